@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from fakepbs.api.contract import NotModelledError
+    from fakepbs.cluster.occupancy import Occupancy
     from fakepbs.commands.invocation import Reply
     from fakepbs.facade import Cluster
     from fakepbs.trial import HookResult
 
-__all__ = ["Cluster", "HookResult", "NotModelledError", "Reply"]
+__all__ = ["Cluster", "HookResult", "NotModelledError", "Occupancy", "Reply"]
 _HOMES = {
     "Cluster": "facade",
     "HookResult": "trial",
     "NotModelledError": "api.contract",
+    "Occupancy": "cluster.occupancy",
     "Reply": "commands.invocation",
 }
 

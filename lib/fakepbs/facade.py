@@ -30,6 +30,7 @@ from fakepbs.cluster.errors import PbsError
 from fakepbs.cluster.hook_view import HookView
 from fakepbs.cluster.logs import Logs
 from fakepbs.cluster.model import Queue, User
+from fakepbs.cluster.occupancy import Occupancy
 from fakepbs.cluster.state import Server
 from fakepbs.cluster.workload import Behaviour
 from fakepbs.commands import dispatch
@@ -106,6 +107,22 @@ class Cluster:
             )
         with self._acting():
             engine.advance(self.server, seconds)
+
+    def step_clock(self, seconds: float) -> None:
+        """Set the server's clock forward or back, as `date -s` does. No time passes.
+
+        Running jobs keep their true length. What the server does at a time of day, such as beginning a
+        reservation, follows the clock.
+        """
+        if not 0 <= self.now + seconds < float("inf"):
+            raise ValueError(f"the clock is at {self.now}, and cannot be stepped by {seconds} seconds")
+        with self._acting():
+            self.server.clock.step(seconds)
+            engine.advance(self.server, 0)
+
+    def occupancy(self) -> list[Occupancy]:
+        """Each stretch of time in which a job or reservation really held resources, whatever the logs say."""
+        return self.server.tenancies.all()
 
     def run(
         self,

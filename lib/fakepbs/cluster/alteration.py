@@ -64,7 +64,7 @@ def alter(server: Server, job_id: str, sent: Mapping[str, str], user: str) -> No
     queueing.route_soon(server, job)
     if job.run and requested:
         server.wants_cycle = True  # Its new end may leave room before a reservation.
-        job.run.changed = server.clock.now
+        job.run.changed = server.clock.steady
         if "walltime" in requested:
             job.run.lost_walltime = "walltime" not in resources.values
         execution.replan(server, job)

@@ -1,4 +1,8 @@
-"""The virtual clock and its timers. Timers that are due together fire in the order they were set."""
+"""The virtual clock and its timers. Timers that are due together fire in the order they were set.
+
+`now` is the wall clock of the server's host, which can be stepped. `steady` is true time, which cannot.
+They read the same until the first step.
+"""
 
 import heapq
 import itertools
@@ -9,6 +13,7 @@ from dataclasses import dataclass
 @dataclass(slots=True)
 class Timer:
     action: Callable[[], None] | None
+    is_steady: bool = False
 
     def cancel(self) -> None:
         self.action = None
@@ -17,6 +22,9 @@ class Timer:
 class Clock:
     def __init__(self, start: float) -> None:
         self.now = start
+        self._ahead: float = 0
+        self._steps: list[tuple[float, float]] = []
+        """The steady time of each step, and its seconds."""
         self._timers: list[tuple[float, int, Timer]] = []
         self._order = itertools.count()
 
@@ -25,13 +33,40 @@ class Clock:
         """The time as attributes and records give it."""
         return int(self.now)
 
+    @property
+    def steady(self) -> float:
+        return self.now - self._ahead
+
+    def reading_at(self, steady: float) -> float:
+        """What the wall clock showed at a steady time that has come."""
+        return steady + sum(seconds for when, seconds in self._steps if when <= steady)
+
+    def steady_at(self, reading: float) -> float:
+        """When the wall clock reached or jumped over a reading that it has now passed."""
+        return max([reading - self._ahead, *(when for when, _ in self._steps[-1:])])
+
     def at(self, when: float, action: Callable[[], None]) -> Timer:
-        timer = Timer(action)
+        """By the wall clock, as the server's own timers are."""
+        return self._add(when, Timer(action))
+
+    def at_steady(self, when: float, action: Callable[[], None]) -> Timer:
+        return self._add(when + self._ahead, Timer(action, is_steady=True))
+
+    def after(self, seconds: float, action: Callable[[], None]) -> Timer:
+        """Once so much time has really passed."""
+        return self._add(self.now + seconds, Timer(action, is_steady=True))
+
+    def _add(self, when: float, timer: Timer) -> Timer:
         heapq.heappush(self._timers, (when, next(self._order), timer))
         return timer
 
-    def after(self, seconds: float, action: Callable[[], None]) -> Timer:
-        return self.at(self.now + seconds, action)
+    def step(self, seconds: float) -> None:
+        self._steps.append((self.steady, seconds))
+        self.now += seconds
+        self._ahead += seconds
+        self._timers = sorted(
+            (when + seconds if timer.is_steady else when, order, timer) for when, order, timer in self._timers
+        )
 
     def fire_next(self, until: float) -> bool:
         """Move to the first timer due by `until` and fire it. False if there is none."""

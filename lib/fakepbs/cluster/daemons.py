@@ -22,7 +22,7 @@ def stop_server(server: Server) -> None:
     """Jobs go on running."""
     if server.is_up:
         server.log(Event.SYSTEM, "Svr", f"Server@{server.name}", "Server shutdown completed")
-        server.is_up, server.stopped_at = False, server.clock.now
+        server.is_up, server.stopped_at = False, server.clock.steady
 
 
 def start_server(server: Server) -> None:
@@ -43,9 +43,9 @@ def start_server(server: Server) -> None:
         _lose_unsaved(job)
     for job in server.running:
         if job.run and job.state == "R":
-            job.run.unreported_until = server.clock.now + _MOM_REPORT_SECONDS
+            job.run.unreported_until = server.clock.steady + _MOM_REPORT_SECONDS
             # The server had not yet saved this start, and takes MoM's next word for a new one.
-            if server.stopped_at - int(job.attributes["stime"]) < _UNSAVED_START_SECONDS:
+            if server.stopped_at - int(job.run.started) < _UNSAVED_START_SECONDS:
                 job.attributes.pop("jobdir", None)
                 execution.stamp_start(server, job)
                 records.started(server, job)
@@ -110,15 +110,15 @@ def stop_mom(server: Server, host: str) -> None:
     """The host goes down. After node_fail_requeue seconds the server gives its jobs up."""
     if host in server.stopped_moms:
         return
-    since = server.stopped_moms[host] = server.clock.now
+    since = server.stopped_moms[host] = server.clock.steady
     server.log(Event.SYSTEM, "Node", host, "node down: communication closed")
     for node in _nodes_on(server, host):
         nodes.set_flags(server, node, node.flags | {"down"})
     booking.review_nodes(server)
     seconds = server.settings.integer("node_fail_requeue")
     if seconds:
-        server.clock.after(
-            max(seconds, 1),
+        server.clock.at(
+            server.clock.now + max(seconds, 1),
             lambda: _give_up(server, host) if server.stopped_moms.get(host) == since else None,
         )
 

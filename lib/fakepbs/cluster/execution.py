@@ -44,13 +44,14 @@ def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> N
     if parent and parent.array:
         arrays.on_subjob_start(server, job, parent, parent.array)
 
-    now, reservation = server.clock.now, job.queue.reservation
+    now, reservation = server.clock.steady, job.queue.reservation
     job.run = run = Run(allocation, now, now, reservation if reservation and reservation.holding else None)
     job.used = {}
     job.queue.has_run_jobs = True
     jobs.set_state(server, job, "R", Substate.RUNNING)
     _take_host_slots(run)
     server.running[job] = None
+    server.tenancies.count_run(job)
     nodes.occupy(server, job, run)
     _describe_run(server, job, run, where)
     server.log_job(job, f"Job Run at request of {server.at_host(requestor)} on exec_vnode {where}")
@@ -142,10 +143,10 @@ def _watch(server: Server, job: Job) -> None:
     if run.lost_walltime and run.changed + _MOM_CHECK_SECONDS < end:
         end, exit_status = run.changed + _MOM_CHECK_SECONDS, EXIT_WALLTIME
     end = max(end, run.changed)
-    if end <= server.clock.now:
+    if end <= server.clock.steady:
         finish(server, job, exit_status, at=end)
     else:
-        job.set_timer(server.clock.at(end, lambda: _end_if_reachable(server, job, exit_status, end)))
+        job.set_timer(server.clock.at_steady(end, lambda: _end_if_reachable(server, job, exit_status, end)))
 
 
 def _end_if_reachable(server: Server, job: Job, exit_status: int, end: float) -> None:
@@ -160,7 +161,9 @@ def is_reachable(server: Server, job: Job) -> bool:
 
 def _close_run(server: Server, job: Job, run: Run, exit_status: int, at: float) -> None:
     job.set_timer(None)
-    job.used = status.usage(job, run, server.stopped_moms.get(run.host_slots[0][0], at))
+    at = server.stopped_moms.get(run.host_slots[0][0], at)
+    server.tenancies.end(job, at)
+    job.used = status.usage(job, run, at)
     job.attributes |= {"Exit_status": str(exit_status), "obittime": str(server.clock.seconds)}
     server.log_job(
         job, f"Obit received momhop:1 serverhop:1 state:R substate:{int(job.substate)}", Event.DEBUG
@@ -183,11 +186,11 @@ def kill(server: Server, job: Job, exit_status: int) -> None:
 
 
 def finish(server: Server, job: Job, exit_status: int, at: float | None = None) -> None:
-    """`at` is when the processes ended, if the server hears of it later."""
+    """`at` is the steady time at which the processes ended, if the server hears of it later."""
     run = job.run
     if run is None:
         return
-    _close_run(server, job, run, exit_status, server.clock.now if at is None else at)
+    _close_run(server, job, run, exit_status, server.clock.steady if at is None else at)
     job.attributes["Stageout_status"] = "1"
     jobs.set_state(server, job, "E", Substate.EXITED)
     dependencies.on_end(server, job, ran=True)
@@ -206,7 +209,7 @@ def requeue(server: Server, job: Job, exit_status: int = EXIT_RERUN, *, forced: 
     run = job.run
     if run is None:
         return
-    _close_run(server, job, run, exit_status, server.clock.now)
+    _close_run(server, job, run, exit_status, server.clock.steady)
     used, job.used = job.used, {}  # The record has the usage, but the hooks do not.
     jobs.set_state(server, job, "E", Substate.RERUN_FORCED if forced else Substate.RERUN)
     events.about_job(server, "jobobit", job, "")
@@ -221,7 +224,7 @@ def give_up(server: Server, job: Job, host: str) -> None:
     run = job.run
     if run is None:
         return
-    _close_run(server, job, run, EXIT_NODE_FAILED, server.clock.now)
+    _close_run(server, job, run, EXIT_NODE_FAILED, server.clock.steady)
     server.log_job(job, f"Exit_status={EXIT_NODE_FAILED}")
     if job.attributes.get("Rerunable") == "False":
         dependencies.on_end(server, job, ran=True)
@@ -259,7 +262,7 @@ def _return_to_queue(server: Server, job: Job, run: Run) -> None:
 
 def suspend(server: Server, job: Job, run: Run) -> None:
     job.set_timer(None)
-    run.suspended_at = server.clock.now
+    run.suspended_at = server.clock.steady
     jobs.set_state(server, job, "S", Substate.SUSPENDED)
     nodes.vacate(server, job, run)
     # PBS writes uninitialised memory here, which is seldom UTF-8.
@@ -267,7 +270,7 @@ def suspend(server: Server, job: Job, run: Run) -> None:
 
 
 def resume(server: Server, job: Job, run: Run) -> None:
-    now = server.clock.now
+    now = server.clock.steady
     run.suspended_seconds += now - (now if run.suspended_at is None else run.suspended_at)
     run.suspended_at, run.changed = None, now
     jobs.set_state(server, job, "R", Substate.RUNNING)

@@ -159,7 +159,7 @@ class Demand:
 
 @dataclass(slots=True, eq=False)
 class Run:
-    """A job's time on its nodes."""
+    """A job's time on its nodes. Its times are steady ones."""
 
     allocation: Allocation
     started: float

@@ -82,6 +82,7 @@ def account(allocation: Allocation, sign: int) -> None:
 
 
 def occupy(server: Server, job: Job, run: Run) -> None:
+    server.tenancies.hold(job, run.allocation, run.reservation)
     cpus: dict[Node, int] = {}
     for chunk in run.allocation:
         for share in chunk:
@@ -98,6 +99,7 @@ def occupy(server: Server, job: Job, run: Run) -> None:
 
 
 def vacate(server: Server, job: Job, run: Run) -> None:
+    server.tenancies.end(job)
     if run.reservation is None:
         account(run.allocation, -1)
     for node in of(run.allocation):
@@ -118,6 +120,10 @@ def hold_for(server: Server, reservation: Reservation, allocation: Allocation | 
                 (node.reservations.append if sign > 0 else node.reservations.remove)(reservation)
                 _note_exclusive(node)
     reservation.holding = allocation
+    if allocation:
+        server.tenancies.hold(reservation, allocation, None)
+    else:
+        server.tenancies.end(reservation)
     server.backlog.openings += 1
     server.wants_cycle = True
 

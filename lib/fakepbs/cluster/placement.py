@@ -112,8 +112,11 @@ def rooms_inside(reservation: Reservation) -> list[Room]:
 
 
 def expected_end(server: Server, job: Job) -> float:
-    started = int(job.run.started + job.run.suspended_seconds) if job.run else server.clock.now
-    return max(started + (job.resources.seconds("walltime") or FOREVER_SECONDS), server.clock.seconds + 1)
+    clock = server.clock
+    started = (
+        int(clock.now - clock.steady + job.run.started + job.run.suspended_seconds) if job.run else clock.now
+    )
+    return max(started + (job.resources.seconds("walltime") or FOREVER_SECONDS), clock.seconds + 1)
 
 
 def _claims(server: Server, start: float, end: float, excepting: Reservation | None) -> list[_Claim]:

@@ -93,7 +93,8 @@ def route(server: Server, job: Job) -> None:
     if job.queue.routes and not job.is_over:
         seconds = job.queue.settings.integer("route_retry_time", _RETRY_SECONDS)
         if job.state == "W" or _may_leave(job):
-            job.set_route_timer(server.clock.after(max(seconds, 1), lambda: retry_route(server, job)))
+            due = server.clock.now + max(seconds, 1)
+            job.set_route_timer(server.clock.at(due, lambda: retry_route(server, job)))
 
 
 def _may_leave(job: Job) -> bool:

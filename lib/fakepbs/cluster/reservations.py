@@ -159,11 +159,14 @@ def _begin(server: Server, reservation: Reservation) -> None:
     degraded = reservation.substate == ResvState.DEGRADED
     if not reservation.alteration:
         set_state(server, reservation, ResvState.RUNNING, ResvState.DEGRADED if degraded else None)
+    server.tenancies.count_run(reservation)
     nodes.hold_for(server, reservation, reservation.current.allocation)
     for job in reservation.queue.jobs.values():
         if job.run and not job.run.reservation:
             nodes.account(job.run.allocation, -1)
             job.run.reservation = reservation
+            if job.state == "R":
+                server.tenancies.hold(job, job.run.allocation, reservation)
     records.began(server, reservation)
     manage_queue(server, reservation, "SET", started="True")
     events.about_reservation(server, "resv_begin", reservation, "root")
@@ -182,9 +185,8 @@ def _delete_if_idle(server: Server, reservation: Reservation) -> None:
         if reservation.holding and reservation.idle_since == since and not reservation.queue.jobs:
             _end_occurrence(server, reservation)
 
-    reservation.timers.append(
-        server.clock.after(values.parse_duration(reservation.attributes["delete_idle_time"]), check)
-    )
+    seconds = values.parse_duration(reservation.attributes["delete_idle_time"])
+    reservation.timers.append(server.clock.at(since + seconds, check))
 
 
 def _stop(server: Server, reservation: Reservation) -> None:
@@ -195,6 +197,8 @@ def _stop(server: Server, reservation: Reservation) -> None:
 
 
 def _end_occurrence(server: Server, reservation: Reservation) -> None:
+    if reservation.current.end < server.clock.now:  # The server was down, or its clock has jumped.
+        server.tenancies.end(reservation, server.clock.steady_at(reservation.current.end))
     if len(reservation.occurrences) == 1:
         _end(server, reservation, "root", "K")
         return

@@ -13,6 +13,7 @@ from fakepbs.cluster.clock import Clock, Timer
 from fakepbs.cluster.hook_store import HookStore
 from fakepbs.cluster.logs import Event, Logs
 from fakepbs.cluster.model import Job, Node, Queue, Reservation, User
+from fakepbs.cluster.occupancy import Tenancies
 from fakepbs.cluster.settings import Settings
 
 VERSION = "23.06.06"
@@ -96,13 +97,14 @@ class Server:
         self.history: deque[Job] = deque()
         self.reservations: dict[str, Reservation] = {}
         self.backlog = Backlog()
+        self.tenancies = Tenancies(self.clock)
         self.has_run_limits = False
 
         self.is_up = True
         self.stopped_at = start
         self.scheduler_is_up = True
         self.stopped_moms: dict[str, float] = {}
-        """Hosts, with the time since when."""
+        """Hosts, with the steady time since when."""
         self.vnode_definitions: dict[str, list[ManagedAttribute]] = {}
         """What the MoM on the server's host last read in mom_priv/config.d."""
         self.wants_cycle = False

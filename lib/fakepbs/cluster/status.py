@@ -100,8 +100,8 @@ def of_job(server: Server, job: Job) -> dict[str, str]:
         "queue_type": "R" if job.queue.routes else "E",
     }
     used = job.used
-    if job.run and job.state != "E" and server.clock.now >= job.run.unreported_until:
-        used = usage(job, job.run, server.clock.now)
+    if job.run and job.state != "E" and server.clock.steady >= job.run.unreported_until:
+        used = usage(job, job.run, server.clock.steady)
     found |= {f"resources_used.{name}": value for name, value in used.items()}
     if job.depend:
         found["depend"] = depend_text(server, job.depend)
