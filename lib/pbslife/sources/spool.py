@@ -199,7 +199,7 @@ def _event(record: Json, cluster: str) -> Event:
     else:
         kind = name if is_site_type(name) else _TYPES[name]
     subject, requestor, host = (_label(record.get(key)) for key in ("subject", "requestor", "requestor_host"))
-    return hook_event(
+    event = hook_event(
         cluster=cluster,
         type=kind,
         subject=subject,
@@ -208,6 +208,7 @@ def _event(record: Json, cluster: str) -> Event:
         data=HookData(requestor, host, attributes, _texts(record.get("previous", {})), details),
         unique=b"spool " + bytes.fromhex(record["id"]),
     )
+    return event._replace(live=True)
 
 
 def _texts(found: object) -> Mapping[str, str]:

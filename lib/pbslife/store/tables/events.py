@@ -46,3 +46,11 @@ problems = Table(
     Column("lost_events", BigInteger, nullable=False),
     Column("found_at", BigInteger, nullable=False),
 )
+
+watches = Table(
+    "watches",
+    metadata,
+    Column("cluster", Name, primary_key=True),
+    Column("since", BigInteger, nullable=False),
+    Column("watched_at", BigInteger, nullable=False),
+)

@@ -1,0 +1,444 @@
+BEGIN TRANSACTION;
+CREATE TABLE alterations (
+	cluster TEXT NOT NULL, 
+	reservation_id TEXT NOT NULL, 
+	reservation_ctime BIGINT NOT NULL, 
+	number BIGINT NOT NULL, 
+	time BIGINT, 
+	requestor TEXT, 
+	attribute TEXT, 
+	old TEXT, 
+	new TEXT, 
+	took_effect BOOLEAN, 
+	CONSTRAINT pk_alterations PRIMARY KEY (reservation_id, cluster, reservation_ctime, number)
+);
+INSERT INTO "alterations" VALUES('mars','R5.mars',1798698480,1,1798698540,'alice','reserve_duration','3600','5400',1);
+CREATE TABLE bank_accounts (
+	cluster TEXT NOT NULL, 
+	"key" TEXT NOT NULL, 
+	name TEXT NOT NULL, 
+	parent TEXT, 
+	deleted BOOLEAN NOT NULL, 
+	revision BIGINT NOT NULL, 
+	CONSTRAINT pk_bank_accounts PRIMARY KEY (cluster, "key"), 
+	CONSTRAINT fk_bank_accounts_cluster FOREIGN KEY(cluster) REFERENCES bank_clusters (name)
+);
+INSERT INTO "bank_accounts" VALUES('mars','physics','physics',NULL,0,25);
+INSERT INTO "bank_accounts" VALUES('mars','chem','chem',NULL,0,22);
+CREATE TABLE bank_clusters (
+	name TEXT NOT NULL, 
+	mode TEXT NOT NULL, 
+	account_field TEXT NOT NULL, 
+	revision BIGINT NOT NULL, 
+	settings_revision BIGINT NOT NULL, 
+	deleted BOOLEAN NOT NULL, 
+	server_facts TEXT, 
+	CONSTRAINT pk_bank_clusters PRIMARY KEY (name)
+);
+INSERT INTO "bank_clusters" VALUES('mars','enforce','account',25,8,0,'{"name":"mars","nodes":[{"exclusive":false,"host_size":[8,0,34359738368],"hosts":["mars","n1","n2"],"labels":{"arch":"linux"},"queue":"","size":[8,0,34359738368],"vnodes":["mars","n1","n2"]}],"queues":{"workq":{"enabled":"True","queue_type":"Execution"}},"server":{"default_chunk.ncpus":"1","default_queue":"workq","resources_default.ncpus":"1"}}');
+CREATE TABLE bank_entries (
+	cluster TEXT NOT NULL, 
+	account TEXT NOT NULL, 
+	kind TEXT NOT NULL, 
+	amount BIGINT NOT NULL, 
+	time BIGINT NOT NULL, 
+	author TEXT NOT NULL, 
+	reason TEXT NOT NULL, 
+	start BIGINT, 
+	"end" BIGINT, 
+	every TEXT, 
+	timezone TEXT, 
+	deposit BIGINT, 
+	user TEXT, 
+	subject TEXT, 
+	subject_ctime BIGINT, 
+	item TEXT, 
+	step INTEGER, 
+	terms TEXT, 
+	id INTEGER NOT NULL, 
+	CONSTRAINT pk_bank_entries PRIMARY KEY (id), 
+	CONSTRAINT fk_bank_entries_cluster_account FOREIGN KEY(cluster, account) REFERENCES bank_accounts (cluster, "key"), 
+	CONSTRAINT uq_bank_entries_subject_cluster_item_step UNIQUE (subject, cluster, item, step), 
+	CONSTRAINT ck_bank_entries_sign CHECK (kind IN ('deposit', 'refund') AND amount > 0 OR kind IN ('deduction', 'transfer') AND amount < 0 OR kind = 'charge' AND amount <= 0 OR kind = 'reversal' AND amount >= 0 OR kind = 'expiry' AND amount = 0)
+);
+INSERT INTO "bank_entries" VALUES('mars','physics','deposit',7200000000,1798683420,'root','deposit by an admin',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1);
+INSERT INTO "bank_entries" VALUES('mars','chem','deposit',4320000000,1798683420,'root','deposit by an admin',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,2);
+INSERT INTO "bank_entries" VALUES('mars','physics','charge',-192000000,1798687320,'pbslife','run of 8 cpus for 00:40:00',1798683480,1798685880,NULL,NULL,NULL,'alice','0.mars',1798683480,'1798685880/1',0,'["account",10000,0,0]',3);
+INSERT INTO "bank_entries" VALUES('mars','chem','charge',-72000000,1798687320,'pbslife','run of 4 cpus for 00:30:00',1798683720,1798685520,NULL,NULL,NULL,'bob','2[1].mars',1798683720,'1798685520/1',0,'["account",10000,0,0]',4);
+INSERT INTO "bank_entries" VALUES('mars','chem','charge',-28800000,1798687320,'pbslife','run of 4 cpus for 00:12:00',1798683720,1798684440,NULL,NULL,NULL,'bob','2[2].mars',1798683720,'1798684440/1',0,'["account",10000,0,0]',5);
+INSERT INTO "bank_entries" VALUES('mars','chem','charge',-72000000,1798687320,'pbslife','run of 4 cpus for 00:30:00',1798683720,1798685520,NULL,NULL,NULL,'bob','2[3].mars',1798683720,'1798685520/1',0,'["account",10000,0,0]',6);
+INSERT INTO "bank_entries" VALUES('mars','physics','charge',-720000000,1798698420,'pbslife','run of 8 cpus for 02:30:00',1798685880,1798694880,NULL,NULL,NULL,'alice','1.mars',1798683540,'1798694880/1',0,'["account",10000,0,0]',7);
+INSERT INTO "bank_entries" VALUES('mars','chem','charge',-24000000,1798698420,'pbslife','run of 2 cpus for 00:20:00',1798687620,1798688820,NULL,NULL,NULL,'bob','4.mars',1798687620,'1798688820/1',0,'["account",10000,0,0]',8);
+INSERT INTO "bank_entries" VALUES('mars','chem','charge',-124800000,1798700220,'pbslife','run of 8 cpus for 00:26:00',1798698660,1798700220,NULL,NULL,NULL,'bob','7.mars',1798698660,'1798700220/1',0,'["account",10000,0,0]',9);
+INSERT INTO "bank_entries" VALUES('mars','chem','charge',-432000000,1798711020,'pbslife','run of 8 cpus for 01:30:00',1798700220,1798705620,NULL,NULL,NULL,'bob','7.mars',1798698660,'1798705620/2',0,'["account",10000,0,0]',10);
+INSERT INTO "bank_entries" VALUES('mars','physics','charge',-432000000,1798711020,'pbslife','reservation of 8 cpus for 01:30:00',1798702020,1798707420,NULL,NULL,NULL,'alice','R5.mars',1798698480,'1798702020',0,'["account",10000,0,0]',11);
+CREATE TABLE bank_members (
+	cluster TEXT NOT NULL, 
+	account TEXT NOT NULL, 
+	user TEXT NOT NULL, 
+	is_default BOOLEAN NOT NULL, 
+	CONSTRAINT pk_bank_members PRIMARY KEY (cluster, account, user), 
+	CONSTRAINT fk_bank_members_cluster_account FOREIGN KEY(cluster, account) REFERENCES bank_accounts (cluster, "key")
+)
+ WITHOUT ROWID
+
+;
+INSERT INTO "bank_members" VALUES('mars','chem','bob',1);
+INSERT INTO "bank_members" VALUES('mars','physics','alice',1);
+CREATE TABLE bank_rates (
+	cluster TEXT NOT NULL, 
+	queue TEXT NOT NULL, 
+	resource TEXT NOT NULL, 
+	rate BIGINT NOT NULL, 
+	set_at BIGINT NOT NULL, 
+	set_by TEXT NOT NULL, 
+	CONSTRAINT pk_bank_rates PRIMARY KEY (cluster, queue, resource), 
+	CONSTRAINT fk_bank_rates_cluster FOREIGN KEY(cluster) REFERENCES bank_clusters (name)
+);
+CREATE TABLE bank_totals (
+	cluster TEXT NOT NULL, 
+	account TEXT NOT NULL, 
+	period BIGINT NOT NULL, 
+	user TEXT NOT NULL, 
+	usage BIGINT NOT NULL, 
+	CONSTRAINT pk_bank_totals PRIMARY KEY (cluster, account, period, user), 
+	CONSTRAINT fk_bank_totals_cluster_account FOREIGN KEY(cluster, account) REFERENCES bank_accounts (cluster, "key")
+)
+ WITHOUT ROWID
+
+;
+INSERT INTO "bank_totals" VALUES('mars','chem',1798683420,'bob',753600000);
+INSERT INTO "bank_totals" VALUES('mars','physics',1798683420,'alice',1344000000);
+CREATE TABLE clusters (
+	name TEXT NOT NULL, 
+	server TEXT, 
+	timezone TEXT, 
+	spool_cursor TEXT, 
+	log_cursor TEXT, 
+	seen_at BIGINT, 
+	caught_up_at BIGINT, 
+	CONSTRAINT pk_clusters PRIMARY KEY (name)
+);
+INSERT INTO "clusters" VALUES('mars','mars',NULL,'7f387504e1ad20cd:337:1:0','20261231:13556',1798715820,1798715820);
+CREATE TABLE events (
+	id BLOB NOT NULL, 
+	cluster TEXT NOT NULL, 
+	time BIGINT NOT NULL, 
+	position BIGINT NOT NULL, 
+	type TEXT NOT NULL, 
+	subject TEXT, 
+	record TEXT, 
+	body TEXT NOT NULL, 
+	owner TEXT, 
+	requestor TEXT, 
+	context TEXT, 
+	live BOOLEAN NOT NULL, 
+	seq INTEGER NOT NULL, 
+	CONSTRAINT pk_events PRIMARY KEY (seq), 
+	CONSTRAINT uq_events_id UNIQUE (id)
+);
+INSERT INTO "events" VALUES(X'006B35BB58E073E54736565AA94A','mars',1798683480,1386738149811552256,'pbs.job.submit.requested',NULL,NULL,'{"requestor":"alice","requestor_host":"mars","attributes":{"Job_Name":"mesh","Hold_Types":"n","Resource_List.walltime":"1:00:00","Resource_List.select":"1:ncpus=8","Account_Name":"physics"}}','alice','alice',NULL,1,1);
+INSERT INTO "events" VALUES(X'006B35BB58B17A70E2EFE4A75192','mars',1798683480,1386738149811552257,'pbs.job.queued','0.mars','Q','user=alice group=staff account="physics" project=_pbs_project_default jobname=mesh queue=workq ctime=1798683480 qtime=1798683480 etime=1798683480ncpus=8nodect=1place=freeselect=1:ncpus=8walltime=01:00:00','alice',NULL,NULL,1,2);
+INSERT INTO "events" VALUES(X'006B35BB58EAE2572F4AED5B36BB','mars',1798683480,1386738149811552875,'pbs.job.started','0.mars','S','user=alice group=staff account="physics" project=_pbs_project_default jobname=mesh queue=workq ctime=1798683480 qtime=1798683480 etime=1798683480 start=1798683480 exec_host=mars/0*8 exec_vnode=(mars:ncpus=8)ncpus=8nodect=1place=freeselect=1:ncpus=8walltime=01:00:00 resource_assigned.ncpus=8','alice',NULL,NULL,1,3);
+INSERT INTO "events" VALUES(X'006B35BB94EF3991F295C694ED0D','mars',1798683540,1386738149811553668,'pbs.job.submit.requested',NULL,NULL,'{"requestor":"alice","requestor_host":"mars","attributes":{"Job_Name":"solve","depend":"afterok:0.mars","Hold_Types":"n","Resource_List.walltime":"2:00:00","Resource_List.ncpus":"8","Account_Name":"physics"}}','alice','alice',NULL,1,4);
+INSERT INTO "events" VALUES(X'006B35BB940263243368DBB23C49','mars',1798683540,1386738149811553669,'pbs.job.queued','1.mars','Q','user=alice group=staff account="physics" project=_pbs_project_default jobname=solve queue=workq ctime=1798683540 qtime=1798683540 etime=0 depend=afterok:0.mars@marsncpus=8nodect=1place=packselect=1:ncpus=8walltime=02:00:00','alice',NULL,NULL,1,5);
+INSERT INTO "events" VALUES(X'006B35BBD060215FE56442BF5B7D','mars',1798683600,1386738149811554324,'pbs.job.alter.requested','1.mars',NULL,'{"requestor":"alice","requestor_host":"mars","attributes":{"Resource_List.walltime":"3:00:00"},"previous":{"Job_Name":"solve","queue":"workq","Account_Name":"physics","project":"_pbs_project_default","depend":"afterok:0.mars@mars","Hold_Types":"s","Checkpoint":"u","Error_Path":"mars:/home/alice/solve.e1","Join_Path":"n","Keep_Files":"n","Mail_Points":"a","Output_Path":"mars:/home/alice/solve.o1","Priority":"0","Rerunable":"True","eligible_time":"00:00:00","Job_Owner":"alice@mars","euser":"alice","egroup":"staff","job_state":"H","ctime":"1798683540","qtime":"1798683540","Resource_List.walltime":"02:00:00","Resource_List.ncpus":"8","Resource_List.select":"1:ncpus=8","Resource_List.place":"pack","Resource_List.nodect":"1"}}','alice','alice',NULL,1,6);
+INSERT INTO "events" VALUES(X'006B35BBD09EB192FF8AE3AA0B4C','mars',1798683600,1386738149811554325,'pbs.job.altered','1.mars','a','Resource_List.walltime=03:00:00','alice',NULL,'{"queue":"workq","user":"alice","group":"staff","project":"_pbs_project_default","account":"physics","name":"solve","ctime":1798683540,"qtime":1798683540,"etime":0,"dependencies":[{"type":"afterok","jobs":["0.mars"]}],"resources":{"ncpus":8,"nodect":1,"place":"pack","select":"1:ncpus=8","walltime":10800},"chunks":[{"count":1,"resources":{"ncpus":8}}],"changes":{"Resource_List.walltime":{"old":7200,"new":10800,"unset":false}},"requestor":"alice","requestor_host":"mars"}',1,7);
+INSERT INTO "events" VALUES(X'006B35BC0C8F5E8102DB5B03845A','mars',1798683660,1386738149811554446,'pbs.job.alter.requested','1.mars',NULL,'{"requestor":"bob","requestor_host":"mars","attributes":{"Job_Name":"mine-now"},"previous":{"Job_Name":"solve","queue":"workq","Account_Name":"physics","project":"_pbs_project_default","depend":"afterok:0.mars@mars","Hold_Types":"s","Checkpoint":"u","Error_Path":"mars:/home/alice/solve.e1","Join_Path":"n","Keep_Files":"n","Mail_Points":"a","Output_Path":"mars:/home/alice/solve.o1","Priority":"0","Rerunable":"True","eligible_time":"00:00:00","Job_Owner":"alice@mars","euser":"alice","egroup":"staff","job_state":"H","ctime":"1798683540","qtime":"1798683540","Resource_List.walltime":"03:00:00","Resource_List.ncpus":"8","Resource_List.select":"1:ncpus=8","Resource_List.place":"pack","Resource_List.nodect":"1"}}','alice','bob',NULL,1,8);
+INSERT INTO "events" VALUES(X'006B35BC48B6DF92B002BBF8C496','mars',1798683720,1386738149811554446,'pbs.job.submit.requested',NULL,NULL,'{"requestor":"bob","requestor_host":"mars","attributes":{"Job_Name":"sweep","array_indices_submitted":"1-3","Hold_Types":"n","Resource_List.walltime":"1:00:00","Resource_List.ncpus":"4","Account_Name":"chem"}}','bob','bob',NULL,1,9);
+INSERT INTO "events" VALUES(X'006B35BC4800EEBA33E8E299646F','mars',1798683720,1386738149811554447,'pbs.job.queued','2[].mars','Q','user=bob group=staff account="chem" project=_pbs_project_default jobname=sweep queue=workq ctime=1798683720 qtime=1798683720 etime=1798683720 array_indices=1-3ncpus=4nodect=1place=packselect=1:ncpus=4walltime=01:00:00','bob',NULL,NULL,1,10);
+INSERT INTO "events" VALUES(X'006B35BC487FC1D90A2C7033F10E','mars',1798683720,1386738149811555097,'pbs.job.started','2[].mars','S','user=bob group=staff account="chem" project=_pbs_project_default jobname=sweep queue=workq ctime=1798683720 qtime=1798683720 etime=1798683720 start=1798683720 array_indices=1-3ncpus=4nodect=1place=packselect=1:ncpus=4walltime=01:00:00','bob',NULL,NULL,1,11);
+INSERT INTO "events" VALUES(X'006B35BC486D27775C1E204E8489','mars',1798683720,1386738149811555781,'pbs.job.started','2[1].mars','S','user=bob group=staff account="chem" project=_pbs_project_default jobname=sweep queue=workq ctime=1798683720 qtime=1798683720 etime=1798683720 start=1798683720 exec_host=n1/0*4 exec_vnode=(n1:ncpus=4)ncpus=4nodect=1place=packselect=1:ncpus=4walltime=01:00:00 resource_assigned.ncpus=4','bob',NULL,NULL,1,12);
+INSERT INTO "events" VALUES(X'006B35BC4848752565814AE1C752','mars',1798683720,1386738149811556565,'pbs.job.started','2[2].mars','S','user=bob group=staff account="chem" project=_pbs_project_default jobname=sweep queue=workq ctime=1798683720 qtime=1798683720 etime=1798683720 start=1798683720 exec_host=n1/1*4 exec_vnode=(n1:ncpus=4)ncpus=4nodect=1place=packselect=1:ncpus=4walltime=01:00:00 resource_assigned.ncpus=4','bob',NULL,NULL,1,13);
+INSERT INTO "events" VALUES(X'006B35BC48F703998F52ADC5245B','mars',1798683720,1386738149811557349,'pbs.job.started','2[3].mars','S','user=bob group=staff account="chem" project=_pbs_project_default jobname=sweep queue=workq ctime=1798683720 qtime=1798683720 etime=1798683720 start=1798683720 exec_host=n2/0*4 exec_vnode=(n2:ncpus=4)ncpus=4nodect=1place=packselect=1:ncpus=4walltime=01:00:00 resource_assigned.ncpus=4','bob',NULL,NULL,1,14);
+INSERT INTO "events" VALUES(X'006B35BF1807DAB0E829E3FD7333','mars',1798684440,1386738149811558133,'pbs.job.ended','2[2].mars','E','user=bob group=staff account="chem" project=_pbs_project_default jobname=sweep queue=workq ctime=1798683720 qtime=1798683720 etime=1798683720 start=1798683720 exec_host=n1/1*4 exec_vnode=(n1:ncpus=4)ncpus=4nodect=1place=packselect=1:ncpus=4walltime=01:00:00 session=1011 end=1798684440 Exit_status=3cpupercent=0cput=00:00:00mem=0kbncpus=4vmem=0kbwalltime=00:12:00 run_count=1','bob',NULL,NULL,1,15);
+INSERT INTO "events" VALUES(X'006B35C35052FCF46DCFFD1842DA','mars',1798685520,1386738149811559291,'pbs.job.ended','2[1].mars','E','user=bob group=staff account="chem" project=_pbs_project_default jobname=sweep queue=workq ctime=1798683720 qtime=1798683720 etime=1798683720 start=1798683720 exec_host=n1/0*4 exec_vnode=(n1:ncpus=4)ncpus=4nodect=1place=packselect=1:ncpus=4walltime=01:00:00 session=1010 end=1798685520 Exit_status=0cpupercent=0cput=00:00:00mem=0kbncpus=4vmem=0kbwalltime=00:30:00 run_count=1','bob',NULL,NULL,1,16);
+INSERT INTO "events" VALUES(X'006B35C3501EF94A9EC891C37AA2','mars',1798685520,1386738149811560449,'pbs.job.ended','2[3].mars','E','user=bob group=staff account="chem" project=_pbs_project_default jobname=sweep queue=workq ctime=1798683720 qtime=1798683720 etime=1798683720 start=1798683720 exec_host=n2/0*4 exec_vnode=(n2:ncpus=4)ncpus=4nodect=1place=packselect=1:ncpus=4walltime=01:00:00 session=1012 end=1798685520 Exit_status=0cpupercent=0cput=00:00:00mem=0kbncpus=4vmem=0kbwalltime=00:30:00 run_count=1','bob',NULL,NULL,1,17);
+INSERT INTO "events" VALUES(X'006B35C3504C78ECAE0EF2F38C32','mars',1798685520,1386738149811561607,'pbs.job.ended','2[].mars','E','user=bob group=staff account="chem" project=_pbs_project_default jobname=sweep queue=workq ctime=1798683720 qtime=1798683720 etime=1798683720 start=1798683720ncpus=4nodect=1place=packselect=1:ncpus=4walltime=01:00:00 session=0 end=1798685520 Exit_status=0 run_count=0','bob',NULL,'{"array_indices":"1-3"}',1,18);
+INSERT INTO "events" VALUES(X'006B35C4B8B621DAEA329F5294A8','mars',1798685880,1386738149811562355,'pbs.job.ended','0.mars','E','user=alice group=staff account="physics" project=_pbs_project_default jobname=mesh queue=workq ctime=1798683480 qtime=1798683480 etime=1798683480 start=1798683480 exec_host=mars/0*8 exec_vnode=(mars:ncpus=8)ncpus=8nodect=1place=freeselect=1:ncpus=8walltime=01:00:00 session=1009 end=1798685880 Exit_status=0cpupercent=0cput=00:00:00mem=0kbncpus=8vmem=0kbwalltime=00:40:00 run_count=1','alice',NULL,NULL,1,19);
+INSERT INTO "events" VALUES(X'006B35C4B8FEF63EAFA59B538357','mars',1798685880,1386738149811563523,'pbs.job.started','1.mars','S','user=alice group=staff account="physics" project=_pbs_project_default jobname=solve queue=workq ctime=1798683540 qtime=1798683540 etime=1798685880 start=1798685880 exec_host=mars/0*8 exec_vnode=(mars:ncpus=8)ncpus=8nodect=1place=packselect=1:ncpus=8walltime=03:00:00 resource_assigned.ncpus=8','alice',NULL,'{"dependencies":[{"type":"afterok","jobs":["0.mars"]}]}',1,20);
+INSERT INTO "events" VALUES(X'006B35CA94DB9DEFAABD3BECE13B','mars',1798687380,1386738149811564318,'pbs.job.refused',NULL,NULL,'{"requestor":"bob","requestor_host":"mars","attributes":{"Job_Name":"huge","Hold_Types":"n","Resource_List.walltime":"24:00:00","Resource_List.select":"3:ncpus=8","Account_Name":"chem"},"details":{"reason":"chem has 115.2 CPU hours available; this job needs 576 (24 cpus for 24:00:00). Lower walltime or ncpus, or ask for a deposit.","request":"pbs.job.submit.requested"}}','bob','bob',NULL,1,21);
+INSERT INTO "events" VALUES(X'006B35CAD087A424EC974C670CB5','mars',1798687440,1386738149811564318,'pbs.job.refused',NULL,NULL,'{"requestor":"bob","requestor_host":"mars","attributes":{"Job_Name":"STDIN","Account_Name":"chem\" user=alice","Hold_Types":"n","Resource_List.walltime":"1:00:00"},"details":{"reason":"Account_Name has a double quote, which would corrupt PBS''s accounting log: chem\" user=alice. Remove it and try again.","request":"pbs.job.submit.requested"}}','bob','bob',NULL,1,22);
+INSERT INTO "events" VALUES(X'006B35CB0CECD98BF4FE5D891879','mars',1798687500,1386738149811564318,'pbs.job.submit.requested',NULL,NULL,'{"requestor":"bob","requestor_host":"mars","attributes":{"Job_Name":"typo","Hold_Types":"u","Resource_List.walltime":"10:00","Account_Name":"chem"}}','bob','bob',NULL,1,23);
+INSERT INTO "events" VALUES(X'006B35CB0C2F311549C6D43629F7','mars',1798687500,1386738149811564319,'pbs.job.queued','3.mars','Q','user=bob group=staff account="chem" project=_pbs_project_default jobname=typo queue=workq ctime=1798687500 qtime=1798687500 etime=0ncpus=1nodect=1place=packselect=1:ncpus=1walltime=00:10:00','bob',NULL,NULL,1,24);
+INSERT INTO "events" VALUES(X'006B35CB480640E25A9406B832BA','mars',1798687560,1386738149811564909,'pbs.job.deleted','3.mars','D','requestor=bob@mars','bob','bob','{"queue":"workq","user":"bob","group":"staff","project":"_pbs_project_default","account":"chem","name":"typo","ctime":1798687500,"qtime":1798687500,"etime":0,"resources":{"ncpus":1,"nodect":1,"place":"pack","select":"1:ncpus=1","walltime":600},"chunks":[{"count":1,"resources":{"ncpus":1}}]}',1,25);
+INSERT INTO "events" VALUES(X'006B35CB842DBD7CEEDAD335B40E','mars',1798687620,1386738149811565004,'pbs.job.submit.requested',NULL,NULL,'{"requestor":"bob","requestor_host":"mars","attributes":{"Job_Name":"overrun","Hold_Types":"n","Resource_List.walltime":"20:00","Resource_List.ncpus":"2","Account_Name":"chem"}}','bob','bob',NULL,1,26);
+INSERT INTO "events" VALUES(X'006B35CB84C2809999848582087A','mars',1798687620,1386738149811565005,'pbs.job.queued','4.mars','Q','user=bob group=staff account="chem" project=_pbs_project_default jobname=overrun queue=workq ctime=1798687620 qtime=1798687620 etime=1798687620ncpus=2nodect=1place=packselect=1:ncpus=2walltime=00:20:00','bob',NULL,NULL,1,27);
+INSERT INTO "events" VALUES(X'006B35CB840F1B0C90448624CE8E','mars',1798687620,1386738149811565619,'pbs.job.started','4.mars','S','user=bob group=staff account="chem" project=_pbs_project_default jobname=overrun queue=workq ctime=1798687620 qtime=1798687620 etime=1798687620 start=1798687620 exec_host=n1/0*2 exec_vnode=(n1:ncpus=2)ncpus=2nodect=1place=packselect=1:ncpus=2walltime=00:20:00 resource_assigned.ncpus=2','bob',NULL,NULL,1,28);
+INSERT INTO "events" VALUES(X'006B35D03451C20434B3ED54ED78','mars',1798688820,1386738149811566401,'pbs.job.ended','4.mars','E','user=bob group=staff account="chem" project=_pbs_project_default jobname=overrun queue=workq ctime=1798687620 qtime=1798687620 etime=1798687620 start=1798687620 exec_host=n1/0*2 exec_vnode=(n1:ncpus=2)ncpus=2nodect=1place=packselect=1:ncpus=2walltime=00:20:00 session=1014 end=1798688820 Exit_status=-29cpupercent=0cput=00:00:00mem=0kbncpus=2vmem=0kbwalltime=00:20:00 run_count=1','bob',NULL,NULL,1,29);
+INSERT INTO "events" VALUES(X'006B35E7E09610A3A71B2417651B','mars',1798694880,1386738149811567561,'pbs.job.ended','1.mars','E','user=alice group=staff account="physics" project=_pbs_project_default jobname=solve queue=workq ctime=1798683540 qtime=1798683540 etime=1798685880 start=1798685880 exec_host=mars/0*8 exec_vnode=(mars:ncpus=8)ncpus=8nodect=1place=packselect=1:ncpus=8walltime=03:00:00 session=1013 end=1798694880 Exit_status=0cpupercent=0cput=00:00:00mem=0kbncpus=8vmem=0kbwalltime=02:30:00 run_count=1','alice',NULL,'{"dependencies":[{"type":"afterok","jobs":["0.mars"]}]}',1,30);
+INSERT INTO "events" VALUES(X'006B35F5F07B8756CF12ECB8182F','mars',1798698480,1386738149811568730,'pbs.reservation.submit.requested',NULL,NULL,'{"requestor":"alice","requestor_host":"mars","attributes":{"Reserve_Name":"course","reserve_start":"1798702020","reserve_timezone":"UTC","Resource_List.walltime":"1:00:00","Resource_List.select":"1:ncpus=8","Account_Name":"physics"}}','alice','alice',NULL,1,31);
+INSERT INTO "events" VALUES(X'006B35F5F06DF0C2A8062C13E97B','mars',1798698480,1386738149811568731,'pbs.reservation.submitted','R5.mars','U','requestor=alice@mars','alice','alice','{"owner":"alice","name":"course","account":"physics","state":"RESV_STATE_UNCONFIRMED","start":1798702020,"timezone":"UTC","resources":{"walltime":3600,"select":"1:ncpus=8"},"chunks":[{"count":1,"resources":{"ncpus":8}}]}',1,32);
+INSERT INTO "events" VALUES(X'006B35F5F0ABF9D1FC3E961BCE09','mars',1798698480,1386738149811568832,'pbs.reservation.confirm.observed','R5.mars',NULL,'{"requestor":"Scheduler","requestor_host":"mars","attributes":{"Reserve_Name":"course","Account_Name":"physics","queue":"R5","Authorized_Users":"alice@mars","ctime":"1798698480","reserve_state":"RESV_STATE_CONFIRMED","reserve_start":"1798702020","reserve_end":"1798705620","reserve_duration":"3600","reserve_timezone":"UTC","reserve_count":"1","resv_nodes":"(mars:ncpus=8)","Reserve_Owner":"alice@mars","euser":"alice","egroup":"staff","Resource_List.walltime":"01:00:00","Resource_List.ncpus":"8","Resource_List.select":"1:ncpus=8","Resource_List.place":"free","Resource_List.nodect":"1"}}','alice','Scheduler',NULL,1,33);
+INSERT INTO "events" VALUES(X'006B35F5F0C5481E425EBF7F6C54','mars',1798698480,1386738149811568833,'pbs.reservation.confirmed','R5.mars','Y','requestor=Scheduler@mars start=1798702020 end=1798705620 nodes=(mars:ncpus=8)','alice',NULL,'{"owner":"alice","name":"course","account":"physics","queue":"R5","state":"RESV_STATE_CONFIRMED","ctime":1798698480,"start":1798702020,"end":1798705620,"duration_seconds":3600,"nodes":["mars"],"exec_vnode":"(mars:ncpus=8)","timezone":"UTC","occurrences":1,"resources":{"walltime":3600,"select":"1:ncpus=8","ncpus":8,"place":"free","nodect":1},"chunks":[{"count":1,"resources":{"ncpus":8}}],"reconfirmed":false}',1,34);
+INSERT INTO "events" VALUES(X'006B35F62C5736A33F1A85DA07EF','mars',1798698540,1386738149811569048,'pbs.reservation.alter.requested','R5.mars',NULL,'{"requestor":"alice","requestor_host":"mars","attributes":{"reserve_duration":"5400"},"previous":{"Reserve_Name":"course","Account_Name":"physics","queue":"R5","Authorized_Users":"alice@mars","ctime":"1798698480","reserve_state":"RESV_STATE_CONFIRMED","reserve_start":"1798702020","reserve_end":"1798705620","reserve_duration":"3600","reserve_timezone":"UTC","reserve_count":"1","resv_nodes":"(mars:ncpus=8)","Reserve_Owner":"alice@mars","euser":"alice","egroup":"staff","Resource_List.walltime":"01:00:00","Resource_List.ncpus":"8","Resource_List.select":"1:ncpus=8","Resource_List.place":"free","Resource_List.nodect":"1"}}','alice','alice',NULL,1,35);
+INSERT INTO "events" VALUES(X'006B35F62C5F6F66C5E761E9B7AA','mars',1798698540,1386738149811569048,'pbs.reservation.confirm.observed','R5.mars',NULL,'{"requestor":"Scheduler","requestor_host":"mars","attributes":{"Reserve_Name":"course","Account_Name":"physics","queue":"R5","Authorized_Users":"alice@mars","ctime":"1798698480","reserve_state":"RESV_STATE_CONFIRMED","reserve_start":"1798702020","reserve_end":"1798707420","reserve_duration":"5400","reserve_timezone":"UTC","reserve_count":"1","resv_nodes":"(mars:ncpus=8)","Reserve_Owner":"alice@mars","euser":"alice","egroup":"staff","Resource_List.walltime":"01:30:00","Resource_List.ncpus":"8","Resource_List.select":"1:ncpus=8","Resource_List.place":"free","Resource_List.nodect":"1"}}','alice','Scheduler',NULL,1,36);
+INSERT INTO "events" VALUES(X'006B35F62C056D6A51155BEF8C5C','mars',1798698540,1386738149811569049,'pbs.reservation.confirmed','R5.mars','Y','requestor=Scheduler@mars start=1798702020 end=1798707420 nodes=(mars:ncpus=8)','alice',NULL,'{"owner":"alice","name":"course","account":"physics","queue":"R5","state":"RESV_STATE_CONFIRMED","ctime":1798698480,"start":1798702020,"end":1798707420,"duration_seconds":5400,"nodes":["mars"],"exec_vnode":"(mars:ncpus=8)","timezone":"UTC","occurrences":1,"resources":{"walltime":5400,"select":"1:ncpus=8","ncpus":8,"place":"free","nodect":1},"chunks":[{"count":1,"resources":{"ncpus":8}}],"reconfirmed":true,"changes":{"reserve_duration":{"old":3600,"new":5400,"unset":false}},"altered_by":"alice"}',1,37);
+INSERT INTO "events" VALUES(X'006B35F6682BFC727C874F79F750','mars',1798698600,1386738149811569264,'pbs.job.submit.requested',NULL,NULL,'{"requestor":"alice","requestor_host":"mars","attributes":{"Job_Name":"exercise","queue":"R5","Hold_Types":"n","Resource_List.walltime":"30:00","Resource_List.ncpus":"4","Account_Name":"physics"}}','alice','alice',NULL,1,38);
+INSERT INTO "events" VALUES(X'006B35F668B6668AE18FC2412861','mars',1798698600,1386738149811569265,'pbs.job.queued','6.mars','Q','user=alice group=staff account="physics" project=_pbs_project_default jobname=exercise queue=R5 resvname=course resvID=R5.mars ctime=1798698600 qtime=1798698600 etime=1798698600ncpus=4nodect=1place=packselect=1:ncpus=4walltime=00:30:00','alice',NULL,NULL,1,39);
+INSERT INTO "events" VALUES(X'006B35F6A44B46056915076A4888','mars',1798698660,1386738149811569946,'pbs.job.submit.requested',NULL,NULL,'{"requestor":"bob","requestor_host":"mars","attributes":{"Job_Name":"anneal","Hold_Types":"n","Resource_List.walltime":"2:00:00","Resource_List.ncpus":"8","Account_Name":"chem"}}','bob','bob',NULL,1,40);
+INSERT INTO "events" VALUES(X'006B35F6A4C2AB800EAB64D00210','mars',1798698660,1386738149811569947,'pbs.job.queued','7.mars','Q','user=bob group=staff account="chem" project=_pbs_project_default jobname=anneal queue=workq ctime=1798698660 qtime=1798698660 etime=1798698660ncpus=8nodect=1place=packselect=1:ncpus=8walltime=02:00:00','bob',NULL,NULL,1,41);
+INSERT INTO "events" VALUES(X'006B35F6A44258FDC469D87EFC5B','mars',1798698660,1386738149811570559,'pbs.job.started','7.mars','S','user=bob group=staff account="chem" project=_pbs_project_default jobname=anneal queue=workq ctime=1798698660 qtime=1798698660 etime=1798698660 start=1798698660 exec_host=n1/0*8 exec_vnode=(n1:ncpus=8)ncpus=8nodect=1place=packselect=1:ncpus=8walltime=02:00:00 resource_assigned.ncpus=8','bob',NULL,NULL,1,42);
+INSERT INTO "events" VALUES(X'006B35FCBC85F84DF2440CBDE0D3','mars',1798700220,1386738149811571339,'pbs.job.requeued','7.mars','R','user=bob group=staff account="chem" project=_pbs_project_default jobname=anneal queue=workq ctime=1798698660 qtime=1798698660 etime=1798698660 start=1798698660 exec_host=n1/0*8 exec_vnode=(n1:ncpus=8)ncpus=8nodect=1place=packselect=1:ncpus=8walltime=02:00:00 session=1016 end=1798700220 Exit_status=-11cpupercent=0cput=00:00:00mem=0kbncpus=8vmem=0kbwalltime=00:26:00 run_count=1','bob',NULL,NULL,1,43);
+INSERT INTO "events" VALUES(X'006B35FCBC95C60CC7B99421AF19','mars',1798700220,1386738149811572497,'pbs.job.started','7.mars','S','user=bob group=staff account="chem" project=_pbs_project_default jobname=anneal queue=workq ctime=1798698660 qtime=1798698660 etime=1798698660 start=1798700220 exec_host=n1/0*8 exec_vnode=(n1:ncpus=8)ncpus=8nodect=1place=packselect=1:ncpus=8walltime=02:00:00 resource_assigned.ncpus=8','bob',NULL,NULL,1,44);
+INSERT INTO "events" VALUES(X'006B3603C4A40C7B9A489AACF626','mars',1798702020,1386738149811573277,'pbs.reservation.began','R5.mars','B','owner=alice@mars name=course account=physics queue=R5 ctime=1798698480 start=1798702020 end=1798707420 duration=5400 nodes=(mars:ncpus=8) Authorized_Users=alice@mars Resource_List.ncpus=8 Resource_List.nodect=1 Resource_List.select=1:ncpus=8 Resource_List.place=free Resource_List.walltime=01:30:00','alice',NULL,'{"owner":"alice","name":"course","account":"physics","queue":"R5","state":"RESV_STATE_RUNNING","ctime":1798698480,"start":1798702020,"end":1798707420,"duration_seconds":5400,"nodes":["mars"],"exec_vnode":"(mars:ncpus=8)","timezone":"UTC","occurrences":1,"resources":{"walltime":5400,"select":"1:ncpus=8","ncpus":8,"place":"free","nodect":1},"chunks":[{"count":1,"resources":{"ncpus":8}}]}',1,45);
+INSERT INTO "events" VALUES(X'006B3603C44A03C6A322C1DAA57B','mars',1798702020,1386738149811573936,'pbs.reservation.begin.observed','R5.mars',NULL,'{"requestor":"root","requestor_host":"mars","attributes":{"Reserve_Name":"course","Account_Name":"physics","queue":"R5","Authorized_Users":"alice@mars","ctime":"1798698480","reserve_state":"RESV_STATE_RUNNING","reserve_start":"1798702020","reserve_end":"1798707420","reserve_duration":"5400","reserve_timezone":"UTC","reserve_count":"1","resv_nodes":"(mars:ncpus=8)","Reserve_Owner":"alice@mars","euser":"alice","egroup":"staff","Resource_List.walltime":"01:30:00","Resource_List.ncpus":"8","Resource_List.select":"1:ncpus=8","Resource_List.place":"free","Resource_List.nodect":"1"}}','alice','root',NULL,1,46);
+INSERT INTO "events" VALUES(X'006B3603C44DFC0DBA5B5F56354E','mars',1798702020,1386738149811573937,'pbs.job.started','6.mars','S','user=alice group=staff account="physics" project=_pbs_project_default jobname=exercise queue=R5 resvname=course resvID=R5.mars ctime=1798698600 qtime=1798698600 etime=1798698600 start=1798702020 exec_host=mars/0*4 exec_vnode=(mars:ncpus=4)ncpus=4nodect=1place=packselect=1:ncpus=4walltime=00:30:00 resource_assigned.ncpus=4','alice',NULL,NULL,1,47);
+INSERT INTO "events" VALUES(X'006B3608747958C3FF053BC00540','mars',1798703220,1386738149811574795,'pbs.job.ended','6.mars','E','user=alice group=staff account="physics" project=_pbs_project_default jobname=exercise queue=R5 resvname=course resvID=R5.mars ctime=1798698600 qtime=1798698600 etime=1798698600 start=1798702020 exec_host=mars/0*4 exec_vnode=(mars:ncpus=4)ncpus=4nodect=1place=packselect=1:ncpus=4walltime=00:30:00 session=1018 end=1798703220 Exit_status=0cpupercent=0cput=00:00:00mem=0kbncpus=4vmem=0kbwalltime=00:20:00 run_count=1','alice',NULL,NULL,1,48);
+INSERT INTO "events" VALUES(X'006B3611D426C8F8F4464E3E3004','mars',1798705620,1386738149811576027,'pbs.job.ended','7.mars','E','user=bob group=staff account="chem" project=_pbs_project_default jobname=anneal queue=workq ctime=1798698660 qtime=1798698660 etime=1798698660 start=1798700220 exec_host=n1/0*8 exec_vnode=(n1:ncpus=8)ncpus=8nodect=1place=packselect=1:ncpus=8walltime=02:00:00 session=1017 end=1798705620 Exit_status=0cpupercent=0cput=00:00:00mem=0kbncpus=8vmem=0kbwalltime=01:30:00 run_count=2','bob',NULL,NULL,1,49);
+INSERT INTO "events" VALUES(X'006B3618DCD381CA10E1DE608DAD','mars',1798707420,1386738149811577181,'pbs.reservation.ended','R5.mars','K','requestor=root@mars','alice','root','{"owner":"alice","name":"course","account":"physics","queue":"R5","state":"RESV_STATE_FINISHED","ctime":1798698480,"start":1798702020,"end":1798707420,"duration_seconds":5400,"nodes":["mars"],"exec_vnode":"(mars:ncpus=8)","timezone":"UTC","occurrences":1,"resources":{"walltime":5400,"select":"1:ncpus=8","ncpus":8,"place":"free","nodect":1},"chunks":[{"count":1,"resources":{"ncpus":8}}]}',1,50);
+INSERT INTO "events" VALUES(X'006B3618DCA717237336EC281CC4','mars',1798707420,1386738149811577280,'pbs.reservation.end.observed','R5.mars',NULL,'{"requestor":"root","requestor_host":"mars","attributes":{"Reserve_Name":"course","Account_Name":"physics","queue":"R5","Authorized_Users":"alice@mars","ctime":"1798698480","reserve_state":"RESV_STATE_RUNNING","reserve_start":"1798702020","reserve_end":"1798707420","reserve_duration":"5400","reserve_timezone":"UTC","reserve_count":"1","resv_nodes":"(mars:ncpus=8)","Reserve_Owner":"alice@mars","euser":"alice","egroup":"staff","Resource_List.walltime":"01:30:00","Resource_List.ncpus":"8","Resource_List.select":"1:ncpus=8","Resource_List.place":"free","Resource_List.nodect":"1"}}','alice','root',NULL,1,51);
+INSERT INTO "events" VALUES(X'006B362728DDA8B2A9DF6F4D6B72','mars',1798711080,1386738149811577280,'pbs.job.submit.requested',NULL,NULL,'{"requestor":"alice","requestor_host":"mars","attributes":{"Job_Name":"overnight","Hold_Types":"n","Resource_List.walltime":"12:00:00","Resource_List.ncpus":"8","Account_Name":"physics"}}','alice','alice',NULL,1,52);
+INSERT INTO "events" VALUES(X'006B36272822BAF7CF776F18925F','mars',1798711080,1386738149811577281,'pbs.job.queued','8.mars','Q','user=alice group=staff account="physics" project=_pbs_project_default jobname=overnight queue=workq ctime=1798711080 qtime=1798711080 etime=1798711080ncpus=8nodect=1place=packselect=1:ncpus=8walltime=12:00:00','alice',NULL,NULL,1,53);
+INSERT INTO "events" VALUES(X'006B36272822A26296C6344A7391','mars',1798711080,1386738149811577909,'pbs.job.started','8.mars','S','user=alice group=staff account="physics" project=_pbs_project_default jobname=overnight queue=workq ctime=1798711080 qtime=1798711080 etime=1798711080 start=1798711080 exec_host=mars/0*8 exec_vnode=(mars:ncpus=8)ncpus=8nodect=1place=packselect=1:ncpus=8walltime=12:00:00 resource_assigned.ncpus=8','alice',NULL,NULL,1,54);
+INSERT INTO "events" VALUES(X'006B3627641C9308B0FB3D099D6D','mars',1798711140,1386738149811578712,'pbs.job.submit.requested',NULL,NULL,'{"requestor":"alice","requestor_host":"mars","attributes":{"Job_Name":"plots","depend":"afterok:8.mars","Hold_Types":"n","Resource_List.walltime":"15:00","Account_Name":"physics"}}','alice','alice',NULL,1,55);
+INSERT INTO "events" VALUES(X'006B36276460654ABA87944BE217','mars',1798711140,1386738149811578713,'pbs.job.queued','9.mars','Q','user=alice group=staff account="physics" project=_pbs_project_default jobname=plots queue=workq ctime=1798711140 qtime=1798711140 etime=0 depend=afterok:8.mars@marsncpus=1nodect=1place=packselect=1:ncpus=1walltime=00:15:00','alice',NULL,NULL,1,56);
+CREATE TABLE gate_holds (
+	cluster TEXT NOT NULL, 
+	job_id TEXT NOT NULL, 
+	job_ctime BIGINT NOT NULL, 
+	state TEXT NOT NULL, 
+	counted BOOLEAN NOT NULL, 
+	reason TEXT NOT NULL, 
+	CONSTRAINT pk_gate_holds PRIMARY KEY (cluster, job_id)
+);
+CREATE TABLE gate_notices (
+	cluster TEXT NOT NULL, 
+	account TEXT NOT NULL, 
+	percent BIGINT NOT NULL, 
+	expires_at BIGINT, 
+	expired BOOLEAN NOT NULL, 
+	CONSTRAINT pk_gate_notices PRIMARY KEY (cluster, account)
+);
+CREATE TABLE gate_requests (
+	cluster TEXT NOT NULL, 
+	serial BIGINT NOT NULL, 
+	kind TEXT NOT NULL, 
+	time BIGINT NOT NULL, 
+	position BIGINT NOT NULL, 
+	account TEXT NOT NULL, 
+	user TEXT NOT NULL, 
+	amount BIGINT NOT NULL, 
+	total BIGINT NOT NULL, 
+	job_id TEXT, 
+	subject TEXT, 
+	CONSTRAINT pk_gate_requests PRIMARY KEY (cluster, serial)
+);
+CREATE TABLE gate_tallies (
+	cluster TEXT NOT NULL, 
+	serial BIGINT NOT NULL, 
+	CONSTRAINT pk_gate_tallies PRIMARY KEY (cluster)
+);
+INSERT INTO "gate_tallies" VALUES('mars',1798711140000000);
+CREATE TABLE jobs (
+	cluster TEXT NOT NULL, 
+	id TEXT NOT NULL, 
+	ctime BIGINT NOT NULL, 
+	state TEXT, 
+	array_id TEXT, 
+	array_index BIGINT, 
+	subjobs BIGINT, 
+	user TEXT, 
+	"group" TEXT, 
+	account TEXT, 
+	project TEXT, 
+	name TEXT, 
+	queue TEXT, 
+	reservation_id TEXT, 
+	depend TEXT, 
+	eligible_at BIGINT, 
+	started_at BIGINT, 
+	ended_at BIGINT, 
+	exit_status BIGINT, 
+	cpus BIGINT, 
+	gpus BIGINT, 
+	nodes BIGINT, 
+	memory_bytes BIGINT, 
+	walltime_seconds BIGINT, 
+	max_walltime_seconds BIGINT, 
+	"select" TEXT, 
+	place TEXT, 
+	exec_vnode TEXT, 
+	runs BIGINT, 
+	run_seconds BIGINT, 
+	cpu_seconds BIGINT, 
+	gpu_seconds BIGINT, 
+	node_seconds BIGINT, 
+	cput_seconds BIGINT, 
+	used_memory_bytes BIGINT, 
+	trace_fields TEXT, 
+	CONSTRAINT pk_jobs PRIMARY KEY (id, cluster, ctime)
+);
+INSERT INTO "jobs" VALUES('mars','0.mars',1798683480,'finished',NULL,NULL,NULL,'alice','staff','physics','_pbs_project_default','mesh','workq',NULL,NULL,1798683480,1798683480,1798685880,0,8,NULL,1,NULL,3600,NULL,'1:ncpus=8','free','(mars:ncpus=8)',1,2400,19200,0,2400,0,0,NULL);
+INSERT INTO "jobs" VALUES('mars','2[1].mars',1798683720,'finished','2[].mars',1,NULL,'bob','staff','chem','_pbs_project_default','sweep','workq',NULL,NULL,1798683720,1798683720,1798685520,0,4,NULL,1,NULL,3600,NULL,'1:ncpus=4','pack','(n1:ncpus=4)',1,1800,7200,0,1800,0,0,NULL);
+INSERT INTO "jobs" VALUES('mars','2[2].mars',1798683720,'failed','2[].mars',2,NULL,'bob','staff','chem','_pbs_project_default','sweep','workq',NULL,NULL,1798683720,1798683720,1798684440,3,4,NULL,1,NULL,3600,NULL,'1:ncpus=4','pack','(n1:ncpus=4)',1,720,2880,0,720,0,0,NULL);
+INSERT INTO "jobs" VALUES('mars','2[3].mars',1798683720,'finished','2[].mars',3,NULL,'bob','staff','chem','_pbs_project_default','sweep','workq',NULL,NULL,1798683720,1798683720,1798685520,0,4,NULL,1,NULL,3600,NULL,'1:ncpus=4','pack','(n2:ncpus=4)',1,1800,7200,0,1800,0,0,NULL);
+INSERT INTO "jobs" VALUES('mars','2[].mars',1798683720,'failed',NULL,NULL,3,'bob','staff','chem','_pbs_project_default','sweep','workq',NULL,NULL,1798683720,1798683720,1798685520,3,4,NULL,1,NULL,3600,NULL,'1:ncpus=4','pack',NULL,3,4320,17280,0,4320,0,NULL,NULL);
+INSERT INTO "jobs" VALUES('mars','3.mars',1798687500,'terminated',NULL,NULL,NULL,'bob','staff','chem','_pbs_project_default','typo','workq',NULL,NULL,NULL,NULL,1798687560,NULL,1,NULL,1,NULL,600,NULL,'1:ncpus=1','pack',NULL,0,0,0,0,0,NULL,NULL,NULL);
+INSERT INTO "jobs" VALUES('mars','1.mars',1798683540,'finished',NULL,NULL,NULL,'alice','staff','physics','_pbs_project_default','solve','workq',NULL,'afterok:0.mars@mars',1798685880,1798685880,1798694880,0,8,NULL,1,NULL,10800,NULL,'1:ncpus=8','pack','(mars:ncpus=8)',1,9000,72000,0,9000,0,0,NULL);
+INSERT INTO "jobs" VALUES('mars','4.mars',1798687620,'failed',NULL,NULL,NULL,'bob','staff','chem','_pbs_project_default','overrun','workq',NULL,NULL,1798687620,1798687620,1798688820,-29,2,NULL,1,NULL,1200,NULL,'1:ncpus=2','pack','(n1:ncpus=2)',1,1200,2400,0,1200,0,0,NULL);
+INSERT INTO "jobs" VALUES('mars','6.mars',1798698600,'finished',NULL,NULL,NULL,'alice','staff','physics','_pbs_project_default','exercise','R5','R5.mars',NULL,1798698600,1798702020,1798703220,0,4,NULL,1,NULL,1800,NULL,'1:ncpus=4','pack','(mars:ncpus=4)',1,1200,4800,0,1200,0,0,NULL);
+INSERT INTO "jobs" VALUES('mars','7.mars',1798698660,'finished',NULL,NULL,NULL,'bob','staff','chem','_pbs_project_default','anneal','workq',NULL,NULL,1798698660,1798698660,1798705620,0,8,NULL,1,NULL,7200,NULL,'1:ncpus=8','pack','(n1:ncpus=8)',2,6960,55680,0,6960,0,0,NULL);
+INSERT INTO "jobs" VALUES('mars','8.mars',1798711080,'running',NULL,NULL,NULL,'alice','staff','physics','_pbs_project_default','overnight','workq',NULL,NULL,1798711080,1798711080,NULL,NULL,8,NULL,1,NULL,43200,NULL,'1:ncpus=8','pack','(mars:ncpus=8)',1,0,0,0,0,NULL,NULL,NULL);
+INSERT INTO "jobs" VALUES('mars','9.mars',1798711140,'queued',NULL,NULL,NULL,'alice','staff','physics','_pbs_project_default','plots','workq',NULL,'afterok:8.mars@mars',NULL,NULL,NULL,NULL,1,NULL,1,NULL,900,NULL,'1:ncpus=1','pack',NULL,0,0,0,0,0,NULL,NULL,NULL);
+CREATE TABLE occurrences (
+	cluster TEXT NOT NULL, 
+	reservation_id TEXT NOT NULL, 
+	reservation_ctime BIGINT NOT NULL, 
+	number BIGINT NOT NULL, 
+	state TEXT, 
+	start BIGINT, 
+	"end" BIGINT, 
+	user TEXT, 
+	account TEXT, 
+	exec_vnode TEXT, 
+	cpus BIGINT, 
+	gpus BIGINT, 
+	nodes BIGINT, 
+	memory_bytes BIGINT, 
+	cpu_seconds BIGINT, 
+	gpu_seconds BIGINT, 
+	node_seconds BIGINT, 
+	memory_mb_seconds BIGINT, 
+	CONSTRAINT pk_occurrences PRIMARY KEY (reservation_id, cluster, reservation_ctime, number)
+);
+INSERT INTO "occurrences" VALUES('mars','R5.mars',1798698480,1,'ended',1798702020,1798707420,'alice','physics','(mars:ncpus=8)',8,0,1,0,43200,0,5400,0);
+CREATE TABLE pbslife_version (
+	version_num VARCHAR(32) NOT NULL, 
+	PRIMARY KEY (version_num)
+);
+INSERT INTO "pbslife_version" VALUES('0002');
+CREATE TABLE problems (
+	cluster TEXT NOT NULL, 
+	kind TEXT NOT NULL, 
+	place TEXT NOT NULL, 
+	message TEXT NOT NULL, 
+	lost_events BIGINT NOT NULL, 
+	found_at BIGINT NOT NULL, 
+	CONSTRAINT pk_problems PRIMARY KEY (cluster, kind, place)
+);
+CREATE TABLE reservations (
+	cluster TEXT NOT NULL, 
+	id TEXT NOT NULL, 
+	ctime BIGINT NOT NULL, 
+	state TEXT, 
+	user TEXT, 
+	name TEXT, 
+	account TEXT, 
+	queue TEXT, 
+	start BIGINT, 
+	"end" BIGINT, 
+	ended_at BIGINT, 
+	rule TEXT, 
+	timezone TEXT, 
+	occurrences BIGINT, 
+	job_id TEXT, 
+	cpus BIGINT, 
+	gpus BIGINT, 
+	nodes BIGINT, 
+	memory_bytes BIGINT, 
+	"select" TEXT, 
+	place TEXT, 
+	exec_vnode TEXT, 
+	CONSTRAINT pk_reservations PRIMARY KEY (id, cluster, ctime)
+);
+INSERT INTO "reservations" VALUES('mars','R5.mars',1798698480,'ended','alice','course','physics','R5',1798702020,1798707420,1798707420,NULL,NULL,1,NULL,8,0,1,0,'1:ncpus=8','free','(mars:ncpus=8)');
+CREATE TABLE runs (
+	cluster TEXT NOT NULL, 
+	job_id TEXT NOT NULL, 
+	job_ctime BIGINT NOT NULL, 
+	number BIGINT NOT NULL, 
+	started_at BIGINT, 
+	ended_at BIGINT, 
+	run_count BIGINT, 
+	outcome TEXT, 
+	exit_status BIGINT, 
+	user TEXT, 
+	account TEXT, 
+	project TEXT, 
+	queue TEXT, 
+	reservation_id TEXT, 
+	wait_seconds BIGINT, 
+	walltime_seconds BIGINT, 
+	hosts TEXT, 
+	cpus BIGINT, 
+	gpus BIGINT, 
+	nodes BIGINT, 
+	memory_bytes BIGINT, 
+	seconds BIGINT, 
+	suspended_seconds BIGINT, 
+	cpu_seconds BIGINT, 
+	gpu_seconds BIGINT, 
+	node_seconds BIGINT, 
+	memory_mb_seconds BIGINT, 
+	cput_seconds BIGINT, 
+	used_memory_bytes BIGINT, 
+	CONSTRAINT pk_runs PRIMARY KEY (job_id, cluster, job_ctime, number)
+);
+INSERT INTO "runs" VALUES('mars','0.mars',1798683480,1,1798683480,1798685880,1,'finished',0,'alice','physics','_pbs_project_default','workq',NULL,0,3600,'mars',8,0,1,0,2400,0,19200,0,2400,0,0,0);
+INSERT INTO "runs" VALUES('mars','2[1].mars',1798683720,1,1798683720,1798685520,1,'finished',0,'bob','chem','_pbs_project_default','workq',NULL,0,3600,'n1',4,0,1,0,1800,0,7200,0,1800,0,0,0);
+INSERT INTO "runs" VALUES('mars','2[2].mars',1798683720,1,1798683720,1798684440,1,'failed',3,'bob','chem','_pbs_project_default','workq',NULL,0,3600,'n1',4,0,1,0,720,0,2880,0,720,0,0,0);
+INSERT INTO "runs" VALUES('mars','2[3].mars',1798683720,1,1798683720,1798685520,1,'finished',0,'bob','chem','_pbs_project_default','workq',NULL,0,3600,'n2',4,0,1,0,1800,0,7200,0,1800,0,0,0);
+INSERT INTO "runs" VALUES('mars','1.mars',1798683540,1,1798685880,1798694880,1,'finished',0,'alice','physics','_pbs_project_default','workq',NULL,2340,10800,'mars',8,0,1,0,9000,0,72000,0,9000,0,0,0);
+INSERT INTO "runs" VALUES('mars','4.mars',1798687620,1,1798687620,1798688820,1,'failed',-29,'bob','chem','_pbs_project_default','workq',NULL,0,1200,'n1',2,0,1,0,1200,0,2400,0,1200,0,0,0);
+INSERT INTO "runs" VALUES('mars','6.mars',1798698600,1,1798702020,1798703220,1,'finished',0,'alice','physics','_pbs_project_default','R5','R5.mars',3420,1800,'mars',4,0,1,0,1200,0,4800,0,1200,0,0,0);
+INSERT INTO "runs" VALUES('mars','7.mars',1798698660,1,1798698660,1798700220,1,'requeued',-11,'bob','chem','_pbs_project_default','workq',NULL,0,7200,'n1',8,0,1,0,1560,0,12480,0,1560,0,0,0);
+INSERT INTO "runs" VALUES('mars','7.mars',1798698660,2,1798700220,1798705620,2,'finished',0,'bob','chem','_pbs_project_default','workq',NULL,0,7200,'n1',8,0,1,0,5400,0,43200,0,5400,0,0,0);
+INSERT INTO "runs" VALUES('mars','8.mars',1798711080,1,1798711080,NULL,NULL,NULL,NULL,'alice','physics','_pbs_project_default','workq',NULL,0,43200,'mars',8,0,1,0,0,0,0,0,0,0,NULL,NULL);
+CREATE TABLE set_aside (
+	subscriber TEXT NOT NULL, 
+	seq BIGINT NOT NULL, 
+	reason TEXT NOT NULL, 
+	set_aside_at BIGINT NOT NULL, 
+	resend BOOLEAN NOT NULL, 
+	CONSTRAINT pk_set_aside PRIMARY KEY (subscriber, seq), 
+	CONSTRAINT fk_set_aside_subscriber FOREIGN KEY(subscriber) REFERENCES subscriptions (name) ON DELETE CASCADE
+);
+CREATE TABLE subscriptions (
+	name TEXT NOT NULL, 
+	destination TEXT NOT NULL, 
+	types TEXT NOT NULL, 
+	cluster TEXT, 
+	position BIGINT NOT NULL, 
+	revision BIGINT NOT NULL, 
+	imported_through BIGINT NOT NULL, 
+	imported_since BIGINT, 
+	delivered_at BIGINT, 
+	failures INTEGER NOT NULL, 
+	error TEXT, 
+	retry_at DOUBLE NOT NULL, 
+	CONSTRAINT pk_subscriptions PRIMARY KEY (name)
+);
+CREATE TABLE tokens (
+	name TEXT NOT NULL, 
+	role TEXT NOT NULL, 
+	user TEXT, 
+	created_at BIGINT NOT NULL, 
+	expires_at BIGINT, 
+	revoked_at BIGINT, 
+	digest BLOB NOT NULL, 
+	CONSTRAINT pk_tokens PRIMARY KEY (name), 
+	CONSTRAINT uq_tokens_digest UNIQUE (digest)
+);
+CREATE TABLE watches (
+	cluster TEXT NOT NULL, 
+	since BIGINT NOT NULL, 
+	watched_at BIGINT NOT NULL, 
+	CONSTRAINT pk_watches PRIMARY KEY (cluster)
+);
+CREATE INDEX ix_jobs_live_account ON jobs (cluster, lower(account)) WHERE ended_at IS NULL;
+CREATE INDEX ix_jobs_user_ctime ON jobs (user, ctime);
+CREATE INDEX ix_jobs_live_project ON jobs (cluster, lower(project)) WHERE ended_at IS NULL;
+CREATE INDEX ix_runs_ended_at_started_at ON runs (ended_at, started_at);
+CREATE INDEX ix_runs_reserved ON runs (reservation_id) WHERE reservation_id IS NOT NULL;
+CREATE INDEX ix_reservations_live ON reservations (cluster) WHERE ended_at IS NULL;
+CREATE INDEX ix_occurrences_end ON occurrences ("end");
+CREATE INDEX ix_events_subject ON events (subject);
+CREATE INDEX ix_bank_accounts_cluster_revision ON bank_accounts (cluster, revision);
+CREATE INDEX ix_bank_accounts_cluster_parent ON bank_accounts (cluster, parent);
+CREATE INDEX ix_bank_members_cluster_user_account ON bank_members (cluster, user, account);
+CREATE INDEX ix_bank_entries_cluster_account_end ON bank_entries (cluster, account, "end");
+CREATE INDEX ix_bank_entries_funding ON bank_entries (cluster, account, subject) WHERE subject IS NULL;
+CREATE TRIGGER bank_entries_no_update BEFORE update ON bank_entries BEGIN SELECT RAISE(ABORT, 'the ledger only appends'); END;
+CREATE TRIGGER bank_entries_no_delete BEFORE delete ON bank_entries BEGIN SELECT RAISE(ABORT, 'the ledger only appends'); END;
+COMMIT;
