@@ -1,6 +1,7 @@
 """The names of event types, and which accounting record gives which.
 
-`*.requested` and `*.observed` events come from hooks. All others are outcomes.
+`*.requested` and `*.observed` events come from hooks. All others are outcomes: those of `FINDINGS` come from
+the watcher, and the rest from the accounting log.
 """
 
 JOB_SUBMIT_REQUESTED = "pbs.job.submit.requested"
@@ -24,7 +25,10 @@ JOB_PHASE_BEGAN = "pbs.job.phase.began"
 JOB_PHASE_ENDED = "pbs.job.phase.ended"
 JOB_PROVISIONING_BEGAN = "pbs.job.provisioning.began"
 JOB_PROVISIONING_ENDED = "pbs.job.provisioning.ended"
+JOB_FOUND = "pbs.job.found"
+JOB_CHANGED = "pbs.job.changed"
 JOB_LOST = "pbs.job.lost"
+JOB_RUN_LOST = "pbs.job.run.lost"
 
 RESERVATION_SUBMIT_REQUESTED = "pbs.reservation.submit.requested"
 RESERVATION_ALTER_REQUESTED = "pbs.reservation.alter.requested"
@@ -39,6 +43,8 @@ RESERVATION_ENDED = "pbs.reservation.ended"
 RESERVATION_DELETED = "pbs.reservation.deleted"
 RESERVATION_DENIED = "pbs.reservation.denied"
 RESERVATION_ABORTED = "pbs.reservation.aborted"
+RESERVATION_FOUND = "pbs.reservation.found"
+RESERVATION_CHANGED = "pbs.reservation.changed"
 RESERVATION_LOST = "pbs.reservation.lost"
 
 ACCOUNT_THRESHOLD_PASSED = "pbs.account.threshold.passed"
@@ -54,6 +60,17 @@ JOB_PREFIX = "pbs.job."
 RESERVATION_PREFIX = "pbs.reservation."
 ACCOUNT_PREFIX = "pbs.account."
 SITE_PREFIX = "site."
+
+FINDINGS = (
+    JOB_FOUND,
+    JOB_CHANGED,
+    JOB_LOST,
+    JOB_RUN_LOST,
+    JOB_MOVED,
+    RESERVATION_FOUND,
+    RESERVATION_CHANGED,
+    RESERVATION_LOST,
+)
 
 JOB_RECORDS = {
     "Q": JOB_QUEUED,
