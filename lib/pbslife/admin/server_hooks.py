@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pbslife.admin.hook_config import ALL_EVENTS
+from pbslife.errors import PbslifeError
 from pbslife.pbs_server import PbsServer
 
 SHIPPED = Path(__file__).with_name("shipped")
 """Holds the project's hooks/ and deploy/: links in a checkout, copies in a wheel."""
 ORDER = 1000
 """The highest that a site's hook may have, so that ours see what the others have changed."""
+OLDEST_VERSION = (23, 6)
 
 _BLOCK = re.compile(r"^Hook (\S+)\n((?:[ \t].*\n?)*)", re.MULTILINE)
 
@@ -52,6 +54,22 @@ def our_hook(event: str, alarm_seconds: int) -> Hook:
 
 def ours(hooks: Mapping[str, Hook]) -> dict[str, Hook]:
     return {name: hooks[name] for name in map(hook_name, ALL_EVENTS) if name in hooks}
+
+
+def require_version(server: PbsServer) -> None:
+    """Refuse a server that is too old for the hooks, of whose events OpenPBS 20 lacks several.
+
+    PBS Professional numbers its versions by year since 2020, so they all pass. So does a version that
+    cannot be read: qmgr will refuse any event that the server lacks.
+    """
+    listing = server.output("qmgr", "-c", "list server pbs_version")
+    found = re.search(r"pbs_version = (\D*(\d+)\.(\d+)\S*)", listing)
+    if found and (int(found[2]), int(found[3])) < OLDEST_VERSION:
+        raise PbslifeError(
+            f"{server.name} runs PBS {found[1]}, but the hooks need OpenPBS"
+            f" {OLDEST_VERSION[0]}.{OLDEST_VERSION[1]:02} or later. Nothing was changed."
+            " Until PBS is upgraded, `pbslife import` can read its accounting logs."
+        )
 
 
 def list_hooks(server: PbsServer) -> dict[str, Hook]:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from pbslife.cli.strict import make_strict
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import Format, printable
 
@@ -34,6 +35,7 @@ def run_app(app: typer.Typer, program: str) -> None:
     """Run a program, showing what the user can mend as one line on standard error."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    make_strict(app)
     try:
         app(prog_name=program)
     except BrokenPipeError:
