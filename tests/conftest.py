@@ -1,4 +1,5 @@
 import os
+import sqlite3
 import uuid
 from pathlib import Path
 
@@ -15,6 +16,12 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@sqlalchemy.event.listens_for(sqlalchemy.Engine, "connect")
+def allow_only_what_sqlite_3_26_does(connection, _):
+    if isinstance(connection, sqlite3.Connection):
+        connection.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
 
 
 @pytest.fixture(autouse=True)

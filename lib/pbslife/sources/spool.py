@@ -197,7 +197,7 @@ def _event(record: Json, cluster: str) -> Event:
     elif name == "resv_end" and _ends_earlier_occurrence(attributes, time):
         kind = types.RESERVATION_ENDED
     else:
-        kind = name if is_site_type(name) else _TYPES[name]
+        kind = name if is_site_type(name) or name in types.FINDINGS else _TYPES[name]
     subject, requestor, host = (_label(record.get(key)) for key in ("subject", "requestor", "requestor_host"))
     event = hook_event(
         cluster=cluster,

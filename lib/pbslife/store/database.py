@@ -16,17 +16,18 @@ from sqlalchemy import URL, Column, Connection, Engine, Table, create_engine, ev
 
 from pbslife.errors import PbslifeError
 from pbslife.store import schema
+from pbslife.store.errors import StoreFailedError, StoreUnavailableError, store_error
 
+__all__ = ["Store", "StoreUnavailableError", "batches", "insert_rows", "rows_among"]
+
+MAX_VARIABLES = 999
+"""In one statement, for SQLite before 3.32, such as RHEL 8's."""
 LOCK_WAIT_SECONDS = 120
 _POOL_SIZE = 16
 """Enough for the API's threads. Connections are opened only when needed."""
 _POSTGRESQL_LOCK = int.from_bytes(b"pbslife")
 
 T = TypeVar("T")
-
-
-class StoreUnavailableError(PbslifeError):
-    """The database is away, locked or full. The same call may succeed later."""
 
 
 class Store:
@@ -52,8 +53,16 @@ class Store:
                 f"{self.location} is not a pbslife store; `pbslife import` or `collect` makes one"
             )
         if revision != schema.REVISION:
-            with self.write() as connection:
-                schema.prepare(connection, self.location)
+            try:
+                with self.write() as connection:
+                    schema.prepare(connection, self.location)
+            except StoreFailedError as error:
+                if revision is None:
+                    raise
+                raise StoreFailedError(
+                    f"the store is of an older pbslife, and this command could not upgrade it ({error}). "
+                    "If this user may only read it, start `pbslife collect`, which upgrades it."
+                ) from error
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -83,12 +92,7 @@ class Store:
                 connection.exec_driver_sql(begin)
                 yield connection
         except exc.DBAPIError as error:
-            message = f"{self.location}: {str(error.orig).strip().splitlines()[0]}"
-            if isinstance(error, exc.OperationalError) or error.connection_invalidated:
-                raise StoreUnavailableError(message) from error
-            if type(error) is exc.DatabaseError:
-                raise PbslifeError(message) from error
-            raise
+            raise store_error(self.location, error.orig or error) from error
 
     def close(self) -> None:
         self.engine.dispose()
@@ -111,7 +115,7 @@ def insert_rows(connection: Connection, table: Table, rows: Iterable[tuple[objec
     """Insert tuples in the table's column order, many to a statement, with no work on each value."""
     statement = f"INSERT INTO {table.name} ({_names(table.c)}) VALUES "
     row_marks = f"({_marks(connection, len(table.c))})"
-    for batch in batches(rows, 100):
+    for batch in batches(rows, MAX_VARIABLES // len(table.c)):
         values = tuple(chain.from_iterable(batch))
         connection.exec_driver_sql(statement + ", ".join([row_marks] * len(batch)), values)
 

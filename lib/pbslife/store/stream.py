@@ -9,10 +9,13 @@ from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
 
 from pbslife.events.model import Event, id_prefix
 from pbslife.store.database import Store, StoreUnavailableError
+from pbslife.store.literals import with_literals
 from pbslife.store.tables.events import events
+from pbslife.store.tables.upkeep import restores
 
 _DAY = 86400
 _POLL_SECONDS = 0.1
+_HIGHEST_NUMBERS = select(*(select(func.max(table.c.seq)).scalar_subquery() for table in (events, restores)))
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,9 @@ class EventFilter:
         if self.cluster is not None:
             found.append(events.c.cluster == self.cluster)
         if self.subjects:
-            found.append(or_(*(id_matches(events.c.subject, typed) for typed in self.subjects)))
+            found.append(with_literals(or_(*(id_matches(events.c.subject, one) for one in self.subjects))))
         if self.types:
-            found.append(or_(*map(_type_matches, self.types)))
+            found.append(with_literals(or_(*map(_type_matches, self.types))))
         if self.user is not None:
             found.append(or_(events.c.owner == self.user, events.c.requestor == self.user))
         if self.owner is not None:
@@ -78,7 +81,8 @@ def _type_matches(pattern: str) -> ColumnElement[bool]:
 
 
 def last_seq(connection: Connection) -> int:
-    return connection.scalar(select(func.max(events.c.seq))) or 0
+    """The next event's number is one more. It is the last event's, unless a restore has skipped some."""
+    return max(number or 0 for number in connection.execute(_HIGHEST_NUMBERS).one())
 
 
 def events_after(

@@ -62,6 +62,7 @@ class Request(NamedTuple):
     """For a reservation, the job that it is made from."""
     subject: str | None
     """The job or reservation, once it is known."""
+    starts: str | None = None
 
     @property
     def answered_by(self) -> int | None:

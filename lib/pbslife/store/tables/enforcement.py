@@ -28,6 +28,7 @@ gate_requests = Table(
     Column("total", BigInteger, nullable=False),
     Column("job_id", Name),
     Column("subject", Name),
+    Column("starts", Text),
 )
 
 gate_holds = Table(

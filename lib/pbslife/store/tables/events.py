@@ -47,10 +47,11 @@ problems = Table(
     Column("found_at", BigInteger, nullable=False),
 )
 
-watches = Table(
-    "watches",
+# How many bytes of each accounting file are stored. The day of `clusters.log_cursor` is the one read last.
+log_files = Table(
+    "log_files",
     metadata,
     Column("cluster", Name, primary_key=True),
-    Column("since", BigInteger, nullable=False),
-    Column("watched_at", BigInteger, nullable=False),
+    Column("day", BigInteger, primary_key=True, autoincrement=False),
+    Column("bytes_read", BigInteger, nullable=False),
 )

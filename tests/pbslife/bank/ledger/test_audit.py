@@ -1,5 +1,5 @@
 import pytest
-from sqlalchemy import exc, select
+from sqlalchemy import select
 
 from pbslife.bank import audit
 from pbslife.errors import PbslifeError
@@ -30,12 +30,12 @@ def copy_of_charge(bank, **changes):
 
 @pytest.mark.parametrize("statement", [bank_entries.update().values(reason="x"), bank_entries.delete()])
 def test_the_database_refuses_to_change_an_entry(bank, statement):
-    with pytest.raises((exc.DBAPIError, PbslifeError), match="the ledger only appends"):
+    with pytest.raises(PbslifeError, match="the ledger only appends"):
         execute(bank, statement)
 
 
 def test_the_database_refuses_the_same_charge_again(bank):
-    with pytest.raises(exc.IntegrityError):
+    with pytest.raises(PbslifeError, match=r"(?i)unique|check"):
         execute(bank, copy_of_charge(bank))
 
 

@@ -1,0 +1,43 @@
+"""The times that a store was put back to an earlier state, and the event numbers skipped at each."""
+
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from pbslife.store.stream import last_seq
+from pbslife.store.tables.events import clusters
+from pbslife.store.tables.upkeep import restores
+
+_NUMBERS_A_SECOND = 10**6
+"""More than any store takes, while the numbers still fit JavaScript's 53 bits for two centuries."""
+
+
+class Restore(NamedTuple):
+    seq: int
+    """Later events are numbered from here on."""
+    skipped: int
+    restored_at: int
+    by_hand: bool
+
+
+def note_restore(connection: Connection, highest_known: int, now: int, *, by_hand: bool) -> Restore:
+    """Skip every number that the replaced store may have given out, so that readers miss no event.
+
+    That store may be gone, so the clock supplies a number that it cannot have reached.
+    """
+    last = last_seq(connection)
+    seq = max(now * _NUMBERS_A_SECOND, max(highest_known, last) + _NUMBERS_A_SECOND)
+    restore = Restore(seq, seq - last, now, by_hand)
+    connection.execute(restores.insert().values(restore._asdict()))
+    connection.execute(clusters.update().values(caught_up_at=None))
+    return restore
+
+
+def last_restore(connection: Connection) -> Restore | None:
+    row = connection.execute(select(restores).order_by(restores.c.seq.desc()).limit(1)).first()
+    return Restore._make(row) if row else None
+
+
+def count_events(connection: Connection) -> int:
+    """Without reading them."""
+    return last_seq(connection) - int(connection.scalar(select(func.sum(restores.c.skipped))) or 0)

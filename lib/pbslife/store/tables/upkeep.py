@@ -1,0 +1,36 @@
+"""What the store keeps about its own upgrades and restores."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Table
+
+from pbslife.store.tables.base import Name, metadata
+
+# A migration that outdates the history leaves one row here. The subjects up to `after` are folded again.
+refolds = Table("refolds", metadata, Column("after", Name, primary_key=True))
+
+# The jobs and reservations whose charges differed from their history once that was folded again.
+suspect_charges = Table(
+    "suspect_charges",
+    metadata,
+    Column("cluster", Name, primary_key=True),
+    Column("subject", Name, primary_key=True),
+)
+
+# In the order of store.marks.Mark, which explains the columns.
+marks = Table(
+    "marks",
+    metadata,
+    Column("cluster", Name, primary_key=True),
+    Column("commits", BigInteger, nullable=False),
+    Column("seq", BigInteger, nullable=False),
+    Column("entry", BigInteger, nullable=False),
+)
+
+# In the order of store.restores.Restore, which explains the columns.
+restores = Table(
+    "restores",
+    metadata,
+    Column("seq", BigInteger, primary_key=True, autoincrement=False),
+    Column("skipped", BigInteger, nullable=False),
+    Column("restored_at", BigInteger, nullable=False),
+    Column("by_hand", Boolean, nullable=False),
+)
