@@ -11,7 +11,7 @@ then reproduce offline:
 
 `state` lines give the attributes that the step changed. In a command, {+N} is the time N seconds
 after the session's start, {now+N} after the step's, and {N} the session's Nth job or reservation
-number. `wait N` lets N seconds pass.
+number. `wait N` lets N seconds pass. The server is called mars, and any other nodes n1, n2 and so on.
 """
 
 import re
@@ -68,9 +68,11 @@ class Step:
 class Session:
     first_number: int
     steps: list
+    other_nodes: int = 0
 
     def save(self, path):
-        text = f"first number {self.first_number}\n"
+        text = f"first number {self.first_number}"
+        text += f", other nodes {self.other_nodes}\n" if self.other_nodes else "\n"
         for step in self.steps:
             text += f"{step.time} {step.user}$ {step.command}\n" + "".join(
                 f"    {line}\n" for line in step.seen
@@ -87,7 +89,17 @@ class Session:
             else:
                 when, user, command = re.fullmatch(r"(\d+) (\w+)\$ (.*)", line).groups()
                 steps.append(Step(user, command, int(when)))
-        return cls(int(heading.split()[-1]), steps)
+        first_number, *other_nodes = map(int, re.findall(r"\d+", heading))
+        return cls(first_number, steps, *other_nodes)
+
+
+def other_nodes(cluster):
+    names = re.findall(r"^\S+", cluster.run("pbsnodes -av").stdout, re.MULTILINE)
+    return [name for name in names if name != cluster.name]
+
+
+def _renamed(text, names):
+    return re.sub(rf"\b({'|'.join(names)})\b", lambda match: names[match[0]], text)
 
 
 class Observer:
@@ -95,11 +107,15 @@ class Observer:
 
     def __init__(self, cluster, folder, first_number, start):
         self.cluster, self.first_number, self.start = cluster, first_number, start
+        others = {f"n{number}": name for number, name in enumerate(other_nodes(cluster), start=1)}
+        self.hosts = {"mars": cluster.name, **others}
         self.events = folder / "events"
         self.events.write_text("")
         (folder / "watch.py").write_text(HOOK % (EVENTS, str(self.events)))
         cluster.install_hook(folder / "watch.py", EVENTS)
-        for command in SET_UP:
+        for command in SET_UP + [
+            f"qmgr -c 'set node {name} resources_available.mem=32gb'" for name in others
+        ]:
             assert self.run("root", command).returncode == 0
         self.state = self._state()
         self.read = {"record": len(self._lines("record")), "event": 0}
@@ -112,7 +128,7 @@ class Observer:
                 "%Y%m%d%H%M.%S", time.localtime((now if match[1] == "now+" else self.start) + int(match[2]))
             )
 
-        line = re.sub(r"\{(now\+|\+)?(-?\d+)\}", fill, re.sub(r"\bmars\b", self.cluster.name, command))
+        line = re.sub(r"\{(now\+|\+)?(-?\d+)\}", fill, _renamed(command, self.hosts))
         return self.cluster.run(line, user=user)
 
     def _lines(self, kind):
@@ -136,12 +152,12 @@ class Observer:
                 for name, _, value in pairs
                 if not UNSTABLE.fullmatch(name)
             }
-            state[heading.split()[-1]] = _comparable(attributes)
+            state[self._steady(heading.split()[-1])] = _comparable(attributes)
         return state
 
     def _steady(self, text):
         """Without the host's name, the cpu numbers, and times that are not far ahead."""
-        text = re.sub(rf"\b{self.cluster.name}\b", "mars", text)
+        text = _renamed(text, {real: kept for kept, real in self.hosts.items()})
         text = re.sub(
             r"\w{3} \w{3} [ \d]\d [\d:]{8} \d{4}",
             lambda match: str(int(time.mktime(time.strptime(match[0])))),
@@ -152,7 +168,7 @@ class Observer:
             lambda match: "T" if int(match[0]) < self.start + 3000 else f"+{int(match[0]) - self.start}",
             text,
         )
-        text = re.sub(r"(?<= at )\w{3} \w{3} \d\d at \d\d:\d\d|(?<=mars/)\d+", "_", text)
+        text = re.sub(r"(?<= at )\w{3} \w{3} \d\d at \d\d:\d\d|(?<=mars/)\d+|(?<=\bn\d/)\d+", "_", text)
         if "min_walltime" in text:  # Shrunk to the second before a reservation.
             text = re.sub(r"(Resource_List.walltime=)\S+", r"\1_", text)
         return re.sub(r"^z;([^;]*);.*", r"z;\1;", re.sub(r"(session|resources_used\.\w+)=\S+ ", "", text))
@@ -172,14 +188,14 @@ class Observer:
             # Jobs that end together do so in any order, so only each subject's own order counts.
             lines += sorted(
                 (f"{kind} {line}" for line in new),
-                key=lambda line: re.findall(r"[RS]?\d+(?:\[\d*\])?\.mars", line)[:1],
+                key=lambda line: re.findall(r"[RSM]?\d+(?:\[\d*\])?\.mars", line)[:1],
             )
         for name in sorted({*state, *self.state}):
             old, new = self.state.get(name, {}), state.get(name, {})
             changed = [text for key, text in new.items() if old.get(key) != text] + [
                 f"-{key}" for key in old if key not in new
             ]
-            lines += [f"state {self._steady(name)} {' '.join(changed) if new else 'gone'}"] if changed else []
+            lines += [f"state {name} {' '.join(changed) if new else 'gone'}"] if changed else []
 
         def accept():
             self.state, self.read = state, {kind: len(log) for kind, log in logs.items()}
@@ -207,9 +223,11 @@ def _comparable(attributes):
     return attributes
 
 
-def new_fake(first_number, start):
+def new_fake(session, start):
     fake = Cluster(start=start)
-    fake.server.next_number = first_number
+    fake.server.next_number = session.first_number
+    for number in range(1, session.other_nodes + 1):
+        fake.add_node(f"n{number}", ncpus=4)
     return fake
 
 
@@ -250,15 +268,15 @@ def compare(real, folder, make_steps):
     # OpenPBS has crashed in the first hook after an earlier session's resource was deleted.
     real.stop_server()
     real.start_server()
-    while "state = free" not in real.run("pbsnodes -a").stdout:
+    while set(re.findall(r" state = (.*)", real.run("pbsnodes -a").stdout)) != {"free"}:
         time.sleep(_QUIET_SECONDS)
     first_number = int(real.run("qsub -h -- /bin/true", user="alice").stdout.split(".")[0]) + 1
     real.run(f"qdel -x {first_number - 1}", user="root")
     start = int(time.time())
-    session, ours = Session(first_number, []), []
+    session, ours = Session(first_number, [], len(other_nodes(real))), []
     for name in "fake", "real":
         (folder / name).mkdir()
-    with new_fake(first_number, start) as fake:
+    with new_fake(session, start) as fake:
         on_fake, on_real = (
             Observer(fake, folder / "fake", first_number, start),
             Observer(real, folder / "real", first_number, start),

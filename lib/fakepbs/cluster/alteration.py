@@ -52,7 +52,8 @@ def alter(server: Server, job_id: str, sent: Mapping[str, str], user: str) -> No
 
     server.backlog.discard(job)
     resource_lists.fill_defaults(server, resources, job.queue)
-    job.attributes, job.resources = attributes | {"mtime": str(server.clock.seconds)}, resources
+    job.attributes, job.resources = attributes, resources
+    jobs.touch(server, job)
     if "depend" in changes:
         dependencies.replace(server, job, depend)
     shown = status.of_job(server, job)
@@ -157,6 +158,8 @@ def hold(server: Server, job_id: str, holds: str, user: str) -> None:
     access.require_hold_rights(server, user, set(holds))
     jobs.set_holds(job, job.holds | set(holds))
     server.log_job(job, f"Holds {holds} set at request of {server.at_host(user)}")
+    if job.run:  # Of other jobs, only a change of state renews the mtime.
+        jobs.touch(server, job)
     jobs.evaluate(server, job)
     job.attributes["comment"] = f"Job held by {user} on {time.ctime(server.clock.now)}"
 

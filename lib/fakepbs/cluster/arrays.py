@@ -107,11 +107,13 @@ def materialise(server: Server, parent: Job, array: Array, index: int) -> Job:
         parent.program,
     )
     job.parent, job.rank, job.state, job.substate = parent, server.take_rank(), "Q", Substate.QUEUED
+    job.submitted_to = parent.submitted_to
     server.jobs[job.id] = array.subjobs[index] = job
     return job
 
 
 def _unqueue(server: Server, parent: Job, array: Array, index: int) -> None:
+    jobs.touch(server, parent)
     del array.queued[bisect.bisect_left(array.queued, index)]
     if not array.queued:
         server.backlog.discard(parent)
@@ -141,6 +143,7 @@ def _note_exit(job: Job, parent: Job) -> None:
 
 
 def on_subjob_requeue(server: Server, job: Job, parent: Job, array: Array) -> None:
+    jobs.touch(server, parent)
     array.active.discard(job)
     bisect.insort(array.queued, job.index)
     array.outcomes.pop(job.index, None)
@@ -151,6 +154,7 @@ def on_subjob_requeue(server: Server, job: Job, parent: Job, array: Array) -> No
 
 
 def on_subjob_end(server: Server, job: Job, parent: Job, array: Array) -> None:
+    jobs.touch(server, parent)
     array.active.discard(job)
     array.deleted += job.deleted_by is not None
     if job.substate != Substate.FINISHED and server.keeps_history:

@@ -9,6 +9,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from operator import attrgetter
 
+from fakepbs.cluster.clock import Clock
 from fakepbs.cluster.model import Demand, Job
 
 _rank = attrgetter("rank")
@@ -23,6 +24,7 @@ class Group:
     """The capacity of the queue's nodes, and whether the demand fits them when they are idle."""
     comment: str = ""
     commented_in: int = -1
+    commented_at: int = 0
     commented_from_rank: int = 0
     blocked_at: int = -1
     """The backlog's `openings` when there was last no room for it."""
@@ -33,7 +35,8 @@ class Group:
 
 
 class Backlog:
-    def __init__(self) -> None:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
         self.groups: dict[Hashable, Group] = {}
         self.cycle = 0
         self.openings = 0
@@ -71,16 +74,19 @@ class Backlog:
         if group.blocked_at != self.openings:
             return False
         group.commented_in, group.commented_from_rank = self.cycle, 0
+        group.commented_at = self._clock.seconds
         return True
 
     def comment_from(self, job: Job, comment: str, *, needs_room: bool) -> None:
         """Give the comment to this job and to those behind it in its group."""
         group, _ = self._members[job]
         group.comment, group.commented_in, group.commented_from_rank = comment, self.cycle, job.rank
+        group.commented_at = self._clock.seconds
         group.blocked_at = self.openings if needs_room else -1
 
-    def comment_on(self, job: Job, comment: str) -> None:
-        job.attributes["comment"] = comment
+    def comment_on(self, job: Job, comment: str, at: int | None = None) -> None:
+        if job.attributes.get("comment") != comment:
+            job.attributes |= {"comment": comment, "mtime": str(self._clock.seconds if at is None else at)}
         if job in self._members:
             self._members[job] = self._members[job][0], self.cycle
 
@@ -89,4 +95,4 @@ class Backlog:
         if job in self._members:
             group, since = self._members[job]
             if group.commented_in > since and job.rank >= group.commented_from_rank and job.state != "B":
-                self.comment_on(job, group.comment)
+                self.comment_on(job, group.comment, group.commented_at)

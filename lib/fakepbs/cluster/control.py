@@ -107,7 +107,7 @@ def rerun(server: Server, job_id: str, user: str, *, forced: bool) -> None:
     first = found[0]
     if first.attributes.get("Rerunable") == "False" and not forced:
         raise Code.NOT_RERUNNABLE.error()
-    if first.state == "S":
+    if first.state == "S" and not forced:
         raise Code.BAD_STATE.error()
     running = _running(found)
     if first.array:

@@ -46,6 +46,8 @@ def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> N
 
     now, reservation = server.clock.steady, job.queue.reservation
     job.run = run = Run(allocation, now, now, reservation if reservation and reservation.holding else None)
+    # After a qorder, PBS counts by the queue that the job came from, and so can overfill a node.
+    run.is_counted = not (run.reservation if job.submitted_to is reservation else job.submitted_to)
     job.used = {}
     job.queue.has_run_jobs = True
     jobs.set_state(server, job, "R", Substate.RUNNING)
@@ -211,11 +213,16 @@ def requeue(server: Server, job: Job, exit_status: int = EXIT_RERUN, *, forced: 
         return
     _close_run(server, job, run, exit_status, server.clock.steady)
     used, job.used = job.used, {}  # The record has the usage, but the hooks do not.
-    jobs.set_state(server, job, "E", Substate.RERUN_FORCED if forced else Substate.RERUN)
+    was_suspended = job.state == "S"  # The server then does not wait for its MoM's word.
+    jobs.set_state(
+        server, job, "R" if was_suspended else "E", Substate.RERUN_FORCED if forced else Substate.RERUN
+    )
     events.about_job(server, "jobobit", job, "")
     job.used = used
     records.ended(server, job, "R")
     job.used = {}
+    if was_suspended:
+        del job.attributes["Exit_status"]
     _return_to_queue(server, job, run)
 
 

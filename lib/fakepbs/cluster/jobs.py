@@ -20,10 +20,17 @@ def full_id(server: Server, text: str) -> str:
     return name if "." in name else f"{name}.{server.name}"
 
 
+def touch(server: Server, job: Job) -> None:
+    """The server saves the job, which renews its mtime."""
+    server.backlog.update_comment(job)
+    job.attributes["mtime"], job.touched = str(server.clock.seconds), server.clock.steady
+
+
 def set_state(server: Server, job: Job, state: str, substate: int) -> None:
     server.backlog.discard(job)
+    if (job.state, job.substate) != (state, substate):
+        touch(server, job)
     job.state, job.substate = state, substate
-    job.attributes["mtime"] = str(server.clock.seconds)
     if state == "Q" and not job.queue.routes:
         job.attributes.setdefault("etime", str(server.clock.seconds))
         job.attributes.pop("stime", None)

@@ -166,6 +166,8 @@ class Run:
     changed: float
     """When it was last resumed or given a new walltime: it cannot have ended before."""
     reservation: "Reservation | None"
+    is_counted: bool = True
+    """Whether it is in its nodes' resources_assigned, as jobs in a running reservation are not."""
     host_slots: list[tuple[str, int]] = field(default_factory=list)
     suspended_seconds: float = 0
     suspended_at: float | None = None
@@ -210,6 +212,10 @@ class Job:
     timer: Timer | None = None
     route_timer: Timer | None = None
     deleted_by: str | None = None
+    submitted_to: "Reservation | None" = None
+    """The reservation that its records name. After a qorder, that is not the one whose queue it is in."""
+    touched: float = 0
+    """The steady time of its mtime."""
     refused_by: set[str] = field(default_factory=set)
     """The destinations that routing will not try again."""
 

@@ -87,7 +87,7 @@ def occupy(server: Server, job: Job, run: Run) -> None:
     for chunk in run.allocation:
         for share in chunk:
             cpus[share.node] = cpus.get(share.node, 0) + int(share.amounts.get("ncpus", 0))
-    if run.reservation is None:
+    if run.is_counted:
         account(run.allocation, 1)
     for node, count in cpus.items():
         with changing_state(server, node):
@@ -100,7 +100,7 @@ def occupy(server: Server, job: Job, run: Run) -> None:
 
 def vacate(server: Server, job: Job, run: Run) -> None:
     server.tenancies.end(job)
-    if run.reservation is None:
+    if run.is_counted:
         account(run.allocation, -1)
     for node in of(run.allocation):
         with changing_state(server, node):

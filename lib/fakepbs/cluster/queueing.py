@@ -44,6 +44,12 @@ def admit(server: Server, job: Job, queue: Queue, *, routed: bool = False) -> Re
         raise Code.ARRAY_TOO_BIG.error()
     if settings.is_on("from_route_only") and not routed:
         raise Code.QUEUE_DENIED.error()
+    return check_entry(server, job, queue)
+
+
+def check_entry(server: Server, job: Job, queue: Queue) -> ResourceList:
+    """The part of `admit` that is about the job: access lists and limits."""
+    settings = queue.settings
     if not access.admits(server, settings, "acl_host", server.name, "*"):
         raise Code.BAD_HOST.error()
     groups = server.users[job.attributes["euser"]].groups
@@ -63,14 +69,25 @@ def resources_in(server: Server, job: Job, queue: Queue) -> ResourceList:
     return resource_lists.for_queue(server, job.resources, queue)
 
 
-def enqueue(server: Server, job: Job, queue: Queue, resources: ResourceList) -> None:
+def change_queue(server: Server, job: Job, queue: Queue, resources: ResourceList) -> None:
     server.backlog.discard(job)
     if job.id in job.queue.jobs:
         job.queue.remove(job)
         server.log_job(job, f"dequeuing from {job.queue.name}, state {job.state}", Event.DEBUG2)
-    job.queue, job.resources, job.rank = queue, resources, server.take_rank()
+    job.queue, job.resources = queue, resources
     queue.jobs[job.id] = server.jobs[job.id] = job
     job.attributes["qtime"] = str(server.clock.seconds)
+    jobs.touch(server, job)
+
+
+def announce(server: Server, job: Job) -> None:
+    server.log_job(job, f"enqueuing into {job.queue.name}, state {job.state} hop 1", Event.DEBUG2)
+    hook_changes.after_queueing(server, job)
+
+
+def enqueue(server: Server, job: Job, queue: Queue, resources: ResourceList) -> None:
+    change_queue(server, job, queue, resources)
+    job.rank, job.submitted_to = server.take_rank(), queue.reservation
     if queue.reservation and not job.run:
         job.attributes["reserve_ID"] = queue.reservation.id
     if job.depend and not queue.routes and not job.run:
@@ -78,8 +95,7 @@ def enqueue(server: Server, job: Job, queue: Queue, resources: ResourceList) -> 
         server.pending.append(lambda: dependencies.register(server, job))
     else:
         jobs.evaluate(server, job)
-    server.log_job(job, f"enqueuing into {queue.name}, state {job.state} hop 1", Event.DEBUG2)
-    hook_changes.after_queueing(server, job)
+    announce(server, job)
     records.queued(server, job)
 
 

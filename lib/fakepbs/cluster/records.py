@@ -35,7 +35,7 @@ def _identity(job: Job, *, with_reservation: bool = True) -> str:
     project = attributes["project"]
     text += f'project="{project}" ' if " " in project else f"project={project} "
     text += f"jobname={attributes['Job_Name']} queue={job.queue.name} "
-    reservation = job.queue.reservation
+    reservation = job.submitted_to
     if reservation and with_reservation:
         text += f"resvname={reservation.attributes['Reserve_Name']} resvID={reservation.id} "
     return (

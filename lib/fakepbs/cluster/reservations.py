@@ -163,10 +163,10 @@ def _begin(server: Server, reservation: Reservation) -> None:
     nodes.hold_for(server, reservation, reservation.current.allocation)
     for job in reservation.queue.jobs.values():
         if job.run and not job.run.reservation:
-            nodes.account(job.run.allocation, -1)
-            job.run.reservation = reservation
             if job.state == "R":
+                nodes.account(job.run.allocation, -1 if job.run.is_counted else 0)
                 server.tenancies.hold(job, job.run.allocation, reservation)
+            job.run.reservation, job.run.is_counted = reservation, False
     records.began(server, reservation)
     manage_queue(server, reservation, "SET", started="True")
     events.about_reservation(server, "resv_begin", reservation, "root")

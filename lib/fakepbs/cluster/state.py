@@ -96,7 +96,7 @@ class Server:
         self.awaiting_resumption: dict[Job, None] = {}
         self.history: deque[Job] = deque()
         self.reservations: dict[str, Reservation] = {}
-        self.backlog = Backlog()
+        self.backlog = Backlog(self.clock)
         self.tenancies = Tenancies(self.clock)
         self.has_run_limits = False
 

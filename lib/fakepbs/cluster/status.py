@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
-from fakepbs.cluster import job_attributes, values
+from fakepbs.cluster import job_attributes, polling, values
 from fakepbs.cluster.model import Allocation, Array, Job, Node, Queue, Reservation, ResourceList, Run
 from fakepbs.cluster.resource_lists import PREFIX, is_summed
 from fakepbs.cluster.state import VERSION, Server
@@ -102,13 +102,15 @@ def of_job(server: Server, job: Job) -> dict[str, str]:
     used = job.used
     if job.run and job.state != "E" and server.clock.steady >= job.run.unreported_until:
         used = usage(job, job.run, server.clock.steady)
+        if job.state == "R" and (reported := polling.last_report(job.run, server.clock.steady)) > job.touched:
+            found["mtime"] = str(int(server.clock.reading_at(reported)))
     found |= {f"resources_used.{name}": value for name, value in used.items()}
     if job.depend:
         found["depend"] = depend_text(server, job.depend)
     if job.array:
         found |= _array_status(job, job.array)
-    if job.queue.reservation and job.queue.reservation.id in server.reservations:
-        found["resv"] = job.queue.reservation.id
+    if job.submitted_to and job.submitted_to.id in server.reservations:
+        found["resv"] = job.submitted_to.id
     return dict(sorted(found.items(), key=lambda item: job_attributes.position(item[0])))
 
 

@@ -87,6 +87,7 @@ COMMANDS: dict[str, Callable[[Invocation], int]] = {
     "qhold": job_commands.qhold_or_qrls,
     "qmgr": qmgr.qmgr,
     "qmove": job_commands.qmove,
+    "qorder": job_commands.qorder,
     "qrerun": job_commands.qrerun,
     "qrls": job_commands.qhold_or_qrls,
     "qrun": job_commands.qrun,

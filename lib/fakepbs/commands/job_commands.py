@@ -1,8 +1,9 @@
-"""The commands that act on existing jobs: qalter, qdel, qhold, qrls, qmove, qrerun, qrun and qsig."""
+"""The commands that act on existing jobs: qalter, qdel, qhold, qrls, qmove, qorder, qrerun, qrun, qsig."""
 
 import re
 
-from fakepbs.cluster import alteration, control, queueing, resource_lists, scheduler
+from fakepbs.cluster import alteration, control, jobs, ordering, queueing, resource_lists, scheduler
+from fakepbs.cluster.errors import Code, PbsError
 from fakepbs.commands import job_options
 from fakepbs.commands.invocation import Exit, Invocation, Options
 
@@ -78,6 +79,22 @@ def qmove(call: Invocation) -> int:
         job_ids,
         lambda job_id: queueing.move(call.server, job_id, destination, call.user),
     )
+
+
+def qorder(call: Invocation) -> int:
+    if len(call.arguments) != 2:
+        raise Exit(2, "usage: qorder job_identifier job_identifier\n       qorder --version")
+    for text in call.arguments:
+        if not jobs.ID.fullmatch(text):
+            raise Exit(1, f"qorder: illegally formed job identifier: {text}")
+    call.connect()
+    first, second = (jobs.full_id(call.server, text) for text in call.arguments)
+    try:
+        ordering.swap(call.server, first, second, call.user)
+    except PbsError as error:
+        named = "" if error.matches(Code.FINISHED) else f" {first} or {second}"
+        raise Exit(error.exit_status, f"qorder: {error.text}{named}") from None
+    return 0
 
 
 def qrerun(call: Invocation) -> int:

@@ -106,7 +106,7 @@ def test_script_that_cannot_be_followed_says_so(cluster, script):
 @pytest.mark.parametrize(
     "command",
     [
-        "qorder 1 2",
+        "qmsg hello 1",
         "qstat | wc",
         "qstat -T",
         "qsub -W stagein=a@b:c -- /bin/true",
