@@ -39,7 +39,7 @@ def repair_or_refuse(request: "Request") -> "str | None":
             "it. Check the spelling of the name and the value, and that the text is valid UTF-8."
         )
     if job is not None:
-        return _mend_environment(job)
+        _keep_last_comma(job)
     if request.name == "modifyjob" and request.previous:
         _keep_unreadable_environment(request.event)
     return None
@@ -68,38 +68,15 @@ def _has_lost_original(request: "Request", subject: str) -> bool:
     return job is not None and ("[]" in subject or "[]" not in str(job.id))
 
 
-def _mend_environment(job: "pbs._job") -> "str | None":
+def _keep_last_comma(job: "pbs._job") -> None:
+    """PBS strips commas from the end of the list that it rebuilds, and later the space that shields them."""
     variables = job.Variable_List
-    if not variables:
-        return None
-    # `qsub -V` sends x\,y as x\\,y. That reads as x\ and a stray y, which is gone before any hook runs.
-    cut = []
-    for name, value in variables.items():
+    if variables:
+        name = list(variables)[-1]
+        value = variables[name]
         # An earlier hook may have set a number, or None.
-        if isinstance(value, str) and value[-1:] == "\\":
-            cut.append(name)
-    if cut:
-        escaped_correctly = _named_with_v(str(job.Submit_arguments))
-        cut = [name for name in cut if name not in escaped_correctly]
-    if cut:
-        return (
-            f"the environment variable {faults.printable(cut[0][:60])} has a backslash before a comma or at "
-            "its end, and PBS would drop what follows it. Unset it, or set it in the job's script."
-        )
-    if isinstance(value, str) and value[-1:] == ",":
-        # PBS strips commas from the end of the list that it rebuilds, and later the space that shields them.
-        variables.update({name: value + " "})
-    return None
-
-
-def _named_with_v(arguments: str) -> "set[str]":
-    """The variables of `qsub -v A=1,B`, from Submit_arguments, which has each word in an XML element."""
-    words = [part.partition("<")[0] for part in arguments.split("<jsdl-hpcpa:Argument>")]
-    words = words[: words.index("--")] if "--" in words else words
-    lists = [word[2:] or "".join(words[at + 1 : at + 2]) for at, word in enumerate(words) if word[:2] == "-v"]
-    # With -V too, the environment's value wins: only a backslash that was typed here is known to be from -v.
-    items = [item for item in ",".join(lists).split(",") if "\\" in item or "-V" not in words]
-    return {item.partition("=")[0].strip() for item in items}
+        if isinstance(value, str) and value[-1:] == ",":
+            variables.update({name: value + " "})
 
 
 def _keep_unreadable_environment(event: "pbs._event") -> None:

@@ -1,9 +1,12 @@
 """What PBS damages merely because a hook exists is repaired or refused."""
 
+import itertools
 import os
 import re
 import subprocess
+import tempfile
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -52,9 +55,8 @@ def test_only_this_requests_failures_are_read_from_the_log(tmp_path, lines, age_
     ("options", "value", "complaint"),
     [
         ("-V", LATIN_1, "PBS would run the job with no environment at all"),
-        ("-V", "x\\,y", "the environment variable X has a backslash"),
-        ("-V -v MAX=1", "x\\,y", "the environment variable X has a backslash"),
-        ("-V -A X=1", "x\\,y", "the environment variable X has a backslash"),
+        ("-V", "x\\,y", ""),
+        ("-V", "C:\\Users\\x\\", ""),
         ("-v X", "C:\\", ""),
         ("-vA=1,X", "C:\\", ""),
         ("-V", "a,b \"c\" 'd'\ne\\f", ""),
@@ -65,19 +67,6 @@ def test_environment_on_the_simulated_server(site, options, value, complaint):
     reply = site.cluster.run(f"qsub -h {options} -- /bin/true", env={"X": value})
     assert complaint in reply.stderr
     assert bool(reply.returncode) == bool(complaint)
-
-
-@pytest.mark.parametrize(
-    ("words", "names"),
-    [
-        (["-v", "A=1, B", "-vC"], {"A", "B", "C"}),
-        (["-v", "A", "--", "grep", "-v", "B"], {"A"}),
-        (["-V", "-v", "A=1,B,C=x\\\\"], {"C"}),
-    ],
-)
-def test_variables_that_qsub_is_known_to_have_escaped(words, names):
-    arguments = "".join(f"<jsdl-hpcpa:Argument>{word}</jsdl-hpcpa:Argument>" for word in words)
-    assert damage._named_with_v(arguments) == names
 
 
 @pytest.mark.parametrize("value", ["4", "None"])
@@ -138,7 +127,7 @@ HARMED = [
     ([], None, b"true\n", ["-A", LATIN_1, "-l", "walltime=1:00:00"]),
 ]
 # Some releases' qsub -V sends no variables, and then there is nothing to harm.
-HARMED_IF_SENT = [(["-V"], {"X": LATIN_1}), (["-V"], {"X": "x\\,y"}), (["-V", "-v", "MAX=1"], {"X": "x\\,y"})]
+HARMED_IF_SENT = [(["-V"], {"X": LATIN_1})]
 
 
 def test_a_job_is_the_same_with_the_hooks_or_else_refused(real_cluster, tmp_path):
@@ -149,9 +138,31 @@ def test_a_job_is_the_same_with_the_hooks_or_else_refused(real_cluster, tmp_path
     for case, before, after in zip(cases, without, hooked, strict=True):
         assert "Job_Owner" in before, case
         if case in HARMED or (case in HARMED_IF_SENT and ",X=" in before):
-            assert re.fullmatch(r"q\w+: .*(UTF-8|backslash).*\n", after), case
+            assert re.fullmatch(r"q\w+: .*UTF-8.*\n", after), case
         else:
             assert after == before, case
+
+
+def environment_of_job(options, variables):
+    """The variables, as the job's own process has them."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        command = ["/bin/cp", "/proc/self/environ", folder]
+        waiting = ["-W", "block=true", "-o", "/dev/null", "-e", "/dev/null"]
+        reply = as_alice(["qsub", "-f", *waiting, *options, "--", *command], variables)
+        assert reply.returncode == 0, reply.stderr
+        found = Path(folder, "environ").read_bytes().split(b"\0")
+    return sorted(one for one in found if not one.startswith((b"PBS_", b"TMPDIR")))
+
+
+def test_a_job_gets_the_same_environment_with_the_hooks(real_cluster, tmp_path):
+    awkward = ["".join(one) for one in itertools.product("a\\,'\" =\n", repeat=3)]
+    many = {f"X{number}": text for number, text in enumerate(["C:\\Users\\x\\", "x\\,y=z", *awkward])}
+    last = ("a,", "a,,", "a\\,", "a\\", "a ,", "a,\\,b")
+    cases = [(["-V"], many), *((how, {"X": text}) for text in last for how in (["-V"], ["-v", "X"]))]
+    without = [environment_of_job(*case) for case in cases]
+    with Site(real_cluster, tmp_path):
+        assert [environment_of_job(*case) for case in cases] == without
 
 
 def test_qalter_keeps_the_unreadable_environment_of_a_job_older_than_the_hooks(real_cluster, tmp_path):
