@@ -68,6 +68,16 @@ def test_qalter_cannot_get_round_the_cap(capped, command):
     assert capped.run(f"qalter -l walltime=2:00:00 {job}", user="alice").returncode == 0
 
 
+@pytest.mark.parametrize(
+    ("options", "queue", "is_accepted"),
+    [("", "long", False), ("", "router", False), ("", "workq", False), ("-l walltime=2:00:00", "long", True)],
+)
+def test_qmove_cannot_get_round_the_cap(capped, options, queue, is_accepted):
+    job = capped.run(f"qsub -h -q short {options} -- /bin/true", user="alice").stdout.strip()
+    reply = capped.run(f"qmove {queue} {job}", user="alice")
+    assert ("at most 24:00:00" not in reply.stderr, reply.returncode == 0) == (is_accepted, is_accepted)
+
+
 def in_hours(cluster, hours):
     return time.strftime("%Y%m%d%H00", time.localtime(cluster.now + hours * 3600))
 

@@ -15,5 +15,7 @@ PROJECTS = {"alice": "fusion", "bob": "catalysis"}
 # A convenience: if it fails, the job is still accepted.
 with guard():
     event = pbs.event()
-    if not event.job.project and event.requestor in PROJECTS:
-        event.job.project = PROJECTS[event.requestor]
+    # Another server passes its users' jobs on as root. Such a job has an id, an owner and PBS's own default.
+    owner = str(event.job.Job_Owner).partition("@")[0] if event.job.id else event.requestor
+    if event.job.project in (None, "", "_pbs_project_default") and owner in PROJECTS:
+        event.job.project = PROJECTS[owner]

@@ -21,7 +21,9 @@ with guard(refuse="The walltime could not be checked. Please tell the admins."):
     event = pbs.event()
     # PBS itself answers a request about a job that it does not know.
     job = getattr(event, "job_o" if event.type == pbs.MODIFYJOB else "job", None)
-    if event.requestor != "root" and job is not None:
+    # Another server passes its users' jobs on as root. Such a job already has an id.
+    is_passed_on = event.type == pbs.QUEUEJOB and event.job.id
+    if (event.requestor != "root" or is_passed_on) and job is not None:
         seconds = effective_resources().walltime_seconds
         if seconds is None or seconds > CAP_HOURS * 3600:
             event.reject(f"A job needs a walltime of at most {CAP_HOURS}:00:00.")

@@ -1,6 +1,7 @@
 """Feeds `resources` with the current request and the running server's defaults."""
 
 from pbslife.hook import attributes, resources
+from pbslife.hook.readings import readings_of
 from pbslife.hook.request import Request
 
 TYPE_CHECKING = False
@@ -34,11 +35,19 @@ def current_need() -> resources.Need:
         need = resources.need_in(asked, site.queue(merged.get("queue", "")), site)
         need.walltime_seconds = _window_seconds(request, merged, need.walltime_seconds)
         return need
-    queue = site.destination(merged.get("queue", "")) or ""
-    site.queues = _queues_from(queue, server, site)
-    return _largest(
-        resources.needs(asked, queue, site) or [resources.need_in(asked, site.queue(queue), site)]
-    )
+    # The server's part may be this server by another of its names. A new job has reached it in any case.
+    queue = site.destination(merged.get("queue", "").partition("@")[0]) or ""
+    source = request.previous.get("queue", "")
+    site.queues = _queues_from([queue, source], server, site)
+    readings = [asked]
+    if request.name == "movejob" or site.queue(source).routes:
+        # The job is about to leave its queue, and that queue's defaults with it.
+        given = {
+            name: text for name, text in asked.items() if attributes.RESOURCE + name in request.attributes
+        }
+        readings = [dict(one, **given) for one in readings_of(asked, site.queue(source))]
+    needs = [need for one in readings for need in resources.needs(one, queue, site)]
+    return _largest(needs or [resources.need_in(asked, site.queue(queue), site)])
 
 
 def _event_name() -> str:
@@ -82,12 +91,14 @@ def _settings_of(source: "pbs._server | pbs._queue") -> "dict[str, str]":
     return found
 
 
-def _queues_from(first: str, server: "pbs._server", site: resources.Site) -> "dict[str, dict[str, str]]":
-    """The settings of a queue and of those that it routes to. Each look-up costs about a millisecond."""
+def _queues_from(
+    names: "list[str]", server: "pbs._server", site: resources.Site
+) -> "dict[str, dict[str, str]]":
+    """The settings of these queues and of those that they route to. Each look-up costs a millisecond."""
     import pbs
 
     found: dict[str, dict[str, str]] = {}
-    waiting: list[str | None] = [first]
+    waiting: list[str | None] = list(names)
     while waiting:
         name = waiting.pop()
         queue = server.queue(name) if name and name not in found else None

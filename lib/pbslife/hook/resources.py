@@ -128,7 +128,7 @@ def need_in(resources: "Texts", queue: Queue, site: Site) -> Need:
         queue.name, (cpus, gpus, memory), sum([number for number, _ in chunks]), _walltime(filled, queue)
     )
     need.fits, need.shrinks = _within_limits(need, filled, queue), "min_walltime" in filled
-    if "excl" in place or site.has_exclusive_nodes:
+    if "excl" in placement(place) or site.has_exclusive_nodes:
         whole = site.whole_nodes(chunks, place, queue.name)
         need.cpus, need.gpus, need.memory_bytes = map(max, whole, (cpus, gpus, memory))
         need.is_whole = need.cpus > cpus
@@ -159,15 +159,21 @@ def subjob_count(indices: "str | None") -> int:
     return count
 
 
+def placement(place: str) -> "set[str]":
+    """The words of a place statement. The server accepts them in any case. `exclhost` implies `excl`."""
+    words = set(place.lower().split(":"))
+    return words | {"excl"} if "exclhost" in words else words
+
+
 def exclusive_size(exec_vnode: str, place: str, site: Site) -> "Size":
     """The cpus, gpus and bytes of the vnodes in `exec_vnode` that the placement takes whole."""
     named = {part.strip("( )").partition(":")[0] for part in exec_vnode.split("+")}
-    taken = {}
+    words, taken = placement(place), {}
     for kind in site.nodes:
         for vnode, host in zip(kind["vnodes"], kind["hosts"]):
-            if vnode in named and "exclhost" in place:
+            if vnode in named and "exclhost" in words:
                 taken[host] = kind["host_size"]
-            elif vnode in named and ("excl" in place or kind["exclusive"]):
+            elif vnode in named and ("excl" in words or kind["exclusive"]):
                 taken[vnode] = kind["size"]
     return _total(taken.values())
 
@@ -243,11 +249,11 @@ def _chunks(asked: "Texts", filled: "Texts", queue: Queue) -> "tuple[list[Chunk]
         place = filled.get("place", "free")
     elif "nodes" in filled:
         chunks = _nodes_chunks(filled["nodes"], asked)
-        place = "scatter:excl" if "#excl" in filled["nodes"] else "scatter"
+        place = "scatter:excl" if "#excl" in filled["nodes"].lower() else "scatter"
     else:
         chunks = [(1, {name: filled[name] for name in _CONSUMED + _PLACING if name in filled})]
         place = asked.get("place", "pack")
-    return [(number, dict(queue.chunk, **chunk)) for number, chunk in chunks], place.lower()
+    return [(number, dict(queue.chunk, **chunk)) for number, chunk in chunks], place
 
 
 def _select_chunks(select: str, default_number: int) -> "list[Chunk]":
@@ -342,15 +348,15 @@ def _whole_nodes(chunks: "list[Chunk]", place: str, queue: str, site: Site) -> "
     """The most that the chunks can take, if each lands on the largest host that is left for it."""
     has_own_nodes = any(kind["queue"] == queue for kind in site.nodes)
     usable = [kind for kind in site.nodes if kind["queue"] == (queue if has_own_nodes else "")] or site.nodes
-    sizes = []
+    words, sizes = placement(place), []
     for number, chunk in chunks:
         size = _chunk_size(chunk)
         kinds = [kind for kind in usable if _suits(kind, chunk, size)] or usable
         asked = (number * size[0], number * size[1], number * size[2])
-        whole = [kind for kind in kinds if "excl" in place or kind["exclusive"]]
-        hosts = 1 if "pack" in place or any(name in chunk for name in _PLACING) else number
+        whole = [kind for kind in kinds if "excl" in words or kind["exclusive"]]
+        hosts = 1 if "pack" in words or any(name in chunk for name in _PLACING) else number
         sizes.append(_larger(asked, _largest_hosts(whole, hosts)))
-    if "pack" in place:
+    if "pack" in words:
         cpus, gpus, memory = map(max, zip((0, 0, 0), *sizes))
         return cpus, gpus, memory
     everything = _largest_hosts(usable, sum(number for number, _ in chunks))

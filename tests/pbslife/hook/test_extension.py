@@ -127,3 +127,23 @@ def test_effective_resources_are_what_pbs_goes_on_to_give(site, install, command
     site.run(f"qalter -N done {job}")
     given = site.events("alter.requested", subject=job)[-1]["data"]["resources"]
     assert told == [given["ncpus"], given.get("mem", 0), given["walltime"]]
+
+
+@pytest.mark.parametrize("options", ["", "-l walltime=10:00", "-l ncpus=2", "-l select=2"])
+def test_effective_resources_of_a_move_have_the_new_queues_defaults(site, install, options):
+    for directive in (
+        "create queue small queue_type=execution,enabled=true,resources_default.walltime=30:00",
+        "create queue wide queue_type=execution,enabled=true,default_chunk.ncpus=4,default_chunk.mem=3gb",
+        "set queue wide resources_default.walltime=9:00:00",
+    ):
+        site.run(f'qmgr -c "{directive}"', user="root")
+    job = site.run(f"qsub -h -q small {options} -- /bin/true")
+    install(TELL_NEED, "movejob")
+    reply = site.cluster.run(f"qmove wide {job}", user="alice")
+    told = json.loads(reply.stderr.partition(": ")[2].partition("]")[0] + "]")
+
+    site.run('qmgr -c "delete hook own"', user="root")
+    site.run(f"qmove wide {job}")
+    site.run(f"qalter -N done {job}")
+    given = site.events("alter.requested", subject=job)[-1]["data"]["resources"]
+    assert told == [given["ncpus"], given.get("mem", 0), given["walltime"]]

@@ -5,6 +5,7 @@ from pbslife.hook.gate import rules, tally
 from pbslife.hook.gate.case import DAEMONS, RESOURCE, owner_of, resources_of
 from pbslife.hook.gate.rules import RefusedError
 from pbslife.hook.gate.tally import UnavailableError
+from pbslife.hook.readings import has_made_select, readings_of
 from pbslife.hook.resources import Need, amount, exclusive_size, needs, seconds, subjob_count
 
 TYPE_CHECKING = False
@@ -133,11 +134,15 @@ def _alter_queued(case: "Case", changes: "Texts") -> None:
         replaced = ("select", "place")
     else:
         # PBS takes a new total only if it made the select statement itself, and then makes it again.
-        replaced = ("select",) if any(changes.get(name) for name in _TOTALS) or _is_made(resources) else ()
+        replaced = (
+            ("select",) if any(changes.get(name) for name in _TOTALS) or has_made_select(resources) else ()
+        )
     kept = {name: text for name, text in resources.items() if name not in replaced and name not in changes}
     given = {name: text for name, text in changes.items() if text}
     is_routed = case.site.queue(queue).routes
-    readings = [dict(one, **given) for one in (_readings(case, kept, queue) if is_routed else [kept])]
+    readings = [
+        dict(one, **given) for one in (readings_of(kept, case.site.queue(queue)) if is_routed else [kept])
+    ]
     if "max_walltime" in readings[0] and "min_walltime" not in readings[0] and "min_walltime" in changes:
         raise RefusedError("max_walltime means nothing without min_walltime. Unset both, and set walltime.")
     name = rules.account_named(request.attributes.get(attribute, job.get(attribute)))
@@ -174,7 +179,7 @@ def move(case: "Case") -> None:
         if case.request.pbs.server().queue(queue) is None:
             return
         raise UnavailableError("the queue is not in the snapshot")
-    readings = _readings(case, resources_of(job), job["queue"])
+    readings = readings_of(resources_of(job), case.site.queue(job["queue"]))
     unbounded = [one for one in readings if _is_unbounded(case, one, queue)]
     if unbounded and unbounded[0] is not readings[0]:
         raise RefusedError(
@@ -223,32 +228,6 @@ def _dearest(case: "Case", readings: "list[dict[str, str]]", queue: str) -> "tup
 
 def _is_unbounded(case: "Case", resources: "Texts", queue: str) -> bool:
     return any(need.walltime_seconds is None for need in needs(resources, queue, case.site))
-
-
-def _is_made(resources: "Texts") -> bool:
-    """Whether the select statement looks as if PBS made it from job-wide totals."""
-    select = resources.get("select", "")
-    return resources.get("place") == "pack" and select.startswith("1:") and "+" not in select
-
-
-def _readings(case: "Case", resources: "dict[str, str]", queue: str) -> "list[dict[str, str]]":
-    """What the job may have asked for. The first is what it has now.
-
-    A job that leaves a queue loses that queue's defaults and takes the next one's. A hook cannot see which
-    values are defaults, so each that equals one is read both ways.
-    """
-    defaults = case.site.queue(queue).defaults
-    readings = [resources]
-    if _is_made(resources):
-        readings.append({name: text for name, text in resources.items() if name != "select"})
-    for name in ("select", "place", "walltime", *_TOTALS):
-        if name in resources and name in defaults and _is_same(name, resources[name], defaults[name]):
-            readings += [{key: text for key, text in one.items() if key != name} for one in readings]
-    return readings
-
-
-def _is_same(name: str, one: str, other: str) -> bool:
-    return one == other or (name not in ("select", "place") and amount(name, one) == amount(name, other))
 
 
 def queued_count(job: "Texts") -> int:

@@ -4,7 +4,7 @@ from pbslife.hook import attributes, pricing
 from pbslife.hook.gate import jobs, recurrence, rules, tally
 from pbslife.hook.gate.case import owner_of, resources_of
 from pbslife.hook.gate.rules import RefusedError
-from pbslife.hook.resources import exclusive_size, need_in, seconds
+from pbslife.hook.resources import exclusive_size, need_in, placement, seconds
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -147,7 +147,7 @@ def alter(case: "Case") -> None:
     before = pricing.need_price(need, case.rates)
     select = resources_of(changes).get("select")
     has_begun = int(old["reserve_start"]) <= request.time
-    if select and not has_begun and "excl" not in resources_of(old).get("place", ""):
+    if select and not has_begun and "excl" not in placement(resources_of(old).get("place", "")):
         need = need_in({"select": select}, case.site.queue(""), case.site)
     start, end = _new_window(changes, int(old["reserve_start"]), int(old["reserve_end"]))
     if has_begun and start != int(old["reserve_start"]):

@@ -175,3 +175,13 @@ def test_move_out_of_a_reservation_is_a_new_cost(site):
     assert "has 99 CPU hours available; this change needs 100" in site.refusal(f"qmove parked {large}")
     site.run(f"qmove parked {small}")
     assert site.committed() == 1.5
+
+
+@pytest.mark.fake_only  # OpenPBS's scheduler crashes on a place in capitals.
+@pytest.mark.parametrize(("place", "cpus"), [("EXCL", 8), ("Free:ExclHost", 8), ("group=exclusive", 1)])
+def test_place_is_read_alike_before_and_after_a_job_starts(site, place, cpus):
+    options = f"-l select=1:ncpus=1 -l place={place}"
+    assert f"({cpus} cpu" in site.refusal(f"qsub {options} -l walltime=200:00:00")
+    job = site.submit(f"-q parked {options} -l walltime=1:00:00")
+    site.run(f"qrun -H '(mars:ncpus=1)' {job}", user="root")
+    assert f"({cpus} cpu" in site.refusal(f"qalter -l walltime=200:00:00 {job}", user="root")
