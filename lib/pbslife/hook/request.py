@@ -9,6 +9,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pbs import _job, _resv
 
+DAEMONS = ("Server", "PBS_Server", "Scheduler")
+
 _LONG_TEXT = 4096
 
 
@@ -64,6 +66,27 @@ class Request:
     def target(self) -> "_job | _resv":
         return self.event.job if self.is_about_job else self.event.resv
 
+    @property
+    def submitter(self) -> str:
+        """Who asks: the requestor, or the owner of a job that comes from another server."""
+        if self.name == "queuejob" and "Job_Owner" in self.attributes:
+            return self.attributes["Job_Owner"].partition("@")[0]
+        return self.requestor
+
+    def runs_as(self, owner: str) -> str:
+        """The user that `-u` names for this server, or the owner if there is no `-u`. "" if it names none."""
+        listed = self.attributes.get("User_List")
+        if not listed:
+            return owner
+        found, own_host = "", str(self.pbs.server().server_host).lower() if "@" in listed else ""
+        for entry in listed.split(","):
+            name, has_host, host = entry.strip().partition("@")
+            if not has_host:
+                found = name
+            elif host.lower() == own_host:
+                return name
+        return found
+
     def read(self) -> None:
         # For an unknown id, PBS leaves `job` out of a movejob, and `resv_o` out of a modifyresv.
         target = getattr(self.event, "job" if self.is_about_job else "resv", None)
@@ -75,6 +98,10 @@ class Request:
         self.subject = job.id or None
         if self.name == "queuejob":
             self.attributes = attributes.flatten(job, attributes.SUBMITTED_JOB)
+            if self.subject and self.requestor in ("root", *DAEMONS):
+                # Another server is passing the job on. Anyone else could claim any owner with -W.
+                self.attributes["Job_Owner"] = str(job.Job_Owner or self.requestor)
+                self.attributes["euser"] = self.runs_as(self.submitter)
         elif self.name == "movejob":
             self.previous = attributes.flatten(job)
             self.attributes = {"queue": self.previous.get("queue", "")}

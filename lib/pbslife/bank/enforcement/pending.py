@@ -11,7 +11,7 @@ from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from itertools import chain, takewhile
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ from pbslife.bank.enforcement.live import job_price, live_jobs
 from pbslife.bank.reserved import live_reservations
 from pbslife.events import types
 from pbslife.events.fields import record_fields
-from pbslife.events.model import Event, hook_position
+from pbslife.events.model import Event, hook_position, position_day
 from pbslife.history import records
 from pbslife.history.progress import Progress
 from pbslife.history.records import Job, Reservation
@@ -41,6 +41,7 @@ ROUTED = "routed"
 SUBMISSION_SECONDS = 10
 """The server goes on with other requests while qsub sends its script, so a submission is given this long."""
 _LONGEST_SUBMISSION_SECONDS = 900
+_END_OF_LOG = 2**63
 
 _ROWS = select(gate_requests).where(gate_requests.c.cluster == bindparam("cluster"))
 _SERIAL = select(gate_tallies.c.serial).where(gate_tallies.c.cluster == bindparam("cluster"))
@@ -69,7 +70,11 @@ class Request(NamedTuple):
         """When PBS will have dealt with it. None if a record is sure to tell."""
         if self.kind in (tally.ALTER, tally.EXTEND):
             return self.time
-        return None if self.subject else self.time + SUBMISSION_SECONDS
+        return None if self.subject and self.kind != tally.SUBMIT else self.time + SUBMISSION_SECONDS
+
+    def is_due(self, now: int) -> bool:
+        """Whether PBS must have dealt with it. After the clock is set back, its time can be in the future."""
+        return self.answered_by is not None and not self.time <= now < self.answered_by
 
 
 class Backlog:
@@ -86,8 +91,16 @@ class Backlog:
         del self._entries[: bisect_right(self._entries, serial, key=lambda entry: entry.serial)]
         if progress.caught_up:
             return list(self._entries)
-        position = max([progress.position, *(event.position for event in progress.events)])
-        return list(takewhile(lambda entry: hook_position(entry.day, entry.size) <= position, self._entries))
+        positions = sorted([progress.position, *(event.position for event in progress.events)])
+        by_day = {position_day(position): position for position in positions}
+        places = [hook_position(entry.day, entry.size) for entry in self._entries]
+        # A clock that was wrong leaves entries of a later day before those of today.
+        count = max(
+            (n for n, at in enumerate(places, 1) if at <= by_day.get(position_day(at), -1)), default=0
+        )
+        while count < len(places) and places[count] <= positions[-1]:
+            count += 1
+        return self._entries[:count]
 
 
 def stored_serial(connection: Connection, cluster: str) -> int:
@@ -127,11 +140,13 @@ def retire(
     rows = _Rows(
         [*before, *(_request(cluster, entry) for entry in entries)], site, clusters.rates(connection, cluster)
     )
-    outcomes = sorted((event for event in progress.events if event.record), key=lambda event: event.position)
+    outcomes = [event for event in progress.events if event.record]
     first = _first_queued(connection, outcomes)
     unmatched = []
     field = clusters.settings(connection, cluster).account_field
     for event in outcomes:
+        if rows.match_arrival(event):
+            continue
         if event.id not in first:
             rows.answer(event)
         elif not rows.match(event, field):
@@ -157,14 +172,14 @@ def _first_queued(connection: Connection, outcomes: Iterable[Event]) -> set[byte
     queued = [event for event in outcomes if event.type == types.JOB_QUEUED]
     columns = events_table.c
     first: dict[tuple[str, str, str | None], tuple[int, bytes]] = {}
-    wanted = columns.subject, columns.cluster, columns.record, columns.body, columns.position, columns.id
+    wanted = columns.subject, columns.cluster, columns.record, columns.body, columns.seq, columns.id
     subjects = {event.subject for event in queued}
-    for subject, cluster, record, body, position, identity in rows_among(
+    for subject, cluster, record, body, seq, identity in rows_among(
         connection, columns.subject, subjects, *wanted
     ):
         if record == "Q":
             job = subject, cluster, record_fields(body).get("ctime")
-            first[job] = min(first.get(job, (position, identity)), (position, identity))
+            first[job] = min(first.get(job, (seq, identity)), (seq, identity))
     return {bytes(identity) for _, identity in first.values()}
 
 
@@ -186,17 +201,35 @@ class _Rows:
     def __init__(self, rows: Iterable[Request], site: Site, rates: clusters.RateTable) -> None:
         self._site, self._rates = site, rates
         self._to_come = sorted(rows, reverse=True)
+        self._by_day: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+        for position, serial in sorted((row.position, row.serial) for row in self._to_come):
+            self._by_day[position_day(position)].append((position, serial))
         self._submissions: defaultdict[str, list[tuple[int, int, Request]]] = defaultdict(list)
         self._by_subject: defaultdict[str | None, list[Request]] = defaultdict(list)
 
-    def _reach(self, position: float) -> None:
-        """An outcome can answer only a request that came before it."""
-        while self._to_come and self._to_come[-1].position < position:
+    def _reach(self, position: int) -> None:
+        """An outcome can answer only a request that came before it.
+
+        After a step of the clock, only serials and the positions of one day are in the order of time.
+        """
+        of_day = self._by_day[position_day(position)]
+        earlier = bisect_left(of_day, (position,))
+        serial = of_day[earlier - 1][1] if earlier else 0
+        while self._to_come and (self._to_come[-1].serial <= serial or self._to_come[-1].position < position):
             row = self._to_come.pop()
-            if row.kind == tally.SUBMIT:
+            if row.kind == tally.SUBMIT and not row.subject:
                 insort(self._submissions[row.account], (row.total, -row.serial, row))
             else:
                 self._by_subject[row.subject].append(row)
+
+    def match_arrival(self, event: Event) -> bool:
+        """A job from another server had its id at the gate. It may have been here before, or tried to be."""
+        self._reach(event.position)
+        own = self._by_subject[event.subject]
+        arrivals = [row for row in own if row.kind == tally.SUBMIT and event.type == types.JOB_QUEUED]
+        if arrivals:
+            own[:] = [arrivals[-1]._replace(kind=ROUTED)]
+        return bool(arrivals)
 
     def match(self, event: Event, field: str) -> bool:
         """Find the submission that became this job.
@@ -242,7 +275,7 @@ class _Rows:
                 own.append(unnamed.pop()._replace(subject=event.subject))
 
     def remaining(self, folded: records.Folded) -> list[Request]:
-        self._reach(float("inf"))
+        self._reach(_END_OF_LOG)
         jobs = {job.id: job for job in sorted(folded.jobs, key=lambda job: job.ctime)}
         reservations = {one.id: one for one in sorted(folded.reservations, key=lambda one: one.ctime)}
         # pbs_rsub --job writes no U record.

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 UNJUDGED = "unjudged"
 """In the details of a request's event: why the gate could not judge it."""
 
-_WINDOW = ("reserve_start", "reserve_end", "reserve_duration", "reserve_rrule")
+_COSTLY = (
+    *("Account_Name", "project", "User_List", "array_indices_submitted"),
+    *("reserve_start", "reserve_end", "reserve_duration", "reserve_rrule"),
+)
 _snapshots: "dict[str, Snapshot]" = {}
 
 
@@ -34,6 +37,8 @@ def judge(request: "Request", enforce: bool) -> "str | None":
             _judge_job(Case(request, snapshot), enforce)
         else:
             _judge_reservation(Case(request, snapshot), enforce)
+    except rules.ShortfallError as refusal:
+        return str(refusal) if Case(request, snapshot).may_see(refusal.account) else refusal.without_figures()
     except rules.RefusedError as refusal:
         return str(refusal)
     except UnavailableError as error:
@@ -46,7 +51,7 @@ def judge(request: "Request", enforce: bool) -> "str | None":
 
 def _judge_job(case: Case, enforce: bool) -> None:
     if not enforce:
-        jobs.fill_account(case)
+        jobs.fill_account(case, case.request.runs_as(case.request.submitter))
     else:
         {"queuejob": jobs.submit, "modifyjob": jobs.alter, "movejob": jobs.move}[case.request.name](case)
 
@@ -94,6 +99,6 @@ def _can_add_cost(request: "Request") -> bool:
     names = request.attributes
     return (
         request.name == "movejob"
-        or any(name in names for name in ("Account_Name", "project", "array_indices_submitted", *_WINDOW))
+        or any(name in names for name in _COSTLY)
         or any(name.rpartition(".")[2] in jobs.COSTLY for name in names)
     )

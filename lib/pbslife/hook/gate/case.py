@@ -2,41 +2,61 @@
 
 from pbslife.hook.gate import rules
 from pbslife.hook.gate.snapshot import NEVER
+from pbslife.hook.request import DAEMONS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from pbslife.hook.gate.snapshot import Snapshot, Standing
+    from pbslife.hook.gate.snapshot import Account, Snapshot, Standing
     from pbslife.hook.request import Request
 
 RESOURCE = "Resource_List."
-DAEMONS = ("Server", "PBS_Server", "Scheduler")
 
 
 class Case:
     def __init__(self, request: "Request", snapshot: "Snapshot") -> None:
         self.request, self.snapshot = request, snapshot
         self.site, self.rates = snapshot.site, snapshot.rates
+        self.is_by_stranger = False
+        """Whether PBS will refuse the request, as far as the gate can tell. It may then add no cost."""
 
     @property
     def is_by_manager(self) -> bool:
         """Whether PBS lets the requestor change anyone's job or reservation."""
-        user, host = self.request.requestor, self.request.requestor_host.lower()
-        if user == "root" or user in DAEMONS:
-            return True
-        listed = ",".join(self.site.server.get(name, "") for name in ("managers", "operators"))
-        for name, _, hosts in (one.strip().partition("@") for one in listed.split(",")):
-            hosts = hosts.lower()
-            if name == user and (host.endswith(hosts[1:]) if hosts.startswith("*") else host == hosts):
-                return True
-        return False
+        from pbslife.hook.gate import access
 
-    def may_change(self, owner: str) -> bool:
-        """PBS checks this only after the hooks have run."""
-        return bool(owner) and (self.request.requestor == owner or self.is_by_manager)
+        user, host = self.request.submitter, self.request.requestor_host
+        return user == "root" or user in DAEMONS or access.is_manager(self.site.server, user, host)
+
+    def is_trusted_by(self, user: str) -> bool:
+        """Whether the requestor is that user, a manager, or someone whom the user's .rhosts names."""
+        if self.request.submitter == user:
+            return True
+        # A plain qsub never gets here.
+        from pbslife.hook.gate import access
+
+        return self.is_by_manager or access.trusts(user, self.request.submitter)
+
+    def may_change_job(self, job: "Mapping[str, str]") -> bool:
+        owner = owner_of(job)
+        if self.request.requestor == owner or self.is_by_manager:
+            return True
+        # With flatuid, PBS does not look at .rhosts for this.
+        return not self.request.pbs.server().flatuid and self.is_trusted_by(owner)
+
+    def may_see(self, account: "Account") -> bool:
+        return account.has_member(self.request.submitter) or self.is_by_manager
+
+    def refuse_stranger(self) -> None:
+        """Call it before any look at a balance: even a yes or a no would let a stranger find the figure."""
+        if self.is_by_stranger:
+            raise rules.RefusedError(
+                "Unauthorized Request: this would spend another user's hours. Ask that user or a manager."
+            )
 
     def line(self, name: "str | None", user: str, option: "str | None" = None) -> "list[Standing]":
+        self.refuse_stranger()
         return rules.member_line(self.snapshot, name, user, self.request.time, option)
 
     def count(
@@ -60,3 +80,8 @@ def resources_of(attributes: "Mapping[str, str]") -> "dict[str, str]":
 
 def owner_of(attributes: "Mapping[str, str]") -> str:
     return (attributes.get("Job_Owner") or attributes.get("Reserve_Owner", "")).partition("@")[0]
+
+
+def user_of(attributes: "Mapping[str, str]") -> str:
+    """Whom a job runs as. The records name this user, who must be a member of the account."""
+    return attributes.get("euser") or owner_of(attributes)

@@ -2,7 +2,7 @@
 
 from pbslife.hook import pricing
 from pbslife.hook.gate import rules, tally
-from pbslife.hook.gate.case import DAEMONS, RESOURCE, owner_of, resources_of
+from pbslife.hook.gate.case import RESOURCE, owner_of, resources_of, user_of
 from pbslife.hook.gate.rules import RefusedError
 from pbslife.hook.gate.tally import UnavailableError
 from pbslife.hook.readings import has_made_select, readings_of
@@ -24,33 +24,30 @@ _STARTED = ("R", "S", "U", "E")
 _OVER = ("F", "M", "X")
 
 
-def submitter(case: "Case") -> str:
-    request = case.request
-    if request.requestor in DAEMONS:  # Another server is passing a job on.
-        return str(request.event.job.Job_Owner or request.requestor).partition("@")[0]
-    return request.requestor
-
-
-def fill_account(case: "Case") -> "str | None":
+def fill_account(case: "Case", user: str) -> "str | None":
     """The account of a new job, which gets its user's default if it names none."""
     request, attribute = case.request, case.snapshot.attribute
     name = rules.account_named(request.attributes.get(attribute))
     if name is None:
-        name = case.snapshot.default_account(submitter(case))
+        name = case.snapshot.default_account(user)
         if name:
             request.set(attribute, name)
     return name
 
 
 def submit(case: "Case") -> None:
-    asked, user = case.request.attributes, submitter(case)
-    name = fill_account(case)
+    request = case.request
+    asked, user = request.attributes, request.runs_as(request.submitter)
+    name = fill_account(case, user)
+    if not case.is_trusted_by(user):
+        # If PBS accepts it after all, the collector judges it.
+        raise UnavailableError("it cannot tell whether the job may run as that user")
     # The request has reached this server, by whatever name it was called.
     queue = case.site.destination(asked.get("queue", "").partition("@")[0]) or ""
     if case.site.is_reservation(queue):
         # The reservation has been paid for, and its owner says who may use it.
         if name:
-            case.count(case.line(name, user), tally.SUBMIT, user, 0, 0, None)
+            case.count(case.line(name, user), tally.SUBMIT, user, 0, 0, request.subject)
         return
     line = case.line(name, user)
     if queue not in case.site.queues:
@@ -64,7 +61,7 @@ def submit(case: "Case") -> None:
         if need.walltime_seconds is None and not need.shrinks and _has_default_walltime(case, need.queue):
             raise UnavailableError("the snapshot's defaults are out of date")
         rules.check_job(line, need, price, number)
-    case.count(line, tally.SUBMIT, user, price * number, price * number, None)
+    case.count(line, tally.SUBMIT, user, price * number, price * number, request.subject)
 
 
 def _has_default_walltime(case: "Case", queue: str) -> bool:
@@ -77,8 +74,9 @@ def _has_default_walltime(case: "Case", queue: str) -> bool:
 def alter(case: "Case") -> None:
     request, attribute = case.request, case.snapshot.attribute
     job, changes = request.previous, resources_of(request.attributes)
-    if not case.may_change(owner_of(job)) or job.get("job_state") in _OVER:
+    if job.get("job_state") in _OVER:
         return
+    case.is_by_stranger = not case.may_change_job(job)
     if "array_indices_submitted" in request.attributes:
         raise RefusedError("the allocation bank cannot follow a change of indices. Submit a new array.")
     if job.get("job_state") in _STARTED:
@@ -86,8 +84,10 @@ def alter(case: "Case") -> None:
         if "walltime" in changes and not case.site.is_reservation(job["queue"]):
             _alter_walltime(case, changes["walltime"])
     elif _is_given_account_while_held(case):
-        case.line(request.attributes[attribute], owner_of(job))
-    elif attribute in request.attributes or not COSTLY.isdisjoint(changes):
+        case.line(request.attributes[attribute], user_of(job))
+    elif (
+        attribute in request.attributes or "User_List" in request.attributes or not COSTLY.isdisjoint(changes)
+    ):
         _alter_queued(case, changes)
 
 
@@ -119,9 +119,10 @@ def _alter_walltime(case: "Case", text: str) -> None:
     need.walltime_seconds = walltime
     total = pricing.need_price(need, case.rates)
     if line and is_longer:
+        case.refuse_stranger()
         wanted = f"this change needs {{}} more ({rules.need_text(need)} in all)"
         rules.check_funds(line, total - before, wanted, "Lower walltime")
-        case.count(line, tally.ALTER, owner_of(job), total - before, total, case.request.subject)
+        case.count(line, tally.ALTER, user_of(job), total - before, total, case.request.subject)
 
 
 def _alter_queued(case: "Case", changes: "Texts") -> None:
@@ -145,9 +146,12 @@ def _alter_queued(case: "Case", changes: "Texts") -> None:
     ]
     if "max_walltime" in readings[0] and "min_walltime" not in readings[0] and "min_walltime" in changes:
         raise RefusedError("max_walltime means nothing without min_walltime. Unset both, and set walltime.")
+    user = request.runs_as(owner_of(job)) if request.attributes.get("User_List") else user_of(job)
+    if user not in (user_of(job), owner_of(job)) and not case.is_trusted_by(user):
+        case.is_by_stranger = True
     name = rules.account_named(request.attributes.get(attribute, job.get(attribute)))
     if name is None:
-        name = case.snapshot.default_account(owner_of(job))
+        name = case.snapshot.default_account(user)
         if name:
             request.set(attribute, name)
     if "min_walltime" in readings[0] and "max_walltime" not in readings[0]:
@@ -155,13 +159,14 @@ def _alter_queued(case: "Case", changes: "Texts") -> None:
         longest = case.site.queue(queue).maximum.get("walltime")
         if longest:
             request.set(RESOURCE + "max_walltime", longest)
-    _change(case, name, queue, readings)
+    _change(case, name, user, queue, readings)
 
 
 def move(case: "Case") -> None:
     job = case.request.previous
-    if not case.may_change(owner_of(job)) or job.get("job_state") in _STARTED + _OVER:
+    if job.get("job_state") in _STARTED + _OVER:
         return
+    case.is_by_stranger = not case.may_change_job(job)
     text = case.request.attributes["queue"]
     queue = case.site.destination(text)
     if queue is None:
@@ -186,15 +191,19 @@ def move(case: "Case") -> None:
             f"this job's walltime is the default of {job['queue']}, which it would lose in {queue}. "
             "Give it another with `qalter -l walltime=HH:MM:SS`, then move it."
         )
-    _change(case, name, queue, readings)
+    _change(case, name, user_of(job), queue, readings)
 
 
-def _change(case: "Case", name: "str | None", queue: str, readings: "list[dict[str, str]]") -> None:
-    """Judge a queued job's new account, queue and resources against what it has committed now."""
+def _change(
+    case: "Case", name: "str | None", user: str, queue: str, readings: "list[dict[str, str]]"
+) -> None:
+    """Judge a queued job's new account, user, queue and resources against what it has committed now."""
     request = case.request
-    job, user = request.previous, owner_of(request.previous)
+    job = request.previous
+    old_name = job.get(case.snapshot.attribute, "")
+    is_new_payer = (old_name.lower(), user_of(job)) != ((name or "").lower(), user)
     if case.site.is_reservation(queue):
-        if name:
+        if name and is_new_payer:
             case.line(name, user)
         return
     price, need = _dearest(case, readings, queue)
@@ -202,11 +211,10 @@ def _change(case: "Case", name: "str | None", queue: str, readings: "list[dict[s
         rules.check_bounded(need)
     number = queued_count(job)
     total = price * number
-    old_name = job.get(case.snapshot.attribute, "")
     old_line = case.snapshot.line(old_name, request.time)
     before = committed(case, job) if old_line else 0
     is_same_account = bool(old_line) and old_name.lower() == (name or "").lower()
-    line = old_line if is_same_account and total <= before else case.line(name, user)
+    line = old_line if old_line and not is_new_payer and total <= before else case.line(name, user)
     added = total - before if is_same_account else total
     if need and added > 0:
         if RESOURCE + "nodes" in request.attributes:
@@ -219,7 +227,8 @@ def _change(case: "Case", name: "str | None", queue: str, readings: "list[dict[s
             for one in line:
                 one.available += before if one.account.key in shared else 0
         rules.check_funds(line, added, "this change needs " + wanted, rules.SMALLER_JOB)
-    case.count(line, tally.ALTER, user, added, total, request.subject)
+    if not case.is_by_stranger:
+        case.count(line, tally.ALTER, user, added, total, request.subject)
 
 
 def _dearest(case: "Case", readings: "list[dict[str, str]]", queue: str) -> "tuple[int, Need | None]":

@@ -2,7 +2,7 @@
 
 from pbslife.hook import attributes, pricing
 from pbslife.hook.gate import jobs, recurrence, rules, tally
-from pbslife.hook.gate.case import owner_of, resources_of
+from pbslife.hook.gate.case import owner_of, resources_of, user_of
 from pbslife.hook.gate.rules import RefusedError
 from pbslife.hook.resources import exclusive_size, need_in, placement, seconds
 
@@ -29,7 +29,15 @@ def source_job(case: "Case") -> "dict[str, str] | None":
         return None
     found, names = case.request.pbs.server().job(job_id), (*attributes.JOB, _FIRST_NODES)
     job = {} if found is None else dict(attributes.flatten(found, names), id=found.id)
-    return job if case.may_change(owner_of(job)) else {}
+    # With --job, PBS accepts nobody but the owner.
+    is_allowed = (
+        case.request.requestor == owner_of(job) if "reserve_job" in asked else case.may_change_job(job)
+    )
+    return job if is_allowed else {}
+
+
+def _user(case: "Case", job: "Texts | None") -> str:
+    return user_of(job) if job else case.request.runs_as(case.request.requestor)
 
 
 def fill_account(case: "Case", job: "Texts | None") -> "str | None":
@@ -39,7 +47,7 @@ def fill_account(case: "Case", job: "Texts | None") -> "str | None":
     if job:
         name = rules.account_named(job.get(case.snapshot.attribute))
     if not name and not _is_maintenance(case):
-        name = case.snapshot.default_account(owner_of(job) if job else request.requestor)
+        name = case.snapshot.default_account(_user(case, job))
     if name and name != request.attributes.get("Account_Name"):
         request.set("Account_Name", name)
     return name or None
@@ -60,7 +68,8 @@ def submit(case: "Case") -> None:
     name = fill_account(case, job)
     if name is None and _is_maintenance(case):
         return
-    user = owner_of(job) if job else case.request.requestor
+    user = _user(case, job)
+    case.is_by_stranger = not (job or case.is_trusted_by(user))
     line = case.line(name, user, _OPTION)
     if job and asked.get("reserve_job"):
         need = jobs.running_need(case, job)
@@ -129,10 +138,9 @@ def alter(case: "Case") -> None:
     """PBS alters only the next or the running occurrence, and its select statement can only shrink."""
     request = case.request
     changes, old = request.attributes, request.previous
-    if not case.may_change(owner_of(old)):
-        return
-    if "Account_Name" in changes or "reserve_rrule" in changes:
-        raise RefusedError("a reservation keeps its account and its rule. Delete it, and make another.")
+    case.is_by_stranger = request.requestor != owner_of(old) and not case.is_by_manager
+    if any(name in changes for name in ("Account_Name", "User_List", "reserve_rrule")):
+        raise RefusedError("a reservation keeps its account, user and rule. Delete it, and make another.")
     name = old.get("Account_Name", "")
     is_free = case.is_by_manager and not case.snapshot.line(name, request.time)
     if is_free or old.get("reserve_state") == "RESV_STATE_BEING_ALTERED":
@@ -163,10 +171,10 @@ def alter(case: "Case") -> None:
             raise RefusedError(
                 f"this reservation has no account to pay for more. Make another, with {_OPTION}."
             )
-        line = case.line(name, owner_of(old), _OPTION)
+        line = case.line(name, user_of(old), _OPTION)
         wanted = f"this change needs {{}} more ({rules.need_text(need)} in all)"
         rules.check_funds(line, total - before, wanted, "Make it shorter")
-        case.count(line, tally.EXTEND, owner_of(old), total - before, total, request.subject)
+        case.count(line, tally.EXTEND, user_of(old), total - before, total, request.subject)
 
 
 def _reserved_need(case: "Case", reservation: "Texts", resources: "Texts") -> "Need":

@@ -4,7 +4,7 @@ from pbslife.hook.pricing import UNITS_PER_HOUR
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pbslife.hook.gate.snapshot import Snapshot, Standing
+    from pbslife.hook.gate.snapshot import Account, Snapshot, Standing
     from pbslife.hook.resources import Need
 
 NO_PROJECT = "_pbs_project_default"
@@ -22,6 +22,17 @@ class RefusedError(Exception):
     """Its message, for the user, gives the numbers and the next step."""
 
 
+class ShortfallError(RefusedError):
+    """Its message has a balance, which is for the members of `account` alone."""
+
+    def __init__(self, message: str, account: "Account") -> None:
+        super().__init__(message)
+        self.account = account
+
+    def without_figures(self) -> str:
+        return f"{self.account.name} does not cover this request. Ask for less, or ask one of its members."
+
+
 def account_named(text: "str | None") -> "str | None":
     return None if not text or text == NO_PROJECT else text
 
@@ -31,7 +42,7 @@ def member_line(
 ) -> "list[Standing]":
     """The account and its ancestors, if the user may use it. No refusal shows a stranger any figure."""
     line = snapshot.line(name or "", now)
-    if line and f"\t{user}\t" in line[0].account.members:
+    if line and line[0].account.has_member(user):
         return line
     option = option or _OPTIONS[snapshot.attribute]
     advice = f"name one of yours with {option}; `sbank balance statement` lists them."
@@ -73,9 +84,10 @@ def check_funds(line: "list[Standing]", amount: int, wanted: str, advice: str) -
         cap = "" if least is line[0] else f" within the limit of {least.account.name}"
         # Rounded apart, so that what is needed never looks as if it were available.
         available, needed = hours_text(least.available), hours_text(-amount).lstrip("-")
-        raise RefusedError(
+        raise ShortfallError(
             f"{name} has {available} CPU hours available{cap}; {wanted.format(needed)}. "
-            f"{advice}, or ask for a deposit."
+            f"{advice}, or ask for a deposit.",
+            line[0].account,
         )
 
 

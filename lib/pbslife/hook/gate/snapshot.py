@@ -52,6 +52,9 @@ class Account:
         serial, self.name, self.parent, self.periods, self.members, self.defaults, _ = text.split("\n")
         self.key, self.serial = key, int(serial)
 
+    def has_member(self, user: str) -> bool:
+        return f"\t{user}\t" in self.members
+
 
 def account_text(
     serial: int,

@@ -33,7 +33,8 @@ class Entry:
     """`amount` is what the request adds to each of `accounts`: its own, then that one's ancestors.
 
     `total` is the whole cost of the job or reservation after it. `day` and `size` are the accounting file's.
-    `subject` is the job or reservation that is altered, or the job that a reservation is made from.
+    `subject` is the job or reservation that is altered, the job that a reservation is made from, or a job
+    that comes from another server.
     """
 
     __slots__ = ("accounts", "amount", "day", "kind", "serial", "size", "subject", "time", "total", "user")

@@ -1,0 +1,55 @@
+"""Says whose requests PBS may grant. PBS itself checks that only after the hooks have run.
+
+A wrong "no" lets nothing through unjudged: the gate refuses or holds such a request if it would cost more.
+"""
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+_HOSTS_EQUIV = "/etc/hosts.equiv"
+_MOST_BYTES = 1 << 16
+
+
+def is_manager(server: "Mapping[str, str]", user: str, host: str) -> bool:
+    """Whether the server's settings make the user a manager or an operator."""
+    return any(_allows(server.get(name, ""), user, host.lower()) for name in ("managers", "operators"))
+
+
+def _allows(access_list: str, user: str, host: str) -> bool:
+    """The first entry that matches decides. One that begins with `-` denies."""
+    for entry in map(str.strip, access_list.split(",")):
+        name, _, hosts = entry.lstrip("+-").partition("@")
+        hosts = hosts.lower() or "*"
+        if name == user and (host.endswith(hosts[1:]) if hosts[0] == "*" else host == hosts):
+            return entry[0] != "-"
+    return False
+
+
+def trusts(user: str, other: str) -> bool:
+    """Whether the user's .rhosts, or hosts.equiv, lets `other` act as the user, from whichever host.
+
+    PBS looks up the same user and reads the same files for this request, so it waits for nothing new.
+    """
+    import pwd
+
+    try:
+        own = pwd.getpwnam(user).pw_dir + "/.rhosts"
+    except KeyError:
+        return False
+    lines = (line.split() for path in (_HOSTS_EQUIV, own) for line in _read(path).splitlines())
+    return any(words[1:2] in ([other], ["+"]) and words[0][0] not in "-#" for words in lines)
+
+
+def _read(path: str) -> str:
+    """The file is a user's, and may be a pipe, a link or huge."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+        try:
+            return os.read(descriptor, _MOST_BYTES).decode(errors="replace")
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return ""
