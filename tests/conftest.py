@@ -25,7 +25,9 @@ def allow_only_what_sqlite_3_26_does(connection, _):
 
 
 @pytest.fixture(autouse=True)
-def no_site_configuration(monkeypatch):
+def no_site_configuration(monkeypatch, tmp_path_factory):
+    default_folder = tmp_path_factory.getbasetemp() / "var-lib-pbslife"
+    monkeypatch.setattr("pbslife.config.DEFAULT_STORE", str(default_folder / "pbslife.db"))
     monkeypatch.setenv("PBSLIFE_CONFIG", os.devnull)
     monkeypatch.delenv("PBSLIFE_STORE", raising=False)
 

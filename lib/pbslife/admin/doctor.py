@@ -1,10 +1,9 @@
-"""Examines the hooks, the spool and the collector of one server. It changes nothing.
+"""Examines the hooks, the spool, the store and the collector of one server. It changes nothing.
 
 A failure counts as wrong for a day, or until the next `pbslife deploy`, which is how an admin says that it
 has been dealt with. Older losses are still mentioned.
 """
 
-import fcntl
 import os
 import re
 import shutil
@@ -14,27 +13,40 @@ from collections.abc import Callable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
+from sqlalchemy import Connection
+
 from pbslife.admin import library
 from pbslife.admin.bank_status import bank_is_on
 from pbslife.admin.deployment import last_deployment, server_logs
 from pbslife.admin.hook_config import BANK_EVENTS, DEFAULT_EVENTS, hook_config
 from pbslife.admin.server_hooks import ORDER, Hook, hook_name, list_hooks, our_hook, ours
 from pbslife.bank.enforcement import health
+from pbslife.bank.enforcement.notices import notice_settings
 from pbslife.config import Config, zone_named
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Event
 from pbslife.hook import layout, settings
 from pbslife.outputs.webhooks.endpoint import Endpoint
 from pbslife.outputs.webhooks.subscribers import configured_subscribers
+from pbslife.outputs.webhooks.subscriptions import Lag, Subscription, find_subscription, lag_of
 from pbslife.pbs_server import PbsServer
+from pbslife.service import safeguard
+from pbslife.service.api.settings import serve_settings
+from pbslife.service.collector_lock import is_collector_running
+from pbslife.service.log_start import log_start
+from pbslife.service.upgrade import charges_to_correct
 from pbslife.sources import spool
+from pbslife.sources.follower import log_sizes
 from pbslife.store.clusters import ClusterStatus, cluster_status, problems_since
 from pbslife.store.database import Store
+from pbslife.store.integrity import begin_verifying
+from pbslife.store.log_files import bytes_read
 from pbslife.times import duration_text
 
 RECENT_SECONDS = 86400
 MAX_BEHIND_SECONDS = 90
 """Three of the collector's heartbeats."""
+MAX_SUBSCRIBER_BEHIND_SECONDS = 900
 MIN_FREE_BYTES = 50 << 20
 
 _LOG_TAIL_BYTES = 64 << 20
@@ -70,7 +82,9 @@ def examine(server: PbsServer, config: Config, now: int) -> list[Finding]:
         "library": doctor.library,
         "spool": doctor.spool,
         "server log": doctor.server_log,
+        "store": doctor.store,
         "collector": doctor.collector,
+        "subscribers": doctor.subscribers,
         "losses": doctor.losses,
         "bank": doctor.bank,
     }
@@ -109,18 +123,20 @@ class _Doctor:
         except ValueError as error:
             yield Status.WRONG, f"{path} is broken: {error}. {_REDEPLOY}"
             return
-        self._read_collectors_settings()
+        self._read_services_settings()
         if in_force != hook_config(self.config).refuse_unsafe_text:
             yield Status.WRONG, f"refuse_unsafe_text has changed since the hooks were deployed. {_REDEPLOY}"
         else:
             yield Status.OK, "read, and in force"
 
-    def _read_collectors_settings(self) -> None:
-        """A running collector would meet a fault in these only at its next start, and then stay down."""
+    def _read_services_settings(self) -> None:
+        """The collector or the API would meet a fault in these only at its next start, and stay down."""
         if self.config.timezone:
             zone_named(self.config.timezone)
+        notice_settings(self.config)
         for subscriber in configured_subscribers(self.config):
             Endpoint(subscriber).client.close()
+        serve_settings(self.config)
 
     def hooks(self) -> Remarks:
         options = hook_config(self.config)
@@ -195,13 +211,48 @@ class _Doctor:
                     for match in _LOGGED_FAULT.finditer(log.read()):
                         yield (match[1] or match[2] or b"").decode(errors="replace")
 
+    def store(self) -> Remarks:
+        kept = safeguard.kept_mark(self.server.folder, self.cluster)
+        with Store(self.config.store_location) as store:
+            try:
+                begin_verifying(store).result(safeguard.VERIFY_WAIT_SECONDS)
+                healthy = f"{store.location} is sound"
+            except TimeoutError:
+                healthy = f"{store.location} is too large to check here; the collector checks it daily"
+            with store.read() as connection:
+                faults = []
+                if safeguard.is_put_back_by_hand(connection, kept):
+                    faults.append(f"{store.location} was put back to an earlier state. Start the collector.")
+                if wrong := charges_to_correct(connection, self.cluster, self.now):
+                    faults.append(
+                        f"the upgrade has corrected the history, and charges such as that of {wrong[0]} now "
+                        "differ from it. See them with `sbank audit`, and run `sbank audit --repair`."
+                    )
+        yield from _or_else([(Status.WRONG, fault) for fault in faults], healthy)
+
+    def subscribers(self) -> Remarks:
+        names = [subscriber.name for subscriber in configured_subscribers(self.config)]
+        if not names:
+            yield Status.OK, "none configured"
+            return
+        with Store(self.config.store_location) as store, store.read() as connection:
+            for name in names:
+                subscription = find_subscription(connection, name)
+                if subscription is None:
+                    yield Status.WRONG, f"{name} gets no events until the collector is started again"
+                else:
+                    yield _delivery(subscription, lag_of(connection, subscription, self.now))
+
     def collector(self) -> Remarks:
-        is_running = self._collector_holds_lock()
+        is_running = is_collector_running(self.server.folder)
+        if failure := safeguard.last_failure(self.server.folder):
+            yield Status.WRONG, f"stopped by an error that will not pass by itself: {failure}"
         if not is_running:
             yield Status.WRONG, "not running. Start `pbslife collect`, or its systemd unit."
         with Store(self.config.store_location) as store, store.read() as connection:
             status = cluster_status(connection, self.cluster)
-        behind, waiting = self._behind(status)
+            log_bytes = self._unread_log_bytes(connection, status)
+        behind, waiting = self._behind(status, log_bytes)
         if status.seen_at is None:
             yield Status.WRONG, f"none has written to {store.location} for {self.cluster}; {waiting}"
         elif behind > MAX_BEHIND_SECONDS:
@@ -209,33 +260,20 @@ class _Doctor:
         else:
             yield Status.OK if is_running else Status.NOTE, f"{behind} s behind; {waiting}"
 
-    def _collector_holds_lock(self) -> bool:
-        try:
-            with (self.server.folder / "collector.lock").open("rb") as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-        except FileNotFoundError:
-            pass
-        return False
-
-    def _behind(self, status: ClusterStatus) -> tuple[int, str]:
+    def _behind(self, status: ClusterStatus, log_bytes: int) -> tuple[int, str]:
         """The age of the oldest spooled event that is not stored, or the time since all was."""
         reader = spool.SpoolReader(self.server.spool, self.cluster, status.spool_cursor)
-        log_bytes = self._unread_log_bytes(status.log_cursor)
         waiting = f"{reader.backlog_bytes():,} bytes of spool and {log_bytes:,} of accounting log to read"
         times = [item.time for item, _ in reader.read(10) if isinstance(item, Event)]
-        silence = self.now - (status.caught_up_at or status.seen_at or self.now)
+        silence = abs(self.now - (status.caught_up_at or status.seen_at or self.now))
         # An idle collector says only now and then that it is still there.
         behind = max(self.now - min(times, default=self.now), silence if silence > MAX_BEHIND_SECONDS else 0)
         return max(behind, 0), waiting
 
-    def _unread_log_bytes(self, cursor: str | None) -> int:
-        logs = sorted(self.server.accounting.glob("[0-9]" * 8))
-        if cursor is None:
-            return sum(path.stat().st_size for path in logs[-1:])
-        day, offset = map(int, cursor.split(":"))
-        return max(sum(path.stat().st_size for path in logs if int(path.name) >= day) - offset, 0)
+    def _unread_log_bytes(self, connection: Connection, status: ClusterStatus) -> int:
+        read = bytes_read(connection, self.cluster)
+        read = read or log_start(connection, self.server, status, self.config.zone, self.now)[1]
+        return sum(max(size - read.get(day, 0), 0) for day, size in log_sizes(self.server.accounting).items())
 
     def losses(self) -> Remarks:
         total, why = spool.losses(self.server.folder)
@@ -272,6 +310,17 @@ class _Doctor:
         with Store(self.config.store_location) as store:
             problems = health.problems(self.server, self.config, store, self.now)
         yield from _or_else([(Status.WRONG, problem) for problem in problems], "on")
+
+
+def _delivery(subscription: Subscription, lag: Lag) -> tuple[Status, str]:
+    name, waiting = subscription.name, f"{lag.events:,} events wait"
+    if subscription.failures:
+        return Status.WRONG, f"{name} is failing: {subscription.error}; {waiting}"
+    if lag.seconds > MAX_SUBSCRIBER_BEHIND_SECONDS:
+        return Status.WRONG, f"{name} is {duration_text(lag.seconds)} behind; {waiting}"
+    if lag.set_aside:
+        return Status.NOTE, f"{name} has {lag.set_aside:,} events set aside; see `pbslife webhooks refused`"
+    return Status.OK, f"{name} is {lag.seconds} s behind; {waiting}"
 
 
 def _hook_fault(found: Hook | None, wanted: Hook) -> str | None:

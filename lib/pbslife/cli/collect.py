@@ -11,7 +11,9 @@ from pbslife.cli.common import ClusterOption, StoreOption, new_app
 from pbslife.config import load_config
 from pbslife.pbs_server import local_server
 from pbslife.service.collector import RETRY_SECONDS, Collector, log
-from pbslife.store.database import Store, StoreUnavailableError
+from pbslife.service.safeguard import StorePutBackError
+from pbslife.service.upgrade import open_store
+from pbslife.store.errors import StoreUnavailableError
 
 app = new_app()
 
@@ -27,7 +29,7 @@ def collect(
     config, server = load_config(store=store, cluster=cluster), local_server()
     if once:
         with (
-            Store(config.store_location, create=True) as opened,
+            open_store(config.store_location, create=True) as opened,
             Collector(opened, config, server) as collector,
         ):
             print(f"Stored {collector.drain():,} new events.")
@@ -39,7 +41,7 @@ def collect(
     while not stop.is_set():
         try:
             with (
-                Store(config.store_location, create=True) as opened,
+                open_store(config.store_location, create=True) as opened,
                 Collector(opened, config, server) as collector,
             ):
                 log.info("collecting cluster %s into %s", collector.cluster, opened.location)
@@ -47,3 +49,5 @@ def collect(
         except StoreUnavailableError as error:
             log.warning("%s; waiting", error)
             stop.wait(5 * RETRY_SECONDS)
+        except StorePutBackError as error:
+            log.warning("%s; beginning anew", error)

@@ -4,28 +4,31 @@ A batch of events, all that follows from it and the positions after it commit to
 can be killed at any moment, and a batch that could not be stored is simply tried again.
 """
 
-import fcntl
 import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
+from types import TracebackType
 from typing import Self
 
 from pbslife.bank.enforcement.enforcer import Enforcer
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
-from pbslife.events.model import Event, position_day
 from pbslife.history.fold import nothing_folded
 from pbslife.history.progress import Progress
 from pbslife.outputs.webhooks.dispatcher import Dispatcher
 from pbslife.pbs_server import PbsServer
+from pbslife.service.collector_lock import collector_lock
 from pbslife.service.ingest import ingest
+from pbslife.service.log_start import log_start
+from pbslife.service.safeguard import Safeguard
 from pbslife.sources.follower import LogFollower, cursor_position
 from pbslife.sources.merge import Batch, Merger
 from pbslife.sources.spool import SpoolReader
-from pbslife.store import clusters
-from pbslife.store.database import Store, StoreUnavailableError
+from pbslife.store import clusters, log_files, marks
+from pbslife.store.database import Store
+from pbslife.store.errors import StoreFailedError, StoreUnavailableError
 
 BATCH_SIZE = 1000
 POLL_SECONDS = 0.1
@@ -48,27 +51,26 @@ class Collector:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             self._lock(stack)
+            self._safeguard = Safeguard(self._store, self._server.folder, self.cluster)
+            stack.enter_context(self._safeguard)
+            self._safeguard.admit(int(self._clock()))
             self._open_sources()
             self._enforcer = Enforcer(self._store, self._config, self._server)
             self._dispatcher = stack.enter_context(Dispatcher(self._store, self._config))
             self._stack = stack.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._stack.__exit__(kind, error, traceback)
 
     def _lock(self, stack: ExitStack) -> None:
         if not self._server.accounting.is_dir():
             raise PbslifeError(f"there is no {self._server.accounting}; run this on the PBS server's host")
         self._server.folder.mkdir(mode=0o700, exist_ok=True)
-        lock = stack.enter_context((self._server.folder / "collector.lock").open("a"))
-        # doctor takes the lock for an instant, to see whether it is free.
-        for _ in range(5):
-            with suppress(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                return
-            time.sleep(0.02)
-        raise PbslifeError(f"another collector is already reading {self._server.spool}")
+        refusal = f"another collector is already reading {self._server.spool}, or the store is being restored"
+        stack.enter_context(collector_lock(self._server.folder, refusal))
 
     def _open_sources(self) -> None:
         server = self._server
@@ -83,31 +85,46 @@ class Collector:
             server=server.cluster, timezone=self._config.timezone or status.timezone
         )
         self._spool = SpoolReader(server.spool, self.cluster, status.spool_cursor)
-        first_day = None if status.log_cursor else self._first_day()
-        follower = LogFollower(
-            server.accounting, self.cluster, self._config.zone, status.log_cursor, first_day
-        )
-        self._merger = Merger(self._spool, status.spool_cursor, follower)
+        self._merger = Merger(self._spool, status.spool_cursor, self._follower())
 
-    def _first_day(self) -> int | None:
-        """A first start reads the log from the day that the hooks first ran. Older logs are imported."""
-        items = (reading.item for reading in SpoolReader(self._server.spool, self.cluster, None).read(100))
-        return next((position_day(item.position) for item in items if isinstance(item, Event)), None)
+    def _follower(self) -> LogFollower:
+        status, zone = self._status, self._config.zone
+        with self._store.write() as connection:
+            bytes_read = log_files.bytes_read(connection, self.cluster)
+            if status.log_cursor and bytes_read:
+                day = int(status.log_cursor.partition(":")[0])
+            else:
+                day, bytes_read = log_start(connection, self._server, status, zone, int(self._clock()))
+                log_files.save_bytes_read(connection, self.cluster, bytes_read)
+                self._status = status._replace(log_cursor=f"{day}:{bytes_read.get(day, 0)}")
+                clusters.save_cluster(connection, self._status)
+        return LogFollower(self._server.accounting, self.cluster, zone, bytes_read, day)
 
     def step(self) -> Progress:
         """Store the next batch, if there is one."""
-        now, batch = self._unstored = self._unstored or (int(self._clock()), self._merger.take(BATCH_SIZE))
+        if self._unstored is None:
+            now = int(self._clock())
+            self._unstored = now, self._merger.take(BATCH_SIZE, now)
+        now, batch = self._unstored
         progress = Progress(now, [], nothing_folded(), cursor_position(batch.log_cursor), batch.is_all)
-        stored = (self._status.spool_cursor, self._status.log_cursor)
-        has_news = batch.events or batch.problems or (batch.spool_cursor, batch.log_cursor) != stored
-        if has_news or abs(now - self._written_at) >= HEARTBEAT_SECONDS:
+        has_news = batch.events or batch.problems or batch.bytes_read
+        is_first_to_catch_up = batch.is_all and self._status.caught_up_at is None
+        if has_news or is_first_to_catch_up or abs(now - self._written_at) >= HEARTBEAT_SECONDS:
             progress = self._commit(batch, progress)
         self._unstored = None
+        # Until a restored store has caught up, the gate's snapshot is truer than any that it could give.
+        if self._status.caught_up_at is not None:
+            self._enforce(progress)
+        self._safeguard.watch(is_caught_up=progress.caught_up)
+        return progress
+
+    def _enforce(self, progress: Progress) -> None:
         try:
             self._enforcer.step(progress)
+        except StoreFailedError:
+            raise
         except (PbslifeError, OSError) as error:
             self._complain(f"bank: {error}")
-        return progress
 
     def _commit(self, batch: Batch, progress: Progress) -> Progress:
         now = progress.now
@@ -120,19 +137,23 @@ class Collector:
         # The bank charges reservations as time passes, so its clock must not run ahead of what is stored.
         known_until = now if batch.is_all else min((event.time for event in batch.events), default=0)
         with self._store.write() as connection:
+            mark = self._safeguard.check(connection)
             recorded = ingest(connection, self._config, batch.events, known_until)
             progress = progress._replace(events=recorded.events, folded=recorded.folded)
             if batch.events:
                 self._enforcer.retire(connection, progress)
             clusters.save_problems(connection, self.cluster, batch.problems, now)
             clusters.save_cluster(connection, status)
+            log_files.save_bytes_read(connection, self.cluster, batch.bytes_read)
+            mark = marks.advance_mark(connection, mark)
+        self._safeguard.keep(mark)
         self._status, self._written_at, self._complaint = status, now, None
         for problem in batch.problems:
             log.warning("%s: %s: %s", problem.place, problem.kind, problem.message)
         if recorded.events:
             self._dispatcher.wake()
         if batch.spool_cursor:
-            self._spool.discard(batch.spool_cursor)
+            self._spool.discard(batch.spool_cursor, now)
         return progress
 
     def drain(self) -> int:

@@ -1,115 +1,97 @@
-"""Follows the server's accounting folder: one file a day, of which the newest grows."""
+"""Follows the server's accounting folder.
+
+PBS writes to the file of the clock's day. A clock that was wrong leaves a later file, or returns to an
+earlier one, so every file has a position of its own and any that grows is read.
+"""
 
 import os
 import re
-import time
-from collections.abc import Iterator
+from collections.abc import Mapping
 from datetime import tzinfo
 from pathlib import Path
 
-from pbslife.events.model import Problem, Reading, hook_position
-from pbslife.sources.accounting import EventMaker
-from pbslife.sources.clock import LogClock
-from pbslife.sources.lines import MAX_LINE_BYTES, pieces
-from pbslife.sources.records import Record, RecordSplitter
+from pbslife.events.model import Event, Problem, hook_position
+from pbslife.sources.log_file import LogFile
 
-MISSING = "missing accounting file"
-REPLACED = "replaced accounting file"
-OPEN_RECORD_LOOKS = 20
-"""How often to find nothing new before giving up on the last line of a record that spans lines."""
-
-_DAY_FILE = re.compile(r"\d{8}", re.ASCII)
+_DAY_FILE = re.compile(r"[1-9]\d{7}", re.ASCII)
 
 
 def cursor_position(cursor: str) -> int:
-    """Every record before this position was read by the time the cursor was given out."""
+    """The place reached in the file that was read last. It tells nothing of other files."""
     day, offset = map(int, cursor.split(":"))
     return hook_position(day, offset)
 
 
-class LogFollower:
-    def __init__(self, folder: Path, cluster: str, zone: tzinfo, cursor: str | None, first_day: int | None):
-        """With no cursor, begin at the first file from `first_day` on, or with none at the newest."""
-        self._folder, self._cluster, self._zone = folder, cluster, zone
-        self._listed: tuple[int, list[int]] = (-1, [])
-        self._day = self._resume_offset = 0
-        if cursor:
-            self._day, self._resume_offset = map(int, cursor.split(":"))
-        elif days := self._days():
-            self._day = next((day for day in days if first_day and day >= first_day), days[-1])
-        self._begin_file()
+def log_sizes(folder: Path) -> dict[int, int]:
+    """The bytes in each day's file."""
+    names = filter(_DAY_FILE.fullmatch, os.listdir(folder))
+    return {int(name): status.st_size for name in names if (status := _status(folder, name))}
 
-    def _begin_file(self) -> None:
-        self._path = self._folder / str(self._day)
-        self._splitter = RecordSplitter(str(self._path))
-        self._maker = EventMaker(str(self._path), self._cluster, LogClock(self._zone), live=True)
-        self._inode: int | None = None
-        self._idle_looks = 0
+
+class LogFollower:
+    def __init__(self, folder: Path, cluster: str, zone: tzinfo, bytes_read: Mapping[int, int], day: int):
+        """`day` is that of the file read last, or 0. A file not in `bytes_read` is read from its start."""
+        self._folder, self._cluster, self._zone = folder, cluster, zone
+        self._bytes_read = dict(bytes_read)
+        self._changed: dict[int, int] = {}
+        self._names: list[str] = []
+        self._days: list[int] = []
+        self._scanned_at: int | None = None
+        self.day = day
+        self.files = {day: self._open(day, self._bytes_read.get(day, 0))} if day else {}
+        """The one read last, and those that have more to read, in the order of their days."""
 
     @property
     def cursor(self) -> str:
-        open_offset = self._splitter.open_offset
-        offset = self._splitter.offset if open_offset is None else open_offset
-        return f"{self._day}:{max(offset, self._resume_offset)}"
+        return f"{self.day}:{self.files[self.day].bytes_read if self.day else 0}"
 
-    def read(self, limit: int) -> tuple[list[Reading], bool]:
-        """About `limit` further items, and whether they are all there is for now."""
-        found: list[Reading] = []
-        while True:
-            # Look for a later file first: once there is one, PBS has finished with this one.
-            later = next((day for day in self._days() if day > self._day), None)
-            for reading in self._read_file(is_complete=later is not None):
-                found.append(reading)
-                if len(found) >= limit and reading.cursor == self.cursor:
-                    return found, False
-            if later is None:
-                return found, True
-            self._day, self._resume_offset = later, 0
-            self._begin_file()
+    def look(self, now: int) -> None:
+        """See what has been written. Files that have long been quiet are looked at once a second."""
+        self._note_progress()
+        if (names := os.listdir(self._folder)) != self._names:
+            self._names, self._days = names, list(map(int, filter(_DAY_FILE.fullmatch, names)))
+        days = [day for day in self._days if now != self._scanned_at or not self._bytes_read.get(day)]
+        files, is_later_written = {}, False
+        # Later files go first: once one of them has a record, PBS has finished with the one before.
+        for day in sorted({*days, *self.files}, reverse=True):
+            status, file = _status(self._folder, str(day)), self.files.get(day)
+            done = self._bytes_read.get(day, 0)
+            if file is None and status and status.st_size != done:
+                # A shorter one is a new file, where the day's first was compressed or removed.
+                file = self._open(day, done if status.st_size > done else 0)
+            if file is None:
+                continue
+            if status:
+                file.look(status, is_later_written)
+            else:
+                file.find_gone(is_later_written)
+            has_more = file.peek() is not None
+            is_later_written |= has_more
+            if has_more or day == self.day or file.size > file.bytes_read or file.bytes_read != done:
+                files[day] = file
+        self.files, self._scanned_at = dict(reversed(files.items())), now
 
-    def _days(self) -> list[int]:
-        status = self._folder.stat()
-        # The folder's time is too coarse to show every new file, so it is trusted only once it is old.
-        changed = status.st_mtime_ns
-        if changed != self._listed[0]:
-            days = sorted(int(name) for name in os.listdir(self._folder) if _DAY_FILE.fullmatch(name))
-            self._listed = (changed if time.time_ns() - changed > 2 * 10**9 else -1, days)
-        return self._listed[1]
+    def take(self, file: LogFile) -> Event | Problem:
+        self.day = file.day
+        return file.take()
 
-    def _read_file(self, is_complete: bool) -> Iterator[Reading]:
-        try:
-            file = self._path.open("rb")
-        except FileNotFoundError:
-            if is_complete and self._day:
-                message = "gone before it was read to its end; `pbslife import` its copy"
-                yield Reading(Problem(MISSING, str(self._path), message), self.cursor)
-            return
-        with file:
-            yield from self._restart_if_replaced(os.fstat(file.fileno()))
-            file.seek(self._splitter.offset)
-            self._idle_looks += 1
-            for piece in pieces(file):
-                if not (is_complete or piece.endswith(b"\n") or len(piece) == MAX_LINE_BYTES):
-                    break
-                self._idle_looks = 0
-                before = self.cursor
-                yield from self._readings(self._splitter.feed(piece), before)
-        if is_complete or self._idle_looks > OPEN_RECORD_LOOKS:
-            before = self.cursor
-            yield from self._readings(self._splitter.flush(), before)
+    def take_progress(self) -> dict[int, int]:
+        """The bytes read of each file that has been read further since the last call."""
+        self._note_progress()
+        changed, self._changed = self._changed, {}
+        return changed
 
-    def _restart_if_replaced(self, status: os.stat_result) -> Iterator[Reading]:
-        is_shorter = status.st_size < max(self._splitter.offset, self._resume_offset)
-        if is_shorter or self._inode not in (None, status.st_ino):
-            self._resume_offset = 0
-            self._begin_file()
-            message = "cut or replaced while PBS was writing it, so records may be missing"
-            yield Reading(Problem(REPLACED, str(self._path), message), self.cursor)
-        self._inode = status.st_ino
+    def _note_progress(self) -> None:
+        for day, file in self.files.items():
+            if file.bytes_read != self._bytes_read.get(day, 0):
+                self._changed[day] = self._bytes_read[day] = file.bytes_read
 
-    def _readings(self, items: list[Record | Problem], before: str) -> Iterator[Reading]:
-        # What was stored before a restart is read again all the same: ids and times depend on it.
-        made = [self._maker.make(item) if isinstance(item, Record) else item for item in items]
-        if self._splitter.offset > self._resume_offset:
-            for place, item in enumerate(made, 1):
-                yield Reading(item, self.cursor if place == len(made) else before)
+    def _open(self, day: int, bytes_read: int) -> LogFile:
+        return LogFile(self._folder / str(day), self._cluster, self._zone, bytes_read)
+
+
+def _status(folder: Path, name: str) -> os.stat_result | None:
+    try:
+        return os.stat(f"{folder}/{name}")
+    except FileNotFoundError:
+        return None

@@ -1,10 +1,11 @@
-"""Reads what the hooks have spooled, and removes what has been stored. docs/hooks.md has the format.
+"""Reads what the hooks have spooled, and puts away what has been stored. docs/hooks.md has the format.
 
 Hooks append to one file, the current one. `discard` seals it by renaming it to the next number. A hook that
 was writing at that moment writes its line again to the new current file, so whatever reaches a sealed file
 late can be ignored, and reading it as well is harmless: an event's id derives from its line.
 """
 
+import gzip
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -21,7 +22,13 @@ from pbslife.events.values import LAST_EPOCH, integer
 from pbslife.hook import layout
 from pbslife.hook.extension import is_site_type
 from pbslife.hook.spool import MAX_LINE_BYTES, VERSION, parse_losses
+from pbslife.sources.kept_spool import KeptFile, KeptSpool
+from pbslife.sources.lines import READ_ERRORS
 
+KEPT = "stored"
+"""The folder, inside the spool, of the files whose events are stored."""
+SEAL_BYTES = 8 << 20
+SEAL_SECONDS = 86400
 DAMAGED = "damaged spool line"
 LOST = "lost hook events"
 
@@ -63,28 +70,58 @@ class SpoolReader:
         self._folder = folder
         self._cluster = cluster
         self._cursor = Cursor.parse(cursor)
+        self._kept = KeptSpool(folder / KEPT)
+        self._again: Iterator[Reading] | None = self._kept_readings(self._cursor, self._kept_from_cursor())
 
     def read(self, limit: int) -> list[Reading]:
         """The next whole lines, in order, and any losses that the hooks have counted since the last call."""
-        found = list(islice(self._readings(self._cursor), limit))
+        found = list(islice(self._again or (), limit))
+        if not found:
+            self._again = None
+            found = list(islice(self._readings(self._cursor), limit))
         if found:
             self._cursor = Cursor.parse(found[-1].cursor)
         return found
 
-    def discard(self, cursor: str) -> None:
-        """Remove the files that end at or before `cursor`, which must be committed."""
-        stored = Cursor.parse(cursor)
+    def discard(self, cursor: str, now: int) -> None:
+        """Put away the files that end at or before `cursor`, which must be committed."""
+        for path, identity in self._stored_files(Cursor.parse(cursor), now):
+            self._kept.keep(path, identity, now)
+            path.unlink()
+        if self._again is None:
+            self._kept.prune(now)
+
+    def _stored_files(self, stored: Cursor, now: int) -> list[tuple[Path, str]]:
         earlier = []
         for path, file, identity in self._files():
             if identity != stored.file:
-                earlier.append(path)
+                earlier.append((path, identity))
                 continue
-            sealed = self._seal(path, file) if path.name == layout.CURRENT else path
-            if sealed and _size(file) <= stored.offset:
-                earlier.append(sealed)
-            for done in earlier:
-                done.unlink(missing_ok=True)
-            return
+            sealed: Path | None = path
+            if path.name == layout.CURRENT:
+                is_recent = bool(self._kept.files) and abs(now - self._kept.files[-1].kept_at) < SEAL_SECONDS
+                sealed = None if is_recent and _size(file) < SEAL_BYTES else self._seal(path, file)
+            return [*earlier, (sealed, identity)] if sealed and _size(file) <= stored.offset else earlier
+        return []
+
+    def _kept_from_cursor(self) -> list[KeptFile]:
+        """After a restore, the cursor lies in a kept file, or in one older than them all."""
+        if any(identity == self._cursor.file for _, _, identity in self._files()):
+            return []
+        identities = [file.identity for file in self._kept.files]
+        return self._kept.files[
+            identities.index(self._cursor.file) if self._cursor.file in identities else 0 :
+        ]
+
+    def _kept_readings(self, cursor: Cursor, files: list[KeptFile]) -> Iterator[Reading]:
+        for kept in files:
+            start = cursor if kept.identity == cursor.file else Cursor(kept.identity, 0, 0, cursor.losses)
+            try:
+                with gzip.open(kept.path) as file:
+                    yield from self._file_readings(kept.path, file, start)
+            except READ_ERRORS:
+                message = "this copy of stored events cannot be read to its end"
+                yield Reading(Problem(DAMAGED, str(kept.path), message), str(start))
 
     def backlog_bytes(self) -> int:
         return sum(_size(file) - place.offset for _, file, place in self._unread(self._cursor))
@@ -138,11 +175,14 @@ class SpoolReader:
             message = f"the hooks could not spool {new} event{'s' * (new != 1)}: {why}"
             yield Reading(Problem(LOST, place, message, new), str(cursor))
         for path, file, start in self._unread(cursor):
-            file.seek(start.offset)
-            for number, line in enumerate(_whole_lines(file), start.line + 1):
-                if line.strip():
-                    item = self._item(line, f"{path}:{number} (file {start.file})")
-                    yield Reading(item, str(start._replace(offset=file.tell(), line=number)))
+            yield from self._file_readings(path, file, start)
+
+    def _file_readings(self, path: Path, file: BinaryIO | gzip.GzipFile, start: Cursor) -> Iterator[Reading]:
+        file.seek(start.offset)
+        for number, line in enumerate(_whole_lines(file), start.line + 1):
+            if line.strip():
+                item = self._item(line, f"{path}:{number} (file {start.file})")
+                yield Reading(item, str(start._replace(offset=file.tell(), line=number)))
 
     def _item(self, line: bytes, place: str) -> Event | Problem:
         try:
@@ -169,7 +209,7 @@ def _size(file: BinaryIO) -> int:
     return os.fstat(file.fileno()).st_size
 
 
-def _whole_lines(file: BinaryIO) -> Iterator[bytes]:
+def _whole_lines(file: BinaryIO | gzip.GzipFile) -> Iterator[bytes]:
     """Stop before a line that has no end yet. Of one that passes the limit, yield only the start."""
     while line := file.readline(MAX_LINE_BYTES):
         end = line

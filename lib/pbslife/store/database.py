@@ -16,7 +16,7 @@ from sqlalchemy import URL, Column, Connection, Engine, Table, create_engine, ev
 
 from pbslife.errors import PbslifeError
 from pbslife.store import schema
-from pbslife.store.errors import StoreFailedError, StoreUnavailableError, store_error
+from pbslife.store.errors import StoreDamagedError, StoreFailedError, StoreUnavailableError, store_error
 
 __all__ = ["Store", "StoreUnavailableError", "batches", "insert_rows", "rows_among"]
 
@@ -39,6 +39,7 @@ class Store:
         self.location = str(url.database) if self.is_sqlite else str(url.set(query={}))
         """Where it is, without any password."""
         self.engine = _sqlite(url, create) if self.is_sqlite else _postgresql(url)
+        self._inode: int | None = None
         try:
             self._prepare(create)
         except BaseException:
@@ -57,7 +58,7 @@ class Store:
                 with self.write() as connection:
                     schema.prepare(connection, self.location)
             except StoreFailedError as error:
-                if revision is None:
+                if revision is None or isinstance(error, StoreDamagedError):
                     raise
                 raise StoreFailedError(
                     f"the store is of an older pbslife, and this command could not upgrade it ({error}). "
@@ -87,12 +88,24 @@ class Store:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
+        if self.is_sqlite:
+            self._follow_file()
         try:
             with self.engine.begin() as connection:
                 connection.exec_driver_sql(begin)
                 yield connection
         except exc.DBAPIError as error:
             raise store_error(self.location, error.orig or error) from error
+
+    def _follow_file(self) -> None:
+        """Open connections would go on using a file that was removed, or that another was moved over."""
+        try:
+            inode = os.stat(self.location).st_ino
+        except FileNotFoundError:
+            raise StoreDamagedError(self.location, "the file is gone") from None
+        if self._inode not in (None, inode):
+            self.engine.dispose()
+        self._inode = inode
 
     def close(self) -> None:
         self.engine.dispose()

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select
 
 from pbslife.store.stream import last_seq
-from pbslife.store.tables.events import clusters
+from pbslife.store.tables.events import clusters, events
+from pbslife.store.tables.service import set_aside
 from pbslife.store.tables.upkeep import restores
 
 _NUMBERS_A_SECOND = 10**6
@@ -17,17 +18,19 @@ class Restore(NamedTuple):
     """Later events are numbered from here on."""
     skipped: int
     restored_at: int
-    by_hand: bool
 
 
-def note_restore(connection: Connection, highest_known: int, now: int, *, by_hand: bool) -> Restore:
+def note_restore(connection: Connection, restored_seq: int, highest_known: int, now: int) -> Restore:
     """Skip every number that the replaced store may have given out, so that readers miss no event.
 
-    That store may be gone, so the clock supplies a number that it cannot have reached.
+    That store may be gone, so the clock supplies a number that it cannot have reached. The events above
+    `restored_seq` were stored since, under numbers that had been used, and get new ones.
     """
-    last = last_seq(connection)
-    seq = max(now * _NUMBERS_A_SECOND, max(highest_known, last) + _NUMBERS_A_SECOND)
-    restore = Restore(seq, seq - last, now, by_hand)
+    seq = max(now * _NUMBERS_A_SECOND, max(highest_known, last_seq(connection)) + _NUMBERS_A_SECOND)
+    restore = Restore(seq, seq - restored_seq, now)
+    for table in (events, set_aside):
+        renumbered = table.update().where(table.c.seq > restored_seq)
+        connection.execute(renumbered.values(seq=table.c.seq + restore.skipped))
     connection.execute(restores.insert().values(restore._asdict()))
     connection.execute(clusters.update().values(caught_up_at=None))
     return restore

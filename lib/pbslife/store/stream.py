@@ -14,6 +14,7 @@ from pbslife.store.tables.events import events
 from pbslife.store.tables.upkeep import restores
 
 _DAY = 86400
+_END_OF_TIME = 2**40
 _POLL_SECONDS = 0.1
 _HIGHEST_NUMBERS = select(*(select(func.max(table.c.seq)).scalar_subquery() for table in (events, restores)))
 
@@ -47,14 +48,18 @@ class EventFilter:
             found.append(or_(events.c.owner == self.user, events.c.requestor == self.user))
         if self.owner is not None:
             found.append(events.c.owner == self.owner)
-        # Ids begin with the time give or take a day, so their index serves for time too.
-        if self.since is not None:
-            found += [events.c.time >= self.since, events.c.id >= id_prefix(self.since - _DAY)]
-        if self.until is not None:
-            found += [events.c.time < self.until, events.c.id < id_prefix(self.until + _DAY)]
+        if self.since is not None or self.until is not None:
+            found += _in_period(self.since or 0, _END_OF_TIME if self.until is None else self.until)
         if self.live_only:
             found.append(events.c.live.is_(True))
         return found
+
+
+def _in_period(since: int, until: int) -> list[ColumnElement[bool]]:
+    """Ids begin with the time give or take a day, so their index serves for time too. A few begin with 0."""
+    ranges = ((since - _DAY, until + _DAY), (0, 1))
+    ids = (and_(events.c.id >= id_prefix(first), events.c.id < id_prefix(end)) for first, end in ranges)
+    return [events.c.time >= since, events.c.time < until, or_(*ids)]
 
 
 def starts_with(column: ColumnElement[str], prefix: str) -> ColumnElement[bool]:

@@ -20,8 +20,9 @@ from pbslife.service.collector import Collector
 from pbslife.store import clusters
 from pbslife.store.database import Store, StoreUnavailableError
 from pbslife.store.stream import events_after, last_seq
+from pbslife.store.tables.events import log_files
 from tests.support.busy_server import CPU_SECONDS_OF_A_JOB, BusyServer, stop
-from tests.support.logs import import_paths, rows
+from tests.support.logs import DAY, import_paths, queued, rows
 
 
 @pytest.fixture
@@ -58,8 +59,29 @@ def test_events_are_stored_in_the_order_they_happened(tmp_path, store, batch_siz
     run_jobs(server, 10)
     assert drain(server, store) == 40
     assert stored(store) == server.expected()
-    assert list((server.private / "pbslife/spool").iterdir()) == []
+    assert list((server.private / "pbslife/spool").glob("0*")) == []
     assert drain(server, store) == 0
+
+
+def test_a_first_start_with_no_hook_events_reads_the_newest_day_that_has_come(server, store):
+    for day, text in ((DAY, queued(0, "1.mars")), (DAY + 1, queued(86400, "2.mars")), (25000101, "")):
+        (server.private / "accounting" / str(day)).write_text(text)
+    drain(server, store)
+    assert stored(store) == [("pbs.job.queued", "2.mars")]
+
+
+def test_an_old_position_that_a_later_file_drew_ahead_goes_back_to_the_real_ones(tmp_path, store):
+    server = BusyServer(tmp_path, jobs_a_day=2)
+    run_jobs(server, 1)
+    drain(server, store)
+    (server.private / "accounting" / "25000101").touch()
+    with store.write() as connection:
+        connection.execute(log_files.delete())
+        status = clusters.cluster_status(connection, "mars")
+        clusters.save_cluster(connection, status._replace(log_cursor="25000101:0"))
+    run_jobs(server, 4)
+    drain(server, store)
+    assert stored(store) == server.expected()
 
 
 def test_a_batch_that_could_not_be_stored_is_tried_again(server, store, mocker):

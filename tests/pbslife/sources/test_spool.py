@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Event, hook_data, hook_position
 from pbslife.hook import spool as writer
-from pbslife.sources.spool import DAMAGED, LOST, SpoolReader
+from pbslife.sources import spool as reader
+from pbslife.sources.spool import DAMAGED, KEPT, LOST, SEAL_SECONDS, SpoolReader
 
 VERSION_1 = Path(__file__).parents[2] / "data/recordings/hooked-master/lifecycle/spool.jsonl"
 
@@ -30,6 +31,7 @@ class Spool:
         self.folder, self.current = folder, folder / "spool" / "current.jsonl"
         self.current.parent.mkdir()
         self.cursor, self.stored, self.problems = None, {}, []
+        self.now, self.step_seconds = 1_800_000_000, SEAL_SECONDS
         self.restart()
 
     def append(self, number, **changes):
@@ -51,7 +53,8 @@ class Spool:
 
     def discard(self):
         if self.cursor:
-            self.reader.discard(self.cursor)
+            self.now += self.step_seconds
+            self.reader.discard(self.cursor, self.now)
 
     def collect(self):
         self.store()
@@ -59,7 +62,10 @@ class Spool:
         return list(self.stored.values())
 
     def files(self):
-        return os.listdir(self.current.parent)
+        return [name for name in os.listdir(self.current.parent) if name != KEPT]
+
+    def kept(self):
+        return sorted((self.current.parent / KEPT).iterdir())
 
 
 @pytest.fixture
@@ -185,6 +191,64 @@ def test_a_new_file_is_not_taken_for_the_one_that_it_replaced(spool):
     spool.append(1)
     spool.append(2)
     assert spool.collect() == [0, 1, 2]
+
+
+def test_a_busy_spool_is_sealed_by_size_and_not_at_each_commit(spool, monkeypatch):
+    monkeypatch.setattr(reader, "SEAL_BYTES", 50 * len(writer.line_of(record(100))))
+    spool.step_seconds = 1
+    for number in range(100, 201):
+        spool.append(number)
+        spool.collect()
+    assert len(spool.kept()) == 3
+    assert spool.files() == []
+
+
+def test_any_earlier_cursor_gives_exactly_what_followed_it(spool):
+    cursors = [None]
+    for number in range(9):
+        spool.step_seconds = 0 if number % 3 else SEAL_SECONDS
+        spool.append(number)
+        spool.collect()
+        cursors.append(spool.cursor)
+    for count, spool.cursor in enumerate(cursors):
+        spool.stored = {}
+        spool.restart()
+        for _ in range(9):
+            spool.store(limit=2)
+            spool.discard()
+        assert list(spool.stored.values()) == list(range(count, 9))
+    assert spool.problems == []
+
+
+def test_stored_files_are_kept_for_two_weeks(spool):
+    for number in range(20):
+        spool.append(number)
+        spool.collect()
+    spool.cursor, spool.stored, spool.step_seconds = None, {}, 0
+    spool.restart()
+    assert spool.collect() == list(range(5, 20))
+
+
+def test_stored_files_give_way_when_the_disk_runs_short(spool, mocker):
+    for number in range(10):
+        spool.append(number)
+        spool.collect()
+    newest = spool.kept()[-2:]
+    size = sum(path.stat().st_size for path in spool.kept())
+    mocker.patch("shutil.disk_usage", return_value=mock.Mock(free=int(1.5 * size)))
+    spool.discard()
+    assert spool.kept() == newest
+
+
+def test_a_damaged_copy_is_reported_and_the_rest_is_read(spool):
+    for number in range(2):
+        spool.append(number)
+        spool.collect()
+    spool.kept()[0].write_bytes(b"junk")
+    spool.cursor, spool.stored = None, {}
+    spool.restart()
+    assert spool.collect() == [1]
+    assert [problem.kind for problem in spool.problems] == [DAMAGED]
 
 
 COLLECTOR_STEPS = st.lists(st.sampled_from(["store", "store_one", "discard", "restart"]), max_size=4)

@@ -4,21 +4,22 @@ Each is told once. A deposit or a new period that takes the account back below a
 """
 
 from collections.abc import Iterator, Mapping
+from itertools import count
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
 from pbslife.bank import accounts
 from pbslife.bank.amounts import hours
 from pbslife.bank.records import Balance
 from pbslife.config import Config
 from pbslife.events import types
-from pbslife.events.model import Event, HookData, Json, hook_event
+from pbslife.events.model import Event, HookData, Json, event_id, hook_event
 from pbslife.history.progress import Progress
 from pbslife.history.recorder import record_events
 from pbslife.store.database import Store, batches, insert_rows
-from pbslife.store.stream import last_seq
 from pbslife.store.tables.enforcement import gate_notices
+from pbslife.store.tables.events import events as events_table
 
 DEFAULT_THRESHOLDS = (75, 90)
 DEFAULT_WARNING_DAYS = 14
@@ -40,11 +41,9 @@ _TOLD = accounts.Lookup(
 )
 
 
-def own_event(
-    cluster: str, kind: str, subject: str, data: HookData, progress: Progress, tag: int = 0
-) -> Event:
-    """An event that the collector itself has found. `tag` tells apart those that are alike in all else."""
-    unique = repr((kind, subject, data, tag)).encode()
+def own_event(cluster: str, kind: str, subject: str, data: HookData, progress: Progress) -> Event:
+    """An event that the collector itself has found."""
+    unique = repr((kind, subject, data)).encode()
     event = hook_event(
         cluster=cluster,
         type=kind,
@@ -57,18 +56,27 @@ def own_event(
     return event._replace(live=True)
 
 
+class NoticeSettings(NamedTuple):
+    thresholds: list[int]
+    warning_seconds: int
+
+
+def notice_settings(config: Config) -> NoticeSettings:
+    section = config.file.section("bank")
+    section.allow("thresholds", "expiry_warning_days")
+    given = section.values.get("thresholds", list(DEFAULT_THRESHOLDS))
+    if not isinstance(given, list) or not all(type(one) is int and 0 < one < _ALL_USED for one in given):
+        raise section.error("thresholds", "must be a list of percentages from 1 to 99, such as [75, 90]")
+    warning_days = section.get("expiry_warning_days", DEFAULT_WARNING_DAYS)
+    if warning_days < 0:
+        raise section.error("expiry_warning_days", "must be 0 or more")
+    return NoticeSettings(sorted({*given, _ALL_USED}), warning_days * 86400)
+
+
 class Notices:
     def __init__(self, store: Store, config: Config, cluster: str) -> None:
         self._store, self._cluster = store, cluster
-        section = config.file.section("bank")
-        section.allow("thresholds", "expiry_warning_days")
-        given = section.values.get("thresholds", list(DEFAULT_THRESHOLDS))
-        if not isinstance(given, list) or not all(type(one) is int and 0 < one < _ALL_USED for one in given):
-            raise section.error("thresholds", "must be a list of percentages from 1 to 99, such as [75, 90]")
-        self._thresholds: list[int] = sorted({*given, _ALL_USED})
-        self._warning_seconds = section.get("expiry_warning_days", DEFAULT_WARNING_DAYS) * 86400
-        if self._warning_seconds < 0:
-            raise section.error("expiry_warning_days", "must be 0 or more")
+        self._thresholds, self._warning_seconds = notice_settings(config)
 
     def next_change(self, balance: Balance, now: int) -> int | None:
         """When time alone will next change the balance, or what there is to tell of it."""
@@ -89,10 +97,10 @@ class Notices:
             for key, account in tree.items():
                 about = {"account": account.name, "members": members.get(key, []), **_figures(balances[key])}
                 for kind, details in self._news(told.get(key, Told()), changed[key], balances[key]):
-                    data = HookData(details=about | details)
-                    events.append(
-                        own_event(self._cluster, kind, account.name, data, progress, last_seq(connection))
+                    event = own_event(
+                        self._cluster, kind, account.name, HookData(details=about | details), progress
                     )
+                    events.append(event._replace(id=self._new_id(connection, kind, details, balances[key])))
             record_events(connection, events)
             for keys in batches(changed):
                 own = gate_notices.c.cluster == self._cluster, gate_notices.c.account.in_(keys)
@@ -100,6 +108,14 @@ class Notices:
             insert_rows(
                 connection, gate_notices, [(self._cluster, key, *state) for key, state in changed.items()]
             )
+
+    def _new_id(self, connection: Connection, kind: str, details: Json, balance: Balance) -> bytes:
+        """It derives from what is told and how often that was, so a restored store gives it again."""
+        is_about_usage = kind in (types.ACCOUNT_EXHAUSTED, types.ACCOUNT_THRESHOLD_PASSED)
+        figures = (details.get("threshold_percent"), balance.limit) if is_about_usage else balance.expires_at
+        fact = kind, balance.account, balance.since, figures
+        ids = (event_id(0, self._cluster, repr((*fact, times)).encode()) for times in count())
+        return next(one for one in ids if not connection.scalar(select(events_table.c.seq).filter_by(id=one)))
 
     def _due(self, balance: Balance, now: int) -> Told:
         if balance.since is None or balance.expired:

@@ -16,6 +16,7 @@ from pbslife.outputs.webhooks.subscribers import Subscriber, configured_subscrib
 from pbslife.outputs.webhooks.subscriptions import Subscription, find_subscription, subscribe
 from pbslife.outputs.webhooks.turn import try_turn
 from pbslife.store.database import Store
+from pbslife.store.errors import store_error
 
 POLL_SECONDS = 0.25
 """How soon an idle sender sees what another collector stored."""
@@ -96,8 +97,8 @@ class _Worker(threading.Thread):
                 self._take_turn()
             except (PbslifeError, OSError) as error:
                 self._complain(str(error))
-            except DBAPIError:
-                self._complain("the store is away")
+            except DBAPIError as error:
+                self._complain(str(store_error(self._store.location, error.orig or error)))
             except Exception as error:
                 # The position is safe in the store, so the thread must live to try again.
                 self._complain(f"internal error ({type(error).__name__})", with_traceback=True)

@@ -39,6 +39,7 @@ class _Item(NamedTuple):
 class Sender:
     _state: Subscription
     _saved: Subscription
+    _resting_until: float
 
     def __init__(
         self, store: Store, configured: Subscription, endpoint: Endpoint, batch_size: int, confirm: Confirm
@@ -58,7 +59,7 @@ class Sender:
             self.save()
         if not self._messages or time.monotonic() - self._read_at >= SAVE_SECONDS:
             self._read()
-        if not self._messages or time.time() < self._state.retry_at:
+        if not self._messages or time.monotonic() < self._resting_until:
             return False
         message = self._messages[0]
         outcome = self._endpoint.post([item.encoded for item in message])
@@ -99,6 +100,8 @@ class Sender:
                 state = state._replace(failures=0, error=None, retry_at=0)
             subscriptions.save_subscription(connection, state, state.revision)
         self._state = self._saved = state
+        # The clock may have been set back since, so a stored wait counts only up to the longest back-off.
+        self._resting_until = time.monotonic() + min(state.retry_at - time.time(), MAX_BACKOFF_SECONDS)
         self._messages.clear()
         self._refused, self._cleared = {}, []
 
@@ -163,6 +166,7 @@ class Sender:
         self._state = self._state._replace(
             failures=failures + 1, error=outcome.reason, retry_at=time.time() + wait
         )
+        self._resting_until = time.monotonic() + wait
         self.save()
 
 

@@ -1,13 +1,15 @@
 """Revocable tokens for services. The store keeps only their digests."""
 
+import logging
 import re
 import secrets
 from hashlib import sha256
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Select, select
 
 from pbslife.errors import PbslifeError
+from pbslife.store import revocations
 from pbslife.store.tables.service import tokens
 
 ADMIN = "admin"
@@ -18,6 +20,8 @@ MONITOR = "monitor"
 """Reads the metrics and the health check."""
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+
+log = logging.getLogger(__name__)
 
 
 class Token(NamedTuple):
@@ -34,7 +38,7 @@ class Token(NamedTuple):
         return "expired" if self.expires_at is not None and self.expires_at <= now else "valid"
 
 
-_TOKENS = select(*tokens.c[Token._fields])
+_TOKENS = select(tokens)
 
 
 def create_token(connection: Connection, token: Token) -> str:
@@ -58,12 +62,24 @@ def revoke_token(connection: Connection, name: str, now: int) -> None:
     if name not in {token.name for token in all_tokens(connection)}:
         raise PbslifeError("there is no token of that name; see `pbslife token list`")
     connection.execute(tokens.update().filter_by(name=name, revoked_at=None).values(revoked_at=now))
+    path = revocations.list_beside(connection)
+    try:
+        revocations.extend_list(path, revocations.stored(connection))
+    except OSError as error:
+        # The revocation itself must not fail for that.
+        log.warning("%s: %s. A store put back by hand may forget this revocation.", path, error.strerror)
 
 
 def all_tokens(connection: Connection) -> list[Token]:
-    return list(map(Token._make, connection.execute(_TOKENS.order_by(tokens.c.name))))
+    return _tokens(connection, _TOKENS.order_by(tokens.c.name))
 
 
 def find_token(connection: Connection, secret: bytes) -> Token | None:
-    row = connection.execute(_TOKENS.where(tokens.c.digest == sha256(secret).digest())).first()
-    return Token._make(row) if row else None
+    return next(iter(_tokens(connection, _TOKENS.where(tokens.c.digest == sha256(secret).digest()))), None)
+
+
+def _tokens(connection: Connection, query: Select[Any]) -> list[Token]:
+    """A store that was put back by hand has forgotten later revocations. The list beside it has not."""
+    listed = revocations.read_list(revocations.list_beside(connection))
+    found = [(Token._make(row[:-1]), row.digest) for row in connection.execute(query)]
+    return [token._replace(revoked_at=listed.get(digest, token.revoked_at)) for token, digest in found]

@@ -1,6 +1,6 @@
 """What the store keeps about its own upgrades and restores."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Table
+from sqlalchemy import BigInteger, Column, Table
 
 from pbslife.store.tables.base import Name, metadata
 
@@ -32,5 +32,4 @@ restores = Table(
     Column("seq", BigInteger, primary_key=True, autoincrement=False),
     Column("skipped", BigInteger, nullable=False),
     Column("restored_at", BigInteger, nullable=False),
-    Column("by_hand", Boolean, nullable=False),
 )

@@ -26,12 +26,15 @@ def upgrade() -> None:
         sa.Column("entry", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("cluster", name=op.f("pk_marks")),
     )
+    op.execute(
+        "INSERT INTO marks SELECT name, 0, (SELECT COALESCE(MAX(seq), 0) FROM events), 0"
+        " FROM clusters WHERE log_cursor IS NOT NULL"
+    )
     op.create_table(
         "restores",
         sa.Column("seq", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("skipped", sa.BigInteger(), nullable=False),
         sa.Column("restored_at", sa.BigInteger(), nullable=False),
-        sa.Column("by_hand", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("seq", name=op.f("pk_restores")),
     )
     op.create_table(

@@ -1,0 +1,140 @@
+"""Keeps a collector from writing to a store that is damaged, or that was put back to an earlier state.
+
+After each commit the store's mark is copied into the collector's folder. A store that is behind that copy
+has been put back, whatever its engine and however it was done.
+"""
+
+import json
+import logging
+import time
+from concurrent.futures import wait
+from contextlib import suppress
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from pbslife.errors import PbslifeError
+from pbslife.events.model import Problem
+from pbslife.store import clusters, integrity, marks, restores, revocations
+from pbslife.store.database import Store
+from pbslife.store.errors import StoreDamagedError, StoreUnavailableError
+from pbslife.store.marks import Mark
+
+PUT_BACK = "store put back by hand"
+VERIFY_WAIT_SECONDS = 5
+"""The check of a store that takes longer goes on beside the work."""
+VERIFY_EVERY_SECONDS = 86400
+
+_MARK = "store.mark"
+_FAILURE = "collector.failure"
+_ADVICE = (
+    "it is older than the store that the collector last wrote to. Jobs, charges and hooks' events are read "
+    "again, but what was entered with sbank since the backup must be entered again"
+)
+
+log = logging.getLogger(__name__)
+
+
+class StorePutBackError(PbslifeError):
+    """All that the collector knows of the store is out of date, so it must begin anew."""
+
+
+def kept_mark(folder: Path, cluster: str) -> Mark:
+    with suppress(FileNotFoundError, ValueError, TypeError):
+        mark = Mark(**json.loads((folder / _MARK).read_bytes()))
+        if mark.cluster == cluster:
+            return mark
+    return Mark(cluster)
+
+
+def is_put_back_by_hand(connection: Connection, kept: Mark) -> bool:
+    """Whether the store is behind the mark, and nobody has dealt with that yet."""
+    restore = restores.last_restore(connection)
+    is_behind = marks.stored_mark(connection, kept.cluster).is_behind(kept)
+    return is_behind and not (restore and restore.seq > kept.seq)
+
+
+def last_failure(folder: Path) -> str | None:
+    """The error that stopped a collector, until one has got past it."""
+    try:
+        return (folder / _FAILURE).read_text(errors="replace")
+    except FileNotFoundError:
+        return None
+
+
+class Safeguard:
+    """A context manager, which notes for `doctor` any error that leaves it and cannot pass by itself."""
+
+    def __init__(self, store: Store, folder: Path, cluster: str) -> None:
+        self._store, self._folder = store, folder
+        self._mark = kept_mark(folder, cluster)
+        self._has_failed = last_failure(folder) is not None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, StoreUnavailableError | StorePutBackError):
+            with suppress(OSError):
+                text = str(error) if isinstance(error, PbslifeError) else f"{type(error).__name__}: {error}"
+                (self._folder / _FAILURE).write_text(text, errors="replace")
+
+    def admit(self, now: int) -> None:
+        """Call it before anything else uses the store."""
+        with self._store.read() as connection:
+            is_put_back = is_put_back_by_hand(connection, self._mark)
+        self._begin_verifying()
+        wait([self._verifying], None if is_put_back or self._has_failed else VERIFY_WAIT_SECONDS)
+        self.watch(is_caught_up=False)
+        with self._store.write() as connection:
+            if is_put_back_by_hand(connection, self._mark):
+                restore = restores.note_restore(
+                    connection, marks.last_marked_seq(connection), self._mark.seq, now
+                )
+                problem = Problem(PUT_BACK, f"{self._store.location} (at event {restore.seq})", _ADVICE)
+                clusters.save_problems(connection, self._mark.cluster, [problem], now)
+                log.warning("%s: %s: %s", problem.place, problem.kind, problem.message)
+            self._share_revocations(connection)
+            self._mark = marks.stored_mark(connection, self._mark.cluster)
+
+    def check(self, connection: Connection) -> Mark:
+        """Call it first in each of the collector's commits, and pass the result to `advance_mark`."""
+        stored = marks.stored_mark(connection, self._mark.cluster)
+        if stored.is_behind(self._mark):
+            raise StorePutBackError(f"{self._store.location} was put back to an earlier state")
+        if marks.lacks_marked_rows(connection):
+            raise StoreDamagedError(self._store.location, integrity.MIXED)
+        self._share_revocations(connection)
+        return stored
+
+    def keep(self, committed: Mark) -> None:
+        self._mark = committed
+        # A full disk must not stop collection, which frees it. An older mark still shows most restores.
+        with suppress(OSError):
+            draft = self._folder / f"{_MARK}.new"
+            draft.write_text(json.dumps(committed._asdict()))
+            draft.replace(self._folder / _MARK)
+
+    def watch(self, *, is_caught_up: bool) -> None:
+        """Call it after each step. It raises any damage that has been found."""
+        if not self._verifying.done():
+            return
+        error = self._verifying.exception()
+        if error or time.monotonic() - self._verified_at > VERIFY_EVERY_SECONDS:
+            if error and not isinstance(error, StoreUnavailableError):
+                raise error
+            self._begin_verifying()
+        elif is_caught_up and self._has_failed:
+            (self._folder / _FAILURE).unlink(missing_ok=True)
+            self._has_failed = False
+
+    def _begin_verifying(self) -> None:
+        self._verifying, self._verified_at = integrity.begin_verifying(self._store), time.monotonic()
+
+    def _share_revocations(self, connection: Connection) -> None:
+        """The collector's own list outlasts the store's whole folder, and has those made on other hosts."""
+        own = self._folder / revocations.FILE
+        revoked = revocations.read_list(own) | revocations.read_list(revocations.list_beside(connection))
+        revocations.revoke_again(connection, revoked)
+        with suppress(OSError):
+            revocations.extend_list(own, revocations.stored(connection))

@@ -1,0 +1,63 @@
+"""Keeps the spool's stored files for two weeks, compressed, for a restored store to read again."""
+
+import gzip
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+KEEP_SECONDS = 14 * 86400
+DISK_SHARE = 0.1
+"""Of the space that would be free without them. The hooks and PBS itself need that disk more."""
+
+_NAME = re.compile(r"(\d{12})-(\d+)-([0-9a-f]+)\.jsonl\.gz")
+
+
+class KeptFile(NamedTuple):
+    number: int
+    kept_at: int
+    identity: str
+    """What it was known by in the spool."""
+    path: Path
+    size: int
+
+
+class KeptSpool:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.files: list[KeptFile] = []
+        """Oldest first."""
+        for path in sorted(folder.glob("*.gz")):
+            if (name := _NAME.fullmatch(path.name)) and path.exists():
+                self.files.append(KeptFile(int(name[1]), int(name[2]), name[3], path, path.stat().st_size))
+
+    def keep(self, stored: Path, identity: str, now: int) -> None:
+        """Copy a file whose events are stored, if the disk has room."""
+        if any(file.identity == identity for file in self.files):
+            return
+        if shutil.disk_usage(stored).free < stored.stat().st_size:
+            return
+        number = self.files[-1].number + 1 if self.files else 1
+        path, draft = self._folder / f"{number:012}-{now}-{identity}.jsonl.gz", self._folder / "draft"
+        try:
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            draft.touch(mode=0o600)
+            with stored.open("rb") as source, gzip.open(draft, "wb", compresslevel=1) as target:
+                shutil.copyfileobj(source, target)
+            os.replace(draft, path)
+        except OSError:
+            # The disk is full after all, and removing the stored file matters more than keeping it.
+            draft.unlink(missing_ok=True)
+        else:
+            self.files.append(KeptFile(number, now, identity, path, path.stat().st_size))
+
+    def prune(self, now: int) -> None:
+        """Remove the oldest while they are too old, or take more than their share."""
+        if not self.files:
+            return
+        size = sum(file.size for file in self.files)
+        allowed = DISK_SHARE * (size + shutil.disk_usage(self._folder.parent).free)
+        while self.files and (size > allowed or now - self.files[0].kept_at > KEEP_SECONDS):
+            self.files[0].path.unlink(missing_ok=True)
+            size -= self.files.pop(0).size

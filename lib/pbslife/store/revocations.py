@@ -1,0 +1,57 @@
+"""Lists of revoked tokens outside the store, which putting a backup in its place does not undo.
+
+A line is a token's digest and the time of its revocation. Neither is a secret, and `serve` must read them.
+"""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from sqlalchemy import Connection, select
+
+from pbslife import config
+from pbslife.store.tables.service import tokens
+
+FILE = "revoked-tokens"
+
+_LINE = re.compile(rb"([0-9a-f]{64}) (\d+)\n")
+
+
+def list_beside(connection: Connection) -> Path:
+    """In a SQLite file's folder. For PostgreSQL, in the folder of the default store."""
+    url = connection.engine.url
+    return Path(str(url.database) if connection.dialect.name == "sqlite" else config.DEFAULT_STORE).with_name(
+        FILE
+    )
+
+
+def read_list(path: Path) -> dict[bytes, int]:
+    try:
+        text = path.read_bytes()
+    except (FileNotFoundError, PermissionError):
+        return {}
+    return {bytes.fromhex(digest.decode()): int(time) for digest, time in _LINE.findall(text)}
+
+
+def extend_list(path: Path, revoked: Mapping[bytes, int]) -> None:
+    if new := revoked.keys() - read_list(path).keys():
+        if not path.parent.exists():
+            path.parent.mkdir(parents=True)
+            path.parent.chmod(0o755)
+        with path.open("a") as file:
+            os.fchmod(file.fileno(), 0o644)
+            file.writelines(f"{digest.hex()} {revoked[digest]}\n" for digest in sorted(new))
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def stored(connection: Connection) -> dict[bytes, int]:
+    query = select(tokens.c.digest, tokens.c.revoked_at).where(tokens.c.revoked_at.is_not(None))
+    return {row.digest: row.revoked_at for row in connection.execute(query)}
+
+
+def revoke_again(connection: Connection, revoked: Mapping[bytes, int]) -> None:
+    for digest in connection.scalars(select(tokens.c.digest).filter_by(revoked_at=None)).all():
+        if digest in revoked:
+            connection.execute(tokens.update().filter_by(digest=digest).values(revoked_at=revoked[digest]))
