@@ -7,9 +7,10 @@ from contextlib import redirect_stdout
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from fakepbs import Cluster
 from fakepbs.api.contract import Changes, NotModelledError
@@ -35,7 +36,18 @@ def fakepbs() -> None:
     """Test PBS hooks without a cluster."""
 
 
-@app.command("try")
+class _OnceEach(TyperCommand):
+    """Click would keep the last of a repeated option, and drop the others in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if (times := given.count(option)) > 1 and not option.multiple:
+                ctx.fail(f"{option.opts[0]} is given {times} times, but takes one value. Give it once.")
+        return super().parse_args(ctx, args)
+
+
+@app.command("try", cls=_OnceEach)
 def try_hook(
     hook: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The hook's script.")],
     command: Annotated[

@@ -204,11 +204,18 @@ class Cluster:
             self, path, command, event=event, user=user, stdin=stdin, config=config, within=within
         )
 
-    def add_user(self, name: str, groups: Sequence[str] = ("staff",)) -> None:
-        """The first group is the user's primary one."""
+    def add_user(self, name: str, groups: Sequence[str] = ("staff",), *, rhosts: Sequence[str] = ()) -> None:
+        """The first group is the user's primary one. `rhosts` are the users that their .rhosts lets in."""
+        if isinstance(rhosts, str):
+            raise ValueError(f"rhosts is a list of names, not {rhosts!r}")
         if isinstance(groups, str) or not groups:
             raise ValueError(f"groups is a list of at least one name, not {groups!r}")
         self.server.users[name] = User(name, tuple(groups), f"/home/{name}")
+        file = self.server.home_folder(name) / ".rhosts"
+        if rhosts or file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.touch(mode=0o600)
+            file.write_text("".join(f"{self.name} {guest}\n" for guest in rhosts), encoding="utf-8")
 
     def add_node(self, name: str, *, host: str | None = None, **resources: object) -> None:
         """`add_node("n1", ncpus=64, mem="256gb")`; by default 8 cpus and 32gb. With `host`, a vnode."""

@@ -17,7 +17,7 @@ def qmgr(cluster, *directives):
 
 def attributes(cluster, name):
     """Of a job or a reservation."""
-    reply = cluster.run(f"pbs_rstat -f {name}" if name[0] in "RS" else f"qstat -fw {name}")
+    reply = cluster.run(f"pbs_rstat -f {name}" if name[0] in "RSM" else f"qstat -fw {name}")
     return dict(line.strip().split(" = ", 1) for line in reply.stdout.splitlines() if " = " in line)
 
 

@@ -52,6 +52,7 @@ UNSTABLE = re.compile(
     r"ctime|mtime|qtime|session_id|queue_rank|history_timestamp|Variable_List|Submit_arguments|argument_list"
     r"|executable|jobdir|Stageout_status|resources_used\..*|estimated\..*|last_\w+_time|pcpus|reserve_retry"
 )
+_HAS_NODES = re.compile("B;|resv_nodes=")
 PATIENCE_SECONDS = 30
 _QUIET_SECONDS = 0.3
 
@@ -169,9 +170,14 @@ class Observer:
             text,
         )
         text = re.sub(r"(?<= at )\w{3} \w{3} \d\d at \d\d:\d\d|(?<=mars/)\d+|(?<=\bn\d/)\d+", "_", text)
+        text = (
+            re.sub(r"(nodes=)[^(].*?( Authorized_Users=|$)", r"\1garbage\2", text)
+            if _HAS_NODES.match(text)
+            else text
+        )
         if "min_walltime" in text:  # Shrunk to the second before a reservation.
             text = re.sub(r"(Resource_List.walltime=)\S+", r"\1_", text)
-        return re.sub(r"^z;([^;]*);.*", r"z;\1;", re.sub(r"(session|resources_used\.\w+)=\S+ ", "", text))
+        return re.sub(r"^z;([^;]*);.*", r"z;\1;", re.sub(r"(session|resources_used\.\w+)=\S+( |$)", "", text))
 
     def look(self, reply):
         """The lines of a step, and a function that makes them the past."""

@@ -12,6 +12,7 @@ state is its number, and a vnode's is its words (`offline,down`). A hook sees a 
 so a request keeps the user's spelling (`10:00`) and a stored job the server's (`00:10:00`).
 """
 
+import pwd
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, get_args
@@ -191,6 +192,9 @@ class Server(Protocol):
 
     def time(self) -> float:
         """The virtual clock, in epoch seconds."""
+
+    def passwd(self, name: str) -> pwd.struct_passwd | None:
+        """The entry of one of the cluster's users."""
 
     def stall(self, seconds: float) -> None:
         """Move the clock while a hook sleeps. The server is blocked: nothing else may happen yet."""

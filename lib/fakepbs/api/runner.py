@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from importlib.util import decode_source
 from types import CodeType, TracebackType
 
-from fakepbs.api import applying, clock, programs, session
+from fakepbs.api import applying, clock, programs, session, users
 from fakepbs.api.contract import (
     PBSE_HOOKERROR,
     Changes,
@@ -168,7 +168,7 @@ class HookRunner:
         if hook.config_path:
             os.environ[_CONFIG_VARIABLE] = hook.config_path
         try:
-            with clock.hook_time(now), programs.without_pbs_commands():
+            with clock.hook_time(now), programs.without_pbs_commands(), users.of_cluster(self._server):
                 exec(code, {"__builtins__": server_builtins()})
         except SystemExit:
             pass

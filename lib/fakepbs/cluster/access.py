@@ -1,6 +1,7 @@
 """Who may do what: privileges, access lists, and the user and group that a job runs as."""
 
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 
 from fakepbs.cluster import values
 from fakepbs.cluster.errors import Code
@@ -12,7 +13,7 @@ def _listed(server: Server, entries: list[str], name: str) -> bool:
     """The first entry that names `name` decides; one that starts with a minus denies."""
     for entry in entries:
         who, _, host = entry.lstrip("+-").partition("@")
-        if who == name and host in ("", "*", server.name):
+        if who == name and fnmatchcase(server.name, host or "*"):
             return not entry.startswith("-")
     return "+" in entries
 
@@ -39,8 +40,23 @@ def require_operator(server: Server, user: str) -> None:
 
 
 def require_owner(server: Server, user: str, owner: str) -> None:
+    """Of a job. Without flatuid, those whom the owner's .rhosts names count as the owner."""
+    if user != owner and (server.settings.is_on("flatuid") or not _trusts(server, owner, user)):
+        require_operator(server, user)
+
+
+def require_reservation_owner(server: Server, user: str, owner: str) -> None:
     if user != owner:
         require_operator(server, user)
+
+
+def _trusts(server: Server, user: str, guest: str) -> bool:
+    file = server.home_folder(user) / ".rhosts"
+    lines = file.read_text(encoding="utf-8").splitlines() if file.exists() else []
+    return any(
+        line.split() in ([host, name] for host in (server.name, "+") for name in (guest, "+"))
+        for line in lines
+    )
 
 
 def require_hold_rights(server: Server, user: str, holds: set[str]) -> None:
@@ -51,10 +67,10 @@ def require_hold_rights(server: Server, user: str, holds: set[str]) -> None:
 
 
 def execution_identity(server: Server, owner: str, attributes: Mapping[str, str]) -> dict[str, str]:
-    """euser and egroup, from User_List and group_list."""
-    name = _first_name(attributes.get("User_List", "")) or owner
+    """euser and egroup, from User_List and group_list. Another user's .rhosts must agree, flatuid or not."""
+    name = _name_here(server, attributes.get("User_List") or owner)
     user = server.users.get(name)
-    if user is None or (name != owner and not server.settings.is_on("flatuid")):
+    if user is None or (name != owner and not _trusts(server, name, owner)):
         raise Code.BAD_USER.error()
     if name == "root" and not _listed(server, server.settings.items("acl_roots"), owner):
         raise Code.BAD_USER.error()
@@ -62,6 +78,12 @@ def execution_identity(server: Server, owner: str, attributes: Mapping[str, str]
     if group not in user.groups:
         raise Code.BAD_GROUP.error()
     return {"euser": name, "egroup": group}
+
+
+def _name_here(server: Server, text: str) -> str:
+    """Of `a@host,b`, the name for this host, else the one for any host."""
+    names = {host: name for name, _, host in (entry.partition("@") for entry in values.split_list(text))}
+    return names.get(server.name, names.get("", ""))
 
 
 def _first_name(text: str) -> str:

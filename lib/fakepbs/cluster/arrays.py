@@ -12,7 +12,7 @@ from fakepbs.cluster.state import Server
 _RANGE = re.compile(r"(\d+)(?:-(\d+)(?::(\d+))?)?", re.ASCII)
 _NOT_INHERITED = frozenset(
     """array array_indices_submitted Checkpoint Hold_Types Submit_arguments comment stime Exit_status
-    Stageout_status max_run_subjobs Execution_Time""".split()  # noqa: SIM905
+    Stageout_status max_run_subjobs Execution_Time release_nodes_on_stageout""".split()  # noqa: SIM905
 )
 
 

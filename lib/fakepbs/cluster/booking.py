@@ -124,7 +124,7 @@ def _lost_nodes(reservation: Reservation) -> list[Node]:
 def review_nodes(server: Server) -> None:
     """After a node's state has changed: a reservation is degraded while one of its nodes is unavailable."""
     for reservation in server.reservations.values():
-        if reservation.alteration or not reservation.current.allocation:
+        if reservation.alteration or not reservation.current.allocation or reservation.current.has_lost_hosts:
             continue
         running = ResvState.RUNNING if reservation.holding else None
         if _lost_nodes(reservation):

@@ -13,6 +13,7 @@ from fakepbs.cluster import (
     jobs,
     nodes,
     records,
+    releasing,
     status,
     values,
     workload,
@@ -55,7 +56,7 @@ def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> N
     server.running[job] = None
     server.tenancies.count_run(job)
     nodes.occupy(server, job, run)
-    _describe_run(server, job, run, where)
+    _describe_run(server, job, run)
     server.log_job(job, f"Job Run at request of {server.at_host(requestor)} on exec_vnode {where}")
     records.started(server, job)
     dependencies.on_start(server, job)
@@ -76,16 +77,9 @@ def _take_host_slots(run: Run) -> None:
         run.host_slots.append((host, number))
 
 
-def _describe_run(server: Server, job: Job, run: Run, where: str) -> None:
+def _describe_run(server: Server, job: Job, run: Run) -> None:
     attributes = job.attributes
-    slots = []
-    for (host, number), chunk in zip(run.host_slots, run.allocation, strict=True):
-        cpus = int(sum(share.amounts.get("ncpus", 0) for share in chunk))
-        slots.append((host, f"/{number}" + ("" if cpus == 1 else f"*{cpus}")))
-    attributes |= {
-        "exec_host": "+".join(host + slot for host, slot in slots),
-        "exec_host2": "+".join(f"{host}:15002{slot}" for host, slot in slots),
-        "exec_vnode": where,
+    attributes |= status.whereabouts(server, run) | {
         "hashname": job.id,
         "job_kill_delay": job.queue.settings.plain.get("kill_delay", "10"),
         "jobdir": server.users[attributes["euser"]].home,
@@ -195,10 +189,12 @@ def finish(server: Server, job: Job, exit_status: int, at: float | None = None) 
     _close_run(server, job, run, exit_status, server.clock.steady if at is None else at)
     job.attributes["Stageout_status"] = "1"
     jobs.set_state(server, job, "E", Substate.EXITED)
+    recorded = releasing.as_recorded(run, job.used)
+    releasing.on_exit(server, job, run)
     dependencies.on_end(server, job, ran=True)
     events.about_job(server, "jobobit", job, "")
     _leave_nodes(server, job, run)
-    records.ended(server, job, "E")
+    releasing.record_end(server, job, run, recorded)
     used = " ".join(f"resources_used.{name}={value}" for name, value in job.used.items())
     server.log_job(job, f"Exit_status={exit_status} {used}", Event.USAGE)
     outcome = Substate.TERMINATED if job.deleted_by else Substate.FAILED if exit_status else Substate.FINISHED
@@ -218,7 +214,7 @@ def requeue(server: Server, job: Job, exit_status: int = EXIT_RERUN, *, forced: 
         server, job, "R" if was_suspended else "E", Substate.RERUN_FORCED if forced else Substate.RERUN
     )
     events.about_job(server, "jobobit", job, "")
-    job.used = used
+    job.used = releasing.as_recorded(run, used)
     records.ended(server, job, "R")
     job.used = {}
     if was_suspended:
@@ -246,7 +242,7 @@ def give_up(server: Server, job: Job, host: str) -> None:
     job.substate = Substate.RERUN
     events.about_job(server, "jobobit", job, "")
     # The record has the status that MoM last reported, not the job's attribute.
-    job.attributes["Exit_status"] = "0"
+    job.attributes["Exit_status"], job.used = "0", releasing.as_recorded(run, job.used)
     records.ended(server, job, "R")
     job.attributes["Exit_status"], job.used = str(EXIT_NODE_FAILED), {}
     _return_to_queue(server, job, run)
@@ -255,6 +251,8 @@ def give_up(server: Server, job: Job, host: str) -> None:
 def _return_to_queue(server: Server, job: Job, run: Run) -> None:
     dependencies.on_requeue(server, job)
     _leave_nodes(server, job, run)
+    if run.release:
+        job.resources = run.release.resources
     for name in "exec_host", "exec_host2", "exec_vnode", "jobdir":
         job.attributes.pop(name, None)
     if int(job.attributes["run_count"]) > _MAX_RUNS:

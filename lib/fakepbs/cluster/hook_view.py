@@ -1,11 +1,14 @@
 """The server as a running hook sees it: the `Server` protocol of `fakepbs.api.contract`."""
 
+import pwd
 from collections.abc import Iterable, Mapping
 
 from fakepbs.api.contract import LogLine, Record, Resource
 from fakepbs.cluster import arrays, events, reservations, status
 from fakepbs.cluster.errors import PbsError
 from fakepbs.cluster.state import Server
+
+_FIRST_USER_ID = 1000
 
 
 class HookView:
@@ -29,6 +32,15 @@ class HookView:
 
     def stall(self, seconds: float) -> None:
         self._server.clock.now += seconds
+
+    def passwd(self, name: str) -> pwd.struct_passwd | None:
+        users = list(self._server.users)
+        if name not in users:
+            return None
+        number = 0 if name == "root" else _FIRST_USER_ID + users.index(name)
+        return pwd.struct_passwd(
+            (name, "x", number, number, "", str(self._server.home_folder(name)), "/bin/bash")
+        )
 
     def log(self, line: LogLine) -> None:
         server = self._server

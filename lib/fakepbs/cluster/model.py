@@ -37,6 +37,7 @@ class ResvState(IntEnum):
     RUNNING = 5
     DEGRADED = 10
     BEING_ALTERED = 11
+    IN_CONFLICT = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,6 +158,19 @@ class Demand:
     totals: dict[str, float] = field(default_factory=dict)
 
 
+@dataclass(slots=True)
+class Release:
+    """What a run had before it first gave nodes back."""
+
+    resources: ResourceList
+    where: dict[str, str]
+    """Its exec_host and exec_vnode."""
+    at: float = 0
+    """The steady time of the latest release."""
+    deducted_seconds: int = 0
+    """What later records leave out of its walltime."""
+
+
 @dataclass(slots=True, eq=False)
 class Run:
     """A job's time on its nodes. Its times are steady ones."""
@@ -173,6 +187,7 @@ class Run:
     suspended_at: float | None = None
     unreported_until: float = 0
     """After a server restart, resources_used is missing until MoM's next report."""
+    release: Release | None = None
     ending: bool = False
     lost_walltime: bool = False
     """MoM takes a walltime that was unset for zero, and kills the job at its next check."""
@@ -252,6 +267,11 @@ class Occurrence:
     start: int
     end: int
     allocation: Allocation = field(default_factory=list)
+    """A chunk is empty once a maintenance reservation has taken its host."""
+
+    @property
+    def has_lost_hosts(self) -> bool:
+        return not all(self.allocation)
 
 
 @dataclass(slots=True)
@@ -285,10 +305,20 @@ class Reservation:
     retry_at: float | None = None
     idle_since: float | None = None
     timers: list[Timer] = field(default_factory=list)
+    timed_at: float = 0
+    """The steady time at which its timers were set: it cannot have ended before."""
 
     @property
     def current(self) -> Occurrence:
         return self.occurrences[0]
+
+    @property
+    def is_maintenance(self) -> bool:
+        return self.id.startswith("M")
+
+    @property
+    def is_degraded(self) -> bool:
+        return self.substate in (ResvState.DEGRADED, ResvState.IN_CONFLICT)
 
     @property
     def is_standing(self) -> bool:

@@ -100,9 +100,22 @@ def occupy(server: Server, job: Job, run: Run) -> None:
 
 def vacate(server: Server, job: Job, run: Run) -> None:
     server.tenancies.end(job)
+    _free(server, job, run, run.allocation)
+
+
+def shrink(server: Server, job: Job, run: Run, kept: Allocation) -> None:
+    """The job keeps these chunks, and leaves the nodes of the others."""
+    if run.suspended_at is None:
+        _free(server, job, run, [chunk for chunk in run.allocation if chunk not in kept])
+    run.allocation = kept
+    if job.state == "R":
+        server.tenancies.hold(job, kept, run.reservation)
+
+
+def _free(server: Server, job: Job, run: Run, allocation: Allocation) -> None:
     if run.is_counted:
-        account(run.allocation, -1)
-    for node in of(run.allocation):
+        account(allocation, -1)
+    for node in of(allocation):
         with changing_state(server, node):
             del node.jobs[job]
             node.used_at = server.clock.seconds

@@ -82,10 +82,12 @@ class Tenancies:
         if last and last.amounts == amounts and last.reservation is within:
             return
         self.end(holder)
+        if not amounts:
+            return
         attributes = holder.attributes
         self._open[holder] = stretch = _Stretch(
             subject=holder.id,
-            owner=attributes["euser"],
+            owner=attributes["euser"] if isinstance(holder, Job) else holder.owner,
             account=attributes.get("Account_Name"),
             project=attributes.get("project"),
             queue=holder.queue,

@@ -130,7 +130,8 @@ def _claims(server: Server, start: float, end: float, excepting: Reservation | N
         first = reservation.alteration.occurrence if reservation.alteration else reservation.current
         for occurrence in [first, *reservation.occurrences[1:]] if reservation is not excepting else ():
             exclusive = reservation.resources.place.exclusive
-            claims.append(_Claim(occurrence.start, occurrence.end, occurrence.allocation, exclusive))
+            kept = reservation.holding or [] if occurrence.has_lost_hosts else occurrence.allocation
+            claims.append(_Claim(occurrence.start, occurrence.end, kept, exclusive))
     return [claim for claim in claims if claim.start < end and claim.end > start]
 
 

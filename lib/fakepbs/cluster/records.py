@@ -69,6 +69,22 @@ def started(server: Server, job: Job) -> None:
     write(server, "S", job.id, text + (_assigned(server, job, job.run) if job.run else ""))
 
 
+def _phase(job: Job) -> str:
+    return f"{_identity(job)}start={job.attributes['stime']} {_where(job)}{_resources(job)}"
+
+
+def phase_began(server: Server, job: Job, run: Run) -> None:
+    """After a release of nodes. Its start is still that of the run."""
+    write(server, "c", job.id, _phase(job) + _assigned(server, job, run))
+
+
+def phase_ended(server: Server, job: Job, kind: str, used: Mapping[str, str]) -> None:
+    """u at a release of nodes, and e at the end of a run that had one."""
+    counts = f"session={job.attributes['session_id']} run_count={job.attributes['run_count']} "
+    usage = "".join(f" resources_used.{name}={value}" for name, value in used.items())
+    write(server, kind, job.id, _phase(job) + counts + usage)
+
+
 def _assigned(server: Server, job: Job, run: Run) -> str:
     """An exclusive job is given all that its nodes have."""
     shares = [share for chunk in run.allocation for share in chunk]
@@ -102,8 +118,7 @@ def ended(server: Server, job: Job, kind: str) -> None:
         server,
         kind,
         job.id,
-        f"{_identity(job)}start={attributes['stime']} {_where(job)}{_resources(job)}"
-        f"session={attributes.get('session_id', 0)} end={server.clock.seconds} "
+        f"{_phase(job)}session={attributes.get('session_id', 0)} end={server.clock.seconds} "
         f"Exit_status={attributes.get('Exit_status', 0)} {used}{eligible}"
         f"run_count={attributes.get('run_count', 0)}",
     )
@@ -136,7 +151,8 @@ def began(server: Server, reservation: Reservation) -> None:
         reservation.id,
         f"owner={attributes['Reserve_Owner']} name={attributes['Reserve_Name']} {account}"
         f"queue={reservation.queue.name} ctime={attributes['ctime']} start={current.start} end={current.end} "
-        f"duration={current.end - current.start} nodes={status.exec_vnode(server, current.allocation)} "
+        f"duration={current.end - current.start} "
+        + (f"nodes={status.reserved_nodes(server, current)} " if any(current.allocation) else "")
         + "".join(f"{name}={attributes[name]} " for name in lists if name in attributes)
         + _fields(status.reservation_resources(reservation)),
     )

@@ -10,6 +10,7 @@ from fakepbs.cluster import (
     arrays,
     chunks,
     events,
+    maintenance,
     queueing,
     records,
     recurrence,
@@ -49,13 +50,17 @@ def _check_settable(plain: Mapping[str, str]) -> None:
             )
 
 
-def submit(server: Server, sent: Mapping[str, str], user: str) -> Reservation:
+def submit(
+    server: Server, sent: Mapping[str, str], user: str, *, for_maintenance: bool = False
+) -> Reservation:
     server.log_request(70, user)
     request, by_hook = dict(sent), set[str]()
     if events.is_hooked(server, "resvsub"):
         event = Request("resvsub", user, server.name, resv=Record("", events.readable(sent)))
         request, by_hook = events.filtered(server, event, sent)
     _check_access(server, user)
+    if for_maintenance:
+        access.require_operator(server, user)
     number = server.take_number()
     plain, requested = resource_lists.split({name: text for name, text in request.items() if text})
     _check_settable(plain)
@@ -74,12 +79,15 @@ def submit(server: Server, sent: Mapping[str, str], user: str) -> Reservation:
         resources, owner = _resources(server, requested, by_hook, user), user
         occurrences = _occurrences(server, plain, resources)
     resources.values["walltime"] = values.format_duration(occurrences[0].end - occurrences[0].start)
-    reservation = _create(server, number, owner, plain, resources, occurrences)
+    letter = "M" if for_maintenance else "S" if "reserve_rrule" in plain else "R"
+    reservation = _create(server, f"{letter}{number}", owner, plain, resources, occurrences)
     if job:
         queueing.enqueue(server, job, reservation.queue, job.resources)
         reservations.confirm(server, reservation, "")
     else:
         _announce(server, reservation, user)
+    if for_maintenance:
+        maintenance.confirm(server, reservation, user)
     return reservation
 
 
@@ -103,7 +111,8 @@ def _running_job(server: Server, job_id: str, user: str) -> Job:
     job = arrays.find(server, job_id)[0]
     if job.array or job.parent:
         raise Code.RESERVATION_FROM_ARRAY.error()
-    access.require_owner(server, user, job.owner)
+    if user != job.owner:
+        raise Code.UNAUTHORIZED.error()
     if job.state != "R":
         raise Code.BAD_STATE.error()
     if job.queue.reservation:
@@ -165,16 +174,16 @@ def _occurrences(server: Server, plain: dict[str, str], resources: ResourceList)
 
 def _create(
     server: Server,
-    number: int,
+    name: str,
     owner: str,
     plain: Mapping[str, str],
     resources: ResourceList,
     occurrences: list[Occurrence],
 ) -> Reservation:
-    name, now = f"{'S' if 'reserve_rrule' in plain else 'R'}{number}", str(server.clock.seconds)
+    now = str(server.clock.seconds)
     attributes = {"Reserve_Name": "NULL"} | {key: text for key, text in plain.items() if key not in _TIMES}
     others = [user for user in values.split_list(plain.get("Authorized_Users", "")) if user != owner]
-    attributes |= {
+    attributes |= _identity(server, owner, plain) | {
         "Reserve_Owner": server.at_host(owner),
         "Authorized_Users": ",".join([server.at_host(owner), *others]),
         "server": server.name,
@@ -182,8 +191,6 @@ def _create(
         "ctime": now,
         "mtime": now,
         "hop_count": "1",
-        "euser": owner,
-        "egroup": server.users[owner].groups[0],
         "reserve_count": str(len(occurrences)),
     }
     if "reserve_rrule" in plain:
@@ -197,6 +204,13 @@ def _create(
         server, reservation, "CREATE", queue_type="Execution", enabled="False", started="False"
     )
     return reservation
+
+
+def _identity(server: Server, owner: str, plain: Mapping[str, str]) -> dict[str, str]:
+    try:
+        return access.execution_identity(server, owner, {"User_List": plain.get("User_List", "")})
+    except PbsError:
+        raise Code.BAD_RESERVATION_USER.error() from None
 
 
 def _announce(server: Server, reservation: Reservation, user: str) -> None:
@@ -226,7 +240,7 @@ def alter(
     server.log_request(91, user)
     changes = _filter_alteration(server, reservation_id, sent, user)
     reservation = reservations.find(server, reservation_id)
-    access.require_owner(server, user, reservation.owner)
+    access.require_reservation_owner(server, user, reservation.owner)
     if forced:
         access.require_operator(server, user)
     if reservation.alteration:

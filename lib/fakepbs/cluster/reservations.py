@@ -133,7 +133,7 @@ def deny(server: Server, reservation: Reservation) -> None:
 
 def set_timers(server: Server, reservation: Reservation) -> None:
     _cancel_timers(reservation)
-    current = reservation.current
+    current, reservation.timed_at = reservation.current, server.clock.steady
     if reservation.holding and current.start > server.clock.now:
         _stop(server, reservation)
     if not reservation.holding and current.allocation:
@@ -156,11 +156,13 @@ def _begin(server: Server, reservation: Reservation) -> None:
         or reservation.id not in server.reservations
     ):
         return
-    degraded = reservation.substate == ResvState.DEGRADED
+    degraded = reservation.is_degraded
     if not reservation.alteration:
         set_state(server, reservation, ResvState.RUNNING, ResvState.DEGRADED if degraded else None)
     server.tenancies.count_run(reservation)
-    nodes.hold_for(server, reservation, reservation.current.allocation)
+    # PBS can no longer read the nodes of one that has lost a host, so it runs with none at all.
+    current = reservation.current
+    nodes.hold_for(server, reservation, [[]] if current.has_lost_hosts else current.allocation)
     for job in reservation.queue.jobs.values():
         if job.run and not job.run.reservation:
             if job.state == "R":
@@ -191,14 +193,14 @@ def _delete_if_idle(server: Server, reservation: Reservation) -> None:
 
 def _stop(server: Server, reservation: Reservation) -> None:
     nodes.hold_for(server, reservation, None)
-    degraded = reservation.substate == ResvState.DEGRADED
-    set_state(server, reservation, ResvState.DEGRADED if degraded else ResvState.CONFIRMED)
+    set_state(server, reservation, ResvState.DEGRADED if reservation.is_degraded else ResvState.CONFIRMED)
     manage_queue(server, reservation, "SET", started="False")
 
 
 def _end_occurrence(server: Server, reservation: Reservation) -> None:
-    if reservation.current.end < server.clock.now:  # The server was down, or its clock has jumped.
-        server.tenancies.end(reservation, server.clock.steady_at(reservation.current.end))
+    # The server may have been down at the end, or its clock may have jumped over it.
+    due = server.clock.steady_at(reservation.current.end)
+    server.tenancies.end(reservation, min(max(due, reservation.timed_at), server.clock.steady))
     if len(reservation.occurrences) == 1:
         _end(server, reservation, "root", "K")
         return
@@ -219,7 +221,7 @@ def _end_occurrence(server: Server, reservation: Reservation) -> None:
 
 def delete(server: Server, reservation_id: str, user: str) -> None:
     reservation = find(server, reservation_id)
-    access.require_owner(server, user, reservation.owner)
+    access.require_reservation_owner(server, user, reservation.owner)
     _end(server, reservation, user, "k" if user == reservation.owner else "K")
 
 

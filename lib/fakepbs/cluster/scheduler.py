@@ -238,6 +238,8 @@ def _shrink(job: Job, seconds: int | None) -> None:
 def _policy_obstacle(server: Server, job: Job) -> Obstacle | None:
     if not job.queue.settings.is_on("started"):
         return Obstacle("Queue not started.")
+    if job.queue.reservation and job.queue.reservation.current.has_lost_hosts:
+        return Obstacle("Reservation is in an invalid state", is_permanent=True)
     if server.has_run_limits and (reason := limits.run_obstacle(server, job)):
         return Obstacle(reason)
     most = job.attributes.get("max_run_subjobs")

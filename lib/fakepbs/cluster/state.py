@@ -118,6 +118,10 @@ class Server:
     def at_host(self, user: str) -> str:
         return f"{user}@{self.name}"
 
+    def home_folder(self, user: str) -> Path:
+        """Where the files of a user's home really are. PBS's commands call it /home/USER."""
+        return self.home / "home" / user
+
     def take_number(self) -> int:
         """Jobs and reservations share one sequence."""
         number = self.next_number

@@ -5,7 +5,17 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
 from fakepbs.cluster import job_attributes, polling, values
-from fakepbs.cluster.model import Allocation, Array, Job, Node, Queue, Reservation, ResourceList, Run
+from fakepbs.cluster.model import (
+    Allocation,
+    Array,
+    Job,
+    Node,
+    Occurrence,
+    Queue,
+    Reservation,
+    ResourceList,
+    Run,
+)
 from fakepbs.cluster.resource_lists import PREFIX, is_summed
 from fakepbs.cluster.state import VERSION, Server
 
@@ -42,6 +52,18 @@ def exec_vnode(server: Server, allocation: Allocation) -> str:
     )
 
 
+def whereabouts(server: Server, run: Run) -> dict[str, str]:
+    slots = []
+    for (host, number), chunk in zip(run.host_slots, run.allocation, strict=True):
+        cpus = int(sum(share.amounts.get("ncpus", 0) for share in chunk))
+        slots.append((host, f"/{number}" + ("" if cpus == 1 else f"*{cpus}")))
+    return {
+        "exec_host": "+".join(host + slot for host, slot in slots),
+        "exec_host2": "+".join(f"{host}:15002{slot}" for host, slot in slots),
+        "exec_vnode": exec_vnode(server, run.allocation),
+    }
+
+
 def resource_list(resources: ResourceList) -> dict[str, str]:
     return {PREFIX + name: resources.values[name] for name in sorted(resources.values, key=str.lower)}
 
@@ -59,9 +81,9 @@ def usage(job: Job, run: Run, now: float) -> dict[str, str]:
         "cpupercent": "0",
         "cput": "00:00:00",
         "mem": "0kb",
-        "ncpus": job.resources.values.get("ncpus", "0"),
+        "ncpus": (run.release or job).resources.values.get("ncpus", "0"),
         "vmem": "0kb",
-        "walltime": values.format_duration(seconds + 1e-6),
+        "walltime": values.format_duration(max(seconds, 0) + 1e-6),
     }
 
 
@@ -120,6 +142,11 @@ def reservation_resources(reservation: Reservation) -> dict[str, str]:
     return dict(sorted(resource_list(reservation.resources).items(), key=lambda item: last.get(item[0], -1)))
 
 
+def reserved_nodes(server: Server, occurrence: Occurrence) -> str:
+    """Once PBS has taken a host out of this text, it holds stray memory, which is seldom UTF-8."""
+    return "O\udcceXd\x05" if occurrence.has_lost_hosts else exec_vnode(server, occurrence.allocation)
+
+
 def of_reservation(server: Server, reservation: Reservation) -> dict[str, str]:
     current = reservation.current
     found = reservation.attributes | reservation_resources(reservation)
@@ -132,8 +159,8 @@ def of_reservation(server: Server, reservation: Reservation) -> dict[str, str]:
         "queue": reservation.queue.name,
         "schedselect": reservation.resources.schedselect,
     }
-    if current.allocation:
-        found["resv_nodes"] = exec_vnode(server, current.allocation)
+    if any(current.allocation):
+        found["resv_nodes"] = reserved_nodes(server, current)
     if reservation.retry_at:
         found["reserve_retry"] = str(int(reservation.retry_at))
     return dict(sorted(found.items(), key=lambda item: RESERVATION_ORDER.index(item[0].partition(".")[0])))

@@ -8,6 +8,7 @@ from fakepbs.cluster.errors import Code
 from fakepbs.cluster.state import VERSION
 from fakepbs.commands import (
     job_commands,
+    pbs_release_nodes,
     pbsnodes,
     qmgr,
     qselect,
@@ -77,6 +78,7 @@ COMMANDS: dict[str, Callable[[Invocation], int]] = {
     "pbs_mom": pbs_mom,
     "pbs_ralter": reservation_commands.pbs_ralter,
     "pbs_rdel": reservation_commands.pbs_rdel,
+    "pbs_release_nodes": pbs_release_nodes.pbs_release_nodes,
     "pbs_rstat": reservation_commands.pbs_rstat,
     "pbs_rsub": reservation_commands.pbs_rsub,
     "pbs_sched": pbs_sched,

@@ -18,7 +18,7 @@ from fakepbs.cluster.errors import PbsError
 from fakepbs.cluster.model import Reservation, ResvState
 from fakepbs.cluster.resource_lists import PREFIX
 from fakepbs.commands import job_options, listing
-from fakepbs.commands.invocation import Exit, Invocation, parse_time
+from fakepbs.commands.invocation import Exit, Invocation, Options, parse_time
 
 _RSUB_USAGE = """usage: pbs_rsub [-I seconds] [-m mail_points] [-M mail_list]
                 [-N reservation_name] [-u user_list] [-g group_list]
@@ -79,25 +79,29 @@ def _attributes_for(call: Invocation, letter: str, value: str, usage: str) -> di
 
 
 def pbs_rsub(call: Invocation) -> int:
-    if "--hosts" in call.arguments:
-        raise call.unmodelled("--hosts")
+    for_maintenance = "--hosts" in call.arguments
     words = [
         "-j" + word.removeprefix("--job").lstrip("=") if word.startswith("--job") else word
         for word in call.arguments
+        if word != "--hosts"
     ]
-    options = call.options("D:E:g:G:H:I:j:l:m:M:N:q:r:R:u:U:W:", _RSUB_USAGE, words)
-    if options.operands or not options.given:
+    options = call.options("D:E:g:G:H:I:j:l:m:M:N:q:r:R:u:U:W:", _RSUB_USAGE, words, in_any_order=True)
+    if not for_maintenance and (options.operands or not options.given):
         raise Exit(2, _RSUB_USAGE)
     attributes: dict[str, str] = {}
     for letter, value in options.given:
         attributes |= _submission_attributes(call, letter, value)
     call.connect()
+    if for_maintenance:
+        attributes |= _whole_hosts(call, options)
     if "qmove" in attributes:
         attributes |= _from_queued_job(call, attributes)
     attributes |= _environment(call, attributes)
     job_options.verify(call, attributes)
     try:
-        reservation = reservation_requests.submit(call.server, attributes, call.user)
+        reservation = reservation_requests.submit(
+            call.server, attributes, call.user, for_maintenance=for_maintenance
+        )
     except PbsError as error:
         raise call.refused(error) from None
     call.print(f"{reservation.id} {_answer(call, reservation, attributes) or 'UNCONFIRMED'}")
@@ -114,6 +118,24 @@ def _submission_attributes(call: Invocation, letter: str, value: str) -> dict[st
         "r": {"reserve_rrule": value, "reserve_standing": "1"},
     }
     return own[letter] if letter in own else _attributes_for(call, letter, value, _RSUB_USAGE)
+
+
+def _whole_hosts(call: Invocation, options: Options) -> dict[str, str]:
+    """The request that `--hosts` stands for."""
+    hosts = options.operands
+    problems = [f"can't use -{letter} with --hosts" for letter in "lI" if letter in options]
+    problems += [f"Duplicate host: {host}" for host in hosts if hosts.count(host) > 1]
+    if problems or not hosts:
+        raise Exit(2, f"pbs_rsub: {problems[0] if problems else 'missing host(s)'}\n{_RSUB_USAGE}")
+    if "r" in options:
+        raise call.unmodelled("-r with --hosts")
+    chunks = []
+    for host in hosts:
+        cpus = sum(node.capacity.get("ncpus", 0) for node in call.server.nodes.values() if node.host == host)
+        if not cpus:
+            raise Exit(2, f"pbs_rsub: Host with resources not found: {host}")
+        chunks.append(f"host={host}:ncpus={int(cpus)}")
+    return {PREFIX + "select": "+".join(chunks), PREFIX + "place": "exclhost"}
 
 
 def _environment(call: Invocation, attributes: dict[str, str]) -> dict[str, str]:

@@ -134,3 +134,25 @@ def test_records_go_to_the_file_of_the_clocks_day():
         files = (cluster.home / "server_priv" / "accounting").iterdir()
         kinds = {file.name: [line[20] for line in file.read_text().splitlines()] for file in files}
     assert kinds == {"20270302": ["Q", "S"], "20270301": ["E"]}
+
+
+def test_reservation_that_is_cut_back_into_the_past_held_its_nodes_until_then(cluster):
+    cluster.run(f"pbs_rsub -R {later(cluster, 10)} -D 600 -l ncpus=4")
+    cluster.advance(310)
+    cluster.run("pbs_ralter -D 100 R0")
+    cluster.advance(10)
+    assert held(cluster, "seconds") == [(300,)]
+
+
+def test_reservation_holds_what_maintenance_leaves_it(cluster):
+    cluster.add_node("n1", ncpus=4)
+    qmgr(cluster, "set server managers=bob@*")
+    cluster.run(f"pbs_rsub -R {later(cluster, 10)} -D 600 -l select=2:ncpus=2 -l place=scatter")
+    cluster.advance(110)
+    cluster.run(f"pbs_rsub -R {later(cluster, 50)} -D 100 --hosts n1", user="bob")
+    cluster.advance(1000)
+    assert held(cluster, "subject", "cpus", "seconds") == [
+        ("R0.mars", 4, 100),
+        ("R0.mars", 2, 500),
+        ("M1.mars", 4, 100),
+    ]
