@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from urllib.parse import quote
 
 from pbslife.events import data, types
-from pbslife.events.fields import record_fields
+from pbslife.events.fields import record_fields, without_cut_end
 from pbslife.events.model import Event, HookData, Json, hook_data, owner_named
 
 SCHEMA_ID = "urn:pbslife:event:v1"
@@ -39,6 +39,8 @@ def _record_data(event: Event) -> Json:
     if event.type in (types.UNKNOWN_RECORD, types.LICENSE_REPORTED):
         return {"record": event.record, "text": event.body}
     fields = {} if event.record == "a" else record_fields(event.body)
+    if event.record in ("E", "R"):
+        fields = without_cut_end(event.body, fields) or fields
     if event.type.startswith(types.JOB_PREFIX):
         found = data.job_data(fields)
     else:

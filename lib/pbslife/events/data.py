@@ -113,10 +113,20 @@ def as_job_fields(attributes: Mapping[str, str]) -> dict[str, str]:
 
 def as_reservation_attributes(fields: Mapping[str, str]) -> dict[str, str]:
     """A reservation's record under the names that its hooks see."""
-    return {
+    named = {
         _RESERVATION_NAMES.get(name, name): text
         for name, text in fields.items()
         if name in _RESERVATION_NAMES or name.startswith((RESOURCE, "Authorized_"))
+    }
+    return without_garbage(named)
+
+
+def without_garbage(attributes: Mapping[str, str]) -> dict[str, str]:
+    """Once a maintenance reservation has taken a node from another, PBS shows freed memory as its nodes."""
+    return {
+        name: text
+        for name, text in attributes.items()
+        if name != "resv_nodes" or placement.is_exec_vnode(text)
     }
 
 
@@ -126,7 +136,7 @@ def job_data(fields: Mapping[str, str]) -> Json:
 
 def reservation_data(attributes: Mapping[str, str]) -> Json:
     owner = owner_named(attributes)
-    return ({"owner": owner} if owner else {}) | _typed(attributes, _RESERVATION)
+    return ({"owner": owner} if owner else {}) | _typed(without_garbage(attributes), _RESERVATION)
 
 
 def _typed(texts: Mapping[str, str], readers: Mapping[str, tuple[str, _Reader]]) -> Json:

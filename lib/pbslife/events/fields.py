@@ -7,12 +7,19 @@ read by the order in which PBS writes the fields, which a value cannot change.
 import re
 from string import whitespace
 
+from pbslife.events.values import DURATIONS, SIZES, integer
+
 Fields = dict[str, str]
+
+SHORT_RUN_SECONDS = 60
+"""Starting and ending a job can take this long, so such a run may have used next to no walltime."""
 
 _KEY = re.compile(r"(?<!\S)([A-Za-z_][\w.-]*+)=", re.ASCII)
 _WHO = frozenset(("user", "group", "account", "project", "accounting_id", "jobname", "queue", "resvID"))
 _SHORTENED = "\x01"
 _TIMES = re.compile(r" ctime=\d+ qtime=\d+ etime=\d+(?= |\Z)")
+_WHOLE_DURATION = re.compile(r"(\d+:)+\d\d:\d\d(\.\d+)?", re.ASCII)
+_BARE_SECONDS = re.compile(r"0|[1-9]\d{0,11}", re.ASCII)
 _QUOTED = (
     ("account", ' account="', ('" project=', '" jobname=')),
     ("project", ' project="', ('" accounting_id=', '" jobname=')),
@@ -42,6 +49,32 @@ def record_fields(body: str) -> Fields:
             return _guarded_fields(body)
         return _plain_fields(before + account + after) or _guarded_fields(body)
     return _plain_fields(body) or _guarded_fields(body)
+
+
+def without_cut_end(body: str, fields: Fields) -> Fields | None:
+    """If an end record stops in the middle of its usage, as on a full disk, the fields that are whole."""
+    rest, _, last = body.replace("\x03", " resources_used.").rpartition(" ")
+    name, equals, text = last.partition("=")
+    if (name == "run_count" and equals) or " Exit_status=" not in rest:
+        return None
+    if equals:
+        is_cut = name.startswith("resources_used.") and _is_cut_value(name.partition(".")[2], text, fields)
+    else:
+        is_cut = "run_count".startswith(name) or "resources_used.".startswith(name[:15])
+    return record_fields(rest) if is_cut else None
+
+
+def _is_cut_value(resource: str, text: str, fields: Fields) -> bool:
+    if resource in SIZES:
+        return not text.endswith(("b", "w"))
+    if resource not in DURATIONS or _WHOLE_DURATION.fullmatch(text):
+        return not text
+    if not _BARE_SECONDS.fullmatch(text) or (text == "0" and "exec_vnode" in fields):
+        return True
+    # TORQUE writes bare seconds. They were cut if another digit would still fit into the run's length.
+    start, end = integer(fields.get("start")), integer(fields.get("end"))
+    length = end - start if start and end else 0
+    return resource == "walltime" and length > SHORT_RUN_SECONDS and 0 < int(text) * 10 <= length
 
 
 def _plain_fields(text: str) -> Fields | None:

@@ -1,9 +1,12 @@
 """Reads where PBS placed a job or reservation: `exec_host` and `exec_vnode`."""
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
 from pbslife.events.values import MAX_NUMBER, chunks, index_ranges, integer, size_bytes
+
+_EXEC_VNODE = re.compile(r"\([\w.\[\]@#/,^-]+(:\w[\w-]*=.*)?\)", re.ASCII)
 
 
 class Size(NamedTuple):
@@ -27,9 +30,23 @@ def slots(exec_host: str) -> int:
     return min(total, MAX_NUMBER)
 
 
+@lru_cache(maxsize=64)
+def node_request(nodes: str) -> tuple[int, int]:
+    """The cpus and gpus of TORQUE's `2:ppn=4:gpus=1+n7:ppn=2`, in which a part counts nodes or names one."""
+    cpus = gpus = 0
+    for number, resources in chunks(nodes.partition("#")[0]):
+        cpus += number * (integer(resources.get("ppn")) or 1)
+        gpus += number * (integer(resources.get("gpus")) or 0)
+    return cpus, gpus
+
+
 def vnodes(exec_vnode: str) -> list[str]:
     """The distinct vnodes of `(n1:ncpus=2)+(n2[0]:ncpus=1+n2[1]:ncpus=1)`, in order."""
     return list(dict.fromkeys(part.strip("()").partition(":")[0] for part in exec_vnode.split("+") if part))
+
+
+def is_exec_vnode(text: str) -> bool:
+    return bool(_EXEC_VNODE.fullmatch(text))
 
 
 def placed_size(exec_vnode: str) -> Size:

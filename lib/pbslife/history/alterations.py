@@ -36,6 +36,15 @@ def job_changes(new: Fields) -> Fields:
     return data.as_job_fields(alterable)
 
 
+def new_user(user_list: str, hook: HookData | None, server: str) -> str | None:
+    """Whom a job runs as after `qalter -u`, which PBS records only in the job's next Q or S."""
+    entries = [entry.strip().partition("@") for entry in user_list.split(",") if entry.strip()]
+    here = [name for name, _, host in entries if host and host.partition(".")[0] == server]
+    anywhere = [name for name, _, host in entries if not host]
+    submitter = hook.previous.get("Job_Owner", "").partition("@")[0] if hook else None
+    return next(iter(here or anywhere[-1:]), submitter)
+
+
 def new_values(altered: Fields, hook: HookData | None) -> Fields:
     """The record's values, with "" for an unset. A user can also name a job UNSET."""
     asked = hook.attributes if hook else {}

@@ -17,11 +17,20 @@ Entry = tuple[Event, Fields]
 """An event with its record's fields or, if it is a hook's, the job or reservation as the hook found it."""
 Note = tuple[str, str | None, str | None]
 """What the fold derived about one event: its type, its owner and its context."""
+SUPERSEDED: Fields = {}
+"""Stands for the fields of a Q record that the next record tells in full, and which need no parsing."""
+
+_LAST_TEN_DIGITS = 10**10 - 1
 
 
-def past_time(text: str | None, written_at: int) -> int | None:
-    """A time in a job's record. It cannot be after the record, whose zone may have been misjudged."""
-    return epoch(text, written_at + 2 * 86400)
+def logged_time(text: str | None) -> int | None:
+    """A ctime or start. It is after its record's stamp if the clock has been set back since."""
+    return epoch(text, _LAST_TEN_DIGITS)
+
+
+def end_time(fields: Fields, written_at: int) -> int:
+    """An end is logged at once. So it cannot be after its record, whose zone may have been misjudged."""
+    return epoch(fields.get("end"), written_at + 2 * 86400) or written_at
 
 
 def context_text(context: Json) -> str | None:

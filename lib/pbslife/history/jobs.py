@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable
 from typing import ClassVar
 
-from pbslife.events import data, placement, types
-from pbslife.events.fields import Fields
+from pbslife.events import data, types
+from pbslife.events.fields import Fields, without_cut_end
 from pbslife.events.model import Event, owner_named
-from pbslife.events.values import MAX_NUMBER, epoch, integer, seconds, size_bytes
-from pbslife.history import alterations, records
-from pbslife.history.entries import Entry, Note, context_text, past_time
-from pbslife.history.lives import SUPERSEDED
+from pbslife.events.values import MAX_NUMBER, epoch, integer, seconds
+from pbslife.history import alterations, records, sizes
+from pbslife.history.entries import SUPERSEDED, Entry, Note, context_text, end_time
 from pbslife.history.records import Job, Run
 from pbslife.history.runs import Runs, reservation_of
 
@@ -37,6 +36,9 @@ class JobFold:
         self._request: Event | None = None
         self._seen: list[tuple[Event, str | None]] = []
         self._hook_owner: str | None = None
+        self._last_described = self.fields
+        """`fields` without the alterations since the last record that describes the whole job."""
+        self._stale_totals: Fields = {}
 
     def apply(self, entries: Iterable[Entry]) -> None:
         for event, fields in entries:
@@ -48,8 +50,13 @@ class JobFold:
     def _apply(self, event: Event, fields: Fields) -> None:
         context = None
         self.has_outcome = self.has_outcome or event.record is not None
+        if event.record in ("E", "R") and (whole := without_cut_end(event.body, fields)):
+            fields, self.anomalies[event.id] = whole, "end record cut short"
         if event.record in _WHOLE and fields:
+            if self._stale_totals:
+                fields = sizes.without_stale(fields, self._stale_totals)
             context = self._describe(fields)
+            self._last_described = self.fields
         handler = self._HANDLERS.get(event.type)
         if handler:
             handler(self, event, fields)
@@ -106,22 +113,49 @@ class JobFold:
         context = alterations.alteration_context(new, hook, self.fields)
         changed = alterations.job_changes(new)
         if select := changed.get(data.RESOURCE + "select"):
-            changed = _totals(select) | changed
+            self._stale_totals |= sizes.stale_totals(select, self.fields)
+            changed = sizes.select_totals(select, self._last_described) | changed
+        if "User_List" in new and (user := alterations.new_user(new["User_List"], hook, self.cluster)):
+            changed["user"] = user
         self.fields = {name: text for name, text in (self.fields | changed).items() if text}
         if self.runs.open and (limit := data.RESOURCE + "walltime") in changed:
             self.runs.open.fields = self.runs.open.fields | {limit: changed[limit]}
         return context_text(self._job_data() | context)
 
     def _started(self, event: Event, fields: Fields) -> None:
-        if self.has_end_record and self.runs.is_old_start(event.time, fields):
+        if self.has_end_record and self.runs.is_old_start(fields):
             self.runs.anomaly = "repeated start record"
             return
         if "[]" not in self.id:
+            if "[" in self.id and self.ended_at is not None:
+                self.is_deleted = False  # Rerunning an array also runs the subjobs that were deleted.
             self.runs.start(event.time, fields or {**self.fields, "start": ""})
         self._live(records.SUSPENDED if self.runs.open and self.runs.open.is_suspended else records.RUNNING)
 
     def _resized(self, event: Event, fields: Fields) -> None:
         self.runs.resize(event.time, fields)
+        self._seen_on_nodes()
+
+    def _phase_ended(self, event: Event, fields: Fields) -> None:
+        self.runs.end_phase(event.time, fields, is_last=event.record == "e")
+        self._seen_on_nodes()
+
+    def _seen_on_nodes(self) -> None:
+        """The log may have begun after the job started."""
+        if self.state == records.QUEUED and self.runs.open and not self.runs.open.is_suspended:
+            self.state = records.RUNNING
+
+    def _checkpointed(self, event: Event, _: Fields) -> None:
+        """It waits in its queue, off its nodes. PBS counts what follows its restart as the same run."""
+        self.runs.checkpoint(event.time)
+        if self.ended_at is None:
+            self.state = records.QUEUED
+
+    def _restarted(self, event: Event, fields: Fields) -> None:
+        if "start" in fields:
+            self._started(event, fields)
+        else:
+            self._resumed(event, fields)
 
     def _suspended(self, event: Event, _: Fields) -> None:
         self.runs.suspend(event.time)
@@ -134,11 +168,15 @@ class JobFold:
             self.state = records.RUNNING
 
     def _requeued(self, event: Event, fields: Fields) -> None:
-        if "[]" not in self.id:
+        is_bare = "user" not in fields  # TORQUE writes such an R, also just after the run's E.
+        if "[]" not in self.id and (self.runs.open or not is_bare):
             self.runs.end(event.time, fields, records.REQUEUED)
+        if "[" in self.id:
+            self.runs.forget_releases()  # PBS makes a subjob anew for each run.
+            self.is_deleted = self.is_deleted and not self.has_end_record
         if self.is_deleted:
             self.stop(records.TERMINATED, event.time)
-        elif "[" in self.id or not self.has_end_record:  # Only a subjob can be rerun once it has ended.
+        elif is_bare or "[" in self.id or not self.has_end_record:  # In PBS, only a subjob can outlive its E.
             self._live(records.QUEUED)
 
     def _deleted(self, event: Event, fields: Fields) -> None:
@@ -156,7 +194,7 @@ class JobFold:
         state = records.TERMINATED if self.is_deleted else state
         if "[]" not in self.id:
             self.runs.end(event.time, fields, state)
-        self.state, self.ended_at = state, past_time(fields.get("end"), event.time) or event.time
+        self.state, self.ended_at = state, end_time(fields, event.time)
         self.has_end_record = True
 
     def _moved(self, event: Event, _: Fields) -> None:
@@ -178,9 +216,11 @@ class JobFold:
         types.JOB_ALTER_REQUESTED: _requested,
         types.JOB_QUEUED: _queued,
         types.JOB_STARTED: _started,
-        types.JOB_RESTARTED: _started,
+        types.JOB_CHECKPOINTED: _checkpointed,
+        types.JOB_RESTARTED: _restarted,
         types.JOB_PRUNED: _resized,
         types.JOB_PHASE_BEGAN: _resized,
+        types.JOB_PHASE_ENDED: _phase_ended,
         types.JOB_SUSPENDED: _suspended,
         types.JOB_RESUMED: _resumed,
         types.JOB_REQUEUED: _requeued,
@@ -194,7 +234,9 @@ class JobFold:
     def rows(self, array_id: str | None = None, array_index: int | None = None) -> tuple[Job, list[Run]]:
         runs = self.runs.rows(self.cluster, self.id, self.ctime)
         get = self.fields.get
-        cpus = integer(get("Resource_List.ncpus"))
+        cpus, gpus, nodes, memory_bytes = sizes.requested(self.fields)
+        if cpus is None and runs and self.fields is self._last_described:
+            cpus = runs[-1].cpus
         job = Job(
             self.cluster,
             self.id,
@@ -215,10 +257,10 @@ class JobFold:
             runs[0].started_at if runs else None,
             self.ended_at,
             self.exit_status,
-            runs[-1].cpus if cpus is None and runs else cpus,
-            integer(get("Resource_List.ngpus")),
-            integer(get("Resource_List.nodect")),
-            size_bytes(get("Resource_List.mem")),
+            cpus,
+            gpus,
+            nodes,
+            memory_bytes,
             seconds(get("Resource_List.walltime")),
             seconds(get("Resource_List.max_walltime")),
             get("Resource_List.select"),
@@ -251,11 +293,3 @@ def _sums(runs: list[Run]) -> tuple[int, int, int, int, int | None, int | None]:
         sum(cput) if cput else None,
         max((run.used_memory_bytes for run in runs if run.used_memory_bytes is not None), default=None),
     )
-
-
-def _totals(select: str) -> Fields:
-    """PBS sums a new select statement again, but its record has only the statement."""
-    cpus, gpus, nodes, memory_bytes = placement.selected_size(select)
-    totals = {"ncpus": str(cpus), "nodect": str(nodes), "ngpus": str(gpus or "")}
-    totals["mem"] = f"{memory_bytes}b" if memory_bytes else ""
-    return {data.RESOURCE + name: text for name, text in totals.items()}

@@ -4,12 +4,9 @@ from bisect import bisect_right
 from itertools import pairwise
 
 from pbslife.events import types
-from pbslife.events.fields import Fields
-from pbslife.events.model import Event
-from pbslife.history.entries import Entry, entries, past_time
-
-SUPERSEDED: Fields = {}
-"""Stands for the fields of a Q record that the next record tells in full, and which need no parsing."""
+from pbslife.events.model import Event, position_day
+from pbslife.history.entries import SUPERSEDED, Entry, entries, logged_time
+from pbslife.history.order import LONGEST_STEP_SECONDS, job_order
 
 _CLOCK_SLACK_SECONDS = 5
 _ZONE_SLACK_SECONDS = 86400
@@ -20,17 +17,14 @@ def lives(events: list[Event]) -> list[tuple[int, list[Entry]]]:
     """Each job's ctime and entries, oldest first. The events are `in_order`."""
     skipped = _count_superseded(events)
     ordered = entries(events[skipped:])
-    given = [
-        None if event.record == "a" else past_time(fields.get("ctime"), event.time)
-        for event, fields in ordered
-    ]
+    given = [None if event.record == "a" else logged_time(fields.get("ctime")) for event, fields in ordered]
     found: dict[int, list[Entry]] = {}
     ctimes = sorted({ctime for ctime in given if ctime is not None})
     for entry, ctime in zip(ordered, given, strict=True):
         found.setdefault(_life_of(entry[0], ctimes, found) if ctime is None else ctime, []).append(entry)
     oldest_first = sorted(found.items())
     oldest_first[0][1][:0] = [(event, SUPERSEDED) for event in events[:skipped]]
-    return oldest_first
+    return [(ctime, job_order(own)) for ctime, own in oldest_first]
 
 
 def _count_superseded(events: list[Event]) -> int:
@@ -49,6 +43,10 @@ def _count_superseded(events: list[Event]) -> int:
             break
         if start < 0 or not ctime[7:-1].isdigit() or ctime not in following.body:
             break
+        if not event.position < following.position or position_day(event.position) < position_day(
+            following.position
+        ):
+            break  # The clock may have stepped, so the stamps do not prove which came first.
         count += 1
     return count
 
@@ -60,7 +58,9 @@ def _life_of(event: Event, ctimes: list[int], found: dict[int, list[Entry]]) -> 
         earlier = found.get(ctimes[place - 1], ())
         if event.record != "Q" or not any(other.record in ("E", "D") for other, _ in earlier):
             return ctimes[place - 1]
-    if place < len(ctimes) and ctimes[place] - event.time <= _ZONE_SLACK_SECONDS:
+    # Only a Q can be the first record of a job. Any other is early because the clock was set back.
+    slack = _ZONE_SLACK_SECONDS if event.record == "Q" else LONGEST_STEP_SECONDS
+    if place < len(ctimes) and ctimes[place] - event.time <= slack:
         return ctimes[place]
     ctimes.insert(place, event.time)
     return event.time

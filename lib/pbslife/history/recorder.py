@@ -75,19 +75,23 @@ def _stored_ids(connection: Connection, ids: list[bytes]) -> list[bytes]:
 
 def rebuild(store: Store, batch_size: int = 2000) -> int:
     """Fold every subject again, a batch to a transaction, so that readers and collectors can go on."""
-    after, count = "", 0
+    after, total = "", 0
     while True:
         with store.write() as connection:
-            query = (
-                select(table.c.subject).where(table.c.subject > after).distinct().order_by(table.c.subject)
-            )
-            subjects = [str(subject) for subject in connection.scalars(query.limit(batch_size))]
-            rows.delete_orphans(connection, after, subjects[-1] if subjects else None)
-            if not subjects:
-                return count
-            touching = [Event._make(row) for row in rows_among(connection, table.c.subject, subjects)]
-            _refold(connection, touching, [])
-        after, count = subjects[-1], count + len(touching)
+            subjects, count = refold_after(connection, after, batch_size)
+        if not subjects:
+            return total
+        after, total = subjects[-1], total + count
+
+
+def refold_after(connection: Connection, after: str, batch_size: int = 2000) -> tuple[list[str], int]:
+    """Fold the next subjects again. Returns them, or none at the end, and how many events they have."""
+    query = select(table.c.subject).where(table.c.subject > after).distinct().order_by(table.c.subject)
+    subjects = [str(subject) for subject in connection.scalars(query.limit(batch_size))]
+    rows.delete_orphans(connection, after, subjects[-1] if subjects else None)
+    touching = [Event._make(row) for row in rows_among(connection, table.c.subject, subjects)]
+    _refold(connection, touching, [])
+    return subjects, len(touching)
 
 
 def _refold(

@@ -10,9 +10,10 @@ from pbslife.events import data, placement, types
 from pbslife.events.fields import Fields
 from pbslife.events.model import Event, Json, hook_data, owner_named
 from pbslife.events.values import epoch, integer
-from pbslife.history import records
+from pbslife.history import records, sizes
 from pbslife.history.entries import Note, context_text, entries
 from pbslife.history.occurrences import Window, Windows, rule_starts
+from pbslife.history.order import reservation_order
 from pbslife.history.records import Alteration, Occurrence, Reservation
 from pbslife.history.reservation_changes import BEING_ALTERED, Changes
 
@@ -79,7 +80,7 @@ class ReservationFold:
             seen = dict(hook.previous)
         # While the scheduler weighs an alteration, PBS shows its values as if they were granted.
         if event.type in _SIGHTINGS and seen and seen.get("reserve_state") != BEING_ALTERED:
-            self.known |= seen
+            self.known |= data.without_garbage(seen)
             self._changes.sighted(seen, is_decided=event.type != types.RESERVATION_CONFIRM_OBSERVED)
         if is_request:
             self._changes.requested(event.time, hook)
@@ -158,8 +159,11 @@ class ReservationFold:
     def rows(self) -> tuple[Reservation, list[Occurrence], list[Alteration]]:
         typed = data.reservation_data(self.known)
         select = self.known.get(data.RESOURCE + "select")
-        size = placement.selected_size(select) if select else None
-        size = placement.placed_size(typed["exec_vnode"]) if "exec_vnode" in typed else size
+        size: sizes.Request | placement.Size
+        if "exec_vnode" in typed:
+            size = placement.placed_size(typed["exec_vnode"])
+        else:
+            size = sizes.requested((sizes.select_totals(select, {}) if select else {}) | self.known)
         length = typed.get("duration_seconds") or typed.get("resources", {}).get("walltime")
         start = typed.get("start")
         row = Reservation(
@@ -175,7 +179,7 @@ class ReservationFold:
             select=select,
             place=self.known.get(data.RESOURCE + "place"),
             **{key: typed.get(key) for key in ("name", "account", "queue", "rule", "job_id", "exec_vnode")},
-            **(size._asdict() if size else {}),
+            **size._asdict(),
             timezone=typed.get("timezone") if "rule" in typed else None,
         )
         return row, self._windows.rows(row), self._changes.rows(row)
@@ -184,7 +188,7 @@ class ReservationFold:
 def fold_reservations(events: Iterable[Event], submissions: Mapping[int, Event]) -> list[ReservationFold]:
     """`submissions` are the requests to submit one, which have no id, by their position."""
     folds: list[ReservationFold] = []
-    for event, fields in entries(events):
+    for event, fields in reservation_order(entries(events)):
         if not folds or _is_another(folds[-1], event, fields):
             folds.append(ReservationFold(event, submissions))
         folds[-1].apply(event, fields)

@@ -5,40 +5,18 @@ array writes an R for subjobs that already have their E. TORQUE writes an S for 
 Each run counts once all the same.
 """
 
-from dataclasses import dataclass, field
-
-from pbslife.events import placement
 from pbslife.events.fields import Fields
 from pbslife.events.placement import Size
 from pbslife.events.values import MAX_NUMBER, integer, seconds, size_bytes
-from pbslife.history import records
-from pbslife.history.entries import past_time
+from pbslife.history import records, run_time
+from pbslife.history.entries import end_time, logged_time
 from pbslife.history.records import Run
+from pbslife.history.run_time import Meter, Resize, RunDraft
+from pbslife.history.sizes import assigned
 
 MAX_USAGE = 10**15
 """Cpu-seconds that only a damaged record gives a run. The limit leaves a database room to add runs up."""
 _MB = 2**20
-
-
-@dataclass(slots=True)
-class RunDraft:
-    started_at: int
-    logged_start: int
-    """The start that PBS last gave it, which its end record repeats."""
-    fields: Fields
-    """From its start record if that was read, with later alterations."""
-    end_fields: Fields = field(default_factory=dict)
-    ended_at: int | None = None
-    outcome: str | None = None
-    suspensions: list[tuple[int, int | None]] = field(default_factory=list)
-    phases: list[tuple[int, Size]] = field(default_factory=list)
-
-    @property
-    def is_suspended(self) -> bool:
-        return bool(self.suspensions) and self.suspensions[-1][1] is None
-
-    def suspended_seconds(self, since: int, until: int) -> int:
-        return sum(max(0, min(end or until, until) - max(start, since)) for start, end in self.suspensions)
 
 
 class Runs:
@@ -49,22 +27,42 @@ class Runs:
         """What was odd about the last record, if anything."""
         self._unseen: RunDraft | None = None
         """Holds the suspensions of a run that began before the log did."""
+        self._meter = Meter()
 
     def start(self, time: int, fields: Fields) -> None:
-        start = past_time(fields.get("start"), time) or time
-        if self.open and self.open.fields.get("exec_host") == fields.get("exec_host"):
+        start = logged_time(fields.get("start")) or time
+        if self.open and self.open.was_checkpointed and self.open.is_suspended:
+            # A checkpoint that can move to other nodes is restarted with an S.
+            self.resume(time)
+            self.open.resizes.append(Resize(time, assigned(fields)[0]))
+        elif self.open and self.open.fields.get("exec_host") == fields.get("exec_host"):
             self.open.logged_start, self.open.fields = start, fields
             if "exec_host" in fields and "exec_vnode" not in fields:
                 self.open.started_at = start  # TORQUE: the attempt before this one failed.
             self.anomaly = "repeated start record"
-            return
-        self.abandon(start)
-        self.open = RunDraft(start, start, fields)
-        self.drafts.append(self.open)
+        else:
+            self.abandon(start)
+            self._begin(RunDraft(start, start, fields))
 
-    def is_old_start(self, time: int, fields: Fields) -> bool:
+    def _begin(self, draft: RunDraft) -> RunDraft:
+        self.open = draft
+        self._meter.begin_run()
+        self.drafts.append(draft)
+        return draft
+
+    def _begin_unseen(self, start: int, fields: Fields) -> RunDraft:
+        """Begin a run whose start record the log does not have."""
+        draft, self._unseen = self._unseen or RunDraft(start, start, fields), None
+        draft.started_at, draft.logged_start, draft.fields = start, start, fields
+        draft.has_start_record = False
+        return self._begin(draft)
+
+    def forget_releases(self) -> None:
+        self._meter = Meter()
+
+    def is_old_start(self, fields: Fields) -> bool:
         """Whether a start record repeats that of the last run, which has ended."""
-        start, last = past_time(fields.get("start"), time), self.drafts[-1] if self.drafts else None
+        start, last = logged_time(fields.get("start")), self.drafts[-1] if self.drafts else None
         return last is not None and start == last.logged_start and last.logged_start < (last.ended_at or 0)
 
     def end(self, time: int, fields: Fields, outcome: str) -> None:
@@ -73,13 +71,31 @@ class Runs:
             self.anomaly = "end of a job that never started"
             return
         if draft.ended_at is None or draft.outcome == records.LOST:
-            draft.ended_at = max(past_time(fields.get("end"), time) or time, draft.started_at)
+            draft.ended_at = max(end_time(fields, time), draft.started_at)
             draft.end_fields, draft.outcome = fields, outcome
+            if self._meter.is_used:
+                self._restore_walltime(draft, draft.ended_at)
+            if run_time.has_lost_its_walltime(draft):
+                self.anomaly = "used walltime of 0"
         else:
             draft.end_fields = fields | draft.end_fields
             self.anomaly = "repeated end record"
         if draft is self.open:
             self.open = None
+
+    def _restore_walltime(self, draft: RunDraft, end: int) -> None:
+        draft.has_partial_walltime, last = True, draft.end_fields
+        (size, hosts), (first_size, first_hosts) = assigned(last), assigned(draft.fields)
+        if not draft.has_start_record and (len(hosts) > len(first_hosts) or size.cpus > first_size.cpus):
+            # E has the size with which the run began, and the first record that was read has a smaller one.
+            known_until = draft.resizes[0].time if draft.resizes else end
+            released_at = known_until - (seconds(draft.fields.get("resources_used.walltime")) or 0)
+            draft.resizes.insert(0, Resize(released_at, first_size))
+            draft.fields, self._meter.is_exact = last, False
+            self.anomaly = "nodes released before the log begins"
+        if (integer(last.get("run_count")) or 0) > len(self.drafts):
+            self._meter.is_exact = False
+        draft.restored_walltime = self._meter.at_end(last, draft.seconds_until(end))
 
     def abandon(self, time: int) -> None:
         """End the open run, of whose end there is no record."""
@@ -88,10 +104,10 @@ class Runs:
             self.open, self.anomaly = None, "run with no end record"
 
     def _ended_by(self, time: int, fields: Fields) -> RunDraft | None:
-        start, count = past_time(fields.get("start"), time), fields.get("run_count")
+        start, count = logged_time(fields.get("start")), fields.get("run_count")
         if not start:
             return self.open
-        if self.open and self.open.logged_start == start:
+        if self.open and (self.open.logged_start == start or self.open.was_checkpointed):
             return self.open
         for draft in reversed(self.drafts):
             if draft.logged_start == start and _may_repeat(fields, draft):
@@ -103,9 +119,7 @@ class Runs:
                 self.open.logged_start = start
                 return self.open
         self.abandon(min(start, time))
-        suspensions, self._unseen = self._unseen.suspensions if self._unseen else [], None
-        self.drafts.append(RunDraft(start, start, fields, suspensions=suspensions))
-        return self.drafts[-1]
+        return self._begin_unseen(start, fields)
 
     def suspend(self, time: int) -> None:
         if not self.drafts and not self._unseen:
@@ -113,13 +127,32 @@ class Runs:
         if (draft := self.open or self._unseen) and not draft.is_suspended:
             draft.suspensions.append((time, None))
 
+    def checkpoint(self, time: int) -> None:
+        self.suspend(time)
+        if draft := self.open or self._unseen:
+            draft.was_checkpointed = True
+
     def resume(self, time: int) -> None:
         if (draft := self.open or self._unseen) and draft.is_suspended:
             draft.suspensions[-1] = (draft.suspensions[-1][0], time)
 
     def resize(self, time: int, fields: Fields) -> None:
-        if self.open:
-            self.open.phases.append((time, assigned(fields)[0]))
+        if draft := self._running(fields):
+            draft.resizes.append(Resize(time, assigned(fields)[0], self._meter.at_release))
+
+    def end_phase(self, time: int, fields: Fields, *, is_last: bool) -> None:
+        if draft := self._running(fields):
+            self._meter.phase_ended(fields, draft.seconds_until(time), is_last=is_last)
+
+    def _running(self, fields: Fields) -> RunDraft | None:
+        """The run that a phase's record is about, which may have begun before the log did."""
+        start = logged_time(fields.get("start"))
+        if self.open or not start:
+            return self.open
+        known = next((draft for draft in reversed(self.drafts) if draft.logged_start == start), None)
+        if known:
+            return known if known.outcome == records.LOST else None
+        return self._begin_unseen(start, fields)
 
     def rows(self, cluster: str, job_id: str, ctime: int) -> list[Run]:
         rows, waiting_since = [], ctime
@@ -137,35 +170,10 @@ def _may_repeat(fields: Fields, draft: RunDraft) -> bool:
     return fields.get("end") == earlier.get("end") and draft.ended_at != draft.logged_start
 
 
-def _never_began(end_fields: Fields) -> bool:
-    """TORQUE takes the hosts from a job that they refused, but leaves it its start."""
-    get = end_fields.get
-    return get("start") == "0" or (get("session") == "0" and "exec_host" not in end_fields)
-
-
 def reservation_of(fields: Fields) -> str | None:
     """qorder can swap a job out of a reservation's queue, and its records then still name the reservation."""
     named = fields.get("resvID")
     return named if named and named.partition(".")[0] == fields.get("queue") else None
-
-
-def assigned(fields: Fields) -> tuple[Size, list[str]]:
-    """What PBS assigned, else what was requested, and the hosts."""
-    get = fields.get
-    exec_host, exec_vnode = get("exec_host", ""), get("exec_vnode")
-    hosts = placement.hosts(exec_host)
-    cpus = integer(get("resource_assigned.ncpus"))
-    if cpus is None:
-        cpus = integer(get("Resource_List.ncpus"))
-        if not exec_vnode:
-            cpus = max(cpus or 0, placement.slots(exec_host))  # TORQUE
-        elif cpus is None:
-            cpus = placement.placed_size(exec_vnode).cpus
-    gpus = integer(get("resource_assigned.ngpus") or get("Resource_List.ngpus"))
-    if gpus is None:
-        gpus = placement.slots(fields["exec_gpus"]) if "exec_gpus" in fields else 0
-    memory_bytes = size_bytes(get("resource_assigned.mem") or get("Resource_List.mem")) or 0
-    return Size(cpus, gpus, len(hosts) or integer(get("Resource_List.nodect")) or 0, memory_bytes), hosts
 
 
 def usage(size: Size, total_seconds: int, changes: list[tuple[int, Size]]) -> tuple[int, int, int, int]:
@@ -192,9 +200,8 @@ def _row(cluster: str, job_id: str, ctime: int, number: int, draft: RunDraft, wa
     changes = []
     if end is not None and draft.outcome != records.LOST:
         suspended = draft.suspended_seconds(start, end) if draft.suspensions else 0
-        reported = seconds(last.get("resources_used.walltime"))
-        used = reported if reported is not None else 0 if _never_began(last) else end - start - suspended
-        changes = [(max(0, end - at - draft.suspended_seconds(at, end)), new) for at, new in draft.phases]
+        used = run_time.run_seconds(draft, end)
+        changes = run_time.size_changes(draft, used) if draft.resizes else []
     latest = last if "queue" in last else first
     return Run(
         cluster,

@@ -27,7 +27,9 @@ def test_the_schema_names_every_type(schema):
     assert schema["properties"]["type"]["anyOf"][0]["enum"] == types.ALL
 
 
-@pytest.mark.parametrize("recording", ["lifecycle-master", "awkward", "corners"])
+@pytest.mark.parametrize(
+    "recording", ["lifecycle-master", "awkward", "corners", "maintenance", "off-the-nodes"]
+)
 def test_recorded_events_follow_the_schema_and_have_no_other_fields(recording, events_of, schema):
     for kind in ("job", "reservation"):
         schema["$defs"][kind]["unevaluatedProperties"] = False

@@ -217,3 +217,23 @@ def test_a_torque_array_can_be_logged_just_after_its_subjobs_were_made():
     log = line(1, "Q", "1[].mars", "queue=batch") + line(1, "Q", "1[1].mars", "queue=batch")
     result = fold(events_of(log, ended(60, "1[1].mars", 5)))
     assert [job.ctime for job in result.rows.jobs] == [array.ctime for array in result.arrays["1[].mars"]]
+
+
+@pytest.mark.parametrize(
+    ("users", "expected"),
+    [("gina", "gina"), ("bob@venus,gina@mars.example.org,eve", "gina"), ("bob@venus", "alice")],
+)
+def test_a_job_follows_the_user_that_it_will_run_as(users, expected):
+    (job,), _ = folded(queued(0, ID), line(1, "a", ID, f"User_List={users}"))
+    assert job.user == expected
+
+
+def test_a_deleted_subjob_runs_again_with_its_array():
+    subjob = "1[1].mars"
+    life = [
+        (started(1, subjob) + line(2, "D", subjob, DELETED) + ended(3, subjob, 1, status=271), "terminated"),
+        (ended(3, subjob, 1, "R", status=271), "queued"),
+        (started(5, subjob) + ended(7, subjob, 5, status=3, count=2), "failed"),
+    ]
+    for length, (_, state) in enumerate(life, 1):
+        assert [job.state for job in folded(*(records for records, _ in life[:length]))[0]] == [state]

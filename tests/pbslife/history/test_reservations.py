@@ -5,7 +5,8 @@ import pytest
 from pbslife.events import types
 from pbslife.history.fold import fold
 from pbslife.history.occurrences import rule_starts
-from tests.support.logs import T0, events_of, hook, line
+from tests.support.history import Site
+from tests.support.logs import DATA, T0, events_of, hook, line, read
 
 ID = "R1.mars"
 SUBMITTED = line(0, "U", ID, "requestor=alice@login1")
@@ -128,3 +129,23 @@ def test_a_rule_keeps_local_time_when_the_clocks_change():
 
 def test_a_rule_that_never_matches_gives_the_first_start_alone():
     assert rule_starts(T0, "FREQ=SECONDLY;BYMONTH=2;BYMONTHDAY=30;BYHOUR=5", "UTC", 5) == [T0]
+
+
+def test_a_reservation_that_loses_a_node_to_maintenance_keeps_its_confirmed_size(tmp_path):
+    log = DATA / "recordings/maintenance/accounting/20261231"
+    occurrences = [one for one in fold(read(log.read_bytes())).rows.occurrences if one.user == "alice"]
+    assert [(one.reservation_id, one.cpus, one.cpu_seconds) for one in occurrences] == [
+        ("R0.hr", 4, 4 * 10),
+        ("R2.hr", 12, 12 * 20),
+        ("S4.hr", 8, 8 * 20),
+        ("S4.hr", 8, 8 * 20),
+        ("R6.hr", 8, 8 * 30),
+    ]
+    events = Site(tmp_path / "store.db", tmp_path).load(log).rows("events")
+    assert {node for event in events for node in event["data"].get("nodes", ())} == {"hr1", "hr2", "hr3"}
+
+
+def test_garbage_that_a_hook_sees_as_the_nodes_is_passed_over():
+    sighting = hook(150, types.RESERVATION_BEGIN_OBSERVED, ID, attributes=seen() | {"resv_nodes": "jn@]\x05"})
+    rows = fold(events_of(SUBMITTED, confirmed(0), began(), sighting, removed(200))).rows
+    assert [one.cpus for one in rows.reservations] == [2]

@@ -1,0 +1,167 @@
+"""Works out for how long a run held its nodes, and how many it held when.
+
+There are two witnesses. The walltime that MoM measures is the better, since it leaves out stage-out and does
+not notice if the clock is set. The times of the records stand in where that walltime cannot be believed.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pbslife.events.fields import SHORT_RUN_SECONDS, Fields
+from pbslife.events.placement import Size
+from pbslife.events.values import seconds
+
+_RECORD_LAG_SECONDS = 3
+"""By how much the records' times and MoM's walltime differ when both are right."""
+
+
+class Resize(NamedTuple):
+    time: int
+    size: Size
+    walltime: int | None = None
+    """What MoM had last measured by then, if the records tell."""
+
+
+@dataclass(slots=True)
+class RunDraft:
+    started_at: int
+    logged_start: int
+    """The start that PBS last gave it, which its end record repeats."""
+    fields: Fields
+    """From its start record if that was read, with later alterations."""
+    end_fields: Fields = field(default_factory=dict)
+    ended_at: int | None = None
+    outcome: str | None = None
+    suspensions: list[tuple[int, int | None]] = field(default_factory=list)
+    """The times for which it was off its nodes, suspended or checkpointed."""
+    resizes: list[Resize] = field(default_factory=list)
+    has_start_record: bool = True
+    was_checkpointed: bool = False
+    has_partial_walltime: bool = False
+    """Whether its job had released nodes, after which the end record has only a part of the walltime."""
+    restored_walltime: int | None = None
+    """In that case the whole, if the records tell."""
+
+    @property
+    def is_suspended(self) -> bool:
+        return bool(self.suspensions) and self.suspensions[-1][1] is None
+
+    def suspended_seconds(self, since: int, until: int) -> int:
+        return sum(max(0, min(end or until, until) - max(start, since)) for start, end in self.suspensions)
+
+    def seconds_until(self, time: int) -> int:
+        """For how long it had been on its nodes, going by the records' times."""
+        return max(0, time - self.started_at - self.suspended_seconds(self.started_at, time))
+
+
+class _Reading(NamedTuple):
+    written: int | None
+    whole: int | None
+
+
+class Meter:
+    """Restores a job's walltime from the records that follow a release of nodes.
+
+    Each `u` and `e` record is meant to have the walltime of one phase. To that end PBS subtracts a sum, and
+    then adds the whole walltime to that sum. It also subtracts it in R and E, and in the job's later runs.
+    Where the difference would be negative, it writes the whole walltime.
+    """
+
+    def __init__(self) -> None:
+        self.is_used = False
+        self.is_exact = True
+        """False if the log lacks a release, so that the sum is unknown."""
+        self._subtracted = 0
+        self.begin_run()
+
+    def begin_run(self) -> None:
+        self._release = _Reading(None, None)
+        self._last_phase: _Reading | None = None
+
+    @property
+    def at_release(self) -> int | None:
+        """The whole walltime when this run last released nodes."""
+        return self._release.whole
+
+    def phase_ended(self, fields: Fields, elapsed: int, *, is_last: bool) -> None:
+        """`elapsed` is the run's length so far, going by the records' times."""
+        self.is_used, reading = True, self._read(fields, elapsed)
+        if is_last:
+            self._last_phase = reading
+        else:
+            self._release = reading
+        if reading.whole is None:
+            self.is_exact = False
+        elif "resources_used_incr.walltime" not in fields:  # PBS Professional has the phase's there.
+            self._subtracted += reading.whole
+
+    def at_end(self, end_fields: Fields, elapsed: int) -> int | None:
+        end, last_phase = self._read(end_fields, elapsed), self._last_phase
+        if last_phase is None or not end_fields:
+            return end.whole
+        # E's usage is from the job's exit. It differs from e's if nodes were released later, for stage-out.
+        if last_phase.written == 0 and end.written and not self.is_exact:
+            return end.written
+        if end.written not in (None, last_phase.written) and end.written == self._release.written:
+            return self._release.whole if self.is_exact else None
+        return last_phase.whole if self.is_exact else None
+
+    def _read(self, fields: Fields, elapsed: int) -> _Reading:
+        written = seconds(fields.get("resources_used.walltime"))
+        if written is None or not self.is_exact:
+            return _Reading(written, None)
+        is_near = abs(written - elapsed) <= _RECORD_LAG_SECONDS
+        may_be_whole = (self.at_release or 0) <= written and (written < self._subtracted or is_near)
+        is_whole = may_be_whole and written + self._subtracted > elapsed + _RECORD_LAG_SECONDS
+        return _Reading(written, written if is_whole else written + self._subtracted)
+
+
+def has_lost_its_walltime(draft: RunDraft) -> bool:
+    """A restart of MoM can set the walltime back to 0."""
+    get = draft.end_fields.get
+    return (
+        seconds(get("resources_used.walltime")) == 0
+        and not draft.has_partial_walltime
+        and bool(seconds(get("resources_used.cput")))
+        and draft.seconds_until(draft.ended_at or 0) > SHORT_RUN_SECONDS
+    )
+
+
+def run_seconds(draft: RunDraft, end: int) -> int:
+    measured = seconds(draft.end_fields.get("resources_used.walltime"))
+    if draft.has_partial_walltime:
+        measured, elapsed = draft.restored_walltime, draft.seconds_until(end)
+        # The phases are known by the records' times, so those also give the end where they are near enough.
+        is_near = measured is not None and abs(elapsed - measured) <= _RECORD_LAG_SECONDS
+        if is_near and not (draft.resizes and draft.resizes[-1].walltime == measured):
+            measured = elapsed
+    if measured is None:
+        return 0 if _never_began(draft.end_fields) else _seconds_by_the_clock(draft, end)
+    # MoM does not add the time after a restart from a checkpoint to the time before it.
+    if draft.was_checkpointed or (not measured and has_lost_its_walltime(draft)):
+        return max(measured, _seconds_by_the_clock(draft, end))
+    return measured
+
+
+def _seconds_by_the_clock(draft: RunDraft, end: int) -> int:
+    """PBS ends a job at its limit, so any more is a clock that was set or a node that no longer answered."""
+    elapsed = draft.seconds_until(end)
+    return min(elapsed, seconds(draft.fields.get("Resource_List.walltime")) or elapsed)
+
+
+def _never_began(end_fields: Fields) -> bool:
+    """TORQUE takes the hosts from a job that they refused, but leaves it its start."""
+    get = end_fields.get
+    return get("start") == "0" or (get("session") == "0" and "exec_host" not in end_fields)
+
+
+def size_changes(draft: RunDraft, total_seconds: int) -> list[tuple[int, Size]]:
+    """For each change of its size, the seconds that were then left of the run, and the new size."""
+    changes = []
+    for time, size, walltime in draft.resizes:
+        passed = draft.seconds_until(time)
+        # MoM's walltime lags by its poll. It is for a release that the clock puts where it cannot have been.
+        if walltime is not None and not walltime - _RECORD_LAG_SECONDS <= passed <= total_seconds:
+            passed = walltime
+        changes.append((max(0, total_seconds - passed), size))
+    return changes
