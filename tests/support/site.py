@@ -112,7 +112,7 @@ class Site:
     def command(self, program, *arguments):
         """Run `pbslife` or `sbank` in this process, with this site's configuration, store and server."""
         with self._environment(), contextlib.ExitStack() as stack:
-            for module in ("deploy", "doctor", "collect"):
+            for module in ("deploy", "doctor", "collect", "store"):
                 stack.enter_context(
                     mock.patch(f"pbslife.cli.{module}.local_server", return_value=self.server)
                 )

@@ -1,22 +1,29 @@
 """pbslife store"""
 
+import time
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from pbslife.cli.common import StoreOption, new_app
 from pbslife.config import load_config
+from pbslife.errors import PbslifeError
 from pbslife.history.recorder import rebuild as rebuild_history
+from pbslife.outputs.listing import printable
+from pbslife.pbs_server import local_server
+from pbslife.service.restore import restore_store
+from pbslife.service.upgrade import open_store
 from pbslife.store.copy import copy_store
 from pbslife.store.database import Store
 
-app = new_app("Rebuild or copy the store.")
+app = new_app("Rebuild, copy or restore the store.")
 
 
 @app.command()
 def rebuild(store: StoreOption = None) -> None:
     """Derive jobs, runs and reservations from the events again. The bank's ledger is left alone."""
-    with Store(load_config(store=store).store_location) as opened:
+    with open_store(load_config(store=store).store_location) as opened:
         print(f"Rebuilt the history from {rebuild_history(opened):,} events.")
 
 
@@ -28,8 +35,36 @@ def copy(
     store: StoreOption = None,
 ) -> None:
     """Copy the store, to move it to PostgreSQL or to back it up."""
-    with Store(load_config(store=store).store_location) as source, Store(target, create=True) as opened:
+    with open_store(load_config(store=store).store_location) as source, Store(target, create=True) as opened:
         counts = copy_store(source, opened)
         print(
             f"Copied {counts['events']:,} events, {sum(counts.values()):,} rows in all, to {opened.location}."
         )
+
+
+@app.command()
+def restore(
+    backup: Annotated[
+        str, typer.Argument(help="A file from `store copy`, or the URL of a database that holds a backup.")
+    ],
+    store: StoreOption = None,
+) -> None:
+    """Put a backup in the store's place. Stop the collectors first. The replaced store is kept."""
+    config, server = load_config(store=store), None
+    with suppress(PbslifeError):  # A store on PostgreSQL can be restored from any host.
+        server = local_server()
+    done = restore_store(config, server, backup, int(time.time()))
+    print(f"Restored {done.location} from a backup of {done.events:,} events.")
+    if done.kept_as:
+        print(f"The replaced store is kept as {done.kept_as}.")
+    if done.lost is None:
+        print(
+            "The replaced store could not tell what is lost. Enter again what was done since the backup: "
+            "deposits, refunds, accounts, members, rates, new tokens and imports."
+        )
+    elif done.lost:
+        print("Enter these again, before the collector starts:")
+        print("\n".join(f"  {printable(line)}" for line in done.lost))
+    else:
+        print("Nothing has to be entered again.")
+    print("Start the collector. It reads again what has happened since the backup.")

@@ -18,7 +18,15 @@ from pbslife.errors import PbslifeError
 from pbslife.store import schema
 from pbslife.store.errors import StoreDamagedError, StoreFailedError, StoreUnavailableError, store_error
 
-__all__ = ["Store", "StoreUnavailableError", "batches", "insert_rows", "rows_among"]
+__all__ = [
+    "Database",
+    "Store",
+    "StoreUnavailableError",
+    "batches",
+    "insert_rows",
+    "rows_among",
+    "sqlite_path",
+]
 
 MAX_VARIABLES = 999
 """In one statement, for SQLite before 3.32, such as RHEL 8's."""
@@ -30,8 +38,8 @@ _POSTGRESQL_LOCK = int.from_bytes(b"pbslife")
 T = TypeVar("T")
 
 
-class Store:
-    """A SQLite file or a PostgreSQL database. Safe to share between threads."""
+class Database:
+    """A SQLite file or a PostgreSQL database, whatever it holds. Safe to share between threads."""
 
     def __init__(self, location: str | Path, *, create: bool = False) -> None:
         url = _url(str(location))
@@ -40,30 +48,6 @@ class Store:
         """Where it is, without any password."""
         self.engine = _sqlite(url, create) if self.is_sqlite else _postgresql(url)
         self._inode: int | None = None
-        try:
-            self._prepare(create)
-        except BaseException:
-            self.close()
-            raise
-
-    def _prepare(self, create: bool) -> None:
-        with self.read() as connection:
-            revision = schema.stored_revision(connection)
-        if revision is None and not create:
-            raise PbslifeError(
-                f"{self.location} is not a pbslife store; `pbslife import` or `collect` makes one"
-            )
-        if revision != schema.REVISION:
-            try:
-                with self.write() as connection:
-                    schema.prepare(connection, self.location)
-            except StoreFailedError as error:
-                if revision is None or isinstance(error, StoreDamagedError):
-                    raise
-                raise StoreFailedError(
-                    f"the store is of an older pbslife, and this command could not upgrade it ({error}). "
-                    "If this user may only read it, start `pbslife collect`, which upgrades it."
-                ) from error
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -117,6 +101,37 @@ class Store:
         self.close()
 
 
+class Store(Database):
+    """A database that has this version's schema. Opening an older one migrates it."""
+
+    def __init__(self, location: str | Path, *, create: bool = False) -> None:
+        super().__init__(location, create=create)
+        try:
+            self._prepare(create)
+        except BaseException:
+            self.close()
+            raise
+
+    def _prepare(self, create: bool) -> None:
+        with self.read() as connection:
+            revision = schema.stored_revision(connection)
+        if revision is None and not create:
+            raise PbslifeError(
+                f"{self.location} is not a pbslife store; `pbslife import` or `collect` makes one"
+            )
+        if revision != schema.REVISION:
+            try:
+                with self.write() as connection:
+                    schema.prepare(connection, self.location)
+            except StoreFailedError as error:
+                if revision is None or isinstance(error, StoreDamagedError):
+                    raise
+                raise StoreFailedError(
+                    f"the store is of an older pbslife, and this command could not upgrade it ({error}). "
+                    "If this user may only read it, start `pbslife collect`, which upgrades it."
+                ) from error
+
+
 def batches(items: Iterable[T], size: int = 900) -> Iterator[list[T]]:
     """Cut `items` into lists, by default short enough for an SQL IN."""
     iterator = iter(items)
@@ -150,6 +165,12 @@ def _names(columns: Iterable[Column[Any]]) -> str:
 
 def _marks(connection: Connection, count: int) -> str:
     return ", ".join(["?" if connection.dialect.name == "sqlite" else "%s"] * count)
+
+
+def sqlite_path(location: str) -> Path | None:
+    """None for a PostgreSQL URL."""
+    url = _url(location)
+    return Path(str(url.database)) if url.get_backend_name() == "sqlite" else None
 
 
 def _url(location: str) -> URL:

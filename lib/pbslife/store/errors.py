@@ -30,6 +30,7 @@ class StoreFailedError(PbslifeError):
 
 class StoreDamagedError(StoreFailedError):
     def __init__(self, location: str, fault: str) -> None:
+        self.fault = fault
         super().__init__(
             f"{location} is damaged: {fault}. Put a backup in its place with `pbslife store restore BACKUP`."
         )

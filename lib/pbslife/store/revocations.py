@@ -18,12 +18,14 @@ FILE = "revoked-tokens"
 _LINE = re.compile(rb"([0-9a-f]{64}) (\d+)\n")
 
 
+def folder_beside(sqlite_file: Path | None) -> Path:
+    """For PostgreSQL, which has no file, it is that of the default store."""
+    return (sqlite_file or Path(config.DEFAULT_STORE)).parent
+
+
 def list_beside(connection: Connection) -> Path:
-    """In a SQLite file's folder. For PostgreSQL, in the folder of the default store."""
-    url = connection.engine.url
-    return Path(str(url.database) if connection.dialect.name == "sqlite" else config.DEFAULT_STORE).with_name(
-        FILE
-    )
+    is_sqlite = connection.dialect.name == "sqlite"
+    return folder_beside(Path(str(connection.engine.url.database)) if is_sqlite else None) / FILE
 
 
 def read_list(path: Path) -> dict[bytes, int]:

@@ -8,7 +8,7 @@ from pbslife.errors import PbslifeError
 from pbslife.store.tables import bank, enforcement, events, history, service, upkeep  # noqa: F401
 from pbslife.store.tables.base import metadata
 
-__all__ = ["REVISION", "metadata", "migrate", "prepare", "stored_revision"]
+__all__ = ["REVISION", "create", "metadata", "migrate", "prepare", "stored_revision"]
 
 REVISION = "0002"
 """The newest migration. Naming it here spares every command the time to import Alembic."""
@@ -29,15 +29,19 @@ def prepare(connection: Connection, location: str) -> None:
     if revision is None:
         if inspect(connection).get_table_names():
             raise PbslifeError(f"{location} holds another program's tables; give pbslife a store of its own")
-        for index in (index for table in metadata.tables.values() for index in table.indexes if index.info):
-            index.dialect_kwargs[f"{connection.dialect.name}_where"] = text(index.info["where"])
-        metadata.create_all(connection)
-        _version.create(connection)
-        connection.execute(_version.insert().values(version_num=REVISION))
+        create(connection)
     elif revision > REVISION:
         raise PbslifeError(f"{location} was written by a newer pbslife (schema {revision}); upgrade pbslife")
     elif revision < REVISION:
         migrate(connection)
+
+
+def create(connection: Connection) -> None:
+    for index in (index for table in metadata.tables.values() for index in table.indexes if index.info):
+        index.dialect_kwargs[f"{connection.dialect.name}_where"] = text(index.info["where"])
+    metadata.create_all(connection)
+    _version.create(connection)
+    connection.execute(_version.insert().values(version_num=REVISION))
 
 
 def migrate(connection: Connection) -> None:

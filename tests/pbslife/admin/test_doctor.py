@@ -1,12 +1,15 @@
 """`pbslife doctor`. The faults of the hooks themselves are in tests/pbslife/hook/test_faults.py."""
 
 import json
+import threading
 
 import pytest
 
 from pbslife.admin.doctor import Status, examine
 from pbslife.bank import management
 from pbslife.bank.records import ENFORCE, Act
+from pbslife.store.errors import StoreFailedError
+from tests.support.receiver import Receiver, store_events, webhook_config, webhook_toml
 from tests.support.site import Site
 
 QSUB = "qsub -h -- /bin/true"
@@ -97,9 +100,13 @@ def test_a_spool_that_others_can_read(site):
         ('timezone = "Mars/Olympus"', "unknown time zone"),
         ('[webhooks.portal]\nurl = "http://127.0.0.1:9/"', "secret_file is missing"),
         ('[webhooks.portal]\nurl = "http://127.0.0.1:9/"\nsecret_file = "~no-one/x"', "cannot be read"),
+        ("[bank]\ntresholds = [50]", "tresholds is not a setting"),
+        ("[bank]\nexpiry_warning_days = -1", "must be 0 or more"),
+        ("[serve]\nprot = 80", "prot is not a setting"),
+        ('[serve]\nhost = "0.0.0.0"', "needs TLS"),
     ],
 )
-def test_a_setting_with_which_the_collector_would_not_start_again(site, text, cause):
+def test_a_setting_with_which_a_service_would_not_start_again(site, text, cause):
     site.configure(text)
     [found] = [
         found for found in examine(site.server, site.config, site.now()) if found.part == "configuration"
@@ -113,3 +120,41 @@ def test_an_alarm_that_is_not_in_force(site):
     assert site.complaints() == [
         "hooks: pbslife_queuejob has an alarm of 300 s, and alarm_seconds is 10. Run `pbslife deploy`."
     ]
+
+
+def test_a_subscriber_that_is_failing(site, tmp_path):
+    with Receiver() as receiver:
+        site.configure(webhook_toml(webhook_config(tmp_path, portal={"url": receiver.url})))
+        assert site.complaints() == []
+        receiver.answer = lambda post: 500
+        site.run(QSUB)
+        [complaint] = site.complaints()
+    assert complaint.startswith("subscribers: portal is failing: HTTP 500")
+
+
+def test_a_subscriber_that_is_far_behind(site, tmp_path):
+    with Receiver() as receiver:
+        site.configure(webhook_toml(webhook_config(tmp_path, portal={"url": receiver.url})))
+        site.drain()
+    store_events(site.store, 3, at=int(site.now()) - 3600)
+    reply = site.command("pbslife", "doctor", "--format", "json")
+    [row] = [row for row in json.loads(reply.stdout) if row["part"] == "subscribers"]
+    assert row["status"] == "wrong"
+    assert "3 events wait" in row["message"]
+
+
+def test_an_error_that_cannot_pass_stops_the_collector_and_is_shown(cluster, tmp_path, store_location):
+    with Site(cluster, tmp_path, store=store_location) as site:
+        site.drain()
+        site.run(QSUB)
+        with site.store.write() as connection:
+            connection.exec_driver_sql("ALTER TABLE jobs RENAME TO mislaid")
+        with pytest.raises(StoreFailedError, match="jobs"), site.collector() as collector:
+            collector.run(threading.Event())
+        findings = json.loads(site.command("pbslife", "doctor", "--format", "json").stdout)
+        [stopped] = [row for row in findings if row["message"].startswith("stopped by an error")]
+        assert stopped["status"] == "wrong"
+        assert "jobs" in stopped["message"]
+        with site.store.write() as connection:
+            connection.exec_driver_sql("ALTER TABLE mislaid RENAME TO jobs")
+        assert site.complaints() == []

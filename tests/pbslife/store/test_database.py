@@ -8,7 +8,8 @@ from sqlalchemy import text
 from pbslife.errors import PbslifeError
 from pbslife.history.recorder import record_events
 from pbslife.store.database import Store, StoreUnavailableError
-from pbslife.store.stream import events_after
+from pbslife.store.errors import StoreFailedError
+from pbslife.store.stream import EventFilter, events_after
 from tests.support.logs import events_of, queued
 
 
@@ -64,3 +65,38 @@ def test_a_writer_that_began_later_cannot_commit_first(store):
     other.join()
     with store.read() as reader:
         assert [event.subject for event in events_after(reader, 0)[0]] == ["1.mars", "2.mars"]
+
+
+def test_a_batch_of_any_size_stays_within_the_variables_of_an_old_sqlite(store):
+    many = events_of(*(queued(0, f"{number}.mars") for number in range(1100)))
+    with store.write() as connection:
+        assert len(record_events(connection, many).folded.jobs) == 1100
+        wanted = EventFilter(subjects=[f"{number}.mars" for number in range(200)], types=["queued"] * 200)
+        assert len(events_after(connection, 0, wanted)[0]) == 200
+
+
+@pytest.mark.parametrize(
+    "statement", ["SELECT * FROM nothing_here", "SELEC 1", "INSERT INTO events (id) VALUES (NULL)"]
+)
+def test_an_error_that_cannot_pass_is_not_a_store_that_is_away(store, statement):
+    with pytest.raises(StoreFailedError), store.write() as connection:
+        connection.execute(text(statement))
+
+
+def test_a_full_or_locked_sqlite_file_is_away(tmp_path):
+    with Store(tmp_path / "db", create=True) as store:
+        with pytest.raises(StoreUnavailableError, match="full"), store.write() as connection:
+            connection.execute(text("PRAGMA max_page_count = 1"))
+            connection.execute(text("CREATE TABLE large AS SELECT zeroblob(1000000)"))
+        with store.write(), pytest.raises(StoreUnavailableError, match="locked"), store.read() as other:
+            other.execute(text("PRAGMA busy_timeout = 0"))
+            other.execute(text("DELETE FROM problems"))
+
+
+def test_a_lost_connection_can_pass_and_a_refused_login_cannot(postgresql_url):
+    with Store(postgresql_url, create=True) as store:
+        with pytest.raises(StoreUnavailableError), store.read() as connection:
+            connection.execute(text("SELECT pg_terminate_backend(pg_backend_pid())"))
+        stranger = store.engine.url.set(username="nobody_here").render_as_string(hide_password=False)
+    with pytest.raises(StoreFailedError, match="nobody_here"):
+        Store(stranger)

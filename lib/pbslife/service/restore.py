@@ -1,0 +1,175 @@
+"""Puts a backup in the store's place.
+
+A copy of the backup is checked, upgraded and made ready first. The store is touched last and in one step,
+so a restore that fails or is interrupted changes nothing.
+"""
+
+import shutil
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from pbslife.config import Config
+from pbslife.errors import PbslifeError
+from pbslife.pbs_server import PbsServer
+from pbslife.service.collector import HEARTBEAT_SECONDS
+from pbslife.service.collector_lock import collector_lock
+from pbslife.service.lost_acts import lost_acts
+from pbslife.service.safeguard import kept_mark
+from pbslife.service.upgrade import open_store
+from pbslife.store import clusters, replacement, restores, revocations, schema
+from pbslife.store.copy import copy_store
+from pbslife.store.database import Database, Store, sqlite_path
+from pbslife.store.errors import StoreDamagedError, StoreFailedError
+from pbslife.store.integrity import verify
+from pbslife.store.stream import last_seq
+from pbslife.store.tables.events import events
+from pbslife.store.tables.service import tokens
+
+HEARTBEAT_WAIT_SECONDS = HEARTBEAT_SECONDS + 5
+
+_FIRST_EVENT = select(events.c.seq, events.c.id).order_by(events.c.seq).limit(1)
+_STOP = "is running. Stop it, restore, and start it again; nothing is changed"
+
+
+class Restored(NamedTuple):
+    location: str
+    events: int
+    kept_as: str | None
+    lost: list[str] | None
+    """What must be entered again. None if there was no store to tell, or it could not be read."""
+
+
+class _Salvage(NamedTuple):
+    last_seq: int = 0
+    lost: list[str] | None = None
+
+
+def restore_store(config: Config, server: PbsServer | None, backup: str, now: int) -> Restored:
+    """`server` is this host's, if it has one."""
+    location, path = config.store_location, sqlite_path(config.store_location)
+    folder = server.folder if server and server.folder.is_dir() else None
+    own_cluster = (config.cluster or server.cluster) if server and folder else None
+    if backup == location or (path and path.exists() and _is_same_file(path, sqlite_path(backup))):
+        raise PbslifeError("the backup is the store itself; name a copy of it")
+    with ExitStack() as stack:
+        if folder:
+            stack.enter_context(collector_lock(folder, f"the collector {_STOP}"))
+        _refuse_other_collectors(location, own_cluster, now)
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        beside = path.resolve().parent if path else None
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="restoring-", dir=beside))
+        staged = Path(scratch, "backup.db")
+        with _checked_copy(backup, staged) as new, new.write() as connection:
+            count = restores.count_events(connection)
+            salvage = _salvage(location, connection, config)
+            marked = kept_mark(folder, own_cluster).seq if folder and own_cluster else 0
+            restores.note_restore(connection, last_seq(connection), max(salvage.last_seq, marked), now)
+            for place in filter(None, (folder, revocations.folder_beside(path))):
+                revocations.revoke_again(connection, revocations.read_list(place / revocations.FILE))
+        label = time.strftime("replaced-%Y%m%d-%H%M%S", time.localtime(now))
+        if path:
+            return Restored(str(path), count, replacement.replace_file(path, staged, label), salvage.lost)
+        with Database(location) as present, Database(staged) as ready:
+            kept_as = replacement.replace_tables(present, ready, label)
+        return Restored(present.location, count, kept_as, salvage.lost)
+
+
+def _is_same_file(path: Path, other: Path | None) -> bool:
+    return other is not None and other.exists() and path.samefile(other)
+
+
+def _refuse_other_collectors(location: str, own_cluster: str | None, now: int) -> None:
+    """Their locks are on their own hosts, so they show only by writing."""
+    before = _heartbeats(location)
+    recent = [name for name, seen_at in before.items() if abs(now - seen_at) < 2 * HEARTBEAT_WAIT_SECONDS]
+    others = [name for name in recent if name != own_cluster]
+    deadline = time.monotonic() + HEARTBEAT_WAIT_SECONDS
+    while others and time.monotonic() < deadline:
+        time.sleep(0.2)
+        after = _heartbeats(location)
+        if running := [name for name in others if after.get(name) != before[name]]:
+            raise PbslifeError(f"the collector of {running[0]} {_STOP}")
+
+
+def _heartbeats(location: str) -> dict[str, int]:
+    if _exists(location):
+        with suppress(StoreFailedError), Database(location) as present, present.read() as connection:
+            return {one.name: one.seen_at for one in clusters.all_clusters(connection) if one.seen_at}
+    return {}
+
+
+def _exists(location: str) -> bool:
+    path = sqlite_path(location)
+    return path is None or path.exists()
+
+
+def _checked_copy(backup: str, staged: Path) -> Store:
+    path = sqlite_path(backup)
+    try:
+        if path is None:
+            with open_store(backup) as source, Store(staged, create=True) as target:
+                copy_store(source, target)
+        else:
+            _copy_file(path, staged)
+        with ExitStack() as stack:
+            store = stack.enter_context(open_store(staged))
+            verify(store)
+            stack.pop_all()
+        return store
+    except StoreDamagedError as error:
+        raise PbslifeError(
+            f"the backup is damaged: {error.fault}. Try an earlier one; nothing is changed."
+        ) from None
+    except PbslifeError as error:
+        raise PbslifeError(f"{str(error).replace(str(staged), str(path))}; nothing is changed") from None
+
+
+def _copy_file(path: Path, staged: Path) -> None:
+    if not path.is_file():
+        raise PbslifeError(f"there is no backup at {path}")
+    with path.open("rb") as file:
+        if file.read(15) != b"SQLite format 3":
+            raise PbslifeError(
+                f"{path} is not a file from `pbslife store copy`. If it is from pg_dump, load it into a new "
+                "database, and give that one's URL"
+            )
+    for suffix in ("", "-wal"):
+        if (part := Path(f"{path}{suffix}")).exists():
+            Path(f"{staged}{suffix}").touch(mode=0o600)
+            shutil.copyfile(part, f"{staged}{suffix}")
+
+
+def _salvage(location: str, new: Connection, config: Config) -> _Salvage:
+    """Take from the store that is to be replaced what is safe to take, as far as it can be read."""
+    found = _Salvage()
+    if _exists(location):
+        with suppress(StoreFailedError), Database(location) as present, present.read() as old:
+            if schema.stored_revision(old) is None:
+                return found
+            _carry_tokens(old, new)
+            found = found._replace(last_seq=old.scalar(select(func.max(events.c.seq))) or 0)
+            lost = lost_acts(old, new, config.zone)
+            imported = select(func.count()).where(events.c.seq > last_seq(new), events.c.live.is_(False))
+            if count := old.scalar(imported):
+                lost.append(f"{count:,} imported events: run `pbslife import` again")
+            # A store that a collector has made in the place of a lost one cannot tell what that one had.
+            if new.execute(_FIRST_EVENT).first() in (None, old.execute(_FIRST_EVENT).first()):
+                found = found._replace(lost=lost)
+    return found
+
+
+def _carry_tokens(old: Connection, new: Connection) -> None:
+    """Each name keeps its latest token, and one that either store has revoked stays revoked."""
+    revoked = revocations.stored(new) | revocations.stored(old)
+    for token in old.execute(select(tokens)).all():
+        own = tokens.c.name == token.name
+        if not new.scalar(select(tokens.c.name).where(own, tokens.c.created_at > token.created_at)):
+            new.execute(tokens.delete().where(own))
+            new.execute(tokens.insert().values(token._asdict()))
+    revocations.revoke_again(new, revoked)
