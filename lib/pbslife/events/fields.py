@@ -53,9 +53,11 @@ def record_fields(body: str) -> Fields:
 
 def without_cut_end(body: str, fields: Fields) -> Fields | None:
     """If an end record stops in the middle of its usage, as on a full disk, the fields that are whole."""
+    if body.rpartition(" ")[2].startswith("run_count="):
+        return None
     rest, _, last = body.replace("\x03", " resources_used.").rpartition(" ")
     name, equals, text = last.partition("=")
-    if (name == "run_count" and equals) or " Exit_status=" not in rest:
+    if " Exit_status=" not in rest:
         return None
     if equals:
         is_cut = name.startswith("resources_used.") and _is_cut_value(name.partition(".")[2], text, fields)

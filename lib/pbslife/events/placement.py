@@ -49,18 +49,12 @@ def is_exec_vnode(text: str) -> bool:
     return bool(_EXEC_VNODE.fullmatch(text))
 
 
-def placed_size(exec_vnode: str) -> Size:
-    placed = selected_size(exec_vnode.replace("(", "").replace(")", ""), default_cpus=0)
-    return placed._replace(nodes=len({name.partition("[")[0] for name in vnodes(exec_vnode)}))
-
-
 @lru_cache(maxsize=64)
-def selected_size(select: str, default_cpus: int = 1) -> Size:
-    """The sums of a select statement. As in PBS's `nodect`, each chunk counts as a node."""
-    cpus = gpus = nodes = memory_bytes = 0
-    for number, resources in chunks(select):
-        cpus += number * (integer(resources.get("ncpus", str(default_cpus))) or 0)
+def placed_size(exec_vnode: str) -> Size:
+    cpus = gpus = memory_bytes = 0
+    for number, resources in chunks(exec_vnode.replace("(", "").replace(")", "")):
+        cpus += number * (integer(resources.get("ncpus")) or 0)
         gpus += number * (integer(resources.get("ngpus")) or 0)
         memory_bytes += number * (size_bytes(resources.get("mem")) or 0)
-        nodes += number
+    nodes = len({name.partition("[")[0] for name in vnodes(exec_vnode)})
     return Size._make(min(total, MAX_NUMBER) for total in (cpus, gpus, nodes, memory_bytes))

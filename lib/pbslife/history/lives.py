@@ -43,10 +43,10 @@ def _count_superseded(events: list[Event]) -> int:
             break
         if start < 0 or not ctime[7:-1].isdigit() or ctime not in following.body:
             break
-        if not event.position < following.position or position_day(event.position) < position_day(
-            following.position
-        ):
-            break  # The clock may have stepped, so the stamps do not prove which came first.
+        # The clock may have stepped, so only their places in one file prove which came first.
+        here, there = event.position, following.position
+        if there < here or position_day(there) != position_day(here):
+            break
         count += 1
     return count
 
