@@ -142,7 +142,7 @@ def test_it_says_what_to_enter_again_and_keeps_the_replaced_store(site):
     site.collect()
     backup = backed_up(site)
     content = backup.read_bytes()
-    typed(site, "sbank", "deposit", "-a", "chem", "-t", "25")
+    site.deposit("chem", 25)
     site.create("new", members=["bob"])
     token = typed(site, "pbslife", "token", "create", "later", "--admin").strip()
     said = restore(site, backup)
