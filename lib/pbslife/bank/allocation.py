@@ -101,6 +101,11 @@ class Funding:
             changes_at=changes_at if changes_at < _NEVER else None,
         )
 
+    def to_come(self, now: int, until: int) -> list[tuple[int, int, int]]:
+        """The start, end and amount of each grant that has not begun. Renewals go on as far as `until`."""
+        self._lay_out(until)
+        return [(start[0], end[0], deposit.amount) for deposit, start, end in self._windows if start[0] > now]
+
     def _steps(self, spending: Mapping[int, int], now: int) -> list[tuple[Moment, Grant | int]]:
         """The grants that have begun and the amounts to pay, in order of time."""
         self._lay_out(now)

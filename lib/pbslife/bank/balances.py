@@ -1,17 +1,40 @@
 """Available = deposits - charges - committed. The gate and the statement both get their numbers here."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
 from pbslife.bank.accounts import accounts, descendants, lineage, with_ancestors
-from pbslife.bank.allocation import Funding
-from pbslife.bank.commitments import committed
+from pbslife.bank.allocation import Funding, Position
+from pbslife.bank.commitments import REQUESTED, committed
 from pbslife.bank.ledger import fundings, period_totals
 from pbslife.bank.records import Account, Balance, Commitment
+from pbslife.hook.gate.forecast import PRESENT, Forecast
 
 _OUTLOOK_LENGTH = 3
+
+
+@dataclass
+class _Claims:
+    """The commitments of an account and its descendants. The dictionaries are amounts by their start."""
+
+    queued: int = 0
+    dated: Counter[int] = field(default_factory=Counter)
+    """Of runs and confirmed occurrences."""
+    requested: Counter[int] = field(default_factory=Counter)
+
+    def add(self, commitment: Commitment) -> None:
+        by_start = self.requested if commitment.state == REQUESTED else self.dated
+        self.queued += commitment.amount or 0
+        for start, amount in commitment.starts:
+            by_start[start] += amount
+            self.queued -= amount
+
+    @property
+    def total(self) -> int:
+        return self.queued + self.dated.total() + self.requested.total()
 
 
 class Books:
@@ -29,11 +52,11 @@ class Books:
         self._usage: defaultdict[str, dict[int, int]] = defaultdict(lambda: defaultdict(int))
         for key, period, amount in usage:
             self._usage[key][period] += amount
-        self._promised: defaultdict[str, dict[int | None, int]] = defaultdict(lambda: defaultdict(int))
+        self._claims: defaultdict[str, _Claims] = defaultdict(_Claims)
         for commitment in commitments:
             if commitment.amount and commitment.account in tree:
                 for key in lineage(tree, commitment.account):
-                    self._promised[key][commitment.started_at] += commitment.amount
+                    self._claims[key].add(commitment)
 
     def balances(self, now: int) -> dict[str, Balance]:
         own = {key: self.own_balance(key, now) for key in self.keys}
@@ -50,7 +73,66 @@ class Books:
 
     def own_balance(self, key: str, now: int) -> Balance:
         """As if it had no parent."""
-        return _own_balance(key, self.funding[key], self._usage[key], self._promised[key], now)
+        claims = self._claims[key]
+        position, ahead = self._position(key, now)
+        available = position.left - claims.queued
+        if ahead or claims.requested:
+            available = self._forecast(key, position, ahead, now, now).available(now, now)
+        begun = claims.dated.total() - sum(ahead.values())
+        claimed = begun + position.left - available
+        starts = (*ahead.items(), *claims.requested.items())
+        before_expiry = sum(amount for start, amount in starts if start < (position.expires_at or 0))
+        used = sum(amount for period, amount in self._usage[key].items() if period >= (position.since or 0))
+        return Balance(
+            account=key,
+            limit=available + used + claimed,
+            usage=used,
+            committed=claimed,
+            own_available=available,
+            available=available,
+            capped_by=None,
+            since=position.since,
+            expired=position.expired,
+            expires_at=position.expires_at,
+            expiring=max(position.expiring - claims.queued - before_expiry, 0),
+            changes_at=position.changes_at,
+            committed_later=claims.total - claimed,
+        )
+
+    def outlook(self, key: str, now: int) -> list[Balance]:
+        """Its own balance now, and then as time alone will next change it."""
+        found = [self.own_balance(key, now)]
+        while len(found) < _OUTLOOK_LENGTH and (time := found[-1].changes_at) is not None:
+            found.append(self.own_balance(key, time))
+        return found
+
+    def forecast(self, key: str, now: int, until: int) -> Forecast:
+        """With recurring deposits as far as `until`, or the last occurrence if that is later."""
+        return self._forecast(key, *self._position(key, now), now, until)
+
+    def _position(self, key: str, now: int) -> tuple[Position, dict[int, int]]:
+        """Its funding once all that has begun is paid for, and the occurrences that are still ahead."""
+        funding, spending = self.funding[key], Counter(self._usage[key])
+        ahead: Counter[int] = Counter()
+        for start, amount in self._claims[key].dated.items():
+            paid_at = max(start, funding.opened_at or 0)
+            if start > now:
+                ahead[paid_at] += amount
+            else:
+                spending[funding.period_of(paid_at) or now] += amount
+        return funding.position(spending, now), ahead
+
+    def _forecast(
+        self, key: str, position: Position, ahead: Mapping[int, int], now: int, until: int
+    ) -> Forecast:
+        claims = self._claims[key]
+        in_force = [(PRESENT, grant.end[0], grant.left) for grant in position.grants]
+        found = Forecast(in_force + self.funding[key].to_come(now, max([until, *ahead, *claims.requested])))
+        debt = sum(grant.left for grant in position.grants) - position.left
+        found.book([(PRESENT, debt), *ahead.items()])
+        found.request(claims.requested.items())
+        found.queued = claims.queued
+        return found
 
 
 def read_books(connection: Connection, cluster: str, keys: Collection[str] | None = None) -> Books:
@@ -77,46 +159,6 @@ def balances(
 ) -> dict[str, Balance]:
     """The balances of `keys` and of their ancestors, or of all accounts. Unknown keys are left out."""
     return read_books(connection, cluster, keys).balances(now)
-
-
-def outlooks(
-    connection: Connection, cluster: str, now: int, keys: Collection[str] | None = None
-) -> dict[str, list[Balance]]:
-    """For the same accounts, each one's own balance now, and then as time alone will next change it."""
-    books = read_books(connection, cluster, keys)
-    found = {key: [books.own_balance(key, now)] for key in books.keys}
-    for key, outlook in found.items():
-        while len(outlook) < _OUTLOOK_LENGTH and (time := outlook[-1].changes_at) is not None:
-            outlook.append(books.own_balance(key, time))
-    return found
-
-
-def _own_balance(
-    key: str, funding: Funding, usage: Mapping[int, int], promised: Mapping[int | None, int], now: int
-) -> Balance:
-    # What has begun will be paid by the deposits in force at its start, so it is set against those.
-    spending = dict(usage)
-    for start, amount in promised.items():
-        period = None if start is None else funding.period_of(max(start, funding.opened_at or 0))
-        time = now if period is None else period
-        spending[time] = spending.get(time, 0) + amount
-    position = funding.position(spending, now)
-    used = sum(amount for period, amount in usage.items() if period >= (position.since or 0))
-    total = sum(promised.values())
-    return Balance(
-        account=key,
-        limit=position.left + used + total,
-        usage=used,
-        committed=total,
-        own_available=position.left,
-        available=position.left,
-        capped_by=None,
-        since=position.since,
-        expired=position.expired,
-        expires_at=position.expires_at,
-        expiring=position.expiring,
-        changes_at=position.changes_at,
-    )
 
 
 def _capped(balance: Balance, line: list[Balance]) -> Balance:

@@ -13,6 +13,8 @@ from pbslife.bank.items import items_of
 from pbslife.bank.records import Commitment, Settings
 from pbslife.history import records
 from pbslife.hook import pricing
+from pbslife.hook.gate import tally
+from pbslife.hook.gate.forecast import ANY_TIME, read_starts
 from pbslife.hook.resources import Site
 from pbslife.store.tables.enforcement import gate_holds, gate_requests
 from pbslife.store.tables.history import jobs, runs
@@ -21,7 +23,9 @@ REQUESTED = "requested"
 """The state of what the gate has let in, and PBS has not yet answered."""
 
 _REQUESTS = Lookup(
-    select(*gate_requests.c["account", "subject", "user", "amount"]).where(gate_requests.c.amount > 0),
+    select(*gate_requests.c["account", "subject", "user", "amount", "kind", "starts"]).where(
+        gate_requests.c.amount > 0
+    ),
     gate_requests.c.cluster,
     gate_requests.c.account,
 )
@@ -47,14 +51,19 @@ def commitments(
 
 def merged(found: Iterable[Commitment]) -> list[Commitment]:
     """Sum those that agree in account, subject, user and state."""
-    sums: dict[tuple[str, str, str | None, str], Commitment] = {}
+    alike: dict[tuple[str, str, str | None, str], list[Commitment]] = {}
     for one in found:
-        key = one.account, one.subject, one.user, one.state
-        if other := sums.get(key):
-            amount = None if one.amount is None or other.amount is None else one.amount + other.amount
-            one = other._replace(number=one.number + other.number, amount=amount)
-        sums[key] = one
-    return list(sums.values())
+        alike.setdefault((one.account, one.subject, one.user, one.state), []).append(one)
+    return [group[0] if len(group) == 1 else _summed(group) for group in alike.values()]
+
+
+def _summed(group: list[Commitment]) -> Commitment:
+    amounts = [one.amount for one in group if one.amount is not None]
+    return group[0]._replace(
+        number=sum(one.number for one in group),
+        amount=sum(amounts) if len(amounts) == len(group) else None,
+        starts=tuple(start for one in group for start in one.starts),
+    )
 
 
 def committed(
@@ -91,11 +100,17 @@ def _all(
     return [
         *_jobs(rows, clusters.site(connection, cluster), table),
         *_reservations(connection, settings, table, keys),
-        *(
-            Commitment(key, subject or "", user, REQUESTED, 1, amount, None)
-            for key, subject, user, amount in _REQUESTS.rows(connection, cluster, keys)
-        ),
+        *_requests(connection, cluster, keys),
     ]
+
+
+def _requests(connection: Connection, cluster: str, keys: Collection[str] | None) -> Iterator[Commitment]:
+    for key, subject, user, amount, kind, text in _REQUESTS.rows(connection, cluster, keys):
+        starts = read_starts(text or "")
+        if kind in (tally.RESERVE, tally.EXTEND) and len(starts) < 2:
+            # The amount of a reservation from a job grows once the job has moved into it.
+            starts = [(starts[0][0] if starts else ANY_TIME, amount)]
+        yield Commitment(key, subject or "", user, REQUESTED, 1, amount, tuple(starts))
 
 
 @cache
@@ -147,7 +162,9 @@ def _jobs(rows: Iterable[Sequence[Any]], site: Site, table: clusters.RateTable) 
         else:
             # A run is charged whole when it ends, so it can still cost all of its walltime.
             price = pricing.size_price(cpus, gpus, memory_bytes, seconds, pricing.queue_rates(table, queue))
-        yield Commitment(key, subject, user, state, number, price and price * number, started_at)
+        amount = price and price * number
+        starts = ((started_at, amount),) if started_at is not None and amount else ()
+        yield Commitment(key, subject, user, state, number, amount, starts)
 
 
 def _reservations(
@@ -166,5 +183,4 @@ def _reservations(
         item = items.get((usage.subject, usage.item))
         if key and (keys is None or key in keys) and not (item and item.stands):
             price = current_terms(usage, settings.account_field, table).price(usage)
-            started_at = usage.start if state == records.RUNNING else None
-            yield Commitment(key, usage.subject, usage.user, state, 1, price, started_at)
+            yield Commitment(key, usage.subject, usage.user, state, 1, price, ((usage.start, price),))

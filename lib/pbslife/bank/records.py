@@ -93,7 +93,9 @@ class Balance(NamedTuple):
     limit: int
     usage: int
     committed: int
+    """What live work claims of the deposits in force."""
     own_available: int
+    """What a job that starts now may cost. Each queued job takes its whole price from it."""
     available: int
     """The least `own_available` of the account and its ancestors. This is what the gate enforces."""
     capped_by: str | None
@@ -108,6 +110,8 @@ class Balance(NamedTuple):
     """What is left of the deposits that expire then."""
     changes_at: int | None
     """When a deposit of its own next begins or ends."""
+    committed_later: int = 0
+    """What reservations claim beyond `committed`, of deposits that have not begun."""
 
 
 class Commitment(NamedTuple):
@@ -121,4 +125,5 @@ class Commitment(NamedTuple):
     """How many subjobs or occurrences it stands for."""
     amount: int | None
     """None for a job with no walltime."""
-    started_at: int | None
+    starts: tuple[tuple[int, int], ...] = ()
+    """The amount, divided by the times at which its use starts. Empty for what is queued."""

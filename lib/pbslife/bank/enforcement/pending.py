@@ -64,6 +64,7 @@ class Request(NamedTuple):
     subject: str | None
     """The job or reservation, once it is known."""
     starts: str | None = None
+    """For a reservation, as the tally entry's."""
 
     @property
     def answered_by(self) -> int | None:
@@ -164,7 +165,9 @@ def _request(cluster: str, entry: tally.Entry) -> Request:
     job_id, subject = (known, None) if entry.kind == tally.RESERVE else (None, known)
     position = hook_position(entry.day, entry.size)
     figures = entry.accounts[0], entry.user, entry.amount, entry.total
-    return Request(cluster, entry.serial, entry.kind, entry.time, position, *figures, job_id, subject)
+    return Request(
+        cluster, entry.serial, entry.kind, entry.time, position, *figures, job_id, subject, entry.starts
+    )
 
 
 def _first_queued(connection: Connection, outcomes: Iterable[Event]) -> set[bytes]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select
 
 from pbslife.bank import accounts, clusters, records
-from pbslife.bank.balances import outlooks
+from pbslife.bank.balances import read_books
 from pbslife.bank.enforcement.pending import stored_serial
 from pbslife.bank.records import Balance, Settings
 from pbslife.hook import layout
@@ -19,6 +19,10 @@ from pbslife.store.tables.bank import bank_members
 
 MARKERS = {records.ENFORCE: layout.ENFORCING, records.CHARGE_ONLY: layout.CHARGING}
 ATTRIBUTES = {records.BY_ACCOUNT: "Account_Name", records.BY_PROJECT: "project"}
+
+BOOKING_YEARS = 4
+"""How far ahead, at least, the gate knows a recurring deposit's periods."""
+_YEAR_SECONDS = 366 * 86400
 
 _DEFAULTS = accounts.Lookup(
     select(bank_members.c.account, bank_members.c.user).where(bank_members.c.is_default),
@@ -50,7 +54,10 @@ class Publisher:
         """Write these accounts and their ancestors, or everything. `keys` must have all that have changed."""
         cluster = self._cluster
         settings, serial = clusters.settings(connection, cluster), stored_serial(connection, cluster)
-        figures = outlooks(connection, cluster, now, keys)
+        books = read_books(connection, cluster, keys)
+        figures = {key: books.outlook(key, now) for key in books.keys}
+        # It moves once a year, so that the files do not change by themselves.
+        horizon = (now // _YEAR_SECONDS + 1 + BOOKING_YEARS) * _YEAR_SECONDS
         wanted = None if keys is None else figures.keys()
         tree = accounts.accounts(connection, cluster, wanted)
         members = accounts.members(connection, cluster, wanted)
@@ -70,7 +77,8 @@ class Publisher:
                     (one.changes_at or snapshot.NEVER, one.own_available, one.expired) for one in figures[key]
                 ]
                 people = members.get(key, []), defaults.get(key, [])
-                text = snapshot.account_text(serial, account.name, account.parent, periods, *people)
+                forecast = books.forecast(key, now, horizon).text()
+                text = snapshot.account_text(serial, account.name, account.parent, periods, *people, forecast)
             users |= self._write_account(key, text) ^ set(defaults.get(key, ()))
         self._publish_defaults(connection, None if keys is None else users)
         if keys is None:
@@ -88,7 +96,11 @@ class Publisher:
             return set()
         # Most files of a large bank would change only in their serial, and that to no effect.
         is_same = text is not None and text.partition("\n")[2] == stored.partition("\n")[2]
-        if not is_same or self._tally.since(key, old.serial):
+        if (
+            not is_same
+            or self._tally.since(key, old.serial)
+            or self._tally.reservations_since(key, old.serial)
+        ):
             self._write(snapshot.ACCOUNTS, key, text)
         return set(filter(None, old.defaults.split("\t")))
 

@@ -60,7 +60,15 @@ class Case:
         return rules.member_line(self.snapshot, name, user, self.request.time, option)
 
     def count(
-        self, line: "list[Standing]", kind: str, user: str, amount: int, total: int, subject: "str | None"
+        self,
+        line: "list[Standing]",
+        kind: str,
+        user: str,
+        amount: int,
+        total: int,
+        subject: "str | None",
+        *,
+        starts: "str | None" = None,
     ) -> None:
         """Put the request on the tally. This is the last step, after which nothing refuses it."""
         request = self.request
@@ -71,7 +79,7 @@ class Case:
             keys.append(one.account.key)
         place = f"{int(request.time)}\t{request.day}\t{request.size}"
         rest = f"{min(total, NEVER)}\t{place}\t{kind}\t{user}\t{subject or ''}"
-        self.snapshot.tally.append(at_least, max(amount, 0), rest, keys)
+        self.snapshot.tally.append(at_least, max(amount, 0), rest, keys, starts)
 
 
 def resources_of(attributes: "Mapping[str, str]") -> "dict[str, str]":

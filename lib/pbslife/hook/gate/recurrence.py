@@ -1,32 +1,67 @@
-"""Counts a standing reservation's occurrences from its iCalendar rule, which PBS does only after the hook.
+"""Lays out a standing reservation's occurrences from its iCalendar rule, which PBS does only after the hook.
 
 It knows the parts of a rule that PBS accepts. Like PBS, it reads UNTIL as the wall clock of the
 reservation's time zone, even if it ends in Z, and an UNTIL with no time as the end of the day before.
 """
 
 import struct
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from datetime import datetime, timedelta
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
 
 _EPOCH = datetime(1970, 1, 1)
 _WEEKDAYS = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")
 _STEP_SECONDS = {"SECONDLY": 1, "MINUTELY": 60, "HOURLY": 3600}
-_PARTS = {"FREQ", "INTERVAL", "UNTIL", "BYDAY", "BYHOUR", "BYMONTH", "WKST"}
+_PARTS = {"FREQ", "INTERVAL", "COUNT", "UNTIL", "BYDAY", "BYHOUR", "BYMONTH", "WKST"}
+_KNOWN = "it knows FREQ, INTERVAL, BYDAY, BYHOUR, BYMONTH and WKST, with COUNT or UNTIL"
+_DAY_SECONDS = 86400
 _MAX_DAYS = 3 * 366
+_MAX_COUNTED_DAYS = 10 * 366
 _ZONES = "/usr/share/zoneinfo/"
 
 
 def count(rule: str, start: int, zone: str) -> int:
     """Raises ValueError, with the reason, for a rule that it cannot count."""
-    pairs = [part.partition("=") for part in rule.upper().split(";") if part]
-    counts = [int(value) for name, _, value in pairs if name == "COUNT"]
+    counts = [int(value) for name, value in _pairs(rule) if name == "COUNT"]
     if counts:
         return max(1, *counts)
-    parts = {name: value for name, _, value in pairs}
-    if len(parts) < len(pairs) or not {"FREQ", "UNTIL"} <= set(parts) <= _PARTS:
-        raise ValueError("it knows FREQ, INTERVAL, BYDAY, BYHOUR, BYMONTH and WKST, with COUNT or UNTIL")
-    starts = (_EPOCH + timedelta(seconds=start + offset) for offset in _utc_offsets(zone, start))
-    return max(1, *(_Rule(parts, first).count() for first in starts))
+    return max(1, *(sum(map(len, one.starts())) for one in _readings(rule, start, zone)))
+
+
+def counts_between(rule: str, start: int, zone: str, dates: "Sequence[int]") -> "list[int]":
+    """How many start before the first of these rising times, between each two, and after the last.
+
+    Where the zone's file leaves summer time in doubt, one within an hour of a date counts on both sides.
+    """
+    total = count(rule, start, zone)
+    if not dates:
+        return [total]
+    offsets = [_utc_offsets(zone, date) for date in dates]
+    fewest, most = [total] * len(dates), [0] * len(dates)
+    for reading in _readings(rule, start, zone):
+        first = int((reading.first - _EPOCH).total_seconds())
+        for pick in (min, max):
+            limits = [date + pick(offset) - first for date, offset in zip(dates, offsets)]
+            before = reading.counts_before(limits, total)
+            fewest, most = list(map(min, fewest, before)), list(map(max, most, before))
+    return [high - low for low, high in zip([0, *fewest], [*most, total])]
+
+
+def _pairs(rule: str) -> "list[tuple[str, str]]":
+    return [part.partition("=")[::2] for part in rule.upper().split(";") if part]
+
+
+def _readings(rule: str, start: int, zone: str) -> "list[_Rule]":
+    """The rule from each time that the wall clock may show at its start."""
+    pairs = _pairs(rule)
+    parts = dict(pairs)
+    has_end = "COUNT" in parts or "UNTIL" in parts
+    if len(parts) < len(pairs) or not has_end or not {"FREQ"} <= set(parts) <= _PARTS:
+        raise ValueError(_KNOWN)
+    return [_Rule(parts, _EPOCH + timedelta(seconds=start + offset)) for offset in _utc_offsets(zone, start)]
 
 
 class _Rule:
@@ -36,7 +71,8 @@ class _Rule:
 
         self.first, self.frequency = first, parts["FREQ"]
         self.interval = max(int(parts.get("INTERVAL", "1")), 1)
-        self.until = _until(parts["UNTIL"])
+        self.is_counted = "COUNT" in parts
+        self.until = first + timedelta(days=_MAX_COUNTED_DAYS) if self.is_counted else _until(parts["UNTIL"])
         if not {*listed("BYDAY"), *listed("WKST")} <= set(_WEEKDAYS):
             raise ValueError("write the days as MO,TU,WE")
         self.weekdays = {_WEEKDAYS.index(name) for name in listed("BYDAY")}
@@ -44,13 +80,31 @@ class _Rule:
         self.hours = set(map(int, listed("BYHOUR")))
         self.months = set(map(int, listed("BYMONTH")))
 
-    def count(self) -> int:
+    def starts(self) -> "Iterator[range]":
+        """The occurrences in order, as seconds on the wall clock from the first start. COUNT is ignored."""
         midnight = self.first.replace(hour=0, minute=0, second=0)
         days = (self.until - midnight).days + 1
-        if days > _MAX_DAYS:
+        if days > _MAX_DAYS and not self.is_counted:
             raise ValueError("UNTIL is more than three years after the start")
-        dates = (midnight + timedelta(days=number) for number in range(days))
-        return sum(self._count_on(date) for date in dates if self._is_on(date))
+        for number in range(days):
+            date = midnight + timedelta(days=number)
+            if self._is_on(date):
+                yield from filter(None, self._starts_on(date))
+
+    def counts_before(self, limits: "list[int]", total: int) -> "list[int]":
+        """How many of the first `total` occurrences start before each of these rising times."""
+        found: list[int] = []
+        passed = 0
+        for starts in self.starts():
+            while len(found) < len(limits) and limits[len(found)] <= starts[-1]:
+                found.append(min(passed + bisect_left(starts, limits[len(found)]), total))
+            passed += len(starts)
+            if passed >= total or len(found) == len(limits):
+                break
+        else:
+            if self.is_counted:
+                raise ValueError("they go on for more than ten years")
+        return found + [total] * (len(limits) - len(found))
 
     def _is_on(self, date: datetime) -> bool:
         first = self.first
@@ -76,21 +130,17 @@ class _Rule:
             raise ValueError("FREQ is unknown")
         return periods % self.interval == 0 and (is_like_first or bool(self.weekdays))
 
-    def _count_on(self, date: datetime) -> int:
-        """All times here are seconds from the first start."""
+    def _starts_on(self, date: datetime) -> "Iterator[range]":
         midnight, last = (int((moment - self.first).total_seconds()) for moment in (date, self.until))
-        if self.frequency not in _STEP_SECONDS:
-            past_the_hour = self.first.minute * 60 + self.first.second
-            return sum(
-                0 <= midnight + hour * 3600 + past_the_hour <= last
-                for hour in self.hours or {self.first.hour}
-            )
-        step = _STEP_SECONDS[self.frequency] * self.interval
-        spans = [(hour * 3600, 3600) for hour in self.hours] or [(0, 86400)]
-        bounds = (
-            (max(midnight + begin, 0), min(midnight + begin + length - 1, last)) for begin, length in spans
-        )
-        return sum(high // step - (low - 1) // step for low, high in bounds if low <= high)
+        if self.frequency in _STEP_SECONDS:
+            step = _STEP_SECONDS[self.frequency] * self.interval
+            spans = [(hour * 3600, 3600) for hour in sorted(self.hours)] or [(0, _DAY_SECONDS)]
+        else:
+            step, past_the_hour = 1, self.first.minute * 60 + self.first.second
+            spans = [(hour * 3600 + past_the_hour, 1) for hour in sorted(self.hours or {self.first.hour})]
+        for begin, length in spans:
+            low, high = max(midnight + begin, 0), min(midnight + begin + length - 1, last)
+            yield range(low + -low % step, high + 1, step)
 
 
 def _until(text: str) -> datetime:

@@ -1,8 +1,10 @@
 """Judges pbs_rsub and pbs_ralter. A reservation's account is always its Account_Name."""
 
 from pbslife.hook import attributes, pricing
-from pbslife.hook.gate import jobs, recurrence, rules, tally
+from pbslife.hook.gate import jobs, rules, tally
+from pbslife.hook.gate.booking import Booking
 from pbslife.hook.gate.case import owner_of, resources_of, user_of
+from pbslife.hook.gate.forecast import ANY_TIME, starts_text
 from pbslife.hook.gate.rules import RefusedError
 from pbslife.hook.resources import exclusive_size, need_in, placement, seconds
 
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 
 _OPTION = "-W Account_Name=NAME"
 _SMALLER = "Make it shorter or smaller"
+_EARLIEST_START = 1893488460
+"""The start that `-W qmove` sends, which asks the scheduler for the earliest that it can find."""
 _FIRST_NODES = "exec_vnode_orig"
 """A job has it once it has released nodes."""
 
@@ -84,16 +88,24 @@ def submit(case: "Case") -> None:
             )
     if job:
         _check_no_cheaper(case, job, need)
-    number = _occurrences(asked, need.walltime_seconds or 0)
-    total = number * pricing.need_price(need, case.rates)
-    # The job will run inside the reservation, so what it has committed goes towards that.
-    has_account = job and rules.account_named(job.get(case.snapshot.attribute))
-    before = jobs.committed(case, job) if job and has_account else 0
-    size = rules.need_text(need, number, "occurrences")
-    rules.check_funds(
-        line, total - before, f"this reservation needs {{}}{' more' * bool(before)} ({size})", _SMALLER
-    )
-    case.count(line, tally.RESERVE, user, total - before, total, job["id"] if job else None)
+    start = _start(asked, need, case.request.time)
+    booking, price = Booking(line, case.request.time), pricing.need_price(need, case.rates)
+    if job and (asked.get("reserve_job") or start == _EARLIEST_START):
+        # The job will run inside the reservation, so what it has committed goes towards that.
+        before = jobs.committed(case, job) if rules.account_named(job.get(case.snapshot.attribute)) else 0
+        parts = [(int(case.request.time), sum(number for _, number in _occurrences(booking, asked, start)))]
+    else:
+        before, parts = 0, _occurrences(booking, asked, start)
+    starts = []
+    for time, number in parts:
+        added = max(number * price - before, 0)
+        needs = "{} more" if before else "{} for that period" if len(parts) > 1 else "{}"
+        size = rules.need_text(need, number, "occurrences")
+        booking.add(time, added, f"this reservation needs {needs} ({size})", _SMALLER)
+        starts.append((ANY_TIME if start == _EARLIEST_START else time, added))
+    total = price * sum(number for _, number in parts)
+    subject = job["id"] if job else None
+    case.count(line, tally.RESERVE, user, total - before, total, subject, starts=starts_text(starts))
 
 
 def _check_no_cheaper(case: "Case", job: "Texts", need: "Need") -> None:
@@ -122,15 +134,20 @@ def _duration(asked: "Texts") -> "int | None":
     return max(0, *lengths) if lengths else None
 
 
-def _occurrences(asked: "Texts", duration: int) -> int:
+def _start(asked: "Texts", need: "Need", now: float) -> int:
+    if asked.get("reserve_start"):
+        return int(asked["reserve_start"])
+    return int(asked["reserve_end"]) - (need.walltime_seconds or 0) if asked.get("reserve_end") else int(now)
+
+
+def _occurrences(booking: Booking, asked: "Texts", start: int) -> "list[tuple[int, int]]":
     if not asked.get("reserve_rrule"):
-        return 1
-    start = int(asked.get("reserve_start") or int(asked.get("reserve_end") or 0) - duration)
+        return [(start, 1)]
     try:
-        return recurrence.count(asked["reserve_rrule"], start, asked.get("reserve_timezone", "UTC"))
+        return booking.occurrences(asked["reserve_rrule"], start, asked.get("reserve_timezone", "UTC"))
     except ValueError as error:
         raise RefusedError(
-            f"the allocation bank cannot count these occurrences: {error}. Use COUNT."
+            f"the allocation bank cannot count these occurrences: {error}. Use a simpler rule, with COUNT."
         ) from None
 
 
@@ -165,16 +182,33 @@ def alter(case: "Case") -> None:
     if has_begun and end < min(int(request.time), int(old["reserve_end"])):
         raise RefusedError("this reservation has already run for longer than that. To end it, use pbs_rdel.")
     need.walltime_seconds = max(end - start, 0)
-    total = pricing.need_price(need, case.rates)
-    if total > before:
-        if not name:
-            raise RefusedError(
-                f"this reservation has no account to pay for more. Make another, with {_OPTION}."
-            )
-        line = case.line(name, user_of(old), _OPTION)
-        wanted = f"this change needs {{}} more ({rules.need_text(need)} in all)"
-        rules.check_funds(line, total - before, wanted, "Make it shorter")
-        case.count(line, tally.EXTEND, user_of(old), total - before, total, request.subject)
+    if has_begun:
+        # What the deposits of its start cannot pay becomes a debt, which today's must cover.
+        _move(case, need, before, int(request.time), int(request.time))
+    else:
+        _move(case, need, before, int(old["reserve_start"]), start)
+
+
+def _move(case: "Case", need: "Need", before: int, old_start: int, start: int) -> None:
+    """Judge an occurrence's new size and start, against the cost that it has committed at its old start."""
+    request, old = case.request, case.request.previous
+    name, total = old.get("Account_Name", ""), pricing.need_price(need, case.rates)
+    line = case.snapshot.line(name, request.time)
+    stays = start == old_start or Booking(line, request.time).is_same_period(old_start, start)
+    if stays and total <= before:
+        return
+    if not name:
+        raise RefusedError(f"this reservation has no account to pay for more. Make another, with {_OPTION}.")
+    line = case.line(name, user_of(old), _OPTION)
+    booking, size = Booking(line, request.time), rules.need_text(need)
+    if stays:
+        added, wanted = total - before, f"this change needs {{}} more ({size} in all)"
+    else:
+        added, wanted = total, f"this change needs {{}} ({size})"
+        booking.cancel(old_start, before)
+    booking.add(start, added, wanted, "Make it shorter")
+    starts = starts_text([(start, added)])
+    case.count(line, tally.EXTEND, user_of(old), added, total, request.subject, starts=starts)
 
 
 def _reserved_need(case: "Case", reservation: "Texts", resources: "Texts") -> "Need":

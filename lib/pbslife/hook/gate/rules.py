@@ -70,8 +70,8 @@ def check_job(line: "list[Standing]", need: "Need", price: int, number: int) -> 
             check_funds(line, price * number, f"this job needs {{}} ({need_text(need, number)})", SMALLER_JOB)
 
 
-def check_funds(line: "list[Standing]", amount: int, wanted: str, advice: str) -> None:
-    """`wanted` says what needs the amount, with `{}` for its hours."""
+def check_funds(line: "list[Standing]", amount: int, wanted: str, advice: str, when: str = "") -> None:
+    """`wanted` says what needs the amount, with `{}` for its hours. `when` is the date of the figures."""
     name = line[0].account.name
     for one in line:
         if one.is_expired:
@@ -85,7 +85,7 @@ def check_funds(line: "list[Standing]", amount: int, wanted: str, advice: str) -
         # Rounded apart, so that what is needed never looks as if it were available.
         available, needed = hours_text(least.available), hours_text(-amount).lstrip("-")
         raise ShortfallError(
-            f"{name} has {available} CPU hours available{cap}; {wanted.format(needed)}. "
+            f"{name} has {available} CPU hours available{when}{cap}; {wanted.format(needed)}. "
             f"{advice}, or ask for a deposit.",
             line[0].account,
         )

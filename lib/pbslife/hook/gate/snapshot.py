@@ -15,6 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from pbslife.hook.gate.forecast import Forecast
     from pbslife.hook.pricing import RateTable
 
 VERSION = 1
@@ -23,6 +24,7 @@ ACCOUNTS = "accounts"
 DEFAULTS = "defaults"
 NEVER = 2**62
 DAMAGED = "the snapshot is damaged"
+OUT_OF_DATE = "the snapshot is out of date"
 
 _PLAIN = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-")
 _LONGEST_FILE_NAME = 255
@@ -44,12 +46,15 @@ class Account:
 
     `periods` are `until available expired` in order of time, so that deposits begin and expire on time
     while the collector is stopped. `members` and `defaults` are users' names between tabs.
+    `forecast` is the text of a `Forecast`, which is read only where a reservation is concerned.
     """
 
-    __slots__ = ("defaults", "key", "members", "name", "parent", "periods", "serial")
+    __slots__ = ("defaults", "forecast", "key", "members", "name", "parent", "periods", "serial")
 
     def __init__(self, key: str, text: str) -> None:
-        serial, self.name, self.parent, self.periods, self.members, self.defaults, _ = text.split("\n")
+        serial, self.name, self.parent, self.periods, self.members, self.defaults, self.forecast = text.split(
+            "\n"
+        )
         self.key, self.serial = key, int(serial)
 
     def has_member(self, user: str) -> bool:
@@ -63,25 +68,47 @@ def account_text(
     periods: "Sequence[tuple[int, int, bool]]",
     members: "Sequence[str]",
     defaults: "Sequence[str]",
+    forecast: str,
 ) -> str:
     figures = ",".join(f"{until} {available} {expired:d}" for until, available, expired in periods)
     users = ("\t".join(["", *names, ""]) for names in (members, defaults))
-    return "\n".join([str(serial), name, parent or "", figures, *users, ""])
+    return "\n".join([str(serial), name, parent or "", figures, *users, forecast])
 
 
 class Standing:
-    """An account at one moment, with the tally counted."""
+    """An account at one moment, with the tally counted. `available` is for a job that starts then."""
 
-    __slots__ = ("account", "available", "is_expired")
+    __slots__ = ("_tally", "account", "available", "is_expired")
 
     def __init__(self, account: Account, tally: Tally, now: float) -> None:
+        self.account, self._tally = account, tally
         for period in account.periods.split(","):
             until, available, expired = period.split()
             if now < int(until):
-                self.account, self.is_expired = account, expired == "1"
-                self.available = int(available) - tally.since(account.key, account.serial)
-                return
-        raise UnavailableError("the snapshot is out of date")
+                break
+        else:
+            raise UnavailableError(OUT_OF_DATE)
+        self.is_expired = expired == "1"
+        self.available = int(available) - tally.since(account.key, account.serial)
+        reservations = tally.reservations_since(account.key, account.serial)
+        if reservations and account.forecast:
+            self.available = self.forecast().available(now, now)
+        elif reservations:
+            self.available -= sum(entry.amount for entry in reservations)
+
+    def forecast(self) -> "Forecast":
+        """A new one each time, for the caller to change."""
+        from pbslife.hook.gate.forecast import Forecast, read_starts
+
+        account = self.account
+        try:
+            found = Forecast.from_text(account.forecast)
+        except ValueError:
+            raise UnavailableError(DAMAGED if account.forecast else OUT_OF_DATE) from None
+        found.queued += self._tally.since(account.key, account.serial)
+        for entry in self._tally.reservations_since(account.key, account.serial):
+            found.request(read_starts(entry.starts or ""))
+        return found
 
 
 class Snapshot:

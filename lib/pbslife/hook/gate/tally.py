@@ -21,6 +21,8 @@ EXTEND = "extend"
 FILE_BYTES = 1 << 13
 MAX_FILES = 1024
 """About 100,000 requests. The gate reads them all when PBS restarts its interpreter."""
+STARTS_MARK = "*"
+"""Begins the last field of a reservation's line. No account's name can have it."""
 _INTERRUPTED = "interrupted"
 """Stands for the first file's name while the sums change, so that they start afresh after an alarm."""
 
@@ -34,10 +36,23 @@ class Entry:
 
     `total` is the whole cost of the job or reservation after it. `day` and `size` are the accounting file's.
     `subject` is the job or reservation that is altered, the job that a reservation is made from, or a job
-    that comes from another server.
+    that comes from another server. For a reservation, `starts` divides `amount` by date, in the text of
+    `forecast.starts_text`. It is None for a job.
     """
 
-    __slots__ = ("accounts", "amount", "day", "kind", "serial", "size", "subject", "time", "total", "user")
+    __slots__ = (
+        "accounts",
+        "amount",
+        "day",
+        "kind",
+        "serial",
+        "size",
+        "starts",
+        "subject",
+        "time",
+        "total",
+        "user",
+    )
 
     def __init__(self, fields: "Sequence[str]") -> None:
         numbers = self.serial, self.amount, self.total, self.time, self.day, self.size = [
@@ -45,6 +60,14 @@ class Entry:
         ]
         self.kind, self.user, self.subject = fields[6:9]
         self.accounts = fields[9:]
+        self.starts: str | None = None
+        if self.kind in (RESERVE, EXTEND):
+            from pbslife.hook.gate.forecast import ANY_TIME, read_starts, starts_text
+
+            starts = [(ANY_TIME, self.amount)]
+            if fields[-1].startswith(STARTS_MARK):
+                self.accounts, starts = fields[9:-1], read_starts(fields[-1][1:])
+            self.starts = starts_text(starts)
         if not self.accounts or max(numbers) >= 2**63:
             raise ValueError("damaged")
 
@@ -106,6 +129,7 @@ class Tally:
         self._reader = Reader(self._folder)
         self._serials: dict[str, list[int]] = {}
         self._sums: dict[str, list[int]] = {}
+        self._reservations: dict[str, list[Entry]] = {}
 
     def catch_up(self) -> None:
         """Call it before reading any account: a file that is gone by now is in the snapshot by now."""
@@ -119,7 +143,11 @@ class Tally:
             self._forget(first)
         self._first = _INTERRUPTED
         for entry in self._reader.take(names):
-            self._add(entry.serial, entry.amount, entry.accounts)
+            if entry.starts is None:
+                self._add(entry.serial, entry.amount, entry.accounts)
+            else:
+                for key in entry.accounts:
+                    self._reservations.setdefault(key, []).append(entry)
         self._first = first
 
     def _is_caught_up(self) -> bool:
@@ -146,23 +174,33 @@ class Tally:
             self._serials.setdefault(key, []).append(serial)
 
     def since(self, key: str, serial: int) -> int:
-        """What the gate has let in for an account and its descendants after that serial."""
+        """What the gate has let in for the jobs of an account and its descendants after that serial."""
         sums = self._sums.get(key)
         return sums[-1] - sums[bisect_right(self._serials[key], serial)] if sums else 0
 
-    def append(self, at_least: int, amount: int, rest: str, accounts: "Sequence[str]") -> None:
+    def reservations_since(self, key: str, serial: int) -> "list[Entry]":
+        """The same for reservations, which count at their own dates."""
+        entries = self._reservations.get(key)
+        return [entry for entry in entries if entry.serial > serial] if entries else []
+
+    def append(
+        self, at_least: int, amount: int, rest: str, accounts: "Sequence[str]", starts: "str | None" = None
+    ) -> None:
         """`rest` is an `Entry`'s fields between these, with tabs. Call `catch_up` first."""
         reader = self._reader
         serial = max(at_least, reader.serial + 1, int(reader.name or 0) + 1)
-        line = ("\t".join([str(serial), str(amount), rest, *accounts]) + "\n").encode()
+        ending = "\n" if starts is None else f"\t{STARTS_MARK}{starts}\n"
+        line = ("\t".join([str(serial), str(amount), rest, *accounts]) + ending).encode()
         first, self._first = self._first, _INTERRUPTED
         if not self._has_room():
             # The next `catch_up` finds the new file, and sees which the collector has removed.
             _write(f"{folder_of(self._folder)}/{serial:020}", line)
         else:
             _write(self._path(), line)
-            reader.serial, reader.offset = serial, reader.offset + len(line)
-            self._add(serial, amount, accounts)
+            # A job is summed at once, which spares the next qsub a read. `catch_up` finds a reservation.
+            if starts is None:
+                reader.serial, reader.offset = serial, reader.offset + len(line)
+                self._add(serial, amount, accounts)
         self._first = first
 
 

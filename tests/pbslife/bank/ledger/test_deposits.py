@@ -183,7 +183,7 @@ def test_the_outlook_gives_the_balances_that_time_alone_will_bring(bank):
     bank.create("chem", 10, end=START + DAY)
     bank.deposit("chem", 50, start=START + 2 * DAY)
     bank.feed(queued("1.mars", START, walltime=4))
-    outlook = bank.do(balances.outlooks, bank.now)["chem"]
+    outlook = bank.do(balances.read_books).outlook("chem", bank.now)
     assert [(one.own_available, one.expired, one.changes_at) for one in outlook] == [
         (units(6), False, START + DAY),
         (units(-4), True, START + 2 * DAY),

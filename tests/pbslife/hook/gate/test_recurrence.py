@@ -1,3 +1,5 @@
+from bisect import bisect_right
+from collections import Counter
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -6,7 +8,7 @@ from dateutil.rrule import rrulestr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pbslife.hook.gate.recurrence import count
+from pbslife.hook.gate.recurrence import count, counts_between
 
 NEW_YEAR = 1798790400
 """2027-01-01 at 09:00 in Stockholm."""
@@ -67,3 +69,24 @@ def test_count_agrees_with_dateutil(frequency, interval, days, hours, start, len
 def test_rule_that_cannot_be_counted_says_why(rule, zone, reason):
     with pytest.raises(ValueError, match=reason):
         count(rule, NEW_YEAR, zone)
+
+
+@settings(max_examples=60)
+@given(
+    st.sampled_from(["HOURLY", "DAILY", "WEEKLY", "MONTHLY"]),
+    listed("BYDAY", ["MO", "WE", "SU"]),
+    listed("BYHOUR", [0, 9, 23]),
+    st.integers(1, 60),
+    st.integers(NEW_YEAR, NEW_YEAR + 10**8),
+    st.sets(st.integers(1, 400), max_size=5),
+    st.sampled_from(["UTC", "America/Los_Angeles", "Asia/Kolkata"]),
+)
+def test_occurrences_fall_between_the_same_midnights_as_dateutils(
+    frequency, days, hours, total, start, later, zone
+):
+    first = datetime.fromtimestamp(start, ZoneInfo(zone))
+    midnight = first.replace(hour=0, minute=0, second=0)
+    dates = [int((midnight + timedelta(days=number)).timestamp()) for number in sorted(later)]
+    rule = f"FREQ={frequency}{days}{hours};COUNT={total}"
+    periods = Counter(bisect_right(dates, one.timestamp()) for one in rrulestr(rule, dtstart=first))
+    assert counts_between(rule, start, zone, dates) == [periods[number] for number in range(len(dates) + 1)]

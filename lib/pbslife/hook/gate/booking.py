@@ -1,0 +1,48 @@
+"""Judges a reservation's occurrences, each by the deposits in force at its start."""
+
+import time
+
+from pbslife.hook.gate import recurrence, rules
+from pbslife.hook.gate.forecast import PRESENT
+from pbslife.hook.gate.snapshot import NEVER
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pbslife.hook.gate.snapshot import Standing
+
+
+class Booking:
+    """One request's view of an account and its ancestors. It changes their `Standing`s."""
+
+    def __init__(self, line: "list[Standing]", now: float) -> None:
+        self._line, self._now = line, now
+        self._forecasts = [one.forecast() for one in line]
+
+    def is_same_period(self, one: float, other: float) -> bool:
+        """Whether the same deposits are in force at both times, at every level."""
+        return all(forecast.period_of(one) == forecast.period_of(other) for forecast in self._forecasts)
+
+    def occurrences(self, rule: str, start: int, zone: str) -> "list[tuple[int, int]]":
+        """How many there are in each period that has any, after a time in that period."""
+        dates = sorted({time for one in self._forecasts for time in one.periods if start < time < NEVER})
+        counts = recurrence.counts_between(rule, start, zone, dates)
+        return [(time, number) for time, number in zip([start, *dates], counts) if number]
+
+    def cancel(self, start: int, amount: int) -> None:
+        for forecast in self._forecasts:
+            forecast.cancel(start, amount)
+
+    def add(self, start: int, amount: int, wanted: str, advice: str) -> None:
+        """Refuse it unless it is covered. `wanted` and `advice` are as for `rules.check_funds`."""
+        now = self._now
+        for one, forecast in zip(self._line, self._forecasts):
+            one.available = forecast.available(start, now)
+            if forecast.period_of(now) != PRESENT:
+                # The queued jobs may have started, and been paid for, before a deposit began or ended.
+                one.available = min(one.available, forecast.available(start, PRESENT))
+            if forecast.period_of(start) > forecast.period_of(now):
+                one.is_expired = False
+        when = "" if self.is_same_period(start, now) else time.strftime(" on %Y-%m-%d", time.localtime(start))
+        rules.check_funds(self._line, amount, wanted, advice + ", choose another date" * bool(when), when)
+        for forecast in self._forecasts:
+            forecast.request([(start, amount)])
