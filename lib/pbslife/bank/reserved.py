@@ -1,4 +1,4 @@
-"""Reads reservations' occurrences from the history, with the account that each is charged to."""
+"""Reads reservations' occurrences from the history, with the account and the rates of each."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,10 +7,13 @@ from sqlalchemy import Connection, and_, func, select, text
 
 from pbslife.bank import clusters
 from pbslife.bank.accounts import Lookup
-from pbslife.bank.charges import NO_PROJECT, Usage, occurrence_usage
-from pbslife.bank.records import Settings
+from pbslife.bank.charges import NO_PROJECT, Usage, current_terms, occurrence_usage
+from pbslife.bank.records import BY_ACCOUNT, Settings
+from pbslife.events.fields import record_fields
 from pbslife.history import records
-from pbslife.history.records import Occurrence, Reservation
+from pbslife.history.records import Occurrence, Reservation, Run
+from pbslife.hook.resources import Site
+from pbslife.store.tables.events import events
 from pbslife.store.tables.history import jobs, occurrences, reservations, runs
 
 _RESERVATIONS = Lookup(select(reservations), reservations.c.cluster, reservations.c.id)
@@ -58,10 +61,52 @@ def windows(connection: Connection, settings: Settings, found: Iterable[Reservat
     site = clusters.site(connection, settings.name)
     rows = _OCCURRENCES.rows(connection, settings.name, {one.id for one in by_key.values()})
     return [
-        Window(occurrence_usage(occurrence, one, site), occurrence.state, one.ended_at is None)
+        Window(_usage(connection, occurrence, one, site), occurrence.state, one.ended_at is None)
         for occurrence in sorted(map(Occurrence._make, rows), key=lambda occurrence: occurrence.start)
         if (one := by_key.get((occurrence.reservation_id, occurrence.reservation_ctime)))
     ]
+
+
+def _usage(connection: Connection, occurrence: Occurrence, reservation: Reservation, site: Site) -> Usage:
+    """A reservation made from a running job takes the place of that job's charge, so it must not cost less.
+
+    The gate refuses to make such a one, but only while the bank is enforced.
+    """
+    usage = occurrence_usage(occurrence, reservation, site)
+    if not reservation.job_id:
+        return usage
+    usage = _with_released_nodes(connection, usage, occurrence, reservation)
+    table = clusters.rates(connection, reservation.cluster)
+    as_job = usage._replace(queue=_former_queue(connection, reservation))
+    return max(usage, as_job, key=lambda one: current_terms(one, BY_ACCOUNT, table).price(one))
+
+
+def _former_queue(connection: Connection, reservation: Reservation) -> str | None:
+    """The job's last queue before the reservation's, which has replaced it in the history."""
+    query = select(events.c.body).filter_by(cluster=reservation.cluster, subject=reservation.job_id)
+    query = query.where(events.c.record.in_(["Q", "S"]), events.c.time <= reservation.ctime)
+    bodies = connection.scalars(query.order_by(events.c.time, events.c.position)).all()
+    queues = (record_fields(body).get("queue") for body in reversed(bodies))
+    return next((name for name in queues if name != reservation.id.partition(".")[0]), None)
+
+
+def _with_released_nodes(
+    connection: Connection, usage: Usage, occurrence: Occurrence, reservation: Reservation
+) -> Usage:
+    """The window goes back to the job's start, but has only the nodes that the job had left."""
+    query = select(runs).filter_by(
+        cluster=reservation.cluster, job_id=reservation.job_id, reservation_id=reservation.id
+    )
+    row = connection.execute(query.where(runs.c.started_at <= reservation.ctime)).first()
+    if row is None:
+        return usage
+    run = Run._make(row)
+    return usage._replace(
+        cpu_seconds=usage.cpu_seconds + max(run.cpu_seconds - occurrence.cpus * run.seconds, 0),
+        gpu_seconds=usage.gpu_seconds + max(run.gpu_seconds - occurrence.gpus * run.seconds, 0),
+        memory_mb_seconds=usage.memory_mb_seconds
+        + max(run.memory_mb_seconds - (occurrence.memory_bytes * run.seconds >> 20), 0),
+    )
 
 
 def _with_account(connection: Connection, settings: Settings, reservation: Reservation) -> Reservation:

@@ -1,12 +1,13 @@
 """pbs_rsub and pbs_ralter at the gate. These run on a real server too."""
 
+import json
 import time
 
 import pytest
 
 from pbslife.bank import management
 from pbslife.bank.enforcement import asking
-from pbslife.hook.pricing import UNITS_PER_HOUR
+from pbslife.hook.pricing import RATE_SCALE, UNITS_PER_HOUR
 from tests.support.gate import DAY, HOUR
 
 
@@ -172,6 +173,23 @@ def test_job_cannot_escape_its_queues_rates_by_becoming_a_reservation(site, queu
     site.collect()
     site.run(f"pbs_rsub {option}{job}")
     assert site.committed() == 20
+
+
+@pytest.mark.parametrize(("rate", "charged"), [(3, 3), (0.5, 1)])
+def test_unjudged_reservation_from_a_job_keeps_a_dearer_queues_rates(site, rate, charged):
+    site.set_up(mode="charge")
+    site.set_rates("workq", cpu=rate)
+    site.collect()
+    job = site.started(site.submit("-l ncpus=2 -l walltime=10:00:00"))
+    reservation = site.run(f"pbs_rsub --job {job}")
+    site.collect(after=1)
+    assert site.committed() == 20 * charged
+    site.run(f"pbs_rdel {reservation}")
+    site.collect(after=2)
+    rows = json.loads(site.command("sbank", "transactions", "--format", "json").stdout)
+    [charge] = [row for row in rows if row["kind"] == "charge"]
+    assert site.balance("chem").usage == 2 * (charge["end"] - charge["start"]) * charged * RATE_SCALE > 0
+    assert site.findings() == []
 
 
 @pytest.mark.fake_only
