@@ -8,6 +8,7 @@ import time
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Literal, Self
 
@@ -16,6 +17,7 @@ from fakepbs.api.contract import ManagedAttribute, Management, NotModelledError,
 from fakepbs.api.runner import HookRunner
 from fakepbs.cluster import (
     arrays,
+    arrivals,
     config_files,
     configuration,
     daemons,
@@ -75,6 +77,7 @@ class Cluster:
         server.run_hooks = self.hook_runner.run
         server.restart_interpreter = self.hook_runner.restart
         server.check_script = self.hook_runner.check
+        server.receive = partial(arrivals.receive, server)
         config_files.write_sched_config(server)
         server.users["root"] = User("root", ("root",), "/root")
         self.add_user("alice")
@@ -90,6 +93,7 @@ class Cluster:
         self.close()
 
     def close(self) -> None:
+        self.server.is_up = False  # For its peers.
         self.hook_runner.close()
         self._cleanup()
 
@@ -106,7 +110,7 @@ class Cluster:
                 f"the clock moves only forward, by a finite time: cannot advance {seconds} seconds"
             )
         with self._acting():
-            engine.advance(self.server, seconds)
+            engine.advance_all(self.server.with_peers(), seconds)
 
     def step_clock(self, seconds: float) -> None:
         """Set the server's clock forward or back, as `date -s` does. No time passes.
@@ -227,6 +231,12 @@ class Cluster:
                 self.server, name, [ManagedAttribute("Mom", None, host or name), *changes]
             )
 
+    def add_peer(self, other: "Cluster") -> None:
+        """Let jobs go to `queue@other` and back. From now on, `advance` on either moves both clocks."""
+        if other.name == self.name:
+            raise ValueError(f"both clusters are called {self.name}: make the peer with another name")
+        self.server.peers[other.name], other.server.peers[self.name] = other.server, self.server
+
     def add_resource(self, name: str, type: ResourceType = "long", flags: str = "") -> None:
         """Define a resource and have the scheduler check it. With `flags="nh"` it is like ncpus."""
         with self._acting():
@@ -292,11 +302,12 @@ class Cluster:
             raise ValueError("the cluster is closed")
         try:
             yield
-            engine.settle(self.server)
+            engine.settle_all(self.server.with_peers())
         except PbsError as error:
             raise ValueError(error.text) from None
         finally:
-            self.server.logs.flush()
+            for server in self.server.with_peers():
+                server.logs.flush()
 
 
 def _split(line: str) -> list[str]:

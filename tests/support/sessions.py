@@ -12,19 +12,17 @@ then reproduce offline:
 `state` lines give the attributes that the step changed. In a command, {+N} is the time N seconds
 after the session's start, {now+N} after the step's, and {N} the session's Nth job or reservation
 number. `wait N` lets N seconds pass. The server is called mars, and any other nodes n1, n2 and so on.
+A peer is called venus: `alice@venus$` is a command on its host, and `venus record ...` what it showed.
 """
 
 import re
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fakepbs import Cluster
+from fakepbs import Cluster, Reply
 
-SET_UP = [
-    "qmgr -c 'set server job_history_enable=true'",
-    "qmgr -c 'set node mars resources_available.mem=32gb'",
-]
 EVENTS = "queuejob,postqueuejob,modifyjob,movejob,runjob,jobobit,"
 EVENTS += "resvsub,modifyresv,resv_confirm,resv_begin,resv_end"
 HOOK = """
@@ -71,6 +69,10 @@ class Session:
     steps: list
     other_nodes: int = 0
 
+    @property
+    def has_peer(self):
+        return any("venus" in step.user + step.command for step in self.steps)
+
     def save(self, path):
         text = f"first number {self.first_number}"
         text += f", other nodes {self.other_nodes}\n" if self.other_nodes else "\n"
@@ -88,7 +90,7 @@ class Session:
             if line.startswith("    "):
                 steps[-1].seen.append(line[4:])
             else:
-                when, user, command = re.fullmatch(r"(\d+) (\w+)\$ (.*)", line).groups()
+                when, user, command = re.fullmatch(r"(\d+) ([\w@]+)\$ (.*)", line).groups()
                 steps.append(Step(user, command, int(when)))
         first_number, *other_nodes = map(int, re.findall(r"\d+", heading))
         return cls(first_number, steps, *other_nodes)
@@ -106,18 +108,17 @@ def _renamed(text, names):
 class Observer:
     """Drives one cluster, real or fake, and says what changed."""
 
-    def __init__(self, cluster, folder, first_number, start):
+    def __init__(self, cluster, folder, first_number, start, servers=None):
         self.cluster, self.first_number, self.start = cluster, first_number, start
         others = {f"n{number}": name for number, name in enumerate(other_nodes(cluster), start=1)}
-        self.hosts = {"mars": cluster.name, **others}
+        self.hosts = (servers or {"mars": cluster.name}) | others
         self.events = folder / "events"
         self.events.write_text("")
         (folder / "watch.py").write_text(HOOK % (EVENTS, str(self.events)))
         cluster.install_hook(folder / "watch.py", EVENTS)
-        for command in SET_UP + [
-            f"qmgr -c 'set node {name} resources_available.mem=32gb'" for name in others
-        ]:
-            assert self.run("root", command).returncode == 0
+        sizes = [f"set node {name} resources_available.mem=32gb" for name in (cluster.name, *others.values())]
+        for directive in "set server job_history_enable=true", *sizes:
+            assert cluster.run(["qmgr", "-c", directive]).returncode == 0
         self.state = self._state()
         self.read = {"record": len(self._lines("record")), "event": 0}
 
@@ -131,6 +132,9 @@ class Observer:
 
         line = re.sub(r"\{(now\+|\+)?(-?\d+)\}", fill, _renamed(command, self.hosts))
         return self.cluster.run(line, user=user)
+
+    def start_cycle(self):
+        self.run("root", "qmgr -c 'set server scheduling=true'")
 
     def _lines(self, kind):
         files = (
@@ -169,7 +173,9 @@ class Observer:
             lambda match: "T" if int(match[0]) < self.start + 3000 else f"+{int(match[0]) - self.start}",
             text,
         )
-        text = re.sub(r"(?<= at )\w{3} \w{3} \d\d at \d\d:\d\d|(?<=mars/)\d+|(?<=\bn\d/)\d+", "_", text)
+        text = re.sub(
+            r"(?<= at )\w{3} \w{3} \d\d at \d\d:\d\d|(?<=mars/)\d+|(?<=venus/)\d+|(?<=\bn\d/)\d+", "_", text
+        )
         text = (
             re.sub(r"(nodes=)[^(].*?( Authorized_Users=|$)", r"\1garbage\2", text)
             if _HAS_NODES.match(text)
@@ -209,6 +215,36 @@ class Observer:
         return [line.rstrip() for line in lines], accept
 
 
+class Pair:
+    """An Observer of a server and its peer."""
+
+    def __init__(self, cluster, peer, folder, first_number, start):
+        self.cluster, servers = cluster, {"mars": cluster.name, "venus": peer.name}
+        (folder / "peer").mkdir()
+        self.own = Observer(cluster, folder, first_number, start, servers)
+        self.peer = Observer(peer, folder / "peer", first_number, start, servers)
+
+    def run(self, user, command, now=0):
+        name, _, host = user.partition("@")
+        return (self.peer if host else self.own).run(name, command, now)
+
+    def start_cycle(self):
+        self.own.start_cycle()
+        self.peer.start_cycle()
+
+    def look(self, reply):
+        (own, accept_own), (peers, accept_peers) = self.own.look(reply), self.peer.look(Reply(0, "", ""))
+        return own + [f"venus {line}" for line in peers], lambda: (accept_own(), accept_peers())
+
+
+def observe(cluster, peer, folder, first_number, start):
+    return (
+        Pair(cluster, peer, folder, first_number, start)
+        if peer
+        else Observer(cluster, folder, first_number, start)
+    )
+
+
 def _comparable(attributes):
     """Without what depends on when the scheduler's cycles fall, or on how far MoM has got."""
     passing = re.search(r"Not Running|Never|=Subjob finished$", attributes.get("comment", ""))
@@ -229,12 +265,15 @@ def _comparable(attributes):
     return attributes
 
 
-def new_fake(session, start):
-    fake = Cluster(start=start)
-    fake.server.next_number = session.first_number
-    for number in range(1, session.other_nodes + 1):
-        fake.add_node(f"n{number}", ncpus=4)
-    return fake
+@contextmanager
+def observed_fake(session, folder, start, has_peer):
+    with Cluster(start=start) as fake, Cluster("venus", start=start) as peer:
+        fake.server.next_number = session.first_number
+        for number in range(1, session.other_nodes + 1):
+            fake.add_node(f"n{number}", ncpus=4)
+        if has_peer:
+            fake.add_peer(peer)
+        yield observe(fake, peer if has_peer else None, folder, session.first_number, start)
 
 
 def _act(observer, step):
@@ -261,15 +300,13 @@ def _play_for_real(observer, step, expected):
     while True:
         lines, accept = observer.look(reply)
         time.sleep(_QUIET_SECONDS)
-        observer.run(
-            "root", "qmgr -c 'set server scheduling=true'"
-        )  # The fake runs a cycle after every change.
+        observer.start_cycle()  # The fake runs one after every change.
         if (lines == expected and observer.look(reply)[0] == lines) or time.monotonic() > deadline:
             accept()
             return lines
 
 
-def compare(real, folder, make_steps):
+def compare(real, folder, make_steps, real_peer=None):
     """Run `make_steps(fake)` on both. After each step, yields the real session and the fake's lines."""
     # OpenPBS has crashed in the first hook after an earlier session's resource was deleted.
     real.stop_server()
@@ -282,12 +319,9 @@ def compare(real, folder, make_steps):
     session, ours = Session(first_number, [], len(other_nodes(real))), []
     for name in "fake", "real":
         (folder / name).mkdir()
-    with new_fake(session, start) as fake:
-        on_fake, on_real = (
-            Observer(fake, folder / "fake", first_number, start),
-            Observer(real, folder / "real", first_number, start),
-        )
-        for user, command in make_steps(fake):
+    with observed_fake(session, folder / "fake", start, real_peer is not None) as on_fake:
+        on_real = observe(real, real_peer, folder / "real", first_number, start)
+        for user, command in make_steps(on_fake.cluster):
             step = Step(user, command, int(time.time()) if session.steps else start)
             ours.append(play(on_fake, step))
             step.seen = _play_for_real(on_real, step, ours[-1])

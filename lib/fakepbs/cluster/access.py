@@ -13,7 +13,7 @@ def _listed(server: Server, entries: list[str], name: str) -> bool:
     """The first entry that names `name` decides; one that starts with a minus denies."""
     for entry in entries:
         who, _, host = entry.lstrip("+-").partition("@")
-        if who == name and fnmatchcase(server.name, host or "*"):
+        if who == name and fnmatchcase(server.client_host, host or "*"):
             return not entry.startswith("-")
     return "+" in entries
 
@@ -26,7 +26,8 @@ def admits(server: Server, settings: Settings, acl: str, *names: str) -> bool:
 
 
 def is_manager(server: Server, user: str) -> bool:
-    return user == "root" or _listed(server, server.settings.items("managers"), user)
+    is_local_root = user == "root" and server.client_host == server.name
+    return is_local_root or _listed(server, server.settings.items("managers"), user)
 
 
 def is_operator(server: Server, user: str) -> bool:
@@ -54,7 +55,7 @@ def _trusts(server: Server, user: str, guest: str) -> bool:
     file = server.home_folder(user) / ".rhosts"
     lines = file.read_text(encoding="utf-8").splitlines() if file.exists() else []
     return any(
-        line.split() in ([host, name] for host in (server.name, "+") for name in (guest, "+"))
+        line.split() in ([host, name] for host in (server.client_host, "+") for name in (guest, "+"))
         for line in lines
     )
 

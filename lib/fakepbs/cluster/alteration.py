@@ -34,7 +34,7 @@ def alter(server: Server, job_id: str, sent: Mapping[str, str], user: str) -> No
         known = server.jobs.get(job_id)
         original = events.job_record(server, known) if known else None
         event = Request(
-            "modifyjob", user, server.name, job=Record(job_id, events.readable(sent)), job_o=original
+            "modifyjob", user, server.client_host, job=Record(job_id, events.readable(sent)), job_o=original
         )
         changes, by_hook = events.filtered(server, event, sent)
     job = _whole_job(server, job_id, user)

@@ -6,6 +6,7 @@ They read the same until the first step.
 
 import heapq
 import itertools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -67,6 +68,9 @@ class Clock:
         self._timers = sorted(
             (when + seconds if timer.is_steady else when, order, timer) for when, order, timer in self._timers
         )
+
+    def seconds_to_next(self) -> float:
+        return max(self._timers[0][0] - self.now, 0) if self._timers else math.inf
 
     def fire_next(self, until: float) -> bool:
         """Move to the first timer due by `until` and fire it. False if there is none."""

@@ -18,6 +18,8 @@ def delete(server: Server, job_id: str, user: str, *, forced: bool, with_history
     job = found[0]
     if job.state == "F" and not with_history and len(found) == 1:
         raise Code.FINISHED.error()
+    if job.state == "M" and not with_history:
+        raise Code.UNKNOWN_JOB.error()
     access.require_owner(server, user, job.owner)
     server.log_job(job, "delete job request received", Event.DEBUG)
     if job.parent and job.is_over and len(found) == 1:

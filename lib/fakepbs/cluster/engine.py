@@ -15,13 +15,36 @@ def settle(server: Server) -> None:
             scheduler.cycle(server)
 
 
+def settle_all(servers: list[Server]) -> None:
+    """Peers can give each other work."""
+    while busy := [one for one in servers if one.is_up and (one.pending or one.wants_cycle)]:
+        settle(busy[0])
+
+
+def advance_all(servers: list[Server], seconds: float) -> None:
+    """Peers move from one timer to the next together, so that a job never arrives before it has left."""
+    while servers[1:] and seconds > 0:
+        settle_all(servers)
+        step = min([seconds, *(one.clock.seconds_to_next() for one in servers if one.is_up)])
+        for server in servers:
+            server.clock.now += step
+        for server in servers:
+            _catch_up(server, server.clock.now - step, server.clock.now)
+        seconds -= step
+    for server in servers:
+        advance(server, seconds)
+
+
 def advance(server: Server, seconds: float) -> None:
     """While the server is down its timers wait, and fire when it is back."""
+    _catch_up(server, server.clock.now, server.clock.now + seconds)
+
+
+def _catch_up(server: Server, since: float, until: float) -> None:
     clock = server.clock
-    until = clock.now + seconds
     settle(server)
     while server.is_up and clock.fire_next(until):
         settle(server)
     clock.now = max(clock.now, until)
-    if server.history and clock.now // _HISTORY_SWEEP_SECONDS != (until - seconds) // _HISTORY_SWEEP_SECONDS:
+    if server.history and clock.now // _HISTORY_SWEEP_SECONDS != since // _HISTORY_SWEEP_SECONDS:
         jobs.purge_history(server)

@@ -89,6 +89,10 @@ class Code(Enum):
         return PbsError(self.number, self.text + suffix)
 
 
+WORTH_RETRYING = (Code.QUEUE_DISABLED, Code.QUEUE_FULL, Code.TOO_MANY_JOBS, Code.TOO_MANY_RESOURCES)
+"""A queue's refusals that may pass."""
+
+
 class PbsError(Exception):
     """The server refused a request."""
 

@@ -38,7 +38,10 @@ def job_record(server: Server, job: Job) -> Record:
 
 
 def reservation_record(server: Server, reservation: Reservation) -> Record:
-    return Record(reservation.id, readable(status.of_reservation(server, reservation)))
+    shown = status.of_reservation(server, reservation)
+    if reservation.current.has_lost_hosts:  # Its nodes are garbage, which does not make it into Python.
+        shown.pop("resv_nodes", None)
+    return Record(reservation.id, readable(shown))
 
 
 def node_record(server: Server, node: Node) -> Record:

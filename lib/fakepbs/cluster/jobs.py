@@ -92,19 +92,26 @@ def set_holds(job: Job, holds: set[str]) -> None:
 def require_unfinished(job: Job) -> None:
     if job.state == "F":
         raise Code.FINISHED.error()
+    if job.state == "M":
+        raise Code.UNKNOWN_JOB.error()
 
 
 def retire(server: Server, job: Job, substate: Substate) -> None:
     """The job is over. It stays in the history if the server keeps one."""
     job.set_timer(None)
     job.queue.remove(job)
-    set_state(server, job, "X" if job.parent else "F", substate)
+    has_moved = substate == Substate.MOVED
+    set_state(server, job, "M" if has_moved else "X" if job.parent else "F", substate)
+    if server.peers and not has_moved:
+        _tell_origin(server, job)
     if not server.keeps_history:
-        server.log_job(job, f"dequeuing from {job.queue.name}, state E", Event.DEBUG2)
+        server.log_job(
+            job, f"dequeuing from {job.queue.name}, state {'T' if has_moved else 'E'}", Event.DEBUG2
+        )
         forget(server, job)
         return
     job.attributes["history_timestamp"] = str(server.clock.seconds)
-    if "comment" in job.attributes and " and terminated" not in job.attributes["comment"]:
+    if not has_moved and "comment" in job.attributes and " and terminated" not in job.attributes["comment"]:
         verdict = (
             "exceeded resource walltime"
             if job.attributes.get("Exit_status") == "-29"
@@ -116,6 +123,14 @@ def retire(server: Server, job: Job, substate: Substate) -> None:
             subjob.state = "F"
     if not job.parent:
         server.history.append(job)
+
+
+def _tell_origin(server: Server, job: Job) -> None:
+    """There the job stays in state M, and only its substate and comment say that it is over."""
+    origin = server.peers.get(job.id.partition(".")[2])
+    if origin and origin.is_up and (left := origin.jobs.get(job.id)):
+        set_state(origin, left, "M", Substate.FINISHED)
+        left.attributes["comment"] = f'Job finished at "{server.name}"'
 
 
 def forget(server: Server, job: Job) -> None:

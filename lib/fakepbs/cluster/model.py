@@ -29,6 +29,7 @@ class Substate(IntEnum):
     TERMINATED = 91
     FINISHED = 92
     FAILED = 93
+    MOVED = 94
 
 
 class ResvState(IntEnum):
@@ -245,7 +246,7 @@ class Job:
 
     @property
     def is_over(self) -> bool:
-        return self.state in "FX"
+        return self.state in "FXM"
 
     @property
     def index(self) -> int:

@@ -4,6 +4,7 @@ from fakepbs.api.contract import NotModelledError, Record, Request
 from fakepbs.cluster import (
     access,
     arrays,
+    departures,
     dependencies,
     events,
     hook_changes,
@@ -12,19 +13,18 @@ from fakepbs.cluster import (
     records,
     resource_lists,
 )
-from fakepbs.cluster.errors import Code, PbsError
+from fakepbs.cluster.errors import WORTH_RETRYING, Code, PbsError
 from fakepbs.cluster.logs import Event
 from fakepbs.cluster.model import Job, Queue, ResourceList
 from fakepbs.cluster.state import Server
 
 _RETRY_SECONDS = 30
-_WORTH_RETRYING = (Code.QUEUE_DISABLED, Code.QUEUE_FULL, Code.TOO_MANY_JOBS, Code.TOO_MANY_RESOURCES)
 
 
 def find_queue(server: Server, destination: str) -> Queue:
     name, _, host = destination.partition("@")
     if host not in ("", server.name):
-        raise NotModelledError(f"fakepbs has one server, {server.name}, and cannot reach {host}")
+        raise NotModelledError(f"{server.name} cannot reach the server {host}: join them with add_peer()")
     name = name or server.settings.plain.get("default_queue", "")
     if not name:
         raise Code.NO_DEFAULT_QUEUE.error()
@@ -50,7 +50,7 @@ def admit(server: Server, job: Job, queue: Queue, *, routed: bool = False) -> Re
 def check_entry(server: Server, job: Job, queue: Queue) -> ResourceList:
     """The part of `admit` that is about the job: access lists and limits."""
     settings = queue.settings
-    if not access.admits(server, settings, "acl_host", server.name, "*"):
+    if not access.admits(server, settings, "acl_host", job.attributes["Submit_Host"], "*"):
         raise Code.BAD_HOST.error()
     groups = server.users[job.attributes["euser"]].groups
     if not access.admits(server, settings, "acl_user", job.owner) or not access.admits(
@@ -81,7 +81,8 @@ def change_queue(server: Server, job: Job, queue: Queue, resources: ResourceList
 
 
 def announce(server: Server, job: Job) -> None:
-    server.log_job(job, f"enqueuing into {job.queue.name}, state {job.state} hop 1", Event.DEBUG2)
+    hops = job.attributes["hop_count"]
+    server.log_job(job, f"enqueuing into {job.queue.name}, state {job.state} hop {hops}", Event.DEBUG2)
     hook_changes.after_queueing(server, job)
 
 
@@ -99,12 +100,20 @@ def enqueue(server: Server, job: Job, queue: Queue, resources: ResourceList) -> 
     records.queued(server, job)
 
 
-def route(server: Server, job: Job) -> None:
+def log_arrival(server: Server, job: Job, requestor: str) -> None:
+    server.log_job(
+        job,
+        f"Job Queued at request of {server.at_host(requestor)}, owner = {job.attributes['Job_Owner']}, "
+        f"job name = {job.attributes['Job_Name']}, queue = {job.queue.name}",
+    )
+
+
+def route(server: Server, job: Job, *, is_new: bool = False) -> None:
     """Pass a job on until it is in an execution queue or must wait. Raises if no destination can take it."""
     visited = set()
     while job.queue.routes and job.queue not in visited and _may_leave(job):
         visited.add(job.queue)
-        if not _route_once(server, job):
+        if not _route_once(server, job, is_new):
             break
     if job.queue.routes and not job.is_over:
         seconds = job.queue.settings.integer("route_retry_time", _RETRY_SECONDS)
@@ -118,17 +127,23 @@ def _may_leave(job: Job) -> bool:
     return needs is not None and job.queue.settings.is_on("started") and job.queue.settings.is_on(needs)
 
 
-def _route_once(server: Server, job: Job) -> bool:
+def _route_once(server: Server, job: Job, is_new: bool) -> bool:
     names = [name for name in job.queue.settings.items("route_destinations") if name not in job.refused_by]
     for name in names:
+        peer = departures.peer_of(server, name)
+        if peer and is_new:  # qsub does not wait for another server's answer.
+            route_soon(server, job)
+            return False
         try:
-            queue = find_queue(server, name)
-            resources = admit(server, job, queue, routed=True)
+            if peer:
+                departures.send(server, job, peer, name)
+            else:
+                queue = find_queue(server, name)
+                enqueue(server, job, queue, admit(server, job, queue, routed=True))
         except PbsError as error:
-            if not error.matches(*_WORTH_RETRYING):
+            if not error.matches(Code.HOOK, *WORTH_RETRYING):
                 job.refused_by.add(name)
         else:
-            enqueue(server, job, queue, resources)
             return True
     if job.refused_by.issuperset(names):
         server.log_job(job, Code.NO_ROUTE.text)
@@ -151,10 +166,10 @@ def route_soon(server: Server, job: Job) -> None:
 def move(server: Server, job_id: str, destination: str, user: str) -> None:
     """qmove. A manager's move passes over the queue's limits and access lists."""
     if events.is_hooked(server, "movejob"):
-        request = Request("movejob", user, server.name)
+        request = Request("movejob", user, server.client_host)
         if known := server.jobs.get(job_id):
             moved = Record(job_id, {**events.job_record(server, known).attributes, "queue": destination})
-            request = Request("movejob", user, server.name, job=moved, src_queue=known.queue.name)
+            request = Request("movejob", user, server.client_host, job=moved, src_queue=known.queue.name)
         events.require_accepted(events.fire(server, request))
     job = arrays.find(server, job_id)[0]
     jobs.require_unfinished(job)
@@ -165,6 +180,13 @@ def move(server: Server, job_id: str, destination: str, user: str) -> None:
         raise Code.BAD_STATE.error()
     if job.array and job.array.active:
         raise Code.INVALID_REQUEST.error()
+    if peer := departures.peer_of(server, destination):
+        try:
+            departures.send(server, job, peer, destination, user)
+        except PbsError:
+            server.log_job(job, Code.NO_ROUTE.text)
+            raise Code.NO_ROUTE.error() from None
+        return
     queue = find_queue(server, destination)
     if access.is_manager(server, user):
         resources = resources_in(server, job, queue)

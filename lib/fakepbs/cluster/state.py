@@ -2,7 +2,8 @@
 
 import itertools
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from fakepbs.api import schema
@@ -62,6 +63,8 @@ class Server:
     run_hooks: Callable[[Request, list[Hook]], Outcome]
     restart_interpreter: Callable[[], None]
     check_script: Callable[[bytes, str], str | None]
+    receive: Callable[[Job, str], None]
+    """Takes a job from a peer into a destination, or raises PbsError."""
 
     def __init__(self, name: str, home: Path, start: float, conf: Mapping[str, str]) -> None:
         self.name = name
@@ -100,6 +103,12 @@ class Server:
         self.tenancies = Tenancies(self.clock)
         self.has_run_limits = False
 
+        self.peers: dict[str, Server] = {}
+        self.moved_to: dict[str, Server] = {}
+        """Where each job that has left went, by its id. Commands follow it there."""
+        self.client_host = name
+        """Where the current request comes from."""
+
         self.is_up = True
         self.stopped_at = start
         self.scheduler_is_up = True
@@ -116,7 +125,22 @@ class Server:
         self._last_rank = 0
 
     def at_host(self, user: str) -> str:
-        return f"{user}@{self.name}"
+        return f"{user}@{self.client_host}"
+
+    @contextmanager
+    def serving(self, host: str) -> Iterator[None]:
+        before, self.client_host = self.client_host, host
+        try:
+            yield
+        finally:
+            self.client_host = before
+
+    def with_peers(self) -> list["Server"]:
+        """Itself, its peers, their peers and so on."""
+        found = [self]
+        for server in found:
+            found += (peer for peer in server.peers.values() if peer not in found)
+        return found
 
     def home_folder(self, user: str) -> Path:
         """Where the files of a user's home really are. PBS's commands call it /home/USER."""

@@ -24,7 +24,7 @@ def submit(server: Server, sent: Mapping[str, str], program: Program, user: str)
     server.log_request(1, user)
     request, by_hook = dict(sent), set[str]()
     if events.is_hooked(server, "queuejob"):
-        event = Request("queuejob", user, server.name, job=Record("", events.readable(sent)))
+        event = Request("queuejob", user, server.client_host, job=Record("", events.readable(sent)))
         request, by_hook = events.filtered(server, event, sent)
     number = server.take_number()
     queue = queueing.find_queue(server, request.pop("queue", ""))
@@ -33,19 +33,14 @@ def submit(server: Server, sent: Mapping[str, str], program: Program, user: str)
     _check_reservation(job, queue)
     queueing.enqueue(server, job, queue, resources)
     try:
-        queueing.route(server, job)
+        queueing.route(server, job, is_new=True)
     except PbsError:
         del job.queue.jobs[job.id]
         job.set_timer(None)
         job.state = "F"
         jobs.forget(server, job)
         raise
-    owner = server.at_host(user)
-    server.log_job(
-        job,
-        f"Job Queued at request of {owner}, owner = {owner}, "
-        f"job name = {job.attributes['Job_Name']}, queue = {job.queue.name}",
-    )
+    queueing.log_arrival(server, job, user)
     return job
 
 
@@ -97,19 +92,19 @@ def _add_server_attributes(server: Server, job: Job, number: int) -> None:
     attributes |= {
         "Job_Owner": server.at_host(job.owner),
         "server": server.name,
-        "Submit_Host": server.name,
+        "Submit_Host": server.client_host,
         "ctime": now,
         "hop_count": "1",
         "eligible_time": "00:00:00",
         "sample_starttime": now,
     }
     variables = attributes.get("Variable_List", "")
-    added = f"PBS_O_QUEUE={job.queue.name},PBS_O_HOST={server.name}"
+    added = f"PBS_O_QUEUE={job.queue.name},PBS_O_HOST={server.client_host}"
     attributes["Variable_List"] = f"{variables},{added}" if variables else added
     folder = job_attributes.environment(variables).get("PBS_O_WORKDIR", server.users[job.owner].home)
     for name, letter in ("Output_Path", "o"), ("Error_Path", "e"):
         file = f"{attributes['Job_Name']}.{letter}{number}" + (".^array_index^" if job.array else "")
-        attributes.setdefault(name, f"{server.name}:{folder.rstrip('/')}/{file}")
+        attributes.setdefault(name, f"{server.client_host}:{folder.rstrip('/')}/{file}")
 
 
 def _check_reservation(job: Job, queue: Queue) -> None:

@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -88,6 +89,31 @@ class Invocation:
                 f"Connection refused\n{self.name}: cannot connect to server {self.server.name} (errno=15010)",
             )
 
+    @contextmanager
+    def talking_to(self, server: Server) -> Iterator[None]:
+        own, self.server = self.server, server
+        try:
+            with server.serving(own.name):
+                yield
+        finally:
+            self.server = own
+
+    def server_of(self, text: str) -> Server:
+        """The one that a job id or a destination names."""
+        name, _, host = text.partition("@")
+        return self.server.peers.get(host or name.partition(".")[2], self.server)
+
+    def _follow(self, server: Server, job_id: str, action: Callable[[str], None]) -> None:
+        """A server that the job has left gets the request first, so its hooks see it too."""
+        try:
+            with self.talking_to(server):
+                self.connect()
+                action(job_id)
+        except PbsError as error:
+            if not error.matches(Code.UNKNOWN_JOB) or job_id not in server.moved_to:
+                raise
+            self._follow(server.moved_to[job_id], job_id, action)
+
     def options(
         self, letters: str, usage: str, arguments: Sequence[str] | None = None, *, in_any_order: bool = False
     ) -> Options:
@@ -124,10 +150,10 @@ class Invocation:
                 self.complain(f"{self.name}: illegally formed job identifier: {text}")
                 status = 1
                 continue
-            self.connect()
-            job_id = jobs.full_id(self.server, text)
+            server = self.server_of(text)
+            job_id = jobs.full_id(server, text)
             try:
-                action(job_id)
+                self._follow(server, job_id, action)
             except PbsError as error:
                 named = self.name == "qdel" or not error.matches(Code.FINISHED)
                 self.complain(f"{self.name}: {error.text}" + (f" {job_id}" if named else ""))

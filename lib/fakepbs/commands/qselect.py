@@ -44,7 +44,7 @@ def qselect(call: Invocation) -> int:
 def _meets(call: Invocation, job: Job, letter: str, value: str) -> bool:
     tests: dict[str, Callable[[], bool]] = {
         "h": lambda: job_attributes.format_holds(job.holds) == job_attributes.format_holds(value),
-        "H": lambda: job.state == "F",
+        "H": lambda: job.state in "FM",
         "J": lambda: bool(job.array or job.parent),
         "l": lambda: all(_has_resource(call, job, condition) for condition in value.split(",")),
         "p": lambda: _has_priority(job, value),

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from fakepbs.cluster import access, arrays, jobs, status
 from fakepbs.cluster.errors import Code, PbsError
 from fakepbs.cluster.model import Job
+from fakepbs.cluster.state import Server
 from fakepbs.commands import listing, tables
 from fakepbs.commands.invocation import Exit, Invocation, Options
 
@@ -68,18 +69,18 @@ def _jobs(call: Invocation, options: Options) -> int:
     history = "x" in options or "H" in options
     if history and not call.server.keeps_history:
         raise call.refused(Code.NO_HISTORY.error())
-    found, exit_status = [], 0
+    shown: dict[str, Mapping[str, str]] = {}
+    exit_status = 0
     for operand in options.operands or [""]:
+        name = jobs.full_id(call.server, operand) if operand.isdigit() else operand
         try:
-            found += _named(call, operand, history=history)
+            with call.talking_to(_server_to_ask(call, name, history=history)):
+                call.connect(status=255)
+                found = with_subjobs(_named(call, name, history=history), "t" in options)
+                shown |= {job.id: listing.of_job(call, job) for job in found if _is_wanted(job, options)}
         except Exit as failure:
             call.complain(failure.text)
             exit_status = failure.status
-    shown = {
-        job.id: listing.of_job(call, job)
-        for job in with_subjobs(found, "t" in options)
-        if _is_wanted(job, options)
-    }
     if "f" in options:
         _show(call, options, "Job Id", shown)
     elif shown:
@@ -89,8 +90,19 @@ def _jobs(call: Invocation, options: Options) -> int:
     return exit_status
 
 
+def _server_to_ask(call: Invocation, name: str, *, history: bool) -> Server:
+    """Only with -x does a job that has moved show where it was, in state M."""
+    server = call.server_of(name)
+    job_id = jobs.full_id(server, name)
+    while server.is_up and job_id in server.moved_to and not (history and job_id in server.jobs):
+        server = server.moved_to[job_id]
+    return server
+
+
 def visible_jobs(call: Invocation, *, history: bool) -> list[Job]:
-    found = (job for job in call.server.jobs.values() if not job.parent and (history or job.state != "F"))
+    found = (
+        job for job in call.server.jobs.values() if not job.parent and (history or job.state not in "FM")
+    )
     return sorted((job for job in found if _may_see(call, job)), key=lambda job: job.rank)
 
 
@@ -136,6 +148,6 @@ def _is_wanted(job: Job, options: Options) -> bool:
         return False
     return all(
         job.state in states
-        for letter, states in (("i", "QHW"), ("r", "RSB"), ("H", "F"))
+        for letter, states in (("i", "QHW"), ("r", "RSB"), ("H", "FM"))
         if letter in options
     )

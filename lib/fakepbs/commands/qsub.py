@@ -50,10 +50,11 @@ def qsub(call: Invocation) -> int:
         raise Exit(2, f"qsub: multiple max_run_subjobs values found\n{USAGE}")
     attributes["Variable_List"] = _variables(call, options)
     attributes |= _command_line(call, program)
-    call.connect()
-    job_options.verify(call, attributes)
     try:
-        job = submission.submit(call.server, attributes, program, call.user)
+        with call.talking_to(call.server_of(attributes.get("queue", ""))):
+            call.connect()
+            job_options.verify(call, attributes)
+            job = submission.submit(call.server, attributes, program, call.user)
     except PbsError as error:
         raise call.refused(error) from None
     if "z" not in options:

@@ -16,8 +16,7 @@ SEEDS = [int(seed) for seed in os.environ.get("FAKEPBS_SEEDS", "1,2,3").split(",
 def test_fake_shows_what_the_real_server_showed(path, tmp_path):
     session = sessions.Session.load(path)
     start = session.steps[0].time
-    with sessions.new_fake(session, start) as fake:
-        observer = sessions.Observer(fake, tmp_path, session.first_number, start)
+    with sessions.observed_fake(session, tmp_path, start, session.has_peer) as observer:
         for step in session.steps:
             assert sessions.play(observer, step) == step.seen, f"{step.user}$ {step.command}"
 
@@ -39,6 +38,8 @@ def test_random_commands_have_the_same_effect(seed, real_cluster, tmp_path):
 )
 def test_kept_session_is_still_true_of_the_real_server(path, real_cluster, tmp_path):
     session = sessions.Session.load(path)
+    if session.has_peer:
+        pytest.skip("needs a second server, which a test on this host cannot set up")
     if session.other_nodes != len(sessions.other_nodes(real_cluster)):
         pytest.skip(f"needs a server with {session.other_nodes} other nodes of 4 cpus")
     steps = [(step.user, step.command) for step in session.steps]
