@@ -1,7 +1,7 @@
 """pbslife import"""
 
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Annotated
 
@@ -11,13 +11,15 @@ from rich.progress import Progress
 
 from pbslife.cli.common import ClusterOption, StoreOption, TimezoneOption, new_app
 from pbslife.config import load_config
+from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import printable
-from pbslife.service.importer import import_files
+from pbslife.pbs_server import PbsServer, local_server
+from pbslife.service.importer import Report, import_files
+from pbslife.service.upgrade import open_store
 from pbslife.sources.files import REFUSED, FileBatch, Kind, log_files
 from pbslife.sources.records import DAMAGED
-from pbslife.store.database import Store
 
-SHOWN_OF_A_KIND = 50
+SHOWN_OF_A_KIND = 3
 
 app = new_app()
 
@@ -26,6 +28,9 @@ app = new_app()
 def import_logs(
     paths: Annotated[list[Path], typer.Argument(help="Files or folders; plain, .gz, .bz2 or .xz.")],
     kind: Annotated[Kind, typer.Option("--from", help="pbs also reads TORQUE's logs.")] = Kind.PBS,
+    all_anomalies: Annotated[
+        bool, typer.Option("--all-anomalies", help="Show each anomaly, not just a few of each kind.")
+    ] = False,
     store: StoreOption = None,
     cluster: ClusterOption = None,
     timezone: TimezoneOption = None,
@@ -34,26 +39,55 @@ def import_logs(
     config = load_config(store=store, cluster=cluster, timezone=timezone)
     files = log_files(paths)
     console = Console(stderr=True)
-    shown: Counter[str] = Counter()
+    seen: Counter[str] = Counter()
 
     bar = Progress(
         *Progress.get_default_columns(), console=console, transient=True, disable=not console.is_terminal
     )
     task = bar.add_task("Importing", total=sum(file.stat().st_size for file in files))
 
-    def show(batch: FileBatch) -> None:
+    def show(anomaly: str, text: str) -> None:
+        seen[anomaly] += 1
+        # Records are lost to these two, so each needs mending.
+        if all_anomalies or seen[anomaly] <= SHOWN_OF_A_KIND or anomaly in (REFUSED, DAMAGED):
+            print(printable(text), file=sys.stderr)
+
+    def show_batch(batch: FileBatch) -> None:
         bar.advance(task, batch.bytes_read)
         for problem in batch.problems:
-            shown[problem.kind] += 1
-            if shown[problem.kind] <= SHOWN_OF_A_KIND or problem.kind in (REFUSED, DAMAGED):
-                print(printable(f"{problem.place}: {problem.kind}: {problem.message}"), file=sys.stderr)
+            show(problem.kind, f"{problem.place}: {problem.kind}: {problem.message}")
 
-    with Store(config.store_location, create=True) as opened, bar:
-        report = import_files(opened, config, files, kind, show)
+    with open_store(config.store_location, create=True) as opened, bar:
+        report = import_files(opened, config, files, kind, show_batch, _server_here())
+    for subject, anomaly in report.odd_subjects:
+        show(anomaly, f"{subject}: {anomaly}")
+    _print_summary(report)
+    if not all_anomalies and any(seen[one] > SHOWN_OF_A_KIND for one in seen.keys() - {REFUSED, DAMAGED}):
+        print(f"Only {SHOWN_OF_A_KIND} of a kind are shown; --all-anomalies shows each.", file=sys.stderr)
+    if report.has_refusals:
+        raise typer.Exit(1)
+
+
+def _server_here() -> PbsServer | None:
+    try:
+        return local_server()
+    except PbslifeError:
+        return None
+
+
+def _print_summary(report: Report) -> None:
     files_read = f"{report.files:,} file{'s' * (report.files != 1)}"
     print(f"Read {files_read}: {report.new_events:,} new events, {report.known_events:,} already stored.")
+    places = defaultdict(list)
+    for place, name in report.clusters.items():
+        places[name].append(place)
+    for name, (first, *others) in places.items():
+        print(printable(f"Cluster {name}: {first}") + (f" and {len(others):,} more" if others else ""))
+    for name, count in report.left_to_collectors.items():
+        print(
+            f"Left {count:,} record{'s' * (count != 1)} to the collector of {name}, which is still "
+            f"to read them. If it will never run again, run `pbslife retire {name}` and import again."
+        )
     print("Anomalies:" if report.anomalies else "No anomalies.")
     for name, count in sorted(report.anomalies.items()):
         print(f"{count:>9,}  {name}")
-    if report.has_refusals:
-        raise typer.Exit(1)

@@ -3,9 +3,10 @@
 import gc
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -15,14 +16,17 @@ from pbslife.events import types
 from pbslife.events.model import Event
 from pbslife.history.fold import Fold
 from pbslife.history.recorder import Recorded
+from pbslife.pbs_server import PbsServer
 from pbslife.service.ingest import ingest
 from pbslife.service.read_ahead import read_ahead
-from pbslife.sources.accounting import ARRAY_TOO_LARGE
+from pbslife.service.uncollected import uncollected
+from pbslife.sources.accounting import ARRAY_TOO_LARGE, record_ids
 from pbslife.sources.files import REFUSED, FileBatch, Input, Kind
-from pbslife.sources.follower import cursor_position
-from pbslife.sources.records import TOO_LONG
+from pbslife.sources.origins import origins
+from pbslife.sources.records import TOO_LONG, Record
 from pbslife.store import clusters
-from pbslife.store.database import Store
+from pbslife.store.database import Store, rows_among
+from pbslife.store.tables.events import events
 
 _ALIVE_SECONDS = 60
 
@@ -32,7 +36,13 @@ class Report:
     files: int = 0
     new_events: int = 0
     known_events: int = 0
+    clusters: dict[Path, str] = field(default_factory=dict)
+    """The cluster that was chosen for each accounting log or folder of day files."""
+    left_to_collectors: Counter[str] = field(default_factory=Counter)
+    """How many records were not stored because their cluster's collector is still to read them."""
     anomalies: Counter[str] = field(default_factory=Counter)
+    odd_subjects: list[tuple[str, str]] = field(default_factory=list)
+    """The id and the anomaly of each record that was stored, but is odd."""
 
     @property
     def has_refusals(self) -> bool:
@@ -46,18 +56,23 @@ def import_files(
     files: Sequence[Path],
     kind: Kind = Kind.PBS,
     on_batch: Callable[[FileBatch], None] = lambda _: None,
+    server: PbsServer | None = None,
 ) -> Report:
+    """`server` is the one on this machine, if there is one."""
     with store.read() as connection:
         servers = {status.name: status.server for status in clusters.all_clusters(connection)}
+        found = origins(files, partial(_cluster_having, connection, servers)) if kind is Kind.PBS else {}
     report = Report()
     # A job is folded again whenever more of it is read, so its anomalies are counted by event.
     odd: dict[bytes, str] = {}
     with _rare_garbage_collection():
-        for batch, ahead in read_ahead(Input(files, kind, config.zone, config.cluster, servers)):
-            recorded = _store_batch(store, config, batch, ahead)
+        for batch, ahead in read_ahead(Input(files, kind, config.zone, config.cluster, servers, found)):
+            recorded, left = _store_batch(store, config, batch, ahead, server)
             report.files += batch.files_read
             report.new_events += len(recorded.events)
-            report.known_events += len(batch.events) - len(recorded.events)
+            report.known_events += len(batch.events) - len(recorded.events) - len(left)
+            report.clusters |= batch.clusters
+            report.left_to_collectors.update(event.cluster for event in left)
             report.anomalies.update(problem.kind for problem in batch.problems)
             for explained in odd.keys() & recorded.refolded:
                 del odd[explained]
@@ -66,9 +81,22 @@ def import_files(
                 event.id: "unknown record" for event in batch.events if event.type == types.UNKNOWN_RECORD
             }
             on_batch(batch)
-            del batch, ahead, recorded  # Or two batches would be in memory while the next is received.
+            del batch, ahead, recorded, left  # Or two batches would be in memory while the next is received.
     report.anomalies.update(odd.values())
+    with store.read() as connection:
+        about = {
+            row[0]: row[1] for row in rows_among(connection, events.c.id, odd, events.c.id, events.c.subject)
+        }
+    report.odd_subjects = [(about[key], odd[key]) for key in sorted(about) if about[key]]
     return report
+
+
+def _cluster_having(connection: Connection, names: Iterable[str], records: Sequence[Record]) -> str | None:
+    for name in names:
+        ids = record_ids(records, name)
+        if ids and len(list(rows_among(connection, events.c.id, ids, events.c.id))) == len(ids):
+            return name
+    return None
 
 
 @contextmanager
@@ -82,16 +110,22 @@ def _rare_garbage_collection() -> Iterator[None]:
         gc.set_threshold(*thresholds)
 
 
-def _store_batch(store: Store, config: Config, batch: FileBatch, ahead: Fold | None) -> Recorded:
+def _store_batch(
+    store: Store, config: Config, batch: FileBatch, ahead: Fold | None, server: PbsServer | None
+) -> tuple[Recorded, list[Event]]:
+    """Also returns the events that were left to a collector."""
     with store.write() as connection:
         _note_clusters(connection, batch, config.timezone)
         statuses = clusters.all_clusters(connection)
-        recorded = ingest(connection, config, _marked_live(statuses, batch.events), None, ahead)
+        own, left = batch.events, uncollected(connection, statuses, batch.events, server)
+        if left_ids := {event.id for event in left}:
+            own, ahead = [event for event in own if event.id not in left_ids], None
+        recorded = ingest(connection, config, own, None, ahead)
     is_collecting = any(time.time() - (status.seen_at or 0) < _ALIVE_SECONDS for status in statuses)
     if store.is_sqlite and is_collecting:
         # SQLite has no queue for its lock: a waiting collector tries again every 0.1 s.
         time.sleep(0.12)
-    return recorded
+    return recorded, left
 
 
 def _note_clusters(connection: Connection, batch: FileBatch, timezone: str | None) -> None:
@@ -99,17 +133,3 @@ def _note_clusters(connection: Connection, batch: FileBatch, timezone: str | Non
         status = clusters.cluster_status(connection, name)
         status = status._replace(server=status.server or server, timezone=status.timezone or timezone)
         clusters.save_cluster(connection, status)
-
-
-def _marked_live(statuses: list[clusters.ClusterStatus], events: list[Event]) -> list[Event]:
-    """What a collector has yet to read is news for subscribers, whoever stores it first."""
-    for status in statuses:
-        if status.log_cursor:
-            reached = cursor_position(status.log_cursor)
-            events = [
-                event._replace(live=True)
-                if event.position > reached and event.cluster == status.name
-                else event
-                for event in events
-            ]
-    return events

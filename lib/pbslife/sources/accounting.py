@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from datetime import tzinfo
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, tzinfo
 from itertools import chain, islice
 
 from pbslife.errors import PbslifeError
@@ -16,8 +16,8 @@ from pbslife.sources.records import DAMAGED, Record, split_records
 
 ARRAY_TOO_LARGE = "array past the limit"
 WITHHELD = "(withheld)"
+LOOK_AHEAD = 500
 
-_LOOK_AHEAD = 500
 _LONG = {types.JOB_QUEUED, types.JOB_STARTED, types.JOB_REQUEUED, types.JOB_ENDED}
 _JOB_ID = re.compile(r"\d{1,18}(\[\d{0,18}\]|-\d+)?(\.\S+)?", re.ASCII)
 _RESERVATION_ID = re.compile(r"[RSM]\d{1,18}(\[\d+\])?(\.\S+)?", re.ASCII)
@@ -85,12 +85,27 @@ class EventMaker:
         return None
 
 
+def servers_named(records: Iterable[Record]) -> Counter[str]:
+    return Counter(record.subject.split(".")[1] for record in records if "." in record.subject)
+
+
+def most_common(names: Counter[str]) -> str | None:
+    """Of several, the first."""
+    return max(names, key=names.__getitem__, default=None)
+
+
+def record_ids(records: Iterable[Record], cluster: str) -> list[bytes]:
+    """The ids that a file's first records have as a cluster's events."""
+    items = map(EventMaker("", cluster, LogClock(UTC)).make, records)
+    return [item.id for item in items if isinstance(item, Event)]
+
+
 def read_accounting(
     pieces: Iterator[bytes], name: str, cluster_of: Callable[[str | None], str], zone: tzinfo
 ) -> Iterator[Event | Problem]:
     """Read a whole log. `cluster_of` is given the server that most of its first ids name."""
     items = split_records(pieces, name)
-    first = list(islice(items, _LOOK_AHEAD))
+    first = list(islice(items, LOOK_AHEAD))
     records = [item for item in first if isinstance(item, Record)]
     if first and not records:
         raise PbslifeError(
@@ -99,8 +114,7 @@ def read_accounting(
         )
     if records and all(len(record.letter) > 1 for record in records):
         raise PbslifeError("a daemon's log, not an accounting log; those are in server_priv/accounting")
-    servers = Counter(record.subject.split(".")[1] for record in records if "." in record.subject)
-    cluster = cluster_of(max(servers, key=servers.__getitem__, default=None))
+    cluster = cluster_of(most_common(servers_named(records)))
     offsets = ((record.stamp, shown_offset(record.stamp, record.letter, record.body)) for record in records)
     shown = next(((stamp, offset) for stamp, offset in offsets if offset is not None), None)
     make = EventMaker(name, cluster, LogClock(zone, shown)).make

@@ -1,12 +1,10 @@
 """Reads log files into batches of events."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from enum import StrEnum
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -15,14 +13,13 @@ from pbslife.events.model import Event, Problem
 from pbslife.sources import lines
 from pbslife.sources.accounting import read_accounting
 from pbslife.sources.kth import read_kth
+from pbslife.sources.origins import Origin, place_of
 from pbslife.sources.swf import read_swf
 
 BATCH_ITEMS = 25_000
 BATCH_BYTES = 16 * 2**20
 UNNAMED_CLUSTER = "pbs"
 REFUSED = "refused file"
-
-_DAY_FILE = re.compile(r"\d{8}(\.|\Z)")
 
 
 class Kind(StrEnum):
@@ -39,6 +36,7 @@ class Input(NamedTuple):
     """The name that was asked for, if any."""
     known_servers: Mapping[str, str | None]
     """The server of each cluster in the store."""
+    origins: Mapping[Path, Origin]
 
 
 @dataclass
@@ -47,6 +45,8 @@ class FileBatch:
     problems: list[Problem] = field(default_factory=list)
     servers: dict[str, str | None] = field(default_factory=dict)
     """The server of each cluster whose log began in this batch."""
+    clusters: dict[Path, str] = field(default_factory=dict)
+    """The cluster that was chosen for each log or folder of day files."""
     files_read: int = 0
     bytes_read: int = 0
 
@@ -69,21 +69,16 @@ def read_batches(wanted: Input) -> Iterator[FileBatch]:
     return _Reader(wanted).batches()
 
 
-class _NoServerError(Exception):
-    """The file has no ids to tell its cluster by, so it is read after those that may have."""
-
-
 class _Reader:
     def __init__(self, wanted: Input) -> None:
         self._wanted = wanted
         self._batch = FileBatch()
-        self._servers: dict[Path, str | None] = {}
         self._known = dict(wanted.known_servers)
-        self._put_off: dict[Path, None] = {}
 
     def batches(self) -> Iterator[FileBatch]:
         size = 0
-        for path in chain(self._wanted.files, self._files_put_off()):
+        # A file with no ids to tell its cluster by is read after those that have some.
+        for path in sorted(self._wanted.files, key=lambda path: self._wanted.origins.get(path) == Origin()):
             for item in self._items(path):
                 if isinstance(item, Problem):
                     self._batch.problems.append(item)
@@ -94,9 +89,6 @@ class _Reader:
                     yield self._batch
                     self._batch, size = FileBatch(), 0
         yield self._batch
-
-    def _files_put_off(self) -> Iterator[Path]:
-        yield from list(self._put_off)
 
     def _items(self, path: Path) -> Iterator[Event | Problem]:
         kind, name = self._wanted.kind, str(path)
@@ -113,8 +105,6 @@ class _Reader:
                         pieces, name, self._wanted.cluster
                     )
             self._batch.files_read += 1
-        except _NoServerError:
-            self._put_off[path] = None
         except (PbslifeError, *lines.READ_ERRORS) as error:
             message = getattr(error, "strerror", None) or str(error)
             yield Problem(REFUSED, name, message.removeprefix(f"{name}: "))
@@ -129,20 +119,18 @@ class _Reader:
         self._batch.bytes_read += raw.tell() - counted
 
     def _cluster_of(self, path: Path, server: str | None) -> str:
-        """The name that was asked for, else the one under which the store knows this server, else its own."""
-        if _DAY_FILE.match(path.name):
-            # A folder's day files are one server's, also on a day of other servers' jobs or of none.
-            server = self._servers[path.parent] = self._servers.get(path.parent) or server
-        asked, servers = self._wanted.cluster, self._known
-        known = [name for name, its_server in servers.items() if server in (its_server, None)]
-        if server is None and path not in self._put_off and path.is_file():
-            raise _NoServerError
-        if server is None:
-            return asked or (known[0] if len(known) == 1 else UNNAMED_CLUSTER)
-        if len(known) > 1 and not asked and server not in known:
+        origin = self._wanted.origins.get(path, Origin(server))
+        name = self._wanted.cluster or origin.cluster or self._name_of(origin.server)
+        if origin.server:
+            self._batch.servers[name] = self._known[name] = self._known.get(name) or origin.server
+        self._batch.clusters[place_of(path)] = name
+        return name
+
+    def _name_of(self, server: str | None) -> str:
+        """The name under which the store knows this server, else its own."""
+        known = [name for name, its_server in self._known.items() if server in (its_server, None)]
+        if server and len(known) > 1 and server not in known:
             raise PbslifeError(
                 f"clusters {' and '.join(known)} have a server {server}; choose with --cluster"
             )
-        name = asked or (known[0] if len(known) == 1 else server)
-        self._batch.servers[name] = self._known[name] = server
-        return name
+        return known[0] if len(known) == 1 else server or UNNAMED_CLUSTER

@@ -2,15 +2,16 @@ import bz2
 import gzip
 import json
 import lzma
+import shutil
 
 import pytest
 
 from pbslife.history.runs import MAX_USAGE
 from pbslife.service import importer, read_ahead
 from pbslife.sources import files, lines, records
-from pbslife.store import clusters
 from pbslife.store.database import Store
 from tests.support import cli
+from tests.support.history import Site
 from tests.support.logs import (
     DATA,
     DAY,
@@ -101,17 +102,6 @@ def test_an_interrupted_import_is_finished_by_the_next(store, tmp_path, mocker):
     assert totals(store) == {"jobs": 18, "cpu_seconds": 309}
 
 
-def test_only_what_the_collector_has_yet_to_read_is_news(store, tmp_path):
-    old = queued(0, "1.mars")
-    (tmp_path / "log").write_text(old + queued(1, "2.mars"))
-    with store.write() as connection:
-        clusters.save_cluster(
-            connection, clusters.ClusterStatus("red", "mars", log_cursor=f"{DAY}:{len(old)}")
-        )
-    import_paths(store, tmp_path / "log")
-    assert [(event.cluster, event.live) for event in stored_events(store)] == [("red", False), ("red", True)]
-
-
 def test_a_folder_of_days_is_one_cluster(store, tmp_path):
     (tmp_path / "logs").mkdir()
     days = [queued(0, "1.mars"), line(86400, "L", "license", "hour:0"), queued(2 * 86400, "1.peer")]
@@ -178,3 +168,56 @@ def test_a_torque_array_is_described_by_its_subjobs(store, tmp_path):
     import_paths(store, tmp_path / "log")
     (array,) = [job for job in rows(store, "jobs") if job.subjobs]
     assert (array.user, array.account, array.subjobs, array.cpu_seconds) == ("alice", "physics", 2, 240)
+
+
+@pytest.fixture
+def history(tmp_path):
+    return Site(tmp_path / "store.db", tmp_path)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_day_of_a_peers_jobs_is_stored_once(history, order):
+    logs = DATA / "reported/day-imported-again-doubles/logs"
+    for path in (logs, logs / "20240305")[::order]:
+        history.load(path)
+    assert "3 already stored" in history.imported
+    assert history.values("cluster cpu_seconds", "jobs") == [("alpha", 4 * 3600)] * 2
+
+
+def test_a_copy_of_a_day_goes_to_the_cluster_that_has_it(history, tmp_path):
+    logs = DATA / "reported/day-imported-again-doubles/logs"
+    (tmp_path / "copy.gz").write_bytes(gzip.compress((logs / "20240305").read_bytes()))
+    assert "0 new events" in history.load(logs).load(tmp_path / "copy.gz").imported
+
+
+def test_a_renamed_server_stays_one_cluster(history, tmp_path):
+    logs = shutil.copytree(DATA / "reported/day-imported-again-doubles/logs", tmp_path / "logs")
+    history.load(logs)
+    (logs / "20260302").write_text("".join(queued(0, f"{number}.beta") for number in range(60, 70)))
+    assert set(history.load(logs / "20260302").values("cluster", "jobs")) == {("alpha",)}
+
+
+def test_a_folder_that_begins_with_a_peers_job_is_named_after_its_own_server(history):
+    folder = DATA / "reported/folder-named-after-peer"
+    said = history.text("import", folder / "alpha", folder / "beta")
+    assert f"Cluster alpha: {folder}/alpha\nCluster beta: {folder}/beta\nNo anomalies." in said
+    assert sorted(history.values("cluster id state", "jobs")) == [
+        ("alpha", "10.alpha", "finished"),
+        ("alpha", "9.alpha", "moved"),
+        *(("beta", job, "finished") for job in ("1.beta", "2.beta", "3.beta", "9.alpha")),
+    ]
+
+
+def test_a_walltime_that_was_set_back_is_listed_with_its_job(history):
+    reply = history.run("import", DATA / "reported/zero-used-walltime/log")
+    assert reply.stderr == "1.alpha: used walltime of 0\n"
+    assert history.values("cpu_seconds", "jobs") == [(40 * 3600,)]
+
+
+@pytest.mark.parametrize(("options", "shown"), [((), 3), (("--all-anomalies",), 20)])
+def test_a_few_anomalies_of_a_kind_are_shown_and_all_are_counted(history, tmp_path, options, shown):
+    jobs = (f"{number} 0 5 60 4 -1 -1 2 90 -1 1 1 1 1 1 1 -1 -1\n" for number in range(1, 21))
+    (tmp_path / "trace.swf").write_text("".join(jobs))
+    reply = history.run("import", "--from", "swf", tmp_path / "trace.swf", *options)
+    assert reply.stderr.count("more processors than requested") == shown
+    assert "20  more processors than requested" in reply.stdout

@@ -1,0 +1,73 @@
+"""An import while the collector is stopped."""
+
+import gzip
+import shutil
+
+import pytest
+
+from tests.support.receiver import Receiver, webhook_config, webhook_toml
+
+DAY_SECONDS = 86400
+
+
+@pytest.fixture(params=["on the server's host", "on another host"])
+def host(request, site, tmp_path, monkeypatch):
+    if site.is_real:
+        pytest.skip("it needs days to pass")
+    if request.param == "on the server's host":
+        settings = f"PBS_SERVER={site.server.name}\nPBS_HOME={site.server.home}\nPBS_EXEC={tmp_path}\n"
+        (tmp_path / "pbs.conf").write_text(settings)
+    monkeypatch.setenv("PBS_CONF_FILE", str(tmp_path / "pbs.conf"))
+    return request.param
+
+
+@pytest.fixture
+def receiver(site, tmp_path):
+    receiver = Receiver()
+    site.configure(webhook_toml(webhook_config(tmp_path, portal={"url": receiver.url})))
+    site.drain()
+    yield receiver
+    receiver.stop()
+
+
+def sent(receiver):
+    return [event for post in receiver.accepted for event in post.events]
+
+
+def imported(site, path):
+    reply = site.command("pbslife", "import", path)
+    assert reply.returncode == 0, reply.stderr
+    return reply.stdout
+
+
+def test_subscribers_get_what_they_would_have_got_with_no_import(site, host, receiver, tmp_path):
+    job = site.run("qsub -h -- /bin/true")
+    site.drain()
+    site.run(f"qalter -N renamed {job}")
+    site.run("pbs_rsub -N course -W Account_Name=physics -R 2359 -D 60")
+    site.cluster.advance(5)
+
+    said = imported(site, shutil.copytree(site.server.accounting, tmp_path / "copy"))
+    assert "0 new events, 1 already stored" in said
+    assert "Left 3 records to the collector of mars" in said
+
+    assert sent(receiver) != site.events() == sent(receiver)
+    data = {event["type"]: event["data"] for event in sent(receiver)}
+    assert data["pbs.job.altered"]["requestor"] == "alice"
+    assert data["pbs.reservation.submitted"].items() >= {"name": "course", "account": "physics"}.items()
+
+
+def test_a_file_that_was_compressed_before_it_was_read_is_imported(site, host):
+    site.run("qsub -h -- /bin/true")
+    site.drain()
+    job = site.run("qsub -- /bin/sleep 5")
+    site.cluster.advance(DAY_SECONDS)
+    site.run("qsub -h -- /bin/true")
+    log = min(site.server.accounting.iterdir())
+    log.with_suffix(".gz").write_bytes(gzip.compress(log.read_bytes()))
+    log.unlink()
+    if host == "on another host":
+        assert "Left 3 records" in imported(site, log.with_suffix(".gz"))
+        site.drain()
+    assert "3 new events, 1 already stored" in imported(site, log.with_suffix(".gz"))
+    assert "pbs.job.ended" in site.types(job)
