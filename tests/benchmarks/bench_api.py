@@ -17,7 +17,7 @@ from pathlib import Path
 import trustme
 
 from pbslife.bank import accounts, clusters, management
-from pbslife.bank.queries import BankQuery
+from pbslife.bank.queries import StatementQuery
 from pbslife.config import Config, Section
 from pbslife.service.api.client import Client
 from pbslife.service.api.remote import RemoteBank
@@ -44,10 +44,10 @@ def prepare(location, users):
 
 
 def statement(config):
-    with Client(config) as client:
+    with Client(config, print) as client:
         bank = RemoteBank(client)
         bank.clusters()
-        return bank.statement(BankQuery(user=bank.caller()))
+        return bank.statement(StatementQuery(user=(bank.caller(),)))
 
 
 def call(config, user, together, results):

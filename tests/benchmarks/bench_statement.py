@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 from pbslife.bank import clusters, funds, management
-from pbslife.bank.queries import BankQuery
+from pbslife.bank.queries import StatementQuery
 from pbslife.bank.records import Act
 from pbslife.bank.settlement import settle
 from pbslife.bank.stored import StoredBank
@@ -120,10 +120,10 @@ def main():
         bank, rng = StoredBank(store), random.Random(2)
         measure(
             "query: a user's statement",
-            lambda: bank.statement(BankQuery(user=f"{rng.choice(NAMES[1:])}u0")),
+            lambda: bank.statement(StatementQuery(user=(f"{rng.choice(NAMES[1:])}u0",))),
             51,
         )
-        measure("query: big's statement", lambda: bank.statement(BankQuery(account="big")), 11)
+        measure("query: big's statement", lambda: bank.statement(StatementQuery(account=("big",))), 11)
     for flags in ("-u a7u0", "-a big", "-a big -s 365d", "-A"):
         argv = [
             Path(sys.executable).with_name("sbank"),

@@ -17,14 +17,36 @@ class NoBankError(PbslifeError):
     """There is no store, or no cluster in it to ask about."""
 
 
+# Each question has a type with just the fields that it reads, so that none can be given and ignored.
 @dataclass(frozen=True, kw_only=True)
-class BankQuery(Query):
-    """With no `cluster`, it is about the only one, or the only one that has `account`."""
+class AccountQuery(Query):
+    """A row must pass every field that is set, with any one of that field's values.
 
-    account: str | None = None
-    user: str | None = None
-    job: str | None = None
-    """The id of a job, array or reservation, as users type it."""
+    The fields are named as the API's parameters are. With no `cluster`, it is about the only one, or the only
+    one that has the accounts.
+    """
+
+    account: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class MemberQuery(AccountQuery):
+    user: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatementQuery(MemberQuery):
+    since: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommitmentQuery(MemberQuery):
+    job: tuple[str, ...] = ()
+    """The ids of jobs, arrays or reservations, as users type them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LedgerQuery(CommitmentQuery):
     since: int | None = None
     until: int | None = None
     limit: int | None = None
@@ -127,7 +149,7 @@ class Tariff(TypedDict):
 
 
 class Bank(Protocol):
-    """Answers queries, from a store or from a server that has one. Each names the fields that it reads."""
+    """Answers queries, from a store or from a server that has one."""
 
     def caller(self) -> str | None:
         """The user whose accounts alone it shows, if it is limited to one's."""
@@ -135,22 +157,22 @@ class Bank(Protocol):
     def clusters(self) -> list[ClusterRow]:
         """One that has history and no bank has the mode `off`."""
 
-    def accounts(self, query: BankQuery) -> list[AccountRow]:
-        """`account`, or those of `user`, or all. With no `cluster`, those of every cluster."""
+    def accounts(self, query: MemberQuery) -> list[AccountRow]:
+        """By `account`, and by a `user` who is a member. With no `cluster`, those of every cluster."""
 
-    def users(self, query: BankQuery) -> list[UserRow]:
-        """`user`, the members of `account`, or all. With no `cluster`, those of every cluster."""
+    def users(self, query: MemberQuery) -> list[UserRow]:
+        """By `user`, and by an `account` that they are in. With no `cluster`, those of every cluster."""
 
-    def statement(self, query: BankQuery) -> list[BalanceRow]:
-        """`account`, or those of `user`, or all. With `since`, usage is what was used from then on."""
+    def statement(self, query: StatementQuery) -> list[BalanceRow]:
+        """Of the accounts that `accounts` gives. With `since`, usage is what was used from then on."""
 
-    def deposits(self, query: BankQuery) -> list[DepositRow]:
-        """Of `account`, or of all."""
+    def deposits(self, query: MemberQuery) -> list[DepositRow]:
+        """Of the accounts that `accounts` gives."""
 
-    def transactions(self, query: BankQuery) -> Iterator[TransactionRow]:
+    def transactions(self, query: LedgerQuery) -> Iterator[TransactionRow]:
         """Oldest first, by `account`, `user`, `job` and when they were posted; the latest `limit` of them."""
 
-    def commitments(self, query: BankQuery) -> list[CommitmentRow]:
-        """By `account`, with its descendants, and `user`."""
+    def commitments(self, query: CommitmentQuery) -> list[CommitmentRow]:
+        """By `account`, with its descendants, `user` and `job`."""
 
-    def tariff(self, query: BankQuery) -> Tariff: ...
+    def tariff(self, query: AccountQuery) -> Tariff: ...

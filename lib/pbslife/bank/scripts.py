@@ -3,33 +3,47 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+import string
+from collections.abc import Collection, Iterator, Mapping
 from getopt import GetoptError, gnu_getopt
 from pathlib import Path
 from typing import NamedTuple
 
+from pbslife.bank import qsub_rules
 from pbslife.errors import PbslifeError
+from pbslife.events.model import Json
 from pbslife.hook import pricing, resources
 
 MAX_SCRIPT_BYTES = 100 * 2**20
 """PBS's own default limit."""
 _MAX_DIRECTIVE = 65536
-_QSUB_OPTIONS = "a:A:c:C:e:fhIj:J:k:l:m:M:N:o:p:q:r:R:S:u:v:VW:XzP:G"
+_QSUB_OPTIONS = "a:A:c:C:e:fhIj:J:k:l:m:M:N:o:p:q:r:R:S:u:v:VW:XzP:"
 _FLAGS = {"Account_Name": "-A", "project": "-P", "array_indices_submitted": "-J"}
-_PAIR = re.compile(r"""(?:"[^"]*"|'[^']*'|[^,])+""")
+_PAIR = re.compile(r"""\s*([^=,]+)(?:=\s*((?:"[^"]*"|'[^']*'|[^,\s])*))?""", re.ASCII)
+_ATTRIBUTE = re.compile(r"""([^=,]+)=?((?:"[^"]*"|'[^']*'|[^,]|,(?![\w. ]+=))*)""")
+_DEFAULT_MAX_SUBJOBS = 10000
+# How TORQUE and Cray's PBS ask for a job's size. To pass over one would price the job as one cpu.
+_FOREIGN_SIZES = {"procs": "ncpus", "ppn": "ncpus", "mppwidth": "ncpus", "mppnppn": "ncpus", "gpus": "ngpus"}
 _COMMENT = re.compile(r"""("[^"]*"|'[^']*')|(?:^|\s)#.*""")
 
 
 class Script(NamedTuple):
     name: str
     options: Mapping[str, str]
-    """By qsub's flag: `-A`, `-q`."""
+    """By qsub's flag: `-A`, `-q`. Those of `-W` go by their names."""
     resources: Mapping[str, str]
-    defect: str | None
-    """What in the way it was saved keeps qsub from reading it."""
+    defects: list[str]
+    """Why qsub refuses or misreads it, though what it asks for is clear. Each follows the script's name."""
 
 
-def read_script(path: Path) -> Script:
+class Estimate(NamedTuple):
+    amount: int
+    """The most that the job, or the whole array, can cost."""
+    doubts: list[str]
+    """Why the server, as far as its settings are known, will refuse it. Each follows the script's name."""
+
+
+def _content(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_SCRIPT_BYTES + 1)
@@ -39,57 +53,106 @@ def read_script(path: Path) -> Script:
         raise PbslifeError(f"{path}: a job script can be at most {MAX_SCRIPT_BYTES >> 20} MB")
     if b"\0" in data[:64]:
         raise PbslifeError(f"{path}: not a text file that qsub can read; save it as UTF-8")
+    return data
+
+
+def read_script(path: Path) -> Script:
+    data = _content(path)
     options: dict[str, str] = {}
     asked: dict[str, str] = {}
+    defects = list(_saving_defects(data))
     for number, directive in _directives(data.decode("utf-8-sig", "replace")):
+        place = f"{path}:{number}"
+        if len(directive) > _MAX_DIRECTIVE:
+            raise PbslifeError(f"{place}: a directive can have at most {_MAX_DIRECTIVE:,} characters")
+        try:
+            given = _options(directive, place)
+        except PbslifeError:
+            given = _options(_COMMENT.sub(r"\1", directive), place)
+            defects.append(
+                f"has a comment in the directive on line {number}, which qsub refuses;"
+                " give it a line of its own"
+            )
         # Of a script's repeated options qsub keeps the last, but of its repeated resources the first.
-        for flag, value in _options(directive, f"{path}:{number}"):
-            options[flag] = value
-            for name, text in _pairs(value) if flag in ("-l", "-W") else ():
-                if flag == "-l":
+        for flag, value in given:
+            if flag == "-l":
+                for name, text in _resources(value, place):
                     asked.setdefault(name, text)
-                elif name in _FLAGS:
-                    options[_FLAGS[name]] = text
-    return Script(str(path), options, {name.lower(): text for name, text in asked.items()}, _defect(data))
+            elif flag == "-W":
+                for name, text in _ATTRIBUTE.findall(value):
+                    options[_FLAGS.get(name.strip(), name.strip())] = text.strip().strip("\"'")
+            else:
+                options[flag] = value
+    asked = {name.lower(): text for name, text in asked.items()}
+    for fault in qsub_rules.request_faults(asked, options.get("-J")):
+        raise PbslifeError(f"{path}: {fault}")
+    return Script(str(path), options, asked, [*defects, *qsub_rules.option_faults(options)])
 
 
-def script_price(script: Script, site: resources.Site, table: Mapping[str, Mapping[str, int]]) -> int:
-    """The most that the job, or the whole array, can cost."""
+def estimate_script(script: Script, facts: Json, table: Mapping[str, Mapping[str, int]]) -> Estimate:
+    """`facts` are the server's settings, as `hook.resources.Site` takes them, or empty."""
+    site = resources.Site(facts)
     queue = site.destination(script.options.get("-q", ""))
-    if queue is None or site.is_reservation(queue):
-        return 0
-    _check(script)
+    if queue is None:
+        return Estimate(0, [])
+    doubts = list(_resource_doubts(script, facts.get("resources")))
+    if site.is_reservation(queue):
+        return Estimate(0, doubts)
     try:
-        price, need = pricing.dearest(resources.needs(script.resources, queue, site), table)
+        needs = resources.needs(script.resources, queue, site)
         count = resources.subjob_count(script.options.get("-J"))
-    except ValueError:
-        raise PbslifeError(f"{script.name}: cannot read {_unreadable(script, site, queue)}") from None
+    except ValueError as error:
+        raise PbslifeError(f"{script.name}: cannot read its resources: {error}") from None
+    price, need = pricing.dearest(needs, table)
     if need and not need.walltime_seconds:
         raise PbslifeError(
             f"{script.name} sets no walltime; add `#PBS -l walltime=HH:MM:SS` above its first command"
         )
-    return price * count
+    if site.queues and queue and queue not in site.queues:
+        doubts.append(
+            f"names the queue {queue[:40]}, which the server lacks; it has {', '.join(site.queues)}"
+        )
+    elif needs and not any(one.fits for one in needs):
+        doubts.append(f"asks for more or less than {queue} allows; `qstat -Qf {queue}` shows the limits")
+    most = int(
+        site.queues.get(queue, {}).get("max_array_size")
+        or site.server.get("max_array_size")
+        or _DEFAULT_MAX_SUBJOBS
+    )
+    if count > most:
+        doubts.append(f"has {count:,} subjobs; PBS refuses more than max_array_size, here taken as {most:,}")
+    return Estimate(price * count, doubts)
 
 
-def _check(script: Script) -> None:
-    """Refuse what the gate never has to price, since PBS refuses it, and that has no one meaning."""
-    for name, text in script.resources.items():
-        if name.endswith("walltime") and text.count(":") > 2:
+def _resource_doubts(script: Script, defined: Collection[str] | None) -> Iterator[str]:
+    """`defined` names the site's own resources, if they are known."""
+    in_chunks = (
+        name for chunk in qsub_rules.chunks_of(script.resources.get("select", "")) for name, _ in chunk
+    )
+    properties = re.findall(r":([A-Za-z][\w-]*)(?=[:+#]|$)", script.resources.get("nodes", ""))
+    known = qsub_rules.KNOWN_RESOURCES | {name.lower() for name in defined or ()}
+    for name in dict.fromkeys((*script.resources, *in_chunks, *properties)):
+        if name in known:
+            continue
+        if name in _FOREIGN_SIZES:
             raise PbslifeError(
-                f"{script.name}: cannot read -l {name}={text[:100]}; write HH:MM:SS, with no days"
+                f"{script.name}: {name} is not a PBS resource;"
+                f" ask with -l select=NODES:{_FOREIGN_SIZES[name]}=NUMBER"
             )
-        if name in ("ncpus", "ngpus", "mem", "nodes") and "select" in script.resources:
-            raise PbslifeError(
-                f"{script.name}: -l {name} cannot be used with -l select; ask for it in the chunks"
-            )
+        verdict = (
+            "so qsub refuses it unless the site has defined it"
+            if defined is None
+            else "nor one of this site's"
+        )
+        yield f"asks for {name[:40]}, which is not a PBS resource, {verdict}"
 
 
 def _directives(text: str) -> Iterator[tuple[int, str]]:
     """Those before the first command, with their continuation lines."""
     prefix = os.environ.get("PBS_DPREFIX", "#PBS")
-    lines = enumerate(re.split(r"\r\n?|\n", text), 1)
+    lines = enumerate(text.split("\n" if "\n" in text else "\r"), 1)
     for number, line in lines:
-        line = line.strip()
+        line = line.strip(string.whitespace)
         if prefix and line.startswith(prefix):
             while line.endswith("\\") and len(line) <= _MAX_DIRECTIVE:
                 line = line[:-1] + next(lines, (0, ""))[1].rstrip()
@@ -99,12 +162,13 @@ def _directives(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _options(directive: str, place: str) -> list[tuple[str, str]]:
-    if len(directive) > _MAX_DIRECTIVE:
-        raise PbslifeError(f"{place}: a directive can have at most {_MAX_DIRECTIVE:,} characters")
     try:
-        options, rest = gnu_getopt(shlex.split(_COMMENT.sub(r"\1", directive)), _QSUB_OPTIONS)
+        words = shlex.split(directive)
+        options, rest = gnu_getopt(words, _QSUB_OPTIONS)
     except (ValueError, GetoptError) as error:
-        raise PbslifeError(f"{place}: cannot read this directive: {str(error).lower()}") from None
+        raise PbslifeError(f"{place}: cannot read this directive: {error}") from None
+    if words[-1:] == ["--"] and not rest:
+        rest = ["--"]
     if rest:
         raise PbslifeError(
             f"{place}: {rest[0][:40]!r} belongs to no option; write values without spaces, or quote them"
@@ -112,24 +176,19 @@ def _options(directive: str, place: str) -> list[tuple[str, str]]:
     return options
 
 
-def _pairs(text: str) -> Iterator[tuple[str, str]]:
-    for item in _PAIR.findall(text):
-        name, _, value = item.partition("=")
-        yield name.strip(), value.strip().strip("\"'")
+def _resources(text: str, place: str) -> Iterator[tuple[str, str]]:
+    if text.startswith("preempt_targets="):
+        # Its value is a list with commas, and takes all the rest.
+        yield "preempt_targets", text.partition("=")[2]
+        return
+    if re.search("^,|,,|,$", text):
+        raise PbslifeError(f"{place}: -l {text[:100]} has a comma too many; write its list without spaces")
+    for name, value in _PAIR.findall(text):
+        yield name.strip(string.whitespace), re.sub(r"""^(["'])(.*)\1$""", r"\2", value)
 
 
-def _unreadable(script: Script, site: resources.Site, queue: str) -> str:
-    for name, text in script.resources.items():
-        try:
-            resources.needs({name: text}, queue, site)
-        except ValueError:
-            return f"-l {name}={text[:100]}"
-    return f"-J {script.options['-J'][:100]}" if "-J" in script.options else "its resources"
-
-
-def _defect(data: bytes) -> str | None:
+def _saving_defects(data: bytes) -> Iterator[str]:
     if data.startswith(b"\xef\xbb\xbf"):
-        return "begins with a byte order mark, so qsub ignores its #PBS lines; save it as UTF-8 without one"
-    if b"\r" in data.partition(b"\n")[0]:
-        return "has Windows or old Mac line ends, which qsub cannot read; save it with Unix ones"
-    return None
+        yield "begins with a byte order mark, so qsub ignores its #PBS lines; save it as UTF-8 without one"
+    if b"\r\n" in data or b"\r" in data.partition(b"\n")[0]:
+        yield "has Windows or old Mac line ends, which qsub cannot read; save it with Unix ones"

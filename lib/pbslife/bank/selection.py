@@ -1,5 +1,7 @@
 """Decides which cluster a command is about."""
 
+from collections.abc import Collection
+
 from sqlalchemy import Connection
 
 from pbslife.bank import accounts, clusters
@@ -37,6 +39,20 @@ def chosen_cluster(
     raise PbslifeError(
         f"the bank has no cluster {name!r}; it has {names}, and `sbank cluster create` adds one"
     )
+
+
+def cluster_of_accounts(
+    connection: Connection, name: str | None, named: Collection[str], member: str | None
+) -> str:
+    """As `chosen_cluster`, for any number of accounts."""
+    if not named:
+        return chosen_cluster(connection, name).name
+    found = sorted({chosen_cluster(connection, name, account, member).name for account in named})
+    if len(found) > 1:
+        raise PbslifeError(
+            f"those accounts are on several clusters; ask for one of {', '.join(found)} with -c"
+        )
+    return found[0]
 
 
 def _has(connection: Connection, cluster: str, key: str, member: str | None) -> bool:

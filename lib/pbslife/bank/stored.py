@@ -4,7 +4,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 
-from sqlalchemy import ColumnElement, Connection, or_, select
+from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from pbslife.bank import accounts, clusters, ledger
 from pbslife.bank.accounts import account_key
@@ -12,23 +12,29 @@ from pbslife.bank.amounts import hours
 from pbslife.bank.balances import Books, read_books
 from pbslife.bank.commitments import commitments, merged
 from pbslife.bank.queries import (
+    AccountQuery,
     AccountRow,
     BalanceRow,
-    BankQuery,
     ClusterRow,
+    CommitmentQuery,
     CommitmentRow,
     DepositRow,
+    LedgerQuery,
+    MemberQuery,
+    StatementQuery,
     Tariff,
     TransactionRow,
     UserRow,
 )
 from pbslife.bank.records import Account, Balance, Commitment, Entry
-from pbslife.bank.selection import chosen_cluster, known_clusters
+from pbslife.bank.selection import cluster_of_accounts, known_clusters
 from pbslife.errors import PbslifeError
 from pbslife.store.clusters import all_clusters
 from pbslife.store.database import Store
+from pbslife.store.literals import with_literals
 from pbslife.store.stream import id_matches
 from pbslife.store.tables.bank import bank_entries
+from pbslife.store.tables.history import jobs, reservations
 
 
 class StoredBank:
@@ -55,7 +61,7 @@ class StoredBank:
                 for one in known_clusters(connection)
             ]
 
-    def accounts(self, query: BankQuery) -> list[AccountRow]:
+    def accounts(self, query: MemberQuery) -> list[AccountRow]:
         rows = []
         with self._store.read() as connection:
             for cluster in self._each_cluster(connection, query):
@@ -73,20 +79,19 @@ class StoredBank:
                 ]
         return rows
 
-    def users(self, query: BankQuery) -> list[UserRow]:
+    def users(self, query: MemberQuery) -> list[UserRow]:
         rows = []
         with self._store.read() as connection:
             for cluster in self._each_cluster(connection, query):
                 keys = self._keys(connection, cluster, query.account, query.user)
                 members = accounts.members(connection, cluster, keys).values()
                 # Another user's default, or other accounts, may be ones that a member must not see.
-                users = {
-                    u for own in members for u in own if query.user in (None, u) and self._member in (None, u)
-                }
+                users = {user for own in members for user in own if self._member in (None, user)}
+                users &= set(query.user or users)
                 rows += _user_rows(connection, cluster, users)
         return rows
 
-    def statement(self, query: BankQuery) -> list[BalanceRow]:
+    def statement(self, query: StatementQuery) -> list[BalanceRow]:
         now = int(self._clock())
         with self._store.read() as connection:
             cluster = self._cluster(connection, query)
@@ -107,11 +112,11 @@ class StoredBank:
             for one in _listed(books.tree, keys)
         ]
 
-    def deposits(self, query: BankQuery) -> list[DepositRow]:
+    def deposits(self, query: MemberQuery) -> list[DepositRow]:
         now = int(self._clock())
         with self._store.read() as connection:
             cluster = self._cluster(connection, query)
-            keys = self._keys(connection, cluster, query.account, None)
+            keys = self._keys(connection, cluster, query.account, query.user)
             books = read_books(connection, cluster, keys)
         rows = []
         for account in _listed(books.tree, keys):
@@ -132,26 +137,32 @@ class StoredBank:
             ]
         return rows
 
-    def transactions(self, query: BankQuery) -> Iterator[TransactionRow]:
+    def transactions(self, query: LedgerQuery) -> Iterator[TransactionRow]:
         if query.limit is not None and query.limit < 1:
             raise PbslifeError("the limit must be at least 1")
         with self._store.read() as connection:
             cluster = self._cluster(connection, query)
-            named = [] if query.account is None or self._member is not None else [account_key(query.account)]
             # A deleted account keeps its entries.
-            known = list(accounts.accounts(connection, cluster, named, deleted=True))
-            keys = known or self._keys(connection, cluster, query.account, None)
+            keys = self._keys(connection, cluster, query.account, deleted=True)
         return self._transactions(cluster, keys, query)
 
-    def commitments(self, query: BankQuery) -> list[CommitmentRow]:
+    def commitments(self, query: CommitmentQuery) -> list[CommitmentRow]:
         with self._store.read() as connection:
             cluster = self._cluster(connection, query)
-            keys = self._keys(connection, cluster, query.account, None)
+            keys = self._keys(connection, cluster, query.account)
             tree = accounts.accounts(connection, cluster, keys)
             if keys is not None and self._member is None:
                 tree |= accounts.descendants(connection, cluster, keys)
             found = commitments(connection, cluster, None if keys is None else tree)
-        found = [one for one in found if one.account in tree and query.user in (None, one.user)]
+            named = _subjects(connection, cluster, query.job)
+        # Another user's job has lost its id before the filter sees it, which so cannot find it.
+        found = [
+            one
+            for one in map(self._as_shown, found)
+            if one.account in tree
+            and (not query.user or one.user in query.user)
+            and (not query.job or one.subject in named)
+        ]
         rows = [
             CommitmentRow(
                 cluster=cluster,
@@ -162,13 +173,13 @@ class StoredBank:
                 count=one.number,
                 hours=None if one.amount is None else hours(one.amount),
             )
-            for one in merged(map(self._as_shown, found))
+            for one in merged(found)
         ]
         return sorted(
             rows, key=lambda row: (account_key(row["account"]), -(row["hours"] or 0), row["job"] or "")
         )
 
-    def tariff(self, query: BankQuery) -> Tariff:
+    def tariff(self, query: AccountQuery) -> Tariff:
         with self._store.read() as connection:
             cluster = self._cluster(connection, query)
             return Tariff(
@@ -178,40 +189,47 @@ class StoredBank:
                 facts=clusters.server_facts(connection, cluster),
             )
 
-    def _cluster(self, connection: Connection, query: BankQuery) -> str:
-        return chosen_cluster(connection, query.cluster, query.account, self._member).name
+    def _cluster(self, connection: Connection, query: AccountQuery) -> str:
+        return cluster_of_accounts(connection, query.cluster, query.account, self._member)
 
     def _as_shown(self, commitment: Commitment) -> Commitment:
         if self._member in (None, commitment.user):
             return commitment
         return commitment._replace(subject="", state="-", amount=commitment.amount or 0)
 
-    def _each_cluster(self, connection: Connection, query: BankQuery) -> list[str]:
-        if query.cluster is None and query.account is None:
+    def _each_cluster(self, connection: Connection, query: AccountQuery) -> list[str]:
+        if query.cluster is None and not query.account:
             return [one.name for one in clusters.all_settings(connection)]
         return [self._cluster(connection, query)]
 
     def _keys(
-        self, connection: Connection, cluster: str, account: str | None, user: str | None
+        self,
+        connection: Connection,
+        cluster: str,
+        names: Collection[str],
+        users: Collection[str] = (),
+        *,
+        deleted: bool = False,
     ) -> list[str] | None:
-        """The accounts asked for that may be shown. None is all."""
-        allowed = None if self._member is None else accounts.accounts_of(connection, cluster, self._member)
-        if account is not None and allowed is not None:
-            if account_key(account) not in allowed:
-                raise PbslifeError(f"{self._member} is a member of no account {account!r} on {cluster}")
-            return [account_key(account)]
-        if account is not None:
-            return [accounts.account_named(connection, cluster, account).key]
-        if user is None or user == self._member:
-            return allowed
-        return [
-            key
-            for key in accounts.accounts_of(connection, cluster, user)
-            if allowed is None or key in allowed
-        ]
+        """The accounts that have one of the names and one of the users, and may be shown. None is all."""
+        keys = None if self._member is None else accounts.accounts_of(connection, cluster, self._member)
+        if names:
+            named = list(dict.fromkeys(map(account_key, names)))
+            known = accounts.accounts(connection, cluster, named, deleted=deleted) if keys is None else keys
+            for name in names:
+                if account_key(name) in known:
+                    continue
+                if self._member is None:
+                    raise accounts.unknown_account(cluster, name)
+                raise PbslifeError(f"{self._member} is a member of no account {name!r} on {cluster}")
+            keys = named
+        if not users or set(users) == {self._member}:
+            return keys
+        theirs = {key for own in accounts.memberships(connection, cluster, users).values() for key in own}
+        return sorted(theirs if keys is None else theirs.intersection(keys))
 
     def _transactions(
-        self, cluster: str, keys: list[str] | None, query: BankQuery
+        self, cluster: str, keys: list[str] | None, query: LedgerQuery
     ) -> Iterator[TransactionRow]:
         chosen = select(bank_entries).where(*self._conditions(cluster, keys, query))
         if query.limit is not None:
@@ -239,22 +257,40 @@ class StoredBank:
                 )
 
     def _conditions(
-        self, cluster: str, keys: list[str] | None, query: BankQuery
+        self, cluster: str, keys: list[str] | None, query: LedgerQuery
     ) -> Iterator[ColumnElement[bool]]:
         columns = bank_entries.c
         yield columns.cluster == cluster
         if keys is not None:
-            yield columns.account.in_(keys)
-        if query.user is not None:
-            yield columns.user == query.user
-        if query.job is not None:
-            yield id_matches(columns.subject, query.job)
+            yield with_literals(columns.account.in_(keys))
+        if query.user:
+            yield columns.user.in_(query.user)
+        if query.job:
+            yield _any_id(columns.subject, query.job)
         if self._member is not None:
             yield or_(columns.subject.is_(None), columns.user == self._member)
         if query.since is not None:
             yield columns.time >= query.since
         if query.until is not None:
             yield columns.time < query.until
+
+
+def _any_id(column: ColumnElement[str], ids: Collection[str]) -> ColumnElement[bool]:
+    return with_literals(or_(*(id_matches(column, typed) for typed in ids)))
+
+
+def _subjects(connection: Connection, cluster: str, ids: Collection[str]) -> set[str]:
+    """The whole ids under which these commit. A subjob commits as part of its array."""
+    if not ids:
+        return set()
+    subjects = {jobs: func.coalesce(jobs.c.array_id, jobs.c.id), reservations: reservations.c.id}
+    return {
+        found
+        for table, subject in subjects.items()
+        for found in connection.scalars(
+            select(subject).where(table.c.cluster == cluster, _any_id(table.c.id, ids))
+        )
+    }
 
 
 def _tree(connection: Connection, cluster: str, keys: list[str] | None) -> dict[str, Account]:

@@ -3,7 +3,9 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
+from pbslife.cli.common import remark
 from pbslife.config import Config
 from pbslife.history.queries.model import History
 
@@ -27,11 +29,11 @@ def open_history(config: Config) -> Iterator[History]:
         from pbslife.service.api.client import Client
         from pbslife.service.api.remote import RemoteHistory
 
-        with Client(config) as client:
+        with Client(config, partial(remark, "pbslife")) as client:
             yield RemoteHistory(client)
     else:
         from pbslife.history.queries.stored import StoredHistory
-        from pbslife.store.database import Store
+        from pbslife.service.upgrade import open_store
 
-        with Store(config.store_location) as store:
+        with open_store(config.store_location) as store:
             yield StoredHistory(store)

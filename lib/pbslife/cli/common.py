@@ -31,6 +31,11 @@ def new_app(description: str | None = None) -> typer.Typer:
     return typer.Typer(help=description, add_completion=False, pretty_exceptions_enable=False)
 
 
+def remark(program: str, message: str) -> None:
+    """Say something beside the answer, which alone goes to standard output."""
+    print(f"{program}: {printable(message)}", file=sys.stderr)
+
+
 def run_app(app: typer.Typer, program: str) -> None:
     """Run a program, showing what the user can mend as one line on standard error."""
     if isinstance(sys.stdout, io.TextIOWrapper):

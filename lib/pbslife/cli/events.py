@@ -19,8 +19,10 @@ from pbslife.cli.common import (
     new_app,
 )
 from pbslife.cli.selection import open_stored_site
+from pbslife.errors import PbslifeError
 from pbslife.events.cloudevent import cloudevent
 from pbslife.events.model import Event
+from pbslife.history.queries.model import check_count
 from pbslife.outputs import timeline
 from pbslife.outputs.listing import Format, write_json, write_listing
 from pbslife.store.stream import EventFilter, events_in_time_order, follow, recent_seq
@@ -52,11 +54,15 @@ def events(
 ) -> None:
     """List or follow lifecycle events."""
     if schema:
+        if any((job, user, kind, since, until, following, cluster, form is Format.CSV)):
+            raise PbslifeError("--schema prints the one JSON Schema of all events; give it alone")
         print(files("pbslife.events").joinpath("schema", "v1.json").read_text(), end="")
         return
+    check_count("ids", job or ())
+    check_count("types", kind or ())
     with open_stored_site(store, cluster, timezone) as (site, opened):
         zone = site.config.zone
-        start, end = site.time(since or None), site.time(until or None)
+        start, end = site.time(since), site.time(until)
         wanted = EventFilter(cluster, job or (), kind or (), user, since=start, until=end)
         if not following:
             with opened.read() as connection:

@@ -31,6 +31,7 @@ COMMANDS = {
     "serve": "serve",
     "token": "token",
     "store": "store",
+    "retire": "retire",
 }
 
 

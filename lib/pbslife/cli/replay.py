@@ -66,6 +66,8 @@ def replay(
 
     if not hooks and not qmgr:
         raise PbslifeError("name the policy to try: a hook's script, or --qmgr FILE")
+    if hook_config and not hooks:
+        raise PbslifeError("--hook-config is for a hook's script; name one, or leave it out")
     policy = replaying.Policy(hooks or (), hook_config, qmgr)
     jobs: Counter[str] = Counter()
     cpu_seconds: Counter[str] = Counter()

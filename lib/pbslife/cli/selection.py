@@ -10,6 +10,7 @@ import typer
 
 from pbslife.cli.backend import open_history
 from pbslife.config import Config, load_config
+from pbslife.errors import PbslifeError
 from pbslife.history.queries.model import History, check_choices
 from pbslife.history.queries.periods import local_zone_name, zone_or_local
 from pbslife.times import parse_time
@@ -82,15 +83,18 @@ def open_stored_site(
 ) -> Iterator[tuple[Site, "Store"]]:
     """For the commands that read the whole store, which no server answers for."""
     from pbslife.history.queries.stored import StoredHistory
-    from pbslife.store.database import Store
+    from pbslife.service.upgrade import open_store
 
     config = load_config(store=store, cluster=cluster, timezone=timezone)
-    with Store(config.store_location) as opened:
+    with open_store(config.store_location) as opened:
         yield _site_of(StoredHistory(opened), config, cluster), opened
 
 
 def words(typed: Texts) -> tuple[str, ...]:
     """The values of an option that may be repeated, or hold a list with commas."""
+    for text in typed or ():
+        if not text.replace(",", "").strip():
+            raise PbslifeError(f"{text!r} holds no value; give one, or leave the option out")
     return tuple(word.strip() for text in typed or () for word in text.split(",") if word.strip())
 
 

@@ -26,7 +26,7 @@ def serve(
 ) -> None:
     """Answer login nodes and services over HTTP: jobs, usage, balances, events and metrics."""
     from pbslife.service.api.settings import serve_settings
-    from pbslife.store.database import Store
+    from pbslife.service.upgrade import open_store
 
     config = load_config(store=store)
     settings = serve_settings(config, host, port)
@@ -35,7 +35,7 @@ def serve(
     except ModuleNotFoundError as error:
         raise PbslifeError(f"this needs {error.name}: install pbslife with its [serve] extra") from None
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
-    with Store(config.store_location) as opened:
+    with open_store(config.store_location) as opened:
         server = Server(opened, config, settings)
         logging.info("serving %s at %s", opened.location, server.url)
         # A full collection would walk all that was imported, and stall every request meanwhile.

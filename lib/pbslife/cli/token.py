@@ -11,7 +11,7 @@ from pbslife.config import load_config
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import Format, write_listing
 from pbslife.service.api import tokens
-from pbslife.store.database import Store
+from pbslife.service.upgrade import open_store
 from pbslife.times import local_text
 
 app = new_app("Make and revoke the tokens with which services call `pbslife serve`.")
@@ -36,7 +36,7 @@ def create(
         raise PbslifeError("say what it may read, with one of --admin, --user USER and --monitor")
     now = int(time.time())
     token = tokens.Token(name, chosen[0], user, now, now + days * 86400 if days else None)
-    with Store(load_config(store=store).store_location) as opened, opened.write() as connection:
+    with open_store(load_config(store=store).store_location) as opened, opened.write() as connection:
         secret = tokens.create_token(connection, token)
     print(secret)
     print("Keep this token now: the store holds only its digest.", file=sys.stderr)
@@ -46,7 +46,7 @@ def create(
 def list_tokens(form: FormatOption = Format.TABLE, store: StoreOption = None) -> None:
     """List the tokens, without their secrets."""
     config = load_config(store=store)
-    with Store(config.store_location) as opened, opened.read() as connection:
+    with open_store(config.store_location) as opened, opened.read() as connection:
         rows = [
             token._asdict() | {"state": token.state(time.time())} for token in tokens.all_tokens(connection)
         ]
@@ -59,6 +59,6 @@ def list_tokens(form: FormatOption = Format.TABLE, store: StoreOption = None) ->
 @app.command()
 def revoke(name: Name, store: StoreOption = None) -> None:
     """Make a token useless at once, also for streams that are open."""
-    with Store(load_config(store=store).store_location) as opened, opened.write() as connection:
+    with open_store(load_config(store=store).store_location) as opened, opened.write() as connection:
         tokens.revoke_token(connection, name, int(time.time()))
     print(f"Revoked {name}.")

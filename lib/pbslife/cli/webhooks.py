@@ -21,7 +21,7 @@ from pbslife.outputs.webhooks.endpoint import Verdict
 from pbslife.outputs.webhooks.signing import write_new_secret
 from pbslife.outputs.webhooks.subscribers import configured_subscribers, subscriber_named
 from pbslife.outputs.webhooks.subscriptions import Subscription, all_subscriptions, lag_of, subscribe
-from pbslife.store.database import Store
+from pbslife.service.upgrade import open_store
 from pbslife.times import local_text, parse_time
 
 app = new_app("See and steer the delivery of events to subscribers.")
@@ -41,7 +41,7 @@ def list_subscribers(form: FormatOption = Format.TABLE, store: StoreOption = Non
     """Show each subscriber's position, lag and last error."""
     config = load_config(store=store)
     configured = [subscription_of(subscriber) for subscriber in configured_subscribers(config)]
-    with Store(config.store_location) as opened, opened.read() as connection:
+    with open_store(config.store_location) as opened, opened.read() as connection:
         rows = {
             each.name: _row(connection, each, config.zone, form) for each in all_subscriptions(connection)
         }
@@ -74,6 +74,8 @@ def replay(
     """Send the stream again from an event or a time."""
     if (first is None) == (since is None):
         raise PbslifeError("say where to start, with either --from SEQUENCE or --since TIME")
+    if timezone and since is None:
+        raise PbslifeError("--timezone is the zone of --since; leave it out with --from")
     config = load_config(store=store, timezone=timezone)
     start = None if since is None else parse_time(since, config.zone)
     with _changing(config, name) as connection:
@@ -91,7 +93,7 @@ def refused(
 ) -> None:
     """List the events that are set aside."""
     config = load_config(store=store)
-    with Store(config.store_location) as opened, opened.read() as connection:
+    with open_store(config.store_location) as opened, opened.read() as connection:
         rows = (
             aside._asdict() | {"set_aside_at": _time(aside.set_aside_at, config.zone, form)}
             for aside in control.events_aside(connection, name)
@@ -161,7 +163,7 @@ def new_secret(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
 @contextmanager
 def _changing(config: Config, name: str) -> Iterator[Connection]:
     """A subscriber can be steered as soon as it is configured, before a collector has met it."""
-    with Store(config.store_location) as opened, opened.write() as connection:
+    with open_store(config.store_location) as opened, opened.write() as connection:
         if name in config.file.section("webhooks").values:
             subscribe(connection, subscription_of(subscriber_named(config, name)))
         yield connection

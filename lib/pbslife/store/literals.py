@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import BindParameter, ColumnElement
+from sqlalchemy import BindParameter, ColumnElement, bindparam
 from sqlalchemy.sql.visitors import replacement_traverse
 
 
@@ -10,6 +10,10 @@ def with_literals(condition: ColumnElement[bool]) -> ColumnElement[bool]:
     """The same condition, whose values SQLAlchemy quotes into the statement. They take no variable."""
 
     def quoted(element: Any, **_: Any) -> Any:
-        return element.render_literal_execute() if isinstance(element, BindParameter) else None
+        # SQLAlchemy will not quote a text that holds its own placeholder, so that one stays a variable.
+        if not isinstance(element, BindParameter) or "__[POSTCOMPILE_" in str(element.value):
+            return None
+        # Under a new name, since the statement may use the old one elsewhere as a variable.
+        return bindparam(None, element.value, element.type, expanding=element.expanding, literal_execute=True)
 
     return replacement_traverse(condition, {}, quoted)

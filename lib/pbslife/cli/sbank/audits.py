@@ -17,7 +17,7 @@ from pbslife.config import load_config
 from pbslife.errors import PbslifeError
 from pbslife.hook.pricing import RATE_SCALE
 from pbslife.outputs.listing import Format, write_listing
-from pbslife.store.database import Store
+from pbslife.service.upgrade import open_store
 from pbslife.times import parse_time
 
 
@@ -32,7 +32,7 @@ def audit(
     """Recompute every balance from the entries and the runs. Fails if any differs."""
     check_texts(cluster=cluster)
     results = {}
-    with Store(load_config(store=store).store_location) as opened:
+    with open_store(load_config(store=store).store_location) as opened:
         with opened.read() as connection:
             chosen = all_settings(connection) if cluster is None else [chosen_cluster(connection, cluster)]
         for settings in chosen:
@@ -59,7 +59,7 @@ def uncharged(
     """List the runs and reservations that no account pays for, since the cluster's first deposit."""
     check_texts(cluster=cluster)
     config = load_config(store=store, cluster=cluster)
-    with Store(config.store_location) as opened, opened.read() as connection:
+    with open_store(config.store_location) as opened, opened.read() as connection:
         config = site_config(connection, config)
         name = chosen_cluster(connection, config.cluster).name
         start = None if since is None else parse_time(since, config.zone)

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from pbslife.bank.queries import Bank, NoBankError
 from pbslife.cli.backend import asks_server
+from pbslife.cli.common import remark
 from pbslife.config import Config
 
 
@@ -16,12 +18,12 @@ def open_bank(config: Config) -> Iterator[Bank]:
         from pbslife.service.api.client import Client
         from pbslife.service.api.remote import RemoteBank
 
-        with Client(config) as client:
+        with Client(config, partial(remark, "sbank")) as client:
             yield RemoteBank(client)
         return
 
     from pbslife.bank.stored import StoredBank
-    from pbslife.store.database import Store
+    from pbslife.service.upgrade import open_store
 
     location = config.store_location
     path = Path(location).expanduser()
@@ -30,5 +32,5 @@ def open_bank(config: Config) -> Iterator[Bank]:
             f"there is no store at {location}. Name one with --store or PBSLIFE_STORE,"
             " or make one with `sbank cluster create -c NAME`."
         )
-    with Store(location) as store:
+    with open_store(location) as store:
         yield StoredBank(store)

@@ -4,21 +4,19 @@ import math
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from pbslife.bank.amounts import amount_of, hours, hours_down, hours_up, parse_hours
-from pbslife.bank.queries import BalanceRow
+from pbslife.bank.queries import BalanceRow, StatementQuery
 from pbslife.bank.records import BY_ACCOUNT
-from pbslife.bank.scripts import Script, read_script, script_price
+from pbslife.bank.scripts import Script, read_script
 from pbslife.cli.common import FormatOption, StoreOption, new_app
 from pbslife.cli.sbank import options, statements
-from pbslife.cli.sbank.reading import Reader, reading, warn
+from pbslife.cli.sbank.reading import Reader, reading, script_amount, warn
 from pbslife.errors import PbslifeError
-from pbslife.hook.resources import Site
 from pbslife.outputs.listing import Format, write_listing
 
 balance = new_app("See what accounts have available.")
@@ -27,7 +25,7 @@ balance = new_app("See what accounts have available.")
 @balance.command()
 def statement(
     cluster: options.Cluster = None,
-    account: options.AnyAccount = None,
+    account: options.AnyAccounts = None,
     every_account: Annotated[bool, typer.Option("--all", "-A", help="All accounts, not only yours.")] = False,
     user: options.OtherUser = None,
     only_user: Annotated[bool, typer.Option("--useronly", "-U", help="Leave out the other users.")] = False,
@@ -47,12 +45,24 @@ def statement(
     """Show usage, limit and available hours, by account and user."""
     if bare is not None and start is not None:
         raise PbslifeError("-b gives what is available now, and -s what was used; give one of them")
+    if sum(map(bool, (account, every_account, bare))) > 1:
+        raise PbslifeError("-a, -A and -b each say which accounts to show; give one of them")
+    if bare is not None and only_user and form is Format.TABLE:
+        raise PbslifeError("-b gives the account's hours, and -U a user's rows; give one of them")
+    named = options.each(account) if bare is None else (bare,)
     with reading(store, cluster) as reader:
         who, since = user or reader.caller, reader.time(start)
-        query = reader.query(account=account if bare is None else bare, user=None if every_account else who)
-        found = reader.bank.statement(replace(query, since=since))
+        if named:
+            found = _statement(reader, named, user, since)
+        else:
+            members = () if every_account else (who,)
+            found = reader.bank.statement(
+                StatementQuery(cluster=reader.config.cluster, user=members, since=since)
+            )
     if only_user:
-        found = _of_user(found, who, keep_all=query.account is not None)
+        found = _of_user(found, who, keep_all=bool(named))
+    elif every_account and user and form is not Format.TABLE:
+        warn("with -A, -u only stars that user in a table; add -U to keep their rows alone")
     if form is not Format.TABLE:
         columns = statements.COLUMNS if since is None else statements.USAGE_COLUMNS
         write_listing(statements.user_rows(found), columns, form)
@@ -95,8 +105,6 @@ def checkscript(
 ) -> None:
     """Show the hours that would be left after submitting a job script."""
     script = read_script(path)
-    if script.defect:
-        warn(f"{path} {script.defect}")
     with reading(store, cluster) as reader:
         _show_request(*_judge(reader, script, user), verbose, form)
 
@@ -104,8 +112,8 @@ def checkscript(
 def submit(path: options.ScriptPath, cluster: options.Cluster = None, store: StoreOption = None) -> None:
     """Show the balance before and after a job script, then submit it with qsub."""
     script = read_script(path)
-    if script.defect:
-        raise PbslifeError(f"{path} {script.defect}")
+    if script.defects:
+        raise PbslifeError("\n".join(f"{path} {defect}" for defect in script.defects))
     with reading(store, cluster) as reader:
         found, amount = _judge(reader, script, None)
     print("\n".join(statements.statement_lines([found], reader.caller, reader.config.zone)), end="\n\n")
@@ -125,12 +133,25 @@ def _balance_of(reader: Reader, account: str | None, user: str | None) -> Balanc
     if account is None:
         account = reader.default_account(user)["default_account"]
         warn(f"no account is named, so this is for the default account, {account}")
-    return reader.bank.statement(reader.query(account=account))[0]
+    return _statement(reader, (account,), user)[0]
+
+
+def _statement(
+    reader: Reader, accounts: tuple[str, ...], user: str | None, since: int | None = None
+) -> list[BalanceRow]:
+    """Of the named accounts. A user who is named with them must be in each."""
+    found = reader.bank.statement(
+        StatementQuery(cluster=reader.config.cluster, account=accounts, since=since)
+    )
+    for row in found:
+        if user is not None and user not in row["users"]:
+            raise PbslifeError(f"{user} is not a member of {row['account']}; leave out -u to see the account")
+    return found
 
 
 def _judge(reader: Reader, script: Script, user: str | None) -> tuple[BalanceRow, int]:
-    tariff = reader.bank.tariff(reader.query(account=script.options.get("-A")))
-    amount = script_price(script, Site(tariff["facts"]), tariff["rates"])
+    tariff = reader.tariff(script.options.get("-A"))
+    amount = script_amount(script, tariff)
     account = script.options.get("-A" if tariff["account_field"] == BY_ACCOUNT else "-P")
     return _balance_of(reader, account, user), amount
 

@@ -9,12 +9,11 @@ import typer
 
 from pbslife.bank.amounts import MAX_HOURS, hours_up, parse_number
 from pbslife.bank.queries import NoBankError
-from pbslife.bank.scripts import read_script, script_price
+from pbslife.bank.scripts import read_script
 from pbslife.cli.common import StoreOption, new_app
 from pbslife.cli.sbank import options
-from pbslife.cli.sbank.reading import reading, warn
+from pbslife.cli.sbank.reading import reading, script_amount, warn
 from pbslife.errors import PbslifeError
-from pbslife.hook.resources import Site
 
 time = new_app("Work out CPU hours.")
 
@@ -53,6 +52,8 @@ def estimate(
     walltime = parse_number(text, "the time in hours", MAX_HOURS)
     if not walltime:
         raise PbslifeError("the time must be greater than 0 hours")
+    if tasks is not None and (nodes or cores):
+        raise PbslifeError("-n gives all the cores, in place of -N and -c; give one or the other")
     if tasks is None:
         if nodes is None:
             raise PbslifeError("give the number of nodes with -N, or of cores in all with -n")
@@ -72,14 +73,14 @@ def estimatescript(
 ) -> None:
     """Show the most that a job script can cost, in whole CPU hours."""
     script = read_script(path)
-    if script.defect:
-        warn(f"{path} {script.defect}")
     try:
         with reading(store, cluster) as reader:
-            tariff = reader.bank.tariff(reader.query(account=script.options.get("-A")))
-        amount = script_price(script, Site(tariff["facts"]), tariff["rates"])
-    except NoBankError:
-        amount = script_price(script, Site(), {})
+            tariff = reader.tariff(script.options.get("-A"))
+    except NoBankError as error:
+        if store or cluster:
+            warn(f"this is at 1 for each cpu-hour, since {error}")
+        tariff = None
+    amount = script_amount(script, tariff)
     print(f"Requested hours = {hours_up(amount):,}" if verbose else hours_up(amount))
 
 

@@ -14,6 +14,7 @@ from pbslife.bank.amounts import hours_text, parse_hours
 from pbslife.cli.common import StoreOption, new_app
 from pbslife.cli.sbank import options
 from pbslife.cli.sbank.writing import check_texts, writing
+from pbslife.errors import PbslifeError
 from pbslife.history.queries.periods import local_zone_name
 from pbslife.times import local_text, parse_time
 
@@ -82,8 +83,9 @@ def deduct(
 
 @refund.command()
 def job(
-    job_id: Annotated[
-        str, typer.Option("--jobid", "-j", metavar="ID", help="A job, array, subjob or reservation.")
+    ids: Annotated[
+        list[str],
+        typer.Option("--jobid", "-j", metavar="ID", help="A job, array, subjob or reservation; repeatable."),
     ],
     cluster: options.Cluster = None,
     account: Annotated[
@@ -96,17 +98,20 @@ def job(
     reason: options.Reason = "",
     store: StoreOption = None,
 ) -> None:
-    """Refund a job's charge, whole or in part."""
+    """Refund the charges of jobs, or part of one job's."""
     amount = None if time is None else parse_hours(time)
-    check_texts(id=job_id)
+    if amount is not None and len(options.each(ids)) > 1:
+        raise PbslifeError("-t refunds part of one job's charge; give one -j with it, or leave it out")
     with writing(store, cluster, account, reason) as writer:
-        paid = refunds.refund(
-            writer.connection, writer.cluster, job_id.strip(), writer.act, amount=amount, to=account
-        )
-        for key, part in paid.amounts.items():
-            writer.report(f"Refunded {hours_text(part)} CPU hours for {job_id}.", key)
-        if paid.left:
-            writer.report(f"{hours_text(paid.left)} CPU hours of the charge remain.")
+        for job_id in options.each(ids):
+            check_texts(id=job_id)
+            paid = refunds.refund(
+                writer.connection, writer.cluster, job_id.strip(), writer.act, amount=amount, to=account
+            )
+            for key, part in paid.amounts.items():
+                writer.report(f"Refunded {hours_text(part)} CPU hours for {job_id}.", key)
+            if paid.left:
+                writer.report(f"{hours_text(paid.left)} CPU hours of the charge remain.")
 
 
 def _end_of(typed: str, zone: tzinfo) -> int:

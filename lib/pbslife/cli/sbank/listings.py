@@ -1,23 +1,22 @@
 """`sbank transactions`, `sbank committed` and `sbank deposits`."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
 
+from pbslife.bank.queries import CommitmentQuery, LedgerQuery, MemberQuery
 from pbslife.cli.common import FormatOption, SinceOption, StoreOption, UntilOption
 from pbslife.cli.sbank import options
+from pbslife.cli.sbank.options import each
 from pbslife.cli.sbank.reading import reading, show
 from pbslife.outputs.listing import Format
 
 
 def transactions(
     cluster: options.Cluster = None,
-    account: options.AnyAccount = None,
-    user: options.AnyUser = None,
-    job: Annotated[
-        str | None, typer.Option("--jobid", "-j", metavar="ID", help="Only this job, array or reservation.")
-    ] = None,
+    account: options.AnyAccounts = None,
+    user: options.AnyUsers = None,
+    job: options.AnyJobs = None,
     since: SinceOption = None,
     until: UntilOption = None,
     limit: Annotated[
@@ -28,8 +27,15 @@ def transactions(
 ) -> None:
     """List the ledger's entries: deposits, deductions, charges and refunds."""
     with reading(store, cluster) as reader:
-        query = reader.query(account=account, user=user)
-        query = replace(query, job=job, since=reader.time(since), until=reader.time(until), limit=limit)
+        query = LedgerQuery(
+            cluster=reader.config.cluster,
+            account=each(account),
+            user=each(user),
+            job=each(job),
+            since=reader.time(since),
+            until=reader.time(until),
+            limit=limit,
+        )
         columns = ("id", "time", "account", "kind", "hours", "user", "job", "author", "reason")
         show(
             reader.bank.transactions(query),
@@ -42,24 +48,30 @@ def transactions(
 
 def committed(
     cluster: options.Cluster = None,
-    account: options.AnyAccount = None,
-    user: options.AnyUser = None,
+    account: options.AnyAccounts = None,
+    user: options.AnyUsers = None,
+    job: options.AnyJobs = None,
     form: FormatOption = Format.TABLE,
     store: StoreOption = None,
 ) -> None:
     """List the most that each live job and reservation can still cost."""
     with reading(store, cluster) as reader:
-        rows = reader.bank.commitments(reader.query(account=account, user=user))
+        rows = reader.bank.commitments(
+            CommitmentQuery(
+                cluster=reader.config.cluster, account=each(account), user=each(user), job=each(job)
+            )
+        )
         show(rows, form, reader.config, ("account", "job", "user", "state", "count", "hours"), ("cluster",))
 
 
 def deposits(
     cluster: options.Cluster = None,
-    account: options.AnyAccount = None,
+    account: options.AnyAccounts = None,
     form: FormatOption = Format.TABLE,
     store: StoreOption = None,
 ) -> None:
     """List the deposits that are in force or still to begin, and what is left of each."""
     with reading(store, cluster) as reader:
         columns = ("id", "account", "hours", "left_hours", "start", "end", "every", "author", "reason")
-        show(reader.bank.deposits(reader.query(account=account)), form, reader.config, columns)
+        query = MemberQuery(cluster=reader.config.cluster, account=each(account))
+        show(reader.bank.deposits(query), form, reader.config, columns)

@@ -9,9 +9,17 @@ Cluster = Annotated[
     str | None, typer.Option("--cluster", "-c", metavar="NAME", help="The cluster, if there are several.")
 ]
 Account = Annotated[str, typer.Option("--account", "-a", metavar="NAME", help="The account.")]
-AnyAccount = Annotated[str | None, typer.Option("--account", "-a", metavar="NAME", help="Only this account.")]
-User = Annotated[str, typer.Option("--user", "-u", metavar="NAME", help="The user.")]
-AnyUser = Annotated[str | None, typer.Option("--user", "-u", metavar="NAME", help="Only this user.")]
+AnyAccounts = Annotated[
+    list[str] | None, typer.Option("--account", "-a", metavar="NAME", help="Only this account; repeatable.")
+]
+Users = Annotated[list[str], typer.Option("--user", "-u", metavar="NAME", help="The user; repeatable.")]
+AnyUsers = Annotated[
+    list[str] | None, typer.Option("--user", "-u", metavar="NAME", help="Only this user; repeatable.")
+]
+AnyJobs = Annotated[
+    list[str] | None,
+    typer.Option("--jobid", "-j", metavar="ID", help="Only this job, array or reservation; repeatable."),
+]
 OtherUser = Annotated[
     str | None, typer.Option("--user", "-u", metavar="NAME", help="This user in place of you.")
 ]
@@ -21,3 +29,8 @@ ScriptPath = Annotated[
     Path, typer.Option("--scriptname", "--script", "-s", metavar="FILE", help="A job script with #PBS lines.")
 ]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Say more.")]
+
+
+def each(given: list[str] | None) -> tuple[str, ...]:
+    """The different values of an option that may be repeated."""
+    return tuple(dict.fromkeys(given or ()))

@@ -6,7 +6,7 @@ import typer
 
 from pbslife.bank import funds, management
 from pbslife.bank.accounts import default_accounts
-from pbslife.bank.queries import BankQuery
+from pbslife.bank.queries import MemberQuery
 from pbslife.cli.common import FormatOption, StoreOption, new_app
 from pbslife.cli.sbank import options
 from pbslife.cli.sbank.reading import reading, show_bare
@@ -77,35 +77,36 @@ def list_(
 ) -> None:
     """List accounts; with -v, under headings and with their parents and members."""
     with reading(store, cluster) as reader:
-        rows = reader.bank.accounts(BankQuery(cluster=cluster))
+        rows = reader.bank.accounts(MemberQuery(cluster=cluster))
         show_bare(rows, form, reader.config, verbose, ("cluster", "account"), ("parent", "members"))
 
 
 @project.command()
 def useradd(
     account: options.Account,
-    user: options.User,
+    users: options.Users,
     cluster: options.Cluster = None,
     default: Annotated[
         bool, typer.Option("--setdefault/--nosetdefault", " /-s", help="Make it the user's default account.")
     ] = True,
     store: StoreOption = None,
 ) -> None:
-    """Make a user a member of an account."""
-    add_member(store, cluster, account, user, default)
+    """Make users members of an account."""
+    add_members(store, cluster, account, users, default)
 
 
 @project.command()
 def userdel(
-    account: options.Account, user: options.User, cluster: options.Cluster = None, store: StoreOption = None
+    account: options.Account, users: options.Users, cluster: options.Cluster = None, store: StoreOption = None
 ) -> None:
-    """Take a user out of an account."""
-    check_texts(user=user)
+    """Take users out of an account."""
     with writing(store, cluster, account) as writer:
-        management.remove_member(writer.connection, writer.cluster, account, user)
-        default = default_accounts(writer.connection, writer.cluster, [user]).get(user)
-        now = f"Their default account is {default}." if default else "They have no account left."
-        writer.report(f"Removed {user} from {account}. {now}")
+        for user in options.each(users):
+            check_texts(user=user)
+            management.remove_member(writer.connection, writer.cluster, account, user)
+            default = default_accounts(writer.connection, writer.cluster, [user]).get(user)
+            now = f"Their default account is {default}." if default else "They have no account left."
+            writer.report(f"Removed {user} from {account}. {now}")
 
 
 @project.command()
@@ -125,8 +126,11 @@ def expire(
         writer.report(f"Ended {len(ended)} deposit{'s' * (len(ended) != 1)}.", account)
 
 
-def add_member(store: str | None, cluster: str | None, account: str, user: str, default: bool) -> None:
+def add_members(
+    store: str | None, cluster: str | None, account: str, users: list[str], default: bool
+) -> None:
     with writing(store, cluster, account) as writer:
-        management.add_member(writer.connection, writer.cluster, account, user, default=default)
-        now = default_accounts(writer.connection, writer.cluster, [user])[user]
-        writer.report(f"{user} is a member of {account}. Their default account is {now}.")
+        for user in options.each(users):
+            management.add_member(writer.connection, writer.cluster, account, user, default=default)
+            now = default_accounts(writer.connection, writer.cluster, [user])[user]
+            writer.report(f"{user} is a member of {account}. Their default account is {now}.")

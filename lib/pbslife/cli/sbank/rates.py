@@ -27,7 +27,7 @@ def list_(
 ) -> None:
     """List the rates. The first row is for reservations, and for every queue without its own."""
     with reading(store, cluster) as reader:
-        table = reader.bank.tariff(reader.query())["rates"]
+        table = reader.tariff()["rates"]
     rows = [{"queue": queue or None, **_rates(table, queue)} for queue in sorted({"", *table})]
     show(rows, form, reader.config, ("queue", *DEFAULT_RATES))
 

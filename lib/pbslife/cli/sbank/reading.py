@@ -2,14 +2,15 @@
 
 import os
 import pwd
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import cached_property
 
-from pbslife.bank.queries import Bank, BankQuery, NoBankError, UserRow
+from pbslife.bank.queries import AccountQuery, Bank, MemberQuery, NoBankError, Tariff, UserRow
+from pbslife.bank.scripts import Script, estimate_script
+from pbslife.cli.common import remark
 from pbslife.cli.sbank.backend import open_bank
 from pbslife.config import Config, load_config
 from pbslife.errors import PbslifeError
@@ -32,15 +33,18 @@ class Reader:
     def caller(self) -> str:
         return self.bank.caller() or os.environ.get("USER") or login_name()
 
-    def query(self, *, account: str | None = None, user: str | None = None) -> BankQuery:
-        return BankQuery(cluster=self.config.cluster, account=account, user=user)
+    def tariff(self, account: str | None = None) -> Tariff:
+        """`account` tells which cluster's, if nothing else does."""
+        return self.bank.tariff(
+            AccountQuery(cluster=self.config.cluster, account=(account,) if account else ())
+        )
 
     def time(self, typed: str | None) -> int | None:
         return None if typed is None else parse_time(typed, self.config.zone)
 
     def default_account(self, user: str | None) -> UserRow:
         user = user or self.caller
-        rows = self.bank.users(self.query(user=user))
+        rows = self.bank.users(MemberQuery(cluster=self.config.cluster, user=(user,)))
         if not rows:
             raise PbslifeError(
                 f"{user} has no default account; an admin adds one with `sbank project useradd`"
@@ -52,7 +56,7 @@ class Reader:
 
     def node_cpus(self) -> tuple[str, list[int]]:
         """The cluster's name, and the cpus of each of its hosts."""
-        tariff = self.bank.tariff(self.query())
+        tariff = self.tariff()
         sizes = {host: kind["host_size"][0] for kind in Site(tariff["facts"]).nodes for host in kind["hosts"]}
         if not any(sizes.values()):
             raise NoBankError(
@@ -96,7 +100,15 @@ def login_name() -> str:
 
 
 def warn(message: str) -> None:
-    print(f"sbank: {printable(message)}", file=sys.stderr)
+    remark("sbank", message)
+
+
+def script_amount(script: Script, tariff: Tariff | None) -> int:
+    """The most that it can cost, with a warning of each reason why qsub would not take it."""
+    estimate = estimate_script(script, tariff["facts"] if tariff else {}, tariff["rates"] if tariff else {})
+    for reason in (*script.defects, *estimate.doubts):
+        warn(f"{script.name} {reason}")
+    return estimate.amount
 
 
 def show(

@@ -1,6 +1,6 @@
 """`sbank user`."""
 
-from pbslife.bank.queries import BankQuery
+from pbslife.bank.queries import MemberQuery
 from pbslife.cli.common import FormatOption, StoreOption, new_app
 from pbslife.cli.sbank import options
 from pbslife.cli.sbank.reading import reading, show_bare
@@ -11,26 +11,28 @@ user = new_app("See users and their default accounts.")
 
 @user.command()
 def create(
-    account: options.Account, name: options.User, cluster: options.Cluster = None, store: StoreOption = None
+    account: options.Account, names: options.Users, cluster: options.Cluster = None, store: StoreOption = None
 ) -> None:
-    """Make a user a member of an account. Their first account becomes their default."""
-    from pbslife.cli.sbank.projects import add_member
+    """Make users members of an account. Their first account becomes their default."""
+    from pbslife.cli.sbank.projects import add_members
 
-    add_member(store, cluster, account, name, default=False)
+    add_members(store, cluster, account, names, default=False)
 
 
 @user.command("list")
 def list_(
     cluster: options.Cluster = None,
-    account: options.AnyAccount = None,
-    name: options.AnyUser = None,
+    account: options.AnyAccounts = None,
+    name: options.AnyUsers = None,
     verbose: options.Verbose = False,
     form: FormatOption = Format.TABLE,
     store: StoreOption = None,
 ) -> None:
     """List users and their default accounts; with -v, under headings and with all their accounts."""
     with reading(store, cluster) as reader:
-        rows = reader.bank.users(BankQuery(cluster=cluster, account=account, user=name))
+        rows = reader.bank.users(
+            MemberQuery(cluster=cluster, account=options.each(account), user=options.each(name))
+        )
         show_bare(rows, form, reader.config, verbose, ("user", "default_account"), ("cluster", "accounts"))
 
 

@@ -19,8 +19,8 @@ from pbslife.cli.sbank.reading import local_cluster, localised, login_name
 from pbslife.config import Config, load_config
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import printable
+from pbslife.service.upgrade import open_store
 from pbslife.store.clusters import all_clusters
-from pbslife.store.database import Store
 
 MAX_TEXT = 1000
 
@@ -52,7 +52,7 @@ def writing(
     """If `new`, the store is made if need be, and the cluster need not exist."""
     config = load_config(store=store, cluster=cluster)
     check_texts(cluster=cluster, account=account, reason=reason)
-    with Store(config.store_location, create=new) as opened, opened.write() as connection:
+    with open_store(config.store_location, create=new) as opened, opened.write() as connection:
         config = site_config(connection, config)
         name = config.cluster or (None if known_clusters(connection) else local_cluster())
         if not new or name is None:
@@ -61,7 +61,14 @@ def writing(
         if author == "root":
             author = os.environ.get("SUDO_USER") or author
         writer = Writer(connection, config, name, Act(int(time.time()), printable(author), reason.strip()))
-        yield writer
+        try:
+            yield writer
+        except PbslifeError as error:
+            if writer.lines:
+                raise PbslifeError(
+                    f"{error}\nNothing was changed: a command does all of its work or none."
+                ) from error
+            raise
     for line in writer.lines:
         print(printable(line))
 

@@ -7,8 +7,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, FromClause, and_, func, or_, select
 
 from pbslife.errors import PbslifeError
+from pbslife.history.queries.accounts import in_accounts
 from pbslife.history.queries.model import Selection
 from pbslife.store.clusters import cluster_status
+from pbslife.store.literals import with_literals
 from pbslife.store.tables.events import events
 
 Condition = ColumnElement[bool]
@@ -17,7 +19,7 @@ _MAX_STARS = 4
 
 
 def any_of(column: ColumnElement[Any], values: tuple[object, ...]) -> list[Condition]:
-    return [column.in_(values)] if values else []
+    return [with_literals(column.in_(values))] if values else []
 
 
 def visible(table: FromClause, cluster: str | None, owner: str | None) -> list[Condition]:
@@ -30,7 +32,7 @@ def selected(table: FromClause, query: Selection, owner: str | None) -> list[Con
     return [
         *visible(table, query.cluster, owner),
         *any_of(table.c.user, query.users),
-        *any_of(table.c.account, query.accounts),
+        *([with_literals(in_accounts(table, query.accounts))] if query.accounts else []),
         *any_of(table.c.queue, query.queues),
     ]
 
@@ -47,7 +49,7 @@ def matches(column: ColumnElement[str], patterns: Iterable[str], *, words: bool 
         exact = "".join({"*": one + "*", "?": one}.get(char) or re.escape(char) for char in pattern)
         like, exact = (f"%{like}%", f"(^| ){exact}( |$)") if words else (like, f"^{exact}$")
         found.append(and_(column.like(like, escape="/"), column.regexp_match(exact)))
-    return or_(*found)
+    return with_literals(or_(*found))
 
 
 def known_until(connection: Connection, cluster: str) -> int:

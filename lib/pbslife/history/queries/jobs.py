@@ -19,11 +19,13 @@ from sqlalchemy import (
 )
 
 from pbslife.errors import PbslifeError
+from pbslife.history.queries.accounts import in_projects
 from pbslife.history.queries.comments import comment
 from pbslife.history.queries.conditions import Condition, any_of, matches, selected
 from pbslife.history.queries.model import JobQuery, JobRow, check_choices
 from pbslife.history.queries.periods import zone_or_local
 from pbslife.history.records import JOB_STATES, TERMINATED
+from pbslife.store.literals import with_literals
 from pbslife.store.stream import id_matches
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import jobs, runs
@@ -94,7 +96,7 @@ def job_listing(query: JobQuery, owner: str | None) -> JobListing:
     if query.limit is not None and query.limit < 0:
         raise PbslifeError("the limit cannot be negative")
     order = [
-        *(key for name in query.sort for key in _sort_keys(name)),
+        *(key for name in dict.fromkeys(query.sort) for key in _sort_keys(name)),
         jobs.c.ctime,
         *ID_ORDER,
         jobs.c.cluster,
@@ -112,12 +114,13 @@ def job_conditions(query: JobQuery, owner: str | None) -> list[Condition]:
     check_choices("state", query.states, JOB_STATES)
     level = (jobs.c.subjobs if query.subjobs else jobs.c.array_id).is_(None)
     found = [
-        or_(*(_is_named(typed, level) for typed in query.ids)) if query.ids else level,
+        with_literals(or_(*(_is_named(typed, level) for typed in query.ids))) if query.ids else level,
         *selected(jobs, query, owner),
-        *any_of(jobs.c.project, query.projects),
         *any_of(jobs.c.state, query.states),
         *any_of(jobs.c.exit_status, query.exit_statuses),
     ]
+    if query.projects:
+        found.append(with_literals(in_projects(jobs, query.projects)))
     if query.since is not None:
         found.append(or_(jobs.c.ended_at.is_(None), jobs.c.ended_at >= query.since))
     if query.until is not None:
@@ -157,4 +160,5 @@ def _sort_keys(typed: str) -> list[ColumnElement[Any]]:
     name = typed.removeprefix("-")
     check_choices("column to sort by", [name], [column for column in COLUMNS if column != "comment"])
     keys = ID_ORDER if name == "id" else (_column(name),)
-    return [(key.asc() if name == typed else key.desc()).nulls_last() for key in keys]
+    # SQLite has NULLS LAST only from version 3.30.
+    return [part for key in keys for part in (key.is_(None), key.asc() if name == typed else key.desc())]

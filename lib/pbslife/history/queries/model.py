@@ -25,19 +25,21 @@ def check_choices(what: str, given: Iterable[str], known: Collection[str]) -> No
             raise PbslifeError(f"unknown {what} {value!r}; choose from {', '.join(known)}")
 
 
+def check_count(name: str, values: Collection[object]) -> None:
+    if len(values) > MAX_VALUES:
+        raise PbslifeError(f"{len(values)} {name} are too many; give at most {MAX_VALUES}")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Query:
     """Refuses values that no database would take."""
 
     cluster: str | None = None
-    timezone: str | None = None
-    """Where days begin, and the clock of comments. None is the zone of the machine that answers."""
 
     def __post_init__(self) -> None:
         for name, given in vars(self).items():
             values = given if isinstance(given, tuple) else (given,)
-            if len(values) > MAX_VALUES:
-                raise PbslifeError(f"{len(values)} {name} are too many; give at most {MAX_VALUES}")
+            check_count(name, values)
             for value in values:
                 if isinstance(value, int) and abs(value) > _MAX_NUMBER:
                     raise PbslifeError(f"{name}: the number is too large")
@@ -46,7 +48,13 @@ class Query:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection(Query):
+class ZonedQuery(Query):
+    timezone: str | None = None
+    """Where days begin, and the clock of comments. None is the zone of the machine that answers."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection(ZonedQuery):
     """A row must pass every field that is set, with any one of that field's values."""
 
     users: tuple[str, ...] = ()
@@ -102,7 +110,7 @@ class UsageQuery(Selection):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TraceQuery(Query):
+class TraceQuery(ZonedQuery):
     id: str
     """As users type it: `13`, `13[]`, `13[2]`, `R14`, with or without the server."""
     submitted_at: int | None = None

@@ -7,7 +7,7 @@ from functools import cache, partial
 from itertools import accumulate
 from typing import NamedTuple
 
-from sqlalchemy import Connection, FromClause, and_, func, or_, select
+from sqlalchemy import Connection, FromClause, Text, and_, func, or_, select
 
 from pbslife.history.queries.conditions import Condition, any_of, known_until, ratio, selected
 from pbslife.history.queries.model import (
@@ -28,6 +28,7 @@ from pbslife.history.records import (
     Occurrence,
     Reservation,
 )
+from pbslife.store.literals import with_literals
 from pbslife.store.stream import id_matches
 from pbslife.store.tables.history import alterations, occurrences, reservations, runs
 
@@ -239,11 +240,12 @@ def _reservation_row(one: Reservation, parts: list[HeldOccurrence], altered: int
 
 def is_reservation_named(typed: str) -> Condition:
     """The letter of `R14`, `S14` or `M14` may be small, or left out."""
-    names = [letter + typed for letter in "RSM"] if typed[:1].isdigit() else [typed[:1].upper() + typed[1:]]
-    return or_(*(id_matches(reservations.c.id, name) for name in names))
+    if typed[:1].isdigit():
+        return id_matches(func.substr(reservations.c.id, 2, type_=Text), typed)
+    return id_matches(reservations.c.id, typed[:1].upper() + typed[1:])
 
 
 def _conditions(query: ReservationQuery, owner: str | None) -> list[Condition]:
     check_choices("state", query.states, STATES)
-    named = [or_(*map(is_reservation_named, query.ids))] if query.ids else []
+    named = [with_literals(or_(*map(is_reservation_named, query.ids)))] if query.ids else []
     return [*selected(reservations, query, owner), *named]

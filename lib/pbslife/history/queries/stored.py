@@ -22,7 +22,10 @@ from pbslife.store.database import Store
 
 
 class StoredHistory:
-    """A `History`. Given an owner, it answers as if the store held only that user's jobs and reservations."""
+    """A `History`. Given an owner, it answers as if the store held only that user's jobs and reservations.
+
+    Only `usage` tells more: the totals of the others who use the owner's accounts.
+    """
 
     def __init__(self, store: Store, owner: str | None = None) -> None:
         self._store = store

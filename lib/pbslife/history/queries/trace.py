@@ -30,6 +30,7 @@ _ARRAY_ONLY = (types.JOB_STARTED, types.JOB_ENDED)
 
 
 def find_trace(connection: Connection, query: TraceQuery, owner: str | None) -> Trace:
+    zone = zone_or_local(query.timezone)
     table, candidates = _candidates(connection, query, owner)
     trace = Trace(
         candidates=candidates,
@@ -44,7 +45,7 @@ def find_trace(connection: Connection, query: TraceQuery, owner: str | None) -> 
     if len(candidates) == 1:
         (one,) = candidates
         fill = _fill_job if table is jobs else _fill_reservation
-        about = fill(connection, trace, one, owner, zone_or_local(query.timezone))
+        about = fill(connection, trace, one, owner, zone)
         trace["events"] = _events(connection, about, one["cluster"], _lifetime(connection, table, one), owner)
     return trace
 

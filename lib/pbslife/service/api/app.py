@@ -4,8 +4,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from anyio import to_thread
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -16,13 +17,14 @@ from pbslife.service.api import bank_routes, event_routes, history_routes, monit
 from pbslife.service.api.callers import TheCaller
 from pbslife.service.api.guard import Guard, error_reply, refusal
 from pbslife.service.api.pages import Pages
+from pbslife.service.api.parameters import refuse_dropped_parameters
 from pbslife.service.api.settings import ServeSettings
 from pbslife.store.database import Store
 
 # With the guard's own, fewer than the connections that a store keeps to PostgreSQL.
 _QUERY_THREADS = 12
 _DESCRIPTION = """Jobs, usage, balances and events, read-only. Times are epoch seconds.
-A user gets their own jobs and accounts, and an admin all. Repeat a parameter to give it several values."""
+A user gets their own jobs and accounts, and an admin all. Repeat an array parameter for several values."""
 _SCHEMES = {
     "token": {"type": "http", "scheme": "bearer", "description": "From `pbslife token create`."},
     "munge": {
@@ -52,6 +54,9 @@ def build_app(store: Store, config: Config, settings: ServeSettings) -> FastAPI:
         # FastAPI's pages for browsers load scripts from other sites.
         docs_url=None,
         redoc_url=None,
+        # Served below, as a route like any other.
+        openapi_url=None,
+        dependencies=[Depends(refuse_dropped_parameters)],
         redirect_slashes=False,
         lifespan=_lifespan,
         generate_unique_id_function=lambda route: route.name,
@@ -69,6 +74,7 @@ def build_app(store: Store, config: Config, settings: ServeSettings) -> FastAPI:
         app.include_router(routes.router)
     app.get("/v1/pages/{key}/{number}", response_model=dict[str, object])(page)
     app.get("/v1/whoami")(whoami)
+    app.get("/openapi.json", include_in_schema=False)(openapi)
     description = app.openapi()
     description["components"]["securitySchemes"] = _SCHEMES
     description["security"] = [{name: []} for name in _SCHEMES]
@@ -79,6 +85,10 @@ def page(request: Request, caller: TheCaller, key: str, number: int) -> Response
     """A later page of an answer, as its `next` names it. It has the shape of the first."""
     pages: Pages = request.app.state.pages
     return pages.later(caller, key, number)
+
+
+async def openapi(request: Request) -> Response:
+    return JSONResponse(request.app.openapi())
 
 
 async def whoami(caller: TheCaller) -> Identity:

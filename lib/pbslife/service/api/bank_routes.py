@@ -5,10 +5,11 @@ from typing import Annotated, get_type_hints
 from fastapi import APIRouter, Depends, Response
 
 from pbslife.bank import queries
-from pbslife.bank.queries import Bank, BankQuery
+from pbslife.bank.queries import AccountQuery, Bank, CommitmentQuery, LedgerQuery, MemberQuery, StatementQuery
 from pbslife.bank.stored import StoredBank
 from pbslife.history.queries.model import Query
 from pbslife.service.api.callers import Owner
+from pbslife.service.api.notes import only_own, only_own_accounts
 from pbslife.service.api.parameters import Paged, TheConfig, TheStore, page_model, query_of
 
 router = APIRouter(prefix="/v1", tags=["bank"])
@@ -19,49 +20,63 @@ async def _bank(store: TheStore, owner: Owner) -> Bank:
 
 
 Visible = Annotated[Bank, Depends(_bank)]
-Asked = Annotated[BankQuery, Depends(query_of(BankQuery))]
+Members = Annotated[MemberQuery, Depends(query_of(MemberQuery))]
 
 
 @router.get("/balances", response_model=page_model("Balances", items=list[queries.BalanceRow]))
-def balances(bank: Visible, query: Asked, paged: Paged) -> Response:
-    """The statement of `account`, of the accounts of `user`, or of all. With `since`, usage from then on."""
-    return paged(items=bank.statement(query))
+def balances(
+    bank: Visible, query: Annotated[StatementQuery, Depends(query_of(StatementQuery))], paged: Paged
+) -> Response:
+    """Statements, by `account` and by a `user` who is a member. With `since`, usage from then on."""
+    return paged(
+        items=bank.statement(query), note=only_own_accounts(bank.caller(), query.account, query.user)
+    )
 
 
 @router.get("/accounts", response_model=page_model("Accounts", items=list[queries.AccountRow]))
-def accounts(bank: Visible, query: Asked, paged: Paged) -> Response:
-    """`account`, the accounts of `user`, or all, with their members."""
-    return paged(items=bank.accounts(query))
+def accounts(bank: Visible, query: Members, paged: Paged) -> Response:
+    """Accounts with their members, by `account` and by a `user` who is a member."""
+    return paged(items=bank.accounts(query), note=only_own_accounts(bank.caller(), query.account, query.user))
 
 
 @router.get("/users", response_model=page_model("Users", items=list[queries.UserRow]))
-def users(bank: Visible, query: Asked, paged: Paged) -> Response:
-    """`user`, the members of `account`, or all, with their accounts."""
-    return paged(items=bank.users(query))
+def users(bank: Visible, query: Members, paged: Paged) -> Response:
+    """Users with their accounts, by `user` and by an `account` that they are in."""
+    return paged(items=bank.users(query), note=only_own(bank.caller(), "memberships", query.user))
 
 
 @router.get("/deposits", response_model=page_model("Deposits", items=list[queries.DepositRow]))
-def deposits(bank: Visible, query: Asked, paged: Paged) -> Response:
-    """The deposits, of `account` or of all, that are in force or still to begin."""
-    return paged(items=bank.deposits(query))
+def deposits(bank: Visible, query: Members, paged: Paged) -> Response:
+    """The deposits that are in force or still to begin, by `account` and by a `user` who is a member."""
+    return paged(items=bank.deposits(query), note=only_own_accounts(bank.caller(), query.account, query.user))
 
 
 @router.get("/transactions", response_model=page_model("Transactions", items=list[queries.TransactionRow]))
-def transactions(bank: Visible, query: Asked, paged: Paged) -> Response:
+def transactions(
+    bank: Visible, query: Annotated[LedgerQuery, Depends(query_of(LedgerQuery))], paged: Paged
+) -> Response:
     """The ledger, oldest first, by `account`, `user`, `job` and period. `limit` keeps the latest."""
-    return paged(items=bank.transactions(query))
+    return paged(items=bank.transactions(query), note=only_own(bank.caller(), "charges", query.user))
 
 
 @router.get("/commitments", response_model=page_model("Commitments", items=list[queries.CommitmentRow]))
-def commitments(bank: Visible, query: Asked, paged: Paged) -> Response:
-    """The most that live jobs and reservations can still cost, by `account` and `user`."""
-    return paged(items=bank.commitments(query))
+def commitments(
+    bank: Visible, query: Annotated[CommitmentQuery, Depends(query_of(CommitmentQuery))], paged: Paged
+) -> Response:
+    """The most that live jobs and reservations can still cost, by `account`, `user` and `job`."""
+    if query.job:
+        note = only_own(bank.caller(), "jobs and reservations", query.user)
+    else:
+        note = only_own_accounts(bank.caller(), query.account, query.user)
+    return paged(items=bank.commitments(query), note=note)
 
 
 @router.get("/tariff", response_model=page_model("Tariff", **get_type_hints(queries.Tariff)))
-def tariff(bank: Visible, query: Asked, paged: Paged) -> Response:
-    """The rates, defaults and node sizes with which a job script is priced."""
-    return paged(**bank.tariff(query))
+def tariff(
+    bank: Visible, query: Annotated[AccountQuery, Depends(query_of(AccountQuery))], paged: Paged
+) -> Response:
+    """The rates, defaults and node sizes with which a job script is priced. `account` picks the cluster."""
+    return paged(None, **bank.tariff(query))
 
 
 @router.get(

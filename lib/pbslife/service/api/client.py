@@ -2,7 +2,7 @@
 
 import json
 import pwd
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain
 from typing import Any, Self, cast
@@ -23,7 +23,9 @@ SERVER_USER = "pbslife"
 
 
 class Client:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, on_note: Callable[[str], object]) -> None:
+        """`on_note` gets what the server says that an answer leaves out."""
+        self._on_note = on_note
         section = config.file.section("client")
         section.allow("url", "ca_file", "token_file", "server_user", "munge_socket")
         url = configured_url(section, "url")
@@ -59,6 +61,7 @@ class Client:
                 if isinstance(part, list):
                     answer[name] += part
         del answer["next"]
+        answer.pop("note", None)
         return cast(Json, answer)
 
     def _pages(self, path: str, query: object) -> list[bytes]:
@@ -66,6 +69,8 @@ class Client:
         pages = [self._get(f"{path}?{urlencode(given, doseq=True, errors='replace')}")]
         while link := self._next_link(pages[-1]):
             pages.append(self._get(link))
+        if note := json.loads(pages[-1]).get("note"):
+            self._on_note(str(note))
         return pages
 
     def _next_link(self, page: bytes) -> str | None:

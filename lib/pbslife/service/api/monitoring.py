@@ -18,11 +18,11 @@ from pbslife.hook.pricing import UNITS_PER_HOUR
 from pbslife.outputs.webhooks.subscriptions import all_subscriptions, lag_of
 from pbslife.service.api.callers import require_operator
 from pbslife.service.api.parameters import TheStore
+from pbslife.service.retirement import MAX_COLLECTOR_LAG_SECONDS
 from pbslife.store.clusters import all_clusters
-from pbslife.store.stream import last_seq
+from pbslife.store.restores import count_events
 from pbslife.store.tables.events import problems
 
-MAX_COLLECTOR_LAG_SECONDS = 120
 MAX_SUBSCRIBER_LAG_SECONDS = 900
 RECENT_LOSS_SECONDS = 86400
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -64,7 +64,7 @@ def health(store: TheStore, response: Response) -> Health:
     now = int(time.time())
     with store.read() as connection:
         failures = [
-            f"the collector of {name} is {lag} s behind"
+            f"the collector of {name} is {lag} s behind; if that cluster is gone, `pbslife retire` it"
             for name, lag in _collector_lags(connection, now).items()
             if lag > MAX_COLLECTOR_LAG_SECONDS
         ]
@@ -88,11 +88,10 @@ def _warnings(connection: Connection, now: int) -> Iterator[str]:
 
 
 def _collector_lags(connection: Connection, now: int) -> dict[str, int]:
-    """A cluster that was only imported has no collector. One yet to catch up lags from its last event."""
+    """An imported or retired cluster has no collector. One yet to catch up lags from its last event."""
     collected = (cluster for cluster in all_clusters(connection) if cluster.seen_at is not None)
-    return {
-        one.name: max(now - (one.caught_up_at or known_until(connection, one.name)), 0) for one in collected
-    }
+    # After the clock was set back, a dead collector's last sign lies in the future.
+    return {one.name: abs(now - (one.caught_up_at or known_until(connection, one.name))) for one in collected}
 
 
 def _losses(connection: Connection, since: int = 0) -> list[tuple[str, str, int]]:
@@ -104,7 +103,7 @@ def _losses(connection: Connection, since: int = 0) -> list[tuple[str, str, int]
 
 
 def _collection(connection: Connection, now: int) -> Iterator[Metric]:
-    yield CounterMetricFamily("pbslife_events", "Events stored.", last_seq(connection))
+    yield CounterMetricFamily("pbslife_events", "Events stored.", count_events(connection))
     lag = GaugeMetricFamily(
         "pbslife_collector_lag_seconds",
         "Since the collector last had stored all there was.",

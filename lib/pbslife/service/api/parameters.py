@@ -1,13 +1,15 @@
 """Makes a route's parameters and the description of its answer from the types that the commands use."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import MISSING, fields
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
 from fastapi import Depends, Query, Request, Response
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic import BaseModel, Field, create_model
 
 from pbslife.config import Config
+from pbslife.errors import PbslifeError
 from pbslife.service.api.callers import Caller, TheCaller
 from pbslife.service.api.pages import MAX_PAGE_SIZE, Pages
 from pbslife.store.database import Store
@@ -18,11 +20,20 @@ if TYPE_CHECKING:
 Q = TypeVar("Q", bound="DataclassInstance")
 
 
+async def refuse_dropped_parameters(request: Request) -> None:
+    """Guards every route. FastAPI would ignore an unknown parameter, and all but the last of a repeat."""
+    described = request.app.openapi()["paths"].get(request.scope["route"].path, {"get": {}})["get"]
+    schemas = {one["name"]: one["schema"] for one in described.get("parameters", ()) if one["in"] == "query"}
+    for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
+        if name not in schemas:
+            raise PbslifeError(
+                f"{name[:100]}: no such parameter; this route takes {', '.join(schemas) or 'none'}"
+            )
+        if count > 1 and schemas[name].get("type") != "array":
+            raise PbslifeError(f"{name} is given {count} times, but takes one value")
+
+
 class Parameters(BaseModel):
-    """A misspelt parameter is refused, since ignoring it would widen the answer."""
-
-    model_config = ConfigDict(extra="forbid")
-
     page_size: int = Field(MAX_PAGE_SIZE, ge=1, le=MAX_PAGE_SIZE, description="Rows in each list of a page.")
 
 
@@ -57,9 +68,9 @@ class Pager(NamedTuple):
     request: Request
     caller: Caller
 
-    def __call__(self, **answer: object) -> Response:
+    def __call__(self, note: str | None = None, **answer: object) -> Response:
         pages: Pages = self.request.app.state.pages
-        return pages.first(self.caller, answer, self.request.state.page_size)
+        return pages.first(self.caller, answer | {"note": note}, self.request.state.page_size)
 
 
 async def _pager(request: Request, caller: TheCaller) -> Pager:
@@ -75,7 +86,8 @@ def page_model(name: str, **parts: object) -> type[BaseModel]:
     """The OpenAPI description of a page with these keys."""
     declared: dict[str, Any] = {key: (_described(hint), ...) for key, hint in parts.items()}
     link = Field(description="The path of the next page, if there is one.")
-    return create_model(name, next=(str | None, link), **declared)
+    note = Field(description="What the answer leaves out because the caller may not read it, if anything.")
+    return create_model(name, note=(str | None, note), next=(str | None, link), **declared)
 
 
 _models: dict[type, type[BaseModel]] = {}

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import cast
 
 from pbslife.bank import queries
-from pbslife.bank.queries import BankQuery
 from pbslife.events.model import Json
 from pbslife.history.queries import model
 from pbslife.service.api.client import Client
@@ -52,23 +51,23 @@ class RemoteBank:
     def clusters(self) -> list[queries.ClusterRow]:
         return list(self._overview["items"])
 
-    def accounts(self, query: BankQuery) -> list[queries.AccountRow]:
+    def accounts(self, query: queries.MemberQuery) -> list[queries.AccountRow]:
         return list(self._client.rows("/v1/accounts", query))
 
-    def users(self, query: BankQuery) -> list[queries.UserRow]:
+    def users(self, query: queries.MemberQuery) -> list[queries.UserRow]:
         return list(self._client.rows("/v1/users", query))
 
-    def statement(self, query: BankQuery) -> list[queries.BalanceRow]:
+    def statement(self, query: queries.StatementQuery) -> list[queries.BalanceRow]:
         return list(self._client.rows("/v1/balances", query))
 
-    def deposits(self, query: BankQuery) -> list[queries.DepositRow]:
+    def deposits(self, query: queries.MemberQuery) -> list[queries.DepositRow]:
         return list(self._client.rows("/v1/deposits", query))
 
-    def transactions(self, query: BankQuery) -> Iterator[queries.TransactionRow]:
+    def transactions(self, query: queries.LedgerQuery) -> Iterator[queries.TransactionRow]:
         return self._client.rows("/v1/transactions", query)
 
-    def commitments(self, query: BankQuery) -> list[queries.CommitmentRow]:
+    def commitments(self, query: queries.CommitmentQuery) -> list[queries.CommitmentRow]:
         return list(self._client.rows("/v1/commitments", query))
 
-    def tariff(self, query: BankQuery) -> queries.Tariff:
+    def tariff(self, query: queries.AccountQuery) -> queries.Tariff:
         return cast(queries.Tariff, self._client.whole("/v1/tariff", query))

@@ -1,6 +1,11 @@
+import json
+import math
+
 import pytest
 
 from pbslife.bank import clusters
+from pbslife.hook import resources
+from tests.support.logs import DATA
 
 SCRIPT = "#!/bin/sh\n#PBS -N demo\n#PBS -A chem\n#PBS -l select=2:ncpus=8\n#PBS -l walltime=10:00:00\n./run\n"
 
@@ -36,7 +41,7 @@ def test_time_needs_no_store(sbank, line, hours):
     [
         ("#PBS -l select=2:ncpus=8+1:ncpus=4:mem=1gb,walltime=2:00:00", 40),
         ("#PBS -lnodes=2:ppn=4 -lwalltime=30:00", 4),
-        ("#PBS -l ncpus=3\n\n# note\n  #PBS\t-l walltime=7200  # it's two hours", 6),
+        ("#PBS -l ncpus=3\n\n# note\n  #PBS\t-l walltime=7200", 6),
         ("#PBS -l walltime=1:00:00 -J 1-2\n:\n#PBS -J 1-9:2", 5),
         ('#PBS -l "select=3:ncpus=2" \\\n  -l min_walltime=1:00:00,max_walltime=4:00:00', 24),
         ("#PBS -l walltime=1:00:00\n#PBS -l walltime=9:00:00", 1),
@@ -64,8 +69,10 @@ def test_directives_are_read_as_qsub_reads_them(sbank, script, directives, hours
         ("#PBS --time=10", "job.sh:1: cannot read this directive"),
         ("#\0P\0B\0S\0", "save it as UTF-8"),
         ("#PBS -N " + "x" * 70000, "at most 65,536 characters"),
+        ("#!/bin/sh\n#PBS -P\n#PBS -l walltime=1:00:00", "job.sh:2: cannot read this directive: option -P"),
+        ("#PBS -l procs=48\n#PBS -l walltime=2:00:00", "procs is not a PBS resource"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_bad_script_gets_a_message(sbank, script, text, message):
     script.write_text(text)
@@ -111,3 +118,76 @@ def test_submit_shows_the_balance_then_runs_qsub_and_gives_its_status(sbank, ban
     reply = sbank.run("submit -s job.sh")
     assert [line.split()[-1] for line in reply.stdout.splitlines()[-3:]] == ["10,000", "160", "9,840"]
     assert (reply.returncode, script.with_name("submitted").read_text()) == (3, "job.sh\n")
+
+
+def test_every_script_that_a_real_qsub_refused_gets_a_word_and_the_others_their_price(sbank, script):
+    """The answers are those of OpenPBS 23.06 with no site resources, to `qsub job.sh`."""
+    answers = [json.loads(line) for line in (DATA / "qsub-answers.jsonl").read_text().splitlines()]
+    wrong = []
+    for answer in answers:
+        script.write_bytes(answer["script"].encode())
+        reply = sbank.run("time estimatescript -s job.sh")
+        seconds = resources.seconds(answer.get("walltime") or "0")
+        if answer.get("refused") or not seconds:
+            is_right = reply.stderr.startswith("sbank: job.sh")
+        else:
+            cpu_seconds = answer["ncpus"] * seconds * resources.subjob_count(answer["array"])
+            is_right = (reply.stdout, reply.stderr) == (f"{math.ceil(cpu_seconds / 3600)}\n", "")
+        if not is_right:
+            wrong.append((answer, reply.stdout, reply.stderr))
+    assert len(answers) > 250
+    assert wrong == []
+
+
+@pytest.fixture
+def submitted(script, monkeypatch):
+    """The file that a stand-in for qsub makes when it is run."""
+    monkeypatch.setenv("PATH", str(script.parent))
+    script.with_name("qsub").write_text('#!/bin/sh\necho "$@" > submitted\n')
+    script.with_name("qsub").chmod(0o755)
+    return script.with_name("submitted")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [("10:00:00", "10:00:00 # ten hours", "comment in the directive on line 5"), ("demo", "a/b", "`-N a/b`")],
+)
+def test_a_script_that_qsub_refuses_is_priced_but_not_submitted(
+    sbank, bank, script, submitted, old, new, cause
+):
+    script.write_text(SCRIPT.replace(old, new))
+    for line, figure in (("time estimatescript", "160\n"), ("balance checkscript", "9840\n")):
+        reply = sbank.run(f"{line} -s job.sh")
+        assert (reply.stdout, cause in reply.stderr) == (figure, True)
+    assert cause in sbank.refusal("submit -s job.sh")
+    assert not submitted.exists()
+
+
+@pytest.mark.parametrize(
+    ("directive", "doubt"),
+    [
+        ("-q absent", "names the queue absent, which the server lacks"),
+        ("-q short", "more or less than short allows"),
+        ("-l scratch=1gb", "scratch, which is not a PBS resource, nor one of this site's"),
+        ("-J 1-6", "has 6 subjobs"),
+        ("-l procs=4", ""),
+    ],
+)
+def test_what_the_servers_settings_refuse_is_said_and_left_to_qsub(
+    sbank, bank, script, submitted, directive, doubt
+):
+    facts = {
+        "server": {"default_queue": "workq", "max_array_size": "5"},
+        "queues": {"workq": {}, "short": {"resources_max.walltime": "01:00:00"}},
+        "resources": ["procs"],
+    }
+    bank.do(clusters.save_server_facts, facts)
+    script.write_text(SCRIPT.replace("-N demo", directive))
+    reply = sbank.run("submit -s job.sh")
+    assert doubt in reply.stderr and bool(doubt) == bool(reply.stderr)
+    assert submitted.exists()
+
+
+def test_rates_that_were_asked_for_and_not_found_are_missed_aloud(sbank, script):
+    reply = sbank.run("time estimatescript -s job.sh --store absent.db")
+    assert (reply.stdout, "no store at absent.db" in reply.stderr) == ("160\n", True)

@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from pbslife.bank.queries import BankQuery
+from pbslife.bank.queries import LedgerQuery
 from pbslife.bank.stored import StoredBank
 from pbslife.errors import PbslifeError
 from tests.support.bank import DAY, HOUR, START, queued, whole_job
@@ -141,17 +141,17 @@ def test_a_member_sees_only_their_accounts_and_their_own_jobs(bank):
         queued("5.mars", START, user="bob", cpus=3),
         queued("4.mars", START, account="phys", user="bob"),
     )
-    alices, everything = StoredBank(bank.store, member="alice"), BankQuery()
+    alices, everything = StoredBank(bank.store, member="alice"), LedgerQuery()
     for ask in (alices.statement, alices.accounts, alices.deposits, alices.commitments, alices.transactions):
         assert {row["account"] for row in ask(everything)} == {"chem"}
-        assert {row["account"] for row in ask(BankQuery(user="bob"))} <= {"chem"}
+        assert {row["account"] for row in ask(LedgerQuery(user=("bob",)))} <= {"chem"}
         for name in ("phys", "nothing"):
             with pytest.raises(PbslifeError, match=f"alice is a member of no account '{name}' on mars"):
-                ask(BankQuery(account=name))
+                ask(LedgerQuery(account=(name,)))
     assert [row["user"] for row in alices.users(everything)] == ["alice"]
     assert [row["job"] for row in alices.transactions(everything)] == [None, "1.mars"]
     assert [(row["job"], row["state"], row["hours"]) for row in alices.commitments(everything)] == [
         (None, "-", 4)
     ]
-    assert list(alices.transactions(BankQuery(job="2"))) == []
+    assert list(alices.transactions(LedgerQuery(job=("2",)))) == []
     assert list(StoredBank(bank.store, member="nobody").transactions(everything)) == []

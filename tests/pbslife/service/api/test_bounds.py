@@ -110,7 +110,7 @@ def test_held_pages_are_bounded_and_expire(site, admin, monkeypatch):
     assert "too large" in modest("/v1/jobs?page_size=1").text
 
 
-@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "0", "pbs.example.org"])
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "0", "pbs.example.org"])
 def test_it_listens_beyond_loopback_only_with_tls(host):
     assert "needs TLS" in run("pbslife", "serve", "--host", host).stderr
 

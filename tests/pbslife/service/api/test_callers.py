@@ -91,7 +91,8 @@ def test_a_token_works_until_revoked_and_is_never_shown_again(api, store_locatio
     caplog.set_level(logging.INFO)
     monkeypatch.setenv("PBSLIFE_STORE", store_location)
     token = run("pbslife", "token", "create", "portal", "--user", "alice", "--days", 30).stdout.strip()
-    assert api.request(f"/v1/whoami?token={token}", f"Bearer {token}").json()["restricted_to"] == "alice"
+    assert api.request(f"/v1/whoami?token={token}", f"Bearer {token}").status_code == 400
+    assert api.request("/v1/whoami", f"Bearer {token}").json()["restricted_to"] == "alice"
     assert "already a token named portal" in run("pbslife", "token", "create", "portal", "--admin").stderr
     run("pbslife", "token", "revoke", "portal")
     assert refusal(api.request("/v1/whoami", f"Bearer {token}")) == "the token is revoked"
@@ -112,7 +113,7 @@ def test_a_token_expires(site):
     [
         (["create", "a"], "say what it may read"),
         (["create", "a", "--admin", "--user", "bob"], "say what it may read"),
-        (["create", "a", "--user", ""], "is not a user's name"),
+        (["create", "a", "--user", "a\nb"], "is not a user's name"),
         (["create", "a b", "--admin"], "a token's name has"),
         (["revoke", "absent"], "no token of that name"),
     ],

@@ -1,3 +1,4 @@
+import json
 import os
 import pwd
 import re
@@ -10,6 +11,7 @@ from pbslife.cli.backend import asks_server
 from pbslife.config import Config, Section
 from pbslife.service.api import pages
 from pbslife.store.database import Store
+from tests.support.bank import START, Bank, whole_job
 from tests.support.cli import listing, run
 from tests.support.serving import serving
 
@@ -72,6 +74,58 @@ def test_a_command_answers_as_on_the_servers_host(
     login_node(site)
     remote = run(*command.split())
     assert (remote.returncode, remote.stdout, remote.stderr) == (local.returncode, local.stdout, local.stderr)
+
+
+@pytest.fixture
+def shared_account(api, login_node):
+    """Alice's login node. She and bob are in chem, and bob alone in classified."""
+    bank = Bank(api.store)
+    bank.create("chem", 100, members=["alice", "bob"])
+    bank.create("classified", 100, members=["bob"])
+    bank.feed(
+        *whole_job("1.mars", START, 1),
+        *whole_job("2.mars", START, 4, user="bob", account="CHEM", queue="secret"),
+        *whole_job("3.mars", START, 8, user="bob", account="classified"),
+        *whole_job("4.mars", START, 16, account="CLASSIFIED"),
+    )
+    login_node(api, "user", "alice")
+
+
+@pytest.mark.parametrize(
+    ("options", "hours", "note"),
+    [
+        ("--account chem", {"bob": 4, "alice": 1}, ""),
+        ("--account Chem --by account", {"chem": 5}, ""),
+        ("--account chem --user bob", {"bob": 4}, ""),
+        (
+            "--by account",
+            {"CLASSIFIED": 16, "chem": 5},
+            "everyone's use of chem, and otherwise only alice's own",
+        ),
+        ("--account classified", {"alice": 16}, "only alice's own use"),
+        ("--account chem --by queue", {"workq": 1}, "only alice's own use"),
+        ("--account chem --queue secret", {}, "only alice's own use"),
+        ("--by user", {"alice": 17}, "only alice's own use"),
+        ("--user alice", {"alice": 17}, ""),
+    ],
+)
+def test_a_member_gets_the_accounts_whole_use_or_is_told_that_it_is_not(shared_account, options, hours, note):
+    reply = run("pbslife", "usage", *options.split(), "--format", "json")
+    rows = json.loads(reply.stdout)
+    assert {next(iter(row.values())): row["cpu_hours"] for row in rows} == hours
+    assert note in reply.stderr and bool(note) == bool(reply.stderr)
+    assert all(row["max_wait_seconds"] is None for row in rows if row.get("user") == "bob")
+
+
+def test_every_listing_that_is_kept_to_the_caller_says_so(shared_account):
+    for command in (
+        *("pbslife jobs --account chem", "pbslife reservations", "pbslife trace 2"),
+        *("sbank transactions -a chem", "sbank user list -a chem", "sbank committed -j 2"),
+        *("sbank balance statement -A", "sbank project list", "sbank deposits", "sbank committed"),
+    ):
+        assert re.search("this shows only.* alice", run(*command.split()).stderr), command
+    for command in ("pbslife jobs -u alice", "sbank balance statement", "sbank deposits -a chem"):
+        assert run(*command.split()).stderr == "", command
 
 
 def test_money_does_not_move_from_a_login_node(site, login_node):

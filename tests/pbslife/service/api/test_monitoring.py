@@ -4,8 +4,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from pbslife.events.model import Problem
 from pbslife.outputs.webhooks.subscriptions import Subscription, put_aside, subscribe
-from pbslife.store.clusters import ClusterStatus, save_cluster, save_problems
+from pbslife.store.clusters import ClusterStatus, cluster_status, save_cluster, save_problems
 from tests.support.bank import Bank, queued, whole_job
+from tests.support.cli import run
 from tests.support.receiver import store_events
 
 
@@ -66,6 +67,30 @@ def test_health(api):
     assert health() == (200, "warning", 2)
     collected(api.store, "venus", 500)
     assert health() == (503, "failing", 3)
+
+
+def test_a_retired_cluster_is_not_expected_until_its_collector_runs_again(api, store_location):
+    monitor = api.caller("monitor")
+
+    def retire(name):
+        return run("pbslife", "retire", name, "--store", store_location)
+
+    collected(api.store, "mars", 5)
+    with api.store.write() as connection:
+        for name in ("venus", "pluto"):
+            save_cluster(connection, ClusterStatus(name, log_cursor="kept", seen_at=1000, caught_up_at=1000))
+    assert "Stop it" in retire("mars").stderr
+    assert "it has mars, pluto, venus" in retire("venis").stderr
+    assert retire("venus").returncode == 0
+    reply = monitor("/health")
+    assert (reply.status_code, "pluto" in reply.text, "venus" in reply.text) == (503, True, False)
+    retire("pluto")
+    assert monitor("/health").json() == {"status": "ok", "findings": []}
+    assert "venus" not in monitor("/metrics").text
+    with api.store.read() as connection:
+        assert cluster_status(connection, "venus").log_cursor == "kept"
+    collected(api.store, "venus", 500)
+    assert monitor("/health").status_code == 503
 
 
 def test_a_store_that_fails_gives_503_and_no_details(api):

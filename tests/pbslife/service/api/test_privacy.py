@@ -17,7 +17,7 @@ IDS = ["1", "2[1]", "R3", "4.mars", "5", "5[1]", "6", "R6"]
 PROBES = {
     "id": IDS,
     "ids": [IDS],
-    "job": ["4"],
+    "job": ["4", ["5", "R6"]],
     "user": ["bob"],
     "users": [["bob", "alice"]],
     "account": ["Classified", "chem"],
@@ -119,7 +119,7 @@ for command in commands:
 os.setgroups([]), os.setgid(user.pw_gid), os.setuid(user.pw_uid)
 os.environ.update(USER="root", LOGNAME="root")
 replies = [run(*command) for command in commands]
-print(json.dumps([[reply.returncode, reply.stdout + reply.stderr] for reply in replies]))
+print(json.dumps([[reply.returncode, reply.stdout, reply.stderr] for reply in replies]))
 """
 
 
@@ -149,8 +149,9 @@ def test_two_unix_users_on_a_login_node(tmp_path, munge_socket, request):
 
     assert [job["id"] for job in json.loads(firsts[0][1])] == ["1.mars", "2[].mars", "8.mars"]
     assert [job["id"] for job in json.loads(seconds[0][1])] == ["4.mars", "5[].mars", "7.mars", "1.mars"]
-    assert [code for code, _ in firsts] == [0, 0, 0, 0, 0, 1, 1, 0, 1, 0, 0, 0, 0, 1, 1]
-    assert [code for code, _ in seconds] == [0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 0, 0, 0, 1, 1]
-    assert "is a member of no account" in firsts[-2][1] and "is a member of no account" in seconds[-2][1]
+    assert [code for code, *_ in firsts] == [0, 0, 0, 0, 0, 1, 1, 0, 1, 0, 0, 0, 0, 1, 1]
+    assert [code for code, *_ in seconds] == [0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 0, 0, 0, 1, 1]
+    assert "is a member of no account" in firsts[-2][2] and "is a member of no account" in seconds[-2][2]
+    assert f"only {first}'s own jobs" in firsts[0][2]
     assert not re.search(f"classified|{second}", str(firsts[:-2]))
     assert not re.search("chem|plain", str(seconds[:-2]))

@@ -1,0 +1,70 @@
+"""Which account a job or reservation belongs to, by the bank's rules, so that history and statements agree.
+
+An account's name matches in any case. Where a cluster's bank takes accounts from qsub's -P, a job's project
+is its account, and so matches in any case too.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, func, or_, select, tuple_
+
+from pbslife.hook.gate.rules import NO_PROJECT
+from pbslife.store.tables.bank import bank_accounts, bank_clusters, bank_members
+
+_BANKS = select(bank_clusters.c.name).where(~bank_clusters.c.deleted)
+_BANKS_BY_PROJECT = _BANKS.where(bank_clusters.c.account_field == "project")
+
+
+def folded(name: str) -> str:
+    """With its ASCII letters in lower case, as SQL's lower() gives it on both engines."""
+    return name.encode().lower().decode()
+
+
+def account_of(table: FromClause) -> ColumnElement[Any]:
+    """A job with no project keeps its -A, as those have that ran before the site changed to -P."""
+    if "project" not in table.c:
+        return table.c.account
+    by_project = and_(table.c.cluster.in_(_BANKS_BY_PROJECT), table.c.project != NO_PROJECT)
+    return case((by_project, table.c.project), else_=table.c.account)
+
+
+def in_accounts(table: FromClause, names: Iterable[str]) -> ColumnElement[bool]:
+    return func.lower(account_of(table)).in_(list(map(folded, names)))
+
+
+def in_projects(table: FromClause, names: tuple[str, ...]) -> ColumnElement[bool]:
+    """PBS gives a reservation no project. Where projects are accounts, its account serves as one."""
+    has_project = "project" in table.c
+    column = table.c.project if has_project else table.c.account
+    as_account = and_(
+        table.c.cluster.in_(_BANKS_BY_PROJECT), func.lower(column).in_(list(map(folded, names)))
+    )
+    return or_(column.in_(names), as_account) if has_project else as_account
+
+
+def in_accounts_of(table: FromClause, member: str) -> ColumnElement[bool]:
+    own = select(*bank_members.c["cluster", "account"]).where(*_is_member(member))
+    return tuple_(table.c.cluster, func.lower(account_of(table))).in_(own)
+
+
+def clusters_by_project(connection: Connection) -> set[str]:
+    return set(connection.scalars(_BANKS_BY_PROJECT))
+
+
+def bank_names(connection: Connection, cluster: str | None, member: str | None) -> list[tuple[str, str]]:
+    """The cluster and the name of each of the bank's accounts, or of each of the member's."""
+    statement = select(*bank_accounts.c["cluster", "name"]).order_by(*bank_accounts.c["cluster", "key"])
+    if cluster is not None:
+        statement = statement.where(bank_accounts.c.cluster == cluster)
+    if member is not None:
+        statement = statement.where(
+            bank_members.c.cluster == bank_accounts.c.cluster,
+            bank_members.c.account == bank_accounts.c.key,
+            *_is_member(member),
+        )
+    return [(cluster, name) for cluster, name in connection.execute(statement)]
+
+
+def _is_member(member: str) -> tuple[ColumnElement[bool], ...]:
+    return bank_members.c.user == member, bank_members.c.cluster.in_(_BANKS)

@@ -1,0 +1,45 @@
+"""Tells a user what an answer leaves out, so that their own part cannot pass for the whole."""
+
+from collections.abc import Collection
+
+from pbslife.history.queries.accounts import bank_names, folded
+from pbslife.history.queries.model import UsageQuery
+from pbslife.history.queries.usage import counts_whole_accounts
+from pbslife.store.clusters import all_clusters
+from pbslife.store.database import Store
+
+
+def only_own(owner: str | None, what: str, users: Collection[str] = ()) -> str | None:
+    """None for an admin, and for a user who asked for no one else's."""
+    if owner is None or set(users) == {owner}:
+        return None
+    return f"this shows only {owner}'s own {what}; other users' are private"
+
+
+def only_own_accounts(
+    owner: str | None, accounts: Collection[str], users: Collection[str] = ()
+) -> str | None:
+    """A query that names a foreign account is refused, so one that names any is answered in full."""
+    if owner is None or accounts or set(users) == {owner}:
+        return None
+    return f"this shows only the accounts of which {owner} is a member"
+
+
+def usage_note(store: Store, owner: str | None, query: UsageQuery) -> str | None:
+    note = only_own(owner, "use", query.users)
+    if note is None:
+        return None
+    if not counts_whole_accounts(query):
+        return f"{note}. An account's whole use needs --account or --by account, and no queue or project"
+    with store.read() as connection:
+        own = bank_names(connection, query.cluster, owner)
+        clusters = {one.name for one in all_clusters(connection) if query.cluster in (None, one.name)}
+    clusters |= {cluster for cluster, _ in own}
+    asked = set(map(folded, query.accounts))
+    whole = [(cluster, name) for cluster, name in own if not asked or folded(name) in asked]
+    if not whole:
+        return f"{note}, since {owner} is a member of no such account"
+    if len(whole) == len(asked) * len(clusters):
+        return None
+    listed = ", ".join(name if len(clusters) == 1 else f"{name} on {cluster}" for cluster, name in whole)
+    return f"this counts everyone's use of {listed}, and otherwise only {owner}'s own"

@@ -1,0 +1,120 @@
+"""No route may drop a parameter in silence. These tests walk them all, and so any that is added."""
+
+import pytest
+
+from pbslife.config import Config
+from tests.support.bank import DAY, START, Bank, queued, whole_job
+from tests.support.serving import fill_site, serving
+
+FAR = START + 999 * DAY
+# For each parameter, a value that changes any answer of the site, unless it is ignored.
+TELLING = {
+    **dict.fromkeys(("cluster", "account", "accounts", "user", "users", "queues", "projects"), "absent"),
+    **dict.fromkeys(("id", "ids", "job", "names", "nodes", "types", "states", "timezone"), "absent"),
+    **dict.fromkeys(("since", "submitted_at", "after", "exit_statuses"), FAR),
+    "until": 1,
+    "limit": 1,
+    "subjobs": "true",
+    "columns": "id",
+    "sort": "-id",
+    "by": "queue",
+    "imported": "false",
+}
+# The size of a page is a bound, and these answers have no days or clock times for a zone to bear on.
+UNTOLD = {"page_size", ("/v1/reservations", "timezone"), ("/v1/occurrences", "timezone")}
+# An account only picks the cluster, of which this site has one.
+UNTOLD |= {("/v1/tariff", "account"), ("/v1/timezone", "cluster")}
+
+
+def routes(api):
+    for path, item in api.server.app.openapi()["paths"].items():
+        parameters = item["get"].get("parameters", [])
+        schemas = {one["name"]: one["schema"] for one in parameters if one["in"] == "query"}
+        yield path.format(key="key", number=1), schemas
+
+
+def test_every_route_refuses_an_unknown_parameter_and_a_repeat_of_a_single_one(site):
+    admin = site.caller("admin")
+    for path, schemas in [*routes(site), ("/openapi.json", {})]:
+        reply = admin(f"{path}?absent=1")
+        assert (reply.status_code, "no such parameter" in reply.text) == (400, True), path
+        for name in (name for name, schema in schemas.items() if schema.get("type") != "array"):
+            reply = admin(f"{path}?{name}=1&{name}=2")
+            assert (reply.status_code, "takes one value" in reply.text) == (400, True), (path, name)
+
+
+def test_every_parameter_of_every_route_bears_on_its_answer(site):
+    admin, ignored = site.caller("admin"), []
+    for path, schemas in routes(site):
+        if path.endswith("live"):
+            assert schemas == dict(routes(site))["/v1/events"]
+            continue
+        needed = {"id": "1"} if "id" in schemas else {}
+        plain = admin(path, params=needed).text
+        for name in schemas:
+            if (
+                not {name, (path, name)} & UNTOLD
+                and admin(path, params=needed | {name: TELLING[name]}).text == plain
+            ):
+                ignored.append((path, name))
+    assert ignored == []
+
+
+@pytest.mark.parametrize(
+    ("target", "key", "values"),
+    [
+        ("balances?account=chem&account=classified", "account", ["chem", "classified"]),
+        ("balances?account=chem&account=classified&user=bob", "account", ["classified"]),
+        ("deposits?user=bob", "account", ["classified"]),
+        ("commitments?job=5", "job", ["5[].mars"]),
+        ("transactions?job=4&job=8", "job", ["4.mars", "8.mars"]),
+        ("users?user=alice&user=bob", "user", ["alice", "bob"]),
+    ],
+)
+def test_the_banks_filters(site, target, key, values):
+    assert [row[key] for row in site.caller("admin")(f"/v1/{target}").json()["items"]] == values
+
+
+def test_a_member_cannot_find_anothers_job_by_its_commitment(api):
+    bank = Bank(api.store)
+    bank.create("chem", 100, members=["alice", "bob"])
+    bank.feed(queued("7.mars", START, user="bob"))
+    alice = api.caller("user", "alice")
+    assert alice("/v1/commitments?job=7").json() == alice("/v1/commitments?job=8").json()
+
+
+def test_days_begin_in_the_sites_zone_and_not_the_machines(api):
+    Bank(api.store).feed(*whole_job("1.mars", START, 1))
+    api.server.app.state.config = Config(timezone="America/Lima")
+    assert [row["day"] for row in api.caller("admin")("/v1/usage?by=day").json()["items"]] == ["2025-12-31"]
+
+
+def test_every_filter_takes_its_200_values_at_once(store):
+    """Within SQLite 3.26's 999 variables, which every test has, and its 1,000 levels of an expression."""
+    fill_site(store)
+    odd = ["it's", "100%", "a\\", "%(x)s", "?", ":x", "__[POSTCOMPILE_x]"]
+    texts = [*odd, *(f"{number}.x" for number in range(199 - len(odd)))]
+    wanted = {
+        "ids": "4",
+        "job": "4",
+        "users": "bob",
+        "user": "bob",
+        "accounts": "classified",
+        "queues": "workq",
+    }
+    with serving(store) as api:
+        for get in (api.caller("admin"), api.caller("user", "bob")):
+            for path, names, count in (
+                ("jobs", "ids users accounts queues", 1),
+                ("usage", "users accounts queues", 1),
+                ("transactions", "job user", 1),
+                ("commitments", "job user", 0),
+                ("jobs", "names nodes projects users", 0),
+                ("reservations", "ids users accounts queues", 0),
+                ("occurrences", "ids users accounts queues", 0),
+            ):
+                reply = get(
+                    f"/v1/{path}", params={name: [*texts, wanted.get(name, "x")] for name in names.split()}
+                )
+                assert reply.ok, (path, reply.text)
+                assert len(reply.json()["items"]) == count, path
