@@ -16,6 +16,7 @@ from pbslife.hook import pricing
 from pbslife.hook.gate import tally
 from pbslife.hook.gate.forecast import ANY_TIME, read_starts
 from pbslife.hook.resources import Site
+from pbslife.store.clusters import cluster_status
 from pbslife.store.tables.enforcement import gate_holds, gate_requests
 from pbslife.store.tables.history import jobs, runs
 
@@ -175,7 +176,12 @@ def _reservations(
         for one in reserved.live_reservations(connection, settings.name)
         if keys is None or not one.account or account_key(one.account) in keys
     ]
-    windows = [window for window in reserved.windows(connection, settings, live) if not window.is_over]
+    read_until = cluster_status(connection, settings.name).caught_up_at or 0
+    windows = [
+        window
+        for window in reserved.windows(connection, settings, live)
+        if not window.is_over and not window.was_missed(read_until)
+    ]
     running = {window.usage.subject for window in windows if window.state == records.RUNNING}
     items = items_of(ledger.entries_about(connection, settings.name, running))
     for usage, state, _ in windows:

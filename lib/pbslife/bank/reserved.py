@@ -34,6 +34,10 @@ class Window(NamedTuple):
         """Whether the history says so. One that is running is over too, once its end has passed."""
         return self.state != records.CONFIRMED and not (self.state == records.RUNNING and self.is_live)
 
+    def was_missed(self, read_until: int) -> bool:
+        """Whether it passed without beginning, as while the server is down. No record tells of that."""
+        return self.state == records.CONFIRMED and self.usage.end < read_until
+
     def is_due(self, now: int) -> bool:
         return self.is_over or (self.state == records.RUNNING and self.usage.end <= now)
 

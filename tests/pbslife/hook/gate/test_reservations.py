@@ -192,12 +192,39 @@ def test_unjudged_reservation_from_a_job_keeps_a_dearer_queues_rates(site, rate,
     assert site.findings() == []
 
 
+@pytest.fixture
+def shrunk_job(site):
+    """It has had 2 cpus for an hour, and 8 more until it released them."""
+    site.cluster.add_node("n2")
+    job = site.submit("-l select=1:ncpus=2+1:ncpus=8:host=n2 -l walltime=5:00:00", seconds=2 * HOUR)
+    site.collect(after=HOUR)
+    site.run(f"pbs_release_nodes -j {job} n2")
+    return job
+
+
+def test_job_that_has_released_nodes_cannot_become_a_reservation(site, shrunk_job):
+    # A real server leaves this on the job.
+    site.cluster.server.jobs[shrunk_job].attributes["exec_vnode_orig"] = "(mars:ncpus=2)+(n2:ncpus=8)"
+    assert "has released nodes" in site.refusal(f"pbs_rsub --job {shrunk_job}")
+
+
+def test_unjudged_reservation_from_a_job_pays_for_the_nodes_that_it_had_released(site, shrunk_job):
+    site.set_up(mode="charge")
+    site.collect()
+    site.run(f"pbs_rsub --job {shrunk_job}")
+    site.collect(after=5 * HOUR)
+    assert site.balance("chem").usage / UNITS_PER_HOUR == pytest.approx(2 * 5 + 8, abs=0.01)
+    assert site.findings() == []
+
+
 @pytest.mark.fake_only
-def test_job_that_has_released_nodes_cannot_become_a_reservation(site):
-    job = site.started(site.submit("-l ncpus=2 -l walltime=10:00:00"))
-    # What pbs_release_nodes, which fakepbs lacks, leaves on a job.
-    site.cluster.server.jobs[job].attributes["exec_vnode_orig"] = "(n1:ncpus=2)+(n2:ncpus=8)"
-    assert "has released nodes" in site.refusal(f"pbs_rsub --job {job}")
+def test_occurrence_that_passes_while_the_server_is_down_commits_nothing(site):
+    site.reserve("-D 1:00:00 -r 'FREQ=DAILY;COUNT=3'")
+    assert site.committed() == 3
+    site.cluster.stop_server()
+    site.cluster.advance(3 * HOUR)
+    site.cluster.start_server()
+    assert (site.committed(), site.balance("chem").usage) == (2, 0)
 
 
 def test_reservation_of_a_deleted_account_cannot_grow(site):
