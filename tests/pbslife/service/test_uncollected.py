@@ -71,3 +71,14 @@ def test_a_file_that_was_compressed_before_it_was_read_is_imported(site, host):
         site.drain()
     assert "3 new events, 1 already stored" in imported(site, log.with_suffix(".gz"))
     assert "pbs.job.ended" in site.types(job)
+
+
+def test_nothing_is_left_to_a_retired_collector(site, host, mocker):
+    site.drain()
+    site.run("qsub -h -- /bin/true")
+    site.cluster.advance(DAY_SECONDS)
+    assert "pbslife retire mars" in imported(site, site.server.accounting)
+    mocker.patch("time.time", return_value=site.now())
+    retired = site.command("pbslife", "retire", "mars")
+    assert retired.returncode == 0, retired.stderr
+    assert "1 new events" in imported(site, site.server.accounting)
