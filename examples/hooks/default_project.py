@@ -17,5 +17,5 @@ with guard():
     event = pbs.event()
     # Another server passes its users' jobs on as root. Such a job has an id, an owner and PBS's own default.
     owner = str(event.job.Job_Owner).partition("@")[0] if event.job.id else event.requestor
-    if event.job.project in (None, "", "_pbs_project_default") and owner in PROJECTS:
+    if str(event.job.project or "") in ("", "_pbs_project_default") and owner in PROJECTS:
         event.job.project = PROJECTS[owner]

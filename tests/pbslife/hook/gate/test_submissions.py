@@ -199,3 +199,14 @@ def test_bank_that_is_turned_off_touches_nothing(site):
     site.set_up(mode="off")
     site.drain()
     assert "Account_Name" not in site.job(site.submit("-h"))
+
+
+@pytest.mark.fake_only
+@pytest.mark.parametrize("is_collected_between", [False, True])
+def test_each_job_counts_once_when_the_clock_is_set_back_by_days(site, is_collected_between):
+    for step in (5 * DAY, -5 * DAY):
+        site.cluster.step_clock(step)
+        site.submit("-q parked -l walltime=40:00:00")
+        if is_collected_between:
+            site.collect()
+    assert site.committed() == 80
