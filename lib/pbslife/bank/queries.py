@@ -82,6 +82,8 @@ class BalanceRow(TypedDict):
     limit_hours: float
     usage_hours: float
     committed_hours: float
+    committed_later_hours: float
+    """What reservations claim of deposits that have not begun."""
     available_hours: float
     capped_by: str | None
     since: int | None

@@ -337,6 +337,7 @@ def _balance_row(books: Books, balance: Balance, used: dict[str, int]) -> Balanc
         limit_hours=hours(balance.limit),
         usage_hours=hours(balance.usage),
         committed_hours=hours(balance.committed),
+        committed_later_hours=hours(balance.committed_later),
         available_hours=hours(balance.available),
         capped_by=balance.capped_by and books.tree[balance.capped_by].name,
         since=balance.since,

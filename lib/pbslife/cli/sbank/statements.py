@@ -13,7 +13,7 @@ USAGE_COLUMNS = ("cluster", "user", "user_usage_hours", "account", "usage_hours"
 COLUMNS = (
     *USAGE_COLUMNS,
     *("limit_hours", "committed_hours", "available_hours", "parent", "capped_by"),
-    *("earlier_usage_hours", "expired", "expires_at", "expiring_hours"),
+    *("earlier_usage_hours", "expired", "expires_at", "expiring_hours", "committed_later_hours"),
 )
 _HEADINGS = ("User", "Usage", "Account", "Usage", "Account Limit", "Available")
 _WIDTHS = (10, 9, 14, 9, 13, 9)
@@ -84,6 +84,8 @@ def _committed(balance: BalanceRow) -> int:
 def _notes(balance: BalanceRow, zone: tzinfo) -> Iterator[str]:
     if balance["capped_by"]:
         yield f"is capped by what {balance['capped_by'].upper()} has available"
+    if later := math.ceil(balance["committed_later_hours"]):
+        yield f"has {later:,} hours of deposits that have not begun committed to reservations"
     if balance["expired"]:
         yield "has expired"
     if balance["since"] is not None and balance["earlier_usage_hours"]:

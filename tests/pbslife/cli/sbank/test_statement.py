@@ -1,12 +1,15 @@
 import csv
 import io
+import time
 
 import pytest
 
 from pbslife.bank.queries import LedgerQuery
 from pbslife.bank.stored import StoredBank
 from pbslife.errors import PbslifeError
-from tests.support.bank import DAY, HOUR, START, queued, whole_job
+from pbslife.events import types
+from tests.support.bank import DAY, HOUR, START, confirmed, queued, record, whole_job
+from tests.support.serving import asked
 
 HEADER = """\
 User           Usage |        Account     Usage | Account Limit Available (CPU hrs)
@@ -155,3 +158,13 @@ def test_a_member_sees_only_their_accounts_and_their_own_jobs(bank):
     ]
     assert list(alices.transactions(LedgerQuery(job=("2",)))) == []
     assert list(StoredBank(bank.store, member="nobody").transactions(everything)) == []
+
+
+def test_what_a_reservation_commits_of_a_later_deposit_is_told(sbank, bank):
+    later = int(time.time()) + 100 * DAY
+    bank.create("geo", 100, start=later)
+    booked = record(START, "U", "R9.mars", "requestor=alice@mars")
+    asked_for = asked(types.RESERVATION_SUBMIT_REQUESTED, "R9.mars", START, "alice", {"Account_Name": "geo"})
+    bank.feed(asked_for, booked, confirmed("R9.mars", START + 1, later + DAY, 15, cpus=4))
+    assert "GEO has 60 hours of deposits that have not begun committed" in sbank("balance statement -a geo")
+    assert sbank.rows("balance statement -a geo", "committed_hours", "committed_later_hours") == [(0, 60)]
