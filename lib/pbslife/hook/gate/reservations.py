@@ -89,6 +89,8 @@ def submit(case: "Case") -> None:
     if job:
         _check_no_cheaper(case, job, need)
     start = _start(asked, need, case.request.time)
+    if not job:
+        _check_is_a_date(start)
     booking, price = Booking(line, case.request.time), pricing.need_price(need, case.rates)
     if job and (asked.get("reserve_job") or start == _EARLIEST_START):
         # The job will run inside the reservation, so what it has committed goes towards that.
@@ -140,6 +142,12 @@ def _start(asked: "Texts", need: "Need", now: float) -> int:
     return int(asked["reserve_end"]) - (need.walltime_seconds or 0) if asked.get("reserve_end") else int(now)
 
 
+def _check_is_a_date(start: int) -> None:
+    """Or a deposit for 2030 could book today."""
+    if start == _EARLIEST_START:
+        raise RefusedError("PBS takes that very second to mean as soon as possible. Choose another start.")
+
+
 def _occurrences(booking: Booking, asked: "Texts", start: int) -> "list[tuple[int, int]]":
     if not asked.get("reserve_rrule"):
         return [(start, 1)]
@@ -182,6 +190,7 @@ def alter(case: "Case") -> None:
     if has_begun and end < min(int(request.time), int(old["reserve_end"])):
         raise RefusedError("this reservation has already run for longer than that. To end it, use pbs_rdel.")
     need.walltime_seconds = max(end - start, 0)
+    _check_is_a_date(start)
     if has_begun:
         # What the deposits of its start cannot pay becomes a debt, which today's must cover.
         _move(case, need, before, int(request.time), int(request.time))

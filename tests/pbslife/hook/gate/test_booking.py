@@ -157,6 +157,14 @@ def test_moved_reservation_is_judged_at_its_new_start(terms):
     assert "needs 1 more" in terms.refusal(f"pbs_ralter -D 61:00:00 {reservation}")
 
 
+def test_start_that_pbs_reads_as_at_once_is_not_judged_as_a_date(site):
+    start = time.strftime("%Y%m%d%H%M", time.localtime(1893488460))
+    reservation = site.reserve("-D 60")
+    site.collect()
+    for command in (f"pbs_rsub -R {start} -D 60", f"pbs_ralter -R {start} -D 60 {reservation}"):
+        assert "as soon as possible" in site.refusal(command)
+
+
 def test_move_within_one_deposit_holds_no_job_while_the_scheduler_decides(site):
     site.deposit("chem", 1, start=int(site.now()) + TERM)
     reservation = site.reserve("-D 70:00:00")
