@@ -189,7 +189,7 @@ def finish(server: Server, job: Job, exit_status: int, at: float | None = None) 
     _close_run(server, job, run, exit_status, server.clock.steady if at is None else at)
     job.attributes["Stageout_status"] = "1"
     jobs.set_state(server, job, "E", Substate.EXITED)
-    recorded = releasing.as_recorded(run, job.used)
+    recorded = releasing.as_recorded(job, job.used)
     releasing.on_exit(server, job, run)
     dependencies.on_end(server, job, ran=True)
     events.about_job(server, "jobobit", job, "")
@@ -214,7 +214,7 @@ def requeue(server: Server, job: Job, exit_status: int = EXIT_RERUN, *, forced: 
         server, job, "R" if was_suspended else "E", Substate.RERUN_FORCED if forced else Substate.RERUN
     )
     events.about_job(server, "jobobit", job, "")
-    job.used = releasing.as_recorded(run, used)
+    job.used = releasing.as_recorded(job, used)
     records.ended(server, job, "R")
     job.used = {}
     if was_suspended:
@@ -242,7 +242,7 @@ def give_up(server: Server, job: Job, host: str) -> None:
     job.substate = Substate.RERUN
     events.about_job(server, "jobobit", job, "")
     # The record has the status that MoM last reported, not the job's attribute.
-    job.attributes["Exit_status"], job.used = "0", releasing.as_recorded(run, job.used)
+    job.attributes["Exit_status"], job.used = "0", releasing.as_recorded(job, job.used)
     records.ended(server, job, "R")
     job.attributes["Exit_status"], job.used = str(EXIT_NODE_FAILED), {}
     _return_to_queue(server, job, run)
@@ -253,7 +253,7 @@ def _return_to_queue(server: Server, job: Job, run: Run) -> None:
     _leave_nodes(server, job, run)
     if run.release:
         job.resources = run.release.resources
-    for name in "exec_host", "exec_host2", "exec_vnode", "jobdir":
+    for name in "exec_host", "exec_host2", "exec_vnode", "exec_vnode_orig", "jobdir":
         job.attributes.pop(name, None)
     if int(job.attributes["run_count"]) > _MAX_RUNS:
         held = job.parent or job

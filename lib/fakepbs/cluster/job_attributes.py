@@ -13,8 +13,9 @@ WHEN_UNSET = {"project": "_pbs_project_default", "Hold_Types": "n", "Job_Name": 
 # job runs, p only operators see it, h only hooks do, x PBS has it but the simulation does not.
 _TABLE = """
     Job_Name:ur Job_Owner resources_used job_state resv:h queue server Account_Name:u Checkpoint:ur ctime
-    depend:u Error_Path:ur exec_host exec_host2:h exec_vnode Execution_Time:ur group_list:u Hold_Types:ur
-    interactive:c Join_Path:u Keep_Files:u Mail_Points:ur Mail_Users:ur mtime no_stdio_sockets:u
+    depend:u Error_Path:ur exec_host exec_host2:h exec_vnode exec_vnode_orig:h Execution_Time:ur
+    group_list:u Hold_Types:ur interactive:c Join_Path:u Keep_Files:u Mail_Points:ur
+    Mail_Users:ur mtime no_stdio_sockets:u
     Output_Path:ur Priority:ur qtime Remove_Files:u Rerunable:ur Resource_List:ur schedselect:p stime
     obittime session_id Shell_Path_List:ur sandbox:u jobdir stagein:ux stageout:ux substate User_List:u
     Variable_List:u euser:p egroup:p hashname:p hop_count:h queue_rank:p queue_type:p comment:mr etime
@@ -83,7 +84,7 @@ def parse_variables(text: str) -> list[str]:
 
 
 def unescape(text: str) -> str:
-    return re.sub(r"\\(.)", r"\1", text, flags=re.DOTALL)
+    return re.sub(r"\\(.)", r"\1", text, flags=re.DOTALL) if "\\" in text else text
 
 
 def environment(text: str) -> dict[str, str]:

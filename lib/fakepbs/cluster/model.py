@@ -168,8 +168,6 @@ class Release:
     """Its exec_host and exec_vnode."""
     at: float = 0
     """The steady time of the latest release."""
-    deducted_seconds: int = 0
-    """What later records leave out of its walltime."""
 
 
 @dataclass(slots=True, eq=False)
@@ -230,6 +228,8 @@ class Job:
     deleted_by: str | None = None
     submitted_to: "Reservation | None" = None
     """The reservation that its records name. After a qorder, that is not the one whose queue it is in."""
+    deducted_seconds: int = 0
+    """What its records leave out of the walltime after releases of nodes, even in later runs."""
     touched: float = 0
     """The steady time of its mtime."""
     refused_by: set[str] = field(default_factory=set)

@@ -69,10 +69,11 @@ def on_exit(server: Server, job: Job, run: Run) -> None:
 
 
 def _give_back(server: Server, job: Job, run: Run, hosts: set[str], used: dict[str, str]) -> None:
-    records.phase_ended(server, job, "u", as_recorded(run, used))
+    records.phase_ended(server, job, "u", as_recorded(job, used))
     run.release = run.release or Release(job.resources, {name: job.attributes[name] for name in _WHERE})
+    job.attributes["exec_vnode_orig"] = run.release.where["exec_vnode"]
     run.release.at = server.clock.steady
-    run.release.deducted_seconds += values.parse_duration(used["walltime"])
+    job.deducted_seconds += values.parse_duration(used["walltime"])
 
     kept = [number for number, (host, _) in enumerate(run.host_slots) if host not in hosts]
     job.resources = _narrowed(server, job.resources, kept)
@@ -105,18 +106,20 @@ def _narrowed(server: Server, resources: ResourceList, kept: list[int]) -> Resou
     return narrowed
 
 
-def as_recorded(run: Run, used: dict[str, str]) -> dict[str, str]:
+def as_recorded(job: Job, used: dict[str, str]) -> dict[str, str]:
     """PBS means to give the last phase's walltime, but takes off the whole walltime at each release."""
-    if run.release is None:
+    if not job.deducted_seconds:
         return used
-    left = values.parse_duration(used["walltime"]) - run.release.deducted_seconds
+    left = values.parse_duration(used["walltime"]) - job.deducted_seconds
     return used | {"walltime": values.format_duration(left)} if left >= 0 else used
 
 
 def record_end(server: Server, job: Job, run: Run, used: dict[str, str]) -> None:
     """`e` has the nodes that were left, and `E` those that the run began with."""
     if run.release:
-        records.phase_ended(server, job, "e", as_recorded(run, job.used))
+        records.phase_ended(server, job, "e", as_recorded(job, job.used))
         attributes = job.attributes | run.release.where
         job = replace(job, attributes=attributes, resources=run.release.resources, used=used)
+    elif job.deducted_seconds:
+        job = replace(job, used=used)
     records.ended(server, job, "E")

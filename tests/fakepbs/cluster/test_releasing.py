@@ -61,3 +61,14 @@ def test_part_of_a_host_is_not_modelled(cluster):
     job = submit(cluster, "-l select=5:ncpus=4")
     with pytest.raises(NotModelledError, match="whole hosts"):
         cluster.run(f"pbs_release_nodes -j {job} n1b")
+
+
+@pytest.mark.parametrize(("options", "job", "walltime"), [("", "0", 20), ("-J 1-2", "0[1]", 30)])
+def test_later_run_of_a_job_but_not_of_a_subjob_is_short_too(cluster, options, job, walltime):
+    submit(cluster, f"{THREE_NODES} {options}", seconds=30)
+    cluster.advance(15)
+    cluster.run(f"pbs_release_nodes -j {job} -a")
+    cluster.run(f"qrerun {job}")
+    cluster.advance(30)
+    assert walltimes(cluster, "E") == [walltime]
+    assert records(cluster, "e") == []

@@ -203,8 +203,6 @@ def shrunk_job(site):
 
 
 def test_job_that_has_released_nodes_cannot_become_a_reservation(site, shrunk_job):
-    # A real server leaves this on the job.
-    site.cluster.server.jobs[shrunk_job].attributes["exec_vnode_orig"] = "(mars:ncpus=2)+(n2:ncpus=8)"
     assert "has released nodes" in site.refusal(f"pbs_rsub --job {shrunk_job}")
 
 
