@@ -10,8 +10,10 @@ def with_literals(condition: ColumnElement[bool]) -> ColumnElement[bool]:
     """The same condition, whose values SQLAlchemy quotes into the statement. They take no variable."""
 
     def quoted(element: Any, **_: Any) -> Any:
-        # SQLAlchemy will not quote a text that holds its own placeholder, so that one stays a variable.
-        if not isinstance(element, BindParameter) or "__[POSTCOMPILE_" in str(element.value):
+        if not isinstance(element, BindParameter):
+            return None
+        # An empty list takes no variable, and SQLAlchemy will not quote a text with its own placeholder.
+        if element.value == [] or "__[POSTCOMPILE_" in str(element.value):
             return None
         # Under a new name, since the statement may use the old one elsewhere as a variable.
         return bindparam(None, element.value, element.type, expanding=element.expanding, literal_execute=True)

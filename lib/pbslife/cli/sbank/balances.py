@@ -150,7 +150,7 @@ def _statement(
 
 
 def _judge(reader: Reader, script: Script, user: str | None) -> tuple[BalanceRow, int]:
-    tariff = reader.tariff(script.options.get("-A"))
+    tariff = reader.tariff(script.options.get("-A") or script.options.get("-P"))
     amount = script_amount(script, tariff)
     account = script.options.get("-A" if tariff["account_field"] == BY_ACCOUNT else "-P")
     return _balance_of(reader, account, user), amount

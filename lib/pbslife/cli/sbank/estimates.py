@@ -75,7 +75,7 @@ def estimatescript(
     script = read_script(path)
     try:
         with reading(store, cluster) as reader:
-            tariff = reader.tariff(script.options.get("-A"))
+            tariff = reader.tariff(script.options.get("-A") or script.options.get("-P"))
     except NoBankError as error:
         if store or cluster:
             warn(f"this is at 1 for each cpu-hour, since {error}")

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, func, 
 
 from pbslife.hook.gate.rules import NO_PROJECT
 from pbslife.store.tables.bank import bank_accounts, bank_clusters, bank_members
+from pbslife.store.tables.history import jobs
 
 _BANKS = select(bank_clusters.c.name).where(~bank_clusters.c.deleted)
 _BANKS_BY_PROJECT = _BANKS.where(bank_clusters.c.account_field == "project")
@@ -24,9 +25,20 @@ def folded(name: str) -> str:
 def account_of(table: FromClause) -> ColumnElement[Any]:
     """A job with no project keeps its -A, as those have that ran before the site changed to -P."""
     if "project" not in table.c:
-        return table.c.account
+        return func.coalesce(table.c.account, _account_of_its_job(table))
     by_project = and_(table.c.cluster.in_(_BANKS_BY_PROJECT), table.c.project != NO_PROJECT)
     return case((by_project, table.c.project), else_=table.c.account)
+
+
+def _account_of_its_job(reservations: FromClause) -> ColumnElement[Any]:
+    """A reservation that was made from a job, and names no account, is charged to the job's."""
+    its_job = (
+        jobs.c.id == reservations.c.job_id,
+        jobs.c.cluster == reservations.c.cluster,
+        jobs.c.ctime <= reservations.c.ctime,
+    )
+    latest = select(account_of(jobs)).where(*its_job).order_by(jobs.c.ctime.desc()).limit(1)
+    return latest.correlate(reservations).scalar_subquery()
 
 
 def in_accounts(table: FromClause, names: Iterable[str]) -> ColumnElement[bool]:
@@ -36,7 +48,7 @@ def in_accounts(table: FromClause, names: Iterable[str]) -> ColumnElement[bool]:
 def in_projects(table: FromClause, names: tuple[str, ...]) -> ColumnElement[bool]:
     """PBS gives a reservation no project. Where projects are accounts, its account serves as one."""
     has_project = "project" in table.c
-    column = table.c.project if has_project else table.c.account
+    column = table.c.project if has_project else account_of(table)
     as_account = and_(
         table.c.cluster.in_(_BANKS_BY_PROJECT), func.lower(column).in_(list(map(folded, names)))
     )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, FromClause, Text, and_, func, or_, select
 
+from pbslife.history.queries.accounts import account_of
 from pbslife.history.queries.conditions import Condition, any_of, known_until, ratio, selected
 from pbslife.history.queries.model import (
     OccurrenceRow,
@@ -93,10 +94,11 @@ def held_occurrences(connection: Connection, conditions: Sequence[Condition]) ->
     now = cache(partial(known_until, connection))
     stays = _stays(connection, joined, conditions, now)
     found = []
-    statement = select(reservations.c.queue, occurrences).select_from(joined).where(*conditions)
+    statement = select(reservations.c.queue, account_of(reservations), occurrences)
+    statement = statement.select_from(joined).where(*conditions)
     order = occurrences.c["start", "cluster", "reservation_id"]
-    for queue, *values in connection.execute(statement.order_by(*order)):
-        one = Occurrence._make(values)
+    for queue, account, *values in connection.execute(statement.order_by(*order)):
+        one = Occurrence._make(values)._replace(account=account)
         end = one.start if one.state == CONFIRMED else one.end
         if one.state == RUNNING:
             end = max(min(end, now(one.cluster)), one.start)
@@ -176,11 +178,11 @@ def reservations_where(connection: Connection, conditions: Sequence[Condition]) 
     for held in held_occurrences(connection, conditions):
         parts[held.occurrence[:3]].append(held)
     altered = select(func.count()).where(part_of_reservation(alterations), alterations.c.took_effect)
-    statement = select(altered.scalar_subquery(), reservations).where(*conditions)
+    statement = select(altered.scalar_subquery(), account_of(reservations), reservations).where(*conditions)
     order = (reservations.c.ctime, func.length(reservations.c.id), func.substr(reservations.c.id, 2))
     found = []
-    for count, *values in connection.execute(statement.order_by(*order, reservations.c.cluster)):
-        reservation = Reservation._make(values)
+    for count, account, *values in connection.execute(statement.order_by(*order, reservations.c.cluster)):
+        reservation = Reservation._make(values)._replace(account=account)
         found.append(_reservation_row(reservation, parts[reservation[:3]], count))
     return found
 

@@ -38,7 +38,7 @@ def usage_note(store: Store, owner: str | None, query: UsageQuery) -> str | None
     asked = set(map(folded, query.accounts))
     whole = [(cluster, name) for cluster, name in own if not asked or folded(name) in asked]
     if not whole:
-        return f"{note}, since {owner} is a member of no such account"
+        return f"this shows only the use of {owner}, who is a member of no such account"
     if len(whole) == len(asked) * len(clusters):
         return None
     listed = ", ".join(name if len(clusters) == 1 else f"{name} on {cluster}" for cluster, name in whole)

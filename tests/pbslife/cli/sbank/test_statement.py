@@ -163,8 +163,10 @@ def test_a_member_sees_only_their_accounts_and_their_own_jobs(bank):
 def test_what_a_reservation_commits_of_a_later_deposit_is_told(sbank, bank):
     later = int(time.time()) + 100 * DAY
     bank.create("geo", 100, start=later)
+    seen = asked(
+        types.RESERVATION_CONFIRM_OBSERVED, "R9.mars", START + 1, "Scheduler", {"Account_Name": "geo"}
+    )
     booked = record(START, "U", "R9.mars", "requestor=alice@mars")
-    asked_for = asked(types.RESERVATION_SUBMIT_REQUESTED, "R9.mars", START, "alice", {"Account_Name": "geo"})
-    bank.feed(asked_for, booked, confirmed("R9.mars", START + 1, later + DAY, 15, cpus=4))
+    bank.feed(booked, seen, confirmed("R9.mars", START + 2, later + DAY, 15, cpus=4))
     assert "GEO has 60 hours of deposits that have not begun committed" in sbank("balance statement -a geo")
     assert sbank.rows("balance statement -a geo", "committed_hours", "committed_later_hours") == [(0, 60)]

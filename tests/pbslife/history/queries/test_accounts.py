@@ -3,9 +3,10 @@
 import pytest
 
 from pbslife.bank import management
+from pbslife.events import types
 from tests.support.bank import HOUR, START, Bank, whole_job
 from tests.support.history import Site
-from tests.support.serving import reservation
+from tests.support.serving import asked, reservation
 
 
 @pytest.fixture
@@ -51,3 +52,14 @@ def test_where_the_bank_takes_accounts_from_projects_so_does_the_history(bank, s
         assert figures == [("Bio", 3, 8)]
     assert site.ids("jobs", "--account", "other") == []
     assert ">Bio<" in site.text("report", "-o", "-")
+
+
+def test_a_reservation_that_was_made_from_a_job_has_its_account(bank, site):
+    seen = asked(
+        types.RESERVATION_CONFIRM_OBSERVED, "R9.mars", START + 1, "Scheduler", {"reserve_job": "1.mars"}
+    )
+    booked, *rest = reservation("R9.mars", START, "alice", None)
+    bank.feed(*whole_job("1.mars", START, 1, account="BIO"), booked, seen, *rest)
+    bank.feed(*whole_job("2.mars", START + 9 * HOUR, 2, account="bio"))
+    assert site.values("id account", "reservations", "--account", "bio") == [("R9.mars", "BIO")]
+    assert site.values("account idle_reserved_cpu_hours", "usage", "--by", "account") == [("Bio", 8)]

@@ -102,7 +102,7 @@ def shared_account(api, login_node):
             {"CLASSIFIED": 16, "chem": 5},
             "everyone's use of chem, and otherwise only alice's own",
         ),
-        ("--account classified", {"alice": 16}, "only alice's own use"),
+        ("--account classified", {"alice": 16}, "only the use of alice"),
         ("--account chem --by queue", {"workq": 1}, "only alice's own use"),
         ("--account chem --queue secret", {}, "only alice's own use"),
         ("--by user", {"alice": 17}, "only alice's own use"),
