@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Protocol
 
 from pbslife.errors import PbslifeError
+from pbslife.server.session import Session
+from pbslife.server.worker import separate_session
 
 COMMAND_TIMEOUT_SECONDS = 120
 
@@ -24,11 +26,15 @@ class Reply(Protocol):
 
 @dataclass(frozen=True)
 class PbsServer:
-    """`run(argv, stdin)` runs one of PBS's commands. Tests and the demo give it a simulated cluster's."""
+    """`run(argv, stdin)` runs one of PBS's commands, and `session()` gives a connection for the rest.
+
+    Tests and the demo give it a simulated cluster's.
+    """
 
     name: str
     home: Path
     run: Callable[[Sequence[str], str], Reply]
+    session: Callable[[], Session]
 
     @property
     def cluster(self) -> str:
@@ -70,7 +76,13 @@ def local_server() -> PbsServer:
     for key in ("PBS_SERVER", "PBS_HOME", "PBS_EXEC"):
         if not conf.get(key):
             raise PbslifeError(f"{path} does not set {key}. Run this on the PBS server's host.")
-    return PbsServer(conf["PBS_SERVER"], Path(conf["PBS_HOME"]), partial(_run, Path(conf["PBS_EXEC"], "bin")))
+    installed = Path(conf["PBS_EXEC"])
+    return PbsServer(
+        conf["PBS_SERVER"],
+        Path(conf["PBS_HOME"]),
+        partial(_run, installed / "bin"),
+        partial(separate_session, installed / "lib" / "libpbs.so.0"),
+    )
 
 
 def _run(folder: Path, argv: Sequence[str], stdin: str) -> Reply:

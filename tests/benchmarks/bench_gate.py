@@ -20,7 +20,6 @@ from pathlib import Path
 
 from pbslife.admin.deploy import deploy
 from pbslife.bank import balances, funds, management
-from pbslife.bank.enforcement import asking
 from pbslife.bank.records import ENFORCE, Act
 from pbslife.config import Config
 from pbslife.hook.pricing import UNITS_PER_HOUR
@@ -123,16 +122,15 @@ def prepare(server, config, options):
     with Store(config.store, create=True) as store:
         if is_new:
             open_accounts(store, server.cluster, options)
-        submit_backlog(options, options.jobs - len(asking.live_job_ids(server)))
+        submit_backlog(options, options.jobs - len(server.output("qselect").split()))
         deploy(server, config, None)
         with Collector(store, config, server) as collector:
             collector.drain()
         with store.read() as connection:
             found = balances.balances(connection, server.cluster, int(time.time()))
+    live = len(server.output("qselect").split())
     committed = sum(one.committed for one in found.values()) // UNITS_PER_HOUR
-    print(
-        f"{len(found):,} accounts, {len(asking.live_job_ids(server)):,} live jobs, {committed:,} h committed"
-    )
+    print(f"{len(found):,} accounts, {live:,} live jobs, {committed:,} h committed")
 
 
 def main():

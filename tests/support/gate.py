@@ -6,7 +6,6 @@ import time
 import pytest
 
 from pbslife.bank import audit, balances, clusters, funds, management
-from pbslife.bank.enforcement import asking
 from pbslife.bank.records import ENFORCE, Act
 from pbslife.hook.gate.snapshot import Snapshot
 from pbslife.hook.pricing import RATE_SCALE, UNITS_PER_HOUR
@@ -133,7 +132,7 @@ class GatedSite(Site):
         return reply.stderr
 
     def job(self, job_id):
-        return asking.jobs(self.server, [job_id])[job_id]
+        return self.listing(f"qstat -fw {job_id}")[job_id]
 
     def holds(self, job_id):
         return set(self.job(job_id)["Hold_Types"]) - {"n"}

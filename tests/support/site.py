@@ -14,12 +14,14 @@ from unittest import mock
 
 import pytest
 
+from fakepbs.ifl import Connection
+from fakepbs.real.cluster import RealCluster
 from pbslife.admin.deploy import deploy, uninstall
 from pbslife.admin.doctor import Status, examine
 from pbslife.config import load_config
 from pbslife.events.cloudevent import cloudevent
 from pbslife.hook import faults
-from pbslife.pbs_server import PbsServer
+from pbslife.pbs_server import PbsServer, local_server
 from pbslife.service.collector import Collector
 from pbslife.store.clusters import ClusterStatus, save_cluster
 from pbslife.store.database import Store
@@ -33,6 +35,7 @@ def server_of(cluster):
         cluster.name,
         cluster.home,
         lambda argv, stdin: cluster.run(shlex.join(argv), user="root", stdin=stdin),
+        local_server().session if isinstance(cluster, RealCluster) else lambda: Connection(cluster),
     )
 
 
@@ -42,7 +45,7 @@ class Site:
     def __init__(self, cluster, folder, config="", *, store=None, events=None, deployed=True):
         self.cluster = cluster
         self.server = server_of(cluster)
-        self.is_real = type(cluster).__name__ == "RealCluster"
+        self.is_real = isinstance(cluster, RealCluster)
         self.config_file = folder / "pbslife.toml"
         self.store_location = str(store or folder / "pbslife.db")
         self.store = Store(self.store_location, create=True)
@@ -89,6 +92,16 @@ class Site:
         reply = self.cluster.run(command, user=user, stdin=stdin)
         assert reply.returncode == 0, reply.stderr
         return reply.stdout.partition(" ")[0].strip()
+
+    def listing(self, command):
+        """What `qstat -fw` or `pbs_rstat -f` prints: attributes by id."""
+        found = {}
+        for line in self.cluster.run(command, user="root").stdout.replace("\n\t", "").splitlines():
+            if line.startswith(("Job Id: ", "Resv ID: ")):
+                attributes = found.setdefault(line.partition(": ")[2].strip(), {})
+            elif " = " in line:
+                attributes.setdefault(*line.strip().split(" = ", 1))
+        return found
 
     def collector(self):
         """A context manager. `drain` makes its own, so leave this one first."""

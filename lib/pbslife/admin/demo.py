@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fakepbs import Cluster
+from fakepbs.ifl import Connection
 from pbslife.admin.deploy import deploy
 from pbslife.bank import funds, management
 from pbslife.bank.records import ENFORCE, Act
@@ -45,7 +46,12 @@ def run_demo(folder: Path) -> list[Typed]:
         Cluster(CLUSTER, start=start, home=folder / HOME) as cluster,
         Store(config.store_location, create=True) as store,
     ):
-        server = PbsServer(CLUSTER, cluster.home, lambda argv, stdin: cluster.run(argv, "root", stdin=stdin))
+        server = PbsServer(
+            CLUSTER,
+            cluster.home,
+            lambda argv, stdin: cluster.run(argv, "root", stdin=stdin),
+            lambda: Connection(cluster),
+        )
         _open_bank(store, start)
         for name in ("n1", "n2"):
             cluster.add_node(name)

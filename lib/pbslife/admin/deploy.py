@@ -3,12 +3,12 @@
 import json
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from pbslife.admin import deployment, library
-from pbslife.admin.bank_status import MARKERS, bank_is_on
+from pbslife.admin.bank_status import bank_is_on
 from pbslife.admin.hook_config import ALL_EVENTS, BANK_EVENTS, DEFAULT_EVENTS, hook_config
 from pbslife.admin.server_hooks import (
     Command,
@@ -18,8 +18,10 @@ from pbslife.admin.server_hooks import (
     list_hooks,
     our_hook,
     ours,
+    require_version,
     run_commands,
 )
+from pbslife.bank.enforcement.uninstall import UNINSTALLED, banks_holds, stop_holding
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
 from pbslife.hook import layout, settings
@@ -39,6 +41,8 @@ class Uninstall(NamedTuple):
     commands: list[Command]
     library_users: list[str]
     """The site's hooks that import the library. While there are any, it stays."""
+    held_jobs: list[str]
+    """Those that were on the bank's hold."""
 
 
 def deploy(
@@ -52,6 +56,7 @@ def deploy(
     """Hook `events`, else the configuration's, else those of the last deploy, else the default seven."""
     options = hook_config(config)
     present = ours(_hooks_of(server))
+    require_version(server)
     last = deployment.last_deployment(server.folder)
     chosen = tuple(events or options.events or (last and last.events) or DEFAULT_EVENTS)
     hooked = _with_bank(chosen) if bank_is_on(server, config) else chosen
@@ -71,23 +76,28 @@ def deploy(
         undo.enter_context(_replaced(server.folder / layout.SETTINGS, switches))
         undo.enter_context(_replaced(server.folder / deployment.FILE, _record(server, chosen, int(clock()))))
         _change_hooks(server, present, plan.commands)
+    (server.folder / UNINSTALLED).unlink(missing_ok=True)
     return plan
 
 
 def uninstall(server: PbsServer, *, dry_run: bool = False) -> Uninstall:
-    """Delete our hooks. The spool, the bank's files and the store stay."""
+    """Delete our hooks, and release the bank's holds.
+
+    The spool and the store stay. So do the bank's files, so that the gate is back with the next deploy.
+    """
     hooks = _hooks_of(server)
     present = ours(hooks)
     users = [name for name, hook in hooks.items() if name not in present and "pbslife.hook" in hook.script]
-    plan = Uninstall(commands_between(present, {}), users)
-    if dry_run:
-        return plan
-    _change_hooks(server, present, plan.commands)
-    if not users:
-        library.remove(server.folder)
-    for name in (*MARKERS, layout.SETTINGS, deployment.FILE):
-        (server.folder / name).unlink(missing_ok=True)
-    return plan
+    commands = commands_between(present, {})
+    with closing(server.session()) as session:
+        if dry_run:
+            return Uninstall(commands, users, banks_holds(session, server.folder))
+        _change_hooks(server, present, commands)
+        if not users:
+            library.remove(server.folder)
+        for name in (layout.SETTINGS, deployment.FILE):
+            (server.folder / name).unlink(missing_ok=True)
+        return Uninstall(commands, users, stop_holding(session, server.folder))
 
 
 def _hooks_of(server: PbsServer) -> dict[str, Hook]:

@@ -35,6 +35,7 @@ from pbslife.service.api.settings import serve_settings
 from pbslife.service.collector_lock import is_collector_running
 from pbslife.service.log_start import log_start
 from pbslife.service.upgrade import charges_to_correct
+from pbslife.service.watcher import health as watcher_health
 from pbslife.sources import spool
 from pbslife.sources.follower import log_sizes
 from pbslife.store.clusters import ClusterStatus, cluster_status, problems_since
@@ -84,6 +85,7 @@ def examine(server: PbsServer, config: Config, now: int) -> list[Finding]:
         "server log": doctor.server_log,
         "store": doctor.store,
         "collector": doctor.collector,
+        "watcher": doctor.watcher,
         "subscribers": doctor.subscribers,
         "losses": doctor.losses,
         "bank": doctor.bank,
@@ -274,6 +276,12 @@ class _Doctor:
         read = bytes_read(connection, self.cluster)
         read = read or log_start(connection, self.server, status, self.config.zone, self.now)[1]
         return sum(max(size - read.get(day, 0), 0) for day, size in log_sizes(self.server.accounting).items())
+
+    def watcher(self) -> Remarks:
+        with Store(self.config.store_location) as store:
+            problems = watcher_health.problems(self.server, store, self.cluster, self.now)
+        wrong = [(Status.WRONG, problem) for problem in problems]
+        yield from _or_else(wrong, "the store has every job that the server has")
 
     def losses(self) -> Remarks:
         total, why = spool.losses(self.server.folder)

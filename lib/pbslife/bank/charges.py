@@ -82,7 +82,7 @@ def run_usages(runs: Iterable[Run]) -> list[Usage]:
     """Of those that have ended outside any reservation."""
     found: dict[tuple[str, str], Usage] = {}
     for run in runs:
-        if run.ended_at is None or run.reservation_id or run.outcome == records.LOST:
+        if run.ended_at is None or run.reservation_id or (run.outcome == records.LOST and not run.seconds):
             continue
         # Unlike its number and its start, these stay as they are when earlier logs are imported.
         item = f"{run.ended_at}/{run.run_count or 0}"
@@ -101,7 +101,8 @@ def run_usages(runs: Iterable[Run]) -> list[Usage]:
             run.cpu_seconds,
             run.gpu_seconds,
             run.memory_mb_seconds,
-            f"run of {_size(run.cpus, run.gpus)} for {duration_text(run.seconds)}",
+            f"run of {_size(run.cpus, run.gpus)} for {duration_text(run.seconds)}"
+            + ", until it was last seen" * (run.outcome == records.LOST),
         )
     return list(found.values())
 

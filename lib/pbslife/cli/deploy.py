@@ -36,6 +36,8 @@ def deploy(
     """Install or upgrade the hooks on this PBS server. Run it as root, as often as you like."""
     if uninstall and events:
         raise PbslifeError("--uninstall removes every hook. To keep some, deploy with --events naming those.")
+    if uninstall and (store or cluster):
+        raise PbslifeError("--uninstall reads no store, so it takes neither --store nor --cluster.")
     chosen = chosen_events(",".join(events).split(",")) if events else None
     server = local_server()
     if uninstall:
@@ -65,6 +67,8 @@ def _show_deploy(server: PbsServer, plan: admin.Deploy, dry_run: bool) -> None:
 def _show_uninstall(server: PbsServer, plan: admin.Uninstall, dry_run: bool) -> None:
     for command in plan.commands:
         print(command.shell_text())
+    if count := len(plan.held_jobs):
+        print(f"# release the bank's hold on {count:,} job{'s' * (count != 1)}")
     if plan.library_users:
         print(f"# The hook library stays, because these hooks import it: {', '.join(plan.library_users)}")
     if dry_run:

@@ -28,7 +28,7 @@ _QUOTED = (
 
 def shortened(text: str) -> str:
     """A record's text as it is stored: a third shorter, with one character for each of two long prefixes."""
-    if not text.isprintable():
+    if "\x02" in text or "\x03" in text:
         return text
     return _SHORTENED + text.replace(" Resource_List.", "\x02").replace(" resources_used.", "\x03")
 
@@ -81,7 +81,7 @@ def _is_cut_value(resource: str, text: str, fields: Fields) -> bool:
 
 def _plain_fields(text: str) -> Fields | None:
     """The fields, if each word is one and no key repeats."""
-    if "'" in text:
+    if "'" in text or not text.isascii():  # PBS does not quote a Unicode space, at which split() splits.
         return None
     words = text.split()
     try:

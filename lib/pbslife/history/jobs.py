@@ -5,16 +5,19 @@ from typing import ClassVar
 
 from pbslife.events import data, types
 from pbslife.events.fields import Fields, without_cut_end
-from pbslife.events.model import Event, owner_named
+from pbslife.events.model import Event, hook_data, owner_named
 from pbslife.events.values import MAX_NUMBER, epoch, integer, seconds
 from pbslife.history import alterations, records, sizes
 from pbslife.history.entries import SUPERSEDED, Entry, Note, context_text, end_time
+from pbslife.history.queues import ENTERED_QUEUE, after_qorder, reservation_of
 from pbslife.history.records import Job, Run
-from pbslife.history.runs import Runs, reservation_of
+from pbslife.history.runs import Runs
+from pbslife.history.sightings import sighting
 
 _WHOLE = frozenset("QSERscuePp")
 """The records that describe the whole job."""
 _ONLY_IN_Q = ("depend", "array_indices")
+_ALSO_OF_ITS_RUN = ("queue", "resvID", data.RESOURCE + "walltime")
 _OF_A_RUN = ("start", "end", "exit_status", "run_count", "resources_used", "resources_assigned")
 
 
@@ -55,6 +58,8 @@ class JobFold:
         if event.record in _WHOLE and fields:
             if self._stale_totals:
                 fields = sizes.without_stale(fields, self._stale_totals)
+            if event.record != "Q":
+                fields = after_qorder(self.fields, fields)
             context = self._describe(fields)
             self._last_described = self.fields
         handler = self._HANDLERS.get(event.type)
@@ -66,6 +71,8 @@ class JobFold:
             context = self._altered(event, fields)
         elif event.record is None:
             self._hook_owner = owner_named(fields) or self._hook_owner
+            if event.type in types.FINDINGS and "euser" not in fields:
+                context = context_text(self._job_data())
         elif "user" not in fields:
             context = context_text(self._job_data())
         self._seen.append((event, context))
@@ -203,6 +210,30 @@ class JobFold:
     def _lost(self, event: Event, _: Fields) -> None:
         self.stop(records.TERMINATED, event.time)
 
+    def _run_lost(self, event: Event, _: Fields) -> None:
+        self.runs.lose(hook_data(event).details["last_seen_at"])
+
+    def _sighted(self, event: Event, _: Fields) -> None:
+        is_subjob = "[" in self.id and "[]" not in self.id
+        if self.has_end_record and not is_subjob:
+            return  # The server showed it before its end, and the clock has been set back since.
+        self.fields, state = sighting(event, self.fields)
+        self.has_outcome, self._last_described = True, self.fields
+        if state == records.QUEUED:
+            if not (self.runs.open and self.runs.open.was_checkpointed and self.runs.open.is_suspended):
+                self.runs.abandon(event.time)
+        elif state:
+            self.runs.find(event.time, self.fields)
+            if state == records.SUSPENDED:
+                self.runs.suspend(event.time)
+        if state:
+            self.is_deleted = self.is_deleted and self.ended_at is None
+            self._live(state)
+        if run := self.runs.open:
+            run.fields = run.fields | {
+                name: self.fields[name] for name in _ALSO_OF_ITS_RUN if name in self.fields
+            }
+
     def _live(self, state: str) -> None:
         self.state, self.ended_at, self.exit_status, self.has_end_record = state, None, None, False
 
@@ -228,6 +259,9 @@ class JobFold:
         types.JOB_ABORTED: _deleted,
         types.JOB_ENDED: _ended,
         types.JOB_MOVED: _moved,
+        types.JOB_FOUND: _sighted,
+        types.JOB_CHANGED: _sighted,
+        types.JOB_RUN_LOST: _run_lost,
         types.JOB_LOST: _lost,
     }
 
@@ -269,6 +303,7 @@ class JobFold:
             len(runs),
             *_sums(runs),
             get("trace_fields"),
+            get(ENTERED_QUEUE),
         )
         return job, runs
 

@@ -43,6 +43,11 @@ def _count_superseded(events: list[Event]) -> int:
             break
         if start < 0 or not ctime[7:-1].isdigit() or ctime not in following.body:
             break
+        if (
+            following.record == "S"
+            and body[body.rfind(" queue=", 0, start) : start + 1] not in following.body
+        ):
+            break  # Only this record shows that qorder has changed the job's queue.
         # The clock may have stepped, so only their places in one file prove which came first.
         here, there = event.position, following.position
         if there < here or position_day(there) != position_day(here):
@@ -67,4 +72,4 @@ def _life_of(event: Event, ctimes: list[int], found: dict[int, list[Entry]]) -> 
 
 
 def is_outcome(event: Event) -> bool:
-    return event.record is not None or event.type == types.JOB_LOST
+    return event.record is not None or event.type in types.FINDINGS

@@ -71,6 +71,11 @@ class Windows:
         self.begun.append(Window(number, start, end, exec_vnode, records.RUNNING))
         return self.begun[-1]
 
+    def skip_to(self, start: int) -> None:
+        """PBS has passed over the occurrences before this one, with no record, while it was down."""
+        if any(window.start == start for window in self.planned):
+            self.planned = [window for window in self.planned if window.start >= start]
+
     def finish(self, time: int) -> None:
         """End the occurrence that began last, early if its window is not over."""
         if self.begun and (last := self.begun[-1]).state == records.RUNNING:

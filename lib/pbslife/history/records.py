@@ -78,10 +78,12 @@ class Job(NamedTuple):
     """The highest of any run."""
     trace_fields: str | None = None
     """For a job from a workload trace, its original fields: the `trace_fields` of its records."""
+    entered_queue: str | None = None
+    """The queue that it was submitted, routed or moved to, if qorder has since put it in another."""
 
 
 class Run(NamedTuple):
-    """One stay of a job on nodes. Usage is 0 until it ends.
+    """One stay of a job on nodes. Usage is 0 until it ends. A lost one has what the watcher saw of it.
 
     Importing earlier logs can renumber a run and move its start, but `ended_at` and `run_count` stay.
     """
@@ -122,6 +124,8 @@ class Run(NamedTuple):
     memory_mb_seconds: int
     cput_seconds: int | None
     used_memory_bytes: int | None
+    entered_queue: str | None = None
+    """As the job's, when the run began."""
 
 
 class Reservation(NamedTuple):

@@ -25,7 +25,7 @@ _SIGHTINGS = (
     types.RESERVATION_ALTER_REQUESTED,
     types.RESERVATION_ENDED,
 )
-_PBS_STATES = {
+PBS_STATES = {
     records.SUBMITTED: "RESV_STATE_UNCONFIRMED",
     records.CONFIRMED: "RESV_STATE_CONFIRMED",
     records.RUNNING: "RESV_STATE_RUNNING",
@@ -70,7 +70,7 @@ class ReservationFold:
         else:
             state = self._removed(event, fields)
             kind = kind if event.record == "A" else _END_TYPES[state]
-        self.known["reserve_state"] = _PBS_STATES[self.state or records.SUBMITTED]
+        self.known["reserve_state"] = PBS_STATES[self.state or records.SUBMITTED]
         self._seen.append((event, kind, context_text(data.reservation_data(self.known) | context)))
 
     def _hook_ran(self, event: Event, seen: Fields) -> None:
@@ -87,8 +87,25 @@ class ReservationFold:
         elif event.type == types.RESERVATION_ENDED and self.state == records.RUNNING:
             self._windows.finish(event.time)
             self.state = records.CONFIRMED
+        elif event.type in (types.RESERVATION_FOUND, types.RESERVATION_CHANGED):
+            self._sighted(event, seen)
         elif event.type == types.RESERVATION_LOST and self.state and self.ended_at is None:
-            self._close(records.DELETED, event.time)
+            self._close(records.DELETED, hook_data(event).details.get("last_seen_at", event.time))
+
+    def _sighted(self, event: Event, seen: Fields) -> None:
+        """Do what the records would have done, that the watcher found to be missing."""
+        self.known |= seen
+        if seen["reserve_state"] == PBS_STATES[records.SUBMITTED]:
+            self.state = self.state or records.SUBMITTED
+            return
+        start, end, exec_vnode = self._window(event.time)
+        self._windows.skip_to(start)
+        left = self._count - (integer(seen.get("reserve_index")) or 1) + 1
+        starts = rule_starts(start, seen.get("reserve_rrule"), seen.get("reserve_timezone"), left)
+        window = self._windows.confirm(event.time, start, end, exec_vnode, starts)
+        if seen["reserve_state"] == PBS_STATES[records.RUNNING]:
+            window = self._windows.begin(start, end, exec_vnode)
+        self._enter(window)
 
     def _submitted(self, event: Event, fields: Fields) -> None:
         self.state = records.SUBMITTED

@@ -33,7 +33,7 @@ def replace(
             for key in keys:
                 connection.execute(key.table.delete().where(key.in_(batch), key.table.c.cluster == cluster))
     for array_id in whole_arrays:
-        connection.execute(jobs.delete().where(*_family(cluster, array_id)))
+        connection.execute(jobs.delete().where(*subjobs_of(cluster, array_id)))
     for table in (jobs, runs, reservations, occurrences, alterations):
         insert_rows(connection, table, getattr(result.rows, table.name))
     insert_rows(connection, jobs, result.silent_subjobs(whole_arrays))
@@ -47,7 +47,7 @@ def replace(
     result.rows.jobs.extend(summaries)
 
 
-def _family(cluster: str, array_id: str) -> tuple[ColumnElement[bool], ...]:
+def subjobs_of(cluster: str, array_id: str) -> tuple[ColumnElement[bool], ...]:
     return (
         starts_with(jobs.c.id, array_id.partition("]")[0]),
         jobs.c.array_id == array_id,
@@ -67,14 +67,14 @@ def _array_rows(connection: Connection, cluster: str, array_id: str, result: Fol
         func.max(jobs.c.used_memory_bytes),
     )
     totals: dict[int, list[SubjobTotals]] = defaultdict(list)
-    grouped = query.where(*_family(cluster, array_id)).group_by(jobs.c.ctime, jobs.c.state)
+    grouped = query.where(*subjobs_of(cluster, array_id)).group_by(jobs.c.ctime, jobs.c.state)
     for ctime, *sums in connection.execute(grouped):
         totals[ctime].append(SubjobTotals._make(sums))
     own = {array.ctime: array.rows()[0] for array in result.arrays.get(array_id, ())}
     for ctime in totals:
         if ctime not in own or own[ctime].user is None:
             # No record describes the array, as in TORQUE, so its first described subjob does.
-            first = select(jobs).where(*_family(cluster, array_id), jobs.c.ctime == ctime)
+            first = select(jobs).where(*subjobs_of(cluster, array_id), jobs.c.ctime == ctime)
             first = first.order_by(jobs.c.user.is_(None), jobs.c.array_index).limit(1)
             subjob = Job._make(connection.execute(first).one())
             own[ctime] = subjob._replace(id=array_id, array_id=None, array_index=None)

@@ -37,6 +37,10 @@ class RunDraft:
     resizes: list[Resize] = field(default_factory=list)
     has_start_record: bool = True
     was_checkpointed: bool = False
+    may_be_repeat: bool = False
+    """Whether its start record may only repeat that of the run before, which has no end record."""
+    was_watched: bool = False
+    """Whether it has no end record, and ends when the watcher last saw it."""
     has_partial_walltime: bool = False
     """Whether its job had released nodes, after which the end record has only a part of the walltime."""
     restored_walltime: int | None = None

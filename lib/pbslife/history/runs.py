@@ -5,11 +5,12 @@ array writes an R for subjobs that already have their E. TORQUE writes an S for 
 Each run counts once all the same.
 """
 
-from pbslife.events.fields import Fields
+from pbslife.events.fields import SHORT_RUN_SECONDS, Fields
 from pbslife.events.placement import Size
 from pbslife.events.values import MAX_NUMBER, integer, seconds, size_bytes
 from pbslife.history import records, run_time
 from pbslife.history.entries import end_time, logged_time
+from pbslife.history.queues import ENTERED_QUEUE, reservation_of
 from pbslife.history.records import Run
 from pbslife.history.run_time import Meter, Resize, RunDraft
 from pbslife.history.sizes import assigned
@@ -36,13 +37,29 @@ class Runs:
             self.resume(time)
             self.open.resizes.append(Resize(time, assigned(fields)[0]))
         elif self.open and self.open.fields.get("exec_host") == fields.get("exec_host"):
-            self.open.logged_start, self.open.fields = start, fields
-            if "exec_host" in fields and "exec_vnode" not in fields:
-                self.open.started_at = start  # TORQUE: the attempt before this one failed.
+            self._start_again(self.open, start, fields)
             self.anomaly = "repeated start record"
         else:
             self.abandon(start)
             self._begin(RunDraft(start, start, fields))
+
+    def _start_again(self, draft: RunDraft, start: int, fields: Fields) -> None:
+        """The open run has a second start record, with the same hosts."""
+        if "exec_vnode" in fields and start - draft.logged_start > SHORT_RUN_SECONDS:
+            # PBS repeats the record only of a job that has just started, so the R between them may be lost.
+            self.abandon(start)
+            self._begin(RunDraft(start, start, fields, may_be_repeat=True))
+            return
+        draft.logged_start, draft.fields = start, fields
+        if "exec_host" in fields and "exec_vnode" not in fields:
+            draft.started_at = start  # TORQUE: the attempt before this one failed.
+
+    def _join_repeats(self, run_count: int) -> None:
+        """PBS's own count shows that the open run is the one before it, started again by a slow restart."""
+        while self.open and self.open.may_be_repeat and run_count < len(self.drafts):
+            draft, earlier = self.open, self.drafts.pop(-2)
+            draft.started_at, draft.may_be_repeat = earlier.started_at, earlier.may_be_repeat
+            draft.suspensions[:0], draft.resizes[:0] = earlier.suspensions, earlier.resizes
 
     def _begin(self, draft: RunDraft) -> RunDraft:
         self.open = draft
@@ -66,6 +83,8 @@ class Runs:
         return last is not None and start == last.logged_start and last.logged_start < (last.ended_at or 0)
 
     def end(self, time: int, fields: Fields, outcome: str) -> None:
+        if self.open and self.open.may_be_repeat:
+            self._join_repeats(integer(fields.get("run_count")) or 0)
         draft = self._ended_by(time, fields)
         if draft is None:
             self.anomaly = "end of a job that never started"
@@ -102,6 +121,20 @@ class Runs:
         if self.open:
             self.open.ended_at, self.open.outcome = max(time, self.open.started_at), records.LOST
             self.open, self.anomaly = None, "run with no end record"
+
+    def lose(self, last_seen_at: int) -> None:
+        """The run that was on its nodes at that time has no end record. It lasted at least so long."""
+        draft = next((draft for draft in reversed(self.drafts) if draft.started_at <= last_seen_at), None)
+        if draft and draft is self.open:
+            self.abandon(last_seen_at)
+        if draft and draft.outcome == records.LOST:
+            draft.ended_at, draft.was_watched = min(last_seen_at, draft.ended_at or last_seen_at), True
+
+    def find(self, time: int, fields: Fields) -> None:
+        """The job is on its nodes, though its records may not say so."""
+        if not self.open and (start := logged_time(fields.get("start"))):
+            self._begin_unseen(start, fields)
+        self.resume(time)
 
     def _ended_by(self, time: int, fields: Fields) -> RunDraft | None:
         start, count = logged_time(fields.get("start")), fields.get("run_count")
@@ -170,12 +203,6 @@ def _may_repeat(fields: Fields, draft: RunDraft) -> bool:
     return fields.get("end") == earlier.get("end") and draft.ended_at != draft.logged_start
 
 
-def reservation_of(fields: Fields) -> str | None:
-    """qorder can swap a job out of a reservation's queue, and its records then still name the reservation."""
-    named = fields.get("resvID")
-    return named if named and named.partition(".")[0] == fields.get("queue") else None
-
-
 def usage(size: Size, total_seconds: int, changes: list[tuple[int, Size]]) -> tuple[int, int, int, int]:
     """Cpu-, gpu-, node- and MB-seconds. Each change gives a new size, and the seconds that were then left."""
     totals = [amount * total_seconds for amount in size]
@@ -198,7 +225,7 @@ def _row(cluster: str, job_id: str, ctime: int, number: int, draft: RunDraft, wa
     size, hosts = assigned(first)
     used = suspended = 0
     changes = []
-    if end is not None and draft.outcome != records.LOST:
+    if end is not None and (draft.outcome != records.LOST or draft.was_watched):
         suspended = draft.suspended_seconds(start, end) if draft.suspensions else 0
         used = run_time.run_seconds(draft, end)
         changes = run_time.size_changes(draft, used) if draft.resizes else []
@@ -227,4 +254,5 @@ def _row(cluster: str, job_id: str, ctime: int, number: int, draft: RunDraft, wa
         *usage(size, used, changes),
         seconds(last.get("resources_used.cput")),
         size_bytes(last.get("resources_used.mem")),
+        first.get(ENTERED_QUEUE),
     )

@@ -8,10 +8,11 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from types import TracebackType
 from typing import Self
 
+from pbslife.bank.enforcement.chores import Background
 from pbslife.bank.enforcement.enforcer import Enforcer
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
@@ -19,10 +20,12 @@ from pbslife.history.fold import nothing_folded
 from pbslife.history.progress import Progress
 from pbslife.outputs.webhooks.dispatcher import Dispatcher
 from pbslife.pbs_server import PbsServer
+from pbslife.server.session import Session
 from pbslife.service.collector_lock import collector_lock
 from pbslife.service.ingest import ingest
 from pbslife.service.log_start import log_start
 from pbslife.service.safeguard import Safeguard
+from pbslife.service.watcher.watcher import Watcher
 from pbslife.sources.follower import LogFollower, cursor_position
 from pbslife.sources.merge import Batch, Merger
 from pbslife.sources.spool import SpoolReader
@@ -34,6 +37,7 @@ BATCH_SIZE = 1000
 POLL_SECONDS = 0.1
 RETRY_SECONDS = 2
 HEARTBEAT_SECONDS = 20
+REPEAT_COMPLAINT_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +50,8 @@ class Collector:
         self.cluster = config.cluster or server.cluster
         self._unstored: tuple[int, Batch] | None = None
         self._written_at = 0
-        self._complaint: str | None = None
+        self._complaints: dict[str, tuple[str, float]] = {}
+        self._background = Background()
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -55,7 +60,7 @@ class Collector:
             stack.enter_context(self._safeguard)
             self._safeguard.admit(int(self._clock()))
             self._open_sources()
-            self._enforcer = Enforcer(self._store, self._config, self._server)
+            self._watch_server(stack.enter_context(closing(self._server.session())))
             self._dispatcher = stack.enter_context(Dispatcher(self._store, self._config))
             self._stack = stack.pop_all()
         return self
@@ -71,6 +76,13 @@ class Collector:
         self._server.folder.mkdir(mode=0o700, exist_ok=True)
         refusal = f"another collector is already reading {self._server.spool}, or the store is being restored"
         stack.enter_context(collector_lock(self._server.folder, refusal))
+
+    def _watch_server(self, session: Session) -> None:
+        store, server, background = self._store, self._server, self._background
+        self._enforcer = Enforcer(store, self._config, server, session, background)
+        self._watcher = Watcher(
+            store, self.cluster, server, session, background, self._clock, self._enforcer.take_holds
+        )
 
     def _open_sources(self) -> None:
         server = self._server
@@ -114,17 +126,19 @@ class Collector:
         self._unstored = None
         # Until a restored store has caught up, the gate's snapshot is truer than any that it could give.
         if self._status.caught_up_at is not None:
-            self._enforce(progress)
+            self._attempt("watcher", self._watcher.step, progress)
+            self._attempt("bank", self._enforcer.step, progress)
         self._safeguard.watch(is_caught_up=progress.caught_up)
         return progress
 
-    def _enforce(self, progress: Progress) -> None:
+    def _attempt(self, part: str, step: Callable[[Progress], None], progress: Progress) -> None:
+        """Collection goes on while the server does not answer."""
         try:
-            self._enforcer.step(progress)
+            step(progress)
         except StoreFailedError:
             raise
         except (PbslifeError, OSError) as error:
-            self._complain(f"bank: {error}")
+            self._complain(part, str(error))
 
     def _commit(self, batch: Batch, progress: Progress) -> Progress:
         now = progress.now
@@ -147,7 +161,7 @@ class Collector:
             log_files.save_bytes_read(connection, self.cluster, batch.bytes_read)
             mark = marks.advance_mark(connection, mark)
         self._safeguard.keep(mark)
-        self._status, self._written_at, self._complaint = status, now, None
+        self._status, self._written_at = status, now
         for problem in batch.problems:
             log.warning("%s: %s: %s", problem.place, problem.kind, problem.message)
         if recorded.events:
@@ -159,26 +173,29 @@ class Collector:
     def drain(self) -> int:
         """Store all there is now, and do what follows from it. Returns the number of new events."""
         count = self._written_at = 0
+        self._watcher.hasten()
         while True:
             progress = self.step()
             count += len(progress.events)
-            if progress.caught_up and not progress.events and not self._enforcer.is_busy:
+            is_busy = progress.events or self._watcher.is_busy or self._enforcer.is_busy
+            if progress.caught_up and not is_busy:
                 self._dispatcher.drain()
                 return count
 
     def run(self, stop: threading.Event) -> None:
         """Collect until told to stop. While the store or a source is away, wait for it."""
-        with self._enforcer.in_background():
+        with self._background.running():
             while not stop.is_set():
                 try:
                     is_idle = self.step().caught_up
                 except (StoreUnavailableError, OSError) as error:
-                    self._complain(f"{error}; waiting")
+                    self._complain("collector", f"{error}; waiting")
                     stop.wait(RETRY_SECONDS)
                 else:
                     stop.wait(POLL_SECONDS if is_idle else 0)
 
-    def _complain(self, message: str) -> None:
-        if message != self._complaint:
-            log.warning("%s", message)
-        self._complaint = message
+    def _complain(self, part: str, message: str) -> None:
+        last, logged_at = self._complaints.get(part, (None, 0.0))
+        if message != last or time.monotonic() - logged_at >= REPEAT_COMPLAINT_SECONDS:
+            log.warning("%s: %s", part, message)
+            self._complaints[part] = message, time.monotonic()

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
+from pbslife.bank.enforcement.changes import mark_accounts
 from pbslife.config import Config
 from pbslife.events import types
 from pbslife.events.model import Event
@@ -121,6 +122,7 @@ def _store_batch(
         if left_ids := {event.id for event in left}:
             own, ahead = [event for event in own if event.id not in left_ids], None
         recorded = ingest(connection, config, own, None, ahead)
+        mark_accounts(connection, recorded.folded)
     is_collecting = any(time.time() - (status.seen_at or 0) < _ALIVE_SECONDS for status in statuses)
     if store.is_sqlite and is_collecting:
         # SQLite has no queue for its lock: a waiting collector tries again every 0.1 s.

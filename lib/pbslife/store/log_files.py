@@ -1,5 +1,6 @@
 """How far a cluster's collector has read each accounting file."""
 
+import time
 from collections.abc import Callable, Mapping
 
 from sqlalchemy import Connection, select
@@ -24,10 +25,13 @@ def save_bytes_read(connection: Connection, cluster: str, changed: Mapping[int, 
 
 def awaits_collector(connection: Connection, cluster: str) -> Callable[[int], bool]:
     """Gives a test of whether the cluster's collector is still to read the record at a position."""
-    cursor = cluster_status(connection, cluster).log_cursor
-    if cursor is None:
+    status = cluster_status(connection, cluster)
+    if status.log_cursor is None:
         return lambda _: False
-    last_day, last_count = map(int, cursor.split(":"))
+    last_day, last_count = map(int, status.log_cursor.split(":"))
+    if not last_day and status.seen_at:
+        # The server had no log yet, so older records can only be in an archive. Two days allow for any zone.
+        last_day = int(time.strftime("%Y%m%d", time.gmtime(status.seen_at - 2 * 86400)))
     read = {last_day: last_count} | bytes_read(connection, cluster)
 
     def is_awaited(position: int) -> bool:

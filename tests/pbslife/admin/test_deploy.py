@@ -169,7 +169,7 @@ def test_uninstall_keeps_the_data(bare):
     assert hooked_events(bare) == DEFAULT_EVENTS
     deploy_command(bare, "--uninstall")
     assert list_hooks(bare.server) == before
-    assert sorted(path.name for path in bare.server.folder.iterdir()) == ["losses", "spool"]
+    assert sorted(path.name for path in bare.server.folder.iterdir()) == ["losses", "spool", "uninstalled"]
     assert bare.types() == ["pbs.job.submit.requested", "pbs.job.queued"]
 
 

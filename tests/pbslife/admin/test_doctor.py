@@ -43,7 +43,7 @@ def test_a_stopped_collector_and_how_far_behind_it_is(site):
     ]
     assert findings[0].message.startswith("not running")
     assert findings[1].message.startswith(f"00:10:00 behind; {size} bytes of spool")
-    assert len(findings) == 2
+    assert [found.part for found in findings[2:]] == ["watcher", "watcher"]
 
 
 def test_another_hook_that_can_run_after_ours(site, tmp_path):

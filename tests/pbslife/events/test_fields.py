@@ -81,3 +81,7 @@ def test_a_name_cannot_imitate_what_a_job_used():
 )
 def test_a_long_run_of_open_quotes_or_spaces_is_read(text):
     assert record_fields(f"user=a {TIMES} {text}end=5")["end"] == "5"
+
+
+def test_unicode_space_does_not_end_a_field():
+    assert record_fields("Mail_Users=x\u00a0y=1") == {"Mail_Users": "x\u00a0y=1"}

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from unittest import mock
 
 import pytest
 
@@ -31,9 +32,10 @@ def server(tmp_path):
 
 
 def collector_of(server, store, name="mars"):
-    return Collector(
-        store, Config(cluster="mars", timezone="UTC"), PbsServer(name, server.private.parent, None)
-    )
+    # Only its files are there: no server answers.
+    session = mock.Mock(**{"jobs.side_effect": ConnectionError, "status.side_effect": ConnectionError})
+    files = PbsServer(name, server.private.parent, None, lambda: session)
+    return Collector(store, Config(cluster="mars", timezone="UTC"), files)
 
 
 def drain(server, store):
@@ -110,7 +112,7 @@ def test_an_import_beside_the_collector_repeats_nothing(server, store):
     run_jobs(server, 2)
     drain(server, store)
     run_jobs(server, 2)
-    assert import_paths(store, server.private / "accounting").new_events == 6
+    assert import_paths(store, server.private / "accounting").new_events == 0
     drain(server, store)
     assert sorted(stored(store)) == sorted(server.expected())
 

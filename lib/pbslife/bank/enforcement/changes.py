@@ -5,18 +5,32 @@ from collections.abc import Iterable
 from sqlalchemy import Connection
 
 from pbslife.bank import clusters
-from pbslife.bank.accounts import account_key, changed_since
+from pbslife.bank.accounts import account_key, changed_since, mark_changed
 from pbslife.bank.enforcement.chores import Timer
+from pbslife.bank.enforcement.decisions import UNNAMED
 from pbslife.bank.enforcement.live import account_of
 from pbslife.bank.enforcement.publisher import ATTRIBUTES
-from pbslife.bank.records import Settings
+from pbslife.bank.records import OFF, Settings
 from pbslife.events import types
 from pbslife.events.model import hook_data
 from pbslife.history.progress import Progress
+from pbslife.history.records import Folded
 from pbslife.hook.gate.snapshot import NEVER
 
 REWRITE_SECONDS = 600
-"""All of it is written this often, in case an import or a rebuild has changed the live jobs."""
+"""All of it is written this often, in case a rebuild has changed the live jobs."""
+
+
+def mark_accounts(connection: Connection, folded: Folded) -> None:
+    """Tell running collectors of the accounts whose jobs another process has changed, as an import does."""
+    for settings in clusters.all_settings(connection):
+        names = _accounts_of(folded, settings.account_field)
+        if settings.mode != OFF and names:
+            mark_changed(connection, settings.name, {account_key(name) for name in names if name})
+
+
+def _accounts_of(folded: Folded, field: str) -> set[str | None]:
+    return {account_of(job, field) for job in folded.jobs} | {one.account for one in folded.reservations}
 
 
 class Changes:
@@ -37,8 +51,7 @@ class Changes:
         if self._written is None:
             return
         field = self._written.account_field
-        names = {account_of(job, field) for job in progress.folded.jobs}
-        names |= {one.account for one in progress.folded.reservations}
+        names = _accounts_of(progress.folded, field)
         attribute = ATTRIBUTES[field]
         for event in progress.events:
             # The record of an alteration does not say which account the job has left, but its request does.
@@ -51,7 +64,11 @@ class Changes:
                 if event.subject not in self._leaving:
                     self.forget()
                 names |= self._leaving.pop(event.subject, set())
+            elif event.type == types.JOB_CHANGED:
+                names.add(hook_data(event).details.get("changes", {}).get(attribute, {}).get("old"))
         self._keys |= {account_key(name) for name in names if name}
+        if any(job.ended_at is None and not account_of(job, field) for job in progress.folded.jobs):
+            self._keys.add(UNNAMED)
 
     def stale_keys(self, connection: Connection, cluster: str, now: int) -> set[str] | None:
         """The accounts to write, or None for everything."""

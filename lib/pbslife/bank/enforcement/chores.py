@@ -18,11 +18,11 @@ class Timer:
     """Due at first, and again so many seconds after each `restart`, or if the clock is set back."""
 
     def __init__(self, seconds: int) -> None:
-        self._seconds = seconds
+        self.seconds = seconds
         self._started_at: int | None = None
 
     def is_due(self, now: int) -> bool:
-        return self._started_at is None or not 0 <= now - self._started_at < self._seconds
+        return self._started_at is None or not 0 <= now - self._started_at < self.seconds
 
     def restart(self, now: int) -> None:
         self._started_at = now
@@ -50,25 +50,43 @@ class Pace:
             self._until = time.monotonic() + _REST_FACTOR * (time.thread_time() - began)
 
 
-class Chores:
-    """They run at once, in the caller's thread, except inside `in_background`."""
+class Background:
+    """One thread for all chores, since they share a session. Outside `running`, they run in the caller's."""
 
     def __init__(self) -> None:
         self._thread: ThreadPoolExecutor | None = None
-        self._running: Future[Conclusion | None] | None = None
-        self._conclusions: list[Conclusion] = []
 
     @contextmanager
-    def in_background(self) -> Iterator[None]:
-        with ThreadPoolExecutor(1, "bank") as self._thread:
+    def running(self) -> Iterator[None]:
+        with ThreadPoolExecutor(1, "server") as self._thread:
             try:
                 yield
             finally:
                 self._thread = None
 
     @property
-    def is_in_background(self) -> bool:
+    def is_running(self) -> bool:
         return self._thread is not None
+
+    def submit(self, chore: Chore) -> Future[Conclusion | None]:
+        if self._thread:
+            return self._thread.submit(chore)
+        done: Future[Conclusion | None] = Future()
+        try:
+            done.set_result(chore())
+        except Exception as error:
+            done.set_exception(error)
+        return done
+
+
+class Chores:
+    """The chores of one owner, who starts the next when this `is_free`."""
+
+    def __init__(self, background: Background) -> None:
+        self._background = background
+        self._running: Future[Conclusion | None] | None = None
+        self._conclusions: list[Conclusion] = []
+        self._has_concluded = False
 
     @property
     def is_free(self) -> bool:
@@ -76,22 +94,18 @@ class Chores:
 
     @property
     def is_busy(self) -> bool:
-        return not self.is_free or bool(self._conclusions)
+        """It stays so until the collector has stored what the last conclusion may have spooled."""
+        return not self.is_free or bool(self._conclusions) or self._has_concluded
 
     def start(self, chore: Chore) -> None:
-        if self._thread:
-            self._running = self._thread.submit(chore)
-            return
-        self._running = Future()
-        try:
-            self._running.set_result(chore())
-        except Exception as error:
-            self._running.set_exception(error)
+        self._running = self._background.submit(chore)
 
     def step(self, progress: Progress) -> None:
         """Raises what a chore raised. A result is noticed in one step and concluded in a later one."""
-        while self._conclusions and progress.caught_up:
-            self._conclusions.pop(0)(progress)
+        if progress.caught_up:
+            self._has_concluded = bool(self._conclusions)
+            while self._conclusions:
+                self._conclusions.pop(0)(progress)
         if self._running and self._running.done():
             finished, self._running = self._running, None
             if conclusion := finished.result():

@@ -1,46 +1,51 @@
 """What the collector does for the gate after each batch of events. While the bank is off, nothing."""
 
-from contextlib import AbstractContextManager
+from collections import deque
+from collections.abc import Mapping
 from functools import partial
 
 from sqlalchemy import Connection
 
 from pbslife.bank import clusters
-from pbslife.bank.enforcement import asking, facts, held, lost, pending
+from pbslife.bank.enforcement import decisions, facts, held, pending
 from pbslife.bank.enforcement.changes import Changes
-from pbslife.bank.enforcement.chores import Chore, Chores, Conclusion, Pace, Timer
+from pbslife.bank.enforcement.chores import Background, Chore, Chores, Conclusion, Pace, Timer
 from pbslife.bank.enforcement.holding import Holder
 from pbslife.bank.enforcement.notices import Notices
 from pbslife.bank.enforcement.publisher import Publisher
+from pbslife.bank.enforcement.uninstall import UNINSTALLED
 from pbslife.bank.records import ENFORCE, OFF, Settings
-from pbslife.bank.settlement import settle
 from pbslife.config import Config
 from pbslife.events.model import hook_data
 from pbslife.history.fold import nothing_folded
 from pbslife.history.progress import Progress
-from pbslife.history.recorder import record_events
+from pbslife.history.records import Job
 from pbslife.hook.gate import UNJUDGED
 from pbslife.hook.gate.snapshot import DAMAGED
 from pbslife.pbs_server import PbsServer
+from pbslife.server.session import Session
 from pbslife.store.database import Store
 
 SETTINGS_SECONDS = 10
 NODES_SECONDS = 300
-COMPARISON_SECONDS = 60
+REVIEW_SECONDS = 60
 RETRY_SECONDS = 2
+_BEING_ALTERED = "11"
 
 
 class Enforcer:
-    def __init__(self, store: Store, config: Config, server: PbsServer) -> None:
-        self._store, self._config, self._server = store, config, server
+    def __init__(
+        self, store: Store, config: Config, server: PbsServer, session: Session, background: Background
+    ) -> None:
+        self._store, self._server, self._session, self._background = store, server, session, background
         self._cluster = config.cluster or server.cluster
         self._publisher = Publisher(server.folder, self._cluster)
-        self._holder = Holder(store, self._cluster, server)
+        self._holder = Holder(store, self._cluster, server.folder, session)
         self._notices = Notices(store, config, self._cluster)
         self._tally = pending.Backlog(server.folder)
-        self._chores, self._changes = Chores(), Changes()
+        self._chores, self._changes = Chores(background), Changes()
         self._settings, self._nodes = Timer(SETTINGS_SECONDS), Timer(NODES_SECONDS)
-        self._comparison, self._round_retry = Timer(COMPARISON_SECONDS), Timer(RETRY_SECONDS)
+        self._review, self._round_retry = Timer(REVIEW_SECONDS), Timer(RETRY_SECONDS)
         self._publishing, self._holding = Pace(), Pace()
         self._serial: int | None = None
         self._pending: list[pending.Request] = []
@@ -48,15 +53,17 @@ class Enforcer:
         self._mode: str | None = None
         self._short: set[str] = set()
         self._wants_round = False
-
-    def in_background(self) -> AbstractContextManager[None]:
-        """Inside it, PBS's commands run in a thread of their own."""
-        return self._chores.in_background()
+        self._swept: deque[Job] = deque()
+        self._is_uninstalled = False
 
     @property
     def is_busy(self) -> bool:
         """Whether another step has work to do, even if nothing new happens."""
         return self._chores.is_busy
+
+    def take_holds(self, holds: Mapping[str, str]) -> None:
+        """The watcher calls it, in the background, with the Hold_Types of all jobs."""
+        self._swept.extend(self._holder.book.sweep(holds))
 
     def retire(self, connection: Connection, progress: Progress) -> None:
         """Call it in the transaction that stores `progress.events`."""
@@ -88,6 +95,12 @@ class Enforcer:
     def _work(self, progress: Progress) -> None:
         with self._store.read() as connection:
             settings = clusters.settings(connection, self._cluster)
+        while self._swept:
+            self._short.add(decisions.key_of(self._swept.popleft(), settings.account_field))
+            self._wants_round = True
+        if (is_uninstalled := (self._server.folder / UNINSTALLED).exists()) != self._is_uninstalled:
+            self._is_uninstalled, self._wants_round = is_uninstalled, True
+            self._changes.forget()
         if settings.mode == OFF:
             self._stand_down()
             chore = self._round_chore(progress)
@@ -144,6 +157,10 @@ class Enforcer:
             settings, self._serial, balances = self._publisher.publish(connection, now, keys)
             self._pending = pending.requests(connection, self._cluster)
             has_holds = held.has_holds(connection, self._cluster)
+            if settings.mode == ENFORCE:
+                doubts = decisions.doubtful(connection, self._cluster, keys)
+                doubted = (doubts.strangers | doubts.reordered).values()
+                self._short |= {decisions.key_of(job, settings.account_field) for job in doubted}
         if settings.mode == ENFORCE:
             self._short |= {key for key, one in balances.items() if one.own_available < 0 or one.expired}
         if has_holds or self._short:
@@ -156,7 +173,7 @@ class Enforcer:
         self._changes.written(settings, keys is None, now, filter(None, changes_at))
 
     def _is_resting(self, pace: Pace) -> bool:
-        return self._chores.is_in_background and pace.is_resting
+        return self._background.is_running and pace.is_resting
 
     def _next_chore(self, progress: Progress, is_current: bool) -> Chore | None:
         now = progress.now
@@ -169,17 +186,18 @@ class Enforcer:
             return None
         if asked := self._unanswered(now):
             return partial(self._await_answers, asked)
-        if self._comparison.is_due(now):
-            self._comparison.restart(now)
-            return self._compare
+        if self._pending and self._review.is_due(now):
+            self._review.restart(now)
+            with self._store.write() as connection:
+                pending.review(connection, self._cluster)
         return self._round_chore(progress) if is_current else None
 
     def _read_facts(self, now: int) -> None:
         with self._store.read() as connection:
             stored = clusters.server_facts(connection, self._cluster)
-        found = facts.read_settings(self._server) | {"nodes": stored.get("nodes")}
+        found = facts.read_settings(self._session, self._server.name) | {"nodes": stored.get("nodes")}
         if self._nodes.is_due(now) or not found["nodes"]:
-            found["nodes"] = facts.read_nodes(self._server)
+            found["nodes"] = facts.read_nodes(self._session)
             self._nodes.restart(now)
         if found != stored:
             with self._store.write() as connection:
@@ -187,7 +205,7 @@ class Enforcer:
 
     def _unanswered(self, now: int) -> list[pending.Request]:
         """The requests that PBS must have dealt with by now, but of which no record has told."""
-        due = [one for one in self._pending if one.answered_by is not None and one.answered_by <= now]
+        due = [one for one in self._pending if one.is_due(now)]
         found = [one for one in due if abs(now - self._asked_at.get(one.serial, 0)) >= RETRY_SECONDS]
         self._asked_at = {one.serial: self._asked_at.get(one.serial, 0) for one in due}
         self._asked_at |= {one.serial: now for one in found}
@@ -195,32 +213,18 @@ class Enforcer:
 
     def _await_answers(self, asked: list[pending.Request]) -> Conclusion:
         # Any reply shows that the server has finished the requests before it. This one has the states too.
-        shown = asking.reservations(self._server)
-        undecided = {key for key, one in shown.items() if one.get("reserve_state") == "RESV_BEING_ALTERED"}
+        shown = self._session.status("reservation", ["reserve_state"])
+        undecided = {key for key, one in shown.items() if one.get("reserve_state") == _BEING_ALTERED}
         return partial(self._drop, [one for one in asked if one.subject not in undecided])
 
     def _drop(self, over: list[pending.Request], _: Progress) -> None:
         with self._store.write() as connection:
             pending.drop(connection, self._cluster, over)
 
-    def _compare(self) -> Conclusion:
-        suspects = lost.missing(self._store, self._cluster, self._server)
-        self._holder.sweep()
-        return partial(self._end_lost, suspects)
-
-    def _end_lost(self, suspects: lost.Missing, progress: Progress) -> None:
-        if not (any(suspects) or self._pending):
-            return
-        with self._store.write() as connection:
-            found = lost.lost_events(connection, self._cluster, suspects, progress)
-            recorded = record_events(connection, found)
-            settle(connection, self._config, recorded.folded, progress.now)
-            pending.review(connection, self._cluster)
-        self._changes.notice(progress._replace(events=recorded.events, folded=recorded.folded))
-
     def _round_chore(self, progress: Progress) -> Chore | None:
         is_ready = self._chores.is_free and progress.caught_up and self._round_retry.is_due(progress.now)
-        if not self._wants_round or not is_ready or self._is_resting(self._holding):
+        is_wanted = is_ready and (self._wants_round or self._holder.retries.any_due(progress.now))
+        if not is_wanted or self._is_resting(self._holding):
             return None
         short, self._short, self._wants_round = self._short, set(), False
         return partial(self._round, progress, short)

@@ -7,14 +7,13 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping
 
-from pbslife.bank.enforcement import asking
 from pbslife.events.model import Json
 from pbslife.events.values import integer, size_bytes
 from pbslife.hook.resources import Site
-from pbslife.pbs_server import PbsServer
+from pbslife.server.session import Listing, Session
 
 _RESOURCES = ("resources_default.", "resources_max.", "resources_min.", "default_chunk.")
-_OF_SERVER = (*_RESOURCES, "default_queue", "managers", "operators")
+_OF_SERVER = (*_RESOURCES, "default_queue", "managers", "operators", "max_array_size")
 _OF_QUEUES = (
     *_RESOURCES,
     "queue_type",
@@ -30,18 +29,19 @@ _OF_QUEUES = (
 _AVAILABLE = "resources_available."
 
 
-def read_settings(server: PbsServer) -> Json:
+def read_settings(session: Session, server_name: str) -> Json:
     """All the facts but `nodes`."""
-    own = next(iter(asking.listed(server, "server").values()), {})
-    queues = asking.listed(server, "queue")
+    own = next(iter(session.status("server").values()), {})
+    queues = session.status("queue")
     # An ordinary queue may be named like a reservation's: M40, say.
     if any(map(Site().is_reservation, queues)):
-        for reservation in asking.reservation_ids(server):
-            queues.pop(reservation.partition(".")[0], None)
+        for reservation in session.status("reservation", ["queue"]).values():
+            queues.pop(reservation.get("queue", ""), None)
     return {
-        "name": server.name,
+        "name": server_name,
         "server": _only(own, _OF_SERVER),
         "queues": {name: _only(attributes, _OF_QUEUES) for name, attributes in queues.items()},
+        "resources": sorted(session.status("resource", ["type"])),
     }
 
 
@@ -49,11 +49,11 @@ def _only(attributes: Mapping[str, str], prefixes: tuple[str, ...]) -> dict[str,
     return {name: text for name, text in attributes.items() if name.startswith(prefixes)}
 
 
-def read_nodes(server: PbsServer) -> list[Json]:
-    return node_kinds(asking.listed(server, "node", "resources_available,sharing,queue"))
+def read_nodes(session: Session) -> list[Json]:
+    return node_kinds(session.status("node", ["resources_available", "sharing", "queue"]))
 
 
-def node_kinds(vnodes: asking.Listing) -> list[Json]:
+def node_kinds(vnodes: Listing) -> list[Json]:
     hosts = {name: vnode.get(_AVAILABLE + "host", name) for name, vnode in vnodes.items()}
     host_sizes: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0, 0])
     for name, vnode in vnodes.items():

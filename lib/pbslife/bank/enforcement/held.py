@@ -14,7 +14,7 @@ from pbslife.store.tables.enforcement import gate_holds
 SUSPECTED = "suspected"
 """It was queued on hold without the gate counting it. The server has yet to show whose the hold is."""
 WAITING = "waiting"
-"""The gate accepted it on hold, and the collector has not admitted it."""
+"""It is on hold and not admitted: the gate could not judge it, or its owner may not use its account."""
 ADMITTED = "admitted"
 """It is now committed. It is released if its account still covers it once the gate knows of that."""
 SHORT = "short"
@@ -25,12 +25,14 @@ FOREIGN = "foreign"
 """It is not covered, but has somebody else's hold `o`."""
 WAIVED = "waived"
 """An operator has released it, and the bank leaves it be."""
+JUDGED = "judged"
+"""qorder has put it in another queue, which `reason` names, and its account covers it there."""
 
 OWN = (WAITING, ADMITTED, SHORT, UNSURE)
 
 
 class Hold(NamedTuple):
-    """`reason` is what the job's comment last told its user."""
+    """`reason` is why the job was last refused."""
 
     job_id: str
     job_ctime: int
@@ -49,8 +51,8 @@ def holds(connection: Connection, cluster: str) -> dict[str, Hold]:
 
 
 def has_holds(connection: Connection, cluster: str) -> bool:
-    query = select(gate_holds.c.job_id).where(gate_holds.c.cluster == cluster).limit(1)
-    return connection.scalar(query) is not None
+    query = select(gate_holds.c.job_id).where(gate_holds.c.cluster == cluster, gate_holds.c.state != JUDGED)
+    return connection.scalar(query.limit(1)) is not None
 
 
 def save(connection: Connection, cluster: str, rows: Collection[Hold], dropped: Iterable[str] = ()) -> None:

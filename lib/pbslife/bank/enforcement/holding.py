@@ -1,229 +1,214 @@
 """Holds and releases jobs, with hold `o` alone, and tells each job's user why in its comment.
 
-It never touches a running job, and never releases a hold that it does not know to be the bank's.
+It never releases a hold that it does not know to be the bank's. It touches a running job in one case: qorder
+has put the job in a queue for which it was never judged, and its account does not cover it there.
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
 
 from pbslife.bank import clusters
-from pbslife.bank.accounts import account_key, mark_changed
-from pbslife.bank.enforcement import asking, decisions, held
-from pbslife.bank.enforcement.decisions import Verdict
+from pbslife.bank.enforcement import decisions, held, hold_requests
+from pbslife.bank.enforcement.decisions import Doubtful, Verdict
 from pbslife.bank.enforcement.held import Hold
-from pbslife.bank.enforcement.live import account_of, live_jobs
+from pbslife.bank.enforcement.hold_book import HoldBook
+from pbslife.bank.enforcement.hold_marks import has_hold
+from pbslife.bank.enforcement.hold_requests import STARTED_STATES, WAITING_STATES, Retries
+from pbslife.bank.enforcement.live import started_subjobs
 from pbslife.bank.enforcement.notices import own_event
-from pbslife.bank.records import BY_PROJECT, ENFORCE
+from pbslife.bank.enforcement.uninstall import UNINSTALLED
+from pbslife.bank.records import ENFORCE
 from pbslife.errors import PbslifeError
 from pbslife.events import types
 from pbslife.events.model import Event, HookData
-from pbslife.history import records
 from pbslife.history.progress import Progress
 from pbslife.history.recorder import record_events
 from pbslife.history.records import Job
-from pbslife.hook.gate.rules import HOLD_COMMENT, HOLD_VARIABLE
 from pbslife.hook.gate.snapshot import Snapshot
 from pbslife.hook.gate.tally import UnavailableError
-from pbslife.pbs_server import PbsServer
+from pbslife.server.session import Session
 from pbslife.store.database import Store
 
-JOBS_PER_ROUND = 200
-"""A round ends after so many, so that the next starts from fresh figures."""
+JOBS_PER_ROUND = 500
+"""A round ends after so many, so that the next starts from fresh figures and the watcher gets its turn."""
 
-_WAITING_STATES = ("Q", "H", "W", "B", "T")
 _FIGURES = re.compile(r"[-\d.,:]+")
-# qalter -W ends a value at a comma, and reads quotes and `=` as its own syntax.
-_FOR_COMMENT = str.maketrans({",": None, '"': None, "'": None, "\\": None, "=": " "})
+
+
+class _Wanted(NamedTuple):
+    """A hold that is to be placed, and the row that the job then gets."""
+
+    job: Job
+    row: Hold
+    comment: str | None
+    requeues: bool
 
 
 class Holder:
-    def __init__(self, store: Store, cluster: str, server: PbsServer) -> None:
-        self._store, self._cluster, self._server = store, cluster, server
-        self._snapshot = Snapshot(str(server.folder))
-        self._not_ours: set[str] = set()
-
-    def sweep(self) -> None:
-        """Compare the record with the server's holds, which change without any record in the log."""
-        rows, jobs = self._read()
-        on_hold = asking.ids_with_hold_o(self._server)
-        released = [row for row in rows.values() if row.job_id not in on_hold]
-        waived = [
-            row._replace(state=held.WAIVED)
-            for row in released
-            if row.state in (held.WAITING, held.ADMITTED, held.SHORT)
-        ]
-        self._save(jobs, waived, [row.job_id for row in released if row.state == held.FOREIGN])
-        self._not_ours &= on_hold
-        with self._store.read() as connection:
-            strange = live_jobs(connection, self._cluster, on_hold - rows.keys() - self._not_ours)
-        shown = asking.jobs(self._server, strange)
-        found = [
-            job
-            for job in strange.values()
-            if shown.get(job.id, {}).get("comment", "").startswith(HOLD_COMMENT)
-        ]
-        self._save(strange, [Hold(job.id, job.ctime, held.WAITING) for job in found])
-        self._not_ours |= strange.keys() - {job.id for job in found}
+    def __init__(self, store: Store, cluster: str, folder: Path, session: Session) -> None:
+        self._store, self._cluster, self._folder, self._session = store, cluster, folder, session
+        self._snapshot = Snapshot(str(folder))
+        self.book = HoldBook(store, cluster, folder, session)
+        self.retries = Retries()
 
     def round(self, progress: Progress, short: Collection[str]) -> bool:
         """Bring the holds into line with the balances. Returns whether another round has work to do.
 
-        The snapshot must have been written since the round before.
+        `short` are the accounts whose jobs may need a hold. The snapshot must be newer than the round before.
         """
-        self._verify_suspects()
-        rows, jobs = self._read()
+        self.book.verify_suspects()
+        rows, jobs = self.book.read()
         with self._store.read() as connection:
             settings = clusters.settings(connection, self._cluster)
-        if settings.mode != ENFORCE:
-            return self._apply(rows, [Verdict(job, None) for job in jobs.values()])
+        if settings.mode != ENFORCE or (self._folder / UNINSTALLED).exists():
+            has_more = self._release(rows, jobs.values(), progress.now, is_judged=False)
+        else:
+            has_more = self._enforce(rows, jobs, short, settings.account_field, progress)
+        if not has_more:
+            self.retries.forget_due(progress.now)
+        return has_more
+
+    def _enforce(
+        self,
+        rows: dict[str, Hold],
+        jobs: dict[str, Job],
+        short: Collection[str],
+        field: str,
+        progress: Progress,
+    ) -> bool:
+        now = progress.now
         waiting = [jobs[row.job_id] for row in rows.values() if row.state == held.WAITING]
-        counted = {row.job_id: jobs[row.job_id] for row in rows.values() if row.is_counted}
+        counted = {key: jobs[key] for key, row in rows.items() if row.is_counted and row.state != held.JUDGED}
+        keys = {*short, *(decisions.key_of(job, field) for job in counted.values())}
         try:
             self._snapshot.refresh()
             with self._store.read() as connection:
-                tally = self._snapshot.tally
-                covered = decisions.coverage(connection, self._cluster, progress.now, tally, short, counted)
-            judged = list(decisions.admissions(self._snapshot, settings.account_field, waiting, progress.now))
+                doubts = decisions.doubtful(connection, self._cluster, keys)
+                strangers = decisions.admissions(
+                    connection, self._snapshot, field, doubts.strangers.values(), now
+                )
+                recalled = list(strangers)
+                covered = decisions.coverage(
+                    connection,
+                    self._cluster,
+                    now,
+                    self._snapshot.tally,
+                    short,
+                    counted | doubts.reordered,
+                    doubts.reordered,
+                )
+                judged = list(decisions.admissions(connection, self._snapshot, field, waiting, now))
         except UnavailableError as error:
             raise PbslifeError(f"held jobs must wait, because {error}") from None
-        has_more = self._apply(rows, covered)
-        return self._admit(rows, judged, settings.account_field, progress) or has_more
-
-    def _read(self) -> tuple[dict[str, Hold], dict[str, Job]]:
-        """The rows and their jobs, once the rows of jobs that have ended are dropped."""
-        with self._store.read() as connection:
-            rows = held.holds(connection, self._cluster)
-            jobs = live_jobs(connection, self._cluster, rows)
-        jobs = {job.id: job for job in jobs.values() if job.ctime == rows[job.id].job_ctime}
-        self._save(jobs, [], rows.keys() - jobs.keys())
-        return {job_id: rows[job_id] for job_id in jobs}, jobs
-
-    def _save(self, jobs: Mapping[str, Job], rows: Collection[Hold], dropped: Collection[str] = ()) -> None:
-        if not rows and not dropped:
-            return
-        with self._store.write() as connection:
-            held.save(connection, self._cluster, rows, dropped)
-            field = clusters.settings(connection, self._cluster).account_field
-            touched = (jobs.get(job_id) for job_id in (*dropped, *(row.job_id for row in rows)))
-            mark_changed(
-                connection,
-                self._cluster,
-                {account_key(account_of(job, field) or "") for job in touched if job},
-            )
-
-    def _verify_suspects(self) -> None:
-        rows, jobs = self._read()
-        suspects = [row for row in rows.values() if row.state == held.SUSPECTED]
-        shown = asking.jobs(self._server, [row.job_id for row in suspects])
-        ours = [
-            row._replace(state=held.WAITING)
-            for row in suspects
-            if _is_held_by_gate(shown.get(row.job_id, {}))
+        covered = [verdict for verdict in covered if verdict.job.id not in doubts.strangers]
+        refused = [*recalled, *(verdict for verdict in covered if verdict.refusal)]
+        progressed = [
+            self._hold(rows, refused, doubts, now),
+            self._release(
+                rows, [verdict.job for verdict in covered if not verdict.refusal], now, is_judged=True
+            ),
+            self._admit(rows, judged, progress),
         ]
-        self._save(jobs, ours, {row.job_id for row in suspects} - {row.job_id for row in ours})
+        return any(progressed)
 
-    def _admit(
-        self, rows: Mapping[str, Hold], verdicts: list[Verdict], field: str, progress: Progress
+    def _hold(self, rows: Mapping[str, Hold], refused: list[Verdict], doubts: Doubtful, now: int) -> bool:
+        wanted, demoted = [], []
+        for verdict in refused:
+            job, refusal = verdict.job, verdict.refusal
+            row, is_stranger = rows.get(job.id), job.id in doubts.strangers
+            if row is None or row.state in (held.UNSURE, held.JUDGED):
+                if not self.retries.is_waiting(job.id, now):
+                    placed = Hold(
+                        job.id, job.ctime, held.WAITING if is_stranger else held.SHORT, refusal or ""
+                    )
+                    wanted.append(_Wanted(job, placed, verdict.comment, job.id in doubts.reordered))
+            elif row.state == held.ADMITTED or (row.state == held.SHORT and is_stranger):
+                demoted.append(row._replace(state=held.WAITING))
+        jobs = {verdict.job.id: verdict.job for verdict in refused}
+        self.book.save(jobs, demoted)
+        wanted.sort(key=lambda one: not one.requeues)
+        changed = self._place(jobs, wanted[:JOBS_PER_ROUND], now)
+        return bool(demoted) or (changed and len(wanted) > JOBS_PER_ROUND)
+
+    def _place(self, jobs: Mapping[str, Job], wanted: list[_Wanted], now: int) -> bool:
+        """Returns whether there is any of them that the next round need not ask about again."""
+        asked, foreign = [], []
+        for one in wanted:
+            shown = self._session.job(one.job.id, ["job_state", "Hold_Types"]) or {}
+            if shown.get("job_state") not in WAITING_STATES + (STARTED_STATES if one.requeues else ()):
+                continue  # It has started or ended since, and its record is on the way.
+            if has_hold(shown) and one.job.id not in self.book.marks:
+                foreign.append(one.row._replace(state=held.FOREIGN))
+            else:
+                asked.append(one)
+        self.book.save(jobs, [*foreign, *(one.row._replace(state=held.UNSURE) for one in asked)])
+        done = [one for one in asked if self.retries.note(one.job.id, now, "hold", self._stop(one))]
+        for one in done:
+            if one.comment:
+                hold_requests.explain(self._session, one.job.id, one.comment)
+        self.book.save(jobs, [one.row for one in done])
+        return bool(asked or foreign)
+
+    def _stop(self, wanted: _Wanted) -> str | None:
+        refusal = hold_requests.hold(self._session, wanted.job.id)
+        if refusal or not wanted.requeues:
+            return refusal
+        with self._store.read() as connection:
+            subjobs = started_subjobs(connection, wanted.job)
+        return hold_requests.requeue(self._session, wanted.job.id, subjobs)
+
+    def _release(
+        self, rows: Mapping[str, Hold], covered: Iterable[Job], now: int, *, is_judged: bool
     ) -> bool:
+        jobs = {job.id: job for job in covered}
+        own = [rows[key] for key in jobs if key in rows and rows[key].state in held.OWN]
+        due = [row._replace(state=held.UNSURE) for row in own if not self.retries.is_waiting(row.job_id, now)]
+        self.book.save(jobs, due[:JOBS_PER_ROUND])
+        free = jobs.keys() - {row.job_id for row in own}
+        for row in due[:JOBS_PER_ROUND]:
+            if self.retries.note(
+                row.job_id, now, "release", hold_requests.release(self._session, row.job_id)
+            ):
+                free.add(row.job_id)
+        judged = [
+            Hold(key, jobs[key].ctime, held.JUDGED, jobs[key].queue or "")
+            for key in free
+            if is_judged and jobs[key].entered_queue
+        ]
+        self.book.save(jobs, judged, (free & rows.keys()) - {row.job_id for row in judged})
+        return len(due) > JOBS_PER_ROUND
+
+    def _admit(self, rows: Mapping[str, Hold], verdicts: list[Verdict], progress: Progress) -> bool:
         jobs = {verdict.job.id: verdict.job for verdict in verdicts}
-        changed, refused = [], []
-        unnamed = defaultdict(list)
-        for job, refusal, default_account in verdicts:
+        admitted, refused, unnamed = [], [], []
+        for job, refusal, default_account, _ in verdicts:
             row = rows[job.id]
-            if job.state != records.QUEUED:
-                changed.append(row._replace(state=held.WAIVED))
-            elif default_account:
+            if default_account:
                 # Even one that is refused, or it would run uncharged if an operator released it.
-                unnamed[default_account].append(job.id)
+                if not self.retries.is_waiting(job.id, progress.now):
+                    unnamed.append((job.id, default_account))
             elif refusal is None:
-                changed.append(row._replace(state=held.ADMITTED))
+                admitted.append(row._replace(state=held.ADMITTED))
             elif _FIGURES.sub("", refusal) != _FIGURES.sub("", row.reason):
                 refused.append(row._replace(reason=refusal))
-        self._save(jobs, changed)
+        self.book.save(jobs, admitted)
         # The record of each alteration starts the round that decides on the job.
-        for name, ids in unnamed.items():
-            asking.tell(
-                self._server, ("qalter", "-P" if field == BY_PROJECT else "-A", name), ids[:JOBS_PER_ROUND]
-            )
+        for job_id, name in unnamed[:JOBS_PER_ROUND]:
+            refusal = self._session.alter(job_id, {self._snapshot.attribute: name})
+            self.retries.note(job_id, progress.now, "give an account to", refusal)
         if told := refused[:JOBS_PER_ROUND]:
-            self._comment(told)
+            comments = {verdict.job.id: verdict.comment or "" for verdict in verdicts}
+            for row in told:
+                hold_requests.explain(self._session, row.job_id, comments[row.job_id])
             with self._store.write() as connection:
                 held.save(connection, self._cluster, told)
                 record_events(
                     connection, [self._refusal(jobs[row.job_id], row.reason, progress) for row in told]
                 )
-        return bool(changed) or len(refused) > JOBS_PER_ROUND
+        return bool(admitted) or len(refused) > JOBS_PER_ROUND
 
     def _refusal(self, job: Job, reason: str, progress: Progress) -> Event:
         data = HookData(job.user, attributes={"euser": job.user or ""}, details={"reason": reason})
         return own_event(self._cluster, types.JOB_REFUSED, job.id, data, progress)
-
-    def _apply(self, rows: Mapping[str, Hold], verdicts: list[Verdict]) -> bool:
-        jobs = {verdict.job.id: verdict.job for verdict in verdicts}
-        to_hold, to_release, demoted, dropped = [], [], [], []
-        for job, refusal, _ in verdicts:
-            row = rows.get(job.id)
-            if row and refusal is None:
-                if row.state in held.OWN:
-                    to_release.append(row._replace(state=held.UNSURE))
-                else:
-                    dropped.append(job.id)
-            elif row and row.state == held.ADMITTED:
-                demoted.append(row._replace(state=held.WAITING))
-            elif refusal and (row is None or row.state == held.UNSURE):
-                to_hold.append(Hold(job.id, job.ctime, held.UNSURE, refusal))
-        self._save(jobs, demoted, dropped)
-        held_now = self._hold(jobs, to_hold[:JOBS_PER_ROUND], rows.keys())
-        released_now = self._release(jobs, to_release[:JOBS_PER_ROUND])
-        is_cut_short = max(len(to_hold), len(to_release)) > JOBS_PER_ROUND
-        return bool(demoted) or (is_cut_short and bool(held_now or released_now))
-
-    def _hold(self, jobs: Mapping[str, Job], wanted: list[Hold], known: Collection[str]) -> int:
-        """Returns how many were dealt with."""
-        shown = asking.jobs(self._server, [row.job_id for row in wanted])
-        queued = [row for row in wanted if shown.get(row.job_id, {}).get("job_state") in _WAITING_STATES]
-        foreign = {row.job_id for row in queued if _has_hold(shown[row.job_id]) and row.job_id not in known}
-        self._save(
-            jobs, [row._replace(state=held.FOREIGN) if row.job_id in foreign else row for row in queued]
-        )
-        asked = [row for row in queued if row.job_id not in foreign]
-        asking.tell(self._server, ("qhold", "-h", "o"), [row.job_id for row in asked])
-        shown = asking.jobs(self._server, [row.job_id for row in asked])
-        done = [row._replace(state=held.SHORT) for row in asked if _has_hold(shown.get(row.job_id, {}))]
-        self._comment(done)
-        self._save(jobs, done)
-        return len(done) + len(foreign)
-
-    def _release(self, jobs: Mapping[str, Job], wanted: list[Hold]) -> int:
-        self._save(jobs, wanted)
-        ids = [row.job_id for row in wanted]
-        asking.tell(self._server, ("qrls", "-h", "o"), ids)
-        shown = asking.jobs(self._server, ids)
-        done = [job_id for job_id in ids if not _has_hold(shown.get(job_id, {}))]
-        marked = (
-            job_id for job_id in done if shown.get(job_id, {}).get("comment", "").startswith(HOLD_COMMENT)
-        )
-        asking.tell(self._server, ("qalter", "-W", "comment=Released by the allocation bank"), marked)
-        self._save(jobs, [], done)
-        return len(done)
-
-    def _comment(self, rows: Iterable[Hold]) -> None:
-        by_reason = defaultdict(list)
-        for row in rows:
-            by_reason[row.reason].append(row.job_id)
-        for reason, ids in by_reason.items():
-            comment = f"{HOLD_COMMENT}: {reason}".translate(_FOR_COMMENT)
-            asking.tell(self._server, ("qalter", "-W", f"comment={comment}"), ids)
-
-
-def _has_hold(job: Mapping[str, str]) -> bool:
-    return "o" in job.get("Hold_Types", "")
-
-
-def _is_held_by_gate(job: Mapping[str, str]) -> bool:
-    """Users can set the variable too, so it is believed only of a new job that the gate has not counted."""
-    is_marked = job.get("comment", "").startswith(HOLD_COMMENT) or HOLD_VARIABLE + "=" in job.get(
-        "Variable_List", ""
-    )
-    return _has_hold(job) and is_marked

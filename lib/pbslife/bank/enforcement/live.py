@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func, select
 
-from pbslife.history.records import Job
+from pbslife.history.records import RUNNING, SUSPENDED, Job
+from pbslife.history.rows import subjobs_of
 from pbslife.hook import pricing
 from pbslife.hook.gate.rules import account_named
 from pbslife.hook.resources import Need, Site
@@ -15,6 +16,16 @@ from pbslife.store.tables.history import jobs
 def live_jobs(connection: Connection, cluster: str, ids: Iterable[str]) -> dict[str, Job]:
     found = sorted(map(Job._make, rows_among(connection, jobs.c.id, list(ids))), key=lambda job: job.ctime)
     return {job.id: job for job in found if job.cluster == cluster and job.ended_at is None}
+
+
+def live_subjobs(connection: Connection, array: Job) -> int:
+    query = select(func.count()).select_from(jobs).where(*subjobs_of(array.cluster, array.id))
+    return connection.scalar(query.where(jobs.c.ended_at.is_(None))) or 0
+
+
+def started_subjobs(connection: Connection, array: Job) -> list[str]:
+    is_started = jobs.c.state.in_((RUNNING, SUSPENDED))
+    return list(connection.scalars(select(jobs.c.id).where(*subjobs_of(array.cluster, array.id), is_started)))
 
 
 def account_of(job: Job, field: str) -> str | None:

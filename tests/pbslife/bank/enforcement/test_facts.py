@@ -1,14 +1,5 @@
-from pbslife.bank.enforcement.asking import parse_listing
 from pbslife.bank.enforcement.facts import node_kinds
 from pbslife.hook.resources import Site, exclusive_size, needs
-
-
-def test_long_lines_are_joined():
-    text = "Job Id: 1.mars\n    comment = Held by the allocat\n\tion bank\n\nJob Id: 2.mars\n"
-    assert parse_listing(text, "Job Id: ") == {
-        "1.mars": {"comment": "Held by the allocation bank"},
-        "2.mars": {},
-    }
 
 
 def vnode(host, cpus, **more):

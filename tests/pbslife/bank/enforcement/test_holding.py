@@ -20,8 +20,11 @@ def test_without_a_snapshot_jobs_are_held_and_then_decided_in_order(site):
     assert site.committed() == 100
     assert [site.holds(job) for job in (first, second, third)] == [set(), {"o"}, set()]
     assert [site.job(job)["Account_Name"] for job in (first, second)] == ["chem", "chem"]
-    assert "this job needs 60" in site.job(second)["comment"]
-    assert [event["subject"] for event in site.events("pbs.job.refused")] == [second]
+    assert site.job(second)["comment"].endswith(
+        "chem does not cover it. A deposit, or a smaller request, releases it."
+    )
+    (refused,) = site.events("pbs.job.refused")
+    assert (refused["subject"], "this job needs 60" in refused["data"]["reason"]) == (second, True)
     site.deposit("chem", 60)
     assert site.committed() == 160
     assert site.holds(second) == set()

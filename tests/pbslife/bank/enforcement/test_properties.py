@@ -7,8 +7,9 @@ from collections import Counter
 
 import pytest
 
+from fakepbs.ifl import Connection
 from pbslife.bank import management
-from pbslife.bank.enforcement import asking, held, pending
+from pbslife.bank.enforcement import held, pending
 from pbslife.events.values import seconds
 from pbslife.hook.gate import tally
 from pbslife.hook.pricing import RATE_SCALE, UNITS_PER_HOUR
@@ -42,13 +43,14 @@ class Fuse:
         monkeypatch.setattr(site.store, "write", fused_write)
         monkeypatch.setattr(os, "replace", self.around(os.replace))
         monkeypatch.setattr(os, "unlink", self.around(os.unlink))
-        monkeypatch.setattr(asking, "tell", self.around(asking.tell))
+        monkeypatch.setattr(Connection, "_tell", self.around(Connection._tell))
 
     def around(self, function):
         def fused(*arguments, **options):
             self.burn()
-            function(*arguments, **options)
+            result = function(*arguments, **options)
             self.burn()
+            return result
 
         return fused
 
@@ -211,7 +213,7 @@ def most_that_plain_jobs_can_cost(site):
     with site.store.read() as connection:
         unadmitted = {row.job_id for row in held.holds(connection, "mars").values() if not row.is_counted}
     total = 0
-    for job_id, job in asking.parse_listing(site.server.output("qstat", "-f", "-t"), "Job Id: ").items():
+    for job_id, job in site.listing("qstat -fwt").items():
         array = job_id.partition("[")[0] + "[].mars"
         is_counted = "[]" not in job_id and job["job_state"] != "X" and not unadmitted & {job_id, array}
         # One that root released before the collector gave it an account has none.
@@ -237,7 +239,7 @@ def test_books_agree_whatever_users_do(site, fuse, monkeypatch, seed, admin):
             assert min(site.balance(name).available for name in ACCOUNTS) >= 0
     assert day.accepted["qsub", True] and day.accepted["qsub", False]
 
-    for reservation in asking.reservations(site.server):
+    for reservation in site.listing("pbs_rstat -f"):
         site.run(f"pbs_rdel {reservation}", user="root")
     for job in site.server.output("qselect", "-q", "router").split():
         site.run(f"qdel {job}", user="root")
@@ -245,7 +247,7 @@ def test_books_agree_whatever_users_do(site, fuse, monkeypatch, seed, admin):
     assert site.balance("science").committed == most_that_plain_jobs_can_cost(site)
     assert site.findings() == []
 
-    for job in asking.live_job_ids(site.server):
+    for job in site.listing("qstat -fw"):
         site.cluster.run(f"qdel {job}", user="root")
     settle(site)
     assert [site.balance(name).committed for name in ACCOUNTS] == [0, 0, 0]

@@ -5,11 +5,11 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 
-from pbslife.bank.enforcement import asking, health
+from fakepbs.ifl import Connection
+from pbslife.bank.enforcement import health
 from tests.support.gate import GatedSite
 
 
@@ -34,16 +34,15 @@ def eventually(condition):
 
 
 @pytest.mark.fake_only
-def test_server_that_does_not_answer_delays_neither_events_nor_the_snapshot(site):
+def test_server_that_does_not_answer_delays_neither_events_nor_the_snapshot(site, mocker):
     asked, answer = threading.Event(), threading.Event()
-    run = site.server.run
 
-    def hanging(argv, stdin):
+    def hanging(*_):
         asked.set()
         answer.wait()
-        return run(argv, stdin)
+        raise ConnectionError("no answer")
 
-    site.server = replace(site.server, run=hanging)
+    mocker.patch.object(Connection, "jobs", hanging)
     with service(site):
         try:
             asked.wait()
@@ -70,8 +69,7 @@ def test_200_concurrent_qsubs_of_an_hour_admit_exactly_100(real_cluster, tmp_pat
             errors = [client.communicate()[1] for client in clients]
         assert errors.count("") == 100
         assert sum("chem has 0 CPU hours available" in error for error in errors) == 100
-        assert len(asking.live_job_ids(site.server)) == 100
-        assert asking.ids_with_hold_o(site.server) == set()
+        assert [job["Hold_Types"] for job in site.listing("qstat -fw").values()] == ["n"] * 100
         assert site.committed() == 100
 
 

@@ -102,7 +102,7 @@ def test_job_can_always_be_made_cheaper(site):
     site.do(management.remove_member, "chem", "alice")
     site.collect()
     site.run(f"qalter -l walltime=1:00:00 -N smaller {job}")
-    assert site.committed() == 1
+    assert site.job(job)["Resource_List.walltime"] == "01:00:00"
 
 
 def test_begun_array_is_judged_by_the_subjobs_still_to_start(site):

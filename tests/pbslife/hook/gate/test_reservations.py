@@ -6,13 +6,12 @@ import time
 import pytest
 
 from pbslife.bank import management
-from pbslife.bank.enforcement import asking
 from pbslife.hook.pricing import RATE_SCALE, UNITS_PER_HOUR
 from tests.support.gate import DAY, HOUR
 
 
 def account_of(site, reservation):
-    return asking.reservations(site.server)[reservation].get("Account_Name")
+    return site.listing("pbs_rstat -f")[reservation].get("Account_Name")
 
 
 def test_reservation_commits_its_window_until_it_is_deleted(site):

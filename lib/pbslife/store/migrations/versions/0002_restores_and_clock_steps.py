@@ -11,6 +11,8 @@ NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 def upgrade() -> None:
     op.add_column("gate_requests", sa.Column("starts", sa.Text()))
+    for table in ("jobs", "runs"):
+        op.add_column(table, sa.Column("entered_queue", NAME))
     op.create_table(
         "log_files",
         sa.Column("cluster", NAME, nullable=False),

@@ -1,20 +1,15 @@
 """A record that never reaches the store must not commit time for ever."""
 
+import itertools
+
 import pytest
 
+from fakepbs.ifl import Connection
+from pbslife.events import types
 from pbslife.service.importer import import_files
+from tests.support.watching import without_records
 
 pytestmark = pytest.mark.fake_only
-
-
-def without_records(site, *commands):
-    (log,) = site.server.accounting.iterdir()
-    size = log.stat().st_size
-    for command in commands:
-        site.run(command, user="root")
-    site.cluster.advance(1)
-    with log.open("r+") as file:
-        file.truncate(size)
 
 
 @pytest.mark.parametrize("site", ["sqlite", "postgresql"], indirect=True)
@@ -25,8 +20,6 @@ def test_jobs_that_the_server_no_longer_has_are_ended(site):
     ]
     assert site.committed() == 29
     without_records(site, "qdel " + " ".join(gone))
-    assert site.committed() == 29
-    site.collect(after=60)
     assert site.committed() == 1
     lost = {event["subject"] for event in site.events("pbs.job.lost")}
     assert lost >= set(gone)
@@ -50,20 +43,49 @@ def test_unconfirmed_reservation_that_is_gone_is_ended(site):
     assert site.committed() == 0
 
 
-def test_job_that_ends_while_the_server_is_asked_is_not_lost(site):
+@pytest.mark.parametrize("is_before_answer", [True, False])
+def test_jobs_that_come_and_go_while_the_server_is_asked_are_no_findings(site, mocker, is_before_answer):
     site.submit("-l walltime=1:00:00", seconds=100)
-    site.collect()
-    site.cluster.advance(60)
-    run = site.cluster.run
+    site.collect(after=60)
+    ask, busy = Connection.jobs, [True]
 
-    def slow_run(command, **options):
-        site.cluster.advance(50 * (command == "qselect"))
-        return run(command, **options)
+    def go_on():
+        if busy and busy.pop():
+            site.submit("-l walltime=1:00:00")
+            site.cluster.advance(50)
 
-    site.cluster.run = slow_run
+    def slow_answer(*arguments):
+        if is_before_answer:
+            go_on()
+        answer = ask(*arguments)
+        go_on()
+        return answer
+
+    mocker.patch.object(Connection, "jobs", slow_answer)
     site.collect()
-    assert site.events("pbs.job.lost") == []
+    assert site.events(*types.FINDINGS) == []
     assert len(site.events("pbs.job.ended")) == 1
+
+
+@pytest.mark.parametrize("failing_request", [1, 2, 3])
+def test_answer_that_breaks_off_proves_nothing(site, mocker, failing_request):
+    site.submit("-q parked -l walltime=1:00:00")
+    site.reserve("-D 1:00:00")
+    site.drain()
+    requests = itertools.count(1)
+
+    def breaking(answer):
+        def ask(*arguments):
+            if next(requests) >= failing_request:
+                raise ConnectionError("broke off")
+            return {} if failing_request < 3 else answer(*arguments)
+
+        return ask
+
+    mocker.patch.object(Connection, "jobs", breaking(Connection.jobs))
+    mocker.patch.object(Connection, "status", breaking(Connection.status))
+    assert site.committed() == 2
+    assert site.events(*types.FINDINGS) == []
 
 
 def test_server_that_is_down_has_lost_nothing_and_deposits_still_reach_the_gate(site, caplog):
@@ -72,7 +94,7 @@ def test_server_that_is_down_has_lost_nothing_and_deposits_still_reach_the_gate(
     site.deposit("chem", 1)
     site.collect(after=100)
     assert site.committed() == 1
-    assert "bank:" in caplog.text
+    assert "watcher: cannot connect" in caplog.text
 
 
 def test_outcome_that_an_import_stored_first_is_not_counted_twice_for_long(site):

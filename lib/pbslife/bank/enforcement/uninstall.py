@@ -1,0 +1,32 @@
+"""Releases the bank's holds when the hooks are removed. It needs neither the store nor a collector."""
+
+from pathlib import Path
+
+from pbslife.bank.enforcement import hold_requests
+from pbslife.bank.enforcement.hold_marks import EVIDENCE, HoldMarks, has_hold, is_held_by_gate
+from pbslife.errors import PbslifeError
+from pbslife.server.session import Session
+
+UNINSTALLED = "uninstalled"
+"""While the shared folder has a file of this name, a running collector holds no job."""
+
+
+def banks_holds(session: Session, folder: Path) -> list[str]:
+    marks = HoldMarks(folder)
+    on_hold = [job_id for job_id, job in session.jobs(["Hold_Types"]).items() if has_hold(job)]
+    return [one for one in on_hold if one in marks or is_held_by_gate(session.job(one, EVIDENCE) or {})]
+
+
+def stop_holding(session: Session, folder: Path) -> list[str]:
+    """Returns the jobs that were released."""
+    if folder.is_dir():
+        (folder / UNINSTALLED).touch()
+    marks, ids = HoldMarks(folder), banks_holds(session, folder)
+    refusals = {job_id: refusal for job_id in ids if (refusal := hold_requests.release(session, job_id))}
+    marks.keep_only(refusals)
+    for job_id, refusal in refusals.items():
+        raise PbslifeError(
+            f"the hooks are removed, but {len(refusals):,} jobs are still on the bank's hold, "
+            f"such as {job_id}: {refusal}. Run this again."
+        )
+    return ids

@@ -1,0 +1,1 @@
+"""Talks to the running PBS server: bulk reads and holds, over one connection."""

@@ -1,0 +1,42 @@
+"""Gives a run whose end record is lost the time for which the watcher saw it."""
+
+from collections.abc import Iterable, Mapping
+
+from sqlalchemy import Connection, select
+
+from pbslife.events import types
+from pbslife.history import records
+from pbslife.service.watcher.findings import Finding
+from pbslife.store.tables.history import runs
+
+
+def lost_runs(
+    connection: Connection, cluster: str, findings: Iterable[Finding], last_seen: Mapping[str, int]
+) -> list[Finding]:
+    """For the runs that `findings` end, and those that a later record has ended, such as a new start."""
+    if not last_seen:
+        return []
+    ended = {
+        one.subject: one.attributes["ctime"]
+        for one in findings
+        if one.subject in last_seen and _takes_off_nodes(one)
+    }
+    unpaid = select(runs.c.job_id, runs.c.job_ctime, runs.c.started_at, runs.c.ended_at).where(
+        runs.c.cluster == cluster,
+        runs.c.ended_at >= min(last_seen.values()),
+        runs.c.outcome == records.LOST,
+        runs.c.seconds == 0,
+    )
+    for job_id, ctime, started_at, ended_at in connection.execute(unpaid):
+        if started_at < last_seen.get(job_id, 0) <= ended_at:
+            ended[job_id] = str(ctime)
+    return [
+        Finding(types.JOB_RUN_LOST, job_id, {"ctime": ctime}, {"last_seen_at": last_seen[job_id]}, True)
+        for job_id, ctime in ended.items()
+    ]
+
+
+def _takes_off_nodes(finding: Finding) -> bool:
+    change = finding.details.get("changes", {}).get("state", {})
+    is_requeued = change.get("old") in records.LIVE_STATES and change["new"] == records.QUEUED
+    return finding.type == types.JOB_LOST or is_requeued

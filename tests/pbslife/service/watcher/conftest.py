@@ -1,0 +1,1 @@
+from tests.support.gate import hook_faults, site  # noqa: F401
