@@ -52,6 +52,8 @@ def _count_superseded(events: list[Event]) -> int:
         here, there = event.position, following.position
         if there < here or position_day(there) != position_day(here):
             break
+        if any(other.record and here < other.position < there for other in events[count + 2 :]):
+            break
         count += 1
     return count
 

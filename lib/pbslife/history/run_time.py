@@ -13,6 +13,8 @@ from pbslife.events.values import seconds
 
 _RECORD_LAG_SECONDS = 3
 """By how much the records' times and MoM's walltime differ when both are right."""
+_POLL_SECONDS = 120
+"""The longest that MoM waits between two measurements, by default."""
 
 
 class Resize(NamedTuple):
@@ -162,10 +164,13 @@ def _never_began(end_fields: Fields) -> bool:
 def size_changes(draft: RunDraft, total_seconds: int) -> list[tuple[int, Size]]:
     """For each change of its size, the seconds that were then left of the run, and the new size."""
     changes = []
+    step = draft.seconds_until(draft.ended_at or draft.started_at) - total_seconds
     for time, size, walltime in draft.resizes:
         passed = draft.seconds_until(time)
-        # MoM's walltime lags by its poll. It is for a release that the clock puts where it cannot have been.
-        if walltime is not None and not walltime - _RECORD_LAG_SECONDS <= passed <= total_seconds:
-            passed = walltime
+        if walltime is not None:
+            # MoM's walltime lags by its poll. It is for a release that the clock puts where it cannot be.
+            has_jumped = step > _POLL_SECONDS and passed - step >= walltime - _RECORD_LAG_SECONDS
+            if has_jumped or not walltime - _RECORD_LAG_SECONDS <= passed <= total_seconds:
+                passed = walltime
         changes.append((max(0, total_seconds - passed), size))
     return changes

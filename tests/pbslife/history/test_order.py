@@ -110,3 +110,9 @@ def test_a_reservation_can_be_deleted_before_it_was_made(step):
     rows = fold(event for text in day_files(records) for event in read(text)).rows
     assert [(one.state, one.ctime) for one in rows.reservations] == [("deleted", T0)]
     assert not rows.occurrences
+
+
+def test_a_move_keeps_its_job_when_a_later_start_has_an_earlier_stamp():
+    records = [queued(0, ID), line(300, "M", ID, "destination=workq@venus"), queued(900, ID, created=0)]
+    events = read("".join([*records, started(100, ID)]))
+    assert '"user":"alice"' in fold(events).notes[events[1].id][2]
