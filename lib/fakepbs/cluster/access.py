@@ -83,8 +83,10 @@ def execution_identity(server: Server, owner: str, attributes: Mapping[str, str]
 
 def _name_here(server: Server, text: str) -> str:
     """Of `a@host,b`, the name for this host, else the one for any host."""
-    names = {host: name for name, _, host in (entry.partition("@") for entry in values.split_list(text))}
-    return names.get(server.name, names.get("", ""))
+    names = {
+        host.lower(): name for name, _, host in (entry.partition("@") for entry in values.split_list(text))
+    }
+    return names.get(server.name.lower(), names.get("", ""))
 
 
 def _first_name(text: str) -> str:

@@ -47,7 +47,7 @@ def test_new_user_of_a_job_must_be_a_member(trusting):
     job = site.submit("-q parked -l walltime=10:00:00", user="bob")
     assert "alice is not a member of bio" in site.refusal(f"qalter -u alice {job}", user="bob")
     site.run(f"qalter -u alice -A chem {job}", user="bob")
-    assert (site.committed("chem"), site.committed("bio")) == (10, 0)
+    assert (site.committed("chem"), site.committed("bio"), site.holds(job)) == (10, 0, set())
     assert NO_FIGURE in site.refusal(f"qalter -l walltime=101:00:00 {job}", user="bob")
 
 
