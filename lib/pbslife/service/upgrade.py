@@ -5,6 +5,8 @@ opens the store here folds it again, a batch to a transaction, and goes on where
 The ledger is left alone: an admin sees the charges that differ with `sbank audit`.
 """
 
+import logging
+import time
 from collections.abc import Collection
 from pathlib import Path
 
@@ -12,14 +14,54 @@ from sqlalchemy import Connection, select
 
 from pbslife.bank import clusters, reserved, settlement
 from pbslife.bank.records import OFF, Settings
+from pbslife.history.recorder import refold_after
 from pbslife.history.records import Run
-from pbslife.store.database import Store, batches
+from pbslife.store.database import Database, Store, batches, insert_rows
+from pbslife.store.errors import HistoryOutdatedError, StoreDamagedError, StoreFailedError
 from pbslife.store.tables.history import runs
-from pbslife.store.tables.upkeep import suspect_charges
+from pbslife.store.tables.upkeep import refolds, suspect_charges
+
+REFOLD_SUBJECTS = 2000
+
+log = logging.getLogger(__name__)
 
 
 def open_store(location: str | Path, *, create: bool = False) -> Store:
-    return Store(location, create=create)
+    try:
+        return Store(location, create=create)
+    except HistoryOutdatedError as outdated:
+        with Database(location) as database:
+            try:
+                _refold(database)
+            except StoreDamagedError:
+                raise
+            except StoreFailedError as error:
+                raise StoreFailedError(f"{outdated} This command could not: {error}") from error
+        return Store(location)
+
+
+def _refold(database: Database) -> None:
+    is_told = False
+    while True:
+        with database.write() as connection:
+            after = connection.scalar(select(refolds.c.after))
+            if after is None:
+                return
+            if after and not is_told:
+                log.warning("upgrading %s: its history is being derived again", database.location)
+                is_told = True
+            subjects, _ = refold_after(connection, after, REFOLD_SUBJECTS)
+            _note_suspects(connection, subjects)
+            connection.execute(refolds.update().values(after=subjects[-1]) if subjects else refolds.delete())
+
+
+def _note_suspects(connection: Connection, subjects: list[str]) -> None:
+    for settings in clusters.all_settings(connection):
+        wrong = _wrongly_charged(connection, settings, subjects, int(time.time()))
+        for some in batches(wrong):
+            own = suspect_charges.delete().filter_by(cluster=settings.name)
+            connection.execute(own.where(suspect_charges.c.subject.in_(some)))
+        insert_rows(connection, suspect_charges, [(settings.name, subject) for subject in wrong])
 
 
 def charges_to_correct(connection: Connection, cluster: str, now: int) -> list[str]:

@@ -16,7 +16,14 @@ from sqlalchemy import URL, Column, Connection, Engine, Table, create_engine, ev
 
 from pbslife.errors import PbslifeError
 from pbslife.store import schema
-from pbslife.store.errors import StoreDamagedError, StoreFailedError, StoreUnavailableError, store_error
+from pbslife.store.errors import (
+    HistoryOutdatedError,
+    StoreDamagedError,
+    StoreFailedError,
+    StoreUnavailableError,
+    store_error,
+)
+from pbslife.store.tables.upkeep import refolds
 
 __all__ = [
     "Database",
@@ -102,7 +109,10 @@ class Database:
 
 
 class Store(Database):
-    """A database that has this version's schema. Opening an older one migrates it."""
+    """A database that has this version's schema. Opening an older one migrates it.
+
+    That can outdate the history. `service.upgrade.open_store` derives it again; until then, this refuses.
+    """
 
     def __init__(self, location: str | Path, *, create: bool = False) -> None:
         super().__init__(location, create=create)
@@ -130,6 +140,9 @@ class Store(Database):
                     f"the store is of an older pbslife, and this command could not upgrade it ({error}). "
                     "If this user may only read it, start `pbslife collect`, which upgrades it."
                 ) from error
+        with self.read() as connection:
+            if connection.execute(refolds.select()).first():
+                raise HistoryOutdatedError(self.location)
 
 
 def batches(items: Iterable[T], size: int = 900) -> Iterator[list[T]]:

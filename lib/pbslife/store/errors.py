@@ -36,6 +36,14 @@ class StoreDamagedError(StoreFailedError):
         )
 
 
+class HistoryOutdatedError(PbslifeError):
+    def __init__(self, location: str) -> None:
+        super().__init__(
+            f"the upgrade of {location} is not finished: its history must be derived again. "
+            "`pbslife collect` does that, as does any command of a user who may write to the store."
+        )
+
+
 def store_error(location: str, error: BaseException) -> PbslifeError:
     """`error` is sqlite3's or psycopg's."""
     fault = str(error).strip().partition("\n")[0]

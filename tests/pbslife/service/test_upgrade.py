@@ -1,0 +1,133 @@
+"""The store was collected by the release of schema 0001, from recordings/several-nodes with the bank on."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+import sqlalchemy
+from alembic import command
+
+from pbslife.service import upgrade
+from pbslife.store import schema
+from pbslife.store.database import Database, Store
+from pbslife.store.errors import HistoryOutdatedError, StoreFailedError
+from tests.support import cli
+from tests.support.logs import DATA
+from tests.support.receiver import Receiver, webhook_config, webhook_toml
+from tests.support.site import Site
+
+pytestmark = pytest.mark.filterwarnings("ignore:Skipped unsupported reflection")
+
+EXPECTED = json.loads((DATA / "recordings/several-nodes/expected.json").read_text())
+
+
+@pytest.fixture
+def old(store_location, tmp_path, monkeypatch, mocker):
+    path = store_location if "://" not in store_location else tmp_path / "dump.db"
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript((DATA / "stores/upgrades/0001-several-nodes.sql").read_text())
+    if path != store_location:
+        with Database(path) as dump, dump.read() as reading, Database(store_location) as target:
+            migrate = command.upgrade
+            only_first = mocker.patch.object(command, "upgrade", lambda config, _: migrate(config, "0001"))
+            with target.write() as writing:
+                schema.migrate(writing)
+                tables = sqlalchemy.MetaData()
+                tables.reflect(reading, only=lambda name, _: name != schema.VERSION_TABLE)
+                for table in tables.sorted_tables:
+                    if rows := reading.execute(table.select()).mappings().all():
+                        writing.execute(table.insert(), [dict(row) for row in rows])
+            mocker.stop(only_first)
+    monkeypatch.setenv("PBSLIFE_STORE", store_location)
+    return store_location
+
+
+def assert_history_is_right():
+    jobs = {job["id"]: job for job in cli.listing("pbslife", "jobs")}
+    assert {
+        number: {key: jobs[f"{number}.mars"][key] for key in right} for number, right in EXPECTED.items()
+    } == EXPECTED
+
+
+def ledger(location):
+    with Database(location) as database, database.read() as connection:
+        return connection.exec_driver_sql("SELECT kind, amount FROM bank_entries ORDER BY id").all()
+
+
+def test_the_first_command_corrects_the_history_and_leaves_the_ledger_to_the_admin(old):
+    before = ledger(old)
+    assert_history_is_right()
+    assert ledger(old) == before
+    audit = cli.run("sbank", "audit")
+    assert audit.returncode == 1
+    assert all(f"{number}.mars" in audit.stdout for number in EXPECTED)
+    cli.run("sbank", "audit", "--repair")
+    assert cli.run("sbank", "audit").returncode == 0
+    assert ledger(old)[: len(before)] == before
+    deposit, *usage = (amount for _, amount in ledger(old))
+    assert -sum(usage) * 100 * 3600 == deposit * sum(job["cpu_seconds"] for job in EXPECTED.values())
+
+
+def test_an_interrupted_upgrade_shows_nothing_wrong_and_goes_on_where_it_stopped(old, mocker):
+    mocker.patch.object(upgrade, "REFOLD_SUBJECTS", 1)
+    refold, begun = upgrade.refold_after, []
+
+    def killed_once(connection, after, size):
+        begun.append(after)
+        folded = refold(connection, after, size)
+        if len(begun) == 3:
+            raise KeyboardInterrupt
+        return folded
+
+    mocker.patch.object(upgrade, "refold_after", killed_once)
+    with pytest.raises(KeyboardInterrupt):
+        upgrade.open_store(old)
+    with pytest.raises(HistoryOutdatedError, match="pbslife collect"):
+        Store(old)
+    assert_history_is_right()
+    assert begun[:4] == ["", "0.mars", "1.mars", "1.mars"]
+
+
+@pytest.mark.parametrize("is_migrated", [False, True])
+def test_one_who_may_only_read_is_told_what_to_do(old, is_migrated):
+    if is_migrated:
+        with pytest.raises(HistoryOutdatedError):
+            Store(old)
+
+    def deny_writing(connection, _):
+        if isinstance(connection, sqlite3.Connection):
+            connection.execute("PRAGMA query_only = ON")
+        else:
+            connection.execute("SET ROLE pg_read_all_data")
+            connection.commit()
+
+    sqlalchemy.event.listen(sqlalchemy.Engine, "connect", deny_writing)
+    try:
+        with pytest.raises(StoreFailedError, match="`pbslife collect`"):
+            upgrade.open_store(old)
+    finally:
+        sqlalchemy.event.remove(sqlalchemy.Engine, "connect", deny_writing)
+
+
+@pytest.mark.fake_only
+def test_doctor_is_red_until_the_charges_are_corrected(old, cluster, tmp_path):
+    upgrade.open_store(old).close()
+    with Site(cluster, tmp_path, store=old) as site:
+        assert "such as that of 0.mars" in site.command("pbslife", "doctor", "--format", "json").stdout
+        site.command("sbank", "audit", "--repair")
+        assert "sbank audit" not in site.command("pbslife", "doctor", "--format", "json").stdout
+
+
+@pytest.mark.fake_only
+def test_a_replay_sends_the_hooks_stored_events_and_no_imported_one(old, cluster, tmp_path):
+    upgrade.open_store(old).close()
+    with Receiver() as receiver:
+        settings = webhook_toml(webhook_config(tmp_path, portal={"url": receiver.url}))
+        with Site(cluster, tmp_path, settings, store=old) as site:
+            site.drain()
+            assert site.command("pbslife", "webhooks", "replay", "portal", "--from", "1").returncode == 0
+            site.drain()
+    sent = [event for post in receiver.accepted for event in post.events]
+    assert "pbs.job.submit.requested" in {event["type"] for event in sent}
+    assert {event["source"] for event in sent} == {"/pbs/mars"}
