@@ -87,6 +87,8 @@ class Safeguard:
         wait([self._verifying], None if is_put_back or self._has_failed else VERIFY_WAIT_SECONDS)
         self.watch(is_caught_up=False)
         with self._store.write() as connection:
+            self._refuse_mixture(connection)
+            marks.renew_stamp(connection)
             if is_put_back_by_hand(connection, self._mark):
                 restore = restores.note_restore(
                     connection, marks.last_marked_seq(connection), self._mark.seq, now
@@ -96,14 +98,14 @@ class Safeguard:
                 log.warning("%s: %s: %s", problem.place, problem.kind, problem.message)
             self._share_revocations(connection)
             self._mark = marks.stored_mark(connection, self._mark.cluster)
+        self._store.checkpoint()
 
     def check(self, connection: Connection) -> Mark:
         """Call it first in each of the collector's commits, and pass the result to `advance_mark`."""
         stored = marks.stored_mark(connection, self._mark.cluster)
         if stored.is_behind(self._mark):
             raise StorePutBackError(f"{self._store.location} was put back to an earlier state")
-        if marks.lacks_marked_rows(connection):
-            raise StoreDamagedError(self._store.location, integrity.MIXED)
+        self._refuse_mixture(connection)
         self._share_revocations(connection)
         return stored
 
@@ -127,6 +129,10 @@ class Safeguard:
         elif is_caught_up and self._has_failed:
             (self._folder / _FAILURE).unlink(missing_ok=True)
             self._has_failed = False
+
+    def _refuse_mixture(self, connection: Connection) -> None:
+        if marks.is_mixture(connection):
+            raise StoreDamagedError(self._store.location, integrity.MIXED)
 
     def _begin_verifying(self) -> None:
         self._verifying, self._verified_at = integrity.begin_verifying(self._store), time.monotonic()

@@ -5,6 +5,7 @@ from sqlalchemy import Connection, Table, func, select
 from pbslife.errors import PbslifeError
 from pbslife.store.database import Store
 from pbslife.store.integrity import verify
+from pbslife.store.marks import renew_stamp
 from pbslife.store.schema import metadata
 
 
@@ -17,7 +18,9 @@ def copy_store(source: Store, target: Store) -> dict[str, int]:
                 raise PbslifeError(
                     f"{target.location} is not empty: it has {table.name}. Copy into a new store."
                 )
-        return {table.name: copy_table(table, reading, writing) for table in metadata.sorted_tables}
+        counts = {table.name: copy_table(table, reading, writing) for table in metadata.sorted_tables}
+        renew_stamp(writing)
+        return counts
 
 
 def copy_table(table: Table, reading: Connection, writing: Connection) -> int:

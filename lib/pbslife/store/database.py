@@ -83,10 +83,16 @@ class Database:
             self._follow_file()
         try:
             with self.engine.begin() as connection:
-                connection.exec_driver_sql(begin)
+                connection.exec_driver_sql(begin).close()
                 yield connection
         except exc.DBAPIError as error:
             raise store_error(self.location, error.orig or error) from error
+
+    def checkpoint(self) -> None:
+        """Move what SQLite's -wal file holds into the database, as far as no reader is in the way."""
+        if self.is_sqlite:
+            with self._transaction("PRAGMA wal_checkpoint(PASSIVE)"):
+                pass
 
     def _follow_file(self) -> None:
         """Open connections would go on using a file that was removed, or that another was moved over."""

@@ -5,7 +5,7 @@ from concurrent.futures import Future
 
 from pbslife.store.database import Store
 from pbslife.store.errors import StoreDamagedError
-from pbslife.store.marks import lacks_marked_rows
+from pbslife.store.marks import is_mixture
 
 MIXED = "some of its tables are of a later time than others"
 
@@ -13,7 +13,7 @@ MIXED = "some of its tables are of a later time than others"
 def verify(store: Store) -> None:
     """Raises StoreDamagedError. It reads a whole SQLite file; PostgreSQL looks after its own files."""
     with store.read() as connection:
-        if lacks_marked_rows(connection):
+        if is_mixture(connection):
             raise StoreDamagedError(store.location, MIXED)
         if store.is_sqlite:
             verdict = str(connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar())

@@ -1,12 +1,13 @@
 """How far the store had got at each collector's last commit. The collector keeps a copy outside the store."""
 
+import secrets
 from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
 from pbslife.store.stream import last_seq
 from pbslife.store.tables.bank import bank_entries
-from pbslife.store.tables.upkeep import marks, restores
+from pbslife.store.tables.upkeep import marks, restores, stamps
 
 
 class Mark(NamedTuple):
@@ -16,6 +17,7 @@ class Mark(NamedTuple):
     seq: int = 0
     entry: int = 0
     """The id of the ledger's last entry."""
+    stamp: int = 0
 
     def is_behind(self, other: "Mark") -> bool:
         return self.commits < other.commits or self.seq < other.seq
@@ -27,7 +29,12 @@ def stored_mark(connection: Connection, cluster: str) -> Mark:
 
 
 def advance_mark(connection: Connection, before: Mark) -> Mark:
-    mark = Mark(before.cluster, before.commits + 1, last_seq(connection), _last_entry(connection))
+    mark = before._replace(
+        commits=before.commits + 1,
+        seq=last_seq(connection),
+        entry=_last_entry(connection),
+        stamp=_stamp(connection),
+    )
     if not connection.execute(marks.update().filter_by(cluster=mark.cluster).values(mark._asdict())).rowcount:
         connection.execute(marks.insert().values(mark._asdict()))
     return mark
@@ -41,10 +48,27 @@ def last_marked_seq(connection: Connection) -> int:
     return int(max(marked, connection.scalar(select(func.max(restores.c.seq))) or 0))
 
 
-def lacks_marked_rows(connection: Connection) -> bool:
+def renew_stamp(connection: Connection) -> None:
+    """Tell this file from its copies, by a number that is both in the marks and in a table of its own.
+
+    The marks change all the time, so a -wal file has them, and that table seldom, so it does not. If such a
+    file is applied to a backup, the two disagree, even where the mixture is a sound database.
+    """
+    stamp = secrets.randbits(62)
+    connection.execute(stamps.delete())
+    connection.execute(stamps.insert().values(stamp=stamp))
+    connection.execute(marks.update().values(stamp=stamp))
+
+
+def is_mixture(connection: Connection) -> bool:
     """Whether its parts are of different times, as when an old -wal file has been applied to a backup."""
-    seq, entry = connection.execute(select(func.max(marks.c.seq), func.max(marks.c.entry))).one()
-    return (seq or 0) > last_seq(connection) or (entry or 0) > _last_entry(connection)
+    seq, entry, stamp = last_seq(connection), _last_entry(connection), _stamp(connection)
+    found = map(Mark._make, connection.execute(select(marks)).all())
+    return any(mark.seq > seq or mark.entry > entry or mark.stamp != stamp for mark in found)
+
+
+def _stamp(connection: Connection) -> int:
+    return connection.scalar(select(stamps.c.stamp)) or 0
 
 
 def _last_entry(connection: Connection) -> int:

@@ -268,6 +268,19 @@ def test_a_copy_under_an_old_wal_file_is_whole_or_reported(site, jobs_in_wal):
     assert [event["id"] for event in site.events()] == ids
 
 
+@pytest.mark.parametrize("is_plain_copy", [False, True])
+def test_a_mixture_that_lacks_only_a_member_is_reported_too(site, is_plain_copy):
+    site.crash()
+    site.store.close()
+    backup = shutil.copy(site.store_location, site.store_location + "~") if is_plain_copy else backed_up(site)
+    typed(site, "sbank", "project", "useradd", "-a", "chem", "-u", "bob")
+    site.collect(after=60)
+    stale = Path(site.store_location + "-wal").read_bytes()
+    by_hand(site, backup)
+    Path(site.store_location + "-wal").write_bytes(stale)
+    assert any("is damaged" in message for message in wrong(site))
+
+
 @on_both_engines
 def test_a_running_collector_notices_at_its_next_commit(site):
     backup = backed_up(site)

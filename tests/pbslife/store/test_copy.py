@@ -8,7 +8,12 @@ from tests.support import cli
 
 def everything(location):
     with Store(location) as store, store.read() as connection:
-        return {name: set(connection.execute(select(table))) for name, table in metadata.tables.items()}
+        # A copy has a stamp of its own.
+        return {
+            name: set(connection.execute(select(*columns)))
+            for name, table in metadata.tables.items()
+            if (columns := [column for column in table.c if column.name != "stamp"])
+        }
 
 
 @pytest.fixture(scope="module")

@@ -23,7 +23,11 @@ marks = Table(
     Column("commits", BigInteger, nullable=False),
     Column("seq", BigInteger, nullable=False),
     Column("entry", BigInteger, nullable=False),
+    Column("stamp", BigInteger, nullable=False),
 )
+
+# At most one row, which `store.marks.renew_stamp` explains.
+stamps = Table("stamps", metadata, Column("stamp", BigInteger, nullable=False))
 
 # In the order of store.restores.Restore, which explains the columns.
 restores = Table(

@@ -26,10 +26,12 @@ def upgrade() -> None:
         sa.Column("commits", sa.BigInteger(), nullable=False),
         sa.Column("seq", sa.BigInteger(), nullable=False),
         sa.Column("entry", sa.BigInteger(), nullable=False),
+        sa.Column("stamp", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("cluster", name=op.f("pk_marks")),
     )
+    op.create_table("stamps", sa.Column("stamp", sa.BigInteger(), nullable=False))
     op.execute(
-        "INSERT INTO marks SELECT name, 0, (SELECT COALESCE(MAX(seq), 0) FROM events), 0"
+        "INSERT INTO marks SELECT name, 0, (SELECT COALESCE(MAX(seq), 0) FROM events), 0, 0"
         " FROM clusters WHERE log_cursor IS NOT NULL"
     )
     op.create_table(
