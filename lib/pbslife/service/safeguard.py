@@ -28,7 +28,7 @@ VERIFY_EVERY_SECONDS = 86400
 _MARK = "store.mark"
 _FAILURE = "collector.failure"
 _ADVICE = (
-    "it is older than the store that the collector last wrote to. Jobs, charges and hooks' events are read "
+    "it lacks what the collector last wrote. Jobs, charges and hooks' events are read "
     "again, but what was entered with sbank since the backup must be entered again"
 )
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from pbslife.events.cloudevent import cloudevent
 from pbslife.events.model import Event
 from pbslife.outputs.webhooks import subscriptions
-from pbslife.outputs.webhooks.endpoint import Encoded, Endpoint, Outcome, Verdict
+from pbslife.outputs.webhooks.endpoint import MAX_WAIT_SECONDS, Encoded, Endpoint, Outcome, Verdict
 from pbslife.outputs.webhooks.subscriptions import Subscription
 from pbslife.outputs.webhooks.turn import Confirm
 from pbslife.store.database import Store
@@ -100,8 +100,9 @@ class Sender:
                 state = state._replace(failures=0, error=None, retry_at=0)
             subscriptions.save_subscription(connection, state, state.revision)
         self._state = self._saved = state
-        # The clock may have been set back since, so a stored wait counts only up to the longest back-off.
-        self._resting_until = time.monotonic() + min(state.retry_at - time.time(), MAX_BACKOFF_SECONDS)
+        # No wait is longer than the limit, unless the clock has been set back since it began.
+        wait = state.retry_at - time.time()
+        self._resting_until = time.monotonic() + (wait if wait <= MAX_WAIT_SECONDS else 0)
         self._messages.clear()
         self._refused, self._cleared = {}, []
 

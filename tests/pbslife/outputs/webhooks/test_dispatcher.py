@@ -93,6 +93,16 @@ def test_retry_after_outlasts_new_events_and_a_restart(store, receiver, dispatch
     assert stored(store).retry_at == pytest.approx(time.time() + 300, abs=60)
 
 
+def test_a_wait_does_not_grow_when_the_clock_is_set_back(store, receiver, dispatch, mocker):
+    receiver.script(500)
+    with dispatch() as dispatcher:
+        ahead = mocker.patch.object(sender, "time", wraps=time)
+        ahead.time.side_effect = lambda: time.time() + 86400 * (not stored(store).failures)
+        numbers = store_events(store, 1)
+        dispatcher.wake()
+        wait_for(lambda: receiver.numbers == numbers)
+
+
 def test_only_the_refused_events_of_a_batch_are_set_aside(store, receiver, dispatch):
     receiver.answer = lambda post: 422 if {3, 8} & set(post.numbers) else 204
     with dispatch(batch_size=10) as dispatcher:
