@@ -49,7 +49,9 @@ def store_error(location: str, error: BaseException) -> PbslifeError:
     fault = str(error).strip().partition("\n")[0]
     if isinstance(error, sqlite3.Error):
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_MISUSE) & 0xFF
-        is_passing, is_damage = code in _SQLITE_PASSING, code in _SQLITE_DAMAGED
+        # SQLite 3.26 has no code of its own for a garbled header.
+        is_damage = code in _SQLITE_DAMAGED or fault == "unsupported file format"
+        is_passing = code in _SQLITE_PASSING
     elif state := getattr(error, "sqlstate", None):
         is_passing, is_damage = state.startswith(_POSTGRESQL_PASSING), state in _POSTGRESQL_DAMAGED
     else:
