@@ -34,7 +34,7 @@ from pbslife.service import safeguard
 from pbslife.service.api.settings import serve_settings
 from pbslife.service.collector_lock import is_collector_running
 from pbslife.service.log_start import log_start
-from pbslife.service.upgrade import charges_to_correct
+from pbslife.service.refold import charges_to_correct
 from pbslife.service.watcher import health as watcher_health
 from pbslife.sources import spool
 from pbslife.sources.follower import log_sizes

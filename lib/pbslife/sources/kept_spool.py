@@ -54,10 +54,11 @@ class KeptSpool:
 
     def prune(self, now: int) -> None:
         """Remove the oldest while they are too old, or take more than their share."""
-        if not self.files:
+        if not self._folder.is_dir():
+            self.files = []
             return
         size = sum(file.size for file in self.files)
-        allowed = DISK_SHARE * (size + shutil.disk_usage(self._folder.parent).free)
+        allowed = DISK_SHARE * (size + shutil.disk_usage(self._folder).free)
         while self.files and (size > allowed or now - self.files[0].kept_at > KEEP_SECONDS):
             self.files[0].path.unlink(missing_ok=True)
             size -= self.files.pop(0).size

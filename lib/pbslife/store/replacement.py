@@ -52,6 +52,8 @@ def _overwrite(path: Path, new: Path, kept: Path) -> None:
         closing(sqlite3.connect(path, LOCK_WAIT_SECONDS)) as present,
         closing(sqlite3.connect(new)) as source,
     ):
+        # This fails on a garbled header, by which an old SQLite would copy pages until the disk is full.
+        present.execute("SELECT count(*) FROM sqlite_master").fetchall()
         (page_size,) = present.execute("PRAGMA page_size").fetchone()
         if source.execute("PRAGMA page_size").fetchone() != (page_size,):
             source.executescript(f"PRAGMA journal_mode = DELETE; PRAGMA page_size = {page_size}; VACUUM")

@@ -8,7 +8,7 @@ import pytest
 import sqlalchemy
 from alembic import command
 
-from pbslife.service import upgrade
+from pbslife.service import refold, upgrade
 from pbslife.store import schema
 from pbslife.store.database import Database, Store
 from pbslife.store.errors import HistoryOutdatedError, StoreFailedError
@@ -70,17 +70,17 @@ def test_the_first_command_corrects_the_history_and_leaves_the_ledger_to_the_adm
 
 
 def test_an_interrupted_upgrade_shows_nothing_wrong_and_goes_on_where_it_stopped(old, mocker):
-    mocker.patch.object(upgrade, "REFOLD_SUBJECTS", 1)
-    refold, begun = upgrade.refold_after, []
+    mocker.patch.object(refold, "REFOLD_SUBJECTS", 1)
+    refold_after, begun = refold.refold_after, []
 
     def killed_once(connection, after, size):
         begun.append(after)
-        folded = refold(connection, after, size)
+        folded = refold_after(connection, after, size)
         if len(begun) == 3:
             raise KeyboardInterrupt
         return folded
 
-    mocker.patch.object(upgrade, "refold_after", killed_once)
+    mocker.patch.object(refold, "refold_after", killed_once)
     with pytest.raises(KeyboardInterrupt):
         upgrade.open_store(old)
     with pytest.raises(HistoryOutdatedError, match="pbslife collect"):

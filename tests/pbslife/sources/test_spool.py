@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import shutil
 from pathlib import Path
 from unittest import mock
 
@@ -238,6 +239,15 @@ def test_stored_files_give_way_when_the_disk_runs_short(spool, mocker):
     mocker.patch("shutil.disk_usage", return_value=mock.Mock(free=int(1.5 * size)))
     spool.discard()
     assert spool.kept() == newest
+
+
+def test_the_spools_folder_may_be_removed_meanwhile(spool):
+    spool.append(0)
+    spool.collect()
+    shutil.rmtree(spool.current.parent)
+    assert spool.collect() == [0]
+    spool.append(1)
+    assert spool.collect() == [0, 1]
 
 
 def test_a_damaged_copy_is_reported_and_the_rest_is_read(spool):
