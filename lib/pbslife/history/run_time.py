@@ -10,6 +10,8 @@ from typing import NamedTuple
 from pbslife.events.fields import SHORT_RUN_SECONDS, Fields
 from pbslife.events.placement import Size
 from pbslife.events.values import seconds
+from pbslife.history.queues import ENTERED_QUEUE
+from pbslife.history.records import REQUEUED
 
 _RECORD_LAG_SECONDS = 3
 """By how much the records' times and MoM's walltime differ when both are right."""
@@ -144,7 +146,9 @@ def run_seconds(draft: RunDraft, end: int) -> int:
     if measured is None:
         return 0 if _never_began(draft.end_fields) else _seconds_by_the_clock(draft, end)
     # MoM does not add the time after a restart from a checkpoint to the time before it.
-    if draft.was_checkpointed or (not measured and has_lost_its_walltime(draft)):
+    # When the bank requeues a subjob that qorder has moved, the record has only what MoM last reported.
+    is_stopped = draft.outcome == REQUEUED and ENTERED_QUEUE in draft.fields
+    if draft.was_checkpointed or is_stopped or (not measured and has_lost_its_walltime(draft)):
         return max(measured, _seconds_by_the_clock(draft, end))
     return measured
 

@@ -105,14 +105,23 @@ class LibpbsSession:
         return result
 
     def _ask(self, function: str, *arguments: object, absent: Sequence[int] = ()) -> Any:
-        """An empty answer and a failure are both a null pointer. Only the error number tells them apart."""
         result = self._call(function, *arguments)
         if self._error[0] not in (0, *absent):
             raise ConnectionError(f"the PBS server refused {function}: {self._reason()}")
+        self._check_connection(function)
         return result
 
     def _tell(self, function: str, *arguments: object) -> str | None:
-        return self._reason() if self._call(function, *arguments) else None
+        if not self._call(function, *arguments):
+            return None
+        reason = self._reason()
+        self._check_connection(function)
+        return reason
+
+    def _check_connection(self, function: str) -> None:
+        """Once the server has gone, libpbs can give an empty answer and no error. This one is never empty."""
+        if not self._listing(self._call("pbs_statserver", _named(["server_state"]), None)):
+            raise ConnectionError(f"the PBS server broke off its answer to {function}")
 
     def _reason(self) -> str:
         error = self._error[0]

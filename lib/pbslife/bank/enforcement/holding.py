@@ -7,7 +7,7 @@ has put the job in a queue for which it was never judged, and its account does n
 import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pbslife.bank import clusters
 from pbslife.bank.enforcement import decisions, held, hold_requests
@@ -33,6 +33,8 @@ from pbslife.store.database import Store
 
 JOBS_PER_ROUND = 500
 """A round ends after so many, so that the next starts from fresh figures and the watcher gets its turn."""
+
+T = TypeVar("T")
 
 _FIGURES = re.compile(r"[-\d.,:]+")
 
@@ -129,7 +131,7 @@ class Holder:
         jobs = {verdict.job.id: verdict.job for verdict in refused}
         self.book.save(jobs, demoted)
         wanted.sort(key=lambda one: not one.requeues)
-        changed = self._place(jobs, wanted[:JOBS_PER_ROUND], now)
+        changed = self._place(jobs, _share(wanted), now)
         return bool(demoted) or (changed and len(wanted) > JOBS_PER_ROUND)
 
     def _place(self, jobs: Mapping[str, Job], wanted: list[_Wanted], now: int) -> bool:
@@ -165,9 +167,9 @@ class Holder:
         jobs = {job.id: job for job in covered}
         own = [rows[key] for key in jobs if key in rows and rows[key].state in held.OWN]
         due = [row._replace(state=held.UNSURE) for row in own if not self.retries.is_waiting(row.job_id, now)]
-        self.book.save(jobs, due[:JOBS_PER_ROUND])
+        self.book.save(jobs, _share(due))
         free = jobs.keys() - {row.job_id for row in own}
-        for row in due[:JOBS_PER_ROUND]:
+        for row in _share(due):
             if self.retries.note(
                 row.job_id, now, "release", hold_requests.release(self._session, row.job_id)
             ):
@@ -195,10 +197,10 @@ class Holder:
                 refused.append(row._replace(reason=refusal))
         self.book.save(jobs, admitted)
         # The record of each alteration starts the round that decides on the job.
-        for job_id, name in unnamed[:JOBS_PER_ROUND]:
+        for job_id, name in _share(unnamed):
             refusal = self._session.alter(job_id, {self._snapshot.attribute: name})
             self.retries.note(job_id, progress.now, "give an account to", refusal)
-        if told := refused[:JOBS_PER_ROUND]:
+        if told := _share(refused):
             comments = {verdict.job.id: verdict.comment or "" for verdict in verdicts}
             for row in told:
                 hold_requests.explain(self._session, row.job_id, comments[row.job_id])
@@ -212,3 +214,8 @@ class Holder:
     def _refusal(self, job: Job, reason: str, progress: Progress) -> Event:
         data = HookData(job.user, attributes={"euser": job.user or ""}, details={"reason": reason})
         return own_event(self._cluster, types.JOB_REFUSED, job.id, data, progress)
+
+
+def _share(work: list[T]) -> list[T]:
+    """What one round does. Each round decides on all jobs, so a great many get longer rounds."""
+    return work[: max(JOBS_PER_ROUND, len(work) // 20)]
