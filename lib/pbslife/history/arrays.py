@@ -71,8 +71,10 @@ def indices(array: JobFold) -> list[range]:
     return index_ranges(array.fields.get("array_indices", "")) or []
 
 
-def new_subjob(array: JobFold, job_id: str) -> JobFold:
-    inherited = {name: text for name, text in array.fields.items() if name not in _NOT_INHERITED}
+def new_subjob(array: JobFold, job_id: str, position: int | None = None) -> JobFold:
+    """A copy of the array as it is now, or as it was at that place in the log."""
+    fields = array.fields if position is None else array.fields_at(position)
+    inherited = {name: text for name, text in fields.items() if name not in _NOT_INHERITED}
     return JobFold(array.cluster, job_id, array.ctime, inherited)
 
 

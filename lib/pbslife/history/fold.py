@@ -129,7 +129,10 @@ def _fold_subjob(result: Fold, job_id: str, events: list[Event], array_id: str, 
         own.setdefault(parent.ctime if parent else ctime, []).extend(entries)
     for ctime, entries in own.items():
         array = parents.get(ctime)
-        job = arrays.new_subjob(array, job_id) if array else JobFold(events[0].cluster, job_id, ctime)
+        position = entries[0][0].position if entries else None
+        job = (
+            arrays.new_subjob(array, job_id, position) if array else JobFold(events[0].cluster, job_id, ctime)
+        )
         job.apply(entries)
         if array:
             arrays.follow_array(job, array)

@@ -42,13 +42,21 @@ class JobFold:
         self._last_described = self.fields
         """`fields` without the alterations since the last record that describes the whole job."""
         self._stale_totals: Fields = {}
+        self._earlier: list[tuple[int, Fields]] = []
+        """Of an array: the position of each record that changed it, and how it was before."""
 
     def apply(self, entries: Iterable[Entry]) -> None:
         for event, fields in entries:
             if fields is SUPERSEDED:
                 self._seen.append((event, None))
             else:
+                if event.record and self.fields and "[]" in self.id:
+                    self._earlier.append((event.position, self.fields))
                 self._apply(event, fields)
+
+    def fields_at(self, position: int) -> Fields:
+        """How an array stood at a place in the log."""
+        return next((fields for changed_at, fields in self._earlier if changed_at > position), self.fields)
 
     def _apply(self, event: Event, fields: Fields) -> None:
         context = None

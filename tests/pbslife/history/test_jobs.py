@@ -237,3 +237,9 @@ def test_a_deleted_subjob_runs_again_with_its_array():
     ]
     for length, (_, state) in enumerate(life, 1):
         assert [job.state for job in folded(*(records for records, _ in life[:length]))[0]] == [state]
+
+
+def test_a_deleted_subjob_keeps_what_its_array_was_then():
+    log = queued(0, "1[].mars", "array_indices=1-2") + line(1, "D", "1[1].mars", DELETED)
+    jobs, _ = folded(log + line(2, "a", "1[].mars", "Account_Name=chem"))
+    assert [(job.id, job.account) for job in jobs] == [("1[1].mars", "physics")]
