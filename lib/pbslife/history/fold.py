@@ -15,6 +15,7 @@ from pbslife.history import arrays
 from pbslife.history.entries import Entry, Note, in_order
 from pbslife.history.jobs import JobFold
 from pbslife.history.lives import lives
+from pbslife.history.order import LONGEST_STEP_SECONDS
 from pbslife.history.records import Folded, Job, Run
 from pbslife.history.reservations import fold_reservations
 
@@ -126,6 +127,9 @@ def _fold_subjob(result: Fold, job_id: str, events: list[Event], array_id: str, 
     own: dict[int, list[Entry]] = {ctime: [] for ctime in promised}
     for ctime, entries in lives(events):
         parent = arrays.parent_of(ctime, list(parents.values()))
+        if parent is None and not any("ctime" in fields for _, fields in entries):
+            # Only its stamp dates it, and that is before its array was made if the clock has been set back.
+            parent = next((parents[at] for at in parents if 0 < at - ctime <= LONGEST_STEP_SECONDS), None)
         own.setdefault(parent.ctime if parent else ctime, []).extend(entries)
     for ctime, entries in own.items():
         array = parents.get(ctime)

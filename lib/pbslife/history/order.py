@@ -1,7 +1,8 @@
 """Puts the events of one job or reservation into the order in which they happened.
 
 Stamps mostly give that order, but the server's clock can step. Within one day's file, the places of the
-records still tell it. Between files, what PBS can do tells it: a job is queued before it starts, for example.
+records still tell it. Between files, the collector's order tells it, and what PBS can do: a job is queued
+before it starts, for example.
 """
 
 from collections import defaultdict
@@ -47,12 +48,18 @@ def _ordered(by_time: list[Entry], pairs_in: Callable[[Sequence[Entry]], Pairs])
     days = [position_day(event.position) for event, _ in by_place]
     if days[0] == days[-1] and by_place == by_time:
         return by_time
-    same_file = [(one, other) for one, other in pairwise(range(len(days))) if days[one] == days[other]]
+    # A collector that followed the files has seen in which order they grew.
+    is_collected = all(event.live for event, _ in by_place)
+    as_seen = sorted(by_place, key=lambda entry: entry[0].seq) if is_collected else by_place
+    rank = {event.id: place for place, (event, _) in enumerate(as_seen)}
+    same_file = [
+        (rank[one.id], rank[other.id])
+        for (one, _), (other, _) in pairwise(by_place)
+        if position_day(one.position) == position_day(other.position)
+    ]
     # Places mean nothing in a file that was sorted or split, and then give an order that cannot be.
     return (
-        _obeying(by_place, [*same_file, *pairs_in(by_place)])
-        or _obeying(by_time, pairs_in(by_time))
-        or by_time
+        _obeying(as_seen, [*same_file, *pairs_in(as_seen)]) or _obeying(by_time, pairs_in(by_time)) or by_time
     )
 
 

@@ -38,10 +38,10 @@ def record_events(connection: Connection, events: Iterable[Event], ahead: Fold |
     for known in _stored_ids(connection, list(unique)):
         if unique.pop(known, None):
             ahead = None
-    # Only a hook's events need their numbers before they are stored: they order those of one second.
+    # The fold orders a collector's events by their numbers where stamps and places do not tell.
     first = last_seq(connection) + 1
     new = [
-        event._replace(seq=seq) if event.record is None else event
+        event._replace(seq=seq) if event.live or event.record is None else event
         for seq, event in enumerate(unique.values(), first)
     ]
     result = _refold(connection, new, new, ahead)

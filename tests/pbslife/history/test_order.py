@@ -116,3 +116,24 @@ def test_a_move_keeps_its_job_when_a_later_start_has_an_earlier_stamp():
     records = [queued(0, ID), line(300, "M", ID, "destination=workq@venus"), queued(900, ID, created=0)]
     events = read("".join([*records, started(100, ID)]))
     assert '"user":"alice"' in fold(events).notes[events[1].id][2]
+
+
+def test_between_files_the_order_is_the_one_that_the_collector_saw():
+    night = MIDNIGHT + 60
+    records = [
+        queued(night, ID),
+        line(night + 10, "a", ID, "Job_Name=new"),
+        started(night - 600, ID, created=night),
+    ]
+    events = [read(text)[0]._replace(seq=seq, live=True) for seq, text in enumerate(records, 1)]
+    events[1] = events[1]._replace(position=events[0].position + 400)
+    assert fold(events).notes[events[1].id] == fold(events[:2]).notes[events[1].id]
+
+
+def test_a_subjob_can_be_deleted_before_its_array_was_made():
+    events = read(
+        queued(600, "1[].mars", "array_indices=1-2") + line(0, "D", "1[1].mars", "requestor=alice@mars")
+    )
+    assert [(job.ctime, job.user, job.state) for job in fold(events).rows.jobs] == [
+        (T0 + 600, "alice", "terminated")
+    ]
