@@ -74,7 +74,9 @@ def deploy(
     with ExitStack() as undo:
         undo.enter_context(library.installed(server.folder))
         undo.enter_context(_replaced(server.folder / layout.SETTINGS, switches))
-        undo.enter_context(_replaced(server.folder / deployment.FILE, _record(server, chosen, int(clock()))))
+        undo.enter_context(
+            _replaced(server.folder / deployment.FILE, _record(server, config, chosen, int(clock())))
+        )
         _change_hooks(server, present, plan.commands)
     (server.folder / UNINSTALLED).unlink(missing_ok=True)
     return plan
@@ -130,10 +132,11 @@ def _make_folders(server: PbsServer) -> None:
         counter.write_bytes(losses_text(0, ""))
 
 
-def _record(server: PbsServer, events: tuple[str, ...], now: int) -> bytes:
+def _record(server: PbsServer, config: Config, events: tuple[str, ...], now: int) -> bytes:
     logs = deployment.server_logs(server.home)
     name, size = (logs[-1].name, logs[-1].stat().st_size) if logs else ("", 0)
-    record = deployment.Deployment(events, now, name, size, losses(server.folder)[0])
+    problems = deployment.recent_problem_keys(config, config.cluster or server.cluster, now)
+    record = deployment.Deployment(events, now, name, size, losses(server.folder)[0], problems)
     return json.dumps(record._asdict()).encode() + b"\n"
 
 

@@ -17,7 +17,7 @@ from sqlalchemy import Connection
 
 from pbslife.admin import library
 from pbslife.admin.bank_status import bank_is_on
-from pbslife.admin.deployment import last_deployment, server_logs
+from pbslife.admin.deployment import RECENT_SECONDS, last_deployment, problem_key, server_logs
 from pbslife.admin.hook_config import BANK_EVENTS, DEFAULT_EVENTS, hook_config
 from pbslife.admin.server_hooks import ORDER, Hook, hook_name, list_hooks, our_hook, ours
 from pbslife.bank.enforcement import health
@@ -44,7 +44,6 @@ from pbslife.store.integrity import begin_verifying
 from pbslife.store.log_files import bytes_read
 from pbslife.times import duration_text
 
-RECENT_SECONDS = 86400
 MAX_BEHIND_SECONDS = 90
 """Three of the collector's heartbeats."""
 MAX_SUBSCRIBER_BEHIND_SECONDS = 900
@@ -114,7 +113,6 @@ class _Doctor:
             self.deployed = last_deployment(server.folder)
         except PermissionError:
             raise PbslifeError(f"cannot read {server.folder}. Run this as root.") from None
-        self.since = max(now - RECENT_SECONDS, self.deployed.time if self.deployed else 0)
 
     def configuration(self) -> Remarks:
         path = self.server.folder / layout.SETTINGS
@@ -300,8 +298,10 @@ class _Doctor:
                     for found in problems_since(connection, self.cluster, since)
                     if found.kind != spool.LOST
                 ]
-                for since in (self.since, 0)
+                for since in (self.now - RECENT_SECONDS, 0)
             )
+        known = set(self.deployed.known_problems if self.deployed else ())
+        recent = [found for found in recent if problem_key(found) not in known]
         remarks += [
             (Status.WRONG, f"{found.place}: {found.kind}: {found.message}") for found in recent[-_SHOWN:]
         ]

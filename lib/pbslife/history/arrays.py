@@ -15,6 +15,7 @@ from pbslife.history.records import Job
 
 _SUBJOB = re.compile(r"(\d+)\[(\d+)\](.*)")
 _NOT_INHERITED = ("array_indices", "start", "end", "session", "Exit_status", "run_count")
+_WALLTIME = "Resource_List.walltime"
 _STAMP_LAG_SECONDS = 5
 _PRECEDENCE = (
     records.RUNNING,
@@ -81,7 +82,11 @@ def new_subjob(array: JobFold, job_id: str, position: int | None = None) -> JobF
 def follow_array(subjob: JobFold, array: JobFold) -> None:
     """Apply what happened to the array to a subjob whose own events have been applied."""
     if subjob.state == records.QUEUED:
-        subjob.fields = new_subjob(array, subjob.id).fields or subjob.fields
+        # One that is to run again keeps the walltime that it had.
+        kept = {
+            name: text for name, text in subjob.fields.items() if name == _WALLTIME and subjob.runs.drafts
+        }
+        subjob.fields = (new_subjob(array, subjob.id).fields or subjob.fields) | kept
     # The subjobs that are running when their array is deleted get records of their own.
     if array.ended_at is not None and (subjob.state == records.QUEUED or not array.is_deleted):
         subjob.stop(records.MOVED if array.state == records.MOVED else records.TERMINATED, array.ended_at)

@@ -158,3 +158,19 @@ def test_an_error_that_cannot_pass_stops_the_collector_and_is_shown(cluster, tmp
         with site.store.write() as connection:
             connection.exec_driver_sql("ALTER TABLE mislaid RENAME TO jobs")
         assert site.complaints() == []
+
+
+@pytest.mark.fake_only
+def test_a_deploy_settles_just_the_losses_before_it_whatever_the_clock_does(site):
+    def damage_log():
+        with max(site.server.accounting.iterdir()).open("a") as log:
+            log.write("not a record\n")
+
+    site.run("qsub -h -- /bin/true")
+    site.drain()
+    site.cluster.step_clock(-600)
+    damage_log()
+    assert ["damaged line" in complaint for complaint in site.complaints()] == [True]
+    site.cluster.step_clock(-600)
+    site.deploy()
+    assert site.complaints() == []

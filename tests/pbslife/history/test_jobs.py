@@ -243,3 +243,12 @@ def test_a_deleted_subjob_keeps_what_its_array_was_then():
     log = queued(0, "1[].mars", "array_indices=1-2") + line(1, "D", "1[1].mars", DELETED)
     jobs, _ = folded(log + line(2, "a", "1[].mars", "Account_Name=chem"))
     assert [(job.id, job.account) for job in jobs] == [("1[1].mars", "physics")]
+
+
+def test_a_requeued_subjob_keeps_its_walltime():
+    array = queued(0, "1[].mars", "array_indices=1-2 Resource_List.walltime=00:40:00")
+    run = started(1, "1[1].mars") + ended(3, "1[1].mars", 1, "R").replace(
+        "end=", "Resource_List.walltime=00:40:00 end="
+    )
+    jobs, _ = folded(array + run + line(5, "a", "1[].mars", "Resource_List.walltime=00:03:00"))
+    assert [(job.state, job.walltime_seconds) for job in jobs] == [("queued", 2400)]

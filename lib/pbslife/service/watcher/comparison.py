@@ -67,9 +67,10 @@ def _gone(job: LiveJob, watch: Watch, destination: str | None) -> Finding:
     which = {"ctime": str(job.ctime)}
     if destination:
         return Finding(types.JOB_MOVED, job.id, which, {"destination": destination})
-    is_queued_subjob = job.array_id is not None and job.state == records.QUEUED
+    # A deleted range of queued subjobs has no record, and neither has their array if none of it had begun.
+    may_be_in_range = "[" in job.id and job.state == records.QUEUED
     was_watched = job.ctime > watch.since or job.id in watch.last_seen
-    return Finding(types.JOB_LOST, job.id, which, lacks_record=was_watched and not is_queued_subjob)
+    return Finding(types.JOB_LOST, job.id, which, lacks_record=was_watched and not may_be_in_range)
 
 
 def _requeued(subjob: LiveJob) -> Finding:

@@ -34,6 +34,16 @@ def test_range_of_subjobs_is_deleted_without_a_record(site):
     assert site.committed() == 4
 
 
+def test_range_that_is_a_whole_array_is_no_loss(site):
+    array = site.submit("-q parked -J 1-10 -l walltime=1:00:00")
+    site.collect(after=60)
+    site.run(f"qdel {array.replace('[]', '[1-10]')}")
+    site.collect(after=60)
+    assert site.committed() == 0
+    site.crash()
+    assert site.complaints() == []
+
+
 def test_unconfirmed_reservation_that_is_gone_is_ended(site):
     site.qmgr("set server scheduling=false")
     reservation = site.reserve("-D 10:00:00")
