@@ -1,3 +1,3 @@
 """Lifecycle events, job history and an allocation bank for OpenPBS and PBS Professional."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
