@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import threading
 
 import pytest
 
@@ -69,3 +70,11 @@ def test_process_that_hangs_is_given_up(tmp_path, monkeypatch):
     monkeypatch.setattr(worker, "ANSWER_SECONDS", 0.5)
     with pytest.raises(ConnectionError, match="has not answered"):
         worker.separate_session(tmp_path / "libpbs.so.0").jobs([])
+
+
+def test_closing_ends_a_call_that_waits(tmp_path):
+    os.mkfifo(tmp_path / "libpbs.so.0")
+    session = worker.separate_session(tmp_path / "libpbs.so.0")
+    threading.Timer(0.5, session.close).start()
+    with pytest.raises(ConnectionError, match=r"has died|is closed"):
+        session.jobs([])

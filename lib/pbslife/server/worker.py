@@ -28,6 +28,7 @@ class _Worker:
     def __init__(self, library: Path) -> None:
         self._library = library
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
+        self._is_closed = False
 
     def __getattr__(self, method: str) -> object:
         return partial(self._call, method)
@@ -40,6 +41,8 @@ class _Worker:
         return self._exchange(method, arguments)
 
     def _exchange(self, method: str, arguments: tuple[object, ...]) -> object:
+        if self._is_closed:
+            raise ConnectionError("the session is closed")
         _, pipe = self._running = self._running or self._start()
         try:
             pipe.send((method, arguments))
@@ -49,7 +52,7 @@ class _Worker:
             is_answered, failure = True, "the process that talks to the PBS server has died"
         if is_answered and not failure:
             return result
-        self.close()
+        self._stop()
         if not is_answered:
             raise ConnectionError(f"the PBS server has not answered for {ANSWER_SECONDS} s")
         raise ConnectionResetError(failure)
@@ -68,11 +71,15 @@ class _Worker:
         return process, ours
 
     def close(self) -> None:
-        if self._running:
-            (process, pipe), self._running = self._running, None
-            pipe.close()
-            process.kill()
-            process.wait()
+        """Another thread may call this, to end a call that is waiting."""
+        self._is_closed = True
+        self._stop()
+
+    def _stop(self) -> None:
+        running, self._running = self._running, None
+        if running:
+            running[0].kill()
+            running[0].wait()
 
 
 def _serve(library: str, pipe: Connection) -> None:

@@ -60,7 +60,8 @@ class Collector:
             stack.enter_context(self._safeguard)
             self._safeguard.admit(int(self._clock()))
             self._open_sources()
-            self._watch_server(stack.enter_context(closing(self._server.session())))
+            self._session = stack.enter_context(closing(self._server.session()))
+            self._watch_server(self._session)
             self._dispatcher = stack.enter_context(Dispatcher(self._store, self._config))
             self._stack = stack.pop_all()
         return self
@@ -184,7 +185,8 @@ class Collector:
 
     def run(self, stop: threading.Event) -> None:
         """Collect until told to stop. While the store or a source is away, wait for it."""
-        with self._background.running():
+        # Closing the session first keeps a server that does not answer from delaying the stop.
+        with self._background.running(), closing(self._session):
             while not stop.is_set():
                 try:
                     is_idle = self.step().caught_up

@@ -6,6 +6,7 @@ has put the job in a queue for which it was never judged, and its account does n
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -88,10 +89,8 @@ class Holder:
             self._snapshot.refresh()
             with self._store.read() as connection:
                 doubts = decisions.doubtful(connection, self._cluster, keys)
-                strangers = decisions.admissions(
-                    connection, self._snapshot, field, doubts.strangers.values(), now
-                )
-                recalled = list(strangers)
+                admissions = partial(decisions.admissions, connection, self._snapshot, field, now=now)
+                recalled, judged = list(admissions(doubts.strangers.values())), list(admissions(waiting))
                 covered = decisions.coverage(
                     connection,
                     self._cluster,
@@ -101,7 +100,6 @@ class Holder:
                     counted | doubts.reordered,
                     doubts.reordered,
                 )
-                judged = list(decisions.admissions(connection, self._snapshot, field, waiting, now))
         except UnavailableError as error:
             raise PbslifeError(f"held jobs must wait, because {error}") from None
         covered = [verdict for verdict in covered if verdict.job.id not in doubts.strangers]
