@@ -50,9 +50,10 @@ class Connection:
         for job in list(server.jobs.values()):
             if job.is_over or job.state == "M" or (job.parent and not job.run):
                 continue
-            mtime = int(job.attributes["mtime"])
+            shown = status.of_job(server, job)
+            mtime = int(shown["mtime"])
             if (since is None or mtime >= since) and (until is None or mtime <= until):
-                found[job.id] = _only(status.of_job(server, job), names)
+                found[job.id] = _only(shown, names)
         return found
 
     def job(self, job_id: str, names: Sequence[str]) -> dict[str, str] | None:

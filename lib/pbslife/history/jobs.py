@@ -225,7 +225,9 @@ class JobFold:
         is_subjob = "[" in self.id and "[]" not in self.id
         if self.has_end_record and not is_subjob:
             return  # The server showed it before its end, and the clock has been set back since.
-        self.fields, state = sighting(event, self.fields)
+        self.fields, state, run_count = sighting(event, self.fields)
+        if run_count:
+            self.runs.join_repeats(run_count)
         self.has_outcome, self._last_described = True, self.fields
         if state == records.QUEUED:
             if not (self.runs.open and self.runs.open.was_checkpointed and self.runs.open.is_suspended):

@@ -54,7 +54,7 @@ class Runs:
         if "exec_host" in fields and "exec_vnode" not in fields:
             draft.started_at = start  # TORQUE: the attempt before this one failed.
 
-    def _join_repeats(self, run_count: int) -> None:
+    def join_repeats(self, run_count: int) -> None:
         """PBS's own count shows that the open run is the one before it, started again by a slow restart."""
         while self.open and self.open.may_be_repeat and run_count < len(self.drafts):
             draft, earlier = self.open, self.drafts.pop(-2)
@@ -84,7 +84,7 @@ class Runs:
 
     def end(self, time: int, fields: Fields, outcome: str) -> None:
         if self.open and self.open.may_be_repeat:
-            self._join_repeats(integer(fields.get("run_count")) or 0)
+            self.join_repeats(integer(fields.get("run_count")) or 0)
         draft = self._ended_by(time, fields)
         if draft is None:
             self.anomaly = "end of a job that never started"

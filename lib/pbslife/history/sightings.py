@@ -15,6 +15,8 @@ class Sighting(NamedTuple):
     """The job's description from now on."""
     state: str | None
     """None if the history was right about it."""
+    run_count: int | None
+    """Likewise."""
 
 
 def sighting(event: Event, known: Fields) -> Sighting:
@@ -37,4 +39,5 @@ def sighting(event: Event, known: Fields) -> Sighting:
         }
         fields["start"] = str(seen.details["start"])
     is_state_new = event.type == types.JOB_FOUND or "state" in changes
-    return Sighting(after_qorder(known, fields), seen.details.get("state") if is_state_new else None)
+    state = seen.details.get("state") if is_state_new else None
+    return Sighting(after_qorder(known, fields), state, changes.get("run_count", {}).get("new"))

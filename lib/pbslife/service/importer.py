@@ -63,6 +63,10 @@ def import_files(
     with store.read() as connection:
         servers = {status.name: status.server for status in clusters.all_clusters(connection)}
         found = origins(files, partial(_cluster_having, connection, servers)) if kind is Kind.PBS else {}
+    if server:
+        # The first jobs in this server's own log may have come from a peer, and so name that.
+        own = (path for path in found if path.resolve().parent == server.accounting.resolve())
+        found |= {path: found[path]._replace(server=server.cluster) for path in own}
     report = Report()
     # A job is folded again whenever more of it is read, so its anomalies are counted by event.
     odd: dict[bytes, str] = {}

@@ -62,7 +62,7 @@ class LogFollower:
             if file is None:
                 continue
             if status:
-                file.look(status, is_later_written)
+                file.look(status, is_later_written, now)
             else:
                 file.find_gone(is_later_written)
             has_more = file.peek() is not None

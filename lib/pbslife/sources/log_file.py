@@ -16,6 +16,8 @@ MISSING = "missing accounting file"
 REPLACED = "replaced accounting file"
 OPEN_RECORD_LOOKS = 20
 """How often to find nothing new before giving up on the last line of a record that spans lines."""
+OPEN_RECORD_SECONDS = 5
+"""Nor is it awaited in a file that has been quiet for so long, which is all that a single look can tell."""
 STAMP_LAG_SECONDS = 5
 """A record bears the time at which its request came in, so it may be a little older than the one before."""
 
@@ -40,7 +42,7 @@ class LogFile:
         self.day = int(path.name)
         self.size = 0
         self._unread: deque[Unread] = deque()
-        self._is_complete = self._is_exhausted = self._is_reported = False
+        self._is_complete = self._is_exhausted = self._is_reported = self._is_quiet = False
         self._begin(bytes_read)
 
     def _begin(self, bytes_read: int) -> None:
@@ -50,7 +52,7 @@ class LogFile:
         self._inode: int | None = None
         self._idle_looks = self._time = 0
 
-    def look(self, status: os.stat_result, is_complete: bool) -> None:
+    def look(self, status: os.stat_result, is_complete: bool, now: int) -> None:
         """With `is_complete`, PBS has gone on to another file, so a last line with no end will get none."""
         is_shorter = status.st_size < max(self._splitter.offset, self._resume_offset)
         if is_shorter or self._inode not in (None, status.st_ino):
@@ -61,6 +63,7 @@ class LogFile:
         self._inode, self.size, self._is_complete = status.st_ino, status.st_size, is_complete
         self._is_exhausted = self._is_reported = False
         self._idle_looks += 1
+        self._is_quiet = abs(now - status.st_mtime) > OPEN_RECORD_SECONDS
 
     def find_gone(self, is_complete: bool) -> None:
         if not self._is_reported and (is_complete or self.size > self._splitter.offset):
@@ -102,7 +105,7 @@ class LogFile:
                         break
                     if len(self._unread) >= _READ_AHEAD:
                         return
-        if self._is_complete or self._idle_looks > OPEN_RECORD_LOOKS:
+        if self._is_complete or self._is_quiet or self._idle_looks > OPEN_RECORD_LOOKS:
             before = self._reached
             self._keep(self._splitter.flush(), before)
         self._is_exhausted = True

@@ -82,3 +82,13 @@ def test_nothing_is_left_to_a_retired_collector(site, host, mocker):
     retired = site.command("pbslife", "retire", "mars")
     assert retired.returncode == 0, retired.stderr
     assert "1 new events" in imported(site, site.server.accounting)
+
+
+@pytest.mark.fake_only
+def test_the_servers_own_log_is_its_own_whatever_the_ids_say(site, monkeypatch):
+    monkeypatch.setenv("PBS_CONF_FILE", str(site.cluster.conf_file))
+    site.drain()
+    site.run("qsub -h -- /bin/true")
+    [log] = site.server.accounting.iterdir()
+    log.write_text(log.read_text().replace("0.mars", "0.venus"))
+    assert "Cluster mars" in imported(site, log)

@@ -1,7 +1,8 @@
 """The follower, read through the merger as the collector reads it."""
 
+import time
 from datetime import UTC
-from itertools import count
+from itertools import count, repeat
 
 import pytest
 from hypothesis import given
@@ -97,8 +98,16 @@ def test_resuming_after_any_item_gives_exactly_the_rest(logs):
 
 def test_an_open_quote_holds_up_later_records_only_for_a_while(logs):
     logs.append(queued(0, "1.mars").partition("sics")[0] + "\n" + queued(1, "2.mars"))
+    logs.clock = repeat(int(time.time()))
+    assert logs.seen() == []
     found = [item for _ in range(log_file.OPEN_RECORD_LOOKS + 2) for item in logs.seen()]
     assert found == ["damaged line", "2.mars"]
+
+
+def test_an_open_quote_in_a_quiet_file_holds_up_nothing(logs):
+    logs.append(queued(0, "1.mars").partition("sics")[0] + "\n" + queued(1, "2.mars"))
+    logs.clock = repeat(int(time.time()) + 60)
+    assert logs.seen() == ["damaged line", "2.mars"]
 
 
 def test_a_file_that_has_gone_is_reported_once(logs):

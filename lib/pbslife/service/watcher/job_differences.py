@@ -16,7 +16,7 @@ from pbslife.server.session import Attributes
 from pbslife.service.watcher.findings import Finding
 from pbslife.service.watcher.survey import Survey
 from pbslife.store.database import batches, rows_among
-from pbslife.store.tables.history import jobs
+from pbslife.store.tables.history import jobs, runs
 
 _COLUMNS = {
     "queue": "queue",
@@ -32,7 +32,7 @@ _COLUMNS = {
 }
 """The attributes that bear on who pays and how much, and the history's names for them."""
 _WHILE_ON_NODES = ("queue", "reserve_ID", "Resource_List.walltime")
-_NOT_FOR_EVENTS = ("job_state", "substate", "mtime", "stime", "schedselect")
+_NOT_FOR_EVENTS = ("job_state", "substate", "mtime", "stime", "run_count", "schedselect")
 _STATES = {"Q": records.QUEUED, "H": records.QUEUED, "W": records.QUEUED}
 _STATES |= {"S": records.SUSPENDED, "U": records.SUSPENDED}
 _SUBSTATE_RUNNING = "42"
@@ -116,12 +116,21 @@ class JobDifferences:
             else _COLUMNS.keys() - unused
         )
         changes = _changes(row, attributes, sorted(names))
+        if "start" in details and self._has_repeated_start(row, shown):
+            changes["run_count"] = {"old": row.runs, "new": int(shown["run_count"]), "unset": False}
         if has_other_state:
             changes["state"] = {"old": row.state, "new": state, "unset": False}
         if changes or (is_array and self._lacks_subjobs(row, shown)):
             details |= {"changes": changes} if changes else {}
             return Finding(types.JOB_CHANGED, job_id, attributes, details, has_other_state and is_recent)
         return None
+
+    def _has_repeated_start(self, row: Job, shown: Attributes) -> bool:
+        """After a long stop, the server repeats a start record so late that it reads as a new run."""
+        if not 0 < int(shown.get("run_count", 0)) < row.runs:
+            return False
+        own = select(runs.c.outcome).filter_by(cluster=row.cluster, job_id=row.id, job_ctime=row.ctime)
+        return list(self._connection.scalars(own.order_by(runs.c.number)))[-2:-1] == [records.LOST]
 
     def _lacks_subjobs(self, row: Job, shown: Attributes) -> bool:
         """The history knows an array's indices only from its own records, which may be in an older log."""

@@ -1,6 +1,6 @@
 """Gives a run whose end record is lost the time for which the watcher saw it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 from sqlalchemy import Connection, select
 
@@ -11,7 +11,7 @@ from pbslife.store.tables.history import runs
 
 
 def lost_runs(
-    connection: Connection, cluster: str, findings: Iterable[Finding], last_seen: Mapping[str, int]
+    connection: Connection, cluster: str, findings: Sequence[Finding], last_seen: Mapping[str, int]
 ) -> list[Finding]:
     """For the runs that `findings` end, and those that a later record has ended, such as a new start."""
     if not last_seen:
@@ -27,8 +27,9 @@ def lost_runs(
         runs.c.outcome == records.LOST,
         runs.c.seconds == 0,
     )
+    still_on = {one.subject for one in findings if "run_count" in one.details.get("changes", {})}
     for job_id, ctime, started_at, ended_at in connection.execute(unpaid):
-        if started_at < last_seen.get(job_id, 0) <= ended_at:
+        if started_at < last_seen.get(job_id, 0) <= ended_at and job_id not in still_on:
             ended[job_id] = str(ctime)
     return [
         Finding(types.JOB_RUN_LOST, job_id, {"ctime": ctime}, {"last_seen_at": last_seen[job_id]}, True)

@@ -17,6 +17,7 @@ JOB_ATTRIBUTES = (
     "ctime",
     "mtime",
     "stime",
+    "run_count",
     "queue",
     "Job_Name",
     "Job_Owner",

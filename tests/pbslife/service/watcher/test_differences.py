@@ -185,3 +185,16 @@ def test_only_jobs_that_have_changed_are_read_again(site, mocker):
     site.run(f"qhold {jobs[4]}")
     site.collect(after=5)
     assert [list(call.args[3]) for call in surveys.call_args_list] == [jobs, [], [jobs[4]]]
+
+
+@pytest.mark.fake_only
+def test_start_record_that_is_repeated_after_a_long_stop_is_one_run(site):
+    job = site.submit("-l walltime=1:00:00")
+    site.collect(after=1)
+    site.cluster.stop_server()
+    site.cluster.advance(400)
+    site.cluster.start_server()
+    site.collect(after=10)
+    assert (job_row(site, job)["state"], job_row(site, job)["runs"]) == ("running", 1)
+    site.crash()
+    assert site.complaints() == []
