@@ -1,0 +1,166 @@
+"""What admins and operators do. What they type to `sbank` is entered in the site's books too."""
+
+from tests.whole_site import users
+from tests.whole_site.books import Account, Deposit
+from tests.whole_site.site import MANAGER, NODES, USERS
+
+HOUR = 3600
+MEMBERS = {"chem": ("alice", "bob"), "Bio": ("bob", "carol"), "GEO": ("alice", "dave")}
+_TIME = "%Y-%m-%dT%H:%M:%S"
+
+
+def open_bank(site):
+    books, chance = site.books, site.chance
+    site.admin("sbank cluster create -c mars")
+    memory = chance.choice([0, 0.125])
+    books.rates = {None: (1, 4, memory), "dear": (2.5, 4, memory)}
+    site.admin(f"sbank rate set --gpu 4 --memory {memory}")
+    site.admin("sbank rate set -q dear --cpu 2.5")
+    for name, members in MEMBERS.items():
+        site.admin(f"sbank project create -a {name}")
+        books.accounts[name.lower()] = Account()
+        # It starts so early that no step of the clock leads to a time before it.
+        deposit(
+            site,
+            name,
+            chance.choice([10, 30, 80]),
+            start=-48 * HOUR,
+            end=chance.choice([None, None, 2 * HOUR]),
+        )
+        for user in members:
+            add_member(site, name, user)
+    set_mode(site, chance.choice(["enforce", "enforce", "enforce", "charge"]))
+
+
+def _some_account(site):
+    return site.chance.choice(site.books.open_accounts())
+
+
+def deposit(site, name, hours, start=None, end=None):
+    """`start` and `end` are seconds from now."""
+    entry, dates = Deposit(hours * HOUR, site.now), ""
+    if start:
+        entry.start, dates = site.now + start, f" --start {site.stamp(start, _TIME)}"
+    if end:
+        entry.end, dates = site.now + end, f"{dates} --end {site.stamp(end, _TIME)}"
+    site.admin(f"sbank deposit -a {name} -t {hours}{dates}")
+    site.books.accounts[name.lower()].deposits.append(entry)
+
+
+def give_hours(site):
+    start = site.chance.choice([None, None, None, 900])
+    end = site.chance.choice([None, site.chance.randint(1000, 5000)])
+    deposit(site, _some_account(site).upper(), site.chance.choice([3, 10, 40]), start, end)
+
+
+def deduct(site):
+    name, hours = _some_account(site), site.chance.choice([2, 10, 25])
+    site.admin(f"sbank deduct -a {name} -t {hours}")
+    site.books.accounts[name].deductions.append((site.now, hours * HOUR))
+
+
+def expire(site):
+    name = _some_account(site)
+    if any(site.now < one.end for one in site.books.accounts[name].deposits):
+        site.admin(f"sbank project expire -a {name}")
+        site.books.accounts[name].expire(site.now)
+
+
+def add_member(site, name, user):
+    site.admin(f"sbank project useradd -a {name} -u {user}")
+    site.books.accounts[name.lower()].members.add(user)
+
+
+def change_members(site):
+    name, user = _some_account(site), site.chance.choice(USERS)
+    if user in site.books.accounts[name].members:
+        site.admin(f"sbank project userdel -a {name} -u {user}")
+        site.books.accounts[name].members.remove(user)
+    else:
+        add_member(site, name, user)
+
+
+def delete_or_revive_account(site):
+    if deleted := [name for name, account in site.books.accounts.items() if account.is_deleted]:
+        revive(site, deleted[0], 20)
+        return
+    name = _some_account(site)
+    site.admin(f"sbank project delete -a {name} --force")
+    account = site.books.accounts[name]
+    account.expire(site.now)
+    account.members, account.is_deleted = set(), True
+
+
+def revive(site, name, hours):
+    site.admin(f"sbank project create -a {name}")
+    site.books.accounts[name].is_deleted = False
+    add_member(site, name, site.chance.choice(USERS))
+    deposit(site, name, hours)
+
+
+def set_mode(site, mode):
+    was_off = site.books.mode == "off"
+    site.admin(f"sbank cluster set --mode {mode}")
+    site.books.mode = mode
+    if was_off:
+        site.deploy()
+
+
+def change_mode(site):
+    set_mode(site, site.chance.choice(["charge", "off"]) if site.books.mode == "enforce" else "enforce")
+
+
+def reinstall(site):
+    """Users go on while there are no hooks."""
+    site.admin("pbslife deploy --uninstall")
+    site.hooked, since = (), site.now
+    held = [job.id for job in site.oracle.live_jobs() if "o" in job.holds]
+    assert not held, f"uninstalling left jobs on the bank's hold: {held}"
+    for _ in range(site.chance.randint(0, 2)):
+        users.submit(site)
+        site.wait(10)
+    site.deploy()
+    site.spans_without_hooks.append(range(since, site.now + 1))
+
+
+def suspend_or_resume(site):
+    if job := users.some_job(site, "S"):
+        site.pbs("root", f"qsig -s resume {job.id}")
+    elif job := users.some_job(site, "R"):
+        site.pbs("root", f"qsig -s suspend {job.id}")
+
+
+def rerun(site):
+    if job := users.some_job(site, "RB"):
+        site.pbs("root", f"qrerun {job.id}")
+
+
+def reserve_for_maintenance(site):
+    """It takes its host even from a confirmed reservation."""
+    window = f"-R {site.stamp(site.chance.randint(30, 600))} -D {site.chance.choice([300, 1500])}"
+    site.pbs(MANAGER, f"pbs_rsub -N maintenance {window} --hosts {site.chance.choice(NODES[1:])}")
+
+
+def rebuild_history(site):
+    site.admin("pbslife store rebuild")
+
+
+ACTIONS = {
+    give_hours: 6,
+    deduct: 3,
+    expire: 1,
+    change_members: 3,
+    delete_or_revive_account: 2,
+    change_mode: 2,
+    reinstall: 1,
+    suspend_or_resume: 5,
+    rerun: 4,
+    reserve_for_maintenance: 2,
+    rebuild_history: 1,
+}
+"""Each with its weight."""
+
+
+def act(site):
+    [action] = site.chance.choices(list(ACTIONS), ACTIONS.values())
+    action(site)

@@ -1,0 +1,80 @@
+"""The bank as the admins have typed it, and its rules as docs/bank.md gives them. Amounts are CPU seconds."""
+
+from dataclasses import dataclass, field
+from math import inf
+
+
+@dataclass
+class Deposit:
+    amount: float
+    start: float
+    end: float = inf
+
+
+@dataclass
+class Account:
+    members: set = field(default_factory=set)
+    deposits: list = field(default_factory=list)
+    deductions: list = field(default_factory=list)
+    """Each is a time and an amount."""
+    is_deleted: bool = False
+
+    def expire(self, now):
+        for deposit in self.deposits:
+            deposit.end = min(deposit.end, now)
+
+    def available(self, spent, booked, now):
+        """The most that can be spent now with no harm to what is booked for later.
+
+        It is below zero by what is owed before a deposit next begins or ends.
+        `spent` and `booked` have times and amounts.
+        """
+        past = [(min(time, now), amount) for time, amount in (*spent, *self.deductions)]
+
+        def debts_after_spending(amount):
+            return self._debts([*past, (now, amount), *booked])
+
+        debts = debts_after_spending(0)
+        edges = [edge for deposit in self.deposits for edge in (deposit.start, deposit.end) if edge > now]
+        if debt := debts[max(time for time in debts if time < min(edges, default=inf))]:
+            return -debt
+        low, high = 0, sum(deposit.amount for deposit in self.deposits)
+        while high - low > 1e-5:
+            middle = (low + high) / 2
+            is_harmless = sum(debts_after_spending(middle).values()) < sum(debts.values()) + 1e-6
+            low, high = (middle, high) if is_harmless else (low, middle)
+        return low
+
+    def _debts(self, spending):
+        """What is owed after each time. The deposit that expires first pays first."""
+        by_expiry = sorted(self.deposits, key=lambda deposit: deposit.end)
+        unspent = [deposit.amount for deposit in by_expiry]
+        debt, debts = 0, {}
+        for time, amount in sorted([*spending, *((deposit.start, 0) for deposit in self.deposits)]):
+            debt += amount
+            for place, deposit in enumerate(by_expiry):
+                if deposit.start <= time < deposit.end:
+                    paid = min(debt, unspent[place])
+                    unspent[place] -= paid
+                    debt -= paid
+            debts[time] = debt
+        return debts
+
+
+@dataclass
+class Books:
+    mode: str = "off"
+    accounts: dict = field(default_factory=dict)
+    """By their names in lower case. Deleted ones stay, as in the ledger."""
+    rates: dict = field(default_factory=dict)
+    """For each queue, the price of a cpu, a gpu and a GB. The queue None has the cluster's."""
+
+    def open_accounts(self):
+        return [name for name, account in self.accounts.items() if not account.is_deleted]
+
+    def accounts_of(self, user):
+        return [name for name, account in self.accounts.items() if user in account.members]
+
+    def price(self, queue, size, seconds):
+        cpu, gpu, memory = self.rates.get(queue, self.rates[None])
+        return (size.cpus * cpu + size.gpus * gpu + size.memory_bytes / 2**30 * memory) * seconds

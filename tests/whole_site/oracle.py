@@ -1,0 +1,226 @@
+"""What the simulated cluster knows. Nothing here reads an event, a log or the store."""
+
+from collections import Counter, defaultdict
+from contextlib import ExitStack
+from typing import NamedTuple
+from unittest import mock
+
+from fakepbs.cluster import arrays, jobs, nodes, values
+from fakepbs.cluster.model import ResvState
+
+
+class Size(NamedTuple):
+    cpus: int
+    gpus: int
+    memory_bytes: int
+
+
+NODE = Size(8, 2, 32 << 30)
+"""Every node is this large."""
+_KILLED = "265"
+
+
+class JobFacts(NamedTuple):
+    """In the terms of `pbslife jobs`."""
+
+    user: str
+    state: str
+    runs: int
+    cpu_seconds: int
+
+
+class Run(NamedTuple):
+    """A run. A suspension or a node's release begins a new stretch of it."""
+
+    stretches: list
+    is_over: bool
+
+
+class Window(NamedTuple):
+    """An occurrence that is over."""
+
+    account: str
+    size: Size
+    seconds: int
+
+
+class Charge(NamedTuple):
+    subject: str
+    account: str
+    start: int
+    amount: float
+
+
+class Claim(NamedTuple):
+    """The most that a live job, the waiting part of an array, or an occurrence can still cost."""
+
+    subject: str
+    account: str
+    owner: str
+    amount: float
+    start: int | None = None
+    """None for a job that waits."""
+    is_held: bool = False
+    """Whether it waits on the bank's hold."""
+
+
+class Oracle(ExitStack):
+    def __init__(self, cluster):
+        super().__init__()
+        self.cluster, self.server = cluster, cluster.server
+        self.submitted = {}
+        self.swapped_out = {}
+        """For each job that qorder took out of a reservation, the reservation's account."""
+        self.endings = {}
+        """For each job and subjob that is over, its state in the terms of `pbslife jobs`."""
+        self._windows, self._planned_ends = {}, {}
+
+    def __enter__(self):
+        # With no job history the server forgets at once how a job ended, and a subjob's end it never keeps.
+        retire, drop_queued, hold_for = jobs.retire, arrays.drop_queued, nodes.hold_for
+
+        def note_end(server, job, substate):
+            # Only the server sends SIGKILL here, when it aborts a job at the end of its reservation.
+            is_aborted = job.attributes.get("Exit_status") == _KILLED
+            self.endings[job.id] = "terminated" if is_aborted else substate.name.lower()
+            retire(server, job, substate)
+
+        def note_drop(server, parent, array, index):
+            self.endings[arrays.subjob_id(parent, index)] = "terminated"
+            drop_queued(server, parent, array, index)
+
+        def note_occurrence(server, reservation, allocation):
+            if allocation is None and reservation.holding is not None:
+                self._note_window(reservation)
+            hold_for(server, reservation, allocation)
+
+        self.enter_context(mock.patch.object(nodes, "hold_for", note_occurrence))
+        self.enter_context(mock.patch.object(jobs, "retire", note_end))
+        self.enter_context(mock.patch.object(arrays, "drop_queued", note_drop))
+        return self
+
+    def _note_window(self, reservation):
+        """An occurrence pays for what was confirmed, by the server's clock, until its end or deletion.
+
+        That holds even if the server was down for a part of it, or maintenance has taken one of its nodes.
+        """
+        window, now = reservation.current, self.cluster.now
+        was_just_shortened = window.end < self._planned_ends.get((reservation.id, window.start), 0)
+        end = now if was_just_shortened else min(now, window.end)
+        self._windows[reservation.id, window.start] = Window(
+            account_of(reservation), _size(reservation), max(end - window.start, 0)
+        )
+
+    def look(self):
+        """Call it after each command."""
+        self.submitted |= {job.id: job for job in self.server.jobs.values() if not job.parent}
+        self._planned_ends = {(one.id, one.current.start): one.current.end for one in self.reservations()}
+
+    def live_jobs(self, states="QHWBRS"):
+        """Jobs, arrays and started subjobs in any of these states."""
+        return [
+            job
+            for job in self.server.jobs.values()
+            if job.state in states and not (job.parent and not job.run)
+        ]
+
+    def reservations(self):
+        return list(self.server.reservations.values())
+
+    def runs(self):
+        found = defaultdict(list)
+        for stretch in self.cluster.occupancy():
+            if stretch.subject[0].isdigit():
+                found[stretch.subject, stretch.run].append(stretch)
+        on_nodes = {job.id for job in self.server.running}
+        return [
+            Run(
+                stretches,
+                stretches[-1].end is not None and (subject not in on_nodes or (subject, run + 1) in found),
+            )
+            for (subject, run), stretches in found.items()
+        ]
+
+    def jobs(self):
+        """Every job and subjob that the server has ever accepted."""
+        runs, used = Counter(), Counter()
+        for stretches, is_over in self.runs():
+            runs[stretches[0].subject] += 1
+            used[stretches[0].subject] += sum(int(one.cpus * one.seconds) for one in stretches if is_over)
+        return {
+            subject: JobFacts(job.owner, state, runs[subject], used[subject])
+            for job in self.submitted.values()
+            for subject, state in self._states(job)
+        }
+
+    def _states(self, job):
+        if not job.array:
+            return [(job.id, self._state(job.id, is_waiting=not job.is_over))]
+        ids = {index: arrays.subjob_id(job, index) for index in job.array.indices}
+        return [(subject, self._state(subject, index in job.array.queued)) for index, subject in ids.items()]
+
+    def _state(self, subject, is_waiting):
+        job = self.server.jobs.get(subject)
+        if job and job.run:
+            return "suspended" if job.state == "S" else "running"
+        return "queued" if is_waiting else self.endings[subject]
+
+    def charges(self, books):
+        """One for each run outside a reservation, and each occurrence, that has ended and has an account."""
+        found = [
+            Charge(subject, window.account, start, books.price(None, window.size, window.seconds))
+            for (subject, start), window in self._windows.items()
+        ]
+        for stretches, is_over in self.runs():
+            first = stretches[0]
+            if is_over and not first.reservation:
+                amount = sum(books.price(one.queue, one, one.seconds) for one in stretches)
+                found.append(Charge(first.subject, self._payer(first), first.start, amount))
+        return [charge for charge in found if charge.account in books.accounts]
+
+    def claims(self, books):
+        found = [self._waiting_claim(job, books) for job in self.live_jobs("QHWB") if _pays_to_wait(job)]
+        for (first, *_), is_over in self.runs():
+            if not is_over and not first.reservation and (job := self.server.jobs.get(first.subject)):
+                amount = books.price(first.queue, first, job.resources.seconds("walltime"))
+                found.append(
+                    Claim((job.parent or job).id, self._payer(first), job.owner, amount, first.start)
+                )
+        for one in self.reservations():
+            if one.state != ResvState.UNCONFIRMED:
+                for window in one.occurrences:
+                    amount = books.price(None, _size(one), window.end - window.start)
+                    found.append(Claim(one.id, account_of(one), one.owner, amount, window.start))
+        return found
+
+    def _waiting_claim(self, job, books):
+        # A subjob that is to be run again keeps its own walltime.
+        waiting = [job.array.subjobs.get(index, job) for index in job.array.queued] if job.array else [job]
+        seconds = sum(one.resources.seconds("walltime") for one in waiting)
+        amount = books.price(job.queue.name, _size(job), seconds)
+        return Claim(job.id, account_of(job), job.owner, amount, is_held="o" in job.holds)
+
+    def _payer(self, stretch):
+        return (stretch.account or self.swapped_out.get(stretch.subject) or "").lower()
+
+
+def _pays_to_wait(job):
+    return not job.queue.reservation and (not job.array or job.array.queued)
+
+
+def account_of(job_or_reservation):
+    return job_or_reservation.attributes.get("Account_Name", "").lower()
+
+
+def _size(job_or_reservation):
+    """From its chunks, since PBS keeps the old total of a resource that a qalter has left out."""
+    asked = job_or_reservation.resources
+    sizes = []
+    for chunk in asked.schedselect.split("+"):
+        count, *items = chunk.split(":")
+        amounts = dict(item.split("=") for item in items)
+        size = Size(
+            int(amounts["ncpus"]), int(amounts.get("ngpus", 0)), values.parse_size(amounts.get("mem", "0"))
+        )
+        sizes += [NODE if asked.place.exclusive else size] * int(count)
+    return Size(*map(sum, zip(*sizes, strict=True)))

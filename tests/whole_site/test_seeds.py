@@ -1,0 +1,57 @@
+"""Random stories at a whole site. PBSLIFE_TEST_SEEDS chooses them: `1-200`, or `7,12`."""
+
+import os
+
+import pytest
+
+from tests.whole_site import admins, faults, promises, users
+from tests.whole_site.site import whole_site
+
+CHAPTERS = 3
+STEPS = 30
+
+
+def chosen_seeds():
+    parts = (part.split("-") for part in os.environ.get("PBSLIFE_TEST_SEEDS", "1-3").split(","))
+    return [seed for part in parts for seed in range(int(part[0]), int(part[-1]) + 1)]
+
+
+@pytest.mark.parametrize("seed", chosen_seeds())
+def test_every_promise_is_kept(seed, tmp_path):
+    with whole_site(seed, tmp_path) as site:
+        live_through(site)
+
+
+def test_every_promise_is_kept_on_postgresql(tmp_path, postgresql_url):
+    with whole_site(chosen_seeds()[0], tmp_path, postgresql_url) as site:
+        live_through(site)
+
+
+def live_through(site):
+    admins.open_bank(site)
+    site.wait(1)
+    for _ in range(CHAPTERS):
+        for _ in range(STEPS):
+            [act] = site.chance.choices([users.act, admins.act, faults.strike], [75, 17, 8])
+            act(site)
+            site.wait(site.chance.choice([1, 1, 5, 30, 120, 300]))
+        promises.check(site)
+    wind_down(site)
+    promises.check(site)
+    assert site.listing("sbank committed") == []
+
+
+def wind_down(site):
+    """Leave nothing unfinished: all that can run does, and the rest is deleted."""
+    admins.set_mode(site, "enforce")
+    for name in site.books.open_accounts():
+        admins.deposit(site, name, 1000)
+    for job in site.oracle.live_jobs("S"):
+        site.pbs("root", f"qsig -s resume {job.id}")
+    for _ in range(4):
+        site.wait(1200)
+    promises.holds_have_a_cause(site)
+    for one in site.oracle.reservations():
+        site.pbs(one.owner, f"pbs_rdel {one.id}")
+    while jobs := site.oracle.live_jobs():
+        site.pbs(jobs[0].owner, f"qdel {jobs[0].id}")
