@@ -3,12 +3,15 @@
 import json
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from pbslife.bank.accounts import account_key
 from pbslife.bank.allocation import Funding
 from pbslife.bank.records import BY_ACCOUNT, CHARGE, Entry
+from pbslife.events.placement import placed_size
 from pbslife.history import records
+from pbslife.history.occurrences import placements
 from pbslife.history.records import Occurrence, Reservation, Run
 from pbslife.hook import pricing
 from pbslife.hook.resources import Site, exclusive_size
@@ -18,6 +21,19 @@ AUTHOR = "pbslife"
 NO_PROJECT = "_pbs_project_default"
 _MOST = 10**9 * pricing.UNITS_PER_HOUR
 """Far above any real charge. It keeps an absurd record from overflowing a column and halting collection."""
+
+
+Amounts = tuple[int, int, int]
+"""Cpus, gpus and bytes."""
+
+
+class Phase(NamedTuple):
+    """A part of an occurrence in which its nodes stayed the same."""
+
+    seconds: int
+    chunks: Amounts
+    whole_nodes: Amounts
+    """Of the nodes that it has to itself. No record gives their sizes."""
 
 
 class Usage(NamedTuple):
@@ -36,8 +52,8 @@ class Usage(NamedTuple):
     gpu_seconds: int
     memory_mb_seconds: int
     description: str
-    whole_nodes: tuple[int, ...] = ()
-    """For an exclusive reservation, the cpus, gpus and bytes of its nodes, which no record gives."""
+    phases: tuple[Phase, ...] = ()
+    """Only an occurrence has them."""
 
     def account_in(self, field: str) -> str | None:
         name = self.account if field == BY_ACCOUNT else self.project
@@ -51,30 +67,46 @@ class Terms(NamedTuple):
     cpu: int
     gpu: int
     memory: int
-    whole_nodes: tuple[int, ...] = ()
+    whole_nodes: tuple[Amounts, ...] = ()
+    """For an exclusive reservation, those of each of its phases."""
 
     def price(self, usage: Usage) -> int:
         rates = {"cpu": self.cpu, "gpu": self.gpu, "memory": self.memory}
         price = pricing.price(usage.cpu_seconds, usage.gpu_seconds, usage.memory_mb_seconds, rates)
         if self.whole_nodes:
-            cpus, gpus, memory_bytes = self.whole_nodes
-            price = max(price, pricing.size_price(cpus, gpus, memory_bytes, usage.end - usage.start, rates))
+            by_phase = (
+                max(pricing.size_price(*size, phase.seconds, rates) for size in (phase.chunks, whole))
+                for phase, whole in zip(usage.phases, self.whole_nodes, strict=False)
+            )
+            price = max(price, sum(by_phase))
         return min(max(price, 0), _MOST)
 
 
 def current_terms(usage: Usage, account_field: str, table: Mapping[str, Mapping[str, int]]) -> Terms:
     rates = pricing.queue_rates(table, usage.queue)
-    return Terms(account_field, rates["cpu"], rates["gpu"], rates["memory"], usage.whole_nodes)
+    whole = tuple(phase.whole_nodes for phase in usage.phases)
+    is_exclusive = any(map(any, whole))
+    return Terms(account_field, rates["cpu"], rates["gpu"], rates["memory"], whole if is_exclusive else ())
+
+
+def kept_terms(usage: Usage, text: str) -> Terms:
+    """A charge's own terms. A phase that was not known when it was made has its nodes' sizes of today."""
+    terms = terms_from(text)
+    if not terms.whole_nodes:
+        return terms
+    later = (phase.whole_nodes for phase in usage.phases[len(terms.whole_nodes) :])
+    return terms._replace(whole_nodes=(*terms.whole_nodes, *later))
 
 
 @lru_cache(maxsize=1024)
 def terms_text(terms: Terms) -> str:
-    return json.dumps([*terms[:-1], *terms.whole_nodes], separators=(",", ":"))
+    return json.dumps([*terms[:-1], *chain(*terms.whole_nodes)], separators=(",", ":"))
 
 
 @lru_cache(maxsize=1024)
 def terms_from(text: str) -> Terms:
-    account_field, cpu, gpu, memory, *whole_nodes = json.loads(text)
+    account_field, cpu, gpu, memory, *sizes = json.loads(text)
+    whole_nodes = zip(sizes[0::3], sizes[1::3], sizes[2::3], strict=True)
     return Terms(account_field, cpu, gpu, memory, tuple(whole_nodes))
 
 
@@ -108,8 +140,7 @@ def run_usages(runs: Iterable[Run]) -> list[Usage]:
 
 
 def occurrence_usage(occurrence: Occurrence, reservation: Reservation, site: Site) -> Usage:
-    whole = exclusive_size(occurrence.exec_vnode or "", (reservation.place or "").lower(), site)
-    size = _size(max(occurrence.cpus, whole[0]), max(occurrence.gpus, whole[1]))
+    phases = tuple(_phase(*placed, reservation.place or "", site) for placed in placements(occurrence))
     return Usage(
         reservation.id,
         reservation.ctime,
@@ -124,9 +155,19 @@ def occurrence_usage(occurrence: Occurrence, reservation: Reservation, site: Sit
         occurrence.cpu_seconds,
         occurrence.gpu_seconds,
         occurrence.memory_mb_seconds,
-        f"reservation of {size} for {duration_text(occurrence.end - occurrence.start)}",
-        whole if any(whole) else (),
+        "reservation of " + ", then ".join(map(_phase_text, phases)),
+        phases,
     )
+
+
+def _phase(seconds: int, exec_vnode: str, place: str, site: Site) -> Phase:
+    size = placed_size(exec_vnode)
+    return Phase(seconds, (size.cpus, size.gpus, size.memory_bytes), exclusive_size(exec_vnode, place, site))
+
+
+def _phase_text(phase: Phase) -> str:
+    cpus, gpus, _ = map(max, phase.chunks, phase.whole_nodes)
+    return f"{_size(cpus, gpus)} for {duration_text(phase.seconds)}"
 
 
 def charge_for(

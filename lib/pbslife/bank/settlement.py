@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select
 
 from pbslife.bank import clusters, ledger, reserved
-from pbslife.bank.charges import AUTHOR, Usage, charge_for, current_terms, run_usages, terms_from
+from pbslife.bank.charges import AUTHOR, Usage, charge_for, current_terms, kept_terms, run_usages
 from pbslife.bank.items import Item, items_of
 from pbslife.bank.records import OFF, REFUND, REVERSAL, TRANSFER, Act, Entry, Settings
 from pbslife.bank.reordered import as_charged
@@ -99,9 +99,8 @@ def differences(connection: Connection, settings: Settings, batch: Batch, now: i
     for usage in batch.usages:
         item = items.pop((usage.subject, usage.item), None)
         kept = item.charge.terms if item else None
-        priced.append(
-            (usage, item, terms_from(kept) if kept else current_terms(usage, settings.account_field, table))
-        )
+        terms = kept_terms(usage, kept) if kept else current_terms(usage, settings.account_field, table)
+        priced.append((usage, item, terms))
     keys = {key for usage, _, terms in priced if (key := usage.account_in(terms.account_field))}
     funding = ledger.fundings(connection, cluster, keys)
     found = [

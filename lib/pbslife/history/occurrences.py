@@ -1,5 +1,6 @@
 """Keeps track of a reservation's windows: those that have begun, the next, and those its rule promises."""
 
+import json
 from bisect import bisect_left
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -49,7 +50,8 @@ class Windows:
         if last and last.state == records.RUNNING and (start == last.start or time < last.end):
             # PBS grants an end that is in the past, but the nodes were held until now.
             last.end = max(end, min(time, last.end))
-            last.resizes.append((time, exec_vnode))
+            if exec_vnode != (last.resizes[-1][1] if last.resizes else last.exec_vnode):
+                last.resizes.append((time, exec_vnode))
             return last
         if not self.begun and not self.planned:
             self.planned = [Window(n, at, at + end - start, exec_vnode) for n, at in enumerate(starts, 1)]
@@ -105,7 +107,19 @@ def _row(reservation: Reservation, window: Window) -> Occurrence:
         window.exec_vnode or None,
         *size,
         *usage(size, max(0, window.end - window.start), changes),
+        later_nodes=json.dumps(window.resizes) if window.resizes else None,
     )
+
+
+def placements(occurrence: Occurrence) -> list[tuple[int, str]]:
+    """Each exec_vnode that it has had, with the seconds of its window for which it has it."""
+    found, start = [], occurrence.start
+    exec_vnode = occurrence.exec_vnode or ""
+    for time, following in json.loads(occurrence.later_nodes or "[]"):
+        end = max(min(time, occurrence.end), start)
+        found.append((end - start, exec_vnode))
+        start, exec_vnode = end, following
+    return [*found, (max(occurrence.end - start, 0), exec_vnode)]
 
 
 def rule_starts(first: int, rule: str | None, timezone: str | None, count: int) -> list[int]:

@@ -185,6 +185,8 @@ class Occurrence(NamedTuple):
     gpu_seconds: int
     node_seconds: int
     memory_mb_seconds: int
+    later_nodes: str | None = None
+    """If its nodes changed while it ran, the time and the new exec_vnode of each change, in JSON."""
 
 
 class Alteration(NamedTuple):

@@ -74,6 +74,7 @@ occurrences = Table(
     *_numbers("start end"),
     *_texts("user account exec_vnode"),
     *_numbers("cpus gpus nodes memory_bytes cpu_seconds gpu_seconds node_seconds memory_mb_seconds"),
+    *_texts("later_nodes"),
     PrimaryKeyConstraint("reservation_id", "cluster", "reservation_ctime", "number"),
     Index(None, "end"),
 )

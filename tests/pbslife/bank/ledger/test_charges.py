@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from pbslife.bank import audit, clusters, management
+from pbslife.bank import audit, clusters, ledger, management
 from pbslife.history.recorder import rebuild
 from tests.support.bank import (
     DAY,
@@ -235,6 +235,22 @@ def test_an_exclusive_reservation_pays_for_its_nodes_as_they_were_then(bank):
     bank.feed(record(T + 3 * HOUR, "K", "R1.mars", "requestor=root@mars"))
     bank.do(clusters.save_server_facts, {})
     assert bank.figures("chem") == (100, 16, 0, 84)
+
+
+def test_a_charge_that_has_the_size_of_its_first_nodes_alone_keeps_it_when_it_is_corrected(bank):
+    both = {**NODES["nodes"][0], "vnodes": ["mars", "n2"], "hosts": ["mars", "n2"]}
+    bank.do(clusters.save_server_facts, {"nodes": [both]})
+    begin = began("R1.mars", T, T + HOUR, 2, more="Resource_List.place=excl").body
+    bank.feed(record(T + HOUR, "B", "R1.mars", begin.replace("ncpus=1)", "ncpus=1)+(n2:ncpus=1)")))
+    bank.feed(record(T + 3 * HOUR, "K", "R1.mars", "requestor=root@mars"))
+    (charge,) = bank.do(ledger.entries_about, ["R1.mars"])
+    assert charge.terms == '["account",10000,0,0,16,0,0]'
+    assert bank.figures("chem") == (100, 32, 0, 68)
+    bank.do(clusters.save_server_facts, {"nodes": [both | {"size": [4, 0, 0]}]})
+    bank.feed(confirmed("R1.mars", T + 2 * HOUR, T + HOUR, 2))
+    assert bank.figures("chem") == (100, 16 + 4, 0, 80)
+    bank.do(clusters.save_server_facts, {})
+    assert bank.do(audit.audit, T + DAY).findings == []
 
 
 @pytest.mark.parametrize("job_hours", [2, 5])

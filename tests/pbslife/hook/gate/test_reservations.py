@@ -1,6 +1,7 @@
 """pbs_rsub and pbs_ralter at the gate. These run on a real server too."""
 
 import json
+import re
 import time
 
 import pytest
@@ -271,3 +272,27 @@ def test_maintenance_is_free(site):
     reservation = site.reserve(f"-D 500:00:00 -l select=host={site.server.name}:ncpus=8 -l place=exclhost")
     assert account_of(site, reservation) is None
     assert site.committed() == 0
+
+
+@pytest.mark.parametrize(("place", "first", "then"), [("scatter:excl", 16, 8), ("scatter", 2, 1)])
+def test_running_reservation_pays_for_a_node_until_it_gives_it_up(site, place, first, then):
+    site.cluster.add_node("n2")
+    site.qmgr()
+    chunks = f"1:ncpus=1:host=n2+1:ncpus=1:host={site.server.name}"
+    reservation = site.reserve(f"-D 2:00:00 -l select={chunks} -l place={place}")
+    site.collect(after=2 * HOUR)
+    site.run(f"pbs_ralter -l select=1:ncpus=1:host=n2 {reservation}")
+    assert site.committed() == first + then
+    hours = (100 - first) // then + 1
+    assert "this change needs" in site.refusal(f"pbs_ralter -D {hours + 1}:00:00 {reservation}")
+    site.run(f"pbs_ralter -D {hours}:00:00 {reservation}")
+    assert site.committed() == first + then * (hours - 1) > 100 - then
+    site.collect(after=2 * HOUR)
+    site.run(f"pbs_rdel {reservation}")
+    assert site.committed() == 0
+    charge = json.loads(site.command("sbank", "transactions", "--format", "json").stdout)[-1]
+    assert charge["hours"] == -(first + 2 * then)
+    assert re.fullmatch(
+        f"reservation of {first} cpus for 01:00:00, then {then} cpus? for 02:00:00", charge["reason"]
+    )
+    assert site.findings() == []
