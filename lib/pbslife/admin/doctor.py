@@ -34,6 +34,7 @@ from pbslife.service import safeguard
 from pbslife.service.api.settings import serve_settings
 from pbslife.service.collector_lock import is_collector_running
 from pbslife.service.log_start import log_start
+from pbslife.service.own_store import refuse_strange_store
 from pbslife.service.refold import charges_to_correct
 from pbslife.service.watcher import health as watcher_health
 from pbslife.sources import spool
@@ -212,6 +213,7 @@ class _Doctor:
                         yield (match[1] or match[2] or b"").decode(errors="replace")
 
     def store(self) -> Remarks:
+        refuse_strange_store(self.config, self.server)
         kept = safeguard.kept_mark(self.server.folder, self.cluster)
         with Store(self.config.store_location) as store:
             try:

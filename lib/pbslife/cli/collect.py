@@ -11,6 +11,7 @@ from pbslife.cli.common import ClusterOption, StoreOption, new_app
 from pbslife.config import load_config
 from pbslife.pbs_server import local_server
 from pbslife.service.collector import RETRY_SECONDS, Collector, log
+from pbslife.service.own_store import refuse_strange_store
 from pbslife.service.safeguard import StorePutBackError
 from pbslife.service.upgrade import open_store
 from pbslife.store.errors import StoreUnavailableError
@@ -28,6 +29,7 @@ def collect(
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
     config, server = load_config(store=store, cluster=cluster), local_server()
     if once:
+        refuse_strange_store(config, server)
         with (
             open_store(config.store_location, create=True) as opened,
             Collector(opened, config, server) as collector,
@@ -40,6 +42,7 @@ def collect(
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     while not stop.is_set():
         try:
+            refuse_strange_store(config, server)
             with (
                 open_store(config.store_location, create=True) as opened,
                 Collector(opened, config, server) as collector,

@@ -6,18 +6,19 @@ from typing import Annotated
 
 import typer
 
-from pbslife.cli.common import StoreOption, new_app
+from pbslife.cli.common import ClusterOption, StoreOption, new_app
 from pbslife.config import load_config
 from pbslife.errors import PbslifeError
 from pbslife.history.recorder import rebuild as rebuild_history
 from pbslife.outputs.listing import printable
 from pbslife.pbs_server import local_server
+from pbslife.service.own_store import adopt_store
 from pbslife.service.restore import restore_store
 from pbslife.service.upgrade import open_store
 from pbslife.store.copy import copy_store
 from pbslife.store.database import Store
 
-app = new_app("Rebuild, copy or restore the store.")
+app = new_app("Rebuild, copy, restore or adopt the store.")
 
 
 @app.command()
@@ -68,3 +69,11 @@ def restore(
     else:
         print("Nothing has to be entered again.")
     print("Start the collector. It reads again what has happened since the backup.")
+
+
+@app.command()
+def adopt(store: StoreOption = None, cluster: ClusterOption = None) -> None:
+    """Let this server's collector go on with a new store, without the old one's history and bank."""
+    location, mode = adopt_store(load_config(store=store, cluster=cluster), local_server(), int(time.time()))
+    print(f"The collector will now accept {location}, in which the bank's mode is {mode}.")
+    print("Set up the bank before you start the collector, or it opens the gate and releases its holds.")

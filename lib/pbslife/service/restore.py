@@ -19,7 +19,7 @@ from pbslife.pbs_server import PbsServer
 from pbslife.service.collector import HEARTBEAT_SECONDS
 from pbslife.service.collector_lock import collector_lock
 from pbslife.service.lost_acts import lost_acts
-from pbslife.service.safeguard import kept_mark
+from pbslife.service.own_store import hand_to_collector
 from pbslife.service.upgrade import open_store
 from pbslife.store import clusters, replacement, restores, revocations, schema
 from pbslife.store.copy import copy_store
@@ -68,8 +68,10 @@ def restore_store(config: Config, server: PbsServer | None, backup: str, now: in
         with _checked_copy(backup, staged) as new, new.write() as connection:
             count = restores.count_events(connection)
             salvage = _salvage(location, connection, config)
-            marked = kept_mark(folder, own_cluster).seq if folder and own_cluster else 0
-            restores.note_restore(connection, last_seq(connection), max(salvage.last_seq, marked), now)
+            if folder and own_cluster:
+                hand_to_collector(connection, folder, own_cluster, salvage.last_seq, now)
+            else:
+                restores.note_restore(connection, last_seq(connection), salvage.last_seq, now)
             for place in filter(None, (folder, revocations.folder_beside(path))):
                 revocations.revoke_again(connection, revocations.read_list(place / revocations.FILE))
         label = time.strftime("replaced-%Y%m%d-%H%M%S", time.localtime(now))

@@ -39,6 +39,11 @@ class StorePutBackError(PbslifeError):
     """All that the collector knows of the store is out of date, so it must begin anew."""
 
 
+def has_mark(folder: Path) -> bool:
+    """Whether a collector has run here, for whichever cluster and store."""
+    return (folder / _MARK).exists()
+
+
 def kept_mark(folder: Path, cluster: str) -> Mark:
     with suppress(FileNotFoundError, ValueError, TypeError):
         mark = Mark(**json.loads((folder / _MARK).read_bytes()))
