@@ -180,9 +180,10 @@ class Oracle(ExitStack):
 
     def claims(self, books):
         found = [self._waiting_claim(job, books) for job in self.live_jobs("QHWB") if _pays_to_wait(job)]
-        for (first, *_), is_over in self.runs():
+        for stretches, is_over in self.runs():
+            first = stretches[0]
             if not is_over and not first.reservation and (job := self.server.jobs.get(first.subject)):
-                amount = books.price(first.queue, first, job.resources.seconds("walltime"))
+                amount = _price_at_limit(books, stretches, job.resources.seconds("walltime"))
                 found.append(
                     Claim((job.parent or job).id, self._payer(first), job.owner, amount, first.start)
                 )
@@ -202,6 +203,16 @@ class Oracle(ExitStack):
 
     def _payer(self, stretch):
         return (stretch.account or self.swapped_out.get(stretch.subject) or "").lower()
+
+
+def _price_at_limit(books, stretches, left):
+    """What a run costs if it keeps its present nodes for the rest of its walltime."""
+    *past, present = stretches
+    amount = 0
+    for one in past:
+        seconds = min(one.seconds, left)
+        amount, left = amount + books.price(one.queue, one, seconds), left - seconds
+    return amount + books.price(present.queue, present, left)
 
 
 def _pays_to_wait(job):

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, and_, exists, func, literal_column, select
 
@@ -11,7 +11,9 @@ from pbslife.bank.accounts import Lookup, account_key
 from pbslife.bank.charges import current_terms
 from pbslife.bank.items import items_of
 from pbslife.bank.records import Commitment, Settings
+from pbslife.events.placement import Size
 from pbslife.history import records
+from pbslife.history.runs import usage_at_limit
 from pbslife.hook import pricing
 from pbslife.hook.gate import tally
 from pbslife.hook.gate.forecast import ANY_TIME, read_starts
@@ -40,7 +42,24 @@ _ASKED = (
     "walltime_seconds",
     "max_walltime_seconds",
 )
-_ASSIGNED = ("started_at", "queue", "cpus", "gpus", "memory_bytes", "walltime_seconds")
+
+
+class _OpenRun(NamedTuple):
+    """Columns of a job's run. All are None if it waits."""
+
+    started_at: int | None
+    queue: str | None
+    cpus: int
+    gpus: int
+    memory_bytes: int
+    later_sizes: str | None
+    walltime_seconds: int | None
+
+    def price(self, walltime_seconds: int, table: clusters.RateTable) -> int:
+        """It is charged whole when it ends, so it commits what it has used as well as what it still may."""
+        size = Size(cpus=self.cpus, gpus=self.gpus, memory_bytes=self.memory_bytes)
+        cpu, gpu, _, memory = usage_at_limit(size, self.later_sizes, walltime_seconds)
+        return pricing.price(cpu, gpu, memory, pricing.queue_rates(table, self.queue))
 
 
 def commitments(
@@ -118,7 +137,7 @@ def _requests(connection: Connection, cluster: str, keys: Collection[str] | None
 def _live_jobs(account_field: str, itemised: bool, by_account: bool) -> Lookup:
     key = func.lower(jobs.c[account_field])
     columns: list[ColumnElement[Any]] = [jobs.c.state]
-    columns += [*(jobs.c[name] for name in _ASKED), *(runs.c[name] for name in _ASSIGNED)]
+    columns += [*(jobs.c[name] for name in _ASKED), *(runs.c[name] for name in _OpenRun._fields)]
     if itemised:
         columns += [func.coalesce(jobs.c.array_id, jobs.c.id), jobs.c.user]
     open_run = and_(
@@ -153,18 +172,18 @@ def _jobs(rows: Iterable[Sequence[Any]], site: Site, table: clusters.RateTable) 
         price = pricing.queued_price(site, table, **given)
         return price if price or given["walltime_seconds"] is not None else None
 
-    for row in rows:
-        key, number, state, *request, started_at, queue, cpus, gpus, memory_bytes, seconds = row[:17]
-        subject, user = row[17:] or ("", None)
-        if started_at is None:
+    run_at, subject_at = len(_ASKED), len(_ASKED) + len(_OpenRun._fields)
+    for key, number, state, *rest in rows:
+        request, run = rest[:run_at], _OpenRun._make(rest[run_at:subject_at])
+        subject, user = rest[subject_at:] or ("", None)
+        if run.started_at is None:
             price = queued(*request)
-        elif (seconds := seconds or request[-1] or request[-2]) is None:
+        elif (seconds := run.walltime_seconds or request[-1] or request[-2]) is None:
             price = None
         else:
-            # A run is charged whole when it ends, so it can still cost all of its walltime.
-            price = pricing.size_price(cpus, gpus, memory_bytes, seconds, pricing.queue_rates(table, queue))
+            price = run.price(seconds, table)
         amount = price and price * number
-        starts = ((started_at, amount),) if started_at is not None and amount else ()
+        starts = ((run.started_at, amount),) if run.started_at is not None and amount else ()
         yield Commitment(key, subject, user, state, number, amount, starts)
 
 

@@ -126,6 +126,8 @@ class Run(NamedTuple):
     used_memory_bytes: int | None
     entered_queue: str | None = None
     """As the job's, when the run began."""
+    later_sizes: str | None = None
+    """While it lasts, for each release of nodes: the seconds that it had run and its new size, in JSON."""
 
 
 class Reservation(NamedTuple):

@@ -165,6 +165,14 @@ def _never_began(end_fields: Fields) -> bool:
     return get("start") == "0" or (get("session") == "0" and "exec_host" not in end_fields)
 
 
+def sizes_so_far(draft: RunDraft) -> list[tuple[int, Size]]:
+    """For each change of its size, the seconds that it had then run, and the new size.
+
+    Only its end will show which witness is right. Until then the later of the two counts, which costs more.
+    """
+    return [(max(draft.seconds_until(time), walltime or 0), size) for time, size, walltime in draft.resizes]
+
+
 def size_changes(draft: RunDraft, total_seconds: int) -> list[tuple[int, Size]]:
     """For each change of its size, the seconds that were then left of the run, and the new size."""
     changes = []

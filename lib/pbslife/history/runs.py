@@ -5,6 +5,8 @@ array writes an R for subjobs that already have their E. TORQUE writes an S for 
 Each run counts once all the same.
 """
 
+import json
+
 from pbslife.events.fields import SHORT_RUN_SECONDS, Fields
 from pbslife.events.placement import Size
 from pbslife.events.values import MAX_NUMBER, integer, seconds, size_bytes
@@ -220,6 +222,13 @@ def usage(size: Size, total_seconds: int, changes: list[tuple[int, Size]]) -> tu
     return cpus, gpus, nodes, memory
 
 
+def usage_at_limit(size: Size, later_sizes: str | None, walltime_seconds: int) -> tuple[int, int, int, int]:
+    """The `usage` of a run that lasts, if it keeps its present nodes for the rest of its walltime."""
+    later = json.loads(later_sizes) if later_sizes else ()
+    changes = [(max(0, walltime_seconds - passed), Size(*new)) for passed, new in later]
+    return usage(size, walltime_seconds, changes)
+
+
 def _row(cluster: str, job_id: str, ctime: int, number: int, draft: RunDraft, waiting_since: int) -> Run:
     start, end, first, last = draft.started_at, draft.ended_at, draft.fields, draft.end_fields
     size, hosts = assigned(first)
@@ -255,4 +264,5 @@ def _row(cluster: str, job_id: str, ctime: int, number: int, draft: RunDraft, wa
         seconds(last.get("resources_used.cput")),
         size_bytes(last.get("resources_used.mem")),
         first.get(ENTERED_QUEUE),
+        json.dumps(run_time.sizes_so_far(draft)) if end is None and draft.resizes else None,
     )

@@ -44,7 +44,7 @@ runs = Table(
     *_texts("hosts"),
     *_numbers("cpus gpus nodes memory_bytes seconds suspended_seconds"),
     *_numbers("cpu_seconds gpu_seconds node_seconds memory_mb_seconds cput_seconds used_memory_bytes"),
-    *_texts("entered_queue"),
+    *_texts("entered_queue later_sizes"),
     PrimaryKeyConstraint("job_id", "cluster", "job_ctime", "number"),
     Index(None, "ended_at", "started_at"),
     index_where("ix_runs_reserved", "reservation_id IS NOT NULL", "reservation_id"),

@@ -4,6 +4,7 @@ import pytest
 
 from pbslife.bank import management
 from pbslife.hook.pricing import UNITS_PER_HOUR
+from tests.support.gate import HOUR
 
 
 @pytest.mark.parametrize(
@@ -185,3 +186,35 @@ def test_place_is_read_alike_before_and_after_a_job_starts(site, place, cpus):
     job = site.submit(f"-q parked {options} -l walltime=1:00:00")
     site.run(f"qrun -H '(mars:ncpus=1)' {job}", user="root")
     assert f"({cpus} cpu" in site.refusal(f"qalter -l walltime=200:00:00 {job}", user="root")
+
+
+@pytest.mark.parametrize(("place", "first", "then"), [("scatter", 6, 2), ("scatter:excl", 16, 8)])
+def test_released_node_is_committed_until_its_release_whatever_the_walltime(site, place, first, then):
+    site.cluster.add_node("n2")
+    site.qmgr()
+    chunks = f"1:ncpus=2:host={site.server.name}+1:ncpus=4:host=n2"
+    hours = (100 - first) // then + 1
+    job = site.submit(f"-l select={chunks} -l place={place} -l walltime=5:00:00", seconds=hours * HOUR)
+    site.collect(after=HOUR)
+    assert site.committed() == 5 * first
+    site.run(f"pbs_release_nodes -j {job} n2")
+    assert site.committed() == first + 4 * then
+    assert "this change needs" in site.refusal(f"qalter -l walltime={hours + 1}:00:00 {job}", user="root")
+    site.run(f"qalter -l walltime={hours}:00:00 {job}", user="root")
+    enforced = site.enforced("chem")
+    assert site.committed() == first + (hours - 1) * then
+    assert site.enforced("chem") == enforced
+    site.collect(after=hours * HOUR)
+    assert site.committed() == 0
+    assert site.balance("chem").available == enforced
+
+
+def test_job_that_has_released_a_node_commits_it_again_when_it_is_requeued(site):
+    site.cluster.add_node("n2")
+    job = site.submit("-l select=1:ncpus=2+1:ncpus=8:host=n2 -l walltime=5:00:00", seconds=2 * HOUR)
+    site.collect(after=HOUR)
+    site.run(f"pbs_release_nodes -j {job} n2")
+    site.qmgr("set server scheduling=false")
+    site.run(f"qrerun {job}", user="root")
+    site.collect(after=60)
+    assert site.committed() == 50

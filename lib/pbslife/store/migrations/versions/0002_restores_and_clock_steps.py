@@ -13,6 +13,7 @@ def upgrade() -> None:
     op.add_column("gate_requests", sa.Column("starts", sa.Text()))
     for table in ("jobs", "runs"):
         op.add_column(table, sa.Column("entered_queue", NAME))
+    op.add_column("runs", sa.Column("later_sizes", NAME))
     op.add_column("occurrences", sa.Column("later_nodes", NAME))
     op.create_table(
         "log_files",
