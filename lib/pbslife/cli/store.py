@@ -16,7 +16,6 @@ from pbslife.service.own_store import adopt_store
 from pbslife.service.restore import restore_store
 from pbslife.service.upgrade import open_store
 from pbslife.store.copy import copy_store
-from pbslife.store.database import Store
 
 app = new_app("Rebuild, copy, restore or adopt the store.")
 
@@ -36,11 +35,9 @@ def copy(
     store: StoreOption = None,
 ) -> None:
     """Copy the store, to move it to PostgreSQL or to back it up."""
-    with open_store(load_config(store=store).store_location) as source, Store(target, create=True) as opened:
-        counts = copy_store(source, opened)
-        print(
-            f"Copied {counts['events']:,} events, {sum(counts.values()):,} rows in all, to {opened.location}."
-        )
+    with open_store(load_config(store=store).store_location) as source:
+        location, rows = copy_store(source, target)
+    print(f"Copied {rows['events']:,} events, {sum(rows.values()):,} rows in all, to {location}.")
 
 
 @app.command()

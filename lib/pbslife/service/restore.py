@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
+from pbslife.bank.clusters import all_settings
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
 from pbslife.pbs_server import PbsServer
@@ -115,13 +116,14 @@ def _checked_copy(backup: str, staged: Path) -> Store:
     path = sqlite_path(backup)
     try:
         if path is None:
-            with open_store(backup) as source, Store(staged, create=True) as target:
-                copy_store(source, target)
+            with open_store(backup) as source:
+                copy_store(source, str(staged))
         else:
             _copy_file(path, staged)
         with ExitStack() as stack:
             store = stack.enter_context(open_store(staged))
             verify(store)
+            _refuse_empty(store)
             stack.pop_all()
         return store
     except StoreDamagedError as error:
@@ -130,6 +132,12 @@ def _checked_copy(backup: str, staged: Path) -> Store:
         ) from None
     except PbslifeError as error:
         raise PbslifeError(f"{str(error).replace(str(staged), str(path))}; nothing is changed") from None
+
+
+def _refuse_empty(backup: Store) -> None:
+    with backup.read() as connection:
+        if not (connection.execute(_FIRST_EVENT).first() or all_settings(connection)):
+            raise PbslifeError("the backup has no events and no bank. Try an earlier one")
 
 
 def _copy_file(path: Path, staged: Path) -> None:

@@ -1,18 +1,43 @@
 """Copies a store into an empty one, on either engine. That also backs one up while it is in use."""
 
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
 from sqlalchemy import Connection, Table, func, select
 
 from pbslife.errors import PbslifeError
-from pbslife.store.database import Store
+from pbslife.store.database import Database, Store, sqlite_path
 from pbslife.store.integrity import verify
 from pbslife.store.marks import renew_stamp
-from pbslife.store.schema import metadata
+from pbslife.store.schema import metadata, prepare
 
 
-def copy_store(source: Store, target: Store) -> dict[str, int]:
-    """Copy one moment of `source`, wholly or not at all. Returns the number of rows in each table."""
+class Copied(NamedTuple):
+    location: str
+    rows: dict[str, int]
+    """How many each table has."""
+
+
+def copy_store(source: Store, location: str) -> Copied:
+    """Copy one moment of `source`, wholly or not at all."""
     verify(source)
+    path = sqlite_path(location)
+    made = path if path and not os.path.lexists(path) else None
+    try:
+        with Database(location, create=True) as target:
+            return Copied(target.location, _fill(source, target))
+    except BaseException:
+        if made:
+            with suppress(OSError):
+                made.unlink()
+        raise
+
+
+def _fill(source: Store, target: Database) -> dict[str, int]:
+    """The tables are made in the same transaction, so even a killed copy cannot pass for a backup."""
     with source.read() as reading, target.write() as writing:
+        prepare(writing, target.location)
         for table in metadata.sorted_tables:
             if writing.execute(select(table).limit(1)).first():
                 raise PbslifeError(

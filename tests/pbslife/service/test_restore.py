@@ -211,6 +211,7 @@ def spoil(path, table="ix_events_subject"):
         (lambda path: path.write_bytes(path.read_bytes()[:50_000]), "the backup is damaged"),
         (lambda path: path.write_text("-- PostgreSQL database dump"), "If it is from pg_dump"),
         (Path.unlink, "there is no backup at"),
+        (lambda path: (path.unlink(), Store(path, create=True).close()), "no events and no bank"),
     ],
 )
 def test_a_bad_backup_changes_nothing(site, harm, message):
@@ -240,6 +241,7 @@ def test_a_damaged_store_is_reported_and_can_be_restored(site, harm):
     assert any(message.startswith("store: ") and "is damaged" in message for message in wrong(site))
     assert "is damaged" in site.command("pbslife", "collect", "--once").stderr
     assert "is damaged" in site.command("pbslife", "store", "copy", backup.with_stem("tuesday")).stderr
+    assert not backup.with_stem("tuesday").exists()
     assert "is kept as" in restore(site, backup)
     assert site.committed() == 7
     assert red(site) == []

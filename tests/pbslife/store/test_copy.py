@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from sqlalchemy import select
 
@@ -36,3 +38,10 @@ def test_a_copy_is_whole_and_can_be_written(source, store_location):
 def test_a_copy_never_mixes_two_stores(source, store_location):
     cli.run("pbslife", "store", "copy", store_location, "--store", source)
     assert "is not empty" in cli.run("pbslife", "store", "copy", store_location, "--store", source).stderr
+
+
+def test_an_interrupted_copy_leaves_nothing_that_passes_for_a_store(source, store_location, mocker):
+    mocker.patch("pbslife.store.copy.renew_stamp", side_effect=OSError(28, "No space left on device"))
+    assert cli.run("pbslife", "store", "copy", store_location, "--store", source).returncode
+    assert not Path(store_location).exists()
+    assert cli.run("pbslife", "jobs", "--store", store_location).returncode
