@@ -9,8 +9,11 @@ from pbslife.bank.queries import AccountQuery, Bank, CommitmentQuery, LedgerQuer
 from pbslife.bank.stored import StoredBank
 from pbslife.history.queries.model import Query
 from pbslife.service.api.callers import Owner
-from pbslife.service.api.notes import only_own, only_own_accounts
+from pbslife.service.api.history_routes import Visible as VisibleHistory
+from pbslife.service.api.history_routes import site_zone
+from pbslife.service.api.notes import joined, only_own, only_own_accounts, whole_days_note
 from pbslife.service.api.parameters import Paged, TheConfig, TheStore, page_model, query_of
+from pbslife.service.api.whole_days import statement_in_whole_days
 
 router = APIRouter(prefix="/v1", tags=["bank"])
 
@@ -25,11 +28,18 @@ Members = Annotated[MemberQuery, Depends(query_of(MemberQuery))]
 
 @router.get("/balances", response_model=page_model("Balances", items=list[queries.BalanceRow]))
 def balances(
-    bank: Visible, query: Annotated[StatementQuery, Depends(query_of(StatementQuery))], paged: Paged
+    bank: Visible,
+    history: VisibleHistory,
+    config: TheConfig,
+    query: Annotated[StatementQuery, Depends(query_of(StatementQuery))],
+    paged: Paged,
 ) -> Response:
     """Statements, by `account` and by a `user` who is a member. With `since`, usage from then on."""
+    zone = None if query.since is None else site_zone(history, config, query.cluster)
+    allowed = statement_in_whole_days(query, bank.caller(), zone)
+    note = only_own_accounts(bank.caller(), query.account, query.user)
     return paged(
-        items=bank.statement(query), note=only_own_accounts(bank.caller(), query.account, query.user)
+        items=bank.statement(allowed), note=joined(note, whole_days_note(zone) if allowed != query else None)
     )
 
 

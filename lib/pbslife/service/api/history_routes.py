@@ -22,8 +22,9 @@ from pbslife.history.queries.model import (
 )
 from pbslife.history.queries.stored import StoredHistory
 from pbslife.service.api.callers import Owner
-from pbslife.service.api.notes import only_own, usage_note
+from pbslife.service.api.notes import joined, only_own, usage_note, whole_days_note
 from pbslife.service.api.parameters import Paged, TheConfig, TheStore, page_model, query_of
+from pbslife.service.api.whole_days import usage_in_whole_days
 
 router = APIRouter(prefix="/v1", tags=["history"])
 
@@ -38,13 +39,13 @@ Visible = Annotated[History, Depends(_history)]
 Reservations = Annotated[ReservationQuery, Depends(query_of(ReservationQuery))]
 
 
-def _site_zone(history: History, config: Config, cluster: str | None) -> str | None:
+def site_zone(history: History, config: Config, cluster: str | None) -> str | None:
     return config.timezone or history.timezone(cluster)
 
 
 def _zoned(query: Zoned, history: History, config: Config) -> Zoned:
     """Days begin where they do for the commands, unless the query says otherwise."""
-    return replace(query, timezone=query.timezone or _site_zone(history, config, query.cluster))
+    return replace(query, timezone=query.timezone or site_zone(history, config, query.cluster))
 
 
 @router.get("/jobs", response_model=page_model("Jobs", items=list[JobRow]))
@@ -83,7 +84,10 @@ def usage(
     paged: Paged,
 ) -> Response:
     """Hours, waits and efficiency, grouped `by` cluster, user, account, project, queue, day or month."""
-    return paged(items=history.usage(_zoned(query, history, config)), note=usage_note(store, owner, query))
+    zone, asked = site_zone(history, config, query.cluster), _zoned(query, history, config)
+    allowed = usage_in_whole_days(asked, owner, zone)
+    note = joined(usage_note(store, owner, query), whole_days_note(zone) if allowed != asked else None)
+    return paged(items=history.usage(allowed), note=note)
 
 
 @router.get("/trace", response_model=page_model("Trace", **get_type_hints(Trace)))
@@ -104,4 +108,4 @@ def timezone(
     history: Visible, config: TheConfig, query: Annotated[Query, Depends(query_of(Query))], paged: Paged
 ) -> Response:
     """The site's time zone: the server's setting, else what is recorded for the cluster or for all."""
-    return paged(timezone=_site_zone(history, config, query.cluster))
+    return paged(timezone=site_zone(history, config, query.cluster))

@@ -25,6 +25,17 @@ def only_own_accounts(
     return f"this shows only the accounts of which {owner} is a member"
 
 
+def whole_days_note(site_zone: str | None) -> str:
+    return (
+        f"this counts whole days in {site_zone or 'the time zone of the server'},"
+        " since other periods would tell of other users' jobs"
+    )
+
+
+def joined(*notes: str | None) -> str | None:
+    return "; ".join(filter(None, notes)) or None
+
+
 def usage_note(store: Store, owner: str | None, query: UsageQuery) -> str | None:
     note = only_own(owner, "use", query.users)
     if note is None:

@@ -6,11 +6,12 @@ import pwd
 import re
 import subprocess
 import sys
+from itertools import combinations
 
 import pytest
 
 from pbslife.store.database import Store
-from tests.support.bank import DAY, START, queued, whole_job
+from tests.support.bank import DAY, HOUR, START, queued, whole_job
 from tests.support.serving import fill_site, serving
 
 IDS = ["1", "2[1]", "R3", "4.mars", "5", "5[1]", "6", "R6"]
@@ -95,6 +96,37 @@ def test_members_of_one_account_see_each_others_totals_and_not_jobs(store):
             reply = alice(f"/v1/{path}")
             assert reply.ok
             assert not re.search(rf"\b(7\d|4)\.mars|classified|{start}", reply.text), path
+
+
+def test_no_period_or_zone_tells_a_member_when_in_a_day_another_ran(tmp_path):
+    day = START + 11 * DAY
+    edges = [day - 1, day, day + HOUR, day + HOUR + 1, day + 13 * HOUR, day + DAY, 2**62]
+    paths = [f"usage?accounts=shared&since={since}&until={until}" for since, until in combinations(edges, 2)]
+    paths += [f"usage?by=account&until={edge}" for edge in (-(2**62), *edges)]
+    paths += [f"balances?account=shared&since={edge}" for edge in edges]
+    paths += [f"usage?by=account&by=day&timezone={zone}" for zone in ("Asia/Tokyo", "America/Denver")]
+
+    def told(start, hours, cpus):
+        with Store(tmp_path / f"{start}.db", create=True) as store:
+            bank = fill_site(store)
+            bank.create("shared", 500, members=["alice", "bob"])
+            bank.feed(*whole_job("71.mars", start, hours, cpus=cpus, user="bob", account="shared"))
+            with serving(store) as api:
+                alice = api.caller("user", "alice")
+                replies = [alice(f"/v1/{path}") for path in paths]
+                exact = api.caller("admin")(f"/v1/usage?accounts=shared&since={start}&until={start + 1}")
+        assert [row["cpu_seconds"] for row in exact.json()["items"]] == [cpus]
+        assert all(reply.ok for reply in replies)
+        return {path: reply.json() for path, reply in zip(paths, replies, strict=True)}
+
+    early, late = told(day + HOUR, 2, 4), told(day + 20 * HOUR, 2, 4)
+    assert early == late
+    second = early[f"usage?accounts=shared&since={day + HOUR}&until={day + HOUR + 1}"]
+    whole = early[f"usage?accounts=shared&since={day}&until={day + DAY}"]
+    assert [row["cpu_hours"] for row in whole["items"]] == [8]
+    assert second["items"] == whole["items"]
+    assert "whole days in UTC" in second["note"]
+    assert whole["note"] is None
 
 
 COMMANDS = [

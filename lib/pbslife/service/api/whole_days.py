@@ -1,0 +1,40 @@
+"""Keeps a member's questions about others' use to the site's whole days.
+
+Totals over periods of the asker's choosing would give away each job's start, end and size, by bisection.
+"""
+
+from dataclasses import replace
+
+from pbslife.bank.queries import StatementQuery
+from pbslife.history.queries.model import UsageQuery
+from pbslife.history.queries.periods import Calendar, Period, zone_or_local
+from pbslife.history.queries.usage import counts_whole_accounts
+
+_YEAR_6000 = 2**37
+
+
+def usage_in_whole_days(query: UsageQuery, owner: str | None, site_zone: str | None) -> UsageQuery:
+    """Another zone's days would cut the site's into pieces, so the days are the site's too."""
+    if owner is None or set(query.users) == {owner} or not counts_whole_accounts(query):
+        return query
+    has_days = "day" in query.by or "month" in query.by
+    return replace(
+        query,
+        since=None if query.since is None else _day_of(query.since, site_zone).start,
+        until=None if query.until is None else _day_of(query.until - 1, site_zone).end,
+        timezone=site_zone if has_days else query.timezone,
+    )
+
+
+def statement_in_whole_days(
+    query: StatementQuery, owner: str | None, site_zone: str | None
+) -> StatementQuery:
+    if owner is None or query.since is None:
+        return query
+    return replace(query, since=_day_of(query.since, site_zone).start)
+
+
+def _day_of(moment: int, zone: str | None) -> Period:
+    if not 0 <= moment < _YEAR_6000:
+        return Period(moment, moment + 1)  # It may have no date, and no job ran then.
+    return Calendar("day", zone_or_local(zone), None, None).period_at(moment)
