@@ -43,14 +43,14 @@ class JobFold:
         """`fields` without the alterations since the last record that describes the whole job."""
         self._stale_totals: Fields = {}
         self._earlier: list[tuple[int, Fields]] = []
-        """Of an array: the position of each record that changed it, and how it was before."""
+        """Of an array: the position of each outcome, and how it was before."""
 
     def apply(self, entries: Iterable[Entry]) -> None:
         for event, fields in entries:
             if fields is SUPERSEDED:
                 self._seen.append((event, None))
             else:
-                if event.record and self.fields and "[]" in self.id:
+                if "[]" in self.id and self.fields and (event.record or event.type in types.FINDINGS):
                     self._earlier.append((event.position, self.fields))
                 self._apply(event, fields)
 

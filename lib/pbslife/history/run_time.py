@@ -147,7 +147,12 @@ def run_seconds(draft: RunDraft, end: int) -> int:
         return 0 if _never_began(draft.end_fields) else _seconds_by_the_clock(draft, end)
     # MoM does not add the time after a restart from a checkpoint to the time before it.
     # When the bank requeues a subjob that qorder has moved, the record has only what MoM last reported.
-    is_stopped = draft.outcome == REQUEUED and ENTERED_QUEUE in draft.fields
+    # A longer gap is the time for which PBS waited for a node that had died.
+    is_stopped = (
+        draft.outcome == REQUEUED
+        and ENTERED_QUEUE in draft.fields
+        and draft.seconds_until(end) - measured <= _POLL_SECONDS + _RECORD_LAG_SECONDS
+    )
     if draft.was_checkpointed or is_stopped or (not measured and has_lost_its_walltime(draft)):
         return max(measured, _seconds_by_the_clock(draft, end))
     return measured

@@ -252,3 +252,9 @@ def test_a_requeued_subjob_keeps_its_walltime():
     )
     jobs, _ = folded(array + run + line(5, "a", "1[].mars", "Resource_List.walltime=00:03:00"))
     assert [(job.state, job.walltime_seconds) for job in jobs] == [("queued", 2400)]
+
+
+def test_a_reordered_job_does_not_pay_for_the_wait_on_a_dead_node():
+    run = started(1, ID, queue="other") + ended(445, ID, 1, "R", used=134, queue="other")
+    (job,), _ = folded(queued(0, ID), run)
+    assert job.run_seconds == 134
