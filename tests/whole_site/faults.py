@@ -62,7 +62,12 @@ def restart_node(site):
 
 
 def step_clock_over_midnight(site):
-    """Forward in the evening, and back in the night."""
+    """Forward in the evening, and back in the night.
+
+    Not while a job runs that has released nodes: only the clock tells if PBS has logged its whole walltime.
+    """
+    if any(job.id in site.shrunk_jobs for job in site.oracle.live_jobs("RS")):
+        return
     local = time.localtime(site.now)
     since_midnight = local.tm_hour * 3600 + local.tm_min * 60 + local.tm_sec
     beyond = site.chance.randint(1, 600)

@@ -70,7 +70,7 @@ class WholeSite:
         self.requests = Counter()
         """What users have asked for while the hooks were in place, by event type, user and time."""
         self.interruptions = Counter()
-        self.stepped_runs = set()
+        self.stepped_runs, self.shrunk_jobs = set(), set()
         self._numbers = count(1)
 
     def open(self, stack, zone, store):

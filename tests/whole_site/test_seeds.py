@@ -53,5 +53,6 @@ def wind_down(site):
     promises.holds_have_a_cause(site)
     for one in site.oracle.reservations():
         site.pbs(one.owner, f"pbs_rdel {one.id}")
-    while jobs := site.oracle.live_jobs():
-        site.pbs(jobs[0].owner, f"qdel {jobs[0].id}")
+    for job in [job for job in site.oracle.live_jobs() if not job.parent]:
+        site.pbs("root", f"qdel {job.id}")
+    assert not site.oracle.live_jobs()
