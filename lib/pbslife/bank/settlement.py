@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
-from pbslife.bank import clusters, ledger, reserved
+from pbslife.bank import clusters, earlier_terms, ledger, reserved
 from pbslife.bank.charges import AUTHOR, Usage, charge_for, current_terms, kept_terms, run_usages
-from pbslife.bank.items import Item, items_of
+from pbslife.bank.items import Item, ItemKey, items_of
 from pbslife.bank.records import OFF, REFUND, REVERSAL, TRANSFER, Act, Entry, Settings
 from pbslife.bank.reordered import as_charged
 from pbslife.config import Config
@@ -95,10 +95,11 @@ def differences(connection: Connection, settings: Settings, batch: Batch, now: i
     cluster = settings.name
     items = items_of(ledger.entries_about(connection, cluster, batch.known_since))
     table = clusters.rates(connection, cluster)
+    earlier = earlier_terms.terms_about(connection, cluster, batch.known_since)
     priced = []
     for usage in batch.usages:
         item = items.pop((usage.subject, usage.item), None)
-        kept = item.charge.terms if item else None
+        kept = item.charge.terms if item else earlier.get((usage.subject, usage.item))
         terms = kept_terms(usage, kept) if kept else current_terms(usage, settings.account_field, table)
         priced.append((usage, item, terms))
     keys = {key for usage, _, terms in priced if (key := usage.account_in(terms.account_field))}
@@ -116,6 +117,20 @@ def differences(connection: Connection, settings: Settings, batch: Batch, now: i
         for one in found
         if _gist(one.posted.charge if one.posted and one.posted.stands else None) != _gist(one.due)
     ]
+
+
+def outdated_terms(connection: Connection, settings: Settings, since: int, now: int) -> dict[ItemKey, str]:
+    """The terms of what was charged for time since then, where today's would be others."""
+    found = earlier_terms.terms_about(connection, settings.name, None)
+    table = clusters.rates(connection, settings.name)
+    for batch in history_batches(connection, settings, now, since=since):
+        items = items_of(ledger.entries_about(connection, settings.name, batch.known_since))
+        for usage in batch.usages:
+            item = items.get(key := (usage.subject, usage.item))
+            kept = item.charge.terms if item else None
+            if kept and kept_terms(usage, kept) != current_terms(usage, settings.account_field, table):
+                found[key] = kept
+    return found
 
 
 def _gist(charge: Entry | None) -> tuple[object, ...] | None:

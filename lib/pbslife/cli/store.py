@@ -60,12 +60,17 @@ def restore(
             "The replaced store could not tell what is lost. Enter again what was done since the backup: "
             "deposits, refunds, accounts, members, rates, new tokens and imports."
         )
-    elif done.lost:
-        print("Enter these again, before the collector starts:")
-        print("\n".join(f"  {printable(line)}" for line in done.lost))
-    else:
+    elif not any(done.lost):
         print("Nothing has to be entered again.")
+    before, after = done.lost or ([], [])
+    _print_commands("Enter these again, before the collector starts:", before)
     print("Start the collector. It reads again what has happened since the backup.")
+    _print_commands("Enter these again, once `pbslife doctor` shows that it has caught up:", after)
+
+
+def _print_commands(heading: str, commands: list[str]) -> None:
+    if commands:
+        print(heading, *(f"  {printable(command)}" for command in commands), sep="\n")
 
 
 @app.command()

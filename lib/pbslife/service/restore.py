@@ -14,12 +14,15 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select
 
 from pbslife.bank.clusters import all_settings
+from pbslife.bank.earlier_terms import keep_terms
+from pbslife.bank.records import CHARGE
+from pbslife.bank.settlement import outdated_terms
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
 from pbslife.pbs_server import PbsServer
 from pbslife.service.collector import HEARTBEAT_SECONDS
 from pbslife.service.collector_lock import collector_lock
-from pbslife.service.lost_acts import lost_acts
+from pbslife.service.lost_acts import LostActs, lost_acts
 from pbslife.service.own_store import hand_to_collector
 from pbslife.service.upgrade import open_store
 from pbslife.store import clusters, replacement, restores, revocations, schema
@@ -28,6 +31,7 @@ from pbslife.store.database import Database, Store, sqlite_path
 from pbslife.store.errors import StoreDamagedError, StoreFailedError
 from pbslife.store.integrity import verify
 from pbslife.store.stream import last_seq
+from pbslife.store.tables.bank import bank_entries
 from pbslife.store.tables.events import events
 from pbslife.store.tables.service import tokens
 
@@ -41,13 +45,13 @@ class Restored(NamedTuple):
     location: str
     events: int
     kept_as: str | None
-    lost: list[str] | None
+    lost: LostActs | None
     """What must be entered again. None if there was no store to tell, or it could not be read."""
 
 
 class _Salvage(NamedTuple):
     last_seq: int = 0
-    lost: list[str] | None = None
+    lost: LostActs | None = None
 
 
 def restore_store(config: Config, server: PbsServer | None, backup: str, now: int) -> Restored:
@@ -68,7 +72,7 @@ def restore_store(config: Config, server: PbsServer | None, backup: str, now: in
         staged = Path(scratch, "backup.db")
         with _checked_copy(backup, staged) as new, new.write() as connection:
             count = restores.count_events(connection)
-            salvage = _salvage(location, connection, config)
+            salvage = _salvage(location, connection, config, now)
             if folder and own_cluster:
                 hand_to_collector(connection, folder, own_cluster, salvage.last_seq, now)
             else:
@@ -155,7 +159,7 @@ def _copy_file(path: Path, staged: Path) -> None:
             shutil.copyfile(part, f"{staged}{suffix}")
 
 
-def _salvage(location: str, new: Connection, config: Config) -> _Salvage:
+def _salvage(location: str, new: Connection, config: Config, now: int) -> _Salvage:
     """Take from the store that is to be replaced what is safe to take, as far as it can be read."""
     found = _Salvage()
     if _exists(location):
@@ -167,11 +171,22 @@ def _salvage(location: str, new: Connection, config: Config) -> _Salvage:
             lost = lost_acts(old, new, config.zone)
             imported = select(func.count()).where(events.c.seq > last_seq(new), events.c.live.is_(False))
             if count := old.scalar(imported):
-                lost.append(f"{count:,} imported events: run `pbslife import` again")
+                lost.before_collecting.append(f"# {count:,} imported events: run pbslife import again")
             # A store that a collector has made in the place of a lost one cannot tell what that one had.
             if new.execute(_FIRST_EVENT).first() in (None, old.execute(_FIRST_EVENT).first()):
+                _carry_terms(old, new, now)
                 found = found._replace(lost=lost)
     return found
+
+
+def _carry_terms(old: Connection, new: Connection, now: int) -> None:
+    last_entry = new.scalar(select(func.max(bank_entries.c.id))) or 0
+    earliest = (
+        select(func.min(bank_entries.c.end)).filter_by(kind=CHARGE).where(bank_entries.c.id > last_entry)
+    )
+    since = old.scalar(earliest) or now
+    for settings in all_settings(old):
+        keep_terms(new, settings.name, outdated_terms(old, settings, since, now))
 
 
 def _carry_tokens(old: Connection, new: Connection) -> None:

@@ -36,6 +36,13 @@ CREATE TABLE bank_clusters (
 	CONSTRAINT pk_bank_clusters PRIMARY KEY (name)
 );
 INSERT INTO "bank_clusters" VALUES('mars','enforce','account',25,8,0,'{"name":"mars","nodes":[{"exclusive":false,"host_size":[8,0,34359738368],"hosts":["mars","n1","n2"],"labels":{"arch":"linux"},"queue":"","size":[8,0,34359738368],"vnodes":["mars","n1","n2"]}],"queues":{"workq":{"enabled":"True","queue_type":"Execution"}},"resources":["accelerator","accelerator_group","accelerator_memory","accelerator_model","aoe","arch","cpupercent","cput","energy","eoe","exec_vnode","file","hbmem","host","hpm","max_walltime","mem","min_walltime","mpiprocs","naccelerators","nchunk","ncpus","nice","nodect","nodemask","nodes","ompthreads","partition","pcap_accelerator","pcap_node","pcput","pgov","place","pmem","preempt_targets","pstate","pvmem","resc","select","site","soft_walltime","software","ssinodes","start_time","vmem","vnode","vntype","walltime"],"server":{"default_chunk.ncpus":"1","default_queue":"workq","max_array_size":"10000","resources_default.ncpus":"1"}}');
+CREATE TABLE bank_earlier_terms (
+	cluster TEXT NOT NULL, 
+	subject TEXT NOT NULL, 
+	item TEXT NOT NULL, 
+	terms TEXT NOT NULL, 
+	CONSTRAINT pk_bank_earlier_terms PRIMARY KEY (cluster, subject, item)
+);
 CREATE TABLE bank_entries (
 	cluster TEXT NOT NULL, 
 	account TEXT NOT NULL, 

@@ -146,9 +146,9 @@ def test_it_says_what_to_enter_again_and_keeps_the_replaced_store(site):
     site.create("new", members=["bob"])
     token = typed(site, "pbslife", "token", "create", "later", "--admin").strip()
     said = restore(site, backup)
-    for line in ("deposit of 25 CPU hours for chem", "the account new exists", "bob is a member of new"):
+    for line in ("deposit -a chem -t 25 ", "project create -a new", "useradd -a new -u bob"):
         assert line in said
-    assert "100 CPU hours" not in said
+    assert "-t 100" not in said
     assert backup.read_bytes() == content
     with serving(site.store) as api:
         assert api.request("/v1/whoami", f"Bearer {token}").ok
@@ -157,7 +157,7 @@ def test_it_says_what_to_enter_again_and_keeps_the_replaced_store(site):
     if not site.store.is_sqlite:
         url = site.store.engine.url.update_query_dict({"options": f"-csearch_path={kept.split()[2]}"})
         kept = url.render_as_string(hide_password=False)
-    assert "bob is a member of new in the backup only" in restore(site, kept)
+    assert "userdel -a new -u bob" in restore(site, kept)
     assert site.balance("chem").limit == 2.5 * site.balance("bio").limit
 
 

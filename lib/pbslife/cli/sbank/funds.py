@@ -71,13 +71,14 @@ def deduct(
     account: options.Account,
     time: options.Hours,
     cluster: options.Cluster = None,
+    at: options.At = None,
     reason: options.Reason = "",
     store: StoreOption = None,
 ) -> None:
     """Take CPU hours back from an account."""
     amount = parse_hours(time)
     with writing(store, cluster, account, reason) as writer:
-        funds.deduct(writer.connection, writer.cluster, account, amount, writer.act)
+        funds.deduct(writer.connection, writer.cluster, account, amount, writer.act_at(at))
         writer.report(f"Deducted {hours_text(amount)} CPU hours.", account)
 
 

@@ -24,6 +24,9 @@ OtherUser = Annotated[
     str | None, typer.Option("--user", "-u", metavar="NAME", help="This user in place of you.")
 ]
 Hours = Annotated[str, typer.Option("--time", "-t", metavar="HOURS", help="CPU hours.")]
+At = Annotated[
+    str | None, typer.Option("--at", metavar="TIME", help="When it was first done, if a restore undid it.")
+]
 Reason = Annotated[str, typer.Option("--reason", "-r", metavar="TEXT", help="Why, for the ledger.")]
 ScriptPath = Annotated[
     Path, typer.Option("--scriptname", "--script", "-s", metavar="FILE", help="A job script with #PBS lines.")

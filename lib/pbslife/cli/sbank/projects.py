@@ -117,12 +117,13 @@ def expire(
         int | None,
         typer.Option("--deposit", metavar="ID", help="Only this one, by its id in `sbank deposits`."),
     ] = None,
+    at: options.At = None,
     reason: options.Reason = "",
     store: StoreOption = None,
 ) -> None:
     """End an account's deposits now, future and recurring ones too. A new deposit revives it."""
     with writing(store, cluster, account, reason) as writer:
-        ended = funds.expire_account(writer.connection, writer.cluster, account, writer.act, only=only)
+        ended = funds.expire_account(writer.connection, writer.cluster, account, writer.act_at(at), only=only)
         writer.report(f"Ended {len(ended)} deposit{'s' * (len(ended) != 1)}.", account)
 
 

@@ -21,6 +21,7 @@ from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import printable
 from pbslife.service.upgrade import open_store
 from pbslife.store.clusters import all_clusters
+from pbslife.times import parse_time
 
 MAX_TEXT = 1000
 
@@ -35,6 +36,13 @@ class Writer:
     act: Act
     lines: list[str] = field(default_factory=list)
     """What to print once it has been committed."""
+
+    def act_at(self, typed: str | None) -> Act:
+        """The act, dated back to that time if one is given."""
+        at = self.act.time if typed is None else parse_time(typed, self.config.zone)
+        if not 0 <= at <= self.act.time:
+            raise PbslifeError(f"--at must be a time in the past, which {typed} is not")
+        return self.act._replace(time=at)
 
     def report(self, done: str, account: str | None = None) -> None:
         """Say what was done, and what `account` then has."""

@@ -111,6 +111,16 @@ bank_entries = Table(
     index_where("ix_bank_entries_funding", "subject IS NULL", "cluster", "account", "subject"),
 )
 
+# `bank.earlier_terms` explains it.
+bank_earlier_terms = Table(
+    "bank_earlier_terms",
+    metadata,
+    Column("cluster", Name, primary_key=True),
+    Column("subject", Name, primary_key=True),
+    Column("item", Name, primary_key=True),
+    Column("terms", Text, nullable=False),
+)
+
 # Sums of the entries, so that a balance need not read them all. `bank.totals` keeps them.
 bank_totals = Table(
     "bank_totals",

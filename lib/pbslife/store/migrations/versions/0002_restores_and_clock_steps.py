@@ -50,6 +50,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("cluster", "subject", name=op.f("pk_suspect_charges")),
     )
     op.create_table(
+        "bank_earlier_terms",
+        sa.Column("cluster", NAME, nullable=False),
+        sa.Column("subject", NAME, nullable=False),
+        sa.Column("item", NAME, nullable=False),
+        sa.Column("terms", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("cluster", "subject", "item", name=op.f("pk_bank_earlier_terms")),
+    )
+    op.create_table(
         "refolds",
         sa.Column("after", NAME, nullable=False),
         sa.PrimaryKeyConstraint("after", name=op.f("pk_refolds")),

@@ -1,0 +1,25 @@
+"""The terms of charges that a restore has taken back, where the rates have changed since they were made.
+
+Rates have no dates. Without these, the collector would charge such a run again at the later rate.
+"""
+
+from collections.abc import Iterable
+
+from sqlalchemy import Connection, select
+
+from pbslife.bank.accounts import Lookup
+from pbslife.bank.items import ItemKey
+from pbslife.store.database import insert_rows
+from pbslife.store.tables.bank import bank_earlier_terms
+
+_ABOUT = Lookup(select(bank_earlier_terms), bank_earlier_terms.c.cluster, bank_earlier_terms.c.subject)
+
+
+def terms_about(connection: Connection, cluster: str, subjects: Iterable[str] | None) -> dict[ItemKey, str]:
+    return {(subject, item): terms for _, subject, item, terms in _ABOUT.rows(connection, cluster, subjects)}
+
+
+def keep_terms(connection: Connection, cluster: str, found: dict[ItemKey, str]) -> None:
+    known = terms_about(connection, cluster, None)
+    rows = [(cluster, *key, terms) for key, terms in found.items() if key not in known]
+    insert_rows(connection, bank_earlier_terms, rows)
