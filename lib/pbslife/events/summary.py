@@ -57,7 +57,9 @@ def _job(kind: str, data: Json) -> list[str]:
             _labelled("on", _some(data.get("hosts", []))),
             f"{cpus} cpu{'s' * (cpus != 1)}" if cpus else "",
         ]
-    used = _value("walltime", data.get("resources_used", {}).get("walltime"), "")
+    if kind == types.JOB_PHASE_ENDED:
+        return [_labelled("on", _some(data.get("hosts", [])))]  # Its walltime is seldom the phase's.
+    used = _value("walltime", data.get("run_seconds", data.get("resources_used", {}).get("walltime")), "")
     return [
         _labelled("exit", data.get("exit_status")),
         _labelled("after", used),

@@ -1,5 +1,6 @@
 """Folds the events of one job id into its jobs and runs. Only outcomes change anything."""
 
+import json
 from collections.abc import Callable, Iterable
 from typing import ClassVar
 
@@ -83,6 +84,9 @@ class JobFold:
                 context = context_text(self._job_data())
         elif "user" not in fields:
             context = context_text(self._job_data())
+        if (length := self.runs.corrected_seconds) is not None:
+            context = context_text(json.loads(context or "{}") | {"run_seconds": length})
+            self.runs.corrected_seconds = None
         self._seen.append((event, context))
 
     def notes(self) -> list[tuple[bytes, Note]]:

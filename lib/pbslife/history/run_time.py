@@ -158,6 +158,13 @@ def run_seconds(draft: RunDraft, end: int) -> int:
     return measured
 
 
+def corrected_seconds(draft: RunDraft, end_fields: Fields) -> int | None:
+    """The length of a run that has ended, if the walltime in this end record of it is another."""
+    written = seconds(end_fields.get("resources_used.walltime"))
+    length = run_seconds(draft, draft.ended_at or draft.started_at)
+    return None if written in (None, length) else length
+
+
 def _seconds_by_the_clock(draft: RunDraft, end: int) -> int:
     """PBS ends a job at its limit, so any more is a clock that was set or a node that no longer answered."""
     elapsed = draft.seconds_until(end)

@@ -28,6 +28,8 @@ class Runs:
         self.open: RunDraft | None = None
         self.anomaly: str | None = None
         """What was odd about the last record, if anything."""
+        self.corrected_seconds: int | None = None
+        """The run's length, if the last record ended one and has another walltime."""
         self._unseen: RunDraft | None = None
         """Holds the suspensions of a run that began before the log did."""
         self._meter = Meter()
@@ -101,6 +103,14 @@ class Runs:
         else:
             draft.end_fields = fields | draft.end_fields
             self.anomaly = "repeated end record"
+        # Nearly every record is a plain E, whose walltime is believed. An import need not look twice.
+        if (
+            self.anomaly
+            or draft.has_partial_walltime
+            or draft.was_checkpointed
+            or outcome == records.REQUEUED
+        ):
+            self.corrected_seconds = run_time.corrected_seconds(draft, fields)
         if draft is self.open:
             self.open = None
 

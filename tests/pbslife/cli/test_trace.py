@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -6,6 +7,7 @@ from pbslife.events import types
 from pbslife.history.recorder import record_events
 from tests.support.history import RECORDING, Site
 from tests.support.logs import DATA, ended, events_of, hook, line, queued
+from tests.support.site import Site as DeployedSite
 
 
 @pytest.fixture
@@ -74,3 +76,22 @@ def test_clusters_keep_their_ids_apart(site):
     site.load(ended(9, "1.mars", 0, status=7), options=("--cluster", "west"))
     assert "--cluster" in site.error("trace", "1")
     assert [row["data"]["exit_status"] for row in site.rows("trace", "1", "--cluster", "west")] == [7]
+
+
+@pytest.mark.parametrize(("command", "kind"), [("qdel", "pbs.job.ended"), ("qrerun", "pbs.job.requeued")])
+def test_the_end_of_a_run_that_released_a_node_has_its_true_length(cluster, tmp_path, command, kind):
+    cluster.add_node("n2")
+    with DeployedSite(cluster, tmp_path) as site:
+        job = site.run("qsub -l select=1:ncpus=2+1:ncpus=2:host=n2 -- /bin/sleep 5000")
+        plain = site.run("qsub -- /bin/sleep 5000")
+        cluster.advance(600)
+        site.run(f"pbs_release_nodes -j {job} n2")
+        site.drain()
+        cluster.advance(300)
+        site.run(f"{command} {job} {plain}", user="root")
+        cluster.advance(30)
+        (released,), (other,) = site.events(kind, subject=job), site.events(kind, subject=plain)
+        assert released["data"]["run_seconds"] == 900 > released["data"]["resources_used"]["walltime"]
+        assert other["data"]["resources_used"]["walltime"] == 900
+        assert "run_seconds" not in other["data"]
+        assert re.findall("after (.*)", site.command("pbslife", "trace", job).stdout) == ["00:15:00"]
