@@ -122,7 +122,8 @@ def _store_batch(
     with store.write() as connection:
         _note_clusters(connection, batch, config.timezone)
         statuses = clusters.all_clusters(connection)
-        own, left = batch.events, uncollected(connection, statuses, batch.events, server)
+        own = batch.events
+        left = uncollected(connection, config, statuses, own, server, int(time.time()))
         if left_ids := {event.id for event in left}:
             own, ahead = [event for event in own if event.id not in left_ids], None
         recorded = ingest(connection, config, own, None, ahead)

@@ -17,7 +17,7 @@ def log_start(
 ) -> tuple[int, dict[int, int]]:
     """The day of the first file to read, or 0, and how many bytes of each file to pass over."""
     sizes = log_sizes(server.accounting)
-    today = int(datetime.fromtimestamp(now, zone).strftime("%Y%m%d"))
+    today = day_of(now, zone)
     newest = max((day for day in sizes if day <= today), default=0)
     day, offset = map(int, (status.log_cursor or "0:0").split(":"))
     if status.log_cursor is None:
@@ -26,9 +26,13 @@ def log_start(
         day = min((day for day in sizes if first <= day <= newest), default=0)
     elif day > today:
         # A store of schema 0001 has one position, which a later-dated file has drawn past the real ones.
-        day, offset = _last_collected_day(connection, status.name, today) or newest, 0
+        day, offset = last_collected_day(connection, status.name, today) or newest, 0
     passed = {earlier: size for earlier, size in sizes.items() if earlier < day}
     return day, passed | ({day: offset} if day else {})
+
+
+def day_of(time: int, zone: tzinfo) -> int:
+    return int(datetime.fromtimestamp(time, zone).strftime("%Y%m%d"))
 
 
 def _first_hooks_day(server: PbsServer, cluster: str) -> int | None:
@@ -36,7 +40,7 @@ def _first_hooks_day(server: PbsServer, cluster: str) -> int | None:
     return next((position_day(item.position) for item in items if isinstance(item, Event)), None)
 
 
-def _last_collected_day(connection: Connection, cluster: str, today: int) -> int | None:
+def last_collected_day(connection: Connection, cluster: str, today: int) -> int | None:
     records = (
         select(events.c.position).filter_by(cluster=cluster, live=True).where(events.c.record.is_not(None))
     )

@@ -6,47 +6,77 @@ subscribers and settles the gate's tally. A record that an import stored first w
 
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC
 
 from sqlalchemy import Connection
 
-from pbslife.events.model import Event, position_day
+from pbslife.config import Config
+from pbslife.events.model import Event, hook_position, position_day
 from pbslife.pbs_server import PbsServer
-from pbslife.sources.follower import cursor_position, log_sizes
+from pbslife.service.log_start import day_of, last_collected_day, log_start
+from pbslife.sources.follower import log_sizes
 from pbslife.store import log_files
 from pbslife.store.clusters import ClusterStatus
 
+PositionTest = Callable[[int], bool]
+
 
 def uncollected(
-    connection: Connection, statuses: list[ClusterStatus], events: list[Event], server: PbsServer | None
+    connection: Connection,
+    config: Config,
+    statuses: list[ClusterStatus],
+    events: list[Event],
+    server: PbsServer | None,
+    now: int,
 ) -> list[Event]:
     """Those of `events` that a collector will still read. `server` is this machine's, if it has one."""
     tests = {
-        status.name: _will_be_read(connection, status, status.log_cursor, server)
-        for status in statuses
-        if status.log_cursor and status.seen_at is not None  # Else it has no collector, or is retired.
+        status.name: test for status in statuses if (test := _test(connection, config, status, server, now))
     }
     if not tests:
         return []
     return [event for event in events if event.cluster in tests and tests[event.cluster](event.position)]
 
 
-def _will_be_read(
-    connection: Connection, status: ClusterStatus, cursor: str, server: PbsServer | None
-) -> Callable[[int], bool]:
-    is_awaited = log_files.awaits_collector(connection, status.name)
-    sizes = None
+def _test(
+    connection: Connection, config: Config, status: ClusterStatus, server: PbsServer | None, now: int
+) -> PositionTest | None:
+    """None if the cluster has no collector, or is retired."""
+    is_collected = bool(status.log_cursor) and status.seen_at is not None
     if server and server.cluster == status.server:
         with suppress(PermissionError, FileNotFoundError):
-            sizes = log_sizes(server.accounting)
-    if sizes is None:
-        # With no view of the server's files, one is known to be gone only once the collector has passed it.
-        last_day = position_day(cursor_position(cursor))
-        return lambda position: is_awaited(position) and position_day(position) >= last_day
+            if is_collected:
+                return _by_files(connection, config, status, server, now)
+    if status.log_cursor and status.seen_at is not None:
+        return _by_store(connection, config, status.name, status.log_cursor, status.seen_at)
+    return None
 
+
+def _by_files(
+    connection: Connection, config: Config, status: ClusterStatus, server: PbsServer, now: int
+) -> PositionTest:
     read = log_files.bytes_read(connection, status.name)
-    unfinished = {day for day, size in sizes.items() if size != read.get(day, 0)}
-    # A clock that was set back can begin a file that is older than the one read last.
-    unopened = unfinished - read.keys() if read else set()
-    return lambda position: (
-        (day := position_day(position)) in unopened or (day in unfinished and is_awaited(position))
-    )
+    read = read or log_start(connection, server, status, config.zone, now)[1]
+    unfinished = {day for day, size in log_sizes(server.accounting).items() if size != read.get(day, 0)}
+    return lambda position: position_day(position) in unfinished and _is_unread(position, read)
+
+
+def _by_store(
+    connection: Connection, config: Config, cluster: str, cursor: str, seen_at: int
+) -> PositionTest:
+    """With no view of the server's files, one is known to be gone only once the collector has passed it."""
+    last_day, count = map(int, cursor.split(":"))
+    stored, today = log_files.bytes_read(connection, cluster), day_of(seen_at, config.zone)
+    read = {last_day: count} | stored
+    if not last_day:
+        # The server had no log yet, so older records can only be in an archive. Two days allow for any zone.
+        last_day = day_of(seen_at - 2 * 86400, UTC)
+    elif last_day > today:
+        # A later-dated file was read last. A collector of schema 0001 has read nothing since it met that.
+        last_day = today if stored else last_collected_day(connection, cluster, today) or today
+    return lambda position: position_day(position) >= last_day and _is_unread(position, read)
+
+
+def _is_unread(position: int, read: dict[int, int]) -> bool:
+    day = position_day(position)
+    return day not in read or position > hook_position(day, read[day])

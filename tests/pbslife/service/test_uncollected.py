@@ -2,9 +2,11 @@
 
 import gzip
 import shutil
+import time
 
 import pytest
 
+from pbslife.store.tables.events import clusters, log_files
 from tests.support.receiver import Receiver, webhook_config, webhook_toml
 
 DAY_SECONDS = 86400
@@ -92,3 +94,27 @@ def test_the_servers_own_log_is_its_own_whatever_the_ids_say(site, monkeypatch):
     [log] = site.server.accounting.iterdir()
     log.write_text(log.read_text().replace("0.mars", "0.venus"))
     assert "Cluster mars" in imported(site, log)
+
+
+@pytest.mark.parametrize("is_released_store", [False, True])
+@pytest.mark.parametrize("days_stopped", [0, 1])
+def test_a_later_dated_file_takes_no_record_from_subscribers(
+    site, host, receiver, mocker, is_released_store, days_stopped
+):
+    mocker.patch("time.time", lambda: site.now())
+    site.run("qsub -h -- /bin/true")
+    site.drain()
+    later = time.localtime(site.now() + 7 * DAY_SECONDS)
+    path = site.server.accounting / time.strftime("%Y%m%d", later)
+    path.write_text(time.strftime("%m/%d/%Y 10:00:00;L;license;x\n", later))
+    site.drain()
+    if is_released_store:
+        with site.store.write() as connection:
+            connection.execute(log_files.delete())
+            connection.execute(clusters.update().values(log_cursor=f"{path.name}:{path.stat().st_size}"))
+    site.cluster.advance(days_stopped * DAY_SECONDS)
+    job = site.run("qsub -- /bin/sleep 5")
+    site.cluster.advance(60)
+    assert "0 new events" in imported(site, site.server.accounting)
+    site.drain()
+    assert "pbs.job.ended" in [event["type"] for event in sent(receiver) if event.get("subject") == job]
