@@ -52,6 +52,12 @@ KNOWN_RESOURCES = frozenset((*_IN_CHUNKS, *_JOB_WIDE, *_NOT_FOR_USERS))
 """PBS's own, and ngpus, which every site with gpus defines."""
 
 _FILES = Form(r"[^@,]+@[^:,]+:[^,]+(,[^@,]+@[^:,]+:[^,]+)*", "write FILE@HOST:FILE")
+_BOOLEAN = Form("(?i)true|false|[tfyn01]", "write true or false")
+_NAMES = Form(r"[^@,]+(@[^@,]+)?(,[^@,]+(@[^@,]+)?)*", "write NAME or NAME@HOST, joined by commas")
+_ONE_NAME_FOR_ANY_HOST = Form(
+    r"([^@,]+@[^@,]+,)*[^@,]+(@[^@,]+)?(,[^@,]+@[^@,]+)*",
+    "write one NAME, and any others as NAME@HOST, joined by commas",
+)
 _OPTIONS = {
     "-N": Form(r"[\w+.-]{1,230}", "use up to 230 ASCII letters, digits and _+.-"),
     "-j": Form("oe|eo|n", "write oe, eo or n"),
@@ -68,7 +74,25 @@ _OPTIONS = {
     "umask": Form("[0-7]{1,4}", "write an octal number, such as 022"),
     "stagein": _FILES,
     "stageout": _FILES,
+    "-M": _NAMES,
+    "-u": _ONE_NAME_FOR_ANY_HOST,
+    "group_list": _ONE_NAME_FOR_ANY_HOST,
+    "sandbox": Form("(?i)home|o_workdir|private", "write HOME or PRIVATE"),
+    "release_nodes_on_stageout": _BOOLEAN,
+    "create_resv_from_job": _BOOLEAN,
+    "run_count": _NUMBER,
+    "max_run_subjobs": _NUMBER,
+    "tolerate_node_failures": Form("all|job_start|none", "write all, job_start or none"),
 }
+KNOWN_ATTRIBUTES = frozenset(
+    (
+        *(name for name in _OPTIONS if not name.startswith("-")),
+        *("Checkpoint", "Error_Path", "Execution_Time", "Hold_Types", "Job_Name", "Join_Path", "Keep_Files"),
+        *("Mail_Points", "Mail_Users", "Output_Path", "Priority", "Remove_Files", "Rerunable"),
+        *("Shell_Path_List", "User_List", "Variable_List", "no_stdio_sockets"),
+    )
+)
+"""Those that a user may set with -W."""
 _RANGE = re.compile(r"(\d{1,18})-(\d{1,18})(:0*[1-9]\d{0,17})?(%\d+)?", re.ASCII)
 
 
@@ -137,5 +161,9 @@ def option_faults(options: Mapping[str, str]) -> Iterator[str]:
             yield f"has `{typed}`, which PBS refuses; name a queue with -q, and resources with -l"
     if "-J" in options and options.get("-r") == "n":
         yield "has `-r n`, which PBS refuses for an array; take it out"
+    if "-J" in options and "-I" in options:
+        yield "has `-I`, which qsub refuses for an array; take it out"
+    if "%" in options.get("-J", "") and "max_run_subjobs" in options:
+        yield "has `-W max_run_subjobs` as well as a % in -J, which qsub refuses; take one out"
     if "-J" not in options and ("j" in options.get("-m", "") or "max_run_subjobs" in options):
         yield "has `-m j` or `-W max_run_subjobs`, which PBS refuses unless -J makes it an array"

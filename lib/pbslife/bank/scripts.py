@@ -24,6 +24,8 @@ _ATTRIBUTE = re.compile(r"""([^=,]+)=?((?:"[^"]*"|'[^']*'|[^,]|,(?![\w. ]+=))*)"
 _DEFAULT_MAX_SUBJOBS = 10000
 # How TORQUE and Cray's PBS ask for a job's size. To pass over one would price the job as one cpu.
 _FOREIGN_SIZES = {"procs": "ncpus", "ppn": "ncpus", "mppwidth": "ncpus", "mppnppn": "ncpus", "gpus": "ngpus"}
+_THIS_HOST = re.compile(r"@(localhost(\.localdomain)?|127\.0\.0\.1)(:\d+)?$", re.IGNORECASE)
+_QUOTED = re.compile(r""""[^"]*"|'[^']*'|\\.""")
 _COMMENT = re.compile(r"""("[^"]*"|'[^']*')|(?:^|\s)#.*""")
 
 
@@ -40,7 +42,7 @@ class Estimate(NamedTuple):
     amount: int
     """The most that the job, or the whole array, can cost."""
     doubts: list[str]
-    """Why the server, as far as its settings are known, will refuse it. Each follows the script's name."""
+    """Why it may be refused, or cost something else, as far as is known here. Each follows its name."""
 
 
 def _content(path: Path) -> bytes:
@@ -92,12 +94,19 @@ def read_script(path: Path) -> Script:
 def estimate_script(script: Script, facts: Json, table: Mapping[str, Mapping[str, int]]) -> Estimate:
     """`facts` are the server's settings, as `hook.resources.Site` takes them, or empty."""
     site = resources.Site(facts)
-    queue = site.destination(script.options.get("-q", ""))
+    named = script.options.get("-q", "")
+    queue = site.destination(_THIS_HOST.sub("", named))
+    doubts = list(_option_doubts(script.options))
     if queue is None:
-        return Estimate(0, [])
-    doubts = list(_resource_doubts(script, facts.get("resources")))
+        elsewhere = (
+            f"goes to {named[:80]}, so it costs nothing here only if that is another server than {site.name};"
+            " for this server's price, take out the @ and what follows it"
+        )
+        return Estimate(0, [*doubts, elsewhere])
+    doubts += _resource_doubts(script, facts.get("resources"))
     if site.is_reservation(queue):
-        return Estimate(0, doubts)
+        reserved = f"costs nothing if the reservation {queue[:40]} exists and admits you; see pbs_rstat"
+        return Estimate(0, [*doubts, reserved])
     try:
         needs = resources.needs(script.resources, queue, site)
         count = resources.subjob_count(script.options.get("-J"))
@@ -122,6 +131,17 @@ def estimate_script(script: Script, facts: Json, table: Mapping[str, Mapping[str
     if count > most:
         doubts.append(f"has {count:,} subjobs; PBS refuses more than max_array_size, here taken as {most:,}")
     return Estimate(price * count, doubts)
+
+
+def _option_doubts(options: Mapping[str, str]) -> Iterator[str]:
+    """What qsub refuses unless it is run in another environment, or by another version of PBS."""
+    exported = _QUOTED.sub("", options.get("-v", "")).split(",") + ["DISPLAY"] * ("-X" in options)
+    for name in map(str.strip, exported):
+        if name and "=" not in name and name not in os.environ:
+            yield f"needs the variable {name[:40]}, which is not set here; qsub refuses it unless it is"
+    for name in options:
+        if not name.startswith("-") and name not in qsub_rules.KNOWN_ATTRIBUTES:
+            yield f"has `-W {name[:40]}`, which is not known as an attribute that a user may set"
 
 
 def _resource_doubts(script: Script, defined: Collection[str] | None) -> Iterator[str]:

@@ -8,11 +8,12 @@ from typing import Annotated
 import typer
 
 from pbslife.bank.amounts import MAX_HOURS, hours_up, parse_number
-from pbslife.bank.queries import NoBankError
-from pbslife.bank.scripts import read_script
+from pbslife.bank.queries import MemberQuery, NoBankError, Tariff
+from pbslife.bank.records import BY_ACCOUNT
+from pbslife.bank.scripts import Script, read_script
 from pbslife.cli.common import StoreOption, new_app
 from pbslife.cli.sbank import options
-from pbslife.cli.sbank.reading import reading, script_amount, warn
+from pbslife.cli.sbank.reading import Reader, reading, script_amount, warn
 from pbslife.errors import PbslifeError
 
 time = new_app("Work out CPU hours.")
@@ -76,12 +77,23 @@ def estimatescript(
     try:
         with reading(store, cluster) as reader:
             tariff = reader.tariff(script.options.get("-A") or script.options.get("-P"))
+            _warn_of_unknown_account(reader, script, tariff)
     except NoBankError as error:
         if store or cluster:
             warn(f"this is at 1 for each cpu-hour, since {error}")
         tariff = None
     amount = script_amount(script, tariff)
     print(f"Requested hours = {hours_up(amount):,}" if verbose else hours_up(amount))
+
+
+def _warn_of_unknown_account(reader: Reader, script: Script, tariff: Tariff) -> None:
+    name = script.options.get("-A" if tariff["account_field"] == BY_ACCOUNT else "-P")
+    if not name:
+        return
+    try:
+        reader.bank.accounts(MemberQuery(cluster=tariff["cluster"], account=(name,)))
+    except PbslifeError as error:
+        warn(f"{script.name} is refused where the bank is enforced: {error}")
 
 
 def _largest_node(store: str | None) -> int:

@@ -188,6 +188,33 @@ def test_what_the_servers_settings_refuse_is_said_and_left_to_qsub(
     assert submitted.exists()
 
 
+@pytest.mark.parametrize(
+    ("directive", "hours", "doubt"),
+    [
+        ("-q workq@localhost", 160, ""),
+        ("-q @localhost:15001", 160, ""),
+        ("-q workq@mars.example.org", 160, ""),
+        ("-q workq@venus", 0, "only if that is another server than mars"),
+        ("-q R999", 0, "if the reservation R999 exists"),
+        ("-A nosuch", 160, "nosuch"),
+        ("-A CHEM", 160, ""),
+        ("-v USER,A=1", 160, ""),
+        ("-v A=1,NOSUCHVAR", 160, "needs the variable NOSUCHVAR"),
+        ("-X", 160, "needs the variable DISPLAY"),
+    ],
+)
+def test_a_price_that_depends_on_what_is_not_known_says_so(
+    sbank, bank, script, monkeypatch, directive, hours, doubt
+):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    facts = {"name": "mars", "server": {"default_queue": "workq"}, "queues": {"workq": {}}}
+    bank.do(clusters.save_server_facts, facts)
+    script.write_text(SCRIPT.replace("-A chem", directive))
+    reply = sbank.run("time estimatescript -s job.sh")
+    assert reply.stdout == f"{hours}\n"
+    assert doubt in reply.stderr and bool(doubt) == bool(reply.stderr)
+
+
 def test_rates_that_were_asked_for_and_not_found_are_missed_aloud(sbank, script):
     reply = sbank.run("time estimatescript -s job.sh --store absent.db")
     assert (reply.stdout, "no store at absent.db" in reply.stderr) == ("160\n", True)
