@@ -22,7 +22,7 @@ def log_start(
     day, offset = map(int, (status.log_cursor or "0:0").split(":"))
     if status.log_cursor is None:
         # A first start reads from the day that the hooks first ran. Older logs are imported.
-        first = min(_first_hooks_day(server, status.name) or newest, newest)
+        first = min(first_hooks_day(server, status.name) or newest, newest)
         day = min((day for day in sizes if first <= day <= newest), default=0)
     elif day > today:
         # A store of schema 0001 has one position, which a later-dated file has drawn past the real ones.
@@ -35,7 +35,7 @@ def day_of(time: int, zone: tzinfo) -> int:
     return int(datetime.fromtimestamp(time, zone).strftime("%Y%m%d"))
 
 
-def _first_hooks_day(server: PbsServer, cluster: str) -> int | None:
+def first_hooks_day(server: PbsServer, cluster: str) -> int | None:
     items = (reading.item for reading in SpoolReader(server.spool, cluster, None).read(100))
     return next((position_day(item.position) for item in items if isinstance(item, Event)), None)
 

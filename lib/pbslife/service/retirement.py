@@ -3,7 +3,7 @@
 from sqlalchemy import Connection
 
 from pbslife.errors import PbslifeError
-from pbslife.store.clusters import all_clusters, save_cluster
+from pbslife.store.clusters import GIVEN_UP, all_clusters, save_cluster
 
 MAX_COLLECTOR_LAG_SECONDS = 120
 
@@ -19,4 +19,5 @@ def retire_cluster(connection: Connection, name: str, now: int) -> None:
             f"the collector of {name} was running {abs(now - seen_at)} s ago. Stop it, and retire the"
             f" cluster once it has been silent for {MAX_COLLECTOR_LAG_SECONDS} s."
         )
-    save_cluster(connection, known[name]._replace(seen_at=None))
+    spool_cursor = known[name].spool_cursor or GIVEN_UP
+    save_cluster(connection, known[name]._replace(seen_at=None, spool_cursor=spool_cursor))

@@ -13,10 +13,12 @@ from sqlalchemy import Connection
 from pbslife.config import Config
 from pbslife.events.model import Event, hook_position, position_day
 from pbslife.pbs_server import PbsServer
-from pbslife.service.log_start import day_of, last_collected_day, log_start
+from pbslife.service.log_start import day_of, first_hooks_day, last_collected_day, log_start
+from pbslife.service.safeguard import has_mark
 from pbslife.sources.follower import log_sizes
 from pbslife.store import log_files
-from pbslife.store.clusters import ClusterStatus
+from pbslife.store.clusters import GIVEN_UP, ClusterStatus
+from pbslife.store.marks import stored_mark
 
 PositionTest = Callable[[int], bool]
 
@@ -45,11 +47,26 @@ def _test(
     is_collected = bool(status.log_cursor) and status.seen_at is not None
     if server and server.cluster == status.server:
         with suppress(PermissionError, FileNotFoundError):
-            if is_collected:
+            if is_collected or _is_about_to_start(connection, config, status, server):
                 return _by_files(connection, config, status, server, now)
     if status.log_cursor and status.seen_at is not None:
         return _by_store(connection, config, status.name, status.log_cursor, status.seen_at)
     return None
+
+
+def _is_about_to_start(
+    connection: Connection, config: Config, status: ClusterStatus, server: PbsServer
+) -> bool:
+    """Whether the hooks have run, and their events wait for the first collector of this store."""
+    if (
+        status.log_cursor
+        or status.spool_cursor == GIVEN_UP
+        or status.name != (config.cluster or server.cluster)
+    ):
+        return False
+    if has_mark(server.folder) and not stored_mark(connection, status.name).commits:
+        return False  # The server's collector writes to another store.
+    return first_hooks_day(server, status.name) is not None
 
 
 def _by_files(

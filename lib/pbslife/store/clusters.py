@@ -8,6 +8,9 @@ from sqlalchemy import Connection, select
 from pbslife.events.model import Problem
 from pbslife.store.tables.events import clusters, problems
 
+GIVEN_UP = ""
+"""The spool's cursor of a cluster that was retired before its collector had read anything."""
+
 
 class ClusterStatus(NamedTuple):
     name: str

@@ -8,6 +8,7 @@ import pytest
 
 from pbslife.store.tables.events import clusters, log_files
 from tests.support.receiver import Receiver, webhook_config, webhook_toml
+from tests.support.site import Site
 
 DAY_SECONDS = 86400
 
@@ -118,3 +119,46 @@ def test_a_later_dated_file_takes_no_record_from_subscribers(
     assert "0 new events" in imported(site, site.server.accounting)
     site.drain()
     assert "pbs.job.ended" in [event["type"] for event in sent(receiver) if event.get("subject") == job]
+
+
+@pytest.fixture
+def just_deployed(cluster, tmp_path, monkeypatch, mocker):
+    """A job ran two days before the hooks were deployed, and another has been submitted since."""
+    with Site(cluster, tmp_path, deployed=False) as site:
+        monkeypatch.setenv("PBS_CONF_FILE", str(cluster.conf_file))
+        mocker.patch("time.time", lambda: site.now())
+        site.run("qsub -- /bin/sleep 5")
+        cluster.advance(2 * DAY_SECONDS)
+        site.deploy()
+        site.run(f"qalter -N renamed {site.run('qsub -h -- /bin/true')}")
+        yield site
+
+
+@pytest.mark.fake_only
+def test_before_the_first_start_only_the_old_days_are_imported(just_deployed, tmp_path):
+    site = just_deployed
+    with Receiver() as receiver:
+        site.configure(webhook_toml(webhook_config(tmp_path, portal={"url": receiver.url})))
+        said = imported(site, site.server.accounting)
+        assert "3 new events" in said
+        assert "Left 2 records" in said
+        assert site.command("pbslife", "collect", "--once").returncode == 0
+    kinds = [event["type"].removeprefix("pbs.job.") for event in sent(receiver)]
+    assert kinds == ["submit.requested", "queued", "alter.requested", "altered"]
+    assert "pbs.job.ended" in site.types("0")
+
+
+@pytest.mark.fake_only
+def test_a_collector_that_never_started_can_be_retired(just_deployed):
+    site = just_deployed
+    assert "pbslife retire mars" in imported(site, site.server.accounting)
+    assert site.command("pbslife", "retire", "mars").returncode == 0
+    assert "2 new events" in imported(site, site.server.accounting)
+
+
+@pytest.mark.fake_only
+def test_a_store_beside_the_collectors_gets_every_record(just_deployed, tmp_path):
+    site = just_deployed
+    site.drain()
+    reply = site.command("pbslife", "import", site.server.accounting, "--store", tmp_path / "study.db")
+    assert "5 new events" in reply.stdout
