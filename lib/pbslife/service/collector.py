@@ -16,6 +16,7 @@ from pbslife.bank.enforcement.chores import Background
 from pbslife.bank.enforcement.enforcer import Enforcer
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
+from pbslife.events.model import Problem
 from pbslife.history.fold import nothing_folded
 from pbslife.history.progress import Progress
 from pbslife.outputs.webhooks.dispatcher import Dispatcher
@@ -28,7 +29,7 @@ from pbslife.service.safeguard import Safeguard
 from pbslife.service.watcher.watcher import Watcher
 from pbslife.sources.follower import LogFollower, cursor_position
 from pbslife.sources.merge import Batch, Merger
-from pbslife.sources.spool import SpoolReader
+from pbslife.sources.spool import NOT_KEPT, SpoolReader
 from pbslife.store import clusters, log_files, marks
 from pbslife.store.database import Store
 from pbslife.store.errors import StoreFailedError, StoreUnavailableError
@@ -98,7 +99,18 @@ class Collector:
             server=server.cluster, timezone=self._config.timezone or status.timezone
         )
         self._spool = SpoolReader(server.spool, self.cluster, status.spool_cursor)
+        if status.caught_up_at is None and self._spool.is_place_gone:
+            self._report_gap()
         self._merger = Merger(self._spool, status.spool_cursor, self._follower())
+
+    def _report_gap(self) -> None:
+        """Only after a restore is that a loss. Otherwise, a file goes once all its events are stored."""
+        place = f"{self._server.spool} (at {self._status.spool_cursor})"
+        message = "the backup is older than the spool's files, so hooks' events between the two are missing"
+        with self._store.write() as connection:
+            problems = [Problem(NOT_KEPT, place, message)]
+            clusters.save_problems(connection, self.cluster, problems, int(self._clock()))
+        log.warning("%s: %s: %s", place, NOT_KEPT, message)
 
     def _follower(self) -> LogFollower:
         status, zone = self._status, self._config.zone

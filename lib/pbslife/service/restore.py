@@ -24,6 +24,7 @@ from pbslife.service.collector import HEARTBEAT_SECONDS
 from pbslife.service.collector_lock import collector_lock
 from pbslife.service.lost_acts import LostActs, lost_acts
 from pbslife.service.own_store import hand_to_collector
+from pbslife.service.unspooled import carry_unspooled
 from pbslife.service.upgrade import open_store
 from pbslife.store import clusters, replacement, restores, revocations, schema
 from pbslife.store.copy import copy_store
@@ -53,6 +54,11 @@ class _Salvage(NamedTuple):
     last_seq: int = 0
     lost: LostActs | None = None
 
+    @property
+    def is_sequel(self) -> bool:
+        """Whether the replaced store has all that has happened since the backup."""
+        return self.lost is not None
+
 
 def restore_store(config: Config, server: PbsServer | None, backup: str, now: int) -> Restored:
     """`server` is this host's, if it has one."""
@@ -71,12 +77,21 @@ def restore_store(config: Config, server: PbsServer | None, backup: str, now: in
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="restoring-", dir=beside))
         staged = Path(scratch, "backup.db")
         with _checked_copy(backup, staged) as new, new.write() as connection:
-            count = restores.count_events(connection)
+            count, backup_seq = restores.count_events(connection), last_seq(connection)
             salvage = _salvage(location, connection, config, now)
             if folder and own_cluster:
                 hand_to_collector(connection, folder, own_cluster, salvage.last_seq, now)
             else:
                 restores.note_restore(connection, last_seq(connection), salvage.last_seq, now)
+            if server and own_cluster and salvage.is_sequel:
+                # A store that cannot be read to its end leaves the gap open, and the collector reports it.
+                with (
+                    suppress(StoreFailedError),
+                    Database(location) as present,
+                    present.read() as old,
+                    connection.begin_nested(),
+                ):
+                    carry_unspooled(old, connection, config, server.spool, own_cluster, backup_seq)
             for place in filter(None, (folder, revocations.folder_beside(path))):
                 revocations.revoke_again(connection, revocations.read_list(place / revocations.FILE))
         label = time.strftime("replaced-%Y%m%d-%H%M%S", time.localtime(now))

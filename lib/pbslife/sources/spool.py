@@ -31,6 +31,7 @@ SEAL_BYTES = 8 << 20
 SEAL_SECONDS = 86400
 DAMAGED = "damaged spool line"
 LOST = "lost hook events"
+NOT_KEPT = "spool file no longer kept"
 
 _TYPES = {
     "queuejob": types.JOB_SUBMIT_REQUESTED,
@@ -72,6 +73,15 @@ class SpoolReader:
         self._cursor = Cursor.parse(cursor)
         self._kept = KeptSpool(folder / KEPT)
         self._again: Iterator[Reading] | None = self._kept_readings(self._cursor, self._kept_from_cursor())
+
+    @property
+    def is_place_gone(self) -> bool:
+        """Whether the cursor's file is neither in the spool nor kept, so that later ones may be gone too."""
+        known = [
+            *(identity for _, _, identity in self._files()),
+            *(file.identity for file in self._kept.files),
+        ]
+        return self._cursor.file not in ("", *known)
 
     def read(self, limit: int) -> list[Reading]:
         """The next whole lines, in order, and any losses that the hooks have counted since the last call."""

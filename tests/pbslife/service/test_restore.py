@@ -329,3 +329,29 @@ def test_a_backup_of_an_older_schema_is_upgraded_on_the_way(site, tmp_path):
     assert [job["cpu_seconds"] for job in jobs] == [8 * 2400]
     with site.store.read() as connection:
         assert last_seq(connection) > 10**15
+
+
+@pytest.mark.parametrize(
+    ("site", "method"),
+    [("sqlite", restore), ("postgresql", restore), ("sqlite", lost_and_restored)],
+    indirect=["site"],
+)
+def test_hooks_events_from_before_the_kept_spool_come_back_or_are_reported(site, method):
+    site.submit("-q parked -l walltime=1:00:00")
+    site.collect()
+    backup = backed_up(site)
+    site.reserve("-D 1:00:00 -l select=1:ncpus=2")
+    for days in (1, 8, 8, 8):
+        site.collect(after=days * DAY)
+        site.submit("-l walltime=1:00:00", seconds=60)
+    site.collect(after=HOUR)
+    seen, balance = site.events(), site.balance("chem")
+    method(site, backup)
+    complaints = red(site)
+    if method is restore:
+        assert {event["id"]: event["data"] for event in site.events()} == {
+            event["id"]: event["data"] for event in seen
+        }
+        assert (site.balance("chem"), site.findings(), complaints) == (balance, [], [])
+    else:
+        assert ["hooks' events between the two are missing" in message for message in complaints] == [True]
