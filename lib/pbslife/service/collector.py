@@ -33,11 +33,11 @@ from pbslife.sources.spool import NOT_KEPT, SpoolReader
 from pbslife.store import clusters, log_files, marks
 from pbslife.store.database import Store
 from pbslife.store.errors import StoreFailedError, StoreUnavailableError
+from pbslife.store.heartbeats import HEARTBEAT_SECONDS
 
 BATCH_SIZE = 1000
 POLL_SECONDS = 0.1
 RETRY_SECONDS = 2
-HEARTBEAT_SECONDS = 20
 REPEAT_COMPLAINT_SECONDS = 60
 
 log = logging.getLogger(__name__)

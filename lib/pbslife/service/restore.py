@@ -20,23 +20,21 @@ from pbslife.bank.settlement import outdated_terms
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
 from pbslife.pbs_server import PbsServer
-from pbslife.service.collector import HEARTBEAT_SECONDS
 from pbslife.service.collector_lock import collector_lock
 from pbslife.service.lost_acts import LostActs, lost_acts
 from pbslife.service.own_store import hand_to_collector
 from pbslife.service.unspooled import carry_unspooled
 from pbslife.service.upgrade import open_store
-from pbslife.store import clusters, replacement, restores, revocations, schema
+from pbslife.store import replacement, restores, revocations, schema
 from pbslife.store.copy import copy_store
 from pbslife.store.database import Database, Store, sqlite_path
 from pbslife.store.errors import StoreDamagedError, StoreFailedError
+from pbslife.store.heartbeats import heartbeats, running_collector
 from pbslife.store.integrity import verify
 from pbslife.store.stream import last_seq
 from pbslife.store.tables.bank import bank_entries
 from pbslife.store.tables.events import events
 from pbslife.store.tables.service import tokens
-
-HEARTBEAT_WAIT_SECONDS = HEARTBEAT_SECONDS + 5
 
 _FIRST_EVENT = select(events.c.seq, events.c.id).order_by(events.c.seq).limit(1)
 _STOP = "is running. Stop it, restore, and start it again; nothing is changed"
@@ -70,7 +68,8 @@ def restore_store(config: Config, server: PbsServer | None, backup: str, now: in
     with ExitStack() as stack:
         if folder:
             stack.enter_context(collector_lock(folder, f"the collector {_STOP}"))
-        _refuse_other_collectors(location, own_cluster, now)
+        if running := running_collector(lambda: _other_heartbeats(location, own_cluster)):
+            raise PbslifeError(f"the collector of {running} {_STOP}")
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
         beside = path.resolve().parent if path else None
@@ -106,23 +105,10 @@ def _is_same_file(path: Path, other: Path | None) -> bool:
     return other is not None and other.exists() and path.samefile(other)
 
 
-def _refuse_other_collectors(location: str, own_cluster: str | None, now: int) -> None:
-    """Their locks are on their own hosts, so they show only by writing."""
-    before = _heartbeats(location)
-    recent = [name for name, seen_at in before.items() if abs(now - seen_at) < 2 * HEARTBEAT_WAIT_SECONDS]
-    others = [name for name in recent if name != own_cluster]
-    deadline = time.monotonic() + HEARTBEAT_WAIT_SECONDS
-    while others and time.monotonic() < deadline:
-        time.sleep(0.2)
-        after = _heartbeats(location)
-        if running := [name for name in others if after.get(name) != before[name]]:
-            raise PbslifeError(f"the collector of {running[0]} {_STOP}")
-
-
-def _heartbeats(location: str) -> dict[str, int]:
+def _other_heartbeats(location: str, own_cluster: str | None) -> dict[str, int]:
     if _exists(location):
         with suppress(StoreFailedError), Database(location) as present, present.read() as connection:
-            return {one.name: one.seen_at for one in clusters.all_clusters(connection) if one.seen_at}
+            return {name: at for name, at in heartbeats(connection).items() if name != own_cluster}
     return {}
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, select
 
 from pbslife.config import Config
 from pbslife.events.model import Event
+from pbslife.events.types import ACCOUNT_PREFIX
 from pbslife.service.ingest import ingest
 from pbslife.sources.spool import Cursor, SpoolReader
 from pbslife.store.clusters import cluster_status, save_cluster
@@ -32,7 +33,7 @@ def carry_unspooled(
         select(events)
         .filter_by(cluster=cluster, live=True, record=None)
         # The bank makes its accounts' events again.
-        .where(events.c.seq > after, ~events.c.type.startswith("pbs.account."))
+        .where(events.c.seq > after, ~events.c.type.startswith(ACCOUNT_PREFIX))
         .order_by(events.c.seq)
         .execution_options(yield_per=1000)
     )

@@ -23,6 +23,7 @@ from pbslife.store.errors import (
     StoreUnavailableError,
     store_error,
 )
+from pbslife.store.heartbeats import heartbeats, running_collector
 from pbslife.store.tables.upkeep import refolds
 
 __all__ = [
@@ -128,12 +129,23 @@ class Store(Database):
             self.close()
             raise
 
+    def _older_heartbeats(self) -> dict[str, int]:
+        """There are none once another command has migrated the store."""
+        with self.read() as connection:
+            return {} if schema.stored_revision(connection) == schema.REVISION else heartbeats(connection)
+
     def _prepare(self, create: bool) -> None:
         with self.read() as connection:
             revision = schema.stored_revision(connection)
         if revision is None and not create:
             raise PbslifeError(
                 f"{self.location} is not a pbslife store; `pbslife import` or `collect` makes one"
+            )
+        if revision and revision < schema.REVISION and (running := running_collector(self._older_heartbeats)):
+            # It would go on storing events and charging in the old way, and nothing would correct those.
+            raise PbslifeError(
+                f"{self.location} must be upgraded, but an older pbslife is collecting {running} into it. "
+                "Stop that collector first; nothing is changed."
             )
         if revision != schema.REVISION:
             try:

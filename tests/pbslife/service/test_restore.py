@@ -11,9 +11,8 @@ from pathlib import Path
 import pytest
 
 from pbslife.admin.doctor import Status, examine
-from pbslife.service import restore as restore_module
 from pbslife.service.safeguard import StorePutBackError
-from pbslife.store import clusters, restores, schema
+from pbslife.store import clusters, heartbeats, restores, schema
 from pbslife.store.copy import copy_table
 from pbslife.store.database import Store
 from pbslife.store.stream import last_seq
@@ -191,7 +190,7 @@ def test_it_refuses_while_another_clusters_collector_writes(site, monkeypatch):
     finally:
         done.set()
         other.join()
-    monkeypatch.setattr(restore_module, "HEARTBEAT_WAIT_SECONDS", 0.5)
+    monkeypatch.setattr(heartbeats, "HEARTBEAT_WAIT_SECONDS", 0.5)
     assert "Nothing has to be entered again" in restore(site, backup)
 
 

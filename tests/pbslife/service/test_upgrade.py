@@ -2,6 +2,8 @@
 
 import json
 import sqlite3
+import threading
+import time
 from contextlib import closing
 
 import pytest
@@ -9,9 +11,10 @@ import sqlalchemy
 from alembic import command
 
 from pbslife.service import refold, upgrade
-from pbslife.store import schema
+from pbslife.store import heartbeats, schema
 from pbslife.store.database import Database, Store
 from pbslife.store.errors import HistoryOutdatedError, StoreFailedError
+from pbslife.store.tables.events import clusters
 from tests.support import cli
 from tests.support.logs import DATA
 from tests.support.receiver import Receiver, webhook_config, webhook_toml
@@ -131,3 +134,29 @@ def test_a_replay_sends_the_hooks_stored_events_and_no_imported_one(old, cluster
     sent = [event for post in receiver.accepted for event in post.events]
     assert "pbs.job.submit.requested" in {event["type"] for event in sent}
     assert {event["source"] for event in sent} == {"/pbs/mars"}
+
+
+def test_a_store_is_not_upgraded_under_an_old_collector(old, tmp_path, mocker):
+    done = threading.Event()
+
+    def beat():
+        with Database(old) as database, database.write() as connection:
+            connection.execute(clusters.update().values(seen_at=int(time.time())))
+
+    def keep_beating():
+        while not done.wait(0.05):
+            beat()
+
+    beat()
+    collector = threading.Thread(target=keep_beating)
+    collector.start()
+    try:
+        reply = cli.run("pbslife", "store", "copy", tmp_path / "backup.db")
+    finally:
+        done.set()
+        collector.join()
+    assert "an older pbslife is collecting mars" in reply.stderr
+    with Database(old) as database, database.read() as connection:
+        assert schema.stored_revision(connection) == "0001"
+    mocker.patch.object(heartbeats, "HEARTBEAT_WAIT_SECONDS", 1)
+    assert_history_is_right()

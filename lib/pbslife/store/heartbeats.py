@@ -1,0 +1,32 @@
+"""Tells which collectors are running. Their locks are on their own hosts, so they show only by writing."""
+
+import time
+from collections.abc import Callable, Mapping
+
+from sqlalchemy import Connection, select
+
+from pbslife.store.tables.events import clusters
+
+HEARTBEAT_SECONDS = 20
+HEARTBEAT_WAIT_SECONDS = HEARTBEAT_SECONDS + 5
+
+
+def heartbeats(connection: Connection) -> dict[str, int]:
+    """When each cluster's collector last wrote. It works on every schema."""
+    rows = connection.execute(select(clusters.c.name, clusters.c.seen_at))
+    return {name: seen_at for name, seen_at in rows if seen_at}
+
+
+def running_collector(read: Callable[[], Mapping[str, int]]) -> str | None:
+    """The cluster of one that writes within a heartbeat. It waits only if one has written lately."""
+    before = read()
+    recent = [name for name, at in before.items() if abs(time.time() - at) < 2 * HEARTBEAT_WAIT_SECONDS]
+    deadline = time.monotonic() + HEARTBEAT_WAIT_SECONDS
+    while recent and time.monotonic() < deadline:
+        time.sleep(0.2)
+        after = read()
+        if not after:
+            break
+        if running := [name for name in recent if after.get(name) != before[name]]:
+            return running[0]
+    return None
