@@ -23,6 +23,7 @@ from pbslife.pbs_server import PbsServer
 from pbslife.service.collector_lock import collector_lock
 from pbslife.service.lost_acts import LostActs, lost_acts
 from pbslife.service.own_store import hand_to_collector
+from pbslife.service.safeguard import PUT_BACK, is_put_back_by_hand, kept_mark
 from pbslife.service.unspooled import carry_unspooled
 from pbslife.service.upgrade import open_store
 from pbslife.store import replacement, restores, revocations, schema
@@ -31,9 +32,10 @@ from pbslife.store.database import Database, Store, sqlite_path
 from pbslife.store.errors import StoreDamagedError, StoreFailedError
 from pbslife.store.heartbeats import heartbeats, running_collector
 from pbslife.store.integrity import verify
+from pbslife.store.marks import Mark, is_mixture
 from pbslife.store.stream import last_seq
 from pbslife.store.tables.bank import bank_entries
-from pbslife.store.tables.events import events
+from pbslife.store.tables.events import events, problems
 from pbslife.store.tables.service import tokens
 
 _FIRST_EVENT = select(events.c.seq, events.c.id).order_by(events.c.seq).limit(1)
@@ -45,7 +47,7 @@ class Restored(NamedTuple):
     events: int
     kept_as: str | None
     lost: LostActs | None
-    """What must be entered again. None if there was no store to tell, or it could not be read."""
+    """What must be entered again. None if the replaced store was missing, unreadable or not whole."""
 
 
 class _Salvage(NamedTuple):
@@ -77,7 +79,8 @@ def restore_store(config: Config, server: PbsServer | None, backup: str, now: in
         staged = Path(scratch, "backup.db")
         with _checked_copy(backup, staged) as new, new.write() as connection:
             count, backup_seq = restores.count_events(connection), last_seq(connection)
-            salvage = _salvage(location, connection, config, now)
+            kept = kept_mark(folder, own_cluster) if folder and own_cluster else None
+            salvage = _salvage(location, connection, config, kept, now)
             if folder and own_cluster:
                 hand_to_collector(connection, folder, own_cluster, salvage.last_seq, now)
             else:
@@ -160,7 +163,7 @@ def _copy_file(path: Path, staged: Path) -> None:
             shutil.copyfile(part, f"{staged}{suffix}")
 
 
-def _salvage(location: str, new: Connection, config: Config, now: int) -> _Salvage:
+def _salvage(location: str, new: Connection, config: Config, kept: Mark | None, now: int) -> _Salvage:
     """Take from the store that is to be replaced what is safe to take, as far as it can be read."""
     found = _Salvage()
     if _exists(location):
@@ -169,15 +172,25 @@ def _salvage(location: str, new: Connection, config: Config, now: int) -> _Salva
                 return found
             _carry_tokens(old, new)
             found = found._replace(last_seq=old.scalar(select(func.max(events.c.seq))) or 0)
+            if not _is_sequel(old, new, kept):
+                return found
+            _carry_terms(old, new, now)
             lost = lost_acts(old, new, config.zone)
             imported = select(func.count()).where(events.c.seq > last_seq(new), events.c.live.is_(False))
             if count := old.scalar(imported):
                 lost.before_collecting.append(f"# {count:,} imported events: run pbslife import again")
-            # A store that a collector has made in the place of a lost one cannot tell what that one had.
-            if new.execute(_FIRST_EVENT).first() in (None, old.execute(_FIRST_EVENT).first()):
-                _carry_terms(old, new, now)
-                found = found._replace(lost=lost)
+            found = found._replace(lost=lost)
     return found
+
+
+def _is_sequel(old: Connection, new: Connection, kept: Mark | None) -> bool:
+    """A store that was made anew, or was itself put back by hand, cannot tell what the one before it had."""
+    if new.execute(_FIRST_EVENT).first() not in (None, old.execute(_FIRST_EVENT).first()):
+        return False
+    if is_mixture(old) or (kept and is_put_back_by_hand(old, kept)):
+        return False
+    put_backs = select(problems.c.place).filter_by(kind=PUT_BACK)
+    return set(old.scalars(put_backs)) <= set(new.scalars(put_backs))
 
 
 def _carry_terms(old: Connection, new: Connection, now: int) -> None:

@@ -265,7 +265,7 @@ def test_a_copy_under_an_old_wal_file_is_whole_or_reported(site, jobs_in_wal):
     wal.write_bytes(stale)
     assert any("is damaged" in message for message in wrong(site))
     assert "is damaged" in site.command("pbslife", "collect", "--once").stderr
-    restore(site, backup)
+    assert "could not tell what is lost" in restore(site, backup)
     assert [event["id"] for event in site.events()] == ids
 
 
@@ -354,3 +354,17 @@ def test_hooks_events_from_before_the_kept_spool_come_back_or_are_reported(site,
         assert (site.balance("chem"), site.findings(), complaints) == (balance, [], [])
     else:
         assert ["hooks' events between the two are missing" in message for message in complaints] == [True]
+
+
+@on_both_engines
+@pytest.mark.parametrize("is_noticed", [False, True])
+def test_a_store_that_was_put_back_by_hand_does_not_claim_to_know_what_is_lost(site, is_noticed):
+    site.submit("-q parked -l walltime=1:00:00")
+    site.collect()
+    backup = backed_up(site)
+    site.deposit("chem", 3)
+    site.collect(after=60)
+    by_hand(site, backup)
+    if is_noticed:
+        site.collect()
+    assert "could not tell what is lost" in restore(site, backup)
