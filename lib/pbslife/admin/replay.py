@@ -20,12 +20,12 @@ from pbslife.errors import PbslifeError
 from pbslife.events.data import RESOURCE
 from pbslife.events.values import DURATIONS, chunks, integer, seconds
 from pbslife.history.queries.model import JobRow
+from pbslife.hook.gate.rules import NO_PROJECT
 from pbslife.times import duration_text
 
 ACCEPTED, CHANGED, REFUSED, HOOK_FAILED = "accepted", "changed", "refused", "hook failed"
 
 _FOR_EVER = ("--", "/bin/sleep", "99999d")
-_DEFAULT_PROJECT = "_pbs_project_default"
 _MOST_CPUS_PLACED = 1_000_000
 """The simulation keeps a slot for each cpu in use."""
 
@@ -157,7 +157,7 @@ def _options(job: JobRow, select: str | None) -> list[str]:
         # TORQUE allows names that qsub -N does not.
         ("-N", re.sub(r"[^\w+.-]", "_", job["name"] or "", flags=re.ASCII)[:236]),
         ("-A", job["account"]),
-        ("-P", job["project"] != _DEFAULT_PROJECT and job["project"]),
+        ("-P", job["project"] != NO_PROJECT and job["project"]),
         ("-q", job["queue"]),
         ("-J", subjobs and subjobs > 1 and f"1-{subjobs}"),
         ("-l", select and f"select={select}"),

@@ -14,11 +14,11 @@ from pbslife.history import records
 from pbslife.history.occurrences import placements
 from pbslife.history.records import Occurrence, Reservation, Run
 from pbslife.hook import pricing
+from pbslife.hook.gate.rules import NO_PROJECT
 from pbslife.hook.resources import Site, exclusive_size
 from pbslife.times import duration_text
 
 AUTHOR = "pbslife"
-NO_PROJECT = "_pbs_project_default"
 _MOST = 10**9 * pricing.UNITS_PER_HOUR
 """Far above any real charge. It keeps an absurd record from overflowing a column and halting collection."""
 
@@ -133,10 +133,18 @@ def run_usages(runs: Iterable[Run]) -> list[Usage]:
             run.cpu_seconds,
             run.gpu_seconds,
             run.memory_mb_seconds,
-            f"run of {_size(run.cpus, run.gpus)} for {duration_text(run.seconds)}"
-            + ", until it was last seen" * (run.outcome == records.LOST),
+            _run_text(run),
         )
     return list(found.values())
+
+
+def _run_text(run: Run) -> str:
+    text = f"run of {_size(run.cpus, run.gpus)} for {duration_text(run.seconds)}"
+    unchanged = run.cpus * run.seconds, run.gpus * run.seconds
+    if run.seconds and (run.cpu_seconds, run.gpu_seconds) != unchanged:
+        cpus, gpus = (round(used / run.seconds, 2) for used in (run.cpu_seconds, run.gpu_seconds))
+        text += f", with {_size(cpus, gpus)} on average, as its nodes changed"
+    return text + ", until it was last seen" * (run.outcome == records.LOST)
 
 
 def occurrence_usage(occurrence: Occurrence, reservation: Reservation, site: Site) -> Usage:
@@ -203,6 +211,6 @@ def charge_for(
     )
 
 
-def _size(cpus: int, gpus: int) -> str:
-    text = f"{cpus} cpu{'s' * (cpus != 1)}"
-    return f"{text} and {gpus} gpu{'s' * (gpus != 1)}" if gpus else text
+def _size(cpus: float, gpus: float) -> str:
+    text = f"{cpus:.15g} cpu{'s' * (cpus != 1)}"
+    return f"{text} and {gpus:.15g} gpu{'s' * (gpus != 1)}" if gpus else text

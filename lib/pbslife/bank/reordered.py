@@ -2,8 +2,8 @@
 
 from sqlalchemy import Connection, select
 
-from pbslife.bank.charges import NO_PROJECT
 from pbslife.history.records import Reservation, Run
+from pbslife.hook.gate.rules import NO_PROJECT
 from pbslife.store.stream import starts_with
 from pbslife.store.tables.history import reservations
 

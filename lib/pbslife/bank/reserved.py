@@ -7,11 +7,12 @@ from sqlalchemy import Connection, and_, func, select, text
 
 from pbslife.bank import clusters
 from pbslife.bank.accounts import Lookup
-from pbslife.bank.charges import NO_PROJECT, Usage, current_terms, occurrence_usage
+from pbslife.bank.charges import Usage, current_terms, occurrence_usage
 from pbslife.bank.records import BY_ACCOUNT, Settings
 from pbslife.events.fields import record_fields
 from pbslife.history import records
 from pbslife.history.records import Occurrence, Reservation, Run
+from pbslife.hook.gate.rules import NO_PROJECT
 from pbslife.hook.resources import Site
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import jobs, occurrences, reservations, runs

@@ -44,6 +44,8 @@ class Reader:
 
     def default_account(self, user: str | None) -> UserRow:
         user = user or self.caller
+        if self.bank.caller() not in (None, user):
+            raise PbslifeError(f"only {user} and admins may see {user}'s default account")
         rows = self.bank.users(MemberQuery(cluster=self.config.cluster, user=(user,)))
         if not rows:
             raise PbslifeError(

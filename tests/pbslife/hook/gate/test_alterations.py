@@ -207,6 +207,9 @@ def test_released_node_is_committed_until_its_release_whatever_the_walltime(site
     site.collect(after=hours * HOUR)
     assert site.committed() == 0
     assert site.balance("chem").available == enforced
+    average = round((first + (hours - 1) * then) / hours, 2)
+    reason = f"run of {first} cpus for {hours}:00:00, with {average} cpus on average"
+    assert reason in site.command("sbank", "transactions", "--format", "csv").stdout
 
 
 def test_job_that_has_released_a_node_commits_it_again_when_it_is_requeued(site):

@@ -117,6 +117,13 @@ def test_a_member_gets_the_accounts_whole_use_or_is_told_that_it_is_not(shared_a
     assert all(row["max_wait_seconds"] is None for row in rows if row.get("user") == "bob")
 
 
+def test_a_member_is_told_that_anothers_default_account_is_private(shared_account):
+    refused = run("sbank", "user", "account", "-u", "bob")
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert "only bob and admins may see bob's default account" in refused.stderr
+    assert run("sbank", "user", "account", "-u", "alice").stdout.lower() == "chem\n"
+
+
 def test_every_listing_that_is_kept_to_the_caller_says_so(shared_account):
     for command in (
         *("pbslife jobs --account chem", "pbslife reservations", "pbslife trace 2"),
