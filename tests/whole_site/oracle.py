@@ -73,7 +73,7 @@ class Oracle(ExitStack):
         """For each job that qorder took out of a reservation, the reservation's account."""
         self.endings = {}
         """For each job and subjob that is over, its state in the terms of `pbslife jobs`."""
-        self._windows, self._planned_ends = {}, {}
+        self._windows, self._ends = {}, {}
 
     def __enter__(self):
         # With no job history the server forgets at once how a job ended, and a subjob's end it never keeps.
@@ -105,8 +105,7 @@ class Oracle(ExitStack):
         That holds even if the server was down for a part of it, or maintenance has taken one of its nodes.
         """
         window, now = reservation.current, self.cluster.now
-        was_just_shortened = window.end < self._planned_ends.get((reservation.id, window.start), 0)
-        end = now if was_just_shortened else min(now, window.end)
+        end = min(now, self._ends.get((reservation.id, window.start), window.end))
         self._windows[reservation.id, window.start] = Window(
             account_of(reservation), _size(reservation), max(end - window.start, 0)
         )
@@ -114,7 +113,10 @@ class Oracle(ExitStack):
     def look(self):
         """Call it after each command."""
         self.submitted |= {job.id: job for job in self.server.jobs.values() if not job.parent}
-        self._planned_ends = {(one.id, one.current.start): one.current.end for one in self.reservations()}
+        for one in self.reservations():
+            # One that is cut back to an end in the past has held its nodes until now.
+            key, end = (one.id, one.current.start), one.current.end
+            self._ends[key] = max(end, min(self.cluster.now, self._ends.get(key, end)))
 
     def live_jobs(self, states="QHWBRS"):
         """Jobs, arrays and started subjobs in any of these states."""
