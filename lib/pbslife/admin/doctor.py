@@ -41,6 +41,7 @@ from pbslife.sources import spool
 from pbslife.sources.follower import log_sizes
 from pbslife.store.clusters import ClusterStatus, cluster_status, problems_since
 from pbslife.store.database import Store
+from pbslife.store.errors import HistoryOutdatedError
 from pbslife.store.integrity import begin_verifying
 from pbslife.store.log_files import bytes_read
 from pbslife.times import duration_text
@@ -216,6 +217,8 @@ class _Doctor:
         refuse_strange_store(self.config, self.server)
         kept = safeguard.kept_mark(self.server.folder, self.cluster)
         with Store(self.config.store_location) as store:
+            if store.is_history_outdated():
+                raise HistoryOutdatedError(store.location)
             try:
                 begin_verifying(store).result(safeguard.VERIFY_WAIT_SECONDS)
                 healthy = f"{store.location} is sound"

@@ -17,7 +17,6 @@ from sqlalchemy import URL, Column, Connection, Engine, Table, create_engine, ev
 from pbslife.errors import PbslifeError
 from pbslife.store import schema
 from pbslife.store.errors import (
-    HistoryOutdatedError,
     StoreDamagedError,
     StoreFailedError,
     StoreUnavailableError,
@@ -118,7 +117,8 @@ class Database:
 class Store(Database):
     """A database that has this version's schema. Opening an older one migrates it.
 
-    That can outdate the history. `service.upgrade.open_store` derives it again; until then, this refuses.
+    Its events can then be read at once. To read its history, use `service.upgrade.open_store`, which
+    derives that again where a migration has outdated it.
     """
 
     def __init__(self, location: str | Path, *, create: bool = False) -> None:
@@ -158,9 +158,10 @@ class Store(Database):
                     f"the store is of an older pbslife, and this command could not upgrade it ({error}). "
                     "If this user may only read it, start `pbslife collect`, which upgrades it."
                 ) from error
+
+    def is_history_outdated(self) -> bool:
         with self.read() as connection:
-            if connection.execute(refolds.select()).first():
-                raise HistoryOutdatedError(self.location)
+            return connection.execute(refolds.select()).first() is not None
 
 
 def batches(items: Iterable[T], size: int = 900) -> Iterator[list[T]]:

@@ -2,9 +2,12 @@
 
 import json
 import sqlite3
+import subprocess
+import sys
 import threading
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 import sqlalchemy
@@ -13,7 +16,7 @@ from alembic import command
 from pbslife.service import refold, upgrade
 from pbslife.store import heartbeats, schema
 from pbslife.store.database import Database, Store
-from pbslife.store.errors import HistoryOutdatedError, StoreFailedError
+from pbslife.store.errors import StoreFailedError
 from pbslife.store.tables.events import clusters
 from tests.support import cli
 from tests.support.logs import DATA
@@ -86,8 +89,8 @@ def test_an_interrupted_upgrade_shows_nothing_wrong_and_goes_on_where_it_stopped
     mocker.patch.object(refold, "refold_after", killed_once)
     with pytest.raises(KeyboardInterrupt):
         upgrade.open_store(old)
-    with pytest.raises(HistoryOutdatedError, match="pbslife collect"):
-        Store(old)
+    with Store(old) as store:
+        assert store.is_history_outdated()
     assert_history_is_right()
     assert begun[:4] == ["", "0.mars", "1.mars", "1.mars"]
 
@@ -95,8 +98,7 @@ def test_an_interrupted_upgrade_shows_nothing_wrong_and_goes_on_where_it_stopped
 @pytest.mark.parametrize("is_migrated", [False, True])
 def test_one_who_may_only_read_is_told_what_to_do(old, is_migrated):
     if is_migrated:
-        with pytest.raises(HistoryOutdatedError):
-            Store(old)
+        Store(old).close()
 
     def deny_writing(connection, _):
         if isinstance(connection, sqlite3.Connection):
@@ -159,4 +161,15 @@ def test_a_store_is_not_upgraded_under_an_old_collector(old, tmp_path, mocker):
     with Database(old) as database, database.read() as connection:
         assert schema.stored_revision(connection) == "0001"
     mocker.patch.object(heartbeats, "HEARTBEAT_WAIT_SECONDS", 1)
+    assert_history_is_right()
+
+
+@pytest.mark.fake_only
+def test_a_sites_own_program_can_be_the_first_to_open_it(old, cluster, tmp_path):
+    script = Path(__file__).parents[3] / "examples" / "store_consumer.py"
+    printed = subprocess.check_output([sys.executable, script, old, tmp_path / "position"])
+    with Site(cluster, tmp_path, store=old) as site:
+        assert "must be derived again" in site.command("pbslife", "doctor", "--format", "json").stdout
+    ids = {json.loads(line)["id"] for line in printed.splitlines()}
+    assert ids == {event["id"] for event in cli.listing("pbslife", "events")}
     assert_history_is_right()
