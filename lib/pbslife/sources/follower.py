@@ -4,8 +4,10 @@ PBS writes to the file of the clock's day. A clock that was wrong leaves a later
 earlier one, so every file has a position of its own and any that grows is read.
 """
 
+import errno
 import os
 import re
+import stat
 from collections.abc import Mapping
 from datetime import tzinfo
 from pathlib import Path
@@ -91,7 +93,11 @@ class LogFollower:
 
 
 def _status(folder: Path, name: str) -> os.stat_result | None:
+    """None for a folder, a pipe or a broken link that is named like a day, as for a file that is gone."""
     try:
-        return os.stat(f"{folder}/{name}")
-    except FileNotFoundError:
-        return None
+        status = os.stat(f"{folder}/{name}")
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            return None
+        raise
+    return status if stat.S_ISREG(status.st_mode) else None

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -194,3 +195,16 @@ def test_the_commands_collect_and_follow(server, tmp_path):
                 assert stop(collector) == 0
         with store.read() as connection:
             assert last_seq(connection) == 8
+
+
+@pytest.mark.fake_only
+@pytest.mark.parametrize("make", [Path.mkdir, os.mkfifo, lambda path: path.symlink_to(path.name)])
+def test_what_is_named_like_a_day_and_is_no_file_is_passed_over(site, make):
+    site.drain()
+    for day in ("20010101", "21010101"):
+        make(site.server.accounting / day)
+    job = site.run("qsub -h -- /bin/true")
+    reply = site.command("pbslife", "collect", "--once")
+    assert "Stored 2 new events" in reply.stdout, reply.stderr
+    assert "pbs.job.queued" in site.types(job)
+    assert site.complaints() == []
