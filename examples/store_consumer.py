@@ -14,6 +14,7 @@ from pathlib import Path
 from pbslife.events.cloudevent import cloudevent
 from pbslife.events.model import Json
 from pbslife.store.database import Store, StoreUnavailableError
+from pbslife.store.errors import StoreGoneError
 from pbslife.store.stream import EventFilter, events_after
 
 
@@ -47,7 +48,7 @@ def main() -> None:
         while True:
             try:
                 catch_up(store, EventFilter(types=options.type), options.position_file)
-            except StoreUnavailableError:
+            except (StoreUnavailableError, StoreGoneError):
                 if not options.follow:
                     raise
             if not options.follow:

@@ -19,6 +19,7 @@ from pbslife.store import schema
 from pbslife.store.errors import (
     StoreDamagedError,
     StoreFailedError,
+    StoreGoneError,
     StoreUnavailableError,
     store_error,
 )
@@ -99,7 +100,7 @@ class Database:
         try:
             inode = os.stat(self.location).st_ino
         except FileNotFoundError:
-            raise StoreDamagedError(self.location, "the file is gone") from None
+            raise StoreGoneError(self.location) from None
         if self._inode not in (None, inode):
             self.engine.dispose()
         self._inode = inode

@@ -36,6 +36,13 @@ class StoreDamagedError(StoreFailedError):
         )
 
 
+class StoreGoneError(StoreDamagedError):
+    """A reader can wait for it to be restored."""
+
+    def __init__(self, location: str) -> None:
+        super().__init__(location, "the file is gone")
+
+
 class HistoryOutdatedError(PbslifeError):
     def __init__(self, location: str) -> None:
         super().__init__(

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
 
 from pbslife.events.model import Event, id_prefix
 from pbslife.store.database import Store, StoreUnavailableError
+from pbslife.store.errors import StoreGoneError
 from pbslife.store.literals import with_literals
 from pbslife.store.tables.events import events
 from pbslife.store.tables.upkeep import restores
@@ -114,10 +115,10 @@ def recent_seq(connection: Connection, wanted: EventFilter, count: int) -> int:
 
 
 def follow(store: Store, seq: int, wanted: EventFilter, on_idle: Callable[[], object]) -> Iterator[Event]:
-    """The events after `seq`, for ever. While the store is away, it waits."""
+    """The events after `seq`, for ever. While the store is away, or moved aside, it waits."""
     while True:
         found: list[Event] = []
-        with suppress(StoreUnavailableError), store.read() as connection:
+        with suppress(StoreUnavailableError, StoreGoneError), store.read() as connection:
             found, seq = events_after(connection, seq, wanted)
         yield from found
         if not found:

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+import sys
 import threading
 import time
 from contextlib import closing
@@ -368,3 +369,25 @@ def test_a_store_that_was_put_back_by_hand_does_not_claim_to_know_what_is_lost(s
     if is_noticed:
         site.collect()
     assert "could not tell what is lost" in restore(site, backup)
+
+
+def test_a_follower_waits_for_a_store_that_is_moved_aside(site, mocker):
+    site.submit("-q parked -l walltime=1:00:00")
+    site.collect()
+    backup, later = backed_up(site), []
+
+    def move_aside():
+        site.crash()
+        site.store.close()
+        for path in site.config_file.parent.glob("pbslife.db*"):
+            path.rename(path.with_name(f"aside-{path.name}"))
+
+    def restore_and_submit():
+        restore(site, backup)
+        later.append(site.submit("-q parked -l walltime=1:00:00"))
+        site.collect()
+
+    steps = [move_aside, restore_and_submit, lambda: sys.exit(0)]
+    mocker.patch("pbslife.store.stream.time").sleep = lambda _: steps.pop(0)()
+    printed = typed(site, "pbslife", "events", "--follow", "--type", "queued", "--format", "json")
+    assert json.loads(printed.splitlines()[-1])["subject"] == later[0]
