@@ -12,7 +12,7 @@ from pbslife.errors import PbslifeError
 from pbslife.server.session import Session
 from pbslife.server.worker import separate_session
 
-COMMAND_TIMEOUT_SECONDS = 120
+ANSWER_SECONDS = 120
 
 
 class Reply(Protocol):
@@ -62,7 +62,7 @@ class PbsServer:
         return reply.stdout
 
 
-def local_server() -> PbsServer:
+def local_server(timeout_seconds: int = ANSWER_SECONDS) -> PbsServer:
     """Find the server as PBS's own commands do: pbs.conf, overridden by the environment."""
     path = Path(os.environ.get("PBS_CONF_FILE", "/etc/pbs.conf"))
     try:
@@ -80,12 +80,12 @@ def local_server() -> PbsServer:
     return PbsServer(
         conf["PBS_SERVER"],
         Path(conf["PBS_HOME"]),
-        partial(_run, installed / "bin"),
-        partial(separate_session, installed / "lib" / "libpbs.so.0"),
+        partial(_run, installed / "bin", timeout_seconds),
+        partial(separate_session, installed / "lib" / "libpbs.so.0", timeout_seconds),
     )
 
 
-def _run(folder: Path, argv: Sequence[str], stdin: str) -> Reply:
+def _run(folder: Path, timeout_seconds: int, argv: Sequence[str], stdin: str) -> Reply:
     try:
         return subprocess.run(
             [folder / argv[0], *argv[1:]],
@@ -93,7 +93,7 @@ def _run(folder: Path, argv: Sequence[str], stdin: str) -> Reply:
             capture_output=True,
             encoding="utf-8",
             errors="replace",
-            timeout=COMMAND_TIMEOUT_SECONDS,
+            timeout=timeout_seconds,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise PbslifeError(f"could not run {argv[0]}: {error}") from None

@@ -62,19 +62,18 @@ def test_server_that_has_gone_gives_no_empty_answer(cluster, session):
 
 def test_missing_library_is_named(tmp_path):
     with pytest.raises(ConnectionError, match=r"libpbs\.so\.0: cannot open"):
-        worker.separate_session(tmp_path / "libpbs.so.0").jobs([])
+        worker.separate_session(tmp_path / "libpbs.so.0", 60).jobs([])
 
 
-def test_process_that_hangs_is_given_up(tmp_path, monkeypatch):
+def test_process_that_hangs_is_given_up(tmp_path):
     os.mkfifo(tmp_path / "libpbs.so.0")
-    monkeypatch.setattr(worker, "ANSWER_SECONDS", 0.5)
     with pytest.raises(ConnectionError, match="has not answered"):
-        worker.separate_session(tmp_path / "libpbs.so.0").jobs([])
+        worker.separate_session(tmp_path / "libpbs.so.0", 0.5).jobs([])
 
 
 def test_closing_ends_a_call_that_waits(tmp_path):
     os.mkfifo(tmp_path / "libpbs.so.0")
-    session = worker.separate_session(tmp_path / "libpbs.so.0")
+    session = worker.separate_session(tmp_path / "libpbs.so.0", 60)
     threading.Timer(0.5, session.close).start()
     with pytest.raises(ConnectionError, match=r"has died|is closed"):
         session.jobs([])

@@ -13,8 +13,8 @@ from sqlalchemy import Connection, func, select
 from pbslife.bank import clusters, earlier_terms, ledger, reserved
 from pbslife.bank.charges import AUTHOR, Usage, charge_for, current_terms, kept_terms, run_usages
 from pbslife.bank.items import Item, ItemKey, items_of
+from pbslife.bank.payers import with_payers
 from pbslife.bank.records import OFF, REFUND, REVERSAL, TRANSFER, Act, Entry, Settings
-from pbslife.bank.reordered import as_charged
 from pbslife.config import Config
 from pbslife.history.records import Folded, Reservation, Run
 from pbslife.store.database import batches
@@ -45,7 +45,7 @@ def settle(connection: Connection, config: Config, folded: Folded, now: int) -> 
         if not any(folded):
             ids = {one.id for one in reserved.live_reservations(connection, settings.name)}
         found = reserved.reservations_named(connection, settings.name, ids)
-        _post(connection, settings, run_batch(connection, own), now)
+        _post(connection, settings, run_batch(connection, settings, own), now)
         _post(connection, settings, reservation_batch(connection, settings, found, now), now)
 
 
@@ -68,17 +68,14 @@ def history_batches(
     for ids in batches(sorted(set(connection.scalars(query)))):
         chosen = select(runs).where(runs.c.cluster == settings.name, runs.c.job_id.in_(ids))
         rows = connection.execute(chosen.order_by(*runs.primary_key))
-        yield run_batch(connection, list(map(Run._make, rows.all())))
+        yield run_batch(connection, settings, list(map(Run._make, rows.all())))
     found = reserved.reservations_since(connection, settings.name, since)
     yield reservation_batch(connection, settings, found, now)
 
 
-def run_batch(connection: Connection, found: list[Run]) -> Batch:
+def run_batch(connection: Connection, settings: Settings, found: list[Run]) -> Batch:
     ended = ((run.job_id, run.job_ctime) for run in found if run.ended_at is not None)
-    return Batch(
-        run_usages(as_charged(connection, run) if run.entered_queue else run for run in found),
-        _earliest(ended),
-    )
+    return Batch(run_usages(with_payers(connection, settings, found)), _earliest(ended))
 
 
 def reservation_batch(

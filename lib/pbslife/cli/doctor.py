@@ -12,6 +12,9 @@ from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import Format, write_listing
 from pbslife.pbs_server import local_server
 
+ANSWER_SECONDS = 15
+"""A monitoring system should hear of a server that hangs, not hang with it."""
+
 app = new_app()
 
 
@@ -20,7 +23,7 @@ def doctor(
     store: StoreOption = None, cluster: ClusterOption = None, form: FormatOption = Format.TABLE
 ) -> None:
     """Check the hooks, the spool and the collector on this PBS server. Exits 1 if something is wrong."""
-    server = local_server()
+    server = local_server(ANSWER_SECONDS)
     try:
         config = load_config(store=store, cluster=cluster)
         findings = examine(server, config, int(time.time()))

@@ -10,7 +10,7 @@ from pbslife.events.model import Event, hook_data, owner_named
 from pbslife.events.values import MAX_NUMBER, epoch, integer, seconds
 from pbslife.history import alterations, records, sizes
 from pbslife.history.entries import SUPERSEDED, Entry, Note, context_text, end_time
-from pbslife.history.queues import ENTERED_QUEUE, after_qorder, reservation_of
+from pbslife.history.queues import REORDERS, after_qorder, reservation_of
 from pbslife.history.records import Job, Run
 from pbslife.history.runs import Runs
 from pbslife.history.sightings import sighting
@@ -67,8 +67,7 @@ class JobFold:
         if event.record in _WHOLE and fields:
             if self._stale_totals:
                 fields = sizes.without_stale(fields, self._stale_totals)
-            if event.record != "Q":
-                fields = after_qorder(self.fields, fields)
+            fields = after_qorder(self.fields, fields, is_move=event.record == "Q")
             context = self._describe(fields)
             self._last_described = self.fields
         handler = self._HANDLERS.get(event.type)
@@ -111,8 +110,15 @@ class JobFold:
         self.fields = fields | kept
         return context_text(data.job_data(kept))
 
-    def _requested(self, event: Event, _: Fields) -> None:
+    def _requested(self, event: Event, fields: Fields) -> None:
         self._request = event
+        self._seen_by_hook(event, fields)
+
+    def _seen_by_hook(self, _: Event, fields: Fields) -> None:
+        """The gate judges a request by the job's queue, which qorder may have changed for a moment only."""
+        queue = fields.get("queue") if "job_state" in fields else None
+        if queue and queue != self.fields.get("queue", queue):
+            self.fields = after_qorder(self.fields, self.fields | {"queue": queue})
 
     def _queued(self, _: Event, fields: Fields) -> None:
         if self.runs.open and "exec_host" in fields and "queue" in fields:
@@ -259,6 +265,7 @@ class JobFold:
 
     _HANDLERS: ClassVar[dict[str, Callable[["JobFold", Event, Fields], None]]] = {
         types.JOB_ALTER_REQUESTED: _requested,
+        types.JOB_MOVE_REQUESTED: _seen_by_hook,
         types.JOB_QUEUED: _queued,
         types.JOB_STARTED: _started,
         types.JOB_CHECKPOINTED: _checkpointed,
@@ -317,7 +324,7 @@ class JobFold:
             len(runs),
             *_sums(runs),
             get("trace_fields"),
-            get(ENTERED_QUEUE),
+            integer(get(REORDERS)),
         )
         return job, runs
 

@@ -1,12 +1,14 @@
 """Follows a job through qorder, which swaps the queues of two jobs and writes no record.
 
-Afterwards the job's records have its new queue, and go on naming the reservation that it was in before.
+It shows when anything but a Q record has the job in another queue than before. The job's records also go on
+naming the reservation that it was in at first.
 """
 
 from pbslife.events.fields import Fields
 
-ENTERED_QUEUE = "entered_queue"
-"""A field of our own: the queue of the job's last Q record, if the job is now in another."""
+# Fields of our own, which a job keeps for life: swapping it back does not undo what was altered meanwhile.
+REORDERS = "reorders"
+LEFT_QUEUE = "left_queue"
 
 
 def reservation_of(fields: Fields) -> str | None:
@@ -14,11 +16,14 @@ def reservation_of(fields: Fields) -> str | None:
     return named if named and named.partition(".")[0] == fields.get("queue") else None
 
 
-def after_qorder(earlier: Fields, fields: Fields) -> Fields:
-    """`fields`, which are not a Q record's, with what `earlier` shows of a swap."""
+def after_qorder(earlier: Fields, fields: Fields, *, is_move: bool = False) -> Fields:
+    """`fields`, with what they and `earlier` show of swaps. `is_move` says that they are a Q record's."""
     before, now = earlier.get("queue"), fields.get("queue")
-    entered = earlier.get(ENTERED_QUEUE, before)
-    if entered == now or not entered or not now:
+    if before and now and before != now and not is_move:
+        left = before if reservation_of(earlier) else earlier.get(LEFT_QUEUE, before)
+        return fields | {REORDERS: str(int(earlier.get(REORDERS, 0)) + 1), LEFT_QUEUE: left}
+    if REORDERS not in earlier:
         return fields
+    kept = {REORDERS: earlier[REORDERS], LEFT_QUEUE: earlier[LEFT_QUEUE]}
     reservation = reservation_of(earlier) if before == now else None
-    return fields | {ENTERED_QUEUE: entered} | ({"resvID": reservation} if reservation else {})
+    return fields | kept | ({"resvID": reservation} if reservation else {})

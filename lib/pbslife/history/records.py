@@ -78,8 +78,8 @@ class Job(NamedTuple):
     """The highest of any run."""
     trace_fields: str | None = None
     """For a job from a workload trace, its original fields: the `trace_fields` of its records."""
-    entered_queue: str | None = None
-    """The queue that it was submitted, routed or moved to, if qorder has since put it in another."""
+    reorders: int | None = None
+    """How often it has been seen that qorder had swapped it into another queue. None if never."""
 
 
 class Run(NamedTuple):
@@ -124,8 +124,8 @@ class Run(NamedTuple):
     memory_mb_seconds: int
     cput_seconds: int | None
     used_memory_bytes: int | None
-    entered_queue: str | None = None
-    """As the job's, when the run began."""
+    left_queue: str | None = None
+    """If qorder has moved its job: the last reservation's queue that it left, or else the first queue."""
     later_sizes: str | None = None
     """While it lasts, for each release of nodes: the seconds that it had run and its new size, in JSON."""
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pbslife.events.fields import SHORT_RUN_SECONDS, Fields
 from pbslife.events.placement import Size
 from pbslife.events.values import seconds
-from pbslife.history.queues import ENTERED_QUEUE
+from pbslife.history.queues import LEFT_QUEUE
 from pbslife.history.records import REQUEUED
 
 _RECORD_LAG_SECONDS = 3
@@ -43,8 +43,8 @@ class RunDraft:
     was_checkpointed: bool = False
     may_be_repeat: bool = False
     """Whether its start record may only repeat that of the run before, which has no end record."""
-    was_watched: bool = False
-    """Whether it has no end record, and ends when the watcher last saw it."""
+    last_seen_at: int | None = None
+    """When the watcher last saw it, if no record tells how long it lasted."""
     has_partial_walltime: bool = False
     """Whether its job had released nodes, after which the end record has only a part of the walltime."""
     restored_walltime: int | None = None
@@ -135,7 +135,22 @@ def has_lost_its_walltime(draft: RunDraft) -> bool:
     )
 
 
+def has_unknown_end(draft: RunDraft) -> bool:
+    """PBS forgets the session and usage of a subjob that is ending when the server stops, and logs its end at
+    the next start."""
+    get = draft.end_fields.get
+    return (
+        get("session") == "0"
+        and get("Exit_status") == "0"
+        and "exec_vnode" in draft.end_fields
+        and "resources_used.walltime" not in draft.end_fields
+        and draft.seconds_until(draft.ended_at or 0) > SHORT_RUN_SECONDS
+    )
+
+
 def run_seconds(draft: RunDraft, end: int) -> int:
+    if has_unknown_end(draft):
+        return _seconds_by_the_clock(draft, min(draft.last_seen_at or draft.started_at, end))
     measured = seconds(draft.end_fields.get("resources_used.walltime"))
     if draft.has_partial_walltime:
         measured, elapsed = draft.restored_walltime, draft.seconds_until(end)
@@ -150,7 +165,7 @@ def run_seconds(draft: RunDraft, end: int) -> int:
     # A longer gap is the time for which PBS waited for a node that had died.
     is_stopped = (
         draft.outcome == REQUEUED
-        and ENTERED_QUEUE in draft.fields
+        and LEFT_QUEUE in draft.fields
         and draft.seconds_until(end) - measured <= _POLL_SECONDS + _RECORD_LAG_SECONDS
     )
     if draft.was_checkpointed or is_stopped or (not measured and has_lost_its_walltime(draft)):

@@ -12,7 +12,7 @@ from pbslife.events.placement import Size
 from pbslife.events.values import MAX_NUMBER, integer, seconds, size_bytes
 from pbslife.history import records, run_time
 from pbslife.history.entries import end_time, logged_time
-from pbslife.history.queues import ENTERED_QUEUE, reservation_of
+from pbslife.history.queues import LEFT_QUEUE, reservation_of
 from pbslife.history.records import Run
 from pbslife.history.run_time import Meter, Resize, RunDraft
 from pbslife.history.sizes import assigned
@@ -20,6 +20,8 @@ from pbslife.history.sizes import assigned
 MAX_USAGE = 10**15
 """Cpu-seconds that only a damaged record gives a run. The limit leaves a database room to add runs up."""
 _MB = 2**20
+JUST_STARTED_SECONDS = 3
+"""A restart of the server this soon after a job's start can make PBS log the start again."""
 
 
 class Runs:
@@ -49,7 +51,7 @@ class Runs:
 
     def _start_again(self, draft: RunDraft, start: int, fields: Fields) -> None:
         """The open run has a second start record, with the same hosts."""
-        if "exec_vnode" in fields and start - draft.logged_start > SHORT_RUN_SECONDS:
+        if "exec_vnode" in fields and start - draft.logged_start > JUST_STARTED_SECONDS:
             # PBS repeats the record only of a job that has just started, so the R between them may be lost.
             self.abandon(start)
             self._begin(RunDraft(start, start, fields, may_be_repeat=True))
@@ -59,9 +61,14 @@ class Runs:
             draft.started_at = start  # TORQUE: the attempt before this one failed.
 
     def join_repeats(self, run_count: int) -> None:
-        """PBS's own count shows that the open run is the one before it, started again by a slow restart."""
-        while self.open and self.open.may_be_repeat and run_count < len(self.drafts):
-            draft, earlier = self.open, self.drafts.pop(-2)
+        """Make one run of two starts, unless the watcher or PBS's own count shows that they were two."""
+        while self.open and self.open.may_be_repeat:
+            draft, earlier = self.open, self.drafts[-2]
+            # A restart counts a run too, so the count alone does not prove one that was short.
+            was_run = earlier.last_seen_at or draft.started_at - earlier.started_at > SHORT_RUN_SECONDS
+            if was_run and run_count >= len(self.drafts):
+                return
+            del self.drafts[-2]
             draft.started_at, draft.may_be_repeat = earlier.started_at, earlier.may_be_repeat
             draft.suspensions[:0], draft.resizes[:0] = earlier.suspensions, earlier.resizes
 
@@ -100,6 +107,8 @@ class Runs:
                 self._restore_walltime(draft, draft.ended_at)
             if run_time.has_lost_its_walltime(draft):
                 self.anomaly = "used walltime of 0"
+            elif run_time.has_unknown_end(draft):
+                self.anomaly = "end record with no usage"
         else:
             draft.end_fields = fields | draft.end_fields
             self.anomaly = "repeated end record"
@@ -140,7 +149,9 @@ class Runs:
         if draft and draft is self.open:
             self.abandon(last_seen_at)
         if draft and draft.outcome == records.LOST:
-            draft.ended_at, draft.was_watched = min(last_seen_at, draft.ended_at or last_seen_at), True
+            draft.ended_at = min(last_seen_at, draft.ended_at or last_seen_at)
+        if draft:
+            draft.last_seen_at = last_seen_at
 
     def find(self, time: int, fields: Fields) -> None:
         """The job is on its nodes, though its records may not say so."""
@@ -244,7 +255,7 @@ def _row(cluster: str, job_id: str, ctime: int, number: int, draft: RunDraft, wa
     size, hosts = assigned(first)
     used = suspended = 0
     changes = []
-    if end is not None and (draft.outcome != records.LOST or draft.was_watched):
+    if end is not None and (draft.outcome != records.LOST or draft.last_seen_at):
         suspended = draft.suspended_seconds(start, end) if draft.suspensions else 0
         used = run_time.run_seconds(draft, end)
         changes = run_time.size_changes(draft, used) if draft.resizes else []
@@ -273,6 +284,6 @@ def _row(cluster: str, job_id: str, ctime: int, number: int, draft: RunDraft, wa
         *usage(size, used, changes),
         seconds(last.get("resources_used.cput")),
         size_bytes(last.get("resources_used.mem")),
-        first.get(ENTERED_QUEUE),
+        first.get(LEFT_QUEUE),
         json.dumps(run_time.sizes_so_far(draft)) if end is None and draft.resizes else None,
     )

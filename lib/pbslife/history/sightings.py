@@ -5,7 +5,7 @@ from typing import NamedTuple
 from pbslife.events import data, types
 from pbslife.events.fields import Fields
 from pbslife.events.model import Event, hook_data
-from pbslife.history.queues import ENTERED_QUEUE, after_qorder
+from pbslife.history.queues import after_qorder
 
 _SHAPE = tuple(data.RESOURCE + name for name in ("select", "place", "nodect"))
 
@@ -32,7 +32,7 @@ def sighting(event: Event, known: Fields) -> Sighting:
     taken.pop("array_indices", None)
     if "array_indices" not in known and "array_indices_remaining" in seen.attributes:
         taken["array_indices"] = seen.attributes["array_indices_remaining"]
-    fields = {name: text for name, text in (known | taken).items() if text and name != ENTERED_QUEUE}
+    fields = {name: text for name, text in (known | taken).items() if text}
     if "start" in seen.details:
         fields |= {
             name: seen.attributes[name] for name in ("exec_host", "exec_vnode") if name in seen.attributes

@@ -61,7 +61,7 @@ class LibpbsSession:
         # With no name, it goes by pbs.conf, and so finds the active one of a failover pair.
         self._connection = self._library.pbs_connect(None)
         if self._connection < 0:
-            raise ConnectionError(f"cannot connect to the PBS server (error {self._error[0]})")
+            raise ConnectionError("cannot connect to the PBS server")
 
     def status(self, kind: Kind, names: Sequence[str] = ()) -> Listing:
         if kind == "server":

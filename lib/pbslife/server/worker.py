@@ -14,19 +14,17 @@ from typing import cast
 
 from pbslife.server.session import Session
 
-ANSWER_SECONDS = 120
 
-
-def separate_session(library: Path) -> Session:
+def separate_session(library: Path, timeout_seconds: float) -> Session:
     """It connects at its first call."""
-    return cast(Session, _Worker(library))
+    return cast(Session, _Worker(library, timeout_seconds))
 
 
 class _Worker:
     """Passes each call of a `Session` on to the process."""
 
-    def __init__(self, library: Path) -> None:
-        self._library = library
+    def __init__(self, library: Path, timeout_seconds: float) -> None:
+        self._library, self._timeout_seconds = library, timeout_seconds
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
         self._is_closed = False
 
@@ -46,7 +44,7 @@ class _Worker:
         _, pipe = self._running = self._running or self._start()
         try:
             pipe.send((method, arguments))
-            is_answered = pipe.poll(ANSWER_SECONDS)
+            is_answered = pipe.poll(self._timeout_seconds)
             failure, result = pipe.recv() if is_answered else (None, None)
         except (EOFError, OSError):
             is_answered, failure = True, "the process that talks to the PBS server has died"
@@ -54,7 +52,7 @@ class _Worker:
             return result
         self._stop()
         if not is_answered:
-            raise ConnectionError(f"the PBS server has not answered for {ANSWER_SECONDS} s")
+            raise ConnectionError(f"the PBS server has not answered for {self._timeout_seconds} s")
         raise ConnectionResetError(failure)
 
     def _start(self) -> tuple[subprocess.Popen[bytes], Connection]:

@@ -61,7 +61,7 @@ def _wrongly_charged(connection: Connection, settings: Settings, ids: Collection
         own_runs = list(map(Run._make, connection.execute(chosen.order_by(*runs.primary_key))))
         reservations = reserved.reservations_named(connection, settings.name, some)
         for batch in (
-            settlement.run_batch(connection, own_runs),
+            settlement.run_batch(connection, settings, own_runs),
             settlement.reservation_batch(connection, settings, reservations, now),
         ):
             for posted, due in settlement.differences(connection, settings, batch, now):

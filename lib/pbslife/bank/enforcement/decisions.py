@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, and_, exists, func, or_, select, true
+from sqlalchemy import ColumnElement, Connection, Text, and_, cast, exists, func, or_, select, true
 
 from pbslife.bank import accounts, clusters
 from pbslife.bank.balances import balances
@@ -59,8 +59,8 @@ def doubtful(connection: Connection, cluster: str, keys: Collection[str] | None)
         bank_members.c.user == job.user,
     )
     row = exists().where(hold.cluster == cluster, hold.job_id == job.id)
-    is_judged = row.where(hold.state == held.JUDGED, hold.reason == job.queue)
-    is_reordered = and_(job.entered_queue.is_not(None), ~is_judged)
+    is_judged = row.where(hold.state == held.JUDGED, hold.reason == cast(job.reorders, Text))
+    is_reordered = and_(job.reorders.is_not(None), ~is_judged)
     can_start = or_(job.state == records.QUEUED, job.subjobs.is_not(None))
     query = select(job.id, is_member.label("is_member"), is_reordered.label("is_reordered")).where(
         job.cluster == cluster,
@@ -169,7 +169,7 @@ def coverage(
     for one in sorted(ordered, key=lambda one: (one.subject in holding, _arrival(jobs[one.subject]))):
         line = list(accounts.lineage(tree, one.account))
         least = min(line, key=room.__getitem__)
-        if one.amount is None and jobs[one.subject].entered_queue:
+        if one.amount is None and jobs[one.subject].reorders:
             refusals[one.subject] = "this job has no walltime. Give it one with qalter -l walltime=HH:MM:SS."
             continue
         # Any other job with no walltime is from before the bank was enforced. It needs something to be left.

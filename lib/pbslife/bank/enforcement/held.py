@@ -26,7 +26,7 @@ FOREIGN = "foreign"
 WAIVED = "waived"
 """An operator has released it, and the bank leaves it be."""
 JUDGED = "judged"
-"""qorder has put it in another queue, which `reason` names, and its account covers it there."""
+"""Its account covers it in the queue that qorder has put it in. `reason` is its `reorders` by then."""
 
 OWN = (WAITING, ADMITTED, SHORT, UNSURE)
 

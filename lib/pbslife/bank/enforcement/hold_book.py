@@ -36,7 +36,7 @@ class HoldBook:
     def save(self, jobs: Mapping[str, Job], rows: Collection[Hold], dropped: Collection[str] = ()) -> None:
         if not rows and not dropped:
             return
-        self.marks.add(row.job_id for row in rows if row.state in held.OWN)
+        self.marks.add(row for row in rows if row.state in held.OWN)
         with self._store.write() as connection:
             held.save(connection, self._cluster, rows, dropped)
             field = clusters.settings(connection, self._cluster).account_field
@@ -66,7 +66,7 @@ class HoldBook:
             jobs = live_jobs(connection, self._cluster, [*strange, *(row.job_id for row in off_hold)])
         if self._is_first_sweep:
             self.marks.keep_only([*on_hold, *rows])
-            self.marks.add(job_id for job_id in on_hold & rows.keys() if rows[job_id].state in held.OWN)
+            self.marks.add(row for row in rows.values() if row.job_id in on_hold and row.state in held.OWN)
             self._is_first_sweep = False
         found = self._forgotten([jobs[job_id] for job_id in strange if job_id in jobs])
         dropped = [row.job_id for row in off_hold if row.job_id not in jobs or row.state == held.FOREIGN]
@@ -85,7 +85,7 @@ class HoldBook:
         found = []
         for job in strange:
             if self.marks.is_the_banks(job.id, self._session.job(job.id, ["Hold_Types", "comment"]) or {}):
-                found.append(Hold(job.id, job.ctime, held.WAITING))
+                found.append(Hold(job.id, job.ctime, self.marks.state(job.id)))
             else:
                 self._not_ours.add(job.id)
         return found

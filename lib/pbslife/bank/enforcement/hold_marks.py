@@ -1,6 +1,6 @@
 """Tells the bank's holds from an operator's without the store, which may have been restored or be absent.
 
-Each job that the collector holds has an empty file in the bank's folder. Those that the gate holds show it in
+Each job that the collector holds has a file with the hold's state. Those that the gate holds show it in
 their comment or environment, until the collector has seen them.
 """
 
@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from pbslife.bank.enforcement.held import SHORT, WAITING, Hold
 from pbslife.hook.gate.rules import HOLD_COMMENT, HOLD_VARIABLE
 from pbslife.hook.gate.snapshot import file_name
 from pbslife.server.session import Attributes
@@ -24,10 +25,15 @@ class HoldMarks:
     def __contains__(self, job_id: str) -> bool:
         return (self._folder / file_name(job_id)).exists()
 
-    def add(self, ids: Iterable[str]) -> None:
+    def add(self, rows: Iterable[Hold]) -> None:
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        for job_id in ids:
-            (self._folder / file_name(job_id)).touch()
+        for row in rows:
+            (self._folder / file_name(row.job_id)).write_text(row.state)
+
+    def state(self, job_id: str) -> str:
+        """If that is unknown, the job must be admitted first."""
+        state = (self._folder / file_name(job_id)).read_text() if job_id in self else None
+        return SHORT if state == SHORT else WAITING
 
     def remove(self, ids: Iterable[str]) -> None:
         for job_id in ids:

@@ -173,9 +173,9 @@ class Holder:
             ):
                 free.add(row.job_id)
         judged = [
-            Hold(key, jobs[key].ctime, held.JUDGED, jobs[key].queue or "")
+            Hold(key, jobs[key].ctime, held.JUDGED, str(jobs[key].reorders))
             for key in free
-            if is_judged and jobs[key].entered_queue
+            if is_judged and jobs[key].reorders
         ]
         self.book.save(jobs, judged, (free & rows.keys()) - {row.job_id for row in judged})
         return len(due) > JOBS_PER_ROUND

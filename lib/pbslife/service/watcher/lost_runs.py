@@ -6,6 +6,7 @@ from sqlalchemy import Connection, select
 
 from pbslife.events import types
 from pbslife.history import records
+from pbslife.history.runs import JUST_STARTED_SECONDS
 from pbslife.service.watcher.findings import Finding
 from pbslife.store.tables.history import runs
 
@@ -13,7 +14,7 @@ from pbslife.store.tables.history import runs
 def lost_runs(
     connection: Connection, cluster: str, findings: Sequence[Finding], last_seen: Mapping[str, int]
 ) -> list[Finding]:
-    """For the runs that `findings` end, and those that a later record has ended, such as a new start."""
+    """For the runs that `findings` end, and those that a record with no usage has ended."""
     if not last_seen:
         return []
     ended = {
@@ -24,12 +25,15 @@ def lost_runs(
     unpaid = select(runs.c.job_id, runs.c.job_ctime, runs.c.started_at, runs.c.ended_at).where(
         runs.c.cluster == cluster,
         runs.c.ended_at >= min(last_seen.values()),
-        runs.c.outcome == records.LOST,
+        runs.c.cput_seconds.is_(None),
         runs.c.seconds == 0,
     )
     still_on = {one.subject for one in findings if "run_count" in one.details.get("changes", {})}
     for job_id, ctime, started_at, ended_at in connection.execute(unpaid):
-        if started_at < last_seen.get(job_id, 0) <= ended_at and job_id not in still_on:
+        if (
+            started_at + JUST_STARTED_SECONDS < last_seen.get(job_id, 0) <= ended_at
+            and job_id not in still_on
+        ):
             ended[job_id] = str(ctime)
     return [
         Finding(types.JOB_RUN_LOST, job_id, {"ctime": ctime}, {"last_seen_at": last_seen[job_id]}, True)

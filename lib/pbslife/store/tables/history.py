@@ -27,7 +27,8 @@ jobs = Table(
     *_numbers("cpus gpus nodes memory_bytes walltime_seconds max_walltime_seconds"),
     *_texts("select place exec_vnode"),
     *_numbers("runs run_seconds cpu_seconds gpu_seconds node_seconds cput_seconds used_memory_bytes"),
-    *_texts("trace_fields entered_queue"),
+    *_texts("trace_fields"),
+    *_numbers("reorders"),
     PrimaryKeyConstraint("id", "cluster", "ctime"),
     Index(None, "user", "ctime"),
 )
@@ -44,7 +45,7 @@ runs = Table(
     *_texts("hosts"),
     *_numbers("cpus gpus nodes memory_bytes seconds suspended_seconds"),
     *_numbers("cpu_seconds gpu_seconds node_seconds memory_mb_seconds cput_seconds used_memory_bytes"),
-    *_texts("entered_queue later_sizes"),
+    *_texts("left_queue later_sizes"),
     PrimaryKeyConstraint("job_id", "cluster", "job_ctime", "number"),
     Index(None, "ended_at", "started_at"),
     index_where("ix_runs_reserved", "reservation_id IS NOT NULL", "reservation_id"),

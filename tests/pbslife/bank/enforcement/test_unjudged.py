@@ -1,5 +1,7 @@
 """Jobs that have come to be where the gate would not have let them. These run on a real server too."""
 
+import shutil
+
 import pytest
 
 from fakepbs.ifl import Connection
@@ -60,6 +62,26 @@ def test_reordered_job_that_was_covered_is_left_running(site):
     site.crash()
     site.collect(after=4)
     assert (site.job(job)["job_state"], site.holds(job), site.job(job)["run_count"]) == ("R", set(), "1")
+
+
+@pytest.mark.parametrize("is_watched", [False, True])
+@pytest.mark.parametrize("way_back", ["qorder {job} {other}", "qorder {job} {other}; qmove workq {job}"])
+def test_job_that_is_enlarged_in_a_cheap_queue_and_swapped_back_is_judged(site, is_watched, way_back):
+    site.add_queue("cheap")
+    site.set_rates("cheap", cpu=0)
+    site.collect()
+    job, other = site.submit("-h -q parked -l walltime=10"), site.submit("-h -q cheap -l walltime=10")
+    steps = (
+        f"qorder {job} {other}; qalter -l walltime=400:00:00 {job}; {way_back.format(job=job, other=other)}"
+    )
+    for step in (*steps.split("; "), f"qrls {job}"):
+        site.cluster.run(step, user="alice")
+        if is_watched:
+            site.collect()
+    site.cluster.advance(2)
+    site.collect()
+    site.collect(after=4)
+    assert (site.job(job)["job_state"], site.holds(job)) == ("H", {"o"})
 
 
 def test_guest_with_no_account_is_stopped_and_the_reservation_pays(site):
@@ -128,7 +150,7 @@ def test_jobs_from_before_the_bank_was_enforced_are_judged(site):
 
 @pytest.mark.parametrize("is_collecting", [False, True])
 def test_uninstall_releases_the_banks_holds_and_deploy_brings_the_gate_back(site, is_collecting):
-    ours, operators = (site.submit("-q parked -l walltime=1:00:00") for _ in range(2))
+    ours, operators = (site.submit("-q parked -l walltime=1:00:00 -v PBSLIFE_HELD=1") for _ in range(2))
     site.run(f"qhold -h o {operators}", user="root")
     site.deduct("chem", 100)
     site.collect()
@@ -187,3 +209,44 @@ def test_restore_neither_forgets_a_hold_nor_takes_a_release_for_an_operators(sit
     assert site.holds(job) == set()
     restore("short.db")
     assert site.holds(job) == {"o"}
+    site.deposit("chem", 1)
+    site.collect()
+    site.command("pbslife", "store", "copy", tmp_path / "released.db")
+    site.deduct("chem", 1)
+    site.collect()
+    site.crash()
+    site.store.close()
+    site.command("pbslife", "store", "restore", tmp_path / "released.db")
+    site.deduct("chem", 1)
+    assert (site.events("pbs.job.refused"), site.holds(job)) == ([], {"o"})
+
+
+@pytest.mark.fake_only
+def test_unnamed_job_that_an_operator_releases_is_charged_to_its_owners_default(site):
+    sbank(site, "project userdel -a bio -u bob")
+    shutil.rmtree(site.server.folder / "bank")
+    job = site.submit("-l walltime=1:00:00", user="bob", seconds=100)
+    site.collect()
+    site.run(f"qrls -h o {job}", user="root")
+    sbank(site, "project useradd -a bio -u bob")
+    site.collect(after=10)
+    site.collect(after=100)
+    sbank(site, "project useradd -a chem -u bob")
+    site.collect(after=10)
+    assert (job_row(site, job)["account"], charged_seconds(site, "bio"), site.findings()) == (None, 100, [])
+
+
+@pytest.mark.fake_only
+def test_run_out_of_a_reservation_with_no_account_is_not_free(site):
+    site.qmgr("set server managers=alice@*")
+    queue = site.reserve("-D 600 -U alice,bob --hosts mars", wait=10 * 3600).partition(".")[0]
+    sbank(site, "project userdel -a bio -u bob")
+    site.collect()
+    job, tiny = (
+        site.submit(f"-q {queue} -l walltime=200", user="bob", seconds=100),
+        site.submit("-h -l walltime=1"),
+    )
+    site.run(f"qorder {job} {tiny}", user="root")
+    site.collect(after=200)
+    sbank(site, "project useradd -a bio -u bob")
+    assert (charged_seconds(site, "chem"), site.findings()) == (100, [])

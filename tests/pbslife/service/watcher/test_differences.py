@@ -65,16 +65,17 @@ def test_end_record_that_turns_up_later_corrects_the_charge(site, tmp_path):
 
 
 @pytest.mark.parametrize("starts_again", [False, True])
-def test_run_whose_requeue_is_lost_pays_too(site, starts_again):
+@pytest.mark.parametrize("seconds", [20, 500])
+def test_run_whose_requeue_is_lost_pays_too(site, starts_again, seconds):
     job = site.submit("-l ncpus=2 -l walltime=1:00:00", seconds=1000)
-    site.collect(after=500)
+    site.collect(after=seconds)
     without_records(site, f"qhold {job}", f"qrerun {job}")
     if starts_again:
         site.run(f"qrls {job}")
         site.cluster.advance(1000)
     site.collect(after=5)
     row = job_row(site, job)
-    expected = ("finished", 2, 3000) if starts_again else ("queued", 1, 1000)
+    expected = ("finished", 2, 2000 + 2 * seconds) if starts_again else ("queued", 1, 2 * seconds)
     assert (row["state"], row["runs"], charged_seconds(site, "chem")) == expected
 
 
@@ -198,3 +199,28 @@ def test_start_record_that_is_repeated_after_a_long_stop_is_one_run(site):
     assert (job_row(site, job)["state"], job_row(site, job)["runs"]) == ("running", 1)
     site.crash()
     assert site.complaints() == []
+
+
+def test_subjob_whose_end_is_logged_after_an_outage_does_not_pay_for_the_outage(site):
+    array = site.submit("-J 1-2 -l ncpus=8 -l walltime=5:00:00", seconds=100)
+    site.collect(after=90)
+    log = max(site.server.accounting.iterdir())
+    start = next(line for line in log.read_text().splitlines() if ";S;" in line and "[1]" in line)
+    with records_lost(site):
+        site.run(f"qhold {array}")
+        site.cluster.advance(2 * HOUR)
+    stamp, log = (
+        time.localtime(site.now()),
+        site.server.accounting / time.strftime("%Y%m%d", time.localtime(site.now())),
+    )
+    with log.open("a") as file:
+        ending = f" session=0 end={int(site.now())} Exit_status=0 run_count=1"
+        file.write(
+            time.strftime("%m/%d/%Y %H:%M:%S", stamp)
+            + start[19:].replace(";S;", ";E;").rstrip()
+            + ending
+            + "\n"
+        )
+    site.collect()
+    row = job_row(site, array.replace("[]", "[1]"))
+    assert (row["state"], row["cpu_seconds"], charged_seconds(site, "chem")) == ("finished", 720, 720)

@@ -11,8 +11,8 @@ NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 def upgrade() -> None:
     op.add_column("gate_requests", sa.Column("starts", sa.Text()))
-    for table in ("jobs", "runs"):
-        op.add_column(table, sa.Column("entered_queue", NAME))
+    op.add_column("jobs", sa.Column("reorders", sa.BigInteger(), autoincrement=False))
+    op.add_column("runs", sa.Column("left_queue", NAME))
     op.add_column("runs", sa.Column("later_sizes", NAME))
     op.add_column("occurrences", sa.Column("later_nodes", NAME))
     op.create_table(

@@ -1,0 +1,59 @@
+"""Who pays for a run that got past the gate: its job was moved by qorder, or released by an operator."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import Connection, select
+
+from pbslife.bank.accounts import default_accounts
+from pbslife.bank.ledger import entries_about
+from pbslife.bank.records import Settings
+from pbslife.history.records import Reservation, Run
+from pbslife.hook.gate.rules import account_named
+from pbslife.store.stream import starts_with
+from pbslife.store.tables.enforcement import gate_holds
+from pbslife.store.tables.history import reservations
+
+
+def with_payers(connection: Connection, settings: Settings, runs: list[Run]) -> Iterator[Run]:
+    """The runs, each with the reservation or the account that pays for it."""
+    field = settings.account_field
+    unnamed = {run.job_id for run in runs if run.ended_at and not account_named(getattr(run, field))}
+    holds = select(gate_holds.c.job_id).filter_by(cluster=settings.name)
+    released = unnamed and unnamed.intersection(connection.scalars(holds))
+    # Default accounts change, and the record of a hold goes with its job. So the first charge decides.
+    charged = {
+        (one.subject, one.end): one.account for one in entries_about(connection, settings.name, unnamed)
+    }
+    for run in runs:
+        # The records of a job that was swapped into a reservation do not name it.
+        inside = _reservation(connection, run, run.queue) if run.left_queue else None
+        if inside and (inside.ended_at is None or inside.ended_at >= run.started_at):
+            yield run._replace(reservation_id=inside.id)
+        elif run.job_id not in unnamed or account_named(getattr(run, field)):
+            yield run
+        elif (account := charged.get((run.job_id, run.ended_at))) or (
+            (run.left_queue or run.job_id in released) and (account := _stand_in(connection, run))
+        ):
+            yield run._replace(account=account, project=account)
+        else:
+            yield run
+
+
+def _stand_in(connection: Connection, run: Run) -> str | None:
+    """A reservation's guest needs no account, so the reservation that let the job in answers for it."""
+    left = _reservation(connection, run, run.left_queue) if run.left_queue else None
+    if left and left.account:
+        return left.account
+    users = [user for user in (run.user, left and left.user) if user]
+    defaults = default_accounts(connection, run.cluster, users)
+    return next((defaults[user] for user in users if user in defaults), None)
+
+
+def _reservation(connection: Connection, run: Run, queue: str | None) -> Reservation | None:
+    query = select(reservations).where(
+        reservations.c.cluster == run.cluster,
+        starts_with(reservations.c.id, f"{queue}."),
+        reservations.c.ctime <= run.started_at,
+    )
+    row = connection.execute(query.order_by(reservations.c.ctime.desc()).limit(1)).first()
+    return Reservation._make(row) if row else None
