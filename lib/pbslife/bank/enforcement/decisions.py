@@ -50,7 +50,7 @@ class Doubtful(NamedTuple):
 
 
 def doubtful(connection: Connection, cluster: str, keys: Collection[str] | None) -> Doubtful:
-    """Among the jobs of these accounts, or of any, that neither wait for admission nor are waived."""
+    """Among the jobs of these accounts, or of any, that do not already wait for admission."""
     job, hold = jobs_table.c, gate_holds.c
     column = job[clusters.settings(connection, cluster).account_field]
     is_member = exists().where(
@@ -59,7 +59,7 @@ def doubtful(connection: Connection, cluster: str, keys: Collection[str] | None)
         bank_members.c.user == job.user,
     )
     row = exists().where(hold.cluster == cluster, hold.job_id == job.id)
-    is_judged = row.where(hold.state == held.JUDGED, hold.reason == cast(job.reorders, Text))
+    is_judged = row.where(hold.state.in_(held.SETTLED), hold.reason == cast(job.reorders, Text))
     is_reordered = and_(job.reorders.is_not(None), ~is_judged)
     can_start = or_(job.state == records.QUEUED, job.subjobs.is_not(None))
     query = select(job.id, is_member.label("is_member"), is_reordered.label("is_reordered")).where(
@@ -67,8 +67,8 @@ def doubtful(connection: Connection, cluster: str, keys: Collection[str] | None)
         job.ended_at.is_(None),
         job.array_id.is_(None),
         job.reservation_id.is_(None),
-        or_(is_reordered, and_(can_start, ~is_member)),
-        ~row.where(hold.state.in_((held.WAIVED, held.WAITING, held.SUSPECTED))),
+        or_(is_reordered, and_(can_start, ~is_member, ~row.where(hold.state == held.WAIVED))),
+        ~row.where(hold.state.in_((held.WAITING, held.SUSPECTED))),
     )
     found = {one.id: one for test in _naming(column, keys) for one in connection.execute(query.where(test))}
     site = clusters.site(connection, cluster)

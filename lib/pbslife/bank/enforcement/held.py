@@ -8,6 +8,7 @@ from sqlalchemy import Connection, select
 from pbslife.events.fields import record_fields
 from pbslife.events.model import Event
 from pbslife.events.values import integer
+from pbslife.history.records import Job
 from pbslife.store.database import batches, insert_rows
 from pbslife.store.tables.enforcement import gate_holds
 
@@ -26,9 +27,11 @@ FOREIGN = "foreign"
 WAIVED = "waived"
 """An operator has released it, and the bank leaves it be."""
 JUDGED = "judged"
-"""Its account covers it in the queue that qorder has put it in. `reason` is its `reorders` by then."""
+"""Its account covers it in the queue that qorder has put it in."""
 
 OWN = (WAITING, ADMITTED, SHORT, UNSURE)
+SETTLED = (JUDGED, WAIVED)
+"""These need no further decision, unless the job's `reorders` grows beyond their `reason`."""
 
 
 class Hold(NamedTuple):
@@ -45,13 +48,19 @@ class Hold(NamedTuple):
         return self.state not in (SUSPECTED, WAITING)
 
 
+def settled(job: Job, state: str) -> Hold:
+    return Hold(job.id, job.ctime, state, str(job.reorders or ""))
+
+
 def holds(connection: Connection, cluster: str) -> dict[str, Hold]:
     query = select(*(gate_holds.c[name] for name in Hold._fields)).where(gate_holds.c.cluster == cluster)
     return {row.job_id: Hold._make(row) for row in connection.execute(query)}
 
 
 def has_holds(connection: Connection, cluster: str) -> bool:
-    query = select(gate_holds.c.job_id).where(gate_holds.c.cluster == cluster, gate_holds.c.state != JUDGED)
+    query = select(gate_holds.c.job_id).where(
+        gate_holds.c.cluster == cluster, gate_holds.c.state.not_in(SETTLED)
+    )
     return connection.scalar(query.limit(1)) is not None
 
 

@@ -74,7 +74,7 @@ class HoldBook:
             if row.state in _PLACED and row.job_id in jobs and row.job_id in holds:
                 # With no mark, the bank itself has released it, and a restore has brought its row back.
                 if row.job_id in self.marks:
-                    found.append(row._replace(state=held.WAIVED))
+                    found.append(held.settled(jobs[row.job_id], held.WAIVED))
                 else:
                     dropped.append(row.job_id)
         self.save(jobs, found, dropped)

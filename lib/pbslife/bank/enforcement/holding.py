@@ -32,7 +32,7 @@ from pbslife.hook.gate.tally import UnavailableError
 from pbslife.server.session import Session
 from pbslife.store.database import Store
 
-JOBS_PER_ROUND = 500
+JOBS_PER_ROUND = 2000
 """A round ends after so many, so that the next starts from fresh figures and the watcher gets its turn."""
 
 T = TypeVar("T")
@@ -83,7 +83,9 @@ class Holder:
     ) -> bool:
         now = progress.now
         waiting = [jobs[row.job_id] for row in rows.values() if row.state == held.WAITING]
-        counted = {key: jobs[key] for key, row in rows.items() if row.is_counted and row.state != held.JUDGED}
+        counted = {
+            key: jobs[key] for key, row in rows.items() if row.is_counted and row.state not in held.SETTLED
+        }
         keys = {*short, *(decisions.key_of(job, field) for job in counted.values())}
         try:
             self._snapshot.refresh()
@@ -118,7 +120,8 @@ class Holder:
         for verdict in refused:
             job, refusal = verdict.job, verdict.refusal
             row, is_stranger = rows.get(job.id), job.id in doubts.strangers
-            if row is None or row.state in (held.UNSURE, held.JUDGED):
+            is_waiver_over = row and row.state == held.WAIVED and job.id in doubts.reordered
+            if row is None or row.state in (held.UNSURE, held.JUDGED) or is_waiver_over:
                 if not self.retries.is_waiting(job.id, now):
                     placed = Hold(
                         job.id, job.ctime, held.WAITING if is_stranger else held.SHORT, refusal or ""
@@ -172,11 +175,7 @@ class Holder:
                 row.job_id, now, "release", hold_requests.release(self._session, row.job_id)
             ):
                 free.add(row.job_id)
-        judged = [
-            Hold(key, jobs[key].ctime, held.JUDGED, str(jobs[key].reorders))
-            for key in free
-            if is_judged and jobs[key].reorders
-        ]
+        judged = [held.settled(jobs[key], held.JUDGED) for key in free if is_judged and jobs[key].reorders]
         self.book.save(jobs, judged, (free & rows.keys()) - {row.job_id for row in judged})
         return len(due) > JOBS_PER_ROUND
 

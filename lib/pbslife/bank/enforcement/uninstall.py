@@ -34,7 +34,8 @@ def stop_holding(session: Session, folder: Path) -> list[str]:
     marks, ids = HoldMarks(folder), banks_holds(session, folder)
     refusals = {job_id: refusal for job_id in ids if (refusal := hold_requests.release(session, job_id))}
     marks.keep_only(refusals)
-    for job_id, refusal in refusals.items():
+    if refusals:
+        job_id, refusal = min(refusals.items())
         raise PbslifeError(
             f"the hooks are removed, but {len(refusals):,} jobs are still on the bank's hold, "
             f"such as {job_id}: {refusal}. Run this again."

@@ -136,6 +136,23 @@ def test_queued_jobs_are_held_once_their_owner_may_not_use_the_account(site, com
     assert [site.holds(job) for job in queued] == [set(), set()]
 
 
+def test_operator_can_let_a_strangers_job_through_until_it_is_reordered(site):
+    job = site.submit("-q parked -l walltime=1:00:00")
+    site.add_queue("other")
+    other = site.submit("-q other -l walltime=1:00:00", user="bob")
+    sbank(site, "project delete -a chem --force")
+    site.drain()
+    site.run(f"qrls -h o {job}", user="root")
+    for _ in range(3):
+        site.deposit("bio", 1)
+        site.cluster.advance(0.5)
+        site.drain()
+    assert site.holds(job) == set()
+    site.run(f"qorder {job} {other}", user="root")
+    site.drain()
+    assert (site.holds(job), site.holds(other)) == ({"o"}, set())
+
+
 def test_jobs_from_before_the_bank_was_enforced_are_judged(site):
     sbank(site, "cluster set --mode off")
     site.drain()

@@ -71,7 +71,9 @@ def test_run_whose_requeue_is_lost_pays_too(site, starts_again, seconds):
     site.collect(after=seconds)
     without_records(site, f"qhold {job}", f"qrerun {job}")
     if starts_again:
+        site.cluster.advance(1)
         site.run(f"qrls {job}")
+        site.collect(after=1)
         site.cluster.advance(1000)
     site.collect(after=5)
     row = job_row(site, job)
