@@ -27,6 +27,8 @@ def collect(
 ) -> None:
     """Follow the hooks' spool and the accounting log, and store their events."""
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
+    # It lists its plugins, and takes SQLite's migration for one that is not in a transaction.
+    logging.getLogger("alembic").setLevel(logging.WARNING)
     config, server = load_config(store=store, cluster=cluster), local_server()
     if once:
         refuse_strange_store(config, server)

@@ -1,6 +1,8 @@
 """The store was collected by the release of schema 0001, from recordings/several-nodes with the bank on."""
 
 import json
+import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -19,6 +21,7 @@ from pbslife.store.database import Database, Store
 from pbslife.store.errors import StoreFailedError
 from pbslife.store.tables.events import clusters
 from tests.support import cli
+from tests.support.collecting import PBSLIFE
 from tests.support.logs import DATA
 from tests.support.receiver import Receiver, webhook_config, webhook_toml
 from tests.support.site import Site
@@ -173,3 +176,11 @@ def test_a_sites_own_program_can_be_the_first_to_open_it(old, cluster, tmp_path)
     ids = {json.loads(line)["id"] for line in printed.splitlines()}
     assert ids == {event["id"] for event in cli.listing("pbslife", "events")}
     assert_history_is_right()
+
+
+@pytest.mark.fake_only
+def test_the_collector_upgrades_without_the_migration_tools_chatter(old, cluster):
+    environment = os.environ | {"PBS_CONF_FILE": str(cluster.conf_file)}
+    reply = subprocess.run([*PBSLIFE, "collect", "--once"], env=environment, capture_output=True, text=True)
+    assert "Stored" in reply.stdout, reply.stderr
+    assert not re.search("alembic|DDL|Running upgrade", reply.stderr)
