@@ -58,8 +58,8 @@ def events(
             raise PbslifeError("--schema prints the one JSON Schema of all events; give it alone")
         print(files("pbslife.events").joinpath("schema", "v1.json").read_text(), end="")
         return
-    check_count("ids", job or ())
-    check_count("types", kind or ())
+    check_count("--job", job or ())
+    check_count("--type", kind or ())
     with open_stored_site(store, cluster, timezone) as (site, opened):
         zone = site.config.zone
         start, end = site.time(since), site.time(until)

@@ -60,3 +60,8 @@ def test_times_are_in_the_zone_recorded_for_the_cluster(tmp_path):
 def test_an_argument_that_is_not_text_is_refused(store, store_location):
     reply = cli.run("pbslife", "events", "--user", "\udcff", "--store", store_location)
     assert (reply.returncode, reply.stderr) == (1, "pbslife: an argument is not UTF-8 text\n")
+
+
+def test_too_many_values_are_refused_in_plain_words():
+    reply = cli.run("pbslife", "events", *(f"--job={number}" for number in range(1100)))
+    assert "--job: 1,100 values are too many; give at most" in reply.stderr

@@ -27,7 +27,7 @@ def check_choices(what: str, given: Iterable[str], known: Collection[str]) -> No
 
 def check_count(name: str, values: Collection[object]) -> None:
     if len(values) > MAX_VALUES:
-        raise PbslifeError(f"{len(values)} {name} are too many; give at most {MAX_VALUES}")
+        raise PbslifeError(f"{name}: {len(values):,} values are too many; give at most {MAX_VALUES:,}")
 
 
 @dataclass(frozen=True, kw_only=True)
