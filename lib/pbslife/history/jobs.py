@@ -43,6 +43,8 @@ class JobFold:
         self._last_described = self.fields
         """`fields` without the alterations since the last record that describes the whole job."""
         self._stale_totals: Fields = {}
+        self._before_release: Fields = {}
+        """Its Resource_List as it was when this run first released nodes."""
         self._earlier: list[tuple[int, Fields]] = []
         """Of an array: the position of each outcome, and how it was before."""
 
@@ -163,6 +165,10 @@ class JobFold:
 
     def _phase_ended(self, event: Event, fields: Fields) -> None:
         self.runs.end_phase(event.time, fields, is_last=event.record == "e")
+        if event.record == "u" and not self._before_release:
+            self._before_release = {
+                name: text for name, text in fields.items() if name.startswith(data.RESOURCE)
+            }
         self._seen_on_nodes()
 
     def _seen_on_nodes(self) -> None:
@@ -196,6 +202,10 @@ class JobFold:
         is_bare = "user" not in fields  # TORQUE writes such an R, also just after the run's E.
         if "[]" not in self.id and (self.runs.open or not is_bare):
             self.runs.end(event.time, fields, records.REQUEUED)
+        if self._before_release:
+            # The record has the nodes that were left, but the job waits for all of them again.
+            self.fields, self._before_release = self.fields | self._before_release, {}
+            self._last_described = self.fields
         if "[" in self.id:
             self.runs.forget_releases()  # PBS makes a subjob anew for each run.
             self.is_deleted = self.is_deleted and not self.has_end_record
@@ -220,7 +230,7 @@ class JobFold:
         if "[]" not in self.id:
             self.runs.end(event.time, fields, state)
         self.state, self.ended_at = state, end_time(fields, event.time)
-        self.has_end_record = True
+        self.has_end_record, self._before_release = True, {}
 
     def _moved(self, event: Event, _: Fields) -> None:
         self.stop(records.MOVED, event.time)

@@ -217,7 +217,10 @@ def test_job_that_has_released_a_node_commits_it_again_when_it_is_requeued(site)
     job = site.submit("-l select=1:ncpus=2+1:ncpus=8:host=n2 -l walltime=5:00:00", seconds=2 * HOUR)
     site.collect(after=HOUR)
     site.run(f"pbs_release_nodes -j {job} n2")
+    site.run(f"qalter -l walltime=9:00:00 {job}", user="root")
     site.qmgr("set server scheduling=false")
     site.run(f"qrerun {job}", user="root")
     site.collect(after=60)
+    assert site.job(job)["Resource_List.walltime"] == "05:00:00"
     assert site.committed() == 50
+    assert site.events("pbs.job.changed") == []
