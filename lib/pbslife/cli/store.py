@@ -58,7 +58,8 @@ def restore(
     if done.lost is None:
         print(
             "The replaced store could not tell what is lost. Enter again what was done since the backup: "
-            "deposits, refunds, accounts, members, rates, new tokens and imports."
+            "deposits, refunds, accounts, members, rates, new tokens and imports. Give each deposit its "
+            "first date with --start, since runs before an account's first deposit are not charged."
         )
     elif not any(done.lost):
         print("Nothing has to be entered again.")

@@ -368,7 +368,9 @@ def test_a_store_that_was_put_back_by_hand_does_not_claim_to_know_what_is_lost(s
     by_hand(site, backup)
     if is_noticed:
         site.collect()
-    assert "could not tell what is lost" in restore(site, backup)
+    said = restore(site, backup)
+    assert "could not tell what is lost" in said
+    assert "--start" in said
 
 
 def test_a_follower_waits_for_a_store_that_is_moved_aside(site, mocker):
