@@ -1,4 +1,4 @@
-"""Keeps a server's collector to the store that it has been writing to, until an admin says otherwise.
+"""Keeps the collector of a server whose bank is on from a store that has none, until an admin says otherwise.
 
 A disk that is not mounted, or a typing error in the configuration, would give it a store with no bank. It
 would then open the gate and release the bank's holds.
@@ -9,13 +9,14 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from pbslife.bank.clusters import settings
+from pbslife.bank.enforcement.uninstall import UNINSTALLED
 from pbslife.bank.records import OFF
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
 from pbslife.hook import layout
 from pbslife.pbs_server import PbsServer
 from pbslife.service.collector_lock import collector_lock
-from pbslife.service.safeguard import has_mark, kept_mark
+from pbslife.service.safeguard import kept_mark
 from pbslife.service.upgrade import open_store
 from pbslife.store import marks, restores, schema
 from pbslife.store.clusters import cluster_status
@@ -26,23 +27,23 @@ from pbslife.store.stream import last_seq
 def refuse_strange_store(config: Config, server: PbsServer) -> None:
     """It creates nothing, and takes no lock that would be in the way of a restore."""
     has_bank = any((server.folder / marker).exists() for marker in (layout.ENFORCING, layout.CHARGING))
-    if not (has_bank or has_mark(server.folder)):
+    if not has_bank or (server.folder / UNINSTALLED).exists():
         return
     cluster, path = config.cluster or server.cluster, sqlite_path(config.store_location)
     fault = f"there is no store at {path}"
     if path is None or path.exists():
         with Database(config.store_location) as database, database.read() as connection:
-            if _is_own(connection, server.folder, cluster):
+            if _is_own(connection, cluster):
                 return
         fault = f"no collector of {cluster} has written to {database.location}"
     raise PbslifeError(
-        f"{fault}, but this server has had a store. Check `store` and `cluster` in the configuration, and "
+        f"{fault}, but this server's bank is on. Check `store` and `cluster` in the configuration, and "
         "that the disk is mounted. If the store is lost, run `pbslife store restore BACKUP`. To go on "
         "without its history and its bank, run `pbslife store adopt`."
     )
 
 
-def _is_own(connection: Connection, folder: Path, cluster: str) -> bool:
+def _is_own(connection: Connection, cluster: str) -> bool:
     revision = schema.stored_revision(connection)
     if revision is None:
         return False
@@ -51,7 +52,7 @@ def _is_own(connection: Connection, folder: Path, cluster: str) -> bool:
     if revision == schema.REVISION and marks.stored_mark(connection, cluster).commits:
         return True
     # The bank can be set up and deployed before the collector's first start.
-    return not has_mark(folder) and settings(connection, cluster).mode != OFF
+    return settings(connection, cluster).mode != OFF
 
 
 def hand_to_collector(connection: Connection, folder: Path, cluster: str, highest_seq: int, now: int) -> None:

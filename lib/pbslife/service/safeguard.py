@@ -26,6 +26,7 @@ VERIFY_WAIT_SECONDS = 5
 VERIFY_EVERY_SECONDS = 86400
 
 _MARK = "store.mark"
+_LOCATION = "store.location"
 _FAILURE = "collector.failure"
 _ADVICE = (
     "it lacks what the collector last wrote. Jobs, charges and hooks' events are read "
@@ -98,12 +99,21 @@ class Safeguard:
                 restore = restores.note_restore(
                     connection, marks.last_marked_seq(connection), self._mark.seq, now
                 )
-                problem = Problem(PUT_BACK, f"{self._store.location} (at event {restore.seq})", _ADVICE)
-                clusters.save_problems(connection, self._mark.cluster, [problem], now)
-                log.warning("%s: %s: %s", problem.place, problem.kind, problem.message)
+                if not self._is_new_elsewhere(connection):
+                    problem = Problem(PUT_BACK, f"{self._store.location} (at event {restore.seq})", _ADVICE)
+                    clusters.save_problems(connection, self._mark.cluster, [problem], now)
+                    log.warning("%s: %s: %s", problem.place, problem.kind, problem.message)
             self._share_revocations(connection)
             self._mark = marks.stored_mark(connection, self._mark.cluster)
         self._store.checkpoint()
+        with suppress(OSError):
+            (self._folder / _LOCATION).write_text(self._store.location)
+
+    def _is_new_elsewhere(self, connection: Connection) -> bool:
+        """Whether an admin has named another store, which this cluster's collector has never written to."""
+        path = self._folder / _LOCATION
+        is_elsewhere = path.exists() and path.read_text() != self._store.location
+        return is_elsewhere and not clusters.cluster_status(connection, self._mark.cluster).log_cursor
 
     def check(self, connection: Connection) -> Mark:
         """Call it first in each of the collector's commits, and pass the result to `advance_mark`."""

@@ -1,11 +1,13 @@
 """The collector is started on a store that is not the one it has been writing to."""
 
+import json
 from pathlib import Path
 
 import pytest
 
 from tests.pbslife.service.test_restore import backed_up, restore, typed, wrong
 from tests.support.gate import site
+from tests.support.site import Site
 
 __all__ = ["site"]
 
@@ -88,3 +90,16 @@ def test_a_copy_needs_no_further_step(site, held, store_location):
     typed(site, "pbslife", "store", "copy", target)
     typed(site, "pbslife", "collect", "--once", "--store", target)
     assert site.holds(held)
+
+
+@pytest.mark.parametrize("is_elsewhere", [False, True])
+def test_with_the_bank_off_a_new_store_is_made(cluster, tmp_path, is_elsewhere):
+    with Site(cluster, tmp_path) as site:
+        site.run("qsub -h -- /bin/true")
+        highest = int(site.events()[-1]["sequence"])
+        lose(site)
+        site.store_location += "2" * is_elsewhere
+        typed(site, "pbslife", "collect", "--once")
+        events = json.loads(typed(site, "pbslife", "events", "--format", "json"))
+        assert [int(event["sequence"]) > highest for event in events] == [True, True]
+        assert ("put back by hand" in site.command("pbslife", "doctor").stdout) != is_elsewhere
