@@ -105,7 +105,7 @@ def take_receiver_down(site):
 def lose_end_record(site):
     """The job ends just after the collector has looked at the server, so its last sight is the whole run.
 
-    That sight is a time of day, so it tells no length for a run that has seen the clock step.
+    A run that has seen the clock step is known only to within MoM's poll, and the oracle is exact.
     """
     site.wait(10)
     job = users.some_job(site, "R", lambda job: job.run not in site.stepped_runs)

@@ -238,8 +238,10 @@ class JobFold:
     def _lost(self, event: Event, _: Fields) -> None:
         self.stop(records.TERMINATED, event.time)
 
-    def _run_lost(self, event: Event, _: Fields) -> None:
-        self.runs.lose(hook_data(event).details["last_seen_at"])
+    def _run_lost(self, event: Event, fields: Fields) -> None:
+        self.runs.lose(
+            hook_data(event).details["last_seen_at"], seconds(fields.get("resources_used.walltime"))
+        )
 
     def _sighted(self, event: Event, _: Fields) -> None:
         is_subjob = "[" in self.id and "[]" not in self.id

@@ -45,10 +45,16 @@ class RunDraft:
     """Whether its start record may only repeat that of the run before, which has no end record."""
     last_seen_at: int | None = None
     """When the watcher last saw it, if no record tells how long it lasted."""
+    seen_walltime: int | None = None
     has_partial_walltime: bool = False
     """Whether its job had released nodes, after which the end record has only a part of the walltime."""
     restored_walltime: int | None = None
     """In that case the whole, if the records tell."""
+
+    @property
+    def awaits_usage(self) -> bool:
+        """Whether neither an end record nor the watcher has told what it used."""
+        return self.last_seen_at is None and "resources_used.walltime" not in self.end_fields
 
     @property
     def is_suspended(self) -> bool:
@@ -149,8 +155,8 @@ def has_unknown_end(draft: RunDraft) -> bool:
 
 
 def run_seconds(draft: RunDraft, end: int) -> int:
-    if has_unknown_end(draft):
-        return _seconds_by_the_clock(draft, min(draft.last_seen_at or draft.started_at, end))
+    if has_unknown_end(draft) or (draft.last_seen_at and not draft.end_fields):
+        return _seconds_seen(draft, min(draft.last_seen_at or draft.started_at, end))
     measured = seconds(draft.end_fields.get("resources_used.walltime"))
     if draft.has_partial_walltime:
         measured, elapsed = draft.restored_walltime, draft.seconds_until(end)
@@ -171,6 +177,14 @@ def run_seconds(draft: RunDraft, end: int) -> int:
     if draft.was_checkpointed or is_stopped or (not measured and has_lost_its_walltime(draft)):
         return max(measured, _seconds_by_the_clock(draft, end))
     return measured
+
+
+def _seconds_seen(draft: RunDraft, until: int) -> int:
+    """MoM's walltime lags by its poll, so the clock is the better witness, unless it has been set."""
+    elapsed, measured = _seconds_by_the_clock(draft, until), draft.seen_walltime
+    if measured is None or draft.was_checkpointed:
+        return elapsed
+    return elapsed if 0 <= elapsed - measured <= _POLL_SECONDS + _RECORD_LAG_SECONDS else measured
 
 
 def corrected_seconds(draft: RunDraft, end_fields: Fields) -> int | None:

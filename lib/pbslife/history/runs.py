@@ -143,15 +143,17 @@ class Runs:
             self.open.ended_at, self.open.outcome = max(time, self.open.started_at), records.LOST
             self.open, self.anomaly = None, "run with no end record"
 
-    def lose(self, last_seen_at: int) -> None:
+    def lose(self, last_seen_at: int, walltime: int | None) -> None:
         """The run that was on its nodes at that time has no end record. It lasted at least so long."""
-        draft = next((draft for draft in reversed(self.drafts) if draft.started_at <= last_seen_at), None)
+        # If the clock has been set back, it was last seen before it began.
+        begun = (draft for draft in reversed(self.drafts) if draft.started_at <= last_seen_at)
+        draft = next((draft for draft in begun if draft.awaits_usage), self.open)
         if draft and draft is self.open:
             self.abandon(last_seen_at)
         if draft and draft.outcome == records.LOST:
-            draft.ended_at = min(last_seen_at, draft.ended_at or last_seen_at)
+            draft.ended_at = max(min(last_seen_at, draft.ended_at or last_seen_at), draft.started_at)
         if draft:
-            draft.last_seen_at = last_seen_at
+            draft.last_seen_at, draft.seen_walltime = last_seen_at, walltime
 
     def find(self, time: int, fields: Fields) -> None:
         """The job is on its nodes, though its records may not say so."""

@@ -32,7 +32,7 @@ _COLUMNS = {
 }
 """The attributes that bear on who pays and how much, and the history's names for them."""
 _WHILE_ON_NODES = ("queue", "reserve_ID", "Resource_List.walltime")
-_NOT_FOR_EVENTS = ("job_state", "substate", "mtime", "stime", "run_count", "schedselect")
+_NOT_FOR_EVENTS = ("job_state", "substate", "mtime", "stime", "run_count", "schedselect", "resources_used")
 _STATES = {"Q": records.QUEUED, "H": records.QUEUED, "W": records.QUEUED}
 _STATES |= {"S": records.SUSPENDED, "U": records.SUSPENDED}
 _SUBSTATE_RUNNING = "42"
@@ -89,7 +89,7 @@ class JobDifferences:
         state = None if is_array else state_shown(shown)
         if shown["job_state"] == "T" or not (is_array or state):
             return None
-        attributes = {name: text for name, text in shown.items() if name not in _NOT_FOR_EVENTS}
+        attributes = {name: text for name, text in shown.items() if not name.startswith(_NOT_FOR_EVENTS)}
         # After qorder, the job's own reserve_ID names the reservation that it was in before.
         if reservation := self._reservations.get(shown["queue"]):
             attributes["reserve_ID"] = reservation

@@ -1,6 +1,6 @@
 """Gives a run whose end record is lost the time for which the watcher saw it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
@@ -8,13 +8,15 @@ from pbslife.events import types
 from pbslife.history import records
 from pbslife.history.runs import JUST_STARTED_SECONDS
 from pbslife.service.watcher.findings import Finding
+from pbslife.service.watcher.watch_file import Watch
 from pbslife.store.tables.history import runs
 
 
 def lost_runs(
-    connection: Connection, cluster: str, findings: Sequence[Finding], last_seen: Mapping[str, int]
+    connection: Connection, cluster: str, findings: Sequence[Finding], watch: Watch
 ) -> list[Finding]:
     """For the runs that `findings` end, and those that a record with no usage has ended."""
+    last_seen = watch.last_seen
     if not last_seen:
         return []
     ended = {
@@ -35,10 +37,13 @@ def lost_runs(
             and job_id not in still_on
         ):
             ended[job_id] = str(ctime)
-    return [
-        Finding(types.JOB_RUN_LOST, job_id, {"ctime": ctime}, {"last_seen_at": last_seen[job_id]}, True)
-        for job_id, ctime in ended.items()
-    ]
+    return [_run_lost(job_id, ctime, watch) for job_id, ctime in ended.items()]
+
+
+def _run_lost(job_id: str, ctime: str, watch: Watch) -> Finding:
+    used = {"resources_used.walltime": watch.walltimes[job_id]} if job_id in watch.walltimes else {}
+    details = {"last_seen_at": watch.last_seen[job_id]}
+    return Finding(types.JOB_RUN_LOST, job_id, {"ctime": ctime} | used, details, lacks_record=True)
 
 
 def _takes_off_nodes(finding: Finding) -> bool:

@@ -27,6 +27,7 @@ JOB_ATTRIBUTES = (
     "project",
     "Resource_List",
     "schedselect",
+    "resources_used",
     "exec_host",
     "exec_vnode",
     "array_indices_submitted",

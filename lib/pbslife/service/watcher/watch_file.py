@@ -15,6 +15,8 @@ class Watch(NamedTuple):
     surveyed_at: int | None = None
     last_seen: dict[str, int] = {}  # noqa: RUF012
     """When each running job and reservation was last seen on its nodes."""
+    walltimes: dict[str, str] = {}  # noqa: RUF012
+    """The used walltime that each of those jobs then had, which no step of the clock changes."""
     server_log: list[LogMark] = []  # noqa: RUF012
     """How long the server's log was before each of the last two surveys."""
 

@@ -1,7 +1,7 @@
 """Surveys the server every few seconds, and spools the differences that no record explains."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -110,14 +110,16 @@ class Watcher:
                     postponed |= subjects
                 else:
                     findings.append(finding)
-            findings[:0] = lost_runs(connection, self._cluster, findings, watch.last_seen)
+            findings[:0] = lost_runs(connection, self._cluster, findings, watch)
         self._report(findings, survey.time, start.accounting)
         self._remember(survey, comparison, findings, postponed | overtaken)
         if has_imported:
             self._compared = {}
+        last_seen = _last_seen(survey, watch, comparison.live)
         self._watch = watch._replace(
             surveyed_at=survey.time,
-            last_seen=_last_seen(survey, watch, comparison.live),
+            last_seen=last_seen,
+            walltimes=_walltimes(survey, watch, last_seen),
             server_log=[*watch.server_log[-1:], start.server_log],
         )
         write_watch(self._server.folder, self._watch)
@@ -195,3 +197,9 @@ def _last_seen(survey: Survey, watch: Watch, live: Mapping[str, str]) -> dict[st
     on_nodes = (records.RUNNING, records.SUSPENDED)
     kept = {key: at for key, at in watch.last_seen.items() if live.get(key) in on_nodes}
     return kept | dict.fromkeys(running, survey.time)
+
+
+def _walltimes(survey: Survey, watch: Watch, ids: Container[str]) -> dict[str, str]:
+    running = {key: job for key, job in survey.jobs.items() if job["job_state"] in _ON_NODES}
+    known = watch.walltimes | {key: job.get("resources_used.walltime", "") for key, job in running.items()}
+    return {key: text for key, text in known.items() if text and key in ids}

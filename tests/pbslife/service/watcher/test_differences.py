@@ -226,3 +226,16 @@ def test_subjob_whose_end_is_logged_after_an_outage_does_not_pay_for_the_outage(
     site.collect()
     row = job_row(site, array.replace("[]", "[1]"))
     assert (row["state"], row["cpu_seconds"], charged_seconds(site, "chem")) == ("finished", 720, 720)
+
+
+@pytest.mark.parametrize("step", [-2000, -300, 1500])
+def test_lost_run_that_has_seen_the_clock_step_pays_for_what_mom_reported(site, step):
+    site.collect(after=3000)
+    site.submit("-l walltime=1:00:00", seconds=1000)
+    site.collect(after=400)
+    site.cluster.step_clock(step)
+    site.collect(after=500)
+    with records_lost(site):
+        site.cluster.advance(101)
+    site.collect()
+    assert 900 - 120 <= charged_seconds(site, "chem") <= 900
