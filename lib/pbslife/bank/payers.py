@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select
 from pbslife.bank.accounts import default_accounts
 from pbslife.bank.ledger import entries_about
 from pbslife.bank.records import Settings
-from pbslife.history.records import Reservation, Run
+from pbslife.history.records import REQUEUED, Reservation, Run
 from pbslife.hook.gate.rules import account_named
 from pbslife.store.stream import starts_with
 from pbslife.store.tables.enforcement import gate_holds
@@ -19,7 +19,7 @@ def with_payers(connection: Connection, settings: Settings, runs: list[Run]) -> 
     field = settings.account_field
     unnamed = {run.job_id for run in runs if run.ended_at and not account_named(getattr(run, field))}
     holds = select(gate_holds.c.job_id).filter_by(cluster=settings.name)
-    released = unnamed and unnamed.intersection(connection.scalars(holds))
+    held = unnamed and unnamed.intersection(connection.scalars(holds))
     # Default accounts change, and the record of a hold goes with its job. So the first charge decides.
     charged = {
         (one.subject, one.end): one.account for one in entries_about(connection, settings.name, unnamed)
@@ -32,18 +32,22 @@ def with_payers(connection: Connection, settings: Settings, runs: list[Run]) -> 
         elif run.job_id not in unnamed or account_named(getattr(run, field)):
             yield run
         elif (account := charged.get((run.job_id, run.ended_at))) or (
-            (run.left_queue or run.job_id in released) and (account := _stand_in(connection, run))
+            (run.left_queue or run.job_id in held) and (account := _stand_in(connection, run))
         ):
             yield run._replace(account=account, project=account)
         else:
             yield run
 
 
-def _stand_in(connection: Connection, run: Run) -> str | None:
+def _stand_in(connection: Connection, run: Run, *, was_held: bool) -> str | None:
     """A reservation's guest needs no account, so the reservation that let the job in answers for it."""
     left = _reservation(connection, run, run.left_queue) if run.left_queue else None
     if left and left.account:
         return left.account
+    # A job that the bank itself has just requeued is on hold too, but no operator let it run.
+    was_released = was_held and not (run.left_queue and run.outcome == REQUEUED)
+    if not (left or was_released):
+        return None
     users = [user for user in (run.user, left and left.user) if user]
     defaults = default_accounts(connection, run.cluster, users)
     return next((defaults[user] for user in users if user in defaults), None)
