@@ -31,12 +31,10 @@ def with_payers(connection: Connection, settings: Settings, runs: list[Run]) -> 
             yield run._replace(reservation_id=inside.id)
         elif run.job_id not in unnamed or account_named(getattr(run, field)):
             yield run
-        elif (account := charged.get((run.job_id, run.ended_at))) or (
-            (run.left_queue or run.job_id in held) and (account := _stand_in(connection, run))
-        ):
-            yield run._replace(account=account, project=account)
         else:
-            yield run
+            account = charged.get((run.job_id, run.ended_at))
+            account = account or _stand_in(connection, run, was_held=run.job_id in held)
+            yield run._replace(account=account, project=account) if account else run
 
 
 def _stand_in(connection: Connection, run: Run, *, was_held: bool) -> str | None:
