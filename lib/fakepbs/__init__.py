@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from fakepbs.api.contract import NotModelledError
-    from fakepbs.cluster.occupancy import Occupancy
+    from fakepbs.cluster.state.occupancy import Occupancy
     from fakepbs.commands.invocation import Reply
     from fakepbs.facade import Cluster
     from fakepbs.trial import HookResult
@@ -15,7 +15,7 @@ _HOMES = {
     "Cluster": "facade",
     "HookResult": "trial",
     "NotModelledError": "api.contract",
-    "Occupancy": "cluster.occupancy",
+    "Occupancy": "cluster.state.occupancy",
     "Reply": "commands.invocation",
 }
 

@@ -12,33 +12,25 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, Self
 
-from fakepbs import trial
-from fakepbs.api.contract import ManagedAttribute, Management, NotModelledError, ResourceType
+from fakepbs.api.contract import ManagedAttribute, Management, NotModelledError, Outcome
 from fakepbs.api.runner import HookRunner
-from fakepbs.cluster import (
-    arrays,
-    arrivals,
-    config_files,
-    configuration,
-    daemons,
-    engine,
-    execution,
-    jobs,
-    management,
-    nodes,
-    settings,
-)
+from fakepbs.cluster import daemons, engine, lookup
 from fakepbs.cluster.errors import PbsError
-from fakepbs.cluster.hook_view import HookView
-from fakepbs.cluster.logs import Logs
-from fakepbs.cluster.model import Queue, User
-from fakepbs.cluster.occupancy import Occupancy
-from fakepbs.cluster.state import Server
-from fakepbs.cluster.workload import Behaviour
+from fakepbs.cluster.hooks.view import HookView
+from fakepbs.cluster.jobs import arrivals, execution
+from fakepbs.cluster.management import configuration, operations
+from fakepbs.cluster.nodes import vnodes
+from fakepbs.cluster.scheduling import sched_config
+from fakepbs.cluster.state import settings
+from fakepbs.cluster.state.logs import Logs
+from fakepbs.cluster.state.model import Behaviour, Queue, User
+from fakepbs.cluster.state.occupancy import Occupancy
+from fakepbs.cluster.state.server import Server
 from fakepbs.commands import dispatch
 from fakepbs.commands.invocation import Invocation, Reply
+from fakepbs.rules.resources import ResourceType
+from fakepbs.trial import FilePath, HookFailed, HookResult, Trial, verdict_of
 
-StrPath = str | os.PathLike[str]
 _SUBMITTING = ("qsub", "pbs_rsub")
 _SHELL_OPERATORS = frozenset(["|", "<", ">", ">>", "&&", "||", "<<", "2>&1"])
 
@@ -58,7 +50,7 @@ class Cluster:
         name: str = "mars",
         *,
         start: float | None = None,
-        home: StrPath | None = None,
+        home: FilePath | None = None,
         conf: Mapping[str, str] | None = None,
         isolated_hooks: bool = False,
     ) -> None:
@@ -78,11 +70,11 @@ class Cluster:
         server.restart_interpreter = self.hook_runner.restart
         server.check_script = self.hook_runner.check
         server.receive = partial(arrivals.receive, server)
-        config_files.write_sched_config(server)
+        sched_config.write_sched_config(server)
         server.users["root"] = User("root", ("root",), "/root")
         self.add_user("alice")
         self.add_user("bob")
-        server.nodes[name] = nodes.new(server, name, name, {})
+        server.nodes[name] = vnodes.new(server, name, name, {})
         workq = {"queue_type": "Execution", "enabled": "True", "started": "True"}
         server.queues["workq"] = Queue("workq", settings.Settings(settings.QUEUE, workq), 0)
 
@@ -130,12 +122,12 @@ class Cluster:
 
     def run(
         self,
-        command: str | Sequence[StrPath],
+        command: str | Sequence[FilePath],
         user: str | None = None,
         *,
         stdin: str = "",
         env: Mapping[str, str] | None = None,
-        cwd: StrPath | None = None,
+        cwd: FilePath | None = None,
     ) -> Reply:
         """Run a PBS command, given as a line or as its words. It takes no virtual time.
 
@@ -163,11 +155,11 @@ class Cluster:
 
     def install_hook(
         self,
-        path: StrPath,
+        path: FilePath,
         event: str = "queuejob",
         name: str | None = None,
         *,
-        config: StrPath | None = None,
+        config: FilePath | None = None,
         order: int = 1,
         alarm: int = 30,
         freq: int | None = None,
@@ -185,28 +177,43 @@ class Cluster:
         )
         with self._acting():
             command = "SET" if name in self.server.hooks.all else "CREATE"
-            management.perform(self.server, Management(command, "HOOK", name, changes), "root")
+            operations.perform(self.server, Management(command, "HOOK", name, changes), "root")
             if config is not None:
-                management.import_content(
-                    self.server, name, management.CONFIG, Path(config).read_bytes(), None, "root"
+                operations.import_content(
+                    self.server, name, operations.CONFIG, Path(config).read_bytes(), None, "root"
                 )
-            management.import_content(self.server, name, management.SCRIPT, source, str(script), "root")
+            operations.import_content(self.server, name, operations.SCRIPT, source, str(script), "root")
 
     def try_hook(
         self,
-        path: StrPath,
+        path: FilePath,
         command: str = "",
         *,
         event: str | None = None,
         user: str | None = None,
         stdin: str = "",
-        config: StrPath | None = None,
+        config: FilePath | None = None,
         within: float = 3600,
-    ) -> trial.HookResult:
-        """Install a hook, run the command, and report what the hook made of its event."""
-        return trial.try_hook(
-            self, path, command, event=event, user=user, stdin=stdin, config=config, within=within
-        )
+    ) -> HookResult:
+        """Install a hook, run a command, wait for the event, remove the hook, and say what it did.
+
+        `event` defaults to the one that the command fires first, and `user` to alice, or to root for an
+        administrator's command. Raises HookFailed, with the hook's own traceback, if the hook fails.
+        """
+        __tracebackhide__ = True
+        trial = Trial.of(path, command, event, user, stdin, within)
+        outcomes: list[Outcome] = []
+        self.install_hook(path, event=trial.event, name=trial.hook_name, config=config)
+        try:
+            with self.hook_runner.watching(trial.hook_name, outcomes.append):
+                result = trial.fire(self, lambda: verdict_of(outcomes[0]) if outcomes else None)
+        finally:
+            self.run(f"qmgr -c 'delete hook {trial.hook_name}'", "root")
+        if error := outcomes[0].error:
+            is_alarm = isinstance(error, KeyboardInterrupt)
+            cause = "its alarm" if is_alarm else f"{type(error).__name__}: {error}"
+            raise HookFailed(result, f"the hook ended in {cause}").with_traceback(error.__traceback__)
+        return result
 
     def add_user(self, name: str, groups: Sequence[str] = ("staff",), *, rhosts: Sequence[str] = ()) -> None:
         """The first group is the user's primary one. `rhosts` are the users that their .rhosts lets in."""
@@ -246,14 +253,14 @@ class Cluster:
                 [ManagedAttribute("type", None, type), ManagedAttribute("flag", None, flags)],
             )
             self.server.scheduled_resources.add(name)
-            config_files.write_sched_config(self.server)
+            sched_config.write_sched_config(self.server)
 
     def set_behaviour(self, job_id: str, seconds: float, exit_status: int = 0) -> None:
         """Say how long each run of a job, array or subjob lasts and how it exits, whatever its script."""
         behaviour = Behaviour(seconds, exit_status)
         with self._acting():
-            for job in arrays.find(self.server, job_id.strip()):
-                jobs.require_unfinished(job)
+            for job in lookup.find_jobs(self.server, job_id.strip()):
+                lookup.require_unfinished(job)
                 if job.parent and job.parent.array:
                     job.parent.array.behaviours[job.index] = behaviour
                 job.behaviour = behaviour
@@ -281,14 +288,12 @@ class Cluster:
     def stop_node(self, name: str) -> None:
         """The node's host goes down. Its jobs are requeued after the server's node_fail_requeue."""
         with self._acting():
-            daemons.stop_mom(self.server, configuration.find_node(self.server, name).mom)
+            daemons.stop_mom(self.server, lookup.find_node(self.server, name).mom)
 
     def start_node(self, name: str, *, keep_jobs: bool = True) -> None:
         """The host comes back, with its jobs still running or else lost."""
         with self._acting():
-            daemons.start_mom(
-                self.server, configuration.find_node(self.server, name).mom, keep_jobs=keep_jobs
-            )
+            daemons.start_mom(self.server, lookup.find_node(self.server, name).mom, keep_jobs=keep_jobs)
 
     def signal_daemon(self, daemon: Literal["server", "scheduler", "mom"], signal: str) -> None:
         """On the server's host: "TERM", "INT" or "KILL" stops a daemon, and "HUP" has it reread its files."""

@@ -7,9 +7,11 @@ server's reason if it refuses. While the server is down, every call raises Conne
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
-from fakepbs.cluster import alteration, arrays, control, status
+from fakepbs.cluster import lookup
+from fakepbs.cluster.attributes import status
 from fakepbs.cluster.errors import PbsError
-from fakepbs.cluster.state import Server
+from fakepbs.cluster.jobs import alteration, control
+from fakepbs.cluster.state.server import Server
 from fakepbs.facade import Cluster
 
 Listing = dict[str, dict[str, str]]
@@ -60,7 +62,7 @@ class Connection:
         """As pbs_statjob of one id."""
         server = self._server
         try:
-            job = arrays.find(server, job_id)[0]
+            job = lookup.find_jobs(server, job_id)[0]
         except PbsError:
             return None
         return None if job.is_over or job.state == "M" else _only(status.of_job(server, job), names)

@@ -6,13 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from fakepbs.api.contract import SERVER_EVENTS, Changes, EventName, Outcome
 from fakepbs.commands.invocation import Reply
-
-if TYPE_CHECKING:
-    from fakepbs import Cluster
 
 FilePath = str | PathLike[str]
 
@@ -124,7 +121,7 @@ def describe_error(error: BaseException) -> str:
     return text + "The hook's alarm interrupted it here.\n" if isinstance(error, KeyboardInterrupt) else text
 
 
-def _verdict(outcome: Outcome) -> Verdict:
+def verdict_of(outcome: Outcome) -> Verdict:
     return Verdict(
         outcome.accepted,
         outcome.message,
@@ -133,38 +130,3 @@ def _verdict(outcome: Outcome) -> Verdict:
         [line.message for line in outcome.log if line.by_hook],
         describe_error(outcome.error) if outcome.error else "",
     )
-
-
-def try_hook(
-    cluster: "Cluster",
-    path: FilePath,
-    command: str = "",
-    *,
-    event: str | None = None,
-    user: str | None = None,
-    stdin: str = "",
-    config: FilePath | None = None,
-    within: float = 3600,
-) -> HookResult:
-    """Install a hook, run a command, wait for the event, remove the hook, and say what it did.
-
-    `event` defaults to the one that the command fires first, and `user` to alice, or to root for an
-    administrator's command. Raises HookFailed, with the hook's own traceback, if the hook fails.
-    """
-    __tracebackhide__ = True
-    trial = Trial.of(path, command, event, user, stdin, within)
-    outcomes: list[Outcome] = []
-
-    def first_verdict() -> Verdict | None:
-        return _verdict(outcomes[0]) if outcomes else None
-
-    cluster.install_hook(path, event=trial.event, name=trial.hook_name, config=config)
-    try:
-        with cluster.hook_runner.watching(trial.hook_name, outcomes.append):
-            result = trial.fire(cluster, first_verdict)
-    finally:
-        cluster.run(f"qmgr -c 'delete hook {trial.hook_name}'", "root")
-    if error := outcomes[0].error:
-        cause = "its alarm" if isinstance(error, KeyboardInterrupt) else f"{type(error).__name__}: {error}"
-        raise HookFailed(result, f"the hook ended in {cause}").with_traceback(error.__traceback__)
-    return result

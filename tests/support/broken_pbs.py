@@ -2,7 +2,9 @@
 
 import pytest
 
-from fakepbs.cluster import daemons, events, execution, records
+from fakepbs.cluster import accounting, daemons
+from fakepbs.cluster.hooks import events
+from fakepbs.cluster.jobs import execution
 
 
 def without_resv_begin(patches):
@@ -15,7 +17,7 @@ def without_resv_begin(patches):
 
 
 def without_a_records(patches):
-    patches.setattr(records, "altered", lambda *_: None)
+    patches.setattr(accounting, "altered", lambda *_: None)
 
 
 def losing_subjobs(patches):

@@ -5,8 +5,11 @@ from contextlib import ExitStack
 from typing import NamedTuple
 from unittest import mock
 
-from fakepbs.cluster import arrays, jobs, nodes, values
-from fakepbs.cluster.model import ResvState
+from fakepbs.cluster import lookup
+from fakepbs.cluster.jobs import arrays, job_states
+from fakepbs.cluster.nodes import vnodes
+from fakepbs.cluster.state.model import ResvState
+from fakepbs.rules import values
 
 
 class Size(NamedTuple):
@@ -77,7 +80,7 @@ class Oracle(ExitStack):
 
     def __enter__(self):
         # With no job history the server forgets at once how a job ended, and a subjob's end it never keeps.
-        retire, drop_queued, hold_for = jobs.retire, arrays.drop_queued, nodes.hold_for
+        retire, drop_queued, hold_for = job_states.retire, arrays.drop_queued, vnodes.hold_for
 
         def note_end(server, job, substate):
             # Only the server sends SIGKILL here, when it aborts a job at the end of its reservation.
@@ -86,7 +89,7 @@ class Oracle(ExitStack):
             retire(server, job, substate)
 
         def note_drop(server, parent, array, index):
-            self.endings[arrays.subjob_id(parent, index)] = "terminated"
+            self.endings[lookup.subjob_id(parent, index)] = "terminated"
             drop_queued(server, parent, array, index)
 
         def note_occurrence(server, reservation, allocation):
@@ -94,8 +97,8 @@ class Oracle(ExitStack):
                 self._note_window(reservation)
             hold_for(server, reservation, allocation)
 
-        self.enter_context(mock.patch.object(nodes, "hold_for", note_occurrence))
-        self.enter_context(mock.patch.object(jobs, "retire", note_end))
+        self.enter_context(mock.patch.object(vnodes, "hold_for", note_occurrence))
+        self.enter_context(mock.patch.object(job_states, "retire", note_end))
         self.enter_context(mock.patch.object(arrays, "drop_queued", note_drop))
         return self
 
@@ -158,7 +161,7 @@ class Oracle(ExitStack):
     def _states(self, job):
         if not job.array:
             return [(job.id, self._state(job.id, is_waiting=not job.is_over))]
-        ids = {index: arrays.subjob_id(job, index) for index in job.array.indices}
+        ids = {index: lookup.subjob_id(job, index) for index in job.array.indices}
         return [(subject, self._state(subject, index in job.array.queued)) for index, subject in ids.items()]
 
     def _state(self, subject, is_waiting):

@@ -17,6 +17,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, get_args
 
+from fakepbs.rules.resources import Resource
+
 EventName = Literal[
     "queuejob",
     "postqueuejob",
@@ -35,7 +37,6 @@ EventName = Literal[
 ]
 SERVER_EVENTS: tuple[EventName, ...] = get_args(EventName)
 
-ResourceType = Literal["long", "float", "size", "boolean", "string", "string_array"]
 Attributes = Mapping[str, str]
 Changes = Mapping[str, str | None]
 """The attributes that hooks assigned, with None for one that they unset."""
@@ -48,17 +49,6 @@ class NotModelledError(BaseException):
 
     It is no `Exception`, so that a hook's `except Exception` cannot turn it into a verdict.
     """
-
-
-@dataclass(frozen=True, slots=True)
-class Resource:
-    """A resource's definition, as `qmgr -c "list resource NAME"` gives it."""
-
-    name: str
-    type: ResourceType
-    flags: str = ""
-    is_duration: bool = False
-    """A `long` that is written as [[HH:]MM:]SS, such as walltime."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,7 +178,7 @@ class Server(Protocol):
 
     @property
     def resources(self) -> Mapping[str, Resource]:
-        """`schema.RESOURCES` and the site's own."""
+        """The built-in resources and the site's own."""
 
     def time(self) -> float:
         """The virtual clock, in epoch seconds."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from fakepbs.api.contract import Resource
+from fakepbs.rules.resources import Resource
 
 _SIZE = re.compile(r"\s*[-+]?([0-9]+)([kmgtp]?)([bw]?)", re.IGNORECASE)
 _DURATION = re.compile(r"(?:(?:([0-9]+):)?([0-9]+):)?([0-9]*)(?:\.([0-9]*))?")

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from fakepbs.api import quantities, rules, schema, session, values
-from fakepbs.api.contract import Resource
 from fakepbs.api.errors import (
     BadResourceValueTypeError,
     UnsetResourceNameError,
     shown_in,
 )
+from fakepbs.rules.resources import Resource
 
 _KIND_OF_TYPE: dict[str, type] = {
     "long": values.pbs_int,

@@ -1,10 +1,8 @@
-"""PBS's built-in resources, and the attributes of its objects with the types that hooks see.
+"""The attributes of PBS's objects, with the types that hooks see.
 
 Each table is in the server's own order, which shows in `keys()` and `attributes`. A type is named as
 the `pbs` module names it; `pbs_resource` is a list of resources, and `_queue` and its like are links.
 """
-
-from fakepbs.api.contract import Resource
 
 
 def _table(text: str) -> dict[str, str]:
@@ -12,60 +10,6 @@ def _table(text: str) -> dict[str, str]:
     words = (word.partition(":") for word in text.split())
     return {name: kind or "pbs_str" for name, _, kind in words}
 
-
-RESOURCES: dict[str, Resource] = {
-    resource.name: resource
-    for resource in (
-        Resource("cput", "long", "m", is_duration=True),
-        Resource("mem", "size", "hqnm"),
-        Resource("walltime", "long", "m", is_duration=True),
-        Resource("soft_walltime", "long", "r", is_duration=True),
-        Resource("min_walltime", "long", is_duration=True),
-        Resource("max_walltime", "long", is_duration=True),
-        Resource("ncpus", "long", "hqnm"),
-        Resource("naccelerators", "long", "hqnm"),
-        Resource("select", "string"),
-        Resource("place", "string", "m"),
-        Resource("nodes", "string"),
-        Resource("nodect", "long", "qr"),
-        Resource("arch", "string", "hm"),
-        Resource("nchunk", "long", "hr"),
-        Resource("vntype", "string_array", "h"),
-        Resource("mpiprocs", "long", "hq"),
-        Resource("ompthreads", "long", "h"),
-        Resource("cpupercent", "long", "r"),
-        Resource("energy", "float", "r"),
-        Resource("file", "size", "m"),
-        Resource("pmem", "size", "m"),
-        Resource("vmem", "size", "hqnm"),
-        Resource("pvmem", "size", "m"),
-        Resource("nice", "long", "m"),
-        Resource("pcput", "long", "m", is_duration=True),
-        Resource("nodemask", "string", "rm"),
-        Resource("hpm", "long", "qm"),
-        Resource("ssinodes", "long", "m"),
-        Resource("host", "string", "h"),
-        Resource("vnode", "string", "h"),
-        Resource("resc", "string_array"),
-        Resource("software", "string"),
-        Resource("site", "string", "m"),
-        Resource("exec_vnode", "string", "r"),
-        Resource("start_time", "long", "r"),
-        Resource("partition", "string", "rm"),
-        Resource("aoe", "string_array", "h"),
-        Resource("eoe", "string_array", "h"),
-        Resource("preempt_targets", "string_array"),
-        Resource("accelerator", "boolean", "hm"),
-        Resource("accelerator_model", "string", "hm"),
-        Resource("accelerator_memory", "size", "hqnm"),
-        Resource("accelerator_group", "string_array", "h"),
-        Resource("pstate", "string", "m"),
-        Resource("hbmem", "size", "hqnm"),
-        Resource("pgov", "string", "m"),
-        Resource("pcap_node", "long", "m"),
-        Resource("pcap_accelerator", "long", "m"),
-    )
-}
 
 JOB = _table("""
     id:str failed_mom_list:list succeeded_mom_list:list _connect_server:str Job_Name:name Job_Owner

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-from fakepbs.api import schema
-from fakepbs.api.contract import Hook, LogLine, NotModelledError, Request, Resource, Server
+from fakepbs.api.contract import Hook, LogLine, NotModelledError, Request, Server
+from fakepbs.rules.resources import BUILT_IN_RESOURCES, Resource
 
 DEBUG2 = 0x0100
 DEBUG3 = 0x0400
@@ -94,4 +94,4 @@ def not_modelled(what: str) -> NoReturn:
 
 def resources() -> Mapping[str, Resource]:
     """The resources defined now. Value types work outside a hook too, with the built-in ones."""
-    return schema.RESOURCES if active is None else active.server.resources
+    return BUILT_IN_RESOURCES if active is None else active.server.resources

@@ -1,5 +1,5 @@
 """The simulated PBS server, scheduler and nodes.
 
-`state.Server` holds everything; the other modules are functions on it, one subject each. A request
-that PBS would refuse raises `errors.PbsError`. `engine` moves the simulation forward.
+`state.server.Server` holds all the data, and the other modules are functions on it. A request that PBS would
+refuse raises `errors.PbsError`. `engine` moves the simulation forward. setup.cfg lists the layers.
 """

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
-from fakepbs.cluster import values
 from fakepbs.cluster.errors import Code
-from fakepbs.cluster.settings import Settings
-from fakepbs.cluster.state import Server
+from fakepbs.cluster.state.server import Server
+from fakepbs.cluster.state.settings import Settings
+from fakepbs.rules import values
 
 
 def _listed(server: Server, entries: list[str], name: str) -> bool:

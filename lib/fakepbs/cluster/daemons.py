@@ -1,10 +1,15 @@
 """Stopping and starting the server, the scheduler and each host's MoM."""
 
 from fakepbs.api.contract import NotModelledError
-from fakepbs.cluster import booking, config_files, configuration, engine, execution, nodes, records
-from fakepbs.cluster.logs import Event
-from fakepbs.cluster.model import Job, Node
-from fakepbs.cluster.state import Server
+from fakepbs.cluster import accounting, engine
+from fakepbs.cluster.jobs import execution
+from fakepbs.cluster.management import configuration
+from fakepbs.cluster.nodes import mom_config, vnodes
+from fakepbs.cluster.reservations import lifecycle
+from fakepbs.cluster.scheduling import sched_config
+from fakepbs.cluster.state.logs import Event
+from fakepbs.cluster.state.model import Job, Node
+from fakepbs.cluster.state.server import Server
 
 _UNSAVED_START_SECONDS = 2
 _MOM_REPORT_SECONDS = 10
@@ -38,7 +43,7 @@ def start_server(server: Server) -> None:
             _come_up(server, host, {"down"}, *_HELLO_STATES)
     for reservation in server.reservations.values():
         if reservation.alteration:
-            booking.revert(server, reservation, reservation.alteration)
+            lifecycle.revert_alteration(server, reservation, reservation.alteration)
     for job in server.jobs.values():
         _lose_unsaved(job)
     for job in server.running:
@@ -48,7 +53,7 @@ def start_server(server: Server) -> None:
             if server.stopped_at - int(job.run.started) < _UNSAVED_START_SECONDS:
                 job.attributes.pop("jobdir", None)
                 execution.stamp_start(server, job)
-                records.started(server, job)
+                accounting.started(server, job)
     engine.advance(server, 0)
 
 
@@ -63,7 +68,7 @@ def _lose_unsaved(job: Job) -> None:
 
 def set_scheduler(server: Server, *, is_up: bool) -> None:
     if is_up:
-        config_files.read_sched_config(server)
+        sched_config.read_sched_config(server)
     server.scheduler_is_up = server.wants_cycle = is_up
 
 
@@ -79,7 +84,7 @@ def send_signal(server: Server, daemon: str, name: str) -> None:
     elif name != "HUP":
         raise NotModelledError(f"fakepbs does not model SIG{name} to the {daemon}")
     elif daemon == "scheduler" and server.scheduler_is_up:
-        config_files.read_sched_config(server)
+        sched_config.read_sched_config(server)
     elif daemon == "mom" and server.name not in server.stopped_moms:
         _report_vnodes(server)
 
@@ -95,13 +100,13 @@ def _nodes_on(server: Server, host: str) -> list[Node]:
 def _come_up(server: Server, host: str, *states: set[str]) -> None:
     for flags in states:
         for node in _nodes_on(server, host):
-            nodes.set_flags(server, node, node.flags & {"offline"} | flags)
+            vnodes.set_flags(server, node, node.flags & {"offline"} | flags)
     server.log(Event.SYSTEM, "Node", host, "node up")
-    booking.review_nodes(server)
+    lifecycle.review_nodes(server)
 
 
 def _report_vnodes(server: Server) -> None:
-    server.vnode_definitions = config_files.read_vnode_definitions(server)
+    server.vnode_definitions = mom_config.read_vnode_definitions(server)
     if server.name in server.nodes:
         configuration.define_vnodes(server)
 
@@ -113,8 +118,8 @@ def stop_mom(server: Server, host: str) -> None:
     since = server.stopped_moms[host] = server.clock.steady
     server.log(Event.SYSTEM, "Node", host, "node down: communication closed")
     for node in _nodes_on(server, host):
-        nodes.set_flags(server, node, node.flags | {"down"})
-    booking.review_nodes(server)
+        vnodes.set_flags(server, node, node.flags | {"down"})
+    lifecycle.review_nodes(server)
     seconds = server.settings.integer("node_fail_requeue")
     if seconds:
         server.clock.at(

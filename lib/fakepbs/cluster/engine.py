@@ -1,7 +1,8 @@
 """Moves the simulation: what follows a request at once, and what happens as time passes."""
 
-from fakepbs.cluster import jobs, scheduler
-from fakepbs.cluster.state import Server
+from fakepbs.cluster.jobs import job_states
+from fakepbs.cluster.scheduling import scheduler
+from fakepbs.cluster.state.server import Server
 
 _HISTORY_SWEEP_SECONDS = 120
 
@@ -47,4 +48,4 @@ def _catch_up(server: Server, since: float, until: float) -> None:
         settle(server)
     clock.now = max(clock.now, until)
     if server.history and clock.now // _HISTORY_SWEEP_SECONDS != since // _HISTORY_SWEEP_SECONDS:
-        jobs.purge_history(server)
+        job_states.purge_history(server)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from fakepbs.api.contract import NotModelledError
 from fakepbs.cluster import access, daemons, engine
 from fakepbs.cluster.errors import Code
-from fakepbs.cluster.state import VERSION
+from fakepbs.cluster.state.server import VERSION
 from fakepbs.commands import (
     job_commands,
     pbs_release_nodes,

@@ -11,9 +11,9 @@ from pathlib import Path
 from dateutil.relativedelta import relativedelta
 
 from fakepbs.api.contract import NotModelledError
-from fakepbs.cluster import jobs
+from fakepbs.cluster import lookup
 from fakepbs.cluster.errors import Code, PbsError
-from fakepbs.cluster.state import Server
+from fakepbs.cluster.state.server import Server
 
 _NEXT = {4: relativedelta(days=1), 6: relativedelta(months=1), 8: relativedelta(years=1)}
 
@@ -146,12 +146,12 @@ class Invocation:
         """Report each failure and go on. The status is that of the last."""
         status = 0
         for text in job_ids:
-            if not jobs.ID.fullmatch(text):
+            if not lookup.JOB_ID.fullmatch(text):
                 self.complain(f"{self.name}: illegally formed job identifier: {text}")
                 status = 1
                 continue
             server = self.server_of(text)
-            job_id = jobs.full_id(server, text)
+            job_id = lookup.full_id(server, text)
             try:
                 self._follow(server, job_id, action)
             except PbsError as error:

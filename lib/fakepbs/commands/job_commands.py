@@ -2,8 +2,11 @@
 
 import re
 
-from fakepbs.cluster import alteration, control, jobs, ordering, queueing, resource_lists, scheduler
+from fakepbs.cluster import lookup
+from fakepbs.cluster.attributes import resource_lists
 from fakepbs.cluster.errors import Code, PbsError
+from fakepbs.cluster.jobs import alteration, control, ordering, queueing
+from fakepbs.cluster.scheduling import scheduler
 from fakepbs.commands import job_options
 from fakepbs.commands.invocation import Exit, Invocation, Options
 
@@ -85,10 +88,10 @@ def qorder(call: Invocation) -> int:
     if len(call.arguments) != 2:
         raise Exit(2, "usage: qorder job_identifier job_identifier\n       qorder --version")
     for text in call.arguments:
-        if not jobs.ID.fullmatch(text):
+        if not lookup.JOB_ID.fullmatch(text):
             raise Exit(1, f"qorder: illegally formed job identifier: {text}")
     call.connect()
-    first, second = (jobs.full_id(call.server, text) for text in call.arguments)
+    first, second = (lookup.full_id(call.server, text) for text in call.arguments)
     try:
         ordering.swap(call.server, first, second, call.user)
     except PbsError as error:

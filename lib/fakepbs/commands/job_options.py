@@ -3,9 +3,12 @@
 import posixpath
 import re
 
-from fakepbs.cluster import dependencies, resource_lists, values
+from fakepbs.cluster.attributes import resource_lists
 from fakepbs.cluster.errors import PbsError
+from fakepbs.cluster.jobs import dependencies
+from fakepbs.cluster.state.model import PREFIX
 from fakepbs.commands.invocation import Exit, Invocation, parse_time
+from fakepbs.rules import values
 
 _PLAIN = {
     "A": ("Account_Name", r"(?s).*"),
@@ -60,7 +63,7 @@ def parse_resources(text: str) -> dict[str, str]:
     values.split_unquoted(text, ",")  # Refuses an open quote.
     if text.lstrip().startswith("="):
         raise ValueError(text)
-    return {resource_lists.PREFIX + name: values.unquote(value) for name, value in _RESOURCE.findall(text)}
+    return {PREFIX + name: values.unquote(value) for name, value in _RESOURCE.findall(text)}
 
 
 def parse_assignments(text: str) -> dict[str, str]:

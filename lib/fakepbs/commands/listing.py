@@ -6,9 +6,10 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 
-from fakepbs.cluster import access, job_attributes, status
-from fakepbs.cluster.model import Job
-from fakepbs.cluster.state import VERSION
+from fakepbs.cluster import access
+from fakepbs.cluster.attributes import job_attributes, status
+from fakepbs.cluster.state.model import Job
+from fakepbs.cluster.state.server import VERSION
 from fakepbs.commands.invocation import Invocation
 
 _DATES = frozenset(

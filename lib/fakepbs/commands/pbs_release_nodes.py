@@ -1,7 +1,8 @@
 """pbs_release_nodes."""
 
-from fakepbs.cluster import jobs, releasing
+from fakepbs.cluster import lookup
 from fakepbs.cluster.errors import Code, PbsError
+from fakepbs.cluster.jobs import node_release
 from fakepbs.commands.invocation import Exit, Invocation
 
 _USAGE = """usage: pbs_release_nodes [-j job_identifier] host_or_vnode1 host_or_vnode2 ...
@@ -20,12 +21,12 @@ def pbs_release_nodes(call: Invocation) -> int:
     text = options.get("j", call.environment.get("PBS_JOBID", ""))
     if not text:
         raise Exit(2, "pbs_release_nodes: No jobid given")
-    if not jobs.ID.fullmatch(text):
+    if not lookup.JOB_ID.fullmatch(text):
         raise Exit(1, f"pbs_release_nodes: illegally formed job identifier: {text}")
     call.connect()
-    job_id = jobs.full_id(call.server, text)
+    job_id = lookup.full_id(call.server, text)
     try:
-        releasing.release(call.server, job_id, options.operands, call.user)
+        node_release.release(call.server, job_id, options.operands, call.user)
     except PbsError as error:
         more = (
             f" {job_id}" if error.matches(Code.UNKNOWN_JOB) else "" if error.matches(Code.FINISHED) else " "

@@ -1,9 +1,11 @@
 """pbsnodes: list nodes, take them offline and bring them back."""
 
 from fakepbs.api.contract import ManagedAttribute, Management
-from fakepbs.cluster import access, management, status
+from fakepbs.cluster import access
+from fakepbs.cluster.attributes import status
 from fakepbs.cluster.errors import PbsError
-from fakepbs.cluster.model import Node
+from fakepbs.cluster.management import operations
+from fakepbs.cluster.state.model import Node
 from fakepbs.commands import listing
 from fakepbs.commands.invocation import Exit, Invocation, Options
 
@@ -53,7 +55,7 @@ def _mark(call: Invocation, options: Options) -> int:
     for host in options.operands:
         for name in [node.name for node in call.server.nodes.values() if node.host == host] or [host]:
             try:
-                management.perform(call.server, Management("SET", "HOST", name, tuple(changes)), call.user)
+                operations.perform(call.server, Management("SET", "HOST", name, tuple(changes)), call.user)
             except PbsError as error:
                 call.complain(f"Error marking node {name} - {error.text}")
                 exit_status = 1

@@ -6,11 +6,12 @@ import itertools
 from collections.abc import Iterator
 
 from fakepbs.api.contract import Management
-from fakepbs.cluster import management, values
 from fakepbs.cluster.errors import Code, PbsError
+from fakepbs.cluster.management import operations
 from fakepbs.commands import qmgr_listing, qmgr_syntax
 from fakepbs.commands.invocation import Exit, Invocation
 from fakepbs.commands.qmgr_syntax import Directive
+from fakepbs.rules import values
 
 _USAGE = "Usage: qmgr [-a] [-c command] [-e] [-n] [-z] [server...]\n       qmgr --version"
 
@@ -75,7 +76,7 @@ def _execute(call: Invocation, directive: Directive, lines: Iterator[str]) -> in
                 _transfer(call, directive, name, lines)
             else:
                 object_type = "RSC" if kind == "resource" else kind.upper()
-                management.perform(
+                operations.perform(
                     server,
                     Management(directive.verb.upper(), object_type, name, directive.attributes),
                     call.user,
@@ -119,16 +120,16 @@ def _import(
     if encoding == "base64":
         content, origin = base64.b64decode(content), None
     hook = call.server.hooks.all.get(name)
-    replaces = hook and (hook.config if content_type == management.CONFIG else hook.source) is not None
-    management.import_content(call.server, name, content_type, content, origin, call.user)
+    replaces = hook and (hook.config if content_type == operations.CONFIG else hook.source) is not None
+    operations.import_content(call.server, name, content_type, content, origin, call.user)
     if replaces:
         call.complain(f"hook '{name}' contents overwritten")
 
 
 def _export(call: Invocation, name: str, content_type: str, encoding: str, file: str) -> None:
-    management.require_root(call.server, call.user)
+    operations.require_root(call.server, call.user)
     hook = call.server.hooks.get(name)
-    content = (hook.config if content_type == management.CONFIG else hook.source) or b""
+    content = (hook.config if content_type == operations.CONFIG else hook.source) or b""
     if encoding == "base64" and content:
         content = base64.b64encode(content) + b"\n"
     if file == "-":

@@ -3,14 +3,17 @@
 import base64
 from collections.abc import Iterator, Mapping
 
-from fakepbs.api import schema
-from fakepbs.cluster import configuration, settings, status, values
+from fakepbs.cluster import lookup
+from fakepbs.cluster.attributes import status
 from fakepbs.cluster.errors import Code
-from fakepbs.cluster.hook_store import refusal
-from fakepbs.cluster.management import CONFIG, SCRIPT
-from fakepbs.cluster.state import Server
+from fakepbs.cluster.management.operations import CONFIG, SCRIPT
+from fakepbs.cluster.state import settings
+from fakepbs.cluster.state.hook_store import refusal
+from fakepbs.cluster.state.server import Server
 from fakepbs.commands import listing
 from fakepbs.commands.invocation import Invocation
+from fakepbs.rules import values
+from fakepbs.rules.resources import BUILT_IN_RESOURCES
 
 _TABLES = {
     "server": settings.SERVER,
@@ -28,7 +31,7 @@ def all_names(server: Server, kind: str) -> list[str]:
         "queue": list(server.queues),
         "node": list(server.nodes),
         "hook": list(server.hooks.all),
-        "resource": [name for name in server.resources if name not in schema.RESOURCES],
+        "resource": [name for name in server.resources if name not in BUILT_IN_RESOURCES],
     }[kind]
 
 
@@ -39,9 +42,9 @@ def _attributes(server: Server, kind: str, name: str) -> Mapping[str, str]:
         case "sched" if name == "default":
             return status.of_scheduler(server)
         case "queue":
-            return status.of_queue(server, configuration.find_queue(server, name))
+            return status.of_queue(server, lookup.find_queue(server, name))
         case "node":
-            return status.of_node(server, configuration.find_node(server, name))
+            return status.of_node(server, lookup.find_node(server, name))
         case "hook" if name in server.hooks.all:
             return server.hooks.all[name].listing()
         case "resource" if name in server.resources:

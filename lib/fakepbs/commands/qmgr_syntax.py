@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 
 from fakepbs.api.contract import ManagedAttribute, NotModelledError
-from fakepbs.cluster import settings, values
+from fakepbs.cluster.state import settings
 from fakepbs.commands.invocation import Exit
+from fakepbs.rules import values
 
 _VERBS = (
     "create",

@@ -4,9 +4,9 @@ import operator
 import re
 from collections.abc import Callable
 
-from fakepbs.cluster import job_attributes, values
+from fakepbs.cluster.attributes import job_attributes
 from fakepbs.cluster.errors import Code
-from fakepbs.cluster.model import Job
+from fakepbs.cluster.state.model import Job
 from fakepbs.commands import qstat
 from fakepbs.commands.invocation import Exit, Invocation
 
@@ -72,6 +72,6 @@ def _has_resource(call: Invocation, job: Job, condition: str) -> bool:
         raise ValueError(condition)
     resource, compare = call.server.resources[match[1]], getattr(operator, match[2] or "eq")
     text = job.resources.values.get(resource.name)
-    if text and values.is_numeric(resource):
-        return bool(compare(values.amount(resource, text), values.amount(resource, match[3])))
+    if text and resource.is_numeric:
+        return bool(compare(resource.amount(text), resource.amount(match[3])))
     return text is not None and bool(compare(text, match[3]))

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from fakepbs.cluster import access, arrays, jobs, status
+from fakepbs.cluster import access, lookup
+from fakepbs.cluster.attributes import status
 from fakepbs.cluster.errors import Code, PbsError
-from fakepbs.cluster.model import Job
-from fakepbs.cluster.state import Server
+from fakepbs.cluster.state.model import Job
+from fakepbs.cluster.state.server import Server
 from fakepbs.commands import listing, tables
 from fakepbs.commands.invocation import Exit, Invocation, Options
 
@@ -72,7 +73,7 @@ def _jobs(call: Invocation, options: Options) -> int:
     shown: dict[str, Mapping[str, str]] = {}
     exit_status = 0
     for operand in options.operands or [""]:
-        name = jobs.full_id(call.server, operand) if operand.isdigit() else operand
+        name = lookup.full_id(call.server, operand) if operand.isdigit() else operand
         try:
             with call.talking_to(_server_to_ask(call, name, history=history)):
                 call.connect(status=255)
@@ -93,7 +94,7 @@ def _jobs(call: Invocation, options: Options) -> int:
 def _server_to_ask(call: Invocation, name: str, *, history: bool) -> Server:
     """Only with -x does a job that has moved show where it was, in state M."""
     server = call.server_of(name)
-    job_id = jobs.full_id(server, name)
+    job_id = lookup.full_id(server, name)
     while server.is_up and job_id in server.moved_to and not (history and job_id in server.jobs):
         server = server.moved_to[job_id]
     return server
@@ -116,14 +117,14 @@ def _may_see(call: Invocation, job: Job) -> bool:
 
 
 def _named(call: Invocation, operand: str, *, history: bool) -> list[Job]:
-    if not jobs.ID.fullmatch(operand):
+    if not lookup.JOB_ID.fullmatch(operand):
         queue = operand.partition("@")[0]
         if queue and queue not in call.server.queues:
             raise Exit(Code.UNKNOWN_QUEUE.error().exit_status, f"qstat: Unknown queue destination {queue}")
         return [job for job in visible_jobs(call, history=history) if queue in ("", job.queue.name)]
-    job_id = jobs.full_id(call.server, operand)
+    job_id = lookup.full_id(call.server, operand)
     try:
-        found = arrays.find(call.server, job_id)
+        found = lookup.find_jobs(call.server, job_id)
         if not _may_see(call, found[0]):
             raise Code.UNAUTHORIZED.error()
     except PbsError as error:
@@ -138,7 +139,7 @@ def with_subjobs(found: Iterable[Job], wanted: bool) -> Iterator[Job]:
     for job in found:
         yield job
         if job.array and wanted:
-            yield from (arrays.subjob(job, job.array, index) for index in job.array.indices)
+            yield from (lookup.subjob(job, job.array, index) for index in job.array.indices)
 
 
 def _is_wanted(job: Job, options: Options) -> bool:

@@ -5,11 +5,12 @@ import re
 import shlex
 from pathlib import Path
 
-from fakepbs.cluster import submission, values
 from fakepbs.cluster.errors import PbsError
-from fakepbs.cluster.workload import Program
+from fakepbs.cluster.jobs import submission
+from fakepbs.cluster.state.model import Program
 from fakepbs.commands import job_options
 from fakepbs.commands.invocation import Exit, Invocation, Options
+from fakepbs.rules import values
 
 USAGE = """usage: qsub [-a date_time] [-A account_string] [-c interval]
 \t[-C directive_prefix] [-e path] [-f ] [-h ] [-I [-X]] [-j oe|eo] [-J X-Y[:Z]]

@@ -4,21 +4,14 @@ import datetime
 import re
 import time
 
-from fakepbs.cluster import (
-    access,
-    engine,
-    jobs,
-    reservation_requests,
-    reservations,
-    resource_lists,
-    status,
-    values,
-)
+from fakepbs.cluster import access, engine, lookup
+from fakepbs.cluster.attributes import resource_lists, status
 from fakepbs.cluster.errors import PbsError
-from fakepbs.cluster.model import Reservation, ResvState
-from fakepbs.cluster.resource_lists import PREFIX
+from fakepbs.cluster.reservations import lifecycle, reservation_requests
+from fakepbs.cluster.state.model import PREFIX, Reservation, ResvState
 from fakepbs.commands import job_options, listing
 from fakepbs.commands.invocation import Exit, Invocation, Options, parse_time
+from fakepbs.rules import values
 
 _RSUB_USAGE = """usage: pbs_rsub [-I seconds] [-m mail_points] [-M mail_list]
                 [-N reservation_name] [-u user_list] [-g group_list]
@@ -149,7 +142,7 @@ def _environment(call: Invocation, attributes: dict[str, str]) -> dict[str, str]
 
 
 def _from_queued_job(call: Invocation, attributes: dict[str, str]) -> dict[str, str]:
-    job_id = jobs.full_id(call.server, attributes["qmove"])
+    job_id = lookup.full_id(call.server, attributes["qmove"])
     job = call.server.jobs.get(job_id)
     if job is None or job.is_over:
         raise Exit(2, f"Job {job_id} does not exist")
@@ -175,7 +168,7 @@ def _answer(call: Invocation, reservation: Reservation, sent: dict[str, str]) ->
         if not reservation.last_answer:
             engine.advance(call.server, abs(seconds))
         if not reservation.last_answer and seconds < 0 and reservation.id in call.server.reservations:
-            reservations.delete(call.server, reservation.id, call.user)
+            lifecycle.delete(call.server, reservation.id, call.user)
             return "DELETED"
     return reservation.last_answer
 
@@ -183,7 +176,7 @@ def _answer(call: Invocation, reservation: Reservation, sent: dict[str, str]) ->
 def _full_id(call: Invocation, text: str) -> str:
     if not _ID.fullmatch(text):
         raise Exit(1, f"{call.name}: illegally formed reservation identifier: {text}")
-    return jobs.full_id(call.server, text)
+    return lookup.full_id(call.server, text)
 
 
 def pbs_ralter(call: Invocation) -> int:
@@ -230,7 +223,7 @@ def pbs_rdel(call: Invocation) -> int:
         reservation_id = _full_id(call, text)
         call.connect()
         try:
-            reservations.delete(call.server, reservation_id, call.user)
+            lifecycle.delete(call.server, reservation_id, call.user)
         except PbsError as error:
             call.complain(f"pbs_rdel: {error.text} {reservation_id}")
             exit_status = error.exit_status
@@ -243,7 +236,7 @@ def pbs_rstat(call: Invocation) -> int:
     found = []
     for text in options.operands or call.server.reservations:
         try:
-            found.append(reservations.find(call.server, _full_id(call, text)))
+            found.append(lookup.find_reservation(call.server, _full_id(call, text)))
         except PbsError as error:
             call.complain(f"pbs_rstat: {error.text}")
     if "B" in options:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from fakepbs.cluster import jobs
+from fakepbs.cluster import lookup
 from fakepbs.commands.invocation import Exit, Invocation
 
 _USAGE = "usage: tracejob [-a|s|l|m] [-n days] job_identifier..."
@@ -25,7 +25,7 @@ def tracejob(call: Invocation) -> int:
     call.server.logs.flush()
     status = 0
     for operand in options.operands:
-        job_id = jobs.full_id(call.server, operand)
+        job_id = lookup.full_id(call.server, operand)
         found = [line for log in logs for line in _lines(call.server.home, log, first_day, job_id)]
         if not found:
             period = f"{days} day{'s' * (days != 1)}"

@@ -13,10 +13,10 @@ from typing import NoReturn, Self
 
 from fakepbs import Cluster, Reply
 from fakepbs.api import applying, runner
-from fakepbs.api.contract import ResourceType
 from fakepbs.real import spy
 from fakepbs.real.host import local_server
 from fakepbs.real.snapshot import Snapshot
+from fakepbs.rules.resources import ResourceType
 from fakepbs.trial import FilePath, HookFailed, HookResult, Trial, Verdict
 
 _REFUSED_START = re.compile(r";runjob request rejected(?: by( '[^']+'))?: (.*)")

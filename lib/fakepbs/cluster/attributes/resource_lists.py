@@ -1,0 +1,246 @@
+"""A Resource_List from request to queue: checking its values, filling in defaults, applying limits."""
+
+from collections.abc import Collection, Mapping
+
+from fakepbs.cluster.errors import Code
+from fakepbs.cluster.state.model import PREFIX, Queue, ResourceList
+from fakepbs.cluster.state.server import Server
+from fakepbs.rules import chunks, values
+from fakepbs.rules.resources import Resource
+
+_NEVER_EMPTY = ("ncpus", "mpiprocs", "ompthreads", "select", "place", "min_walltime", "max_walltime")
+_BUILT_IN_CHECKED = frozenset(
+    """cput mem walltime soft_walltime min_walltime max_walltime ncpus naccelerators select nodect mpiprocs
+    ompthreads file pmem vmem pvmem nice pcput""".split()  # noqa: SIM905
+)
+
+
+def split(attributes: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The plain attributes, and the resources by their own names."""
+    plain = {name: value for name, value in attributes.items() if not name.startswith(PREFIX)}
+    return plain, {name[len(PREFIX) :]: value for name, value in attributes.items() if name not in plain}
+
+
+def check_syntax(server: Server, attributes: Mapping[str, str]) -> None:
+    """What a client refuses before it calls the server, so that no hook sees it: bad built-in values."""
+    for name, text in split(attributes)[1].items():
+        if not text and name in _NEVER_EMPTY:
+            raise Code.BAD_VALUE.error(f" {PREFIX}{name}")
+        if text and name in server.resources and name in _BUILT_IN_CHECKED:
+            try:
+                _check_built_in(server, name, text)
+            except ValueError:
+                raise Code.BAD_VALUE.error(f" {PREFIX}{name}") from None
+
+
+def _check_built_in(server: Server, name: str, text: str) -> None:
+    if name == "select":
+        for chunk in chunks.parse_select(text):
+            for inner, value in chunk.resources:
+                try:
+                    if inner in _BUILT_IN_CHECKED and server.resources[inner].is_summed:
+                        _check_built_in(server, inner, value)
+                except ValueError:
+                    raise Code.BAD_VALUE.error(f" select.{inner}") from None
+    elif server.resources[name].canonical(text).startswith("-") and name != "nice":
+        raise ValueError(text)
+
+
+def decode(server: Server, name: str, text: str, *, privileged: bool) -> str:
+    """The server's spelling of one requested resource. "" stands for an unset."""
+    resource = server.resources.get(name)
+    if resource is None:
+        raise Code.UNKNOWN_RESOURCE.error(f" {PREFIX}{name}")
+    if not privileged and ("r" in resource.flags or "i" in resource.flags):
+        raise Code.READ_ONLY.error(f" {PREFIX}{name}")
+    if not text:
+        return ""
+    try:
+        if name == "select":
+            chunks.parse_select(text)
+        elif name == "place":
+            chunks.parse_place(text)
+        elif name == "nodes":
+            chunks.convert_nodes(text, {})
+        return resource.canonical(text)
+    except ValueError:
+        raise Code.BAD_VALUE.error(f" {PREFIX}{name}") from None
+
+
+def from_request(
+    server: Server, requested: Mapping[str, str], *, privileged: bool, set_by_hook: Collection[str]
+) -> ResourceList:
+    decoded = {
+        name: decode(server, name, text, privileged=privileged or PREFIX + name in set_by_hook)
+        for name, text in requested.items()
+    }
+    return ResourceList({name: text for name, text in decoded.items() if text})
+
+
+def check_style(server: Server, given: Mapping[str, str]) -> None:
+    """A new job may use select and place, or the old style, but not both."""
+    if "select" in given or "place" in given:
+        if "nodes" in given:
+            raise Code.NODES_WITH_SELECT.error(": nodes")
+        for name in sorted(given):
+            if server.resources[name].is_chunk_level:
+                raise Code.ONLY_IN_SELECT.error(f": {name}")
+        if "select" not in given:
+            raise Code.PLACE_WITHOUT_SELECT.error()
+
+
+def check_select(server: Server, select: str) -> None:
+    parsed = chunks.parse_select(select)
+    for chunk in parsed:
+        seen = set()
+        for name, text in chunk.resources:
+            resource = server.resources.get(name)
+            if resource is None:
+                raise Code.UNKNOWN_RESOURCE.error(f": {name}")
+            if not resource.is_chunk_level:
+                raise Code.NOT_IN_SELECT.error(f": {name}")
+            if name in seen:
+                raise Code.REPEATED_IN_CHUNK.error(f": {name}")
+            seen.add(name)
+            try:
+                if resource.is_summed or resource.type == "boolean":
+                    resource.canonical(text)
+            except ValueError:
+                raise Code.BAD_VALUE.error() from None
+    if not any(chunk.count for chunk in parsed):
+        raise Code.BAD_VALUE.error()
+
+
+def check_walltimes(resources: ResourceList, *, is_array: bool) -> None:
+    least, most = resources.seconds("min_walltime"), resources.seconds("max_walltime")
+    soft, hard = resources.seconds("soft_walltime"), resources.seconds("walltime")
+    if is_array and (least, most) != (None, None):
+        raise Code.SHRINKING_ARRAY.error()
+    if least is None and most is not None:
+        raise Code.MAX_WITHOUT_MIN.error()
+    if least is not None and most is not None and least > most:
+        raise Code.MIN_OVER_MAX.error()
+    if soft is not None and least is not None:
+        raise Code.SOFT_AND_SHRINKING.error()
+    if soft is not None and hard is not None and soft > hard:
+        raise Code.BAD_VALUE.error()
+
+
+def for_queue(server: Server, resources: ResourceList, queue: Queue) -> ResourceList:
+    """What a job would have in `queue`: the defaults of its last queue do not follow it."""
+    own = ResourceList(
+        {name: text for name, text in resources.values.items() if name not in resources.defaulted}
+    )
+    fill_defaults(server, own, queue)
+    return own
+
+
+def fill_defaults(server: Server, resources: ResourceList, queue: Queue) -> None:
+    """A maximum serves as a default where there is no other."""
+    for kind in "resources_default", "resources_max":
+        for settings in queue.settings, server.settings:
+            for name, text in settings.group(kind).items():
+                if name not in resources.values and (
+                    kind == "resources_default" or name not in ("select", "place")
+                ):
+                    _default(resources, name, text)
+    if "select" not in resources.values:
+        select, place = derive_select(server, resources)
+        _default(resources, "select", select)
+        if "nodes" in resources.values or "place" not in resources.values or "place" in resources.defaulted:
+            _default(resources, "place", place)
+    if "place" not in resources.values:
+        _default(resources, "place", "free")
+    _cap_shrinking(server, resources, queue)
+    complete_select(server, resources, queue)
+
+
+def _default(resources: ResourceList, name: str, text: str) -> None:
+    resources.values[name] = text
+    resources.defaulted.add(name)
+
+
+def _cap_shrinking(server: Server, resources: ResourceList, queue: Queue) -> None:
+    most = _maxima(server, queue).get("walltime")
+    if most and "min_walltime" in resources.values and "max_walltime" not in resources.values:
+        resources.values["max_walltime"] = most
+
+
+def derive_select(server: Server, resources: ResourceList) -> tuple[str, str]:
+    """The select and place for an old-style request."""
+    given = resources.values
+    if "nodes" in given:
+        totals = {name: text for name, text in given.items() if name not in resources.defaulted}
+        try:
+            return chunks.convert_nodes(given["nodes"], totals)
+        except ValueError:
+            raise Code.BAD_VALUE.error() from None
+    pairs = [
+        (name, f'"{text}"' if any(character in text for character in "'+:=()") else text)
+        for name, text in sorted(given.items())
+        if server.resources[name].is_chunk_level
+    ]
+    return str(chunks.Chunk(1, tuple(pairs))), "pack"
+
+
+def complete_select(server: Server, resources: ResourceList, queue: Queue | None) -> None:
+    """Give each chunk its defaults, and make the job-wide values the sums over the chunks."""
+    check_select(server, resources.values["select"])
+    defaults = dict(sorted(queue.settings.group("default_chunk").items())) if queue else {}
+    for name, text in sorted(server.settings.group("default_chunk").items()):
+        defaults.setdefault(name, text)
+    completed = []
+    for chunk in chunks.parse_select(resources.values["select"]):
+        given = {
+            name: str(values.parse_boolean(text)) if server.resources[name].type == "boolean" else text
+            for name, text in chunk.resources
+        }
+        missing = tuple(pair for pair in defaults.items() if pair[0] not in given)
+        completed.append(chunks.Chunk(chunk.count, (*given.items(), *missing)))
+    resources.schedselect = chunks.format_select(completed)
+    sum_chunks(server, resources, resources.schedselect)
+
+
+def sum_chunks(server: Server, resources: ResourceList, select: str) -> None:
+    terms: dict[str, list[tuple[int, str]]] = {}
+    parsed = chunks.parse_select(select)
+    for chunk in parsed:
+        for name, text in chunk.resources:
+            if server.resources[name].is_summed:
+                terms.setdefault(name, []).append((chunk.count, text))
+    for name, parts in terms.items():
+        if name not in resources.values:
+            resources.defaulted.add(name)
+        resources.values[name] = server.resources[name].total(parts)
+    _default(resources, "nodect", str(sum(chunk.count for chunk in parsed)))
+
+
+def _maxima(server: Server, queue: Queue) -> dict[str, str]:
+    return {**server.settings.group("resources_max"), **queue.settings.group("resources_max")}
+
+
+def exceeds(resource: Resource, left: str, right: str) -> bool:
+    """For a limit, any other text counts as beyond it."""
+    if resource.is_numeric:
+        return resource.amount(left) > resource.amount(right)
+    if resource.type == "string_array":
+        return not set(values.split_list(left)) & set(values.split_list(right))
+    return left != right and resource.name not in ("select", "place", "nodes")
+
+
+def check_limits(server: Server, resources: ResourceList, queue: Queue) -> None:
+    for limits, is_maximum in (_maxima(server, queue), True), (queue.settings.group("resources_min"), False):
+        for name, limit in limits.items():
+            for limited in (name, "min_walltime", "max_walltime") if name == "walltime" else (name,):
+                text = resources.values.get(limited)
+                if text and exceeds(
+                    server.resources[name], *((text, limit) if is_maximum else (limit, text))
+                ):
+                    raise Code.OVER_LIMIT.error()
+
+
+def refresh(server: Server, resources: ResourceList, queue: Queue) -> None:
+    """After an alteration: a select that the server derived is derived again."""
+    if "select" in resources.defaulted:
+        resources.values.pop("select", None)
+    fill_defaults(server, resources, queue)

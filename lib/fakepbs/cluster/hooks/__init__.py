@@ -1,0 +1,1 @@
+"""The server's side of hooks: firing an event, and answering a running hook's questions."""

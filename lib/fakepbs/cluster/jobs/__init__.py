@@ -1,0 +1,1 @@
+"""A job's life, from qsub to the history."""

@@ -1,0 +1,164 @@
+"""qdel, qrerun and qsig."""
+
+import signal
+
+from fakepbs.api.contract import NotModelledError
+from fakepbs.cluster import access, accounting, lookup
+from fakepbs.cluster.errors import Code
+from fakepbs.cluster.hooks import events
+from fakepbs.cluster.jobs import arrays, dependencies, execution, job_states
+from fakepbs.cluster.state.logs import Event
+from fakepbs.cluster.state.model import Array, Job, Substate
+from fakepbs.cluster.state.server import Server
+
+_HARMLESS_SIGNALS = (0, signal.SIGCONT, signal.SIGCHLD, signal.SIGURG, signal.SIGWINCH)
+_STOPPING_SIGNALS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+
+
+def delete(server: Server, job_id: str, user: str, *, forced: bool, with_history: bool) -> None:
+    found = lookup.find_jobs(server, job_id)
+    job = found[0]
+    if job.state == "F" and not with_history and len(found) == 1:
+        raise Code.FINISHED.error()
+    if job.state == "M" and not with_history:
+        raise Code.UNKNOWN_JOB.error()
+    access.require_owner(server, user, job.owner)
+    server.log_job(job, "delete job request received", Event.DEBUG)
+    if job.parent and job.is_over and len(found) == 1:
+        raise Code.FINISHED_SUBJOB.error()
+    for one in found:
+        if not one.is_over:
+            # Of a range, the queued subjobs go without a record.
+            if one.parent and one.parent.array and not one.run and len(found) > 1:
+                _drop_subjob(server, one, one.parent, one.parent.array)
+            else:
+                remove(server, one, user, forced=forced)
+    if with_history and not job.parent:
+        server.pending.append(lambda: _erase_history(server, job))
+
+
+def _erase_history(server: Server, job: Job) -> None:
+    if job in server.history:
+        server.log_job(job, "Also deleted job history", Event.DEBUG)
+        server.history.remove(job)
+        job_states.forget(server, job)
+
+
+def remove(server: Server, job: Job, user: str, *, forced: bool = False) -> None:
+    """Delete an unfinished job, array or subjob."""
+    running = sorted(job.array.active, key=lambda one: one.index) if job.array else [job] if job.run else []
+    if not forced and not all(execution.is_reachable(server, one) for one in running):
+        if job.array:
+            accounting.requested(server, "D", job.id, user)
+        raise Code.NO_MOM.error()
+    job.deleted_by = user
+    server.log_job(job, f"Job to be deleted at request of {server.at_host(user)}")
+    accounting.requested(server, "D", job.id, user)
+    if job.array:
+        _remove_subjobs(server, job, job.array, running, user)
+    elif job.run:
+        server.log_job(job, "Job sent signal TermJob on delete")
+        if "comment" in job.attributes and not forced:
+            job.attributes["comment"] += f" and terminated by {server.at_host(user)}"
+        execution.kill(
+            server,
+            job,
+            execution.EXIT_BY_SIGNAL + (signal.SIGKILL if forced or job.state == "S" else signal.SIGTERM),
+        )
+    elif job.parent and job.parent.array:
+        _drop_subjob(server, job, job.parent, job.parent.array)
+    else:
+        dependencies.discard(server, job, Substate.TERMINATED)
+
+
+def _drop_subjob(server: Server, job: Job, parent: Job, array: Array) -> None:
+    arrays.drop_queued(server, parent, array, job.index)
+    arrays.finish_if_done(server, parent, array)
+
+
+def _remove_subjobs(server: Server, parent: Job, array: Array, running: list[Job], user: str) -> None:
+    for subjob in [one for one in array.subjobs.values() if one.is_over]:
+        job_states.forget(server, subjob)
+    for index in reversed(array.queued):
+        arrays.drop_queued(server, parent, array, index)
+    for subjob in running:
+        remove(server, subjob, user, forced=not execution.is_reachable(server, subjob))
+    arrays.finish_if_done(server, parent, array)
+
+
+def _permitted(server: Server, job_id: str, user: str, *, operators_only: bool) -> list[Job]:
+    found = lookup.find_jobs(server, job_id)
+    lookup.require_unfinished(found[0])
+    access.require_owner(server, user, found[0].owner)
+    if operators_only:
+        access.require_operator(server, user)
+    return found
+
+
+def _running(found: list[Job]) -> list[Job]:
+    """The running ones: for an array, its running subjobs."""
+    job = found[0]
+    if job.array and job.state == "B":
+        return sorted(job.array.active, key=lambda one: one.index)
+    running = [one for one in found if one.run]
+    if not running:
+        raise Code.BAD_STATE.error()
+    return running
+
+
+def rerun(server: Server, job_id: str, user: str, *, forced: bool) -> None:
+    found = _permitted(server, job_id, user, operators_only=True)
+    first = found[0]
+    if first.attributes.get("Rerunable") == "False" and not forced:
+        raise Code.NOT_RERUNNABLE.error()
+    if first.state == "S" and not forced:
+        raise Code.BAD_STATE.error()
+    running = _running(found)
+    if first.array:
+        _rerun_finished_subjobs(server, first, first.array)
+    for job in running:
+        if not forced and not execution.is_reachable(server, job):
+            raise Code.NO_MOM.error()
+        server.log_job(job, "Job Rerun")
+        execution.requeue(server, job, forced=forced)
+
+
+def _rerun_finished_subjobs(server: Server, parent: Job, array: Array) -> None:
+    """Rerunning an array repeats all of it. A subjob in the history has its last run logged again, as R."""
+    array.deleted = 0
+    for job in [lookup.subjob(parent, array, index) for index in array.indices]:
+        if job.is_over:
+            if job.index in array.subjobs:
+                events.about_job(server, "jobobit", job, "")
+                accounting.ended(server, job, "R")
+                job.state = "Q"
+            arrays.on_subjob_requeue(server, job, parent, array)
+
+
+def send_signal(server: Server, job_id: str, name: str, user: str) -> None:
+    """A job's program catches no signal."""
+    for job in _running(_permitted(server, job_id, user, operators_only=name in ("suspend", "resume"))):
+        server.log_job(job, "signal job request received", Event.DEBUG)
+        if not job.run or not execution.is_reachable(server, job):
+            raise Code.NO_MOM.error()
+        if name == "suspend":
+            if job.state == "R":
+                execution.suspend(server, job, job.run)
+        elif name == "resume":
+            if job.state != "S":
+                raise Code.BAD_STATE.error()
+            job.substate = Substate.RESUMING
+            server.awaiting_resumption[job] = None
+            server.wants_cycle = True
+        elif (number := _signal_number(name)) not in _HARMLESS_SIGNALS:
+            execution.kill(server, job, execution.EXIT_BY_SIGNAL + number)
+
+
+def _signal_number(name: str) -> int:
+    known = signal.Signals.__members__.get("SIG" + name.removeprefix("SIG"))
+    number = int(name) if name.isdigit() else 0 if name in ("NULL", "SIGNULL") else known
+    if name in ("admin-suspend", "admin-resume") or number in _STOPPING_SIGNALS:
+        raise NotModelledError(f"fakepbs does not model qsig -s {name}")
+    if number is None:
+        raise Code.UNKNOWN_SIGNAL.error()
+    return number

@@ -1,0 +1,275 @@
+"""A job on its nodes: its start, its suspension, and the end of each run."""
+
+import itertools
+import time
+
+from fakepbs.api.contract import NotModelledError
+from fakepbs.cluster import accounting
+from fakepbs.cluster.attributes import job_attributes, status
+from fakepbs.cluster.hooks import events
+from fakepbs.cluster.jobs import arrays, dependencies, hook_changes, job_states, node_release, scripts
+from fakepbs.cluster.nodes import vnodes
+from fakepbs.cluster.state.logs import Event
+from fakepbs.cluster.state.model import Allocation, Behaviour, Job, Run, Substate
+from fakepbs.cluster.state.server import Server
+from fakepbs.rules import values
+
+EXIT_RERUN = -11
+EXIT_NODE_FAILED = -20
+EXIT_WALLTIME = -29
+EXIT_BY_SIGNAL = 256
+_MAX_RUNS = 20
+_MOM_CHECK_SECONDS = 10
+_FIRST_SESSION = 1000
+
+
+def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> None:
+    """Run a job or a queued subjob. Raises PbsError if a runjob hook refuses."""
+    parent = job.parent
+    if parent and parent.array:
+        job = arrays.materialise(server, parent, parent.array, job.index)
+        hook_changes.after_queueing(server, job)
+        for name in "Output_Path", "Error_Path":
+            job.attributes[name] = job.attributes[name].replace("^array_index^", str(job.index))
+    where = status.exec_vnode(server, allocation)
+    hook_changes.before_running(server, job, where, requestor)
+    if parent and parent.array:
+        arrays.on_subjob_start(server, job, parent, parent.array)
+
+    now, reservation = server.clock.steady, job.queue.reservation
+    job.run = run = Run(allocation, now, now, reservation if reservation and reservation.holding else None)
+    # After a qorder, PBS counts by the queue that the job came from, and so can overfill a node.
+    run.is_counted = not (run.reservation if job.submitted_to is reservation else job.submitted_to)
+    job.used = {}
+    job.queue.has_run_jobs = True
+    job_states.set_state(server, job, "R", Substate.RUNNING)
+    _take_host_slots(run)
+    server.running[job] = None
+    server.tenancies.count_run(job)
+    vnodes.occupy(server, job, run)
+    _describe_run(server, job, run)
+    server.log_job(job, f"Job Run at request of {server.at_host(requestor)} on exec_vnode {where}")
+    accounting.started(server, job)
+    dependencies.on_start(server, job)
+    replan(server, job)
+
+
+def _take_host_slots(run: Run) -> None:
+    """Each chunk has the lowest number on its host that is free."""
+    taken: dict[str, set[int]] = {}
+    for chunk in run.allocation:
+        node = chunk[0].node
+        host = node.mom
+        if host not in taken:
+            others = (slot for other in node.jobs if other.run for slot in other.run.host_slots)
+            taken[host] = {number for name, number in others if name == host}
+        number = next(number for number in itertools.count() if number not in taken[host])
+        taken[host].add(number)
+        run.host_slots.append((host, number))
+
+
+def _describe_run(server: Server, job: Job, run: Run) -> None:
+    attributes = job.attributes
+    attributes |= status.whereabouts(server, run) | {
+        "hashname": job.id,
+        "job_kill_delay": job.queue.settings.plain.get("kill_delay", "10"),
+        "jobdir": server.users[attributes["euser"]].home,
+        "session_id": str(_FIRST_SESSION + next(server.serial)),
+        "run_count": str(int(attributes.get("run_count", 0)) + 1),
+        "run_version": str(int(attributes.get("run_version", 0)) + 1),
+    }
+    attributes.pop("Exit_status", None)
+    if server.settings.is_on("eligible_time_enable"):
+        waited = server.clock.seconds - int(attributes.get("etime", server.clock.seconds))
+        attributes["eligible_time"] = values.format_duration(waited)
+    stamp_start(server, job)
+
+
+def stamp_start(server: Server, job: Job) -> None:
+    job.attributes["stime"] = str(server.clock.seconds)
+    comment_on_start(job)
+
+
+def comment_on_start(job: Job) -> None:
+    when = time.strftime("%a %b %d at %H:%M", time.localtime(int(job.attributes["stime"])))
+    job.attributes["comment"] = f"Job run at {when} on {job.attributes['exec_vnode']}"
+
+
+def replan(server: Server, job: Job) -> None:
+    """Work out when the run ends, but only once the clock moves: a test may yet say how the job behaves."""
+    if job.run and job.state == "R":
+        job.set_timer(server.clock.after(0, lambda: _watch(server, job)))
+
+
+def _behaviour(job: Job) -> Behaviour:
+    parent = job.parent
+    if parent and parent.array and (told := parent.array.behaviours.get(job.index, parent.behaviour)):
+        return told
+    if job.behaviour:
+        return job.behaviour
+    environment = job_attributes.environment(job.attributes.get("Variable_List", ""))
+    environment |= {"PBS_JOBID": job.id, "PBS_JOBNAME": job.attributes["Job_Name"]}
+    if parent:
+        environment["PBS_ARRAY_INDEX"] = str(job.index)
+    try:
+        return scripts.predict(job.program, environment)
+    except NotModelledError as error:
+        raise NotModelledError(f"{job.id}: {error}") from None
+
+
+def _watch(server: Server, job: Job) -> None:
+    run = job.run
+    if run is None or not is_reachable(server, job):
+        return
+    behaviour = _behaviour(job)
+    end = run.started + behaviour.seconds + (0 if behaviour.sleeps else run.suspended_seconds)
+    exit_status = behaviour.exit_status
+    walltime = job.resources.seconds("walltime")
+    if walltime is not None and run.started + run.suspended_seconds + walltime < end:
+        end, exit_status = run.started + run.suspended_seconds + walltime, EXIT_WALLTIME
+    if run.lost_walltime and run.changed + _MOM_CHECK_SECONDS < end:
+        end, exit_status = run.changed + _MOM_CHECK_SECONDS, EXIT_WALLTIME
+    end = max(end, run.changed)
+    if end <= server.clock.steady:
+        finish(server, job, exit_status, at=end)
+    else:
+        job.set_timer(server.clock.at_steady(end, lambda: _end_if_reachable(server, job, exit_status, end)))
+
+
+def _end_if_reachable(server: Server, job: Job, exit_status: int, end: float) -> None:
+    if is_reachable(server, job):
+        finish(server, job, exit_status, at=end)
+
+
+def is_reachable(server: Server, job: Job) -> bool:
+    """Whether the MoM of a running job's first node answers."""
+    return job.run is not None and job.run.host_slots[0][0] not in server.stopped_moms
+
+
+def _close_run(server: Server, job: Job, run: Run, exit_status: int, at: float) -> None:
+    job.set_timer(None)
+    at = server.stopped_moms.get(run.host_slots[0][0], at)
+    server.tenancies.end(job, at)
+    job.used = status.usage(job, run, at)
+    job.attributes |= {"Exit_status": str(exit_status), "obittime": str(server.clock.seconds)}
+    server.log_job(
+        job, f"Obit received momhop:1 serverhop:1 state:R substate:{int(job.substate)}", Event.DEBUG
+    )
+
+
+def _leave_nodes(server: Server, job: Job, run: Run) -> None:
+    if run.suspended_at is None:
+        vnodes.vacate(server, job, run)
+    del server.running[job]
+    job.run = None
+
+
+def kill(server: Server, job: Job, exit_status: int) -> None:
+    """End the run just after the reply to the current request."""
+    run = job.run
+    if run and not run.ending:
+        run.ending = True
+        server.pending.append(lambda: finish(server, job, exit_status) if job.run is run else None)
+
+
+def finish(server: Server, job: Job, exit_status: int, at: float | None = None) -> None:
+    """`at` is the steady time at which the processes ended, if the server hears of it later."""
+    run = job.run
+    if run is None:
+        return
+    _close_run(server, job, run, exit_status, server.clock.steady if at is None else at)
+    job.attributes["Stageout_status"] = "1"
+    job_states.set_state(server, job, "E", Substate.EXITED)
+    recorded = node_release.as_recorded(job, job.used)
+    node_release.on_exit(server, job, run)
+    dependencies.on_end(server, job, ran=True)
+    events.about_job(server, "jobobit", job, "")
+    _leave_nodes(server, job, run)
+    node_release.record_end(server, job, run, recorded)
+    used = " ".join(f"resources_used.{name}={value}" for name, value in job.used.items())
+    server.log_job(job, f"Exit_status={exit_status} {used}", Event.USAGE)
+    outcome = Substate.TERMINATED if job.deleted_by else Substate.FAILED if exit_status else Substate.FINISHED
+    job_states.retire(server, job, outcome)
+    if job.parent and job.parent.array:
+        arrays.on_subjob_end(server, job, job.parent, job.parent.array)
+
+
+def requeue(server: Server, job: Job, exit_status: int = EXIT_RERUN, *, forced: bool) -> None:
+    run = job.run
+    if run is None:
+        return
+    _close_run(server, job, run, exit_status, server.clock.steady)
+    used, job.used = job.used, {}  # The record has the usage, but the hooks do not.
+    was_suspended = job.state == "S"  # The server then does not wait for its MoM's word.
+    job_states.set_state(
+        server, job, "R" if was_suspended else "E", Substate.RERUN_FORCED if forced else Substate.RERUN
+    )
+    events.about_job(server, "jobobit", job, "")
+    job.used = node_release.as_recorded(job, used)
+    accounting.ended(server, job, "R")
+    job.used = {}
+    if was_suspended:
+        del job.attributes["Exit_status"]
+    _return_to_queue(server, job, run)
+
+
+def give_up(server: Server, job: Job, host: str) -> None:
+    """Its MoM has been down for node_fail_requeue seconds. A job that cannot be rerun gets no E record."""
+    run = job.run
+    if run is None:
+        return
+    _close_run(server, job, run, EXIT_NODE_FAILED, server.clock.steady)
+    server.log_job(job, f"Exit_status={EXIT_NODE_FAILED}")
+    if job.attributes.get("Rerunable") == "False":
+        dependencies.on_end(server, job, ran=True)
+        events.about_job(server, "jobobit", job, "")
+        reason = f"Job deleted, execution node {host} down"
+        server.log_job(job, reason)
+        accounting.write(server, "D", job.id, reason)
+        _leave_nodes(server, job, run)
+        job_states.retire(server, job, Substate.FAILED)
+        return
+    server.log_job(job, f"Job requeued, execution node {host} down")
+    job.substate = Substate.RERUN
+    events.about_job(server, "jobobit", job, "")
+    # The record has the status that MoM last reported, not the job's attribute.
+    job.attributes["Exit_status"], job.used = "0", node_release.as_recorded(job, job.used)
+    accounting.ended(server, job, "R")
+    job.attributes["Exit_status"], job.used = str(EXIT_NODE_FAILED), {}
+    _return_to_queue(server, job, run)
+
+
+def _return_to_queue(server: Server, job: Job, run: Run) -> None:
+    dependencies.on_requeue(server, job)
+    _leave_nodes(server, job, run)
+    if run.release:
+        job.resources = run.release.resources
+    for name in "exec_host", "exec_host2", "exec_vnode", "exec_vnode_orig", "jobdir":
+        job.attributes.pop(name, None)
+    if int(job.attributes["run_count"]) > _MAX_RUNS:
+        held = job.parent or job
+        job_states.set_holds(held, held.holds | {"s"})
+        held.attributes["comment"] = "job held, too many failed attempts to run"
+        job_states.evaluate(server, held)
+    job_states.evaluate(server, job)
+    if job.parent and job.parent.array:
+        arrays.on_subjob_requeue(server, job, job.parent, job.parent.array)
+
+
+def suspend(server: Server, job: Job, run: Run) -> None:
+    job.set_timer(None)
+    run.suspended_at = server.clock.steady
+    job_states.set_state(server, job, "S", Substate.SUSPENDED)
+    vnodes.vacate(server, job, run)
+    # PBS writes uninitialised memory here, which is seldom UTF-8.
+    accounting.write(server, "z", job.id, "\udca3\udce9\x14")
+
+
+def resume(server: Server, job: Job, run: Run) -> None:
+    now = server.clock.steady
+    run.suspended_seconds += now - (now if run.suspended_at is None else run.suspended_at)
+    run.suspended_at, run.changed = None, now
+    job_states.set_state(server, job, "R", Substate.RUNNING)
+    vnodes.occupy(server, job, run)
+    accounting.write(server, "r", job.id, "")
+    replan(server, job)

@@ -1,0 +1,32 @@
+"""qorder: two jobs change places, and with them queues. Only postqueuejob fires, and no record is written."""
+
+from fakepbs.cluster import lookup
+from fakepbs.cluster.errors import Code
+from fakepbs.cluster.jobs import job_states, queueing
+from fakepbs.cluster.state.server import Server
+
+
+def swap(server: Server, first_id: str, second_id: str, user: str) -> None:
+    """A queue's limits and access lists hold even for a manager, but it need not be enabled."""
+    first, second = pair = [lookup.owned_job(server, job_id, user) for job_id in (first_id, second_id)]
+    if first.parent or second.parent:
+        raise Code.INVALID_REQUEST.error()
+    if any(job.run or job.state == "B" for job in pair):
+        raise Code.BAD_STATE.error()
+    moves = [
+        (job, other.queue, queueing.check_entry(server, job, other.queue))
+        for job, other in (pair, pair[::-1])
+        if job.queue is not other.queue
+    ]
+    for job in pair:
+        server.backlog.discard(job)
+        job_states.touch(server, job)
+    first.rank, second.rank = second.rank, first.rank
+    # Each keeps its reserve_ID, so its records go on naming the reservation that it was submitted to.
+    for job, queue, resources in moves:
+        queueing.change_queue(server, job, queue, resources)
+    for job in pair:
+        job_states.evaluate(server, job)
+    for job, _, _ in moves:
+        queueing.announce(server, job)
+        queueing.route_soon(server, job)

@@ -1,0 +1,1 @@
+"""What qmgr does to the server, its queues, nodes, resources and hooks."""

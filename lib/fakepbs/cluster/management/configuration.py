@@ -1,0 +1,259 @@
+"""Creating, changing and deleting queues, nodes and resources, and changing the server and scheduler.
+
+A change of several attributes takes effect whole or not at all.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fakepbs.api.contract import ManagedAttribute, NotModelledError
+from fakepbs.cluster import lookup
+from fakepbs.cluster.errors import Code, PbsError
+from fakepbs.cluster.jobs import job_states, limits, queueing
+from fakepbs.cluster.nodes import vnodes
+from fakepbs.cluster.reservations import lifecycle
+from fakepbs.cluster.state import settings
+from fakepbs.cluster.state.model import Node, Queue
+from fakepbs.cluster.state.server import SERVER_DEFAULTS, Server
+from fakepbs.cluster.state.settings import Settings
+from fakepbs.rules import values
+from fakepbs.rules.resources import BUILT_IN_RESOURCES, Resource, ResourceType
+
+Changes = Sequence[ManagedAttribute]
+_LONGEST_QUEUE_NAME = 15
+_RESOURCE_TYPES: dict[str, ResourceType] = {
+    name: name for name in ("long", "float", "size", "boolean", "string", "string_array")
+}
+
+
+def _changed(server: Server, old: Settings, changes: Changes) -> Settings:
+    new = old.copy()
+    for change in changes:
+        if change.resource in ("min_walltime", "max_walltime") and change.name in (
+            "resources_max",
+            "resources_min",
+        ):
+            raise Code.NO_LIMIT_POSSIBLE.error()
+        new.apply(change, server.resources)
+    for name in new.group("default_chunk"):
+        if "h" not in server.resources[name].flags:
+            raise Code.NOT_IN_SELECT.error(f": {name}")
+    return new
+
+
+def _reschedule(server: Server) -> None:
+    has_run_limits = limits.any_run_limits(server)
+    if has_run_limits != server.has_run_limits:
+        server.has_run_limits = has_run_limits
+        job_states.regroup(server)
+    server.backlog.forget_nodes()
+    server.wants_cycle = True
+
+
+def change_server(server: Server, changes: Changes) -> None:
+    new = _changed(server, server.settings, changes)
+    default_queue = new.plain.get("default_queue")
+    if default_queue != server.settings.plain.get("default_queue") and default_queue not in (
+        None,
+        *server.queues,
+    ):
+        raise Code.UNKNOWN_QUEUE.error()
+    new.plain = SERVER_DEFAULTS | new.plain
+    server.settings = new
+    if not server.keeps_history:
+        job_states.purge_history(server)
+    _reschedule(server)
+
+
+def change_scheduler(server: Server, name: str, changes: Changes) -> None:
+    if name not in ("", "default"):
+        raise Code.UNKNOWN_SCHEDULER.error()
+    shared = [change for change in changes if change.name.lower() in ("scheduling", "scheduler_iteration")]
+    new = _changed(server, server.scheduler_settings, [change for change in changes if change not in shared])
+    change_server(server, shared)
+    server.scheduler_settings = new
+
+
+def create_queue(server: Server, name: str, changes: Changes) -> None:
+    if name in server.queues:
+        raise Code.QUEUE_EXISTS.error()
+    if len(name) > _LONGEST_QUEUE_NAME:
+        raise Code.QUEUE_NAME_TOO_LONG.error()
+    queue = Queue(name, Settings(settings.QUEUE), next(server.serial))
+    _configure_queue(server, queue, changes)
+    server.queues[name] = queue
+    _reschedule(server)
+
+
+def change_queue(server: Server, name: str, changes: Changes) -> None:
+    _configure_queue(server, lookup.find_queue(server, name), changes)
+    for queue in server.queues.values():
+        for job in queue.jobs.values() if queue.routes else ():
+            queueing.route_soon(server, job)
+    _reschedule(server)
+
+
+def _configure_queue(server: Server, queue: Queue, changes: Changes) -> None:
+    new = _changed(server, queue.settings, changes)
+    if "queue_type" in new.plain:
+        kinds = [
+            kind
+            for kind in ("Execution", "Route")
+            if kind.lower().startswith(new.plain["queue_type"].lower())
+        ]
+        if not kinds:
+            raise Code.BAD_VALUE.error()
+        new.plain["queue_type"] = kinds[0]
+    kind = new.plain.get("queue_type")
+    if queue.jobs and kind != queue.settings.plain.get("queue_type"):
+        raise Code.WRONG_TYPE.error()
+    if kind == "Execution" and "route_destinations" in new.plain:
+        raise Code.WRONG_TYPE.error()
+    if new.is_on("enabled") and (kind is None or (kind == "Route" and "route_destinations" not in new.plain)):
+        raise Code.INCOMPLETE_QUEUE.error()
+    queue.settings = new
+
+
+def delete_queue(server: Server, name: str) -> None:
+    queue = lookup.find_queue(server, name)
+    tied = any(node.settings.plain.get("queue") == name for node in server.nodes.values())
+    if queue.jobs or queue.reservation or tied:
+        raise Code.BUSY.error()
+    del server.queues[name]
+    if server.settings.plain.get("default_queue") == name:
+        del server.settings.plain["default_queue"]
+
+
+def create_node(server: Server, name: str, changes: Changes) -> None:
+    if name in server.nodes:
+        raise Code.NODE_EXISTS.error()
+    host = next((change.value for change in changes if change.name.lower() == "mom"), name)
+    node = vnodes.new(server, name, host, {})
+    if host in server.stopped_moms:
+        node.flags.add("down")
+    _configure_node(server, node, changes)
+    server.nodes[name] = node
+    if name == server.name:
+        define_vnodes(server)
+
+
+def define_vnodes(server: Server) -> None:
+    """The MoM on the server's host reports its vnodes. Each has only the amounts defined for it."""
+    for name, changes in server.vnode_definitions.items():
+        if any(change.name == "sharing" for change in changes):
+            raise NotModelledError("fakepbs does not model a vnode's sharing")
+        if name not in server.nodes:
+            node = server.nodes[name] = vnodes.new(server, name, server.name, {})
+            available = node.settings.groups["resources_available"]
+            del available["ncpus"], available["mem"], node.settings.plain["pcpus"]
+        change_node(server, name, [*changes, ManagedAttribute("in_multivnode_host", None, "1")])
+
+
+def change_node(server: Server, name: str, changes: Changes) -> None:
+    _configure_node(server, lookup.find_node(server, name), changes)
+
+
+def _configure_node(server: Server, node: Node, changes: Changes) -> None:
+    states = [change for change in changes if change.name.lower() == "state"]
+    new = _changed(server, node.settings, [change for change in changes if change not in states])
+    if new.plain.get("queue") not in (None, *server.queues):
+        raise Code.UNKNOWN_QUEUE.error()
+    flags = node.flags
+    for change in states:
+        words = set(values.split_list(change.value)) - {"free"}
+        if not words <= {"offline", "down"}:
+            raise Code.BAD_NODE_VALUE.error()
+        flags = {"INCR": flags | words, "DECR": flags - words}.get(change.op, words)
+    node.settings = new
+    vnodes.measure(server, node)
+    if states:
+        vnodes.set_flags(server, node, flags | {"down"} if node.host in server.stopped_moms else flags)
+        lifecycle.review_nodes(server)
+    _reschedule(server)
+
+
+def delete_node(server: Server, name: str) -> None:
+    node = lookup.find_node(server, name)
+    booked = (
+        one.allocation for reservation in server.reservations.values() for one in reservation.occurrences
+    )
+    running = (job.run.allocation for job in server.running if job.run)
+    if any(node in vnodes.of(allocation) for allocation in (*booked, *running)):
+        raise Code.BUSY.error()
+    del server.nodes[name]
+    _reschedule(server)
+
+
+def create_resource(server: Server, name: str, changes: Changes) -> None:
+    if name in server.resources:
+        raise Code.DUPLICATE.error()
+    if not re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII):
+        raise Code.BAD_VALUE.error()
+    server.resources[name] = _redefined(Resource(name, "string"), changes)
+
+
+def change_resource(server: Server, name: str, changes: Changes) -> None:
+    resource = _idle_site_resource(server, name)
+    if any(name in group for one in _all_settings(server) for group in one.groups.values()):
+        raise Code.RESOURCE_BUSY.error()
+    server.resources[name] = _redefined(resource, changes)
+
+
+def delete_resource(server: Server, name: str) -> None:
+    del server.resources[_idle_site_resource(server, name).name]
+    server.scheduled_resources.discard(name)
+    for one in _all_settings(server):
+        for group in one.groups.values():
+            group.pop(name, None)
+    for node in server.nodes.values():
+        node.capacity.pop(name, None)
+        node.assigned.pop(name, None)
+
+
+def _all_settings(server: Server) -> list[Settings]:
+    return [
+        server.settings,
+        *(queue.settings for queue in server.queues.values()),
+        *(node.settings for node in server.nodes.values()),
+    ]
+
+
+def _idle_site_resource(server: Server, name: str) -> Resource:
+    if name in BUILT_IN_RESOURCES:
+        raise Code.INVALID_REQUEST.error()
+    if name not in server.resources:
+        raise Code.UNKNOWN_RESOURCE.error()
+    lists = [
+        *(job.resources for job in server.jobs.values()),
+        *(one.resources for one in server.reservations.values()),
+    ]
+    if any(name in one.values or f":{name}=" in one.schedselect for one in lists):
+        raise Code.RESOURCE_BUSY.error(" on job")
+    return server.resources[name]
+
+
+def _redefined(resource: Resource, changes: Changes) -> Resource:
+    for change in changes:
+        if change.name == "type" and change.value in _RESOURCE_TYPES:
+            resource = replace(resource, type=_RESOURCE_TYPES[change.value])
+        elif change.name == "flag" and set(change.value) <= set("hnfqirm"):
+            resource = replace(resource, flags="".join(sorted(set(change.value), key="hirnfqm".index)))
+        else:
+            raise Code.BAD_VALUE.error()
+    _check_flags(resource)
+    return resource
+
+
+def _check_flags(resource: Resource) -> None:
+    flags, subject = set(resource.flags), f'on resource "{resource.name}"'
+    faults = {
+        f"'i' and 'r' {subject}": flags >= set("ir"),
+        f"'{'n' if 'n' in flags else 'f'}' without 'h' {subject}": flags & set("nf") and "h" not in flags,
+        f"'n' and 'f' {subject}": flags >= set("nf"),
+        f"'n', 'f', or 'q' {subject} which is type string, string_array, or boolean": flags & set("nfq")
+        and not resource.is_numeric,
+    }
+    for fault, applies in faults.items():
+        if applies:
+            raise PbsError(Code.BAD_VALUE.number, f"Erroneous to have flag {fault}.")

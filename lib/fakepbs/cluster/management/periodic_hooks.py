@@ -1,0 +1,53 @@
+"""Periodic hooks. Each runs in a child of the server every `freq` seconds, unless its last run goes on."""
+
+from fakepbs.api.contract import Hook, ManagedAttribute, Outcome, Request
+from fakepbs.cluster.errors import PbsError
+from fakepbs.cluster.management import configuration
+from fakepbs.cluster.state.logs import Event
+from fakepbs.cluster.state.server import Server
+
+
+def _runnable(server: Server, name: str) -> Hook | None:
+    return next((hook for hook in server.hooks.by_event.get("periodic", ()) if hook.name == name), None)
+
+
+def schedule(server: Server, name: str) -> None:
+    """Start the hook's period anew, or stop it if it is no longer an enabled periodic hook."""
+    if name in server.periodic_timers:
+        server.periodic_timers.pop(name).cancel()
+    hook = _runnable(server, name)
+    if hook:
+        due = server.clock.seconds + hook.freq
+        server.periodic_timers[name] = server.clock.at(due, lambda: _run(server, hook))
+
+
+def _run(server: Server, hook: Hook) -> None:
+    server.logs.flush()
+    outcome = server.run_hooks(Request("periodic", "", ""), [hook])
+    seconds = max((line.delay_seconds for line in outcome.log), default=0)
+    server.clock.after(seconds, lambda: _conclude(server, hook, outcome))
+    next_run = server.clock.seconds + (seconds // hook.freq + 1) * hook.freq
+    server.periodic_timers[hook.name] = server.clock.at(next_run, lambda: _run(server, hook))
+
+
+def _conclude(server: Server, hook: Hook, outcome: Outcome) -> None:
+    if not outcome.accepted:
+        server.log(Event.DEBUG2, "Hook", hook.name, f"periodic request rejected by '{hook.name}'")
+        return
+    server.log(Event.DEBUG3, "Hook", hook.name, "periodic hook accepted")
+    _change_vnodes(server, outcome)
+    server.log(Event.DEBUG3, "Svr", "post_server_periodic_hook", "Server periodic hook ran successfully")
+
+
+def _change_vnodes(server: Server, outcome: Outcome) -> None:
+    for vnode, changes in outcome.vnode_changes.items():
+        assignments = []
+        for key, value in changes.items():
+            name, _, resource = key.partition(".")
+            assignments.append(
+                ManagedAttribute(name, resource or None, value or "", "UNSET" if value is None else "SET")
+            )
+        try:
+            configuration.change_node(server, vnode, assignments)
+        except PbsError as error:
+            server.log(Event.ERROR, "Node", vnode, error.text)

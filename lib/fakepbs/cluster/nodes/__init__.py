@@ -1,0 +1,1 @@
+"""The execution hosts: their vnodes, and what their MoMs read and report."""

@@ -1,0 +1,147 @@
+"""Vnodes: their making, their state, and what jobs and reservations take from them."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from fakepbs.api.constants import NODE_STATE_WORDS
+from fakepbs.api.contract import Request
+from fakepbs.cluster.hooks import events
+from fakepbs.cluster.state import settings
+from fakepbs.cluster.state.logs import Event
+from fakepbs.cluster.state.model import Allocation, Job, Node, Reservation, Run
+from fakepbs.cluster.state.server import Server
+from fakepbs.cluster.state.settings import Settings
+
+DEFAULT_RESOURCES = {"arch": "linux", "mem": "33554432kb", "ncpus": "8"}
+
+
+def new(server: Server, name: str, host: str, resources: Mapping[str, str]) -> Node:
+    available = DEFAULT_RESOURCES | {"host": host, "vnode": name} | dict(resources)
+    plain = {"Mom": host, "Port": "15002", "pcpus": available["ncpus"], "resv_enable": "True"}
+    node = Node(
+        name, Settings(settings.NODE, plain, {"resources_available": available}), server.clock.seconds
+    )
+    measure(server, node)
+    return node
+
+
+def measure(server: Server, node: Node) -> None:
+    node.capacity = {
+        name: server.resources[name].amount(text)
+        for name, text in node.settings.group("resources_available").items()
+        if server.resources[name].is_consumable
+    }
+
+
+def of(allocation: Allocation) -> list[Node]:
+    return list({share.node: None for chunk in allocation for share in chunk})
+
+
+@contextmanager
+def changing_state(server: Server, node: Node) -> Iterator[None]:
+    """modifyvnode fires whenever PBS sets a state, as at each start and end of a job, even to the same."""
+    before = events.node_record(server, node) if events.is_hooked(server, "modifyvnode") else None
+    old, old_time = node.state, node.changed_at
+    yield
+    if node.state != old:
+        node.changed_at = server.clock.seconds
+        server.log(
+            Event.DEBUG3,
+            "Node",
+            node.name,
+            f"set_vnode_state;vnode.state={_bits(node.state):#x} vnode_o.state={_bits(old):#x} "
+            f"vnode.last_state_change_time={node.changed_at} vnode_o.last_state_change_time={old_time}",
+        )
+    if before:
+        events.fire(
+            server, Request("modifyvnode", "", "", vnode=events.node_record(server, node), vnode_o=before)
+        )
+
+
+def _bits(state: str) -> int:
+    return sum(NODE_STATE_WORDS.get(word, 0) for word in state.split(","))
+
+
+def set_flags(server: Server, node: Node, flags: set[str]) -> None:
+    with changing_state(server, node):
+        node.flags = flags
+    server.backlog.openings += 1
+    server.wants_cycle = True
+
+
+def account(allocation: Allocation, sign: int) -> None:
+    for chunk in allocation:
+        for share in chunk:
+            assigned = share.node.assigned
+            for name, value in share.amounts.items():
+                assigned[name] = assigned.get(name, 0) + sign * value
+
+
+def occupy(server: Server, job: Job, run: Run) -> None:
+    server.tenancies.hold(job, run.allocation, run.reservation)
+    cpus: dict[Node, int] = {}
+    for chunk in run.allocation:
+        for share in chunk:
+            cpus[share.node] = cpus.get(share.node, 0) + int(share.amounts.get("ncpus", 0))
+    if run.is_counted:
+        account(run.allocation, 1)
+    for node, count in cpus.items():
+        with changing_state(server, node):
+            taken = set(itertools.chain.from_iterable(node.jobs.values()))
+            node.jobs[job] = list(
+                itertools.islice(itertools.filterfalse(taken.__contains__, itertools.count()), count)
+            )
+            _note_exclusive(node)
+
+
+def vacate(server: Server, job: Job, run: Run) -> None:
+    server.tenancies.end(job)
+    _free(server, job, run, run.allocation)
+
+
+def shrink(server: Server, job: Job, run: Run, kept: Allocation) -> None:
+    """The job keeps these chunks, and leaves the nodes of the others."""
+    if run.suspended_at is None:
+        _free(server, job, run, [chunk for chunk in run.allocation if chunk not in kept])
+    run.allocation = kept
+    if job.state == "R":
+        server.tenancies.hold(job, kept, run.reservation)
+
+
+def _free(server: Server, job: Job, run: Run, allocation: Allocation) -> None:
+    if run.is_counted:
+        account(allocation, -1)
+    for node in of(allocation):
+        with changing_state(server, node):
+            del node.jobs[job]
+            node.used_at = server.clock.seconds
+            _note_exclusive(node)
+    server.backlog.openings += 1
+    server.wants_cycle = True
+
+
+def hold_for(server: Server, reservation: Reservation, allocation: Allocation | None) -> None:
+    """Make `allocation` what a reservation has taken from the nodes, in place of what it had."""
+    for sign, held in (-1, reservation.holding), (1, allocation):
+        account(held or [], sign)
+        for node in of(held or []):
+            with changing_state(server, node):
+                (node.reservations.append if sign > 0 else node.reservations.remove)(reservation)
+                _note_exclusive(node)
+    reservation.holding = allocation
+    if allocation:
+        server.tenancies.hold(reservation, allocation, None)
+    else:
+        server.tenancies.end(reservation)
+    server.backlog.openings += 1
+    server.wants_cycle = True
+
+
+def _note_exclusive(node: Node) -> None:
+    words = []
+    if any(job.resources.place.exclusive for job in node.jobs):
+        words.append("job-exclusive")
+    if any(reservation.resources.place.exclusive for reservation in node.reservations):
+        words.append("resv-exclusive")
+    node.exclusive = ",".join(words)

@@ -1,0 +1,1 @@
+"""A reservation's life, from pbs_rsub to the end of its last occurrence."""

@@ -1,0 +1,1 @@
+"""The scheduler, which chooses nodes for jobs and reservations."""

@@ -1,0 +1,1 @@
+"""What a simulated server keeps. `server.Server` holds all of it."""

@@ -1,0 +1,179 @@
+"""The hook objects that qmgr manages, and their files in server_priv/hooks."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fakepbs.api.contract import SERVER_EVENTS, Hook, ManagedAttribute, NotModelledError
+from fakepbs.cluster.errors import Code, PbsError
+from fakepbs.rules import values
+
+_MOM_EVENTS = """execjob_begin execjob_prologue execjob_epilogue execjob_preterm execjob_end exechost_periodic
+    execjob_launch exechost_startup execjob_attach execjob_resize execjob_abort execjob_postsuspend
+    execjob_preresume""".split()  # noqa: SIM905
+_LISTED_ORDER = """queuejob postqueuejob modifyjob resvsub modifyresv movejob runjob jobobit management
+    modifyvnode periodic resv_confirm resv_begin resv_end""".split()  # noqa: SIM905
+_OFFERED = (
+    "queuejob,postqueuejob,modifyjob,modifyvnode,management,resvsub,modifyresv,movejob,jobobit,runjob,"
+    "provision,periodic,resv_confirm,resv_begin,resv_end," + ",".join(_MOM_EVENTS)
+)
+_DEFAULTS = {
+    "type": "site",
+    "enabled": "true",
+    "event": '""',
+    "user": "pbsadmin",
+    "alarm": "30",
+    "freq": "120",
+    "order": "1",
+    "debug": "false",
+    "fail_action": "none",
+}
+
+
+def refusal(text: str) -> PbsError:
+    return PbsError(Code.HOOK.number, text)
+
+
+@dataclass(slots=True)
+class StoredHook:
+    name: str
+    attributes: dict[str, str]
+    source: bytes | None = None
+    origin: str = ""
+    """The file that the script was imported from."""
+    config: bytes | None = None
+
+    @property
+    def events(self) -> list[str]:
+        return values.split_list(self.attributes["event"].strip('"'))
+
+    def listing(self) -> dict[str, str]:
+        return {
+            name: value
+            for name, value in self.attributes.items()
+            if name != "freq" or "periodic" in self.events
+        }
+
+
+class HookStore:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder = folder
+        self.all: dict[str, StoredHook] = {}
+        self.by_event: dict[str, list[Hook]] = {}
+        """The enabled hooks that have a script, in running order."""
+
+    def path(self, name: str, suffix: str) -> Path:
+        return self._folder / f"{name}.{suffix}"
+
+    def get(self, name: str) -> StoredHook:
+        if name not in self.all:
+            raise refusal(f"{name} does not exist!")
+        return self.all[name]
+
+    def create(self, name: str, changes: Iterable[ManagedAttribute]) -> None:
+        if name in self.all:
+            raise refusal(f"hook name '{name}' already registered, try another name")
+        if name.startswith("PBS"):
+            raise refusal(f"hook_name '{name}', cannot use PBS as a prefix it is reserved for pbs hooks")
+        self._save(_changed(StoredHook(name, dict(_DEFAULTS)), changes))
+
+    def change(self, name: str, changes: Iterable[ManagedAttribute]) -> None:
+        self._save(_changed(self.get(name), changes))
+
+    def delete(self, name: str) -> None:
+        del self.all[self.get(name).name]
+        for suffix in "HK", "PY", "CF":
+            self.path(name, suffix).unlink(missing_ok=True)
+        self._index()
+
+    def import_script(self, name: str, source: bytes, origin: str | None) -> None:
+        hook = self.get(name)
+        hook.source, hook.origin = source, origin or str(self.path(name, "PY"))
+        self.path(name, "PY").write_bytes(source)
+        self._index()
+
+    def import_config(self, name: str, config: bytes) -> None:
+        self.get(name).config = config
+        self.path(name, "CF").write_bytes(config)
+        self._index()
+
+    def _save(self, hook: StoredHook) -> None:
+        old = self.all.get(hook.name)
+        if old and old.attributes["order"] != hook.attributes["order"]:
+            del self.all[hook.name]  # It goes behind those that have its new order already.
+        self.all[hook.name] = hook
+        lines = [f"{name}={value}\n" for name, value in hook.attributes.items() if value != _DEFAULTS[name]]
+        self.path(hook.name, "HK").write_text(f"hook_name={hook.name}\n" + "".join(lines), encoding="utf-8")
+        self._index()
+
+    def _index(self) -> None:
+        self.by_event = {}
+        for hook in sorted(self.all.values(), key=lambda hook: int(hook.attributes["order"])):
+            if hook.source is None or hook.attributes["enabled"] != "true":
+                continue
+            config_path = None if hook.config is None else str(self.path(hook.name, "CF"))
+            alarm, freq = int(hook.attributes["alarm"]), int(hook.attributes["freq"])
+            for event in hook.events:
+                runnable = Hook(hook.name, hook.source, hook.origin, config_path, alarm, freq)
+                self.by_event.setdefault(event, []).append(runnable)
+
+
+def _changed(hook: StoredHook, changes: Iterable[ManagedAttribute]) -> StoredHook:
+    hook = replace(hook, attributes=dict(hook.attributes))
+    # Whether freq is allowed depends on the events, wherever they stand in the command.
+    for change in sorted(changes, key=lambda change: change.name.lower() != "event"):
+        name = change.name.lower()
+        if name not in _DEFAULTS:
+            raise refusal(f"Undefined attribute  - {change.name}")
+        if change.op == "UNSET":
+            hook.attributes[name] = _DEFAULTS[name]
+        elif name == "event":
+            hook.attributes[name] = _events(hook.events, change)
+        else:
+            hook.attributes[name] = _value(hook, name, change.value)
+    return hook
+
+
+def _events(current: list[str], change: ManagedAttribute) -> str:
+    given = set(values.split_list(change.value.strip('"')))
+    for event in sorted(given.difference(SERVER_EVENTS)):
+        if event in _MOM_EVENTS or event == "provision":
+            raise NotModelledError(f"fakepbs runs server hooks only: it does not model the event {event}")
+        raise refusal(
+            f'invalid argument ({event}) to event. Should be one or more of: {_OFFERED} or "" for no event'
+        )
+    wanted = {"SET": given, "INCR": given.union(current), "DECR": set(current) - given}[change.op]
+    return ",".join(event for event in _LISTED_ORDER if event in wanted) or '""'
+
+
+def _value(hook: StoredHook, name: str, text: str) -> str:
+    if name in ("enabled", "debug"):
+        try:
+            return str(values.parse_boolean(text)).lower()
+        except ValueError:
+            raise refusal(
+                f"unexpected value '{text}', must be (not case sensitive) true|t|y|1|false|f|n|0"
+            ) from None
+    if name in ("alarm", "freq", "order"):
+        return str(_number(hook, name, text))
+    if text != _DEFAULTS[name]:
+        raise refusal(f"Can't set hook {name} value to '{text}': a server hook takes only {_DEFAULTS[name]}")
+    return text
+
+
+def _number(hook: StoredHook, name: str, text: str) -> int:
+    try:
+        number = values.parse_integer(text)
+    except ValueError:
+        number = 0
+    if name == "order" and not 1 <= number <= 1000:
+        raise refusal(f"order given ({number}) is outside the acceptable range of [1, 1000] for type 'site'.")
+    if number <= 0:
+        raise refusal(f"set_hook_{name}: {name} value '{text}' of a hook must be > 0")
+    if name == "freq" and "periodic" not in hook.events:
+        raise refusal(
+            "set_hook_freq: Can't set hook freq value: "
+            "hook event must contain at least'exechost_periodic' or 'periodic'"
+        )
+    return number

@@ -1,0 +1,352 @@
+"""The things that a server keeps: users, queues, nodes, jobs and reservations. Data only."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from fakepbs.cluster.state.clock import Timer
+from fakepbs.cluster.state.settings import Settings
+from fakepbs.rules import chunks, values
+
+PREFIX = "Resource_List."
+_LONGEST_POLL_SECONDS = 120
+FOREVER_SECONDS = 5 * 365 * 86400
+"""How long the scheduler expects a job with no walltime to run."""
+
+
+class Substate(IntEnum):
+    QUEUED = 10
+    HELD = 20
+    DEPENDENT = 22
+    WAITING = 30
+    RUNNING = 42
+    SUSPENDED = 43
+    RESUMING = 45
+    PREEMPTED = 45
+    EXITED = 53
+    RERUN_FORCED = 60
+    RERUN = 63
+    BEGUN = 70
+    TERMINATED = 91
+    FINISHED = 92
+    FAILED = 93
+    MOVED = 94
+
+
+class ResvState(IntEnum):
+    UNCONFIRMED = 1
+    CONFIRMED = 2
+    RUNNING = 5
+    DEGRADED = 10
+    BEING_ALTERED = 11
+    IN_CONFLICT = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Behaviour:
+    seconds: float = 0
+    exit_status: int = 0
+    sleeps: bool = False
+    """A sleep goes on while its job is suspended; work does not."""
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """A job's script, or the command after `--`."""
+
+    script: str = ""
+    command: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    name: str
+    groups: tuple[str, ...]
+    home: str
+
+
+@dataclass(slots=True)
+class ResourceList:
+    """A job's or reservation's Resource_List, and which of its values the server filled in."""
+
+    values: dict[str, str] = field(default_factory=dict)
+    defaulted: set[str] = field(default_factory=set)
+    schedselect: str = ""
+    """The select with each chunk's defaults."""
+
+    def copy(self) -> "ResourceList":
+        return ResourceList(dict(self.values), set(self.defaulted), self.schedselect)
+
+    def seconds(self, name: str) -> int | None:
+        return values.parse_duration(self.values[name]) if name in self.values else None
+
+    @property
+    def place(self) -> chunks.Place:
+        return chunks.parse_place(self.values.get("place", "free"))
+
+
+@dataclass(slots=True, eq=False)
+class Queue:
+    name: str
+    settings: Settings
+    order: int
+    jobs: dict[str, "Job"] = field(default_factory=dict)
+    """The unfinished ones, without subjobs."""
+    has_run_jobs: bool = False
+    reservation: "Reservation | None" = None
+    on_job_leaving: Callable[[], None] | None = None
+
+    def remove(self, job: "Job") -> None:
+        if self.jobs.pop(job.id, None) and self.on_job_leaving:
+            self.on_job_leaving()
+
+    @property
+    def routes(self) -> bool:
+        return self.settings.plain.get("queue_type") == "Route"
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    """A vnode."""
+
+    name: str
+    settings: Settings
+    changed_at: int
+    capacity: dict[str, float] = field(default_factory=dict)
+    """The amounts of its consumable resources."""
+    assigned: dict[str, float] = field(default_factory=dict)
+    """To running reservations, and to jobs outside them."""
+    flags: set[str] = field(default_factory=set)
+    """Of offline, down and the states that it passes through when its MoM says hello."""
+    jobs: dict["Job", list[int]] = field(default_factory=dict)
+    """With the cpus that each has."""
+    reservations: list["Reservation"] = field(default_factory=list)
+    """The running ones."""
+    exclusive: str = ""
+    """job-exclusive or resv-exclusive, while it is."""
+    used_at: int | None = None
+
+    @property
+    def mom(self) -> str:
+        return self.settings.plain["Mom"]
+
+    @property
+    def host(self) -> str:
+        return self.settings.group("resources_available").get("host", self.name)
+
+    @property
+    def state(self) -> str:
+        words: list[str] = [
+            word
+            for word in ("state-unknown", "down", "Stale", "offline", "initializing")
+            if word in self.flags
+        ]
+        if self.exclusive:
+            words.append(self.exclusive)
+        elif self.jobs and sum(map(len, self.jobs.values())) >= self.capacity.get("ncpus", 0):
+            words.append("job-busy")
+        return ",".join(words) or "free"
+
+
+@dataclass(frozen=True, slots=True)
+class Share:
+    """What one chunk takes from one vnode."""
+
+    node: Node
+    amounts: dict[str, float]
+
+
+Allocation = list[list[Share]]
+"""The shares of each chunk."""
+
+
+@dataclass(frozen=True, slots=True)
+class Need:
+    count: int
+    amounts: dict[str, float]
+    traits: dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Demand:
+    """A schedselect and a place, in the scheduler's terms."""
+
+    needs: list[Need]
+    place: chunks.Place
+    totals: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Release:
+    """What a run had before it first gave nodes back."""
+
+    resources: ResourceList
+    where: dict[str, str]
+    """Its exec_host and exec_vnode."""
+    at: float = 0
+    """The steady time of the latest release."""
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    """A job's time on its nodes. Its times are steady ones."""
+
+    allocation: Allocation
+    started: float
+    changed: float
+    """When it was last resumed or given a new walltime: it cannot have ended before."""
+    reservation: "Reservation | None"
+    is_counted: bool = True
+    """Whether it is in its nodes' resources_assigned, as jobs in a running reservation are not."""
+    host_slots: list[tuple[str, int]] = field(default_factory=list)
+    suspended_seconds: float = 0
+    suspended_at: float | None = None
+    unreported_until: float = 0
+    """After a server restart, resources_used is missing until MoM's next report."""
+    release: Release | None = None
+    ending: bool = False
+    lost_walltime: bool = False
+    """MoM takes a walltime that was unset for zero, and kills the job at its next check."""
+
+    def last_report(self, now: float) -> float:
+        """When MoM last reported the usage: at the start, 10 seconds later, then at ever longer intervals."""
+        reported = self.started
+        for interval in range(10, _LONGEST_POLL_SECONDS, 6):
+            if reported + interval > now:
+                return reported
+            reported += interval
+        return now - (now - reported) % _LONGEST_POLL_SECONDS
+
+
+@dataclass(slots=True, eq=False)
+class Array:
+    indices: range
+    queued: list[int]
+    subjobs: dict[int, "Job"] = field(default_factory=dict)
+    """Those that have started; finished ones only while the server keeps history."""
+    active: set["Job"] = field(default_factory=set)
+    deleted: int = 0
+    """How many were deleted."""
+    outcomes: dict[int, Substate] = field(default_factory=dict)
+    """Of the subjobs that failed or were terminated."""
+    behaviours: dict[int, Behaviour] = field(default_factory=dict)
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    id: str
+    owner: str
+    queue: Queue
+    attributes: dict[str, str]
+    resources: ResourceList
+    program: Program
+    state: str = "T"
+    substate: int = 0
+    rank: int = 0
+    depend: dict[str, list[str]] = field(default_factory=dict)
+    used: dict[str, str] = field(default_factory=dict)
+    array: Array | None = None
+    parent: "Job | None" = None
+    run: Run | None = None
+    behaviour: Behaviour | None = None
+    timer: Timer | None = None
+    route_timer: Timer | None = None
+    deleted_by: str | None = None
+    submitted_to: "Reservation | None" = None
+    """The reservation that its records name. After a qorder, that is not the one whose queue it is in."""
+    deducted_seconds: int = 0
+    """What its records leave out of the walltime after releases of nodes, even in later runs."""
+    touched: float = 0
+    """The steady time of its mtime."""
+    refused_by: set[str] = field(default_factory=set)
+    """The destinations that routing will not try again."""
+
+    @property
+    def holds(self) -> set[str]:
+        return set(self.attributes.get("Hold_Types", "n")) - {"n"}
+
+    @property
+    def unknown_resources(self) -> dict[str, str]:
+        """Only a job in a routing queue can have any."""
+        return {name: text for name, text in self.attributes.items() if name.startswith(PREFIX)}
+
+    @property
+    def is_over(self) -> bool:
+        return self.state in "FXM"
+
+    @property
+    def index(self) -> int:
+        return int(self.id[self.id.index("[") + 1 : self.id.index("]")])
+
+    def set_timer(self, timer: Timer | None) -> None:
+        if self.timer:
+            self.timer.cancel()
+        self.timer = timer
+
+    def set_route_timer(self, timer: Timer) -> None:
+        if self.route_timer:
+            self.route_timer.cancel()
+        self.route_timer = timer
+
+
+@dataclass(slots=True)
+class Occurrence:
+    start: int
+    end: int
+    allocation: Allocation = field(default_factory=list)
+    """A chunk is empty once a maintenance reservation has taken its host."""
+
+    @property
+    def has_lost_hosts(self) -> bool:
+        return not all(self.allocation)
+
+
+@dataclass(slots=True)
+class Alteration:
+    """What a reservation goes back to if the scheduler denies a pbs_ralter."""
+
+    state: ResvState
+    occurrence: Occurrence
+    resources: ResourceList
+    forced: bool
+
+
+@dataclass(slots=True, eq=False)
+class Reservation:
+    id: str
+    owner: str
+    queue: Queue
+    attributes: dict[str, str]
+    resources: ResourceList
+    occurrences: list[Occurrence]
+    """The current one and those to come."""
+    state: ResvState = ResvState.UNCONFIRMED
+    substate: ResvState = ResvState.UNCONFIRMED
+    holding: Allocation | None = None
+    """What it has taken from its nodes, while it runs."""
+    alteration: Alteration | None = None
+    standing_resources: ResourceList | None = None
+    """What later occurrences ask for, when the current one has been altered."""
+    last_answer: str = ""
+    """CONFIRMED or DENIED, once the scheduler has answered the latest request."""
+    retry_at: float | None = None
+    idle_since: float | None = None
+    timers: list[Timer] = field(default_factory=list)
+    timed_at: float = 0
+    """The steady time at which its timers were set: it cannot have ended before."""
+
+    @property
+    def current(self) -> Occurrence:
+        return self.occurrences[0]
+
+    @property
+    def is_maintenance(self) -> bool:
+        return self.id.startswith("M")
+
+    @property
+    def is_degraded(self) -> bool:
+        return self.substate in (ResvState.DEGRADED, ResvState.IN_CONFLICT)
+
+    @property
+    def is_standing(self) -> bool:
+        return "reserve_rrule" in self.attributes

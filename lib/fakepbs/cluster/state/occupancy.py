@@ -1,0 +1,133 @@
+"""Who really held which resources, and for how long: the truth to check a reader of the logs against."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from fakepbs.cluster.state.clock import Clock
+from fakepbs.cluster.state.model import Allocation, Job, Queue, Reservation
+
+
+@dataclass(frozen=True, slots=True)
+class Occupancy:
+    """A stretch of time in which a job, a subjob or a reservation's occurrence held one set of resources."""
+
+    subject: str
+    owner: str
+    """Of a job, the user that it runs as."""
+    account: str | None
+    project: str | None
+    queue: str
+    reservation: str | None
+    """The reservation whose resources a job used."""
+    run: int
+    """Counts from 1 the runs of a job, or the occurrences of a reservation that began."""
+    start: float
+    end: float | None
+    """Like `start`, a reading of the wall clock. None while the stretch lasts."""
+    seconds: float
+    """The time that has really passed, whatever the clock did."""
+    cpus: int
+    gpus: int
+    memory_bytes: int
+    nodes: tuple[str, ...]
+
+
+@dataclass(slots=True)
+class _Stretch:
+    subject: str
+    owner: str
+    account: str | None
+    project: str | None
+    queue: Queue
+    reservation: Reservation | None
+    run: int
+    amounts: dict[str, dict[str, float]]
+    start: float
+    steady_start: float
+    end: float | None = None
+    steady_end: float | None = None
+
+
+def _amounts(allocation: Allocation, *, exclusive: bool) -> dict[str, dict[str, float]]:
+    """By node. An exclusive holder has all of each."""
+    found: dict[str, dict[str, float]] = {}
+    for chunk in allocation:
+        for share in chunk:
+            if exclusive:
+                found[share.node.name] = share.node.capacity
+            elif earlier := found.get(share.node.name):
+                found[share.node.name] = dict(Counter(earlier) + Counter(share.amounts))
+            else:
+                found[share.node.name] = share.amounts
+    return found
+
+
+class Tenancies:
+    """Every stretch so far, in the order they began."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._stretches: list[_Stretch] = []
+        self._open: dict[Job | Reservation, _Stretch] = {}
+        self._runs: Counter[tuple[str, str]] = Counter()
+
+    def count_run(self, holder: Job | Reservation) -> None:
+        """A job's own run_count will not do: users can set it."""
+        self._runs[holder.id, holder.attributes["ctime"]] += 1
+
+    def hold(self, holder: Job | Reservation, allocation: Allocation, within: Reservation | None) -> None:
+        """From now on it has this. If it had something else, that stretch ends."""
+        amounts = _amounts(allocation, exclusive=holder.resources.place.exclusive)
+        last = self._open.get(holder)
+        if last and last.amounts == amounts and last.reservation is within:
+            return
+        self.end(holder)
+        if not amounts:
+            return
+        attributes = holder.attributes
+        self._open[holder] = stretch = _Stretch(
+            subject=holder.id,
+            owner=attributes["euser"] if isinstance(holder, Job) else holder.owner,
+            account=attributes.get("Account_Name"),
+            project=attributes.get("project"),
+            queue=holder.queue,
+            reservation=within,
+            run=self._runs[holder.id, attributes["ctime"]],
+            amounts=amounts,
+            start=self._clock.now,
+            steady_start=self._clock.steady,
+        )
+        self._stretches.append(stretch)
+
+    def end(self, holder: Job | Reservation, at: float | None = None) -> None:
+        """`at` is the steady time of the end, if the server learns of it late."""
+        clock = self._clock
+        if stretch := self._open.pop(holder, None):
+            stretch.steady_end = clock.steady if at is None else max(at, stretch.steady_start)
+            is_late = stretch.steady_end < clock.steady
+            stretch.end = clock.reading_at(stretch.steady_end) if is_late else clock.now
+
+    def all(self) -> list[Occupancy]:
+        return [self._describe(stretch) for stretch in self._stretches]
+
+    def _describe(self, stretch: _Stretch) -> Occupancy:
+        def total(name: str) -> int:
+            return int(sum(amounts.get(name, 0) for amounts in stretch.amounts.values()))
+
+        until = self._clock.steady if stretch.steady_end is None else stretch.steady_end
+        return Occupancy(
+            subject=stretch.subject,
+            owner=stretch.owner,
+            account=stretch.account,
+            project=stretch.project,
+            queue=stretch.queue.name,
+            reservation=stretch.reservation.id if stretch.reservation else None,
+            run=stretch.run,
+            start=stretch.start,
+            end=stretch.end,
+            seconds=until - stretch.steady_start,
+            cpus=total("ncpus"),
+            gpus=total("ngpus"),
+            memory_bytes=total("mem"),
+            nodes=tuple(stretch.amounts),
+        )

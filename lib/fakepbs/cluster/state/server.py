@@ -1,0 +1,179 @@
+"""All that one simulated server knows."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from fakepbs.api.contract import Hook, ManagedAttribute, Outcome, Request
+from fakepbs.cluster.state import settings
+from fakepbs.cluster.state.backlog import Backlog
+from fakepbs.cluster.state.clock import Clock, Timer
+from fakepbs.cluster.state.hook_store import HookStore
+from fakepbs.cluster.state.logs import Event, Logs
+from fakepbs.cluster.state.model import Job, Node, Queue, Reservation, User
+from fakepbs.cluster.state.occupancy import Tenancies
+from fakepbs.cluster.state.settings import Settings
+from fakepbs.rules.resources import BUILT_IN_RESOURCES, Resource
+
+VERSION = "23.06.06"
+_ALWAYS_LOGGED = 0x8000
+SERVER_DEFAULTS = {
+    "scheduling": "True",
+    "log_events": "511",
+    "mailer": "/usr/sbin/sendmail",
+    "mail_from": "adm",
+    "query_other_jobs": "True",
+    "scheduler_iteration": "600",
+    "resv_enable": "True",
+    "node_fail_requeue": "310",
+    "max_array_size": "10000",
+    "resend_term_delay": "5",
+    "pbs_license_min": "0",
+    "pbs_license_max": "2147483647",
+    "pbs_license_linger_time": "31536000",
+    "eligible_time_enable": "False",
+    "max_concurrent_provision": "5",
+    "clear_topjob_estimates_enable": "False",
+    "max_job_sequence_id": "9999999",
+}
+"""What a new server has, and what `unset` goes back to."""
+
+
+def _scheduler_defaults(name: str, home: Path) -> dict[str, str]:
+    return {
+        "sched_host": name,
+        "sched_cycle_length": "00:20:00",
+        "throughput_mode": "True",
+        "job_run_wait": "runjob_hook",
+        "partition": "pbs-default",
+        "sched_priv": str(home / "sched_priv"),
+        "sched_log": str(home / "sched_logs"),
+        "preempt_queue_prio": "150",
+        "preempt_prio": "express_queue, normal_jobs",
+        "preempt_order": "SCR",
+        "preempt_sort": "min_time_since_start",
+        "log_events": "767",
+        "server_dyn_res_alarm": "30",
+    }
+
+
+class Server:
+    run_hooks: Callable[[Request, list[Hook]], Outcome]
+    restart_interpreter: Callable[[], None]
+    check_script: Callable[[bytes, str], str | None]
+    receive: Callable[[Job, str], None]
+    """Takes a job from a peer into a destination, or raises PbsError."""
+
+    def __init__(self, name: str, home: Path, start: float, conf: Mapping[str, str]) -> None:
+        self.name = name
+        self.home = home
+        self.conf = {
+            "PBS_SERVER": name,
+            "PBS_EXEC": "/opt/pbs",
+            "PBS_HOME": str(home),
+            **dict.fromkeys(("PBS_START_SERVER", "PBS_START_SCHED", "PBS_START_COMM", "PBS_START_MOM"), "1"),
+            **conf,
+        }
+        self.clock = Clock(start)
+        self.logs = Logs(home, self.clock, microseconds=self.conf.get("PBS_LOG_HIGHRES_TIMESTAMP") == "1")
+        self.hooks = HookStore(home / "server_priv" / "hooks")
+        self.settings = Settings(
+            settings.SERVER,
+            SERVER_DEFAULTS | {"default_queue": "workq"},
+            {"resources_default": {"ncpus": "1"}, "default_chunk": {"ncpus": "1"}},
+        )
+        self.scheduler_settings = Settings(settings.SCHEDULER, _scheduler_defaults(name, home))
+        self.resources: dict[str, Resource] = dict(BUILT_IN_RESOURCES)
+        self.scheduled_resources = {"ncpus", "mem", "arch", "host", "vnode", "aoe", "eoe"}
+        """The `resources:` line of sched_config. The scheduler ignores the others."""
+
+        self.users: dict[str, User] = {}
+        self.queues: dict[str, Queue] = {}
+        self.nodes: dict[str, Node] = {}
+        self.jobs: dict[str, Job] = {}
+        """With started subjobs and the history."""
+        self.running: dict[Job, None] = {}
+        """Suspended ones too, in the order they started."""
+        self.awaiting_resumption: dict[Job, None] = {}
+        self.history: deque[Job] = deque()
+        self.reservations: dict[str, Reservation] = {}
+        self.backlog = Backlog(self.clock)
+        self.tenancies = Tenancies(self.clock)
+        self.has_run_limits = False
+
+        self.peers: dict[str, Server] = {}
+        self.moved_to: dict[str, Server] = {}
+        """Where each job that has left went, by its id. Commands follow it there."""
+        self.client_host = name
+        """Where the current request comes from."""
+
+        self.is_up = True
+        self.stopped_at = start
+        self.scheduler_is_up = True
+        self.stopped_moms: dict[str, float] = {}
+        """Hosts, with the steady time since when."""
+        self.vnode_definitions: dict[str, list[ManagedAttribute]] = {}
+        """What the MoM on the server's host last read in mom_priv/config.d."""
+        self.wants_cycle = False
+        self.pending: deque[Callable[[], None]] = deque()
+        """What follows a request at once, after its reply."""
+        self.periodic_timers: dict[str, Timer] = {}
+        self.next_number = 0
+        self.serial = itertools.count(1)
+        self._last_rank = 0
+
+    def at_host(self, user: str) -> str:
+        return f"{user}@{self.client_host}"
+
+    @contextmanager
+    def serving(self, host: str) -> Iterator[None]:
+        before, self.client_host = self.client_host, host
+        try:
+            yield
+        finally:
+            self.client_host = before
+
+    def with_peers(self) -> list["Server"]:
+        """Itself, its peers, their peers and so on."""
+        found = [self]
+        for server in found:
+            found += (peer for peer in server.peers.values() if peer not in found)
+        return found
+
+    def home_folder(self, user: str) -> Path:
+        """Where the files of a user's home really are. PBS's commands call it /home/USER."""
+        return self.home / "home" / user
+
+    def take_number(self) -> int:
+        """Jobs and reservations share one sequence."""
+        number = self.next_number
+        self.next_number = (number + 1) % (self.settings.integer("max_job_sequence_id") + 1)
+        return number
+
+    def take_rank(self) -> int:
+        self._last_rank = max(self._last_rank + 1, int(self.clock.now * 1e6))
+        return self._last_rank
+
+    @property
+    def keeps_history(self) -> bool:
+        return self.settings.is_on("job_history_enable")
+
+    def log(self, event: int, kind: str, name: str, message: str) -> None:
+        if int(event) & (self.settings.integer("log_events") | _ALWAYS_LOGGED):
+            self.logs.server.write(
+                f"{int(event) & ~_ALWAYS_LOGGED:04x};Server@{self.name};{kind};{name};{message}"
+            )
+
+    def log_request(self, number: int, user: str) -> None:
+        self.log(
+            Event.DEBUG2, "Req", "", f"Type {number} request received from {self.at_host(user)}, sock=18"
+        )
+
+    def log_job(self, job: Job, message: str, event: int = Event.JOB) -> None:
+        self.log(event, "Job", job.id, message)
+
+    def log_scheduler(self, event: int, kind: str, name: str, message: str) -> None:
+        if int(event) & self.scheduler_settings.integer("log_events"):
+            self.logs.scheduler.write(f"{int(event):04x};pbs_sched;{kind};{name};{message}")
