@@ -16,11 +16,11 @@ from pathlib import Path
 
 import trustme
 
+from pbslife.api.client import Client
+from pbslife.api.remote import RemoteBank
 from pbslife.bank import accounts, clusters, management
 from pbslife.bank.queries import StatementQuery
 from pbslife.config import Config, Section
-from pbslife.service.api.client import Client
-from pbslife.service.api.remote import RemoteBank
 from pbslife.store.database import Store
 from tests.benchmarks.bench_statement import fill
 from tests.support.collecting import PBSLIFE

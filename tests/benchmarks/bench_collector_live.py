@@ -21,7 +21,7 @@ from bench_hooks import percentile, submit
 from fakepbs.real.cluster import RealCluster
 from pbslife.admin.deploy import deploy, uninstall
 from pbslife.config import Config
-from pbslife.pbs_server import local_server
+from pbslife.server.pbs_server import local_server
 
 IDLE_SECONDS = 30
 BURST = 1000

@@ -20,11 +20,11 @@ from pathlib import Path
 
 from pbslife.admin.deploy import deploy
 from pbslife.bank import balances, funds, management
-from pbslife.bank.records import ENFORCE, Act
+from pbslife.bank.model import ENFORCE, Act
+from pbslife.collector.loop import Collector
 from pbslife.config import Config
-from pbslife.hook.pricing import UNITS_PER_HOUR
-from pbslife.pbs_server import local_server
-from pbslife.service.collector import Collector
+from pbslife.rules.pricing import UNITS_PER_HOUR
+from pbslife.server.pbs_server import local_server
 from pbslife.store.database import Store
 from pbslife.store.tables.bank import bank_members
 

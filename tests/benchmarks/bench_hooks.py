@@ -13,7 +13,7 @@ from fakepbs.real.cluster import RealCluster
 from pbslife.admin.deploy import deploy, uninstall
 from pbslife.admin.server_hooks import script_path
 from pbslife.config import Config
-from pbslife.pbs_server import local_server
+from pbslife.server.pbs_server import local_server
 
 BLOCK = 10
 EMPTY = "import pbs\npbs.event().accept()\n"

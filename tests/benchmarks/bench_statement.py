@@ -17,13 +17,13 @@ import time
 from pathlib import Path
 
 from pbslife.bank import clusters, funds, management
+from pbslife.bank.model import Act
 from pbslife.bank.queries import StatementQuery
-from pbslife.bank.records import Act
 from pbslife.bank.settlement import settle
-from pbslife.bank.stored import StoredBank
+from pbslife.bank.sql_bank import SqlBank
 from pbslife.config import Config
-from pbslife.history.records import Folded, Job, Run
-from pbslife.hook.pricing import UNITS_PER_HOUR
+from pbslife.history.model import Folded, Job, Run
+from pbslife.rules.pricing import UNITS_PER_HOUR
 from pbslife.store.database import Store, batches, insert_rows
 from pbslife.store.tables.history import jobs, runs
 
@@ -117,7 +117,7 @@ def main():
             is_filled = clusters.all_settings(connection)
         if not is_filled:
             fill(store, given.parent)
-        bank, rng = StoredBank(store), random.Random(2)
+        bank, rng = SqlBank(store), random.Random(2)
         measure(
             "query: a user's statement",
             lambda: bank.statement(StatementQuery(user=(f"{rng.choice(NAMES[1:])}u0",))),

@@ -18,7 +18,7 @@ import threading
 import time
 from pathlib import Path
 
-from pbslife.pbs_server import local_server
+from pbslife.server.pbs_server import local_server
 from pbslife.store.database import Store
 from tests.benchmarks.bench_gate import cpu_seconds, open_accounts, submit_backlog
 

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from pbslife.outputs.webhooks import control
+from pbslife.delivery.webhooks import control
 from pbslife.store.database import Store
 from tests.support.collecting import CollectedLog
 from tests.support.receiver import Receiver, webhook_config, webhook_toml

@@ -4,10 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from pbslife.outputs.webhooks.control import send_test
-from pbslife.outputs.webhooks.dispatcher import Dispatcher
-from pbslife.outputs.webhooks.signing import write_new_secret
-from pbslife.outputs.webhooks.subscribers import subscriber_named
+from pbslife.delivery.webhooks.control import send_test
+from pbslife.delivery.webhooks.dispatcher import Dispatcher
+from pbslife.delivery.webhooks.signing import write_new_secret
+from pbslife.delivery.webhooks.subscribers import subscriber_named
 from tests.support.receiver import store_events, wait_for, webhook_config
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

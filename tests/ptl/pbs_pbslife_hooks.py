@@ -40,7 +40,7 @@ class PbslifeSuite(PBSTestSuite):
         package = f"{self.folder}/lib/pbslife"
         self.du.rm(path=self.folder, sudo=True, recursive=True, force=True)
         self.du.mkdir(path=package, sudo=True)
-        for name in ("__init__.py", "hook"):
+        for name in ("__init__.py", "hook", "rules"):
             source = str(PROJECT / "lib" / "pbslife" / name)
             self.du.run_copy(src=source, dest=f"{package}/{name}", recursive=True, sudo=True)
         for event in EVENTS:

@@ -3,10 +3,10 @@
 from sqlalchemy import select
 
 from pbslife.bank import audit, balances, clusters, funds, management, refunds
-from pbslife.bank.records import Act
+from pbslife.bank.model import Act
+from pbslife.collector.ingest import ingest
 from pbslife.config import Config
-from pbslife.hook.pricing import RATE_SCALE, UNITS_PER_HOUR
-from pbslife.service.ingest import ingest
+from pbslife.rules.pricing import RATE_SCALE, UNITS_PER_HOUR
 from pbslife.sources.accounting import record_event
 from pbslife.store.tables.bank import bank_entries
 from pbslife.times import duration_text

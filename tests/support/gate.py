@@ -6,9 +6,9 @@ import time
 import pytest
 
 from pbslife.bank import audit, balances, clusters, funds, management
-from pbslife.bank.records import ENFORCE, Act
+from pbslife.bank.model import ENFORCE, Act
 from pbslife.hook.gate.snapshot import Snapshot
-from pbslife.hook.pricing import RATE_SCALE, UNITS_PER_HOUR
+from pbslife.rules.pricing import RATE_SCALE, UNITS_PER_HOUR
 from tests.support.site import Site, hook_faults
 
 __all__ = ["DAY", "HOUR", "GatedSite", "hook_faults", "site"]

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from sqlalchemy import select
 
+from pbslife.collector.importer import import_files
 from pbslife.config import Config
 from pbslife.events.model import Event, HookData, hook_event, hook_position
-from pbslife.service.importer import import_files
 from pbslife.sources.accounting import read_accounting
 from pbslife.sources.files import log_files
 from pbslife.store.stream import EventFilter, events_in_time_order

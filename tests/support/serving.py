@@ -7,12 +7,12 @@ from uuid import uuid4
 
 import requests
 
+from pbslife.api import tokens
+from pbslife.api.server import Server
+from pbslife.api.settings import ServeSettings
 from pbslife.config import Config
 from pbslife.events import types
 from pbslife.events.model import HookData, hook_event
-from pbslife.service.api import tokens
-from pbslife.service.api.server import Server
-from pbslife.service.api.settings import ServeSettings
 from tests.support.bank import DAY, HOUR, START, Bank, began, confirmed, queued, record, whole_job
 from tests.support.receiver import wait_for
 

@@ -18,11 +18,11 @@ from fakepbs.ifl import Connection
 from fakepbs.real.cluster import RealCluster
 from pbslife.admin.deploy import deploy, uninstall
 from pbslife.admin.doctor import Status, examine
+from pbslife.collector.loop import Collector
 from pbslife.config import load_config
 from pbslife.events.cloudevent import cloudevent
 from pbslife.hook import faults
-from pbslife.pbs_server import PbsServer, local_server
-from pbslife.service.collector import Collector
+from pbslife.server.pbs_server import PbsServer, local_server
 from pbslife.store.clusters import ClusterStatus, save_cluster
 from pbslife.store.database import Store
 from pbslife.store.stream import EventFilter, events_after

@@ -3,7 +3,7 @@
 import threading
 from contextlib import ExitStack, contextmanager, suppress
 
-from pbslife.service.collector import Collector
+from pbslife.collector.loop import Collector
 from pbslife.store.database import Store, StoreUnavailableError
 
 

@@ -4,7 +4,7 @@ from pbslife.bank import clusters
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
 from pbslife.hook import layout
-from pbslife.pbs_server import PbsServer
+from pbslife.server.pbs_server import PbsServer
 from pbslife.store.database import Store
 
 MARKERS = (layout.ENFORCING, layout.CHARGING)

@@ -10,12 +10,12 @@ from fakepbs import Cluster
 from fakepbs.ifl import Connection
 from pbslife.admin.deploy import deploy
 from pbslife.bank import funds, management
-from pbslife.bank.records import ENFORCE, Act
+from pbslife.bank.model import ENFORCE, Act
+from pbslife.collector.loop import Collector
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
-from pbslife.hook.pricing import UNITS_PER_HOUR
-from pbslife.pbs_server import PbsServer
-from pbslife.service.collector import Collector
+from pbslife.rules.pricing import UNITS_PER_HOUR
+from pbslife.server.pbs_server import PbsServer
 from pbslife.store.database import Store
 
 CLUSTER = "mars"

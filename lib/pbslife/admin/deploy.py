@@ -21,12 +21,12 @@ from pbslife.admin.server_hooks import (
     require_version,
     run_commands,
 )
-from pbslife.bank.enforcement.uninstall import UNINSTALLED, banks_holds, stop_holding
+from pbslife.collector.enforcement.uninstall import UNINSTALLED, banks_holds, stop_holding
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
 from pbslife.hook import layout, settings
 from pbslife.hook.spool import losses_text
-from pbslife.pbs_server import PbsServer
+from pbslife.server.pbs_server import PbsServer
 from pbslife.sources.spool import losses
 
 

@@ -20,23 +20,21 @@ from pbslife.admin.bank_status import bank_is_on
 from pbslife.admin.deployment import RECENT_SECONDS, last_deployment, problem_key, server_logs
 from pbslife.admin.hook_config import BANK_EVENTS, DEFAULT_EVENTS, hook_config
 from pbslife.admin.server_hooks import ORDER, Hook, hook_name, list_hooks, our_hook, ours
-from pbslife.bank.enforcement import health
-from pbslife.bank.enforcement.notices import notice_settings
+from pbslife.api.settings import serve_settings
+from pbslife.collector import safeguard
+from pbslife.collector.enforcement import health
+from pbslife.collector.enforcement.notices import notice_settings
+from pbslife.collector.lock import is_collector_running
+from pbslife.collector.log_start import log_start
+from pbslife.collector.watcher import health as watcher_health
 from pbslife.config import Config, zone_named
+from pbslife.delivery.webhooks.endpoint import Endpoint
+from pbslife.delivery.webhooks.subscribers import configured_subscribers
+from pbslife.delivery.webhooks.subscriptions import Lag, Subscription, find_subscription, lag_of
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Event
 from pbslife.hook import layout, settings
-from pbslife.outputs.webhooks.endpoint import Endpoint
-from pbslife.outputs.webhooks.subscribers import configured_subscribers
-from pbslife.outputs.webhooks.subscriptions import Lag, Subscription, find_subscription, lag_of
-from pbslife.pbs_server import PbsServer
-from pbslife.service import safeguard
-from pbslife.service.api.settings import serve_settings
-from pbslife.service.collector_lock import is_collector_running
-from pbslife.service.log_start import log_start
-from pbslife.service.own_store import refuse_strange_store
-from pbslife.service.refold import charges_to_correct
-from pbslife.service.watcher import health as watcher_health
+from pbslife.server.pbs_server import PbsServer
 from pbslife.sources import spool
 from pbslife.sources.follower import log_sizes
 from pbslife.store.clusters import ClusterStatus, cluster_status, problems_since
@@ -45,6 +43,8 @@ from pbslife.store.errors import HistoryOutdatedError
 from pbslife.store.integrity import begin_verifying
 from pbslife.store.log_files import bytes_read
 from pbslife.times import duration_text
+from pbslife.upkeep.own_store import refuse_strange_store
+from pbslife.upkeep.refold import charges_to_correct
 
 MAX_BEHIND_SECONDS = 90
 """Three of the collector's heartbeats."""

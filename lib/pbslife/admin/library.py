@@ -56,7 +56,7 @@ def remove(folder: Path) -> None:
 
 
 def _sources(package: Path) -> dict[Path, bytes]:
-    paths = [*package.glob("__init__.py"), *package.glob("hook/**/*.py")]
+    paths = [*package.glob("__init__.py"), *package.glob("hook/**/*.py"), *package.glob("rules/*.py")]
     return {path.relative_to(package): path.read_bytes() for path in paths}
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pbslife.admin.hook_config import ALL_EVENTS
 from pbslife.errors import PbslifeError
-from pbslife.pbs_server import PbsServer
+from pbslife.server.pbs_server import PbsServer
 
 SHIPPED = Path(__file__).with_name("shipped")
 """Holds the project's hooks/ and deploy/: links in a checkout, copies in a wheel."""

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
 
 from pbslife.bank.clusters import next_revision
-from pbslife.bank.records import Account
+from pbslife.bank.model import Account
 from pbslife.errors import PbslifeError
 from pbslife.store.database import batches
 from pbslife.store.tables.bank import bank_accounts, bank_members

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
-from pbslife.bank.records import DEDUCTION, DEPOSIT, EXPIRY, Entry
+from pbslife.bank.model import DEDUCTION, DEPOSIT, EXPIRY, Entry
 from pbslife.config import zone_named
 
 MONTHS = {"month": 1, "quarter": 3, "year": 12}

@@ -4,7 +4,7 @@ import re
 from fractions import Fraction
 
 from pbslife.errors import PbslifeError
-from pbslife.hook.pricing import RATE_SCALE, UNITS_PER_HOUR
+from pbslife.rules.pricing import RATE_SCALE, UNITS_PER_HOUR
 
 MAX_HOURS = 10**10
 MAX_RATE = 10**5

@@ -10,10 +10,10 @@ from pbslife.bank import clusters, ledger, reserved, settlement
 from pbslife.bank.accounts import accounts
 from pbslife.bank.amounts import hours_text
 from pbslife.bank.balances import Books, balances
+from pbslife.bank.charge_entries import Item, items_of
 from pbslife.bank.charges import Usage
 from pbslife.bank.commitments import commitments
-from pbslife.bank.items import Item, items_of
-from pbslife.bank.records import CHARGE, OFF, REVERSAL, Entry, Settings
+from pbslife.bank.model import CHARGE, OFF, REVERSAL, Entry, Settings
 from pbslife.store.tables.bank import bank_entries
 
 

@@ -10,8 +10,8 @@ from pbslife.bank.accounts import accounts, descendants, lineage, with_ancestors
 from pbslife.bank.allocation import Funding, Position
 from pbslife.bank.commitments import REQUESTED, committed
 from pbslife.bank.ledger import fundings, period_totals
-from pbslife.bank.records import Account, Balance, Commitment
-from pbslife.hook.gate.forecast import PRESENT, Forecast
+from pbslife.bank.model import Account, Balance, Commitment
+from pbslife.rules.forecast import PRESENT, Forecast
 
 _OUTLOOK_LENGTH = 3
 

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from pbslife.bank.accounts import account_key
 from pbslife.bank.allocation import Funding
-from pbslife.bank.records import BY_ACCOUNT, CHARGE, Entry
+from pbslife.bank.model import BY_ACCOUNT, CHARGE, Entry
 from pbslife.events.placement import placed_size
-from pbslife.history import records
+from pbslife.history import model
+from pbslife.history.model import Occurrence, Reservation, Run
 from pbslife.history.occurrences import placements
-from pbslife.history.records import Occurrence, Reservation, Run
-from pbslife.hook import pricing
-from pbslife.hook.gate.rules import NO_PROJECT
-from pbslife.hook.resources import Site, exclusive_size
+from pbslife.rules import pricing
+from pbslife.rules.sizing import Site, exclusive_size
+from pbslife.rules.spending import NO_PROJECT
 from pbslife.times import duration_text
 
 AUTHOR = "pbslife"
@@ -114,7 +114,7 @@ def run_usages(runs: Iterable[Run]) -> list[Usage]:
     """Of those that have ended outside any reservation."""
     found: dict[tuple[str, str], Usage] = {}
     for run in runs:
-        if run.ended_at is None or run.reservation_id or (run.outcome == records.LOST and not run.seconds):
+        if run.ended_at is None or run.reservation_id or (run.outcome == model.LOST and not run.seconds):
             continue
         # Unlike its number and its start, these stay as they are when earlier logs are imported.
         item = f"{run.ended_at}/{run.run_count or 0}"
@@ -144,7 +144,7 @@ def _run_text(run: Run) -> str:
     if run.seconds and (run.cpu_seconds, run.gpu_seconds) != unchanged:
         cpus, gpus = (round(used / run.seconds, 2) for used in (run.cpu_seconds, run.gpu_seconds))
         text += f", with {_size(cpus, gpus)} on average, as its nodes changed"
-    return text + ", until it was last seen" * (run.outcome == records.LOST)
+    return text + ", until it was last seen" * (run.outcome == model.LOST)
 
 
 def occurrence_usage(occurrence: Occurrence, reservation: Reservation, site: Site) -> Usage:

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from sqlalchemy import Connection, bindparam, select
 
-from pbslife.bank.records import Act, Settings
+from pbslife.bank.model import Act, Settings
 from pbslife.events.model import Json
-from pbslife.hook.resources import Site
+from pbslife.rules.sizing import Site
 from pbslife.store.tables.bank import bank_clusters, bank_rates
 
 RateTable = dict[str, dict[str, int]]
@@ -71,7 +71,7 @@ def set_rates(
 
 
 def server_facts(connection: Connection, cluster: str) -> Json:
-    """What the collector last read from the server for `hook.resources.Site`. Empty if it never has."""
+    """What the collector last read from the server for `rules.sizing.Site`. Empty if it never has."""
     facts: Json = json.loads(_facts_text(connection, cluster))
     return facts
 

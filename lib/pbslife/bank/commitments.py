@@ -8,16 +8,16 @@ from sqlalchemy import ColumnElement, Connection, and_, exists, func, literal_co
 
 from pbslife.bank import clusters, ledger, reserved
 from pbslife.bank.accounts import Lookup, account_key
+from pbslife.bank.charge_entries import items_of
 from pbslife.bank.charges import current_terms
-from pbslife.bank.items import items_of
-from pbslife.bank.records import Commitment, Settings
+from pbslife.bank.model import Commitment, Settings
 from pbslife.events.placement import Size
-from pbslife.history import records
+from pbslife.history import model
 from pbslife.history.runs import usage_at_limit
-from pbslife.hook import pricing
 from pbslife.hook.gate import tally
-from pbslife.hook.gate.forecast import ANY_TIME, read_starts
-from pbslife.hook.resources import Site
+from pbslife.rules import pricing
+from pbslife.rules.forecast import ANY_TIME, read_starts
+from pbslife.rules.sizing import Site
 from pbslife.store.clusters import cluster_status
 from pbslife.store.tables.enforcement import gate_holds, gate_requests
 from pbslife.store.tables.history import jobs, runs
@@ -141,14 +141,14 @@ def _live_jobs(account_field: str, itemised: bool, by_account: bool) -> Lookup:
     if itemised:
         columns += [func.coalesce(jobs.c.array_id, jobs.c.id), jobs.c.user]
     open_run = and_(
-        jobs.c.state != literal_column(f"'{records.QUEUED}'"),
+        jobs.c.state != literal_column(f"'{model.QUEUED}'"),
         runs.c.job_id == jobs.c.id,
         runs.c.cluster == jobs.c.cluster,
         runs.c.job_ctime == jobs.c.ctime,
         runs.c.ended_at.is_(None),
     )
     not_admitted = exists().where(
-        jobs.c.state == literal_column(f"'{records.QUEUED}'"),
+        jobs.c.state == literal_column(f"'{model.QUEUED}'"),
         gate_holds.c.cluster == jobs.c.cluster,
         gate_holds.c.job_id == func.coalesce(jobs.c.array_id, jobs.c.id),
         gate_holds.c.job_ctime == jobs.c.ctime,
@@ -201,7 +201,7 @@ def _reservations(
         for window in reserved.windows(connection, settings, live)
         if not window.is_over and not window.was_missed(read_until)
     ]
-    running = {window.usage.subject for window in windows if window.state == records.RUNNING}
+    running = {window.usage.subject for window in windows if window.state == model.RUNNING}
     items = items_of(ledger.entries_about(connection, settings.name, running))
     for usage, state, _ in windows:
         key = usage.account_in(settings.account_field)

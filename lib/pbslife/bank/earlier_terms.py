@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from sqlalchemy import Connection, select
 
 from pbslife.bank.accounts import Lookup
-from pbslife.bank.items import ItemKey
+from pbslife.bank.charge_entries import ItemKey
 from pbslife.store.database import insert_rows
 from pbslife.store.tables.bank import bank_earlier_terms
 

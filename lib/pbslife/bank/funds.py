@@ -1,11 +1,11 @@
-"""Gives time to an account, and takes it back. Amounts are in the unit of `hook.pricing`."""
+"""Gives time to an account, and takes it back. Amounts are in the unit of `rules.pricing`."""
 
 from sqlalchemy import Connection
 
 from pbslife.bank import ledger
 from pbslife.bank.accounts import account_named
 from pbslife.bank.allocation import LATEST, MONTHS
-from pbslife.bank.records import DEDUCTION, DEPOSIT, EXPIRY, Act, Entry
+from pbslife.bank.model import DEDUCTION, DEPOSIT, EXPIRY, Act, Entry
 from pbslife.bank.settlement import settle_history
 from pbslife.config import zone_named
 from pbslife.errors import PbslifeError

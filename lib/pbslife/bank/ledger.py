@@ -13,7 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from pbslife.bank.accounts import Lookup, accounts, descendants, lineage, mark_changed, with_ancestors
 from pbslife.bank.allocation import Funding
-from pbslife.bank.records import Account, Entry
+from pbslife.bank.model import Account, Entry
 from pbslife.store.database import batches, insert_rows
 from pbslife.store.tables.bank import bank_accounts, bank_entries, bank_totals
 

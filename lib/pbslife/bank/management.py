@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from pbslife.bank import accounts, clusters, ledger
 from pbslife.bank.commitments import committed
 from pbslife.bank.funds import expire_account
-from pbslife.bank.records import CHARGE_ONLY, OFF, Account, Act, Settings
+from pbslife.bank.model import CHARGE_ONLY, OFF, Account, Act, Settings
 from pbslife.bank.settlement import settle_history
 from pbslife.errors import PbslifeError
 from pbslife.store.tables.bank import bank_accounts, bank_members

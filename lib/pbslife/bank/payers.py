@@ -6,9 +6,9 @@ from sqlalchemy import Connection, select
 
 from pbslife.bank.accounts import default_accounts
 from pbslife.bank.ledger import entries_about
-from pbslife.bank.records import Settings
-from pbslife.history.records import REQUEUED, Reservation, Run
-from pbslife.hook.gate.rules import account_named
+from pbslife.bank.model import Settings
+from pbslife.history.model import REQUEUED, Reservation, Run
+from pbslife.rules.spending import account_named
 from pbslife.store.stream import starts_with
 from pbslife.store.tables.enforcement import gate_holds
 from pbslife.store.tables.history import reservations

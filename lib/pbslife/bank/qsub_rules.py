@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from pbslife.hook.resources import seconds
+from pbslife.rules.sizing import seconds
 
 
 class Form(NamedTuple):

@@ -74,7 +74,7 @@ class UserRow(TypedDict):
 
 
 class BalanceRow(TypedDict):
-    """As `bank.records.Balance`."""
+    """As `bank.model.Balance`."""
 
     cluster: str
     account: str
@@ -112,7 +112,7 @@ class DepositRow(TypedDict):
 
 
 class TransactionRow(TypedDict):
-    """As `bank.records.Entry`."""
+    """As `bank.model.Entry`."""
 
     id: int
     time: int
@@ -130,7 +130,7 @@ class TransactionRow(TypedDict):
 
 
 class CommitmentRow(TypedDict):
-    """As `bank.records.Commitment`."""
+    """As `bank.model.Commitment`."""
 
     cluster: str
     account: str
@@ -142,7 +142,7 @@ class CommitmentRow(TypedDict):
 
 
 class Tariff(TypedDict):
-    """What it takes to price a request: see `hook.pricing` and `hook.resources.Site`."""
+    """What it takes to price a request: see `rules.pricing` and `rules.sizing.Site`."""
 
     cluster: str
     account_field: str

@@ -7,8 +7,8 @@ from sqlalchemy import Connection, select
 from pbslife.bank import funds, ledger
 from pbslife.bank.accounts import account_named
 from pbslife.bank.amounts import hours_text
-from pbslife.bank.items import Item, items_of
-from pbslife.bank.records import REFUND, TRANSFER, Act, Entry
+from pbslife.bank.charge_entries import Item, items_of
+from pbslife.bank.model import REFUND, TRANSFER, Act, Entry
 from pbslife.errors import PbslifeError
 from pbslife.store.stream import id_matches
 from pbslife.store.tables.bank import bank_entries

@@ -8,12 +8,12 @@ from sqlalchemy import Connection, and_, func, select, text
 from pbslife.bank import clusters
 from pbslife.bank.accounts import Lookup
 from pbslife.bank.charges import Usage, current_terms, occurrence_usage
-from pbslife.bank.records import BY_ACCOUNT, Settings
+from pbslife.bank.model import BY_ACCOUNT, Settings
 from pbslife.events.fields import record_fields
-from pbslife.history import records
-from pbslife.history.records import Occurrence, Reservation, Run
-from pbslife.hook.gate.rules import NO_PROJECT
-from pbslife.hook.resources import Site
+from pbslife.history import model
+from pbslife.history.model import Occurrence, Reservation, Run
+from pbslife.rules.sizing import Site
+from pbslife.rules.spending import NO_PROJECT
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import jobs, occurrences, reservations, runs
 
@@ -33,14 +33,14 @@ class Window(NamedTuple):
     @property
     def is_over(self) -> bool:
         """Whether the history says so. One that is running is over too, once its end has passed."""
-        return self.state != records.CONFIRMED and not (self.state == records.RUNNING and self.is_live)
+        return self.state != model.CONFIRMED and not (self.state == model.RUNNING and self.is_live)
 
     def was_missed(self, read_until: int) -> bool:
         """Whether it passed without beginning, as while the server is down. No record tells of that."""
-        return self.state == records.CONFIRMED and self.usage.end < read_until
+        return self.state == model.CONFIRMED and self.usage.end < read_until
 
     def is_due(self, now: int) -> bool:
-        return self.is_over or (self.state == records.RUNNING and self.usage.end <= now)
+        return self.is_over or (self.state == model.RUNNING and self.usage.end <= now)
 
 
 def reservations_named(connection: Connection, cluster: str, ids: Iterable[str]) -> list[Reservation]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pbslife.bank import qsub_rules
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Json
-from pbslife.hook import pricing, resources
+from pbslife.rules import pricing, sizing
 
 MAX_SCRIPT_BYTES = 100 * 2**20
 """PBS's own default limit."""
@@ -92,8 +92,8 @@ def read_script(path: Path) -> Script:
 
 
 def estimate_script(script: Script, facts: Json, table: Mapping[str, Mapping[str, int]]) -> Estimate:
-    """`facts` are the server's settings, as `hook.resources.Site` takes them, or empty."""
-    site = resources.Site(facts)
+    """`facts` are the server's settings, as `rules.sizing.Site` takes them, or empty."""
+    site = sizing.Site(facts)
     named = script.options.get("-q", "")
     queue = site.destination(_THIS_HOST.sub("", named))
     doubts = list(_option_doubts(script.options))
@@ -108,8 +108,8 @@ def estimate_script(script: Script, facts: Json, table: Mapping[str, Mapping[str
         reserved = f"costs nothing if the reservation {queue[:40]} exists and admits you; see pbs_rstat"
         return Estimate(0, [*doubts, reserved])
     try:
-        needs = resources.needs(script.resources, queue, site)
-        count = resources.subjob_count(script.options.get("-J"))
+        needs = sizing.needs(script.resources, queue, site)
+        count = sizing.subjob_count(script.options.get("-J"))
     except ValueError as error:
         raise PbslifeError(f"{script.name}: cannot read its resources: {error}") from None
     price, need = pricing.dearest(needs, table)

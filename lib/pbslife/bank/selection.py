@@ -5,8 +5,8 @@ from collections.abc import Collection
 from sqlalchemy import Connection
 
 from pbslife.bank import accounts, clusters
+from pbslife.bank.model import Settings
 from pbslife.bank.queries import NoBankError
-from pbslife.bank.records import Settings
 from pbslife.errors import PbslifeError
 from pbslife.store.clusters import all_clusters
 

@@ -11,12 +11,12 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select
 
 from pbslife.bank import clusters, earlier_terms, ledger, reserved
+from pbslife.bank.charge_entries import Item, ItemKey, items_of
 from pbslife.bank.charges import AUTHOR, Usage, charge_for, current_terms, kept_terms, run_usages
-from pbslife.bank.items import Item, ItemKey, items_of
+from pbslife.bank.model import OFF, REFUND, REVERSAL, TRANSFER, Act, Entry, Settings
 from pbslife.bank.payers import with_payers
-from pbslife.bank.records import OFF, REFUND, REVERSAL, TRANSFER, Act, Entry, Settings
 from pbslife.config import Config
-from pbslife.history.records import Folded, Reservation, Run
+from pbslife.history.model import Folded, Reservation, Run
 from pbslife.store.database import batches
 from pbslife.store.tables.history import runs
 

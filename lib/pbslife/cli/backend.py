@@ -26,14 +26,14 @@ def asks_server(config: Config) -> bool:
 @contextmanager
 def open_history(config: Config) -> Iterator[History]:
     if asks_server(config):
-        from pbslife.service.api.client import Client
-        from pbslife.service.api.remote import RemoteHistory
+        from pbslife.api.client import Client
+        from pbslife.api.remote import RemoteHistory
 
         with Client(config, partial(remark, "pbslife")) as client:
             yield RemoteHistory(client)
     else:
-        from pbslife.history.queries.stored import StoredHistory
-        from pbslife.service.upgrade import open_store
+        from pbslife.history.queries.sql_history import SqlHistory
+        from pbslife.upkeep.upgrade import open_store
 
         with open_store(config.store_location) as store:
-            yield StoredHistory(store)
+            yield SqlHistory(store)

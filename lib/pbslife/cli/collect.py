@@ -8,13 +8,13 @@ from typing import Annotated
 import typer
 
 from pbslife.cli.common import ClusterOption, StoreOption, new_app
+from pbslife.collector.loop import RETRY_SECONDS, Collector, log
+from pbslife.collector.safeguard import StorePutBackError
 from pbslife.config import load_config
-from pbslife.pbs_server import local_server
-from pbslife.service.collector import RETRY_SECONDS, Collector, log
-from pbslife.service.own_store import refuse_strange_store
-from pbslife.service.safeguard import StorePutBackError
-from pbslife.service.upgrade import open_store
+from pbslife.server.pbs_server import local_server
 from pbslife.store.errors import StoreUnavailableError
+from pbslife.upkeep.own_store import refuse_strange_store
+from pbslife.upkeep.upgrade import open_store
 
 app = new_app()
 

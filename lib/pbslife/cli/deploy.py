@@ -11,7 +11,7 @@ from pbslife.cli.common import ClusterOption, StoreOption, new_app
 from pbslife.config import load_config
 from pbslife.errors import PbslifeError
 from pbslife.hook import layout
-from pbslife.pbs_server import PbsServer, local_server
+from pbslife.server.pbs_server import PbsServer, local_server
 
 app = new_app()
 

@@ -10,7 +10,7 @@ from pbslife.cli.common import ClusterOption, FormatOption, StoreOption, new_app
 from pbslife.config import Config, load_config
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import Format, write_listing
-from pbslife.pbs_server import local_server
+from pbslife.server.pbs_server import local_server
 
 ANSWER_SECONDS = 15
 """A monitoring system should hear of a server that hangs, not hang with it."""

@@ -10,14 +10,14 @@ from rich.console import Console
 from rich.progress import Progress
 
 from pbslife.cli.common import ClusterOption, StoreOption, TimezoneOption, new_app
+from pbslife.collector.importer import Report, import_files
 from pbslife.config import load_config
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import printable
-from pbslife.pbs_server import PbsServer, local_server
-from pbslife.service.importer import Report, import_files
-from pbslife.service.upgrade import open_store
+from pbslife.server.pbs_server import PbsServer, local_server
 from pbslife.sources.files import REFUSED, FileBatch, Kind, log_files
 from pbslife.sources.records import DAMAGED
+from pbslife.upkeep.upgrade import open_store
 
 SHOWN_OF_A_KIND = 3
 

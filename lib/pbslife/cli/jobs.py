@@ -27,8 +27,8 @@ from pbslife.cli.selection import (
 )
 from pbslife.errors import PbslifeError
 from pbslife.events.values import integer
+from pbslife.history.model import JOB_STATES
 from pbslife.history.queries.model import JobQuery, JobRow
-from pbslife.history.records import JOB_STATES
 from pbslife.outputs.columns import columns_from, source_of, write_rows
 from pbslife.outputs.listing import Format
 

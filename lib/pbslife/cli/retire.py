@@ -7,8 +7,8 @@ import typer
 
 from pbslife.cli.common import StoreOption, new_app
 from pbslife.config import load_config
-from pbslife.service.retirement import retire_cluster
-from pbslife.service.upgrade import open_store
+from pbslife.upkeep.retirement import retire_cluster
+from pbslife.upkeep.upgrade import open_store
 
 app = new_app()
 

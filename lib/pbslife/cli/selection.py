@@ -82,12 +82,12 @@ def open_stored_site(
     store: str | None, cluster: str | None, timezone: str | None
 ) -> Iterator[tuple[Site, "Store"]]:
     """For the commands that read the whole store, which no server answers for."""
-    from pbslife.history.queries.stored import StoredHistory
-    from pbslife.service.upgrade import open_store
+    from pbslife.history.queries.sql_history import SqlHistory
+    from pbslife.upkeep.upgrade import open_store
 
     config = load_config(store=store, cluster=cluster, timezone=timezone)
     with open_store(config.store_location) as opened:
-        yield _site_of(StoredHistory(opened), config, cluster), opened
+        yield _site_of(SqlHistory(opened), config, cluster), opened
 
 
 def words(typed: Texts) -> tuple[str, ...]:

@@ -25,13 +25,13 @@ def serve(
     store: StoreOption = None,
 ) -> None:
     """Answer login nodes and services over HTTP: jobs, usage, balances, events and metrics."""
-    from pbslife.service.api.settings import serve_settings
-    from pbslife.service.upgrade import open_store
+    from pbslife.api.settings import serve_settings
+    from pbslife.upkeep.upgrade import open_store
 
     config = load_config(store=store)
     settings = serve_settings(config, host, port)
     try:
-        from pbslife.service.api.server import Server
+        from pbslife.api.server import Server
     except ModuleNotFoundError as error:
         raise PbslifeError(f"this needs {error.name}: install pbslife with its [serve] extra") from None
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")

@@ -11,11 +11,11 @@ from pbslife.config import load_config
 from pbslife.errors import PbslifeError
 from pbslife.history.recorder import rebuild as rebuild_history
 from pbslife.outputs.listing import printable
-from pbslife.pbs_server import local_server
-from pbslife.service.own_store import adopt_store
-from pbslife.service.restore import restore_store
-from pbslife.service.upgrade import open_store
+from pbslife.server.pbs_server import local_server
 from pbslife.store.copy import copy_store
+from pbslife.upkeep.own_store import adopt_store
+from pbslife.upkeep.restore import restore_store
+from pbslife.upkeep.upgrade import open_store
 
 app = new_app("Rebuild, copy, restore or adopt the store.")
 

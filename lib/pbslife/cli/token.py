@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
+from pbslife.api import tokens
 from pbslife.cli.common import FormatOption, StoreOption, new_app
 from pbslife.config import load_config
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import Format, write_listing
-from pbslife.service.api import tokens
-from pbslife.service.upgrade import open_store
 from pbslife.times import local_text
+from pbslife.upkeep.upgrade import open_store
 
 app = new_app("Make and revoke the tokens with which services call `pbslife serve`.")
 

@@ -12,17 +12,17 @@ from sqlalchemy import Connection
 
 from pbslife.cli.common import FormatOption, SinceOption, StoreOption, TimezoneOption, new_app
 from pbslife.config import Config, load_config
+from pbslife.delivery.webhooks import control
+from pbslife.delivery.webhooks.dispatcher import subscription_of
+from pbslife.delivery.webhooks.endpoint import Verdict
+from pbslife.delivery.webhooks.signing import write_new_secret
+from pbslife.delivery.webhooks.subscribers import configured_subscribers, subscriber_named
+from pbslife.delivery.webhooks.subscriptions import Subscription, all_subscriptions, lag_of, subscribe
 from pbslife.errors import PbslifeError
 from pbslife.events.values import MAX_NUMBER
 from pbslife.outputs.listing import Format, Row, write_listing
-from pbslife.outputs.webhooks import control
-from pbslife.outputs.webhooks.dispatcher import subscription_of
-from pbslife.outputs.webhooks.endpoint import Verdict
-from pbslife.outputs.webhooks.signing import write_new_secret
-from pbslife.outputs.webhooks.subscribers import configured_subscribers, subscriber_named
-from pbslife.outputs.webhooks.subscriptions import Subscription, all_subscriptions, lag_of, subscribe
-from pbslife.service.upgrade import open_store
 from pbslife.times import local_text, parse_time
+from pbslife.upkeep.upgrade import open_store
 
 app = new_app("See and steer the delivery of events to subscribers.")
 

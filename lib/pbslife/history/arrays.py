@@ -9,22 +9,22 @@ from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from pbslife.events.values import index_ranges
-from pbslife.history import records
+from pbslife.history import model
 from pbslife.history.jobs import JobFold
-from pbslife.history.records import Job
+from pbslife.history.model import Job
 
 _SUBJOB = re.compile(r"(\d+)\[(\d+)\](.*)")
 _NOT_INHERITED = ("array_indices", "start", "end", "session", "Exit_status", "run_count")
 _WALLTIME = "Resource_List.walltime"
 _STAMP_LAG_SECONDS = 5
 _PRECEDENCE = (
-    records.RUNNING,
-    records.SUSPENDED,
-    records.QUEUED,
-    records.FAILED,
-    records.TERMINATED,
-    records.MOVED,
-    records.FINISHED,
+    model.RUNNING,
+    model.SUSPENDED,
+    model.QUEUED,
+    model.FAILED,
+    model.TERMINATED,
+    model.MOVED,
+    model.FINISHED,
 )
 
 
@@ -81,15 +81,15 @@ def new_subjob(array: JobFold, job_id: str, position: int | None = None) -> JobF
 
 def follow_array(subjob: JobFold, array: JobFold) -> None:
     """Apply what happened to the array to a subjob whose own events have been applied."""
-    if subjob.state == records.QUEUED:
+    if subjob.state == model.QUEUED:
         # One that is to run again keeps the walltime that it had.
         kept = {
             name: text for name, text in subjob.fields.items() if name == _WALLTIME and subjob.runs.drafts
         }
         subjob.fields = (new_subjob(array, subjob.id).fields or subjob.fields) | kept
     # The subjobs that are running when their array is deleted get records of their own.
-    if array.ended_at is not None and (subjob.state == records.QUEUED or not array.is_deleted):
-        subjob.stop(records.MOVED if array.state == records.MOVED else records.TERMINATED, array.ended_at)
+    if array.ended_at is not None and (subjob.state == model.QUEUED or not array.is_deleted):
+        subjob.stop(model.MOVED if array.state == model.MOVED else model.TERMINATED, array.ended_at)
 
 
 def silent_subjobs(array: JobFold, others: Container[int]) -> Iterator[Job]:
@@ -108,7 +108,7 @@ def array_row(own: Job, totals: Sequence[SubjobTotals]) -> Job:
     if not totals:
         return own._replace(subjobs=0)
     leading = min(totals, key=lambda total: _PRECEDENCE.index(total.state))
-    is_live = leading.state in records.LIVE_STATES
+    is_live = leading.state in model.LIVE_STATES
     cput = [total.cput_seconds for total in totals if total.cput_seconds is not None]
     return own._replace(
         state=leading.state,

@@ -13,10 +13,10 @@ from pbslife.events import types
 from pbslife.events.model import Event
 from pbslife.history import arrays
 from pbslife.history.entries import Entry, Note, in_order
+from pbslife.history.id_reuse import lives
 from pbslife.history.jobs import JobFold
-from pbslife.history.lives import lives
+from pbslife.history.model import Folded, Job, Run
 from pbslife.history.order import LONGEST_STEP_SECONDS
-from pbslife.history.records import Folded, Job, Run
 from pbslife.history.reservations import fold_reservations
 
 

@@ -8,10 +8,10 @@ from pbslife.events import data, types
 from pbslife.events.fields import Fields, without_cut_end
 from pbslife.events.model import Event, hook_data, owner_named
 from pbslife.events.values import MAX_NUMBER, epoch, integer, seconds
-from pbslife.history import alterations, records, sizes
+from pbslife.history import alterations, model, sizes
 from pbslife.history.entries import SUPERSEDED, Entry, Note, context_text, end_time
+from pbslife.history.model import Job, Run
 from pbslife.history.queues import REORDERS, after_qorder, reservation_of
-from pbslife.history.records import Job, Run
 from pbslife.history.runs import Runs
 from pbslife.history.sightings import sighting
 
@@ -28,7 +28,7 @@ class JobFold:
     def __init__(self, cluster: str, job_id: str, ctime: int, inherited: Fields | None = None) -> None:
         self.cluster, self.id, self.ctime = cluster, job_id, ctime
         self.fields: Fields = inherited or {}
-        self.state = records.QUEUED
+        self.state = model.QUEUED
         self.ended_at: int | None = None
         self.exit_status: int | None = None
         self.has_outcome = False
@@ -128,10 +128,8 @@ class JobFold:
             reservation = fields.get("resvID") or fields["queue"] + "".join(self.id.partition(".")[1:])
             self.fields = self.fields | {"resvID": reservation}
             self.runs.open.fields = self.runs.open.fields | {"resvID": reservation, "queue": fields["queue"]}
-        elif self.state == records.MOVED or (
-            self.ended_at and not self.has_end_record and not self.is_deleted
-        ):
-            self._live(records.QUEUED)
+        elif self.state == model.MOVED or (self.ended_at and not self.has_end_record and not self.is_deleted):
+            self._live(model.QUEUED)
 
     def _altered(self, event: Event, fields: Fields) -> str | None:
         hook = alterations.cause(self._request, event, fields)
@@ -157,7 +155,7 @@ class JobFold:
             if "[" in self.id and self.ended_at is not None:
                 self.is_deleted = False  # Rerunning an array also runs the subjobs that were deleted.
             self.runs.start(event.time, fields or {**self.fields, "start": ""})
-        self._live(records.SUSPENDED if self.runs.open and self.runs.open.is_suspended else records.RUNNING)
+        self._live(model.SUSPENDED if self.runs.open and self.runs.open.is_suspended else model.RUNNING)
 
     def _resized(self, event: Event, fields: Fields) -> None:
         self.runs.resize(event.time, fields)
@@ -173,14 +171,14 @@ class JobFold:
 
     def _seen_on_nodes(self) -> None:
         """The log may have begun after the job started."""
-        if self.state == records.QUEUED and self.runs.open and not self.runs.open.is_suspended:
-            self.state = records.RUNNING
+        if self.state == model.QUEUED and self.runs.open and not self.runs.open.is_suspended:
+            self.state = model.RUNNING
 
     def _checkpointed(self, event: Event, _: Fields) -> None:
         """It waits in its queue, off its nodes. PBS counts what follows its restart as the same run."""
         self.runs.checkpoint(event.time)
         if self.ended_at is None:
-            self.state = records.QUEUED
+            self.state = model.QUEUED
 
     def _restarted(self, event: Event, fields: Fields) -> None:
         if "start" in fields:
@@ -191,17 +189,17 @@ class JobFold:
     def _suspended(self, event: Event, _: Fields) -> None:
         self.runs.suspend(event.time)
         if self.ended_at is None:
-            self.state = records.SUSPENDED
+            self.state = model.SUSPENDED
 
     def _resumed(self, event: Event, _: Fields) -> None:
         self.runs.resume(event.time)
         if self.ended_at is None:
-            self.state = records.RUNNING
+            self.state = model.RUNNING
 
     def _requeued(self, event: Event, fields: Fields) -> None:
         is_bare = "user" not in fields  # TORQUE writes such an R, also just after the run's E.
         if "[]" not in self.id and (self.runs.open or not is_bare):
-            self.runs.end(event.time, fields, records.REQUEUED)
+            self.runs.end(event.time, fields, model.REQUEUED)
         if self._before_release:
             # The record has the nodes that were left, but the job waits for all of them again.
             self.fields, self._before_release = self.fields | self._before_release, {}
@@ -210,33 +208,33 @@ class JobFold:
             self.runs.forget_releases()  # PBS makes a subjob anew for each run.
             self.is_deleted = self.is_deleted and not self.has_end_record
         if self.is_deleted:
-            self.stop(records.TERMINATED, event.time)
+            self.stop(model.TERMINATED, event.time)
         elif is_bare or "[" in self.id or not self.has_end_record:  # In PBS, only a subjob can outlive its E.
-            self._live(records.QUEUED)
+            self._live(model.QUEUED)
 
     def _deleted(self, event: Event, fields: Fields) -> None:
         if self.has_end_record:
             return
         self.is_deleted = True
         if self.runs.open and event.record == "D" and "requestor" not in fields:
-            self.runs.end(event.time, {}, records.TERMINATED)  # Its node is down, and no E will follow.
+            self.runs.end(event.time, {}, model.TERMINATED)  # Its node is down, and no E will follow.
         if not self.runs.open:
-            self.stop(records.TERMINATED, event.time)
+            self.stop(model.TERMINATED, event.time)
 
     def _ended(self, event: Event, fields: Fields) -> None:
         self.exit_status = integer(fields.get("Exit_status"))
-        state = records.FINISHED if self.exit_status == 0 else records.FAILED
-        state = records.TERMINATED if self.is_deleted else state
+        state = model.FINISHED if self.exit_status == 0 else model.FAILED
+        state = model.TERMINATED if self.is_deleted else state
         if "[]" not in self.id:
             self.runs.end(event.time, fields, state)
         self.state, self.ended_at = state, end_time(fields, event.time)
         self.has_end_record, self._before_release = True, {}
 
     def _moved(self, event: Event, _: Fields) -> None:
-        self.stop(records.MOVED, event.time)
+        self.stop(model.MOVED, event.time)
 
     def _lost(self, event: Event, _: Fields) -> None:
-        self.stop(records.TERMINATED, event.time)
+        self.stop(model.TERMINATED, event.time)
 
     def _run_lost(self, event: Event, fields: Fields) -> None:
         self.runs.lose(
@@ -251,12 +249,12 @@ class JobFold:
         if run_count:
             self.runs.join_repeats(run_count)
         self.has_outcome, self._last_described = True, self.fields
-        if state == records.QUEUED:
+        if state == model.QUEUED:
             if not (self.runs.open and self.runs.open.was_checkpointed and self.runs.open.is_suspended):
                 self.runs.abandon(event.time)
         elif state:
             self.runs.find(event.time, self.fields)
-            if state == records.SUSPENDED:
+            if state == model.SUSPENDED:
                 self.runs.suspend(event.time)
         if state:
             self.is_deleted = self.is_deleted and self.ended_at is None

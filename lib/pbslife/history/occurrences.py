@@ -9,8 +9,8 @@ from itertools import islice
 from dateutil import rrule, tz
 
 from pbslife.events.placement import placed_size
-from pbslife.history import records
-from pbslife.history.records import Occurrence, Reservation
+from pbslife.history import model
+from pbslife.history.model import Occurrence, Reservation
 from pbslife.history.runs import usage
 
 MAX_OCCURRENCES = 100_000
@@ -24,7 +24,7 @@ class Window:
     start: int
     end: int
     exec_vnode: str
-    state: str = records.CONFIRMED
+    state: str = model.CONFIRMED
     resizes: list[tuple[int, str]] = field(default_factory=list)
 
 
@@ -39,7 +39,7 @@ class Windows:
 
     def running(self, time: int) -> Window | None:
         last = self.begun[-1] if self.begun else None
-        return last if last and last.state == records.RUNNING and time < last.end else None
+        return last if last and last.state == model.RUNNING and time < last.end else None
 
     def to_come(self, time: int) -> list[Window]:
         return [window for window in self.planned if window.end > time]
@@ -47,7 +47,7 @@ class Windows:
     def confirm(self, time: int, start: int, end: int, exec_vnode: str, starts: list[int]) -> Window:
         """A later confirmation changes one occurrence alone. `starts` are all that the rule gives."""
         last = self.begun[-1] if self.begun else None
-        if last and last.state == records.RUNNING and (start == last.start or time < last.end):
+        if last and last.state == model.RUNNING and (start == last.start or time < last.end):
             # PBS grants an end that is in the past, but the nodes were held until now.
             last.end = max(end, min(time, last.end))
             if exec_vnode != (last.resizes[-1][1] if last.resizes else last.exec_vnode):
@@ -62,7 +62,7 @@ class Windows:
 
     def begin(self, start: int, end: int, exec_vnode: str) -> Window:
         if self.begun and start < self.begun[-1].end:
-            self.begun[-1].state = records.RUNNING  # A server restart writes B again.
+            self.begun[-1].state = model.RUNNING  # A server restart writes B again.
             return self.begun[-1]
         self.finish(start)
         after = bisect_left(self.planned, start, key=lambda window: window.start)
@@ -70,7 +70,7 @@ class Windows:
         nearest = min(near, key=lambda place: abs(self.planned[place].start - start), default=-1)
         number = self.planned[nearest].number if self.planned else self._next_number()
         del self.planned[: nearest + 1]
-        self.begun.append(Window(number, start, end, exec_vnode, records.RUNNING))
+        self.begun.append(Window(number, start, end, exec_vnode, model.RUNNING))
         return self.begun[-1]
 
     def skip_to(self, start: int) -> None:
@@ -80,8 +80,8 @@ class Windows:
 
     def finish(self, time: int) -> None:
         """End the occurrence that began last, early if its window is not over."""
-        if self.begun and (last := self.begun[-1]).state == records.RUNNING:
-            last.state = records.ENDED if time >= last.end else records.DELETED
+        if self.begun and (last := self.begun[-1]).state == model.RUNNING:
+            last.state = model.ENDED if time >= last.end else model.DELETED
             last.end = max(last.start, min(time, last.end))
 
     def _next_number(self) -> int:

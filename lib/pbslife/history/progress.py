@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from pbslife.events.model import Event
-from pbslife.history.records import Folded
+from pbslife.history.model import Folded
 
 
 class Progress(NamedTuple):

@@ -11,8 +11,8 @@ from pbslife.events.model import Event, id_prefix, made
 from pbslife.history import arrays, rows
 from pbslife.history.entries import Note
 from pbslife.history.fold import Fold, fold
-from pbslife.history.lives import is_outcome
-from pbslife.history.records import Folded
+from pbslife.history.id_reuse import is_outcome
+from pbslife.history.model import Folded
 from pbslife.store.database import Store, batches, insert_rows, rows_among
 from pbslife.store.stream import last_seq, starts_with
 from pbslife.store.tables.events import events as table

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from pbslife.events import data
 from pbslife.events.model import HookData, Json
-from pbslife.history.records import Alteration, Reservation
+from pbslife.history.model import Alteration, Reservation
 
 BEING_ALTERED = "RESV_STATE_BEING_ALTERED"
 

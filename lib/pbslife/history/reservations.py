@@ -10,11 +10,11 @@ from pbslife.events import data, placement, types
 from pbslife.events.fields import Fields
 from pbslife.events.model import Event, Json, hook_data, owner_named
 from pbslife.events.values import epoch, integer
-from pbslife.history import records, sizes
+from pbslife.history import model, sizes
 from pbslife.history.entries import Note, context_text, entries
+from pbslife.history.model import Alteration, Occurrence, Reservation
 from pbslife.history.occurrences import Window, Windows, rule_starts
 from pbslife.history.order import reservation_order
-from pbslife.history.records import Alteration, Occurrence, Reservation
 from pbslife.history.reservation_changes import BEING_ALTERED, Changes
 
 _DAEMONS = ("Server", "PBS_Server", "Scheduler")
@@ -26,17 +26,17 @@ _SIGHTINGS = (
     types.RESERVATION_ENDED,
 )
 PBS_STATES = {
-    records.SUBMITTED: "RESV_STATE_UNCONFIRMED",
-    records.CONFIRMED: "RESV_STATE_CONFIRMED",
-    records.RUNNING: "RESV_STATE_RUNNING",
-    records.ENDED: "RESV_STATE_FINISHED",
-    records.DELETED: "RESV_STATE_DELETED",
-    records.DENIED: "RESV_STATE_DELETED",
+    model.SUBMITTED: "RESV_STATE_UNCONFIRMED",
+    model.CONFIRMED: "RESV_STATE_CONFIRMED",
+    model.RUNNING: "RESV_STATE_RUNNING",
+    model.ENDED: "RESV_STATE_FINISHED",
+    model.DELETED: "RESV_STATE_DELETED",
+    model.DENIED: "RESV_STATE_DELETED",
 }
 _END_TYPES = {
-    records.ENDED: types.RESERVATION_ENDED,
-    records.DELETED: types.RESERVATION_DELETED,
-    records.DENIED: types.RESERVATION_DENIED,
+    model.ENDED: types.RESERVATION_ENDED,
+    model.DELETED: types.RESERVATION_DELETED,
+    model.DENIED: types.RESERVATION_DENIED,
 }
 
 
@@ -70,7 +70,7 @@ class ReservationFold:
         else:
             state = self._removed(event, fields)
             kind = kind if event.record == "A" else _END_TYPES[state]
-        self.known["reserve_state"] = PBS_STATES[self.state or records.SUBMITTED]
+        self.known["reserve_state"] = PBS_STATES[self.state or model.SUBMITTED]
         self._seen.append((event, kind, context_text(data.reservation_data(self.known) | context)))
 
     def _hook_ran(self, event: Event, seen: Fields) -> None:
@@ -84,31 +84,31 @@ class ReservationFold:
             self._changes.sighted(seen, is_decided=event.type != types.RESERVATION_CONFIRM_OBSERVED)
         if is_request:
             self._changes.requested(event.time, hook)
-        elif event.type == types.RESERVATION_ENDED and self.state == records.RUNNING:
+        elif event.type == types.RESERVATION_ENDED and self.state == model.RUNNING:
             self._windows.finish(event.time)
-            self.state = records.CONFIRMED
+            self.state = model.CONFIRMED
         elif event.type in (types.RESERVATION_FOUND, types.RESERVATION_CHANGED):
             self._sighted(event, seen)
         elif event.type == types.RESERVATION_LOST and self.state and self.ended_at is None:
-            self._close(records.DELETED, hook_data(event).details.get("last_seen_at", event.time))
+            self._close(model.DELETED, hook_data(event).details.get("last_seen_at", event.time))
 
     def _sighted(self, event: Event, seen: Fields) -> None:
         """Do what the records would have done, that the watcher found to be missing."""
         self.known |= seen
-        if seen["reserve_state"] == PBS_STATES[records.SUBMITTED]:
-            self.state = self.state or records.SUBMITTED
+        if seen["reserve_state"] == PBS_STATES[model.SUBMITTED]:
+            self.state = self.state or model.SUBMITTED
             return
         start, end, exec_vnode = self._window(event.time)
         self._windows.skip_to(start)
         left = self._count - (integer(seen.get("reserve_index")) or 1) + 1
         starts = rule_starts(start, seen.get("reserve_rrule"), seen.get("reserve_timezone"), left)
         window = self._windows.confirm(event.time, start, end, exec_vnode, starts)
-        if seen["reserve_state"] == PBS_STATES[records.RUNNING]:
+        if seen["reserve_state"] == PBS_STATES[model.RUNNING]:
             window = self._windows.begin(start, end, exec_vnode)
         self._enter(window)
 
     def _submitted(self, event: Event, fields: Fields) -> None:
-        self.state = records.SUBMITTED
+        self.state = model.SUBMITTED
         owner = fields.get("requestor", "")
         # PBS runs the hook and writes the record in one request, so nothing comes between them.
         request = self._submissions.get(event.position - 1)
@@ -124,7 +124,7 @@ class ReservationFold:
         return start, epoch(self.known.get("reserve_end")) or start, self.known.get("resv_nodes", "")
 
     def _confirmed(self, event: Event) -> Json:
-        is_again = self.state in (records.CONFIRMED, records.RUNNING)
+        is_again = self.state in (model.CONFIRMED, model.RUNNING)
         start, end, exec_vnode = self._window(event.time)
         get = self.known.get
         starts = rule_starts(start, get("reserve_rrule"), get("reserve_timezone"), self._count)
@@ -147,14 +147,14 @@ class ReservationFold:
 
     def _removed(self, event: Event, fields: Fields) -> str:
         requestor = fields.get("requestor", "").partition("@")[0]
-        if self.state in (None, records.SUBMITTED) and requestor in _DAEMONS:
-            state = records.DENIED
+        if self.state in (None, model.SUBMITTED) and requestor in _DAEMONS:
+            state = model.DENIED
         elif self.state is None:
-            state = records.ENDED if requestor in ("root", "") else records.DELETED
-        elif self.state == records.SUBMITTED or self._windows.running(event.time):
-            state = records.DELETED
+            state = model.ENDED if requestor in ("root", "") else model.DELETED
+        elif self.state == model.SUBMITTED or self._windows.running(event.time):
+            state = model.DELETED
         else:
-            state = records.DELETED if self._windows.to_come(event.time) else records.ENDED
+            state = model.DELETED if self._windows.to_come(event.time) else model.ENDED
         if event.record == "k":
             self.known.setdefault("Reserve_Owner", requestor)
         self._close(state, event.time)
@@ -187,7 +187,7 @@ class ReservationFold:
             self._cluster,
             self._id,
             typed.get("ctime", self._first_time),
-            self.state or records.SUBMITTED,
+            self.state or model.SUBMITTED,
             user=typed.get("owner"),
             start=start,
             end=typed.get("end", start + length if start and isinstance(length, int) else None),

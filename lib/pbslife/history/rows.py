@@ -8,7 +8,7 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, cast, exists, func
 from pbslife.history import arrays
 from pbslife.history.arrays import SubjobTotals
 from pbslife.history.fold import Fold
-from pbslife.history.records import Job
+from pbslife.history.model import Job
 from pbslife.store.database import batches, insert_rows
 from pbslife.store.stream import starts_with
 from pbslife.store.tables.events import events

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from pbslife.events.fields import SHORT_RUN_SECONDS, Fields
 from pbslife.events.placement import Size
 from pbslife.events.values import seconds
+from pbslife.history.model import REQUEUED
 from pbslife.history.queues import LEFT_QUEUE
-from pbslife.history.records import REQUEUED
 
 _RECORD_LAG_SECONDS = 3
 """By how much the records' times and MoM's walltime differ when both are right."""

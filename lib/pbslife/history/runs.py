@@ -10,10 +10,10 @@ import json
 from pbslife.events.fields import SHORT_RUN_SECONDS, Fields
 from pbslife.events.placement import Size
 from pbslife.events.values import MAX_NUMBER, integer, seconds, size_bytes
-from pbslife.history import records, run_time
+from pbslife.history import model, run_time
 from pbslife.history.entries import end_time, logged_time
+from pbslife.history.model import Run
 from pbslife.history.queues import LEFT_QUEUE, reservation_of
-from pbslife.history.records import Run
 from pbslife.history.run_time import Meter, Resize, RunDraft
 from pbslife.history.sizes import assigned
 
@@ -100,7 +100,7 @@ class Runs:
         if draft is None:
             self.anomaly = "end of a job that never started"
             return
-        if draft.ended_at is None or draft.outcome == records.LOST:
+        if draft.ended_at is None or draft.outcome == model.LOST:
             draft.ended_at = max(end_time(fields, time), draft.started_at)
             draft.end_fields, draft.outcome = fields, outcome
             if self._meter.is_used:
@@ -113,12 +113,7 @@ class Runs:
             draft.end_fields = fields | draft.end_fields
             self.anomaly = "repeated end record"
         # Nearly every record is a plain E, whose walltime is believed. An import need not look twice.
-        if (
-            self.anomaly
-            or draft.has_partial_walltime
-            or draft.was_checkpointed
-            or outcome == records.REQUEUED
-        ):
+        if self.anomaly or draft.has_partial_walltime or draft.was_checkpointed or outcome == model.REQUEUED:
             self.corrected_seconds = run_time.corrected_seconds(draft, fields)
         if draft is self.open:
             self.open = None
@@ -140,7 +135,7 @@ class Runs:
     def abandon(self, time: int) -> None:
         """End the open run, of whose end there is no record."""
         if self.open:
-            self.open.ended_at, self.open.outcome = max(time, self.open.started_at), records.LOST
+            self.open.ended_at, self.open.outcome = max(time, self.open.started_at), model.LOST
             self.open, self.anomaly = None, "run with no end record"
 
     def lose(self, last_seen_at: int, walltime: int | None) -> None:
@@ -150,7 +145,7 @@ class Runs:
         draft = next((draft for draft in begun if draft.awaits_usage), self.open)
         if draft and draft is self.open:
             self.abandon(last_seen_at)
-        if draft and draft.outcome == records.LOST:
+        if draft and draft.outcome == model.LOST:
             draft.ended_at = max(min(last_seen_at, draft.ended_at or last_seen_at), draft.started_at)
         if draft:
             draft.last_seen_at, draft.seen_walltime = last_seen_at, walltime
@@ -209,7 +204,7 @@ class Runs:
             return self.open
         known = next((draft for draft in reversed(self.drafts) if draft.logged_start == start), None)
         if known:
-            return known if known.outcome == records.LOST else None
+            return known if known.outcome == model.LOST else None
         return self._begin_unseen(start, fields)
 
     def rows(self, cluster: str, job_id: str, ctime: int) -> list[Run]:
@@ -257,7 +252,7 @@ def _row(cluster: str, job_id: str, ctime: int, number: int, draft: RunDraft, wa
     size, hosts = assigned(first)
     used = suspended = 0
     changes = []
-    if end is not None and (draft.outcome != records.LOST or draft.last_seen_at):
+    if end is not None and (draft.outcome != model.LOST or draft.last_seen_at):
         suspended = draft.suspended_seconds(start, end) if draft.suspensions else 0
         used = run_time.run_seconds(draft, end)
         changes = run_time.size_changes(draft, used) if draft.resizes else []

@@ -1,8 +1,9 @@
 """Feeds `resources` with the current request and the running server's defaults."""
 
-from pbslife.hook import attributes, resources
-from pbslife.hook.readings import readings_of
+from pbslife.hook import attributes
 from pbslife.hook.request import Request
+from pbslife.rules import sizing
+from pbslife.rules.readings import readings_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,15 +25,15 @@ _SETTINGS = (
 _JOB_WIDE = ("ncpus", "ngpus", "mem", "nodes")
 
 
-def current_need() -> resources.Need:
+def current_need() -> sizing.Need:
     request = Request(_event_name())
     request.read()
     server = request.pbs.server()
-    site = resources.Site({"name": server.name, "server": _settings_of(server)})
+    site = sizing.Site({"name": server.name, "server": _settings_of(server)})
     merged = dict(request.previous, **request.attributes)
     asked = _resources(request, merged)
     if not request.is_about_job:
-        need = resources.need_in(asked, site.queue(merged.get("queue", "")), site)
+        need = sizing.need_in(asked, site.queue(merged.get("queue", "")), site)
         need.walltime_seconds = _window_seconds(request, merged, need.walltime_seconds)
         return need
     # The server's part may be this server by another of its names. A new job has reached it in any case.
@@ -46,8 +47,8 @@ def current_need() -> resources.Need:
             name: text for name, text in asked.items() if attributes.RESOURCE + name in request.attributes
         }
         readings = [dict(one, **given) for one in readings_of(asked, site.queue(source))]
-    needs = [need for one in readings for need in resources.needs(one, queue, site)]
-    return _largest(needs or [resources.need_in(asked, site.queue(queue), site)])
+    needs = [need for one in readings for need in sizing.needs(one, queue, site)]
+    return _largest(needs or [sizing.need_in(asked, site.queue(queue), site)])
 
 
 def _event_name() -> str:
@@ -75,7 +76,7 @@ def _resources(request: Request, merged: "dict[str, str]") -> "dict[str, str]":
 def _window_seconds(request: Request, merged: "dict[str, str]", walltime: "int | None") -> "int | None":
     """A reservation's length. pbs_ralter -R or -E alone moves that end and leaves the other."""
     if request.attributes.get("reserve_duration"):
-        return resources.seconds(request.attributes["reserve_duration"])
+        return sizing.seconds(request.attributes["reserve_duration"])
     if merged.get("reserve_start") and merged.get("reserve_end"):
         return int(merged["reserve_end"]) - int(merged["reserve_start"])
     return walltime
@@ -91,9 +92,7 @@ def _settings_of(source: "pbs._server | pbs._queue") -> "dict[str, str]":
     return found
 
 
-def _queues_from(
-    names: "list[str]", server: "pbs._server", site: resources.Site
-) -> "dict[str, dict[str, str]]":
+def _queues_from(names: "list[str]", server: "pbs._server", site: sizing.Site) -> "dict[str, dict[str, str]]":
     """The settings of these queues and of those that they route to. Each look-up costs a millisecond."""
     import pbs
 
@@ -106,13 +105,13 @@ def _queues_from(
             found[name] = _settings_of(queue)
             if queue.queue_type == pbs.QTYPE_ROUTE:
                 found[name]["queue_type"] = "Route"
-                waiting += map(site.destination, resources.Queue(name, found[name], {}).destinations)
+                waiting += map(site.destination, sizing.Queue(name, found[name], {}).destinations)
     return found
 
 
-def _largest(needs: "list[resources.Need]") -> resources.Need:
+def _largest(needs: "list[sizing.Need]") -> sizing.Need:
     walltimes = [need.walltime_seconds for need in needs if need.walltime_seconds is not None]
-    return resources.Need(
+    return sizing.Need(
         needs[0].queue,
         (
             max(need.cpus for need in needs),

@@ -5,7 +5,7 @@ from pbslife.hook.request import Request
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pbslife.hook.resources import Need
+    from pbslife.rules.sizing import Need
 
 SITE_PREFIX = "site."
 MAX_DATA_BYTES = 65536

@@ -1,1 +1,1 @@
-"""Ways out: listings, the report, SWF and webhooks."""
+"""Ways to show the history: listings, the report and SWF."""

@@ -14,11 +14,11 @@ from typing import NamedTuple, TextIO
 from sqlalchemy import Connection
 
 from pbslife import __version__
-from pbslife.history import records as history
+from pbslife.history import model as history
 from pbslife.history.queries.model import Selection
 from pbslife.history.queries.periods import local_zone_name, zone_or_local
-from pbslife.history.queries.traces import descriptions
 from pbslife.history.queries.workload import SubmittedJob, Workload
+from pbslife.history.queries.workload_headers import descriptions
 from pbslife.outputs.listing import printable
 from pbslife.sources.description import header_value
 from pbslife.sources.workload import CANCELLED, COMPLETED, FAILED, PARTS, UNKNOWN, Record, known, unpacked

@@ -118,7 +118,7 @@ class Database:
 class Store(Database):
     """A database that has this version's schema. Opening an older one migrates it.
 
-    Its events can then be read at once. To read its history, use `service.upgrade.open_store`, which
+    Its events can then be read at once. To read its history, use `upkeep.upgrade.open_store`, which
     derives that again where a migration has outdated it.
     """
 

@@ -7,7 +7,7 @@ import pytest
 
 from pbslife.admin.doctor import Status, examine
 from pbslife.bank import management
-from pbslife.bank.records import ENFORCE, Act
+from pbslife.bank.model import ENFORCE, Act
 from pbslife.store.errors import StoreFailedError
 from tests.support.receiver import Receiver, store_events, webhook_config, webhook_toml
 from tests.support.site import Site

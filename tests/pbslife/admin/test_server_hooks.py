@@ -7,7 +7,7 @@ import pytest
 
 from pbslife.admin.server_hooks import list_hooks, ours, require_version
 from pbslife.errors import PbslifeError
-from pbslife.pbs_server import PbsServer
+from pbslife.server.pbs_server import PbsServer
 from tests.support.site import Site
 
 

@@ -12,7 +12,7 @@ FILES = [
     ROOT / "lib/pbslife/__init__.py",
     *(
         path
-        for folder in ("hooks", "lib/pbslife/hook", "examples/hooks")
+        for folder in ("hooks", "lib/pbslife/hook", "lib/pbslife/rules", "examples/hooks")
         for path in (ROOT / folder).rglob("*.py")
     ),
 ]
@@ -43,7 +43,9 @@ def test_syntax_and_imports(path):
     tree = ast.parse(path.read_text(), feature_version=(3, 6))
     allowed = sys.stdlib_module_names - HARMFUL | {"pbs"}
     for name in imported(tree):
-        assert name.partition(".")[0] in allowed or name.startswith(("pbslife.hook", "pbslife.__version__"))
+        assert name.partition(".")[0] in allowed or name.startswith(
+            ("pbslife.hook", "pbslife.rules", "pbslife.__version__")
+        )
     for annotation in evaluated_annotations(tree):
         assert not isinstance(annotation, ast.Subscript | ast.BinOp), ast.unparse(annotation)
 

@@ -15,10 +15,10 @@ from pbslife.cli.sbank.reading import show
 from pbslife.cli.sbank.writing import check_texts, site_config
 from pbslife.config import load_config
 from pbslife.errors import PbslifeError
-from pbslife.hook.pricing import RATE_SCALE
 from pbslife.outputs.listing import Format, write_listing
-from pbslife.service.upgrade import open_store
+from pbslife.rules.pricing import RATE_SCALE
 from pbslife.times import parse_time
+from pbslife.upkeep.upgrade import open_store
 
 
 def audit(

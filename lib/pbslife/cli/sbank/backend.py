@@ -15,15 +15,15 @@ from pbslife.config import Config
 def open_bank(config: Config) -> Iterator[Bank]:
     """Raises NoBankError if there is nothing to ask, so that estimates can go on with the default rates."""
     if asks_server(config):
-        from pbslife.service.api.client import Client
-        from pbslife.service.api.remote import RemoteBank
+        from pbslife.api.client import Client
+        from pbslife.api.remote import RemoteBank
 
         with Client(config, partial(remark, "sbank")) as client:
             yield RemoteBank(client)
         return
 
-    from pbslife.bank.stored import StoredBank
-    from pbslife.service.upgrade import open_store
+    from pbslife.bank.sql_bank import SqlBank
+    from pbslife.upkeep.upgrade import open_store
 
     location = config.store_location
     path = Path(location).expanduser()
@@ -33,4 +33,4 @@ def open_bank(config: Config) -> Iterator[Bank]:
             " or make one with `sbank cluster create -c NAME`."
         )
     with open_store(location) as store:
-        yield StoredBank(store)
+        yield SqlBank(store)

@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from pbslife.bank.amounts import amount_of, hours, hours_down, hours_up, parse_hours
+from pbslife.bank.model import BY_ACCOUNT
 from pbslife.bank.queries import BalanceRow, StatementQuery
-from pbslife.bank.records import BY_ACCOUNT
 from pbslife.bank.scripts import Script, read_script
 from pbslife.cli.common import FormatOption, StoreOption, new_app
 from pbslife.cli.sbank import options, statements

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pbslife.bank import management, records
+from pbslife.bank import management, model
 from pbslife.cli.common import FormatOption, StoreOption, new_app
 from pbslife.cli.sbank import options
 from pbslife.cli.sbank.reading import reading, show, show_bare
@@ -17,21 +17,21 @@ cluster = new_app("Turn the bank on for a cluster, and see the cluster's size.")
 
 _PERIOD_DAYS = {"year": 365, "month": 30, "week": 7, "day": 1}
 _MODES = {
-    records.OFF: "is off",
-    records.CHARGE_ONLY: "charges without refusing",
-    records.ENFORCE: "refuses what an account cannot pay for",
+    model.OFF: "is off",
+    model.CHARGE_ONLY: "charges without refusing",
+    model.ENFORCE: "refuses what an account cannot pay for",
 }
 
 
 class Mode(StrEnum):
-    OFF = records.OFF
-    CHARGE = records.CHARGE_ONLY
-    ENFORCE = records.ENFORCE
+    OFF = model.OFF
+    CHARGE = model.CHARGE_ONLY
+    ENFORCE = model.ENFORCE
 
 
 class AccountField(StrEnum):
-    ACCOUNT = records.BY_ACCOUNT
-    PROJECT = records.BY_PROJECT
+    ACCOUNT = model.BY_ACCOUNT
+    PROJECT = model.BY_PROJECT
 
 
 ModeOption = Annotated[Mode | None, typer.Option("--mode", help="`charge` charges without refusing.")]
@@ -52,7 +52,7 @@ def list_(
         rows = reader.bank.clusters()
         if not every:
             local = [row for row in rows if row["cluster"] == reader.config.cluster]
-            rows = local or [row for row in rows if row["mode"] != records.OFF] or rows
+            rows = local or [row for row in rows if row["mode"] != model.OFF] or rows
         show_bare(rows, form, reader.config, verbose, ("cluster",), ("mode", "account_from"))
 
 
@@ -133,7 +133,7 @@ def _set_up(
             mode=mode and mode.value,
             account_field=field and field.value,
         )
-        flag = "-A" if settings.account_field == records.BY_ACCOUNT else "-P"
+        flag = "-A" if settings.account_field == model.BY_ACCOUNT else "-P"
         writer.report(
             f"The bank on {settings.name} {_MODES[settings.mode]}. qsub's {flag} names the account."
         )

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from pbslife.bank.amounts import MAX_HOURS, hours_up, parse_number
+from pbslife.bank.model import BY_ACCOUNT
 from pbslife.bank.queries import MemberQuery, NoBankError, Tariff
-from pbslife.bank.records import BY_ACCOUNT
 from pbslife.bank.scripts import Script, read_script
 from pbslife.cli.common import StoreOption, new_app
 from pbslife.cli.sbank import options

@@ -11,8 +11,8 @@ from pbslife.cli.sbank import options
 from pbslife.cli.sbank.reading import reading, show
 from pbslife.cli.sbank.writing import start_bank, writing
 from pbslife.errors import PbslifeError
-from pbslife.hook.pricing import DEFAULT_RATES, RATE_SCALE, queue_rates
 from pbslife.outputs.listing import Format
+from pbslife.rules.pricing import DEFAULT_RATES, RATE_SCALE, queue_rates
 
 rate = new_app("See and set what an hour of a cpu, a gpu or a GB of memory costs, in CPU hours.")
 

@@ -14,9 +14,9 @@ from pbslife.cli.common import remark
 from pbslife.cli.sbank.backend import open_bank
 from pbslife.config import Config, load_config
 from pbslife.errors import PbslifeError
-from pbslife.hook.resources import Site
 from pbslife.outputs.listing import Format, Row, printable, write_listing
-from pbslife.pbs_server import local_server
+from pbslife.rules.sizing import Site
+from pbslife.server.pbs_server import local_server
 from pbslife.times import local_text, parse_time
 
 _TIMES = ("time", "start", "end")

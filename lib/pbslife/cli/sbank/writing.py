@@ -13,15 +13,15 @@ from pbslife.bank.accounts import account_key
 from pbslife.bank.amounts import hours_text
 from pbslife.bank.balances import balances
 from pbslife.bank.clusters import all_settings
-from pbslife.bank.records import Act
+from pbslife.bank.model import Act
 from pbslife.bank.selection import chosen_cluster, known_clusters
 from pbslife.cli.sbank.reading import local_cluster, localised, login_name
 from pbslife.config import Config, load_config
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import printable
-from pbslife.service.upgrade import open_store
 from pbslife.store.clusters import all_clusters
 from pbslife.times import parse_time
+from pbslife.upkeep.upgrade import open_store
 
 MAX_TEXT = 1000
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime, tzinfo
 
-from pbslife.history.records import FAILED, FINISHED, TERMINATED
+from pbslife.history.model import FAILED, FINISHED, TERMINATED
 
 # The exit statuses of jobs that a MoM killed for passing a limit.
 _EXCEEDED = {-24: "ncpus (burst)", -25: "ncpus (sum)", -26: "vmem", -27: "mem", -28: "cput", -29: "walltime"}

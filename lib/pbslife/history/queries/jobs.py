@@ -19,12 +19,12 @@ from sqlalchemy import (
 )
 
 from pbslife.errors import PbslifeError
+from pbslife.history.model import JOB_STATES, TERMINATED
 from pbslife.history.queries.accounts import in_projects
 from pbslife.history.queries.comments import comment
 from pbslife.history.queries.conditions import Condition, any_of, matches, selected
 from pbslife.history.queries.model import JobQuery, JobRow, check_choices
 from pbslife.history.queries.periods import zone_or_local
-from pbslife.history.records import JOB_STATES, TERMINATED
 from pbslife.store.literals import with_literals
 from pbslife.store.stream import id_matches
 from pbslife.store.tables.events import events

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
+from pbslife.history.model import CONFIRMED, LOST
 from pbslife.history.queries.conditions import known_until, selected, visible
 from pbslife.history.queries.model import ReservationUse, Selection, UsageQuery
 from pbslife.history.queries.periods import Calendar, Period, Unit, share, zone_or_local
 from pbslife.history.queries.reservations import HeldOccurrence, held_occurrences, overlapping, use_of
-from pbslife.history.queries.traces import descriptions
 from pbslife.history.queries.usage import Totals, sum_usage
 from pbslife.history.queries.workload import peak_cpus
-from pbslife.history.records import CONFIRMED, LOST
+from pbslife.history.queries.workload_headers import descriptions
 from pbslife.sources.description import header_value
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import occurrences, reservations, runs

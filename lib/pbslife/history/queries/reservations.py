@@ -9,6 +9,16 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, FromClause, Text, and_, func, or_, select
 
+from pbslife.history.model import (
+    CONFIRMED,
+    DELETED,
+    DENIED,
+    ENDED,
+    LIVE_RESERVATION_STATES,
+    RUNNING,
+    Occurrence,
+    Reservation,
+)
 from pbslife.history.queries.accounts import account_of
 from pbslife.history.queries.conditions import Condition, any_of, known_until, ratio, selected
 from pbslife.history.queries.model import (
@@ -19,16 +29,6 @@ from pbslife.history.queries.model import (
     check_choices,
 )
 from pbslife.history.queries.periods import EARLIEST, LATEST, Period, share
-from pbslife.history.records import (
-    CONFIRMED,
-    DELETED,
-    DENIED,
-    ENDED,
-    LIVE_RESERVATION_STATES,
-    RUNNING,
-    Occurrence,
-    Reservation,
-)
 from pbslife.store.literals import with_literals
 from pbslife.store.stream import id_matches
 from pbslife.store.tables.history import alterations, occurrences, reservations, runs

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select, union_all
 
+from pbslife.history.model import Job
 from pbslife.history.queries.conditions import Condition, selected
 from pbslife.history.queries.jobs import ID_ORDER, RUN_OF_JOB
 from pbslife.history.queries.model import Selection
-from pbslife.history.records import Job
 from pbslife.store.tables.history import jobs, runs
 
 

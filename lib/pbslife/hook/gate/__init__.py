@@ -4,10 +4,11 @@ It reads the collector's snapshot and its own tally, and asks nothing of any oth
 judge does not get through: a new job is held for the collector to decide, and any other request is refused.
 """
 
-from pbslife.hook.gate import jobs, rules
-from pbslife.hook.gate.case import Case
+from pbslife.hook.gate import jobs
+from pbslife.hook.gate.admission import Case
 from pbslife.hook.gate.snapshot import Snapshot
 from pbslife.hook.gate.tally import UnavailableError
+from pbslife.rules import spending
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,9 +38,9 @@ def judge(request: "Request", enforce: bool) -> "str | None":
             _judge_job(Case(request, snapshot), enforce)
         else:
             _judge_reservation(Case(request, snapshot), enforce)
-    except rules.ShortfallError as refusal:
+    except spending.ShortfallError as refusal:
         return str(refusal) if Case(request, snapshot).may_see(refusal.account) else refusal.without_figures()
-    except rules.RefusedError as refusal:
+    except spending.RefusedError as refusal:
         return str(refusal)
     except UnavailableError as error:
         return cannot_judge(request, str(error)) if enforce else None
@@ -86,9 +87,9 @@ def _hold(request: "Request") -> None:
     # If a site's own hook has set the hold, it is not the bank's to release.
     if "o" not in holds:
         request.set("Hold_Types", holds + "o")
-        request.set("comment", f"{rules.HOLD_COMMENT} until it has checked the job")
+        request.set("comment", f"{spending.HOLD_COMMENT} until it has checked the job")
         if request.event.job.Variable_List is not None:
-            request.event.job.Variable_List[rules.HOLD_VARIABLE] = "unjudged"
+            request.event.job.Variable_List[spending.HOLD_VARIABLE] = "unjudged"
 
 
 def _can_add_cost(request: "Request") -> bool:

@@ -2,9 +2,9 @@
 
 import time
 
-from pbslife.hook.gate import recurrence, rules
-from pbslife.hook.gate.forecast import PRESENT
 from pbslife.hook.gate.snapshot import NEVER
+from pbslife.rules import recurrence, spending
+from pbslife.rules.forecast import PRESENT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,6 +43,6 @@ class Booking:
             if forecast.period_of(start) > forecast.period_of(now):
                 one.is_expired = False
         when = "" if self.is_same_period(start, now) else time.strftime(" on %Y-%m-%d", time.localtime(start))
-        rules.check_funds(self._line, amount, wanted, advice + ", choose another date" * bool(when), when)
+        spending.check_funds(self._line, amount, wanted, advice + ", choose another date" * bool(when), when)
         for forecast in self._forecasts:
             forecast.request([(start, amount)])

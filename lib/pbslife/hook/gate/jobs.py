@@ -1,18 +1,18 @@
 """Judges qsub, qalter and qmove. Each function returns if the request may go on, having counted it."""
 
-from pbslife.hook import pricing
-from pbslife.hook.gate import rules, tally
-from pbslife.hook.gate.case import RESOURCE, owner_of, resources_of, user_of
-from pbslife.hook.gate.rules import RefusedError
+from pbslife.hook.gate import tally
+from pbslife.hook.gate.admission import RESOURCE, owner_of, resources_of, user_of
 from pbslife.hook.gate.tally import UnavailableError
-from pbslife.hook.readings import has_made_select, readings_of
-from pbslife.hook.resources import Need, amount, exclusive_size, needs, seconds, subjob_count
+from pbslife.rules import pricing, spending
+from pbslife.rules.readings import has_made_select, readings_of
+from pbslife.rules.sizing import Need, amount, exclusive_size, needs, seconds, subjob_count
+from pbslife.rules.spending import RefusedError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from pbslife.hook.gate.case import Case
+    from pbslife.hook.gate.admission import Case
 
     Texts = Mapping[str, str]
 
@@ -27,7 +27,7 @@ _OVER = ("F", "M", "X")
 def fill_account(case: "Case", user: str) -> "str | None":
     """The account of a new job, which gets its user's default if it names none."""
     request, attribute = case.request, case.snapshot.attribute
-    name = rules.account_named(request.attributes.get(attribute))
+    name = spending.account_named(request.attributes.get(attribute))
     if name is None:
         name = case.snapshot.default_account(user)
         if name:
@@ -60,7 +60,7 @@ def submit(case: "Case") -> None:
             raise UnavailableError("the job is outside its queue's limits")
         if need.walltime_seconds is None and not need.shrinks and _has_default_walltime(case, need.queue):
             raise UnavailableError("the snapshot's defaults are out of date")
-        rules.check_job(line, need, price, number)
+        spending.check_job(line, need, price, number)
     case.count(line, tally.SUBMIT, user, price * number, price * number, request.subject)
 
 
@@ -94,7 +94,7 @@ def alter(case: "Case") -> None:
 def _is_given_account_while_held(case: "Case") -> bool:
     """The collector gives a job that was accepted on hold its default account, and judges it afterwards."""
     request, attribute = case.request, case.snapshot.attribute
-    is_unnamed = rules.account_named(request.previous.get(attribute)) is None
+    is_unnamed = spending.account_named(request.previous.get(attribute)) is None
     is_held = "o" in request.previous.get("Hold_Types", "")
     return is_unnamed and is_held and request.requestor == "root" and list(request.attributes) == [attribute]
 
@@ -110,7 +110,7 @@ def _alter_walltime(case: "Case", text: str) -> None:
     used = None if original is None else original.resources_used["walltime"]
     if walltime < max(seconds(str(used or 0)), 1):
         raise RefusedError("this job has already run for longer than that. To stop it now, use qdel.")
-    name = rules.account_named(job.get(case.snapshot.attribute))
+    name = spending.account_named(job.get(case.snapshot.attribute))
     line = case.snapshot.line(name, case.request.time) if name else []
     need = running_need(case, job)
     before = pricing.need_price(need, case.rates)
@@ -120,8 +120,8 @@ def _alter_walltime(case: "Case", text: str) -> None:
     total = pricing.need_price(need, case.rates)
     if line and is_longer:
         case.refuse_stranger()
-        wanted = f"this change needs {{}} more ({rules.need_text(need)} in all)"
-        rules.check_funds(line, total - before, wanted, "Lower walltime")
+        wanted = f"this change needs {{}} more ({spending.need_text(need)} in all)"
+        spending.check_funds(line, total - before, wanted, "Lower walltime")
         case.count(line, tally.ALTER, user_of(job), total - before, total, case.request.subject)
 
 
@@ -149,7 +149,7 @@ def _alter_queued(case: "Case", changes: "Texts") -> None:
     user = request.runs_as(owner_of(job)) if request.attributes.get("User_List") else user_of(job)
     if user not in (user_of(job), owner_of(job)) and not case.is_trusted_by(user):
         case.is_by_stranger = True
-    name = rules.account_named(request.attributes.get(attribute, job.get(attribute)))
+    name = spending.account_named(request.attributes.get(attribute, job.get(attribute)))
     if name is None:
         name = case.snapshot.default_account(user)
         if name:
@@ -174,7 +174,7 @@ def move(case: "Case") -> None:
         queue = text.partition("@")[0]
         if queue not in case.site.queues:
             return
-    name = rules.account_named(job.get(case.snapshot.attribute))
+    name = spending.account_named(job.get(case.snapshot.attribute))
     if case.site.is_reservation(queue):
         return
     if name is None:
@@ -208,7 +208,7 @@ def _change(
         return
     price, need = _dearest(case, readings, queue)
     if need:
-        rules.check_bounded(need)
+        spending.check_bounded(need)
     number = queued_count(job)
     total = price * number
     old_line = case.snapshot.line(old_name, request.time)
@@ -219,14 +219,14 @@ def _change(
     if need and added > 0:
         if RESOURCE + "nodes" in request.attributes:
             raise RefusedError("PBS does not record how many cpus -l nodes gives. Use -l select instead.")
-        size = rules.need_text(need, number)
+        size = spending.need_text(need, number)
         wanted = f"{{}} more ({size} in all)" if added < total else f"{{}} ({size})"
         if not is_same_account:
             # An ancestor of both accounts has the old cost committed already.
             shared = {one.account.key for one in old_line}
             for one in line:
                 one.available += before if one.account.key in shared else 0
-        rules.check_funds(line, added, "this change needs " + wanted, rules.SMALLER_JOB)
+        spending.check_funds(line, added, "this change needs " + wanted, spending.SMALLER_JOB)
     if not case.is_by_stranger:
         case.count(line, tally.ALTER, user, added, total, request.subject)
 

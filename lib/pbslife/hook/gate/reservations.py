@@ -1,19 +1,20 @@
 """Judges pbs_rsub and pbs_ralter. A reservation's account is always its Account_Name."""
 
-from pbslife.hook import attributes, pricing
-from pbslife.hook.gate import jobs, rules, tally
+from pbslife.hook import attributes
+from pbslife.hook.gate import jobs, tally
+from pbslife.hook.gate.admission import owner_of, resources_of, user_of
 from pbslife.hook.gate.booking import Booking
-from pbslife.hook.gate.case import owner_of, resources_of, user_of
-from pbslife.hook.gate.forecast import ANY_TIME, starts_text
-from pbslife.hook.gate.rules import RefusedError
-from pbslife.hook.resources import exclusive_size, need_in, placement, seconds
+from pbslife.rules import pricing, spending
+from pbslife.rules.forecast import ANY_TIME, starts_text
+from pbslife.rules.sizing import exclusive_size, need_in, placement, seconds
+from pbslife.rules.spending import RefusedError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from pbslife.hook.gate.case import Case
-    from pbslife.hook.resources import Need
+    from pbslife.hook.gate.admission import Case
+    from pbslife.rules.sizing import Need
 
     Texts = Mapping[str, str]
 
@@ -49,7 +50,7 @@ def fill_account(case: "Case", job: "Texts | None") -> "str | None":
     request = case.request
     name = request.attributes.get("Account_Name")
     if job:
-        name = rules.account_named(job.get(case.snapshot.attribute))
+        name = spending.account_named(job.get(case.snapshot.attribute))
     if not name and not _is_maintenance(case):
         name = case.snapshot.default_account(_user(case, job))
     if name and name != request.attributes.get("Account_Name"):
@@ -78,7 +79,7 @@ def submit(case: "Case") -> None:
     if job and asked.get("reserve_job"):
         need = jobs.running_need(case, job)
         need.queue = ""
-        rules.check_bounded(need)
+        spending.check_bounded(need)
     else:
         need = need_in(resources_of(asked), case.site.queue(""), case.site)
         need.walltime_seconds = _duration(asked)
@@ -94,7 +95,7 @@ def submit(case: "Case") -> None:
     booking, price = Booking(line, case.request.time), pricing.need_price(need, case.rates)
     if job and (asked.get("reserve_job") or start == _EARLIEST_START):
         # The job will run inside the reservation, so what it has committed goes towards that.
-        before = jobs.committed(case, job) if rules.account_named(job.get(case.snapshot.attribute)) else 0
+        before = jobs.committed(case, job) if spending.account_named(job.get(case.snapshot.attribute)) else 0
         parts = [(int(case.request.time), sum(number for _, number in _occurrences(booking, asked, start)))]
     else:
         before, parts = 0, _occurrences(booking, asked, start)
@@ -102,7 +103,7 @@ def submit(case: "Case") -> None:
     for time, number in parts:
         added = max(number * price - before, 0)
         needs = "{} more" if before else "{} for that period" if len(parts) > 1 else "{}"
-        size = rules.need_text(need, number, "occurrences")
+        size = spending.need_text(need, number, "occurrences")
         booking.add(time, added, f"this reservation needs {needs} ({size})", _SMALLER)
         starts.append((ANY_TIME if start == _EARLIEST_START else time, added))
     total = price * sum(number for _, number in parts)
@@ -122,8 +123,8 @@ def _check_no_cheaper(case: "Case", job: "Texts", need: "Need") -> None:
     as_reservation = pricing.need_price(need, case.rates)
     if as_job > as_reservation:
         raise RefusedError(
-            f"this job costs {rules.hours_text(as_job)} CPU hours in {job['queue']}, and a reservation "
-            f"would be charged only {rules.hours_text(as_reservation)}. Let it run in its queue."
+            f"this job costs {spending.hours_text(as_job)} CPU hours in {job['queue']}, and a reservation "
+            f"would be charged only {spending.hours_text(as_reservation)}. Let it run in its queue."
         )
 
 
@@ -209,7 +210,7 @@ def _move(case: "Case", need: "Need", before: int, old_start: int, start: int) -
     if not name:
         raise RefusedError(f"this reservation has no account to pay for more. Make another, with {_OPTION}.")
     line = case.line(name, user_of(old), _OPTION)
-    booking, size = Booking(line, request.time), rules.need_text(need)
+    booking, size = Booking(line, request.time), spending.need_text(need)
     if stays:
         added, wanted = total - before, f"this change needs {{}} more ({size} in all)"
     else:

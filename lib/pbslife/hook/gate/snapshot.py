@@ -9,14 +9,14 @@ import os
 from _json import make_scanner
 
 from pbslife.hook.gate.tally import Tally, UnavailableError
-from pbslife.hook.resources import Site
+from pbslife.rules.sizing import Site
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from pbslife.hook.gate.forecast import Forecast
-    from pbslife.hook.pricing import RateTable
+    from pbslife.rules.forecast import Forecast
+    from pbslife.rules.pricing import RateTable
 
 VERSION = 1
 SITE = "site.json"
@@ -98,7 +98,7 @@ class Standing:
 
     def forecast(self) -> "Forecast":
         """A new one each time, for the caller to change."""
-        from pbslife.hook.gate.forecast import Forecast, read_starts
+        from pbslife.rules.forecast import Forecast, read_starts
 
         account = self.account
         try:

@@ -62,7 +62,7 @@ class Entry:
         self.accounts = fields[9:]
         self.starts: str | None = None
         if self.kind in (RESERVE, EXTEND):
-            from pbslife.hook.gate.forecast import ANY_TIME, read_starts, starts_text
+            from pbslife.rules.forecast import ANY_TIME, read_starts, starts_text
 
             starts = [(ANY_TIME, self.amount)]
             if fields[-1].startswith(STARTS_MARK):

@@ -1,4 +1,4 @@
-"""The allocation bank. `bank.records` explains the columns.
+"""The allocation bank. `bank.model` explains the columns.
 
 Accounts are referred to by key, which is the name in lower case.
 """

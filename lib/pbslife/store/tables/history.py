@@ -1,4 +1,4 @@
-"""The folded history. `history.records` has the same columns in the same order, and explains them."""
+"""The folded history. `history.model` has the same columns in the same order, and explains them."""
 
 from typing import Any
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pbslife.bank import accounts, balances, clusters, funds, management
 from pbslife.bank.allocation import Funding
-from pbslife.bank.records import Entry
+from pbslife.bank.model import Entry
 from pbslife.errors import PbslifeError
 from tests.support.bank import DAY, HOUR, START, began, ended, queued, started, units, whole_job
 

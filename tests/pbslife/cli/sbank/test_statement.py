@@ -5,7 +5,7 @@ import time
 import pytest
 
 from pbslife.bank.queries import LedgerQuery
-from pbslife.bank.stored import StoredBank
+from pbslife.bank.sql_bank import SqlBank
 from pbslife.errors import PbslifeError
 from pbslife.events import types
 from tests.support.bank import DAY, HOUR, START, confirmed, queued, record, whole_job
@@ -144,7 +144,7 @@ def test_a_member_sees_only_their_accounts_and_their_own_jobs(bank):
         queued("5.mars", START, user="bob", cpus=3),
         queued("4.mars", START, account="phys", user="bob"),
     )
-    alices, everything = StoredBank(bank.store, member="alice"), LedgerQuery()
+    alices, everything = SqlBank(bank.store, member="alice"), LedgerQuery()
     for ask in (alices.statement, alices.accounts, alices.deposits, alices.commitments, alices.transactions):
         assert {row["account"] for row in ask(everything)} == {"chem"}
         assert {row["account"] for row in ask(LedgerQuery(user=("bob",)))} <= {"chem"}
@@ -157,7 +157,7 @@ def test_a_member_sees_only_their_accounts_and_their_own_jobs(bank):
         (None, "-", 4)
     ]
     assert list(alices.transactions(LedgerQuery(job=("2",)))) == []
-    assert list(StoredBank(bank.store, member="nobody").transactions(everything)) == []
+    assert list(SqlBank(bank.store, member="nobody").transactions(everything)) == []
 
 
 def test_what_a_reservation_commits_of_a_later_deposit_is_told(sbank, bank):

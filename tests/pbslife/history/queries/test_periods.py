@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pbslife.history.queries.model import UsageQuery
 from pbslife.history.queries.periods import Calendar
-from pbslife.history.queries.stored import StoredHistory
+from pbslife.history.queries.sql_history import SqlHistory
 from pbslife.history.recorder import record_events
 from tests.support.history import with_fields
 from tests.support.logs import T0, ended, events_of
@@ -52,7 +52,7 @@ def test_no_way_of_cutting_time_changes_a_total(store):
     ]
     with store.write() as connection:
         record_events(connection, events_of(*records))
-    history = StoredHistory(store)
+    history = SqlHistory(store)
 
     def totals(**query):
         rows = history.usage(UsageQuery(**query))

@@ -6,7 +6,7 @@ import pytest
 
 from pbslife.bank import management
 from pbslife.hook.gate import access
-from pbslife.hook.pricing import UNITS_PER_HOUR
+from pbslife.rules.pricing import UNITS_PER_HOUR
 from tests.support.gate import HOUR
 
 NO_FIGURE = "chem does not cover this request. Ask for less, or ask one of its members."

@@ -3,7 +3,7 @@
 import pytest
 
 from pbslife.bank import management
-from pbslife.hook.pricing import UNITS_PER_HOUR
+from pbslife.rules.pricing import UNITS_PER_HOUR
 from tests.support.gate import HOUR
 
 

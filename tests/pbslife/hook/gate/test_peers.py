@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from fakepbs import Cluster
-from pbslife.hook.pricing import UNITS_PER_HOUR
+from pbslife.rules.pricing import UNITS_PER_HOUR
 from pbslife.store.stream import EventFilter, events_after
 
 pytestmark = pytest.mark.fake_only

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from pbslife.bank import management
-from pbslife.hook.pricing import RATE_SCALE, UNITS_PER_HOUR
+from pbslife.rules.pricing import RATE_SCALE, UNITS_PER_HOUR
 from tests.support.gate import DAY, HOUR
 
 

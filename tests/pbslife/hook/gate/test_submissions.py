@@ -6,7 +6,7 @@ import pytest
 
 from pbslife.bank import funds, management
 from pbslife.hook.gate import tally
-from pbslife.hook.pricing import UNITS_PER_HOUR
+from pbslife.rules.pricing import UNITS_PER_HOUR
 from tests.support.gate import DAY
 
 

@@ -1,0 +1,101 @@
+"""Routes for balances and the ledger. Each asks a bank that is kept to its caller's accounts."""
+
+from typing import Annotated, get_type_hints
+
+from fastapi import APIRouter, Depends, Response
+
+from pbslife.api.callers import Owner
+from pbslife.api.history_routes import Visible as VisibleHistory
+from pbslife.api.history_routes import site_zone
+from pbslife.api.notes import joined, only_own, only_own_accounts, whole_days_note
+from pbslife.api.parameters import Paged, TheConfig, TheStore, page_model, query_of
+from pbslife.api.whole_days import statement_in_whole_days
+from pbslife.bank import queries
+from pbslife.bank.queries import AccountQuery, Bank, CommitmentQuery, LedgerQuery, MemberQuery, StatementQuery
+from pbslife.bank.sql_bank import SqlBank
+from pbslife.history.queries.model import Query
+
+router = APIRouter(prefix="/v1", tags=["bank"])
+
+
+async def _bank(store: TheStore, owner: Owner) -> Bank:
+    return SqlBank(store, owner)
+
+
+Visible = Annotated[Bank, Depends(_bank)]
+Members = Annotated[MemberQuery, Depends(query_of(MemberQuery))]
+
+
+@router.get("/balances", response_model=page_model("Balances", items=list[queries.BalanceRow]))
+def balances(
+    bank: Visible,
+    history: VisibleHistory,
+    config: TheConfig,
+    query: Annotated[StatementQuery, Depends(query_of(StatementQuery))],
+    paged: Paged,
+) -> Response:
+    """Statements, by `account` and by a `user` who is a member. With `since`, usage from then on."""
+    zone = None if query.since is None else site_zone(history, config, query.cluster)
+    allowed = statement_in_whole_days(query, bank.caller(), zone)
+    note = only_own_accounts(bank.caller(), query.account, query.user)
+    return paged(
+        items=bank.statement(allowed), note=joined(note, whole_days_note(zone) if allowed != query else None)
+    )
+
+
+@router.get("/accounts", response_model=page_model("Accounts", items=list[queries.AccountRow]))
+def accounts(bank: Visible, query: Members, paged: Paged) -> Response:
+    """Accounts with their members, by `account` and by a `user` who is a member."""
+    return paged(items=bank.accounts(query), note=only_own_accounts(bank.caller(), query.account, query.user))
+
+
+@router.get("/users", response_model=page_model("Users", items=list[queries.UserRow]))
+def users(bank: Visible, query: Members, paged: Paged) -> Response:
+    """Users with their accounts, by `user` and by an `account` that they are in."""
+    return paged(items=bank.users(query), note=only_own(bank.caller(), "memberships", query.user))
+
+
+@router.get("/deposits", response_model=page_model("Deposits", items=list[queries.DepositRow]))
+def deposits(bank: Visible, query: Members, paged: Paged) -> Response:
+    """The deposits that are in force or still to begin, by `account` and by a `user` who is a member."""
+    return paged(items=bank.deposits(query), note=only_own_accounts(bank.caller(), query.account, query.user))
+
+
+@router.get("/transactions", response_model=page_model("Transactions", items=list[queries.TransactionRow]))
+def transactions(
+    bank: Visible, query: Annotated[LedgerQuery, Depends(query_of(LedgerQuery))], paged: Paged
+) -> Response:
+    """The ledger, oldest first, by `account`, `user`, `job` and period. `limit` keeps the latest."""
+    return paged(items=bank.transactions(query), note=only_own(bank.caller(), "charges", query.user))
+
+
+@router.get("/commitments", response_model=page_model("Commitments", items=list[queries.CommitmentRow]))
+def commitments(
+    bank: Visible, query: Annotated[CommitmentQuery, Depends(query_of(CommitmentQuery))], paged: Paged
+) -> Response:
+    """The most that live jobs and reservations can still cost, by `account`, `user` and `job`."""
+    if query.job:
+        note = only_own(bank.caller(), "jobs and reservations", query.user)
+    else:
+        note = only_own_accounts(bank.caller(), query.account, query.user)
+    return paged(items=bank.commitments(query), note=note)
+
+
+@router.get("/tariff", response_model=page_model("Tariff", **get_type_hints(queries.Tariff)))
+def tariff(
+    bank: Visible, query: Annotated[AccountQuery, Depends(query_of(AccountQuery))], paged: Paged
+) -> Response:
+    """The rates, defaults and node sizes with which a job script is priced. `account` picks the cluster."""
+    return paged(None, **bank.tariff(query))
+
+
+@router.get(
+    "/clusters", response_model=page_model("Clusters", items=list[queries.ClusterRow], member=str | None)
+)
+def clusters(
+    bank: Visible, config: TheConfig, query: Annotated[Query, Depends(query_of(Query))], paged: Paged
+) -> Response:
+    """The clusters, how the bank works on each, and the `member` to whose accounts the caller is kept."""
+    chosen = (row for row in bank.clusters() if query.cluster in (None, row["cluster"]))
+    rows = [row | {"timezone": config.timezone or row["timezone"]} for row in chosen]
+    return paged(items=rows, member=bank.caller())

@@ -1,0 +1,97 @@
+"""Who is calling, and what they may read."""
+
+import grp
+import os
+import pwd
+import time
+from contextlib import suppress
+from typing import Annotated, NamedTuple
+
+from fastapi import Depends, HTTPException, Request
+from starlette.types import Scope
+
+from pbslife.api import munge, tokens
+from pbslife.api.munge import CredentialError
+from pbslife.api.settings import ServeSettings
+from pbslife.store.database import Store
+
+
+class Caller(NamedTuple):
+    name: str
+    """A Unix user's name, or `token:` and a token's."""
+    role: str
+    restricted_to: str | None
+    """For the role `user`, which one."""
+    token: bytes | None = None
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def request_target(scope: Scope) -> bytes:
+    query: bytes = scope["query_string"]
+    return bytes(scope["raw_path"]) + (b"?" + query if query else b"")
+
+
+def authenticate(scope: Scope, store: Store, settings: ServeSettings) -> Caller:
+    """Raises CredentialError unless the Authorization header proves who it is."""
+    scheme, _, proof = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+    if scheme.lower() == b"bearer":
+        return token_caller(store, proof.strip())
+    if scheme.upper() == munge.SCHEME.encode():
+        uid = munge.decode(proof.strip(), request_target(scope), settings.munge_socket)
+        return _unix_caller(uid, settings)
+    raise CredentialError("say who you are, with `Authorization: MUNGE CREDENTIAL` or `Bearer TOKEN`")
+
+
+def token_caller(store: Store, secret: bytes) -> Caller:
+    with store.read() as connection:
+        token = tokens.find_token(connection, secret)
+    state = token.state(time.time()) if token else "unknown"
+    if token is None or state != "valid":
+        raise CredentialError(f"the token is {state}")
+    return Caller(f"token:{token.name}", token.role, token.user, secret)
+
+
+def _unix_caller(uid: int, settings: ServeSettings) -> Caller:
+    try:
+        user = pwd.getpwuid(uid)
+    except KeyError:
+        raise CredentialError(f"the server's host knows no user with uid {uid}") from None
+    if user.pw_name in settings.admins or _is_in(user, settings.admin_groups):
+        return Caller(user.pw_name, tokens.ADMIN, None)
+    return Caller(user.pw_name, tokens.USER, user.pw_name)
+
+
+def _is_in(user: pwd.struct_passwd, groups: frozenset[str]) -> bool:
+    """By this host's own records: a credential's gid is only that of the process that made it."""
+    for name in groups:
+        with suppress(KeyError):
+            if grp.getgrnam(name).gr_gid in os.getgrouplist(user.pw_name, user.pw_gid):
+                return True
+    return False
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.state.caller
+    return caller
+
+
+TheCaller = Annotated[Caller, Depends(_caller)]
+
+
+async def _owner(caller: TheCaller) -> str | None:
+    if caller.role == tokens.ADMIN:
+        return None
+    if caller.role == tokens.USER and caller.restricted_to:
+        return caller.restricted_to
+    raise HTTPException(403, "this token reads only /metrics and /health")
+
+
+Owner = Annotated[str | None, Depends(_owner)]
+"""The one user to whose jobs and accounts the answer must be kept. None for an admin."""
+
+
+async def require_operator(caller: TheCaller) -> None:
+    if caller.role not in (tokens.ADMIN, tokens.MONITOR):
+        raise HTTPException(403, "this needs an admin or a monitor's token")

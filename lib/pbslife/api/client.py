@@ -1,0 +1,118 @@
+"""Asks a `pbslife serve` what a command would otherwise read from the store: the [client] table."""
+
+import json
+import pwd
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import chain
+from typing import Any, Self, cast
+from urllib.parse import urlencode, urlsplit
+
+import requests
+
+from pbslife.api import munge
+from pbslife.api.settings import NO_BANK_STATUS, is_loopback
+from pbslife.bank.queries import NoBankError
+from pbslife.config import Config, Section
+from pbslife.errors import PbslifeError
+from pbslife.events.model import Json
+from pbslife.http_client import HttpClient, NoAnswerError, client_tls, configured_text, configured_url, origin
+
+TIMEOUT_SECONDS = 300
+SERVER_USER = "pbslife"
+
+
+class Client:
+    def __init__(self, config: Config, on_note: Callable[[str], object]) -> None:
+        """`on_note` gets what the server says that an answer leaves out."""
+        self._on_note = on_note
+        section = config.file.section("client")
+        section.allow("url", "ca_file", "token_file", "server_user", "munge_socket")
+        url = configured_url(section, "url")
+        if url is None:
+            raise section.error("url", "is missing")
+        self.url = origin(url)
+        if url != self.url + "/":
+            raise section.error("url", "must have only a host and port, such as https://pbs.example.org:8742")
+        is_plain = url.startswith("http:")
+        if is_plain and not is_loopback(urlsplit(url).hostname or ""):
+            raise section.error("url", "must begin with https:// unless the server is on this machine")
+        self._section = section
+        self._token = configured_text(section, "token_file")
+        if self._token is not None and not (self._token.isascii() and self._token.isprintable()):
+            raise section.error("token_file", "must hold one token, as `pbslife token create` printed it")
+        self._http = HttpClient(None if is_plain else client_tls(section), TIMEOUT_SECONDS)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def rows(self, path: str, query: object) -> Iterator[Any]:
+        """The items of a listing. All its pages are fetched first, so a pager may take its time over them."""
+        return chain.from_iterable(json.loads(page)["items"] for page in self._pages(path, query))
+
+    def whole(self, path: str, query: object) -> Json:
+        """An answer with the lists of its pages joined."""
+        answer, *rest = map(json.loads, self._pages(path, query))
+        for page in rest:
+            for name, part in page.items():
+                if isinstance(part, list):
+                    answer[name] += part
+        del answer["next"]
+        answer.pop("note", None)
+        return cast(Json, answer)
+
+    def _pages(self, path: str, query: object) -> list[bytes]:
+        given = {name: value for name, value in vars(query).items() if value is not None}
+        pages = [self._get(f"{path}?{urlencode(given, doseq=True, errors='replace')}")]
+        while link := self._next_link(pages[-1]):
+            pages.append(self._get(link))
+        if note := json.loads(pages[-1]).get("note"):
+            self._on_note(str(note))
+        return pages
+
+    def _next_link(self, page: bytes) -> str | None:
+        with suppress(ValueError, KeyError, TypeError):
+            link = json.loads(page)["next"]
+            if link is None or str(link).startswith("/v1/pages/"):
+                return cast(str | None, link)
+        raise PbslifeError(f"{self.url} does not answer like `pbslife serve`")
+
+    def _get(self, target: str) -> bytes:
+        request = requests.Request("GET", self.url + target).prepare()
+        request.headers["Authorization"] = self._authorization(request.path_url)
+        try:
+            with self._http.send(request) as response:
+                status, body = response.status_code, response.content
+        except NoAnswerError as error:
+            raise PbslifeError(f"cannot reach `pbslife serve` at {self.url}: {error}") from None
+        if status == 200:
+            return body
+        try:
+            detail = str(json.loads(body)["detail"])
+        except (ValueError, KeyError, TypeError):
+            detail = f"HTTP {status}"
+        if status == NO_BANK_STATUS:
+            raise NoBankError(detail)
+        # A fault of the query reads as it would on the server's own host.
+        raise PbslifeError(detail if status == 400 else f"{self.url}: {detail}")
+
+    def _authorization(self, target: str) -> str:
+        if self._token is not None:
+            return f"Bearer {self._token}"
+        socket = self._section.optional("munge_socket", str)
+        return f"{munge.SCHEME} {munge.encode(target.encode(), _server_uid(self._section), socket)}"
+
+
+def _server_uid(section: Section) -> int:
+    given = section.values.get("server_user")
+    if type(given) is int and 0 <= given < 2**32 - 1:
+        return given
+    try:
+        return pwd.getpwnam(SERVER_USER if given is None else str(given)).pw_uid
+    except (KeyError, ValueError):
+        if given is None:
+            return 0
+        raise section.error("server_user", "must be a uid, or the name of a user on this machine") from None

@@ -1,0 +1,153 @@
+"""Prometheus metrics and the health check. Both are read from the store, so they cover all its clusters."""
+
+import time
+from collections.abc import Iterator
+from typing import Literal
+
+from fastapi import APIRouter, Depends, Response
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from pydantic import BaseModel
+from sqlalchemy import Connection, case, func, select
+
+from pbslife.api.callers import require_operator
+from pbslife.api.parameters import TheStore
+from pbslife.bank.accounts import accounts
+from pbslife.bank.balances import balances
+from pbslife.bank.clusters import all_settings
+from pbslife.delivery.webhooks.subscriptions import all_subscriptions, lag_of
+from pbslife.history.queries.conditions import known_until
+from pbslife.rules.pricing import UNITS_PER_HOUR
+from pbslife.store.clusters import all_clusters
+from pbslife.store.restores import count_events
+from pbslife.store.tables.events import problems
+from pbslife.upkeep.retirement import MAX_COLLECTOR_LAG_SECONDS
+
+MAX_SUBSCRIBER_LAG_SECONDS = 900
+RECENT_LOSS_SECONDS = 86400
+_CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_BALANCE_FIGURES = {
+    "limit": "What the account may spend.",
+    "usage": "What it has been charged.",
+    "committed": "The most that its live jobs and reservations can still cost.",
+    "available": "What new jobs may cost.",
+}
+
+router = APIRouter(tags=["monitoring"], dependencies=[Depends(require_operator)])
+
+
+class Health(BaseModel):
+    status: Literal["ok", "warning", "failing"]
+    findings: list[str]
+
+
+class _Snapshot:
+    def __init__(self, connection: Connection, now: int) -> None:
+        self._connection, self._now = connection, now
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _collection(self._connection, self._now)
+        yield from _subscribers(self._connection, self._now)
+        yield from _balances(self._connection, self._now)
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def metrics(store: TheStore) -> Response:
+    """Collector lag, events lost, subscriber lag and balances, in Prometheus's text format."""
+    with store.read() as connection:
+        return Response(generate_latest(_Snapshot(connection, int(time.time()))), media_type=_CONTENT_TYPE)
+
+
+@router.get("/health")
+def health(store: TheStore, response: Response) -> Health:
+    """503 when a collector lags or the store is away. Losses and late subscribers are warnings, with 200."""
+    now = int(time.time())
+    with store.read() as connection:
+        failures = [
+            f"the collector of {name} is {lag} s behind; if that cluster is gone, `pbslife retire` it"
+            for name, lag in _collector_lags(connection, now).items()
+            if lag > MAX_COLLECTOR_LAG_SECONDS
+        ]
+        warnings = list(_warnings(connection, now))
+    if failures:
+        response.status_code = 503
+    return Health(
+        status="failing" if failures else "warning" if warnings else "ok", findings=failures + warnings
+    )
+
+
+def _warnings(connection: Connection, now: int) -> Iterator[str]:
+    for cluster, kind, count in _losses(connection, now - RECENT_LOSS_SECONDS):
+        yield f"{cluster} lost events in the last day: {kind} ({count})"
+    for subscription in all_subscriptions(connection):
+        lag = lag_of(connection, subscription, now)
+        if lag.seconds > MAX_SUBSCRIBER_LAG_SECONDS:
+            yield f"subscriber {subscription.name} is {lag.seconds} s behind"
+        if lag.set_aside:
+            yield f"subscriber {subscription.name} has events set aside ({lag.set_aside})"
+
+
+def _collector_lags(connection: Connection, now: int) -> dict[str, int]:
+    """An imported or retired cluster has no collector. One yet to catch up lags from its last event."""
+    collected = (cluster for cluster in all_clusters(connection) if cluster.seen_at is not None)
+    # After the clock was set back, a dead collector's last sign lies in the future.
+    return {one.name: abs(now - (one.caught_up_at or known_until(connection, one.name))) for one in collected}
+
+
+def _losses(connection: Connection, since: int = 0) -> list[tuple[str, str, int]]:
+    keys = (problems.c.cluster, problems.c.kind)
+    # What a missing file or an unreadable line held is not known, so it counts as one.
+    lost = func.sum(case((problems.c.lost_events > 0, problems.c.lost_events), else_=1))
+    query = select(*keys, lost).where(problems.c.found_at >= since).group_by(*keys).order_by(*keys)
+    return [(cluster, kind, int(count)) for cluster, kind, count in connection.execute(query)]
+
+
+def _collection(connection: Connection, now: int) -> Iterator[Metric]:
+    yield CounterMetricFamily("pbslife_events", "Events stored.", count_events(connection))
+    lag = GaugeMetricFamily(
+        "pbslife_collector_lag_seconds",
+        "Since the collector last had stored all there was.",
+        labels=["cluster"],
+    )
+    lost = CounterMetricFamily(
+        "pbslife_events_lost",
+        "Events that a hook could not write, or the collector read.",
+        labels=["cluster"],
+    )
+    losses = _losses(connection)
+    for name, seconds in _collector_lags(connection, now).items():
+        lag.add_metric([name], seconds)
+        lost.add_metric([name], sum(count for cluster, _, count in losses if cluster == name))
+    yield from (lag, lost)
+
+
+def _subscribers(connection: Connection, now: int) -> Iterator[Metric]:
+    families = [
+        GaugeMetricFamily(f"pbslife_subscriber_{name}", meaning, labels=["subscriber"])
+        for name, meaning in (
+            ("lag_events", "Events that wait to be sent."),
+            ("lag_seconds", "The age of the oldest of them."),
+            ("set_aside_events", "Events that the receiver refused."),
+            ("failures", "Failed attempts in a row."),
+        )
+    ]
+    for subscription in all_subscriptions(connection):
+        values = (*lag_of(connection, subscription, now), subscription.failures)
+        for family, value in zip(families, values, strict=True):
+            family.add_metric([subscription.name], value)
+    yield from families
+
+
+def _balances(connection: Connection, now: int) -> Iterator[Metric]:
+    families = {
+        figure: GaugeMetricFamily(
+            f"pbslife_account_{figure}_cpu_hours", meaning, labels=["cluster", "account"]
+        )
+        for figure, meaning in _BALANCE_FIGURES.items()
+    }
+    for bank in all_settings(connection):
+        found = balances(connection, bank.name, now)
+        for key, account in accounts(connection, bank.name).items():
+            for figure, family in families.items():
+                family.add_metric([bank.name, account.name], getattr(found[key], figure) / UNITS_PER_HOUR)
+    yield from families.values()

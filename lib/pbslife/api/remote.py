@@ -1,0 +1,73 @@
+"""The history and the bank as a login node has them: each query is a request to the server."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import cast
+
+from pbslife.api.client import Client
+from pbslife.bank import queries
+from pbslife.events.model import Json
+from pbslife.history.queries import model
+
+
+class RemoteHistory:
+    """A `History` that the server answers."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def timezone(self, cluster: str | None) -> str | None:
+        return cast(str | None, self._client.whole("/v1/timezone", model.Query(cluster=cluster))["timezone"])
+
+    def jobs(self, query: model.JobQuery) -> Iterator[model.JobRow]:
+        return self._client.rows("/v1/jobs", query)
+
+    def reservations(self, query: model.ReservationQuery) -> list[model.ReservationRow]:
+        return list(self._client.rows("/v1/reservations", query))
+
+    def occurrences(self, query: model.ReservationQuery) -> list[model.OccurrenceRow]:
+        return list(self._client.rows("/v1/occurrences", query))
+
+    def usage(self, query: model.UsageQuery) -> list[model.UsageRow]:
+        return list(self._client.rows("/v1/usage", query))
+
+    def trace(self, query: model.TraceQuery) -> model.Trace:
+        return cast(model.Trace, self._client.whole("/v1/trace", query))
+
+
+class RemoteBank:
+    """A `Bank` that the server answers."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    @cached_property
+    def _overview(self) -> Json:
+        return self._client.whole("/v1/clusters", model.Query())
+
+    def caller(self) -> str | None:
+        return cast(str | None, self._overview["member"])
+
+    def clusters(self) -> list[queries.ClusterRow]:
+        return list(self._overview["items"])
+
+    def accounts(self, query: queries.MemberQuery) -> list[queries.AccountRow]:
+        return list(self._client.rows("/v1/accounts", query))
+
+    def users(self, query: queries.MemberQuery) -> list[queries.UserRow]:
+        return list(self._client.rows("/v1/users", query))
+
+    def statement(self, query: queries.StatementQuery) -> list[queries.BalanceRow]:
+        return list(self._client.rows("/v1/balances", query))
+
+    def deposits(self, query: queries.MemberQuery) -> list[queries.DepositRow]:
+        return list(self._client.rows("/v1/deposits", query))
+
+    def transactions(self, query: queries.LedgerQuery) -> Iterator[queries.TransactionRow]:
+        return self._client.rows("/v1/transactions", query)
+
+    def commitments(self, query: queries.CommitmentQuery) -> list[queries.CommitmentRow]:
+        return list(self._client.rows("/v1/commitments", query))
+
+    def tariff(self, query: queries.AccountQuery) -> queries.Tariff:
+        return cast(queries.Tariff, self._client.whole("/v1/tariff", query))

@@ -1,0 +1,98 @@
+"""Runs the API on uvicorn."""
+
+import asyncio
+import socket
+from types import FrameType
+
+import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from pbslife.api.app import build_app
+from pbslife.api.guard import MAX_HEAD_BYTES
+from pbslife.api.settings import ServeSettings
+from pbslife.config import Config
+from pbslife.errors import PbslifeError
+from pbslife.store.database import Store
+
+HEAD_SECONDS = 10.0
+MAX_CONNECTIONS = 2048
+
+
+class _Protocol(H11Protocol):
+    """Closes a connection that is slow to send a request, which uvicorn would wait for without end."""
+
+    _deadline: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._expect_request()
+
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        self._expect_request()
+
+    def _expect_request(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline = self.loop.call_later(HEAD_SECONDS, self._close_unless_busy)
+
+    def _close_unless_busy(self) -> None:
+        if self.cycle is None or self.cycle.response_complete:
+            self.transport.close()
+
+
+class Server(uvicorn.Server):
+    """It listens from the moment it is made, and answers from `serve_forever` on."""
+
+    def __init__(self, store: Store, config: Config, settings: ServeSettings) -> None:
+        self.app = build_app(store, config, settings)
+        super().__init__(
+            uvicorn.Config(
+                self.app,
+                http=_Protocol,
+                ws="none",
+                ssl_certfile=settings.cert_file,
+                ssl_keyfile=settings.key_file,
+                h11_max_incomplete_event_size=MAX_HEAD_BYTES,
+                limit_concurrency=MAX_CONNECTIONS,
+                timeout_graceful_shutdown=5,
+                proxy_headers=False,
+                server_header=False,
+                access_log=False,
+                log_config=None,
+                log_level="warning",
+            )
+        )
+        self.config.load()
+        if self.config.ssl:
+            # Each command is a new process, which would never resume a session.
+            self.config.ssl.num_tickets = 0
+        self._listener = _listen(settings)
+        host, port = self._listener.getsockname()[:2]
+        self.url = (
+            f"{'https' if settings.cert_file else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+        )
+
+    def serve_forever(self) -> None:
+        with self._listener:
+            self.run([self._listener])
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        self.app.state.stream_end.is_closing = self.should_exit = True
+
+
+def _listen(settings: ServeSettings) -> socket.socket:
+    try:
+        host = settings.host.strip("[]")
+        family, *_, address = socket.getaddrinfo(host, settings.port, type=socket.SOCK_STREAM)[0]
+        listener = socket.create_server(
+            address, family=family, backlog=MAX_CONNECTIONS, dualstack_ipv6=host == "::"
+        )
+    except (OSError, UnicodeError) as error:
+        raise PbslifeError(f"cannot listen on {settings.host} port {settings.port}: {error}") from None
+    # Connections inherit it. Without it, each reply's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,63 @@
+"""The entries about one run or one occurrence, read as a whole."""
+
+from collections.abc import Iterable
+
+from pbslife.bank.model import CHARGE, REFUND, REVERSAL, TRANSFER, Act, Entry
+
+ItemKey = tuple[str, str]
+"""An entry's subject and item."""
+
+
+class Item:
+    """A charge, and the refunds that followed it. A reversal cancels them all; a new charge may follow."""
+
+    def __init__(self, first: Entry) -> None:
+        self.entries = [first]
+        self.charge = first
+        """The latest charge."""
+        self.stands = True
+        """Whether it has not been reversed."""
+        self.refunded = self.transferred = 0
+
+    @property
+    def amount(self) -> int:
+        return -self.charge.amount if self.stands else 0
+
+    @property
+    def refundable(self) -> int:
+        return self.amount - self.refunded if self.stands else 0
+
+    @property
+    def net(self) -> int:
+        """What the account has paid for it."""
+        return self.refundable + self.transferred if self.stands else 0
+
+    def add(self, entry: Entry) -> Entry:
+        self.entries.append(entry)
+        if entry.kind == CHARGE:
+            self.charge, self.stands = entry, True
+            self.refunded = self.transferred = 0
+        elif entry.kind == REVERSAL:
+            self.stands = False
+        elif entry.kind == REFUND:
+            self.refunded += entry.amount
+        elif entry.kind == TRANSFER:
+            self.transferred -= entry.amount
+        return entry
+
+    def follow(self, kind: str, amount: int, act: Act) -> Entry:
+        """Add an entry about the latest charge. It has that charge's dates, so it meets the same deposits."""
+        entry = self.charge._replace(kind=kind, amount=amount, step=len(self.entries), terms=None)
+        return self.add(entry._replace(time=act.time, author=act.author, reason=act.reason))
+
+
+def items_of(entries: Iterable[Entry]) -> dict[ItemKey, Item]:
+    """Group usage entries, which must come in the order they were posted."""
+    items: dict[ItemKey, Item] = {}
+    for entry in entries:
+        key = entry.subject or "", entry.item or ""
+        if key in items:
+            items[key].add(entry)
+        else:
+            items[key] = Item(entry)
+    return items

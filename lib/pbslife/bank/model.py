@@ -1,0 +1,129 @@
+"""The bank's records. Times are epoch seconds, and amounts are in the unit of `rules.pricing`."""
+
+from typing import NamedTuple
+
+OFF = "off"
+CHARGE_ONLY = "charge"
+ENFORCE = "enforce"
+
+BY_ACCOUNT = "account"
+BY_PROJECT = "project"
+
+DEPOSIT = "deposit"
+DEDUCTION = "deduction"
+EXPIRY = "expiry"
+CHARGE = "charge"
+REVERSAL = "reversal"
+REFUND = "refund"
+TRANSFER = "transfer"
+"""Takes a refund out again, for a deposit to another account."""
+
+
+class Settings(NamedTuple):
+    """How the bank works on one cluster."""
+
+    name: str
+    mode: str = OFF
+    account_field: str = BY_ACCOUNT
+    """Which field of a job names its account: `account` (-A) or `project` (-P)."""
+    revision: int = 0
+    """Rises with every change to the cluster's bank, charges included."""
+    settings_revision: int = 0
+    """The revision of the last change that bears on all accounts: settings, rates or server facts."""
+    deleted: bool = False
+
+
+class Account(NamedTuple):
+    cluster: str
+    key: str
+    """The name in lower case, by which it is matched and referred to."""
+    name: str
+    parent: str | None = None
+    deleted: bool = False
+    """A deleted account keeps its entries, and its usage still counts against its parent."""
+    revision: int = 0
+    """The cluster's revision when its entries, members or place in the tree last changed."""
+
+
+class Act(NamedTuple):
+    """When an admin does something, who they are, and why."""
+
+    time: int
+    author: str
+    reason: str = ""
+
+
+class Entry(NamedTuple):
+    """One line of the ledger. It is either funding, or has a `subject` and is about usage."""
+
+    cluster: str
+    account: str
+    kind: str
+    amount: int
+    """What it adds to the account, so a charge is negative."""
+    time: int
+    """When it was posted."""
+    author: str
+    reason: str
+    start: int | None = None
+    """When a deposit can be spent, or the time that was used. A deposit with no start runs from `time`."""
+    end: int | None = None
+    every: str | None = None
+    """`month`, `quarter` or `year` for a recurring deposit, by the calendar of `timezone`."""
+    timezone: str | None = None
+    deposit: int | None = None
+    """For an expiry, the id of the deposit that it ends."""
+    user: str | None = None
+    subject: str | None = None
+    """The id of the job or reservation."""
+    subject_ctime: int | None = None
+    item: str | None = None
+    """Which of the subject's runs or occurrences."""
+    step: int | None = None
+    """How many entries there were about that item before this one."""
+    terms: str | None = None
+    """For a charge, how it was priced: see `bank.charges.Terms`."""
+    id: int = 0
+
+
+class Balance(NamedTuple):
+    """An account at one moment, its descendants included: own_available = limit - usage - committed."""
+
+    account: str
+    limit: int
+    usage: int
+    committed: int
+    """What live work claims of the deposits in force."""
+    own_available: int
+    """What a job that starts now may cost. Each queued job takes its whole price from it."""
+    available: int
+    """The least `own_available` of the account and its ancestors. This is what the gate enforces."""
+    capped_by: str | None
+    """The ancestor that has less available than the account itself, if any."""
+    since: int | None
+    """Where limit and usage count from: the last time that a deposit began with no other in force."""
+    expired: bool
+    """Whether it has had a deposit, and none is in force."""
+    expires_at: int | None
+    """When the next deposit in force expires."""
+    expiring: int
+    """What is left of the deposits that expire then."""
+    changes_at: int | None
+    """When a deposit of its own next begins or ends."""
+    committed_later: int = 0
+    """What reservations claim beyond `committed`, of deposits that have not begun."""
+
+
+class Commitment(NamedTuple):
+    """The most that a job, the like subjobs of an array, or an occurrence can still cost."""
+
+    account: str
+    subject: str
+    user: str | None
+    state: str
+    number: int
+    """How many subjobs or occurrences it stands for."""
+    amount: int | None
+    """None for a job with no walltime."""
+    starts: tuple[tuple[int, int], ...] = ()
+    """The amount, divided by the times at which its use starts. Empty for what is queued."""

@@ -1,0 +1,1 @@
+"""Stores what the server writes and has: the loop, import, the watcher and enforcement."""

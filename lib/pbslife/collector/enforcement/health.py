@@ -1,0 +1,47 @@
+"""What `pbslife doctor` says about the gate."""
+
+from pbslife.bank import clusters
+from pbslife.bank.model import ENFORCE, OFF
+from pbslife.collector.enforcement import held
+from pbslife.collector.enforcement.pending import stored_serial
+from pbslife.collector.enforcement.publisher import MARKERS
+from pbslife.config import Config
+from pbslife.hook.gate import tally
+from pbslife.hook.gate.snapshot import Snapshot
+from pbslife.server.pbs_server import PbsServer
+from pbslife.store.database import Store
+
+LATE_SECONDS = 120
+
+
+def problems(server: PbsServer, config: Config, store: Store, now: int) -> list[str]:
+    cluster = config.cluster or server.cluster
+    with store.read() as connection:
+        mode = clusters.settings(connection, cluster).mode
+        serial = stored_serial(connection, cluster)
+        rows = held.holds(connection, cluster).values()
+    applied = next((name for name, marker in MARKERS.items() if (server.folder / marker).exists()), OFF)
+    found = []
+    if applied != mode:
+        found.append(f"the bank's mode is {mode}, but the hooks still have {applied}. Start the collector.")
+    if applied != OFF:
+        found += _snapshot_problems(server, applied, serial, now)
+    if unsure := [row.job_id for row in rows if row.state == held.UNSURE]:
+        found.append(f"the collector could not hold or release {len(unsure):,} jobs, such as {unsure[0]}")
+    return found
+
+
+def _snapshot_problems(server: PbsServer, mode: str, serial: int, now: int) -> list[str]:
+    folder = str(server.folder)
+    try:
+        Snapshot(folder).refresh()
+    except tally.UnavailableError as error:
+        effect = "new jobs are being held" if mode == ENFORCE else "jobs get no default account"
+        return [f"{error}, so {effect}. Start the collector."]
+    unread = [entry for entry in tally.Reader(folder).take(tally.file_names(folder)) if entry.serial > serial]
+    if unread and now - unread[0].time > LATE_SECONDS:
+        return [
+            f"the gate has let in {len(unread):,} requests that the collector has not read, the first "
+            f"{(now - unread[0].time) // 60:,} minutes ago. Start it, or no time is freed."
+        ]
+    return []

@@ -1,0 +1,48 @@
+"""Live jobs, as the bank sees them."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import Connection, func, select
+
+from pbslife.history.model import RUNNING, SUSPENDED, Job
+from pbslife.history.rows import subjobs_of
+from pbslife.rules import pricing
+from pbslife.rules.sizing import Need, Site
+from pbslife.rules.spending import account_named
+from pbslife.store.database import rows_among
+from pbslife.store.tables.history import jobs
+
+
+def live_jobs(connection: Connection, cluster: str, ids: Iterable[str]) -> dict[str, Job]:
+    found = sorted(map(Job._make, rows_among(connection, jobs.c.id, list(ids))), key=lambda job: job.ctime)
+    return {job.id: job for job in found if job.cluster == cluster and job.ended_at is None}
+
+
+def live_subjobs(connection: Connection, array: Job) -> int:
+    query = select(func.count()).select_from(jobs).where(*subjobs_of(array.cluster, array.id))
+    return connection.scalar(query.where(jobs.c.ended_at.is_(None))) or 0
+
+
+def started_subjobs(connection: Connection, array: Job) -> list[str]:
+    is_started = jobs.c.state.in_((RUNNING, SUSPENDED))
+    return list(connection.scalars(select(jobs.c.id).where(*subjobs_of(array.cluster, array.id), is_started)))
+
+
+def account_of(job: Job, field: str) -> str | None:
+    return account_named(getattr(job, field))
+
+
+def job_price(site: Site, rates: "pricing.RateTable", job: Job) -> tuple[int, Need | None]:
+    """The most that a queued job, or one subjob of an array, can cost, and what it would then take."""
+    choices = pricing.recorded_needs(
+        site,
+        queue=job.queue,
+        select=job.select,
+        place=job.place,
+        cpus=job.cpus,
+        gpus=job.gpus,
+        memory_bytes=job.memory_bytes,
+        walltime_seconds=job.walltime_seconds,
+        max_walltime_seconds=job.max_walltime_seconds,
+    )
+    return pricing.dearest(choices, rates)

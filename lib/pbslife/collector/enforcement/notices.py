@@ -1,0 +1,144 @@
+"""Events that tell when an account passes a threshold, runs out, is about to expire or has expired.
+
+Each is told once. A deposit or a new period that takes the account back below a threshold arms it again.
+"""
+
+from collections.abc import Iterator, Mapping
+from itertools import count
+from typing import NamedTuple
+
+from sqlalchemy import Connection, select
+
+from pbslife.bank import accounts
+from pbslife.bank.amounts import hours
+from pbslife.bank.model import Balance
+from pbslife.config import Config
+from pbslife.events import types
+from pbslife.events.model import Event, HookData, Json, event_id, hook_event
+from pbslife.history.progress import Progress
+from pbslife.history.recorder import record_events
+from pbslife.store.database import Store, batches, insert_rows
+from pbslife.store.tables.enforcement import gate_notices
+from pbslife.store.tables.events import events as events_table
+
+DEFAULT_THRESHOLDS = (75, 90)
+DEFAULT_WARNING_DAYS = 14
+_ALL_USED = 100
+
+
+class Told(NamedTuple):
+    """A row of gate_notices: the highest threshold passed, and the expiry that was warned of."""
+
+    percent: int = 0
+    expires_at: int | None = None
+    expired: bool = False
+
+
+_TOLD = accounts.Lookup(
+    select(gate_notices.c.account, *(gate_notices.c[name] for name in Told._fields)),
+    gate_notices.c.cluster,
+    gate_notices.c.account,
+)
+
+
+def own_event(cluster: str, kind: str, subject: str, data: HookData, progress: Progress) -> Event:
+    """An event that the collector itself has found."""
+    unique = repr((kind, subject, data)).encode()
+    event = hook_event(
+        cluster=cluster,
+        type=kind,
+        subject=subject,
+        time=progress.now,
+        position=max(progress.position, 0),  # It is far below 0 until there is a log.
+        data=data,
+        unique=unique,
+    )
+    return event._replace(live=True)
+
+
+class NoticeSettings(NamedTuple):
+    thresholds: list[int]
+    warning_seconds: int
+
+
+def notice_settings(config: Config) -> NoticeSettings:
+    section = config.file.section("bank")
+    section.allow("thresholds", "expiry_warning_days")
+    given = section.values.get("thresholds", list(DEFAULT_THRESHOLDS))
+    if not isinstance(given, list) or not all(type(one) is int and 0 < one < _ALL_USED for one in given):
+        raise section.error("thresholds", "must be a list of percentages from 1 to 99, such as [75, 90]")
+    warning_days = section.get("expiry_warning_days", DEFAULT_WARNING_DAYS)
+    if warning_days < 0:
+        raise section.error("expiry_warning_days", "must be 0 or more")
+    return NoticeSettings(sorted({*given, _ALL_USED}), warning_days * 86400)
+
+
+class Notices:
+    def __init__(self, store: Store, config: Config, cluster: str) -> None:
+        self._store, self._cluster = store, cluster
+        self._thresholds, self._warning_seconds = notice_settings(config)
+
+    def next_change(self, balance: Balance, now: int) -> int | None:
+        """When time alone will next change the balance, or what there is to tell of it."""
+        warning = balance.expires_at and balance.expires_at - self._warning_seconds
+        return min((time for time in (balance.changes_at, warning) if time and time > now), default=None)
+
+    def tell(self, balances: Mapping[str, Balance], progress: Progress) -> None:
+        due = {key: self._due(balance, progress.now) for key, balance in balances.items()}
+        with self._store.read() as connection:
+            told = {key: Told(*rest) for key, *rest in _TOLD.rows(connection, self._cluster, due)}
+        changed = {key: state for key, state in due.items() if state != told.get(key, Told())}
+        if not changed:
+            return
+        with self._store.write() as connection:
+            tree = accounts.accounts(connection, self._cluster, changed)
+            members = accounts.members(connection, self._cluster, changed)
+            events = []
+            for key, account in tree.items():
+                about = {"account": account.name, "members": members.get(key, []), **_figures(balances[key])}
+                for kind, details in self._news(told.get(key, Told()), changed[key], balances[key]):
+                    event = own_event(
+                        self._cluster, kind, account.name, HookData(details=about | details), progress
+                    )
+                    events.append(event._replace(id=self._new_id(connection, kind, details, balances[key])))
+            record_events(connection, events)
+            for keys in batches(changed):
+                own = gate_notices.c.cluster == self._cluster, gate_notices.c.account.in_(keys)
+                connection.execute(gate_notices.delete().where(*own))
+            insert_rows(
+                connection, gate_notices, [(self._cluster, key, *state) for key, state in changed.items()]
+            )
+
+    def _new_id(self, connection: Connection, kind: str, details: Json, balance: Balance) -> bytes:
+        """It derives from what is told and how often that was, so a restored store gives it again."""
+        is_about_usage = kind in (types.ACCOUNT_EXHAUSTED, types.ACCOUNT_THRESHOLD_PASSED)
+        figures = (details.get("threshold_percent"), balance.limit) if is_about_usage else balance.expires_at
+        fact = kind, balance.account, balance.since, figures
+        ids = (event_id(0, self._cluster, repr((*fact, times)).encode()) for times in count())
+        return next(one for one in ids if not connection.scalar(select(events_table.c.seq).filter_by(id=one)))
+
+    def _due(self, balance: Balance, now: int) -> Told:
+        if balance.since is None or balance.expired:
+            return Told(expired=balance.expired)
+        passed = (one for one in self._thresholds if balance.usage * _ALL_USED >= one * balance.limit)
+        is_near = balance.expires_at is not None and balance.expires_at - now <= self._warning_seconds
+        return Told(max(passed, default=0), balance.expires_at if is_near else None)
+
+    def _news(self, before: Told, after: Told, balance: Balance) -> Iterator[tuple[str, Json]]:
+        for percent in self._thresholds:
+            if before.percent < percent == after.percent == _ALL_USED:
+                yield types.ACCOUNT_EXHAUSTED, {}
+            elif before.percent < percent <= after.percent and balance.usage:
+                yield types.ACCOUNT_THRESHOLD_PASSED, {"threshold_percent": percent}
+        if after.expires_at not in (None, before.expires_at):
+            yield (
+                types.ACCOUNT_EXPIRING,
+                {"expires_at": after.expires_at, "expiring_hours": hours(balance.expiring)},
+            )
+        if after.expired and not before.expired:
+            yield types.ACCOUNT_EXPIRED, {}
+
+
+def _figures(balance: Balance) -> Json:
+    names = ("limit", "usage", "committed", "available")
+    return {f"{name}_hours": hours(getattr(balance, name)) for name in names}

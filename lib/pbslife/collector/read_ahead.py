@@ -1,0 +1,77 @@
+"""Reads and folds a large import in a second process, while the first stores what came before."""
+
+import marshal
+import multiprocessing
+import signal
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import Connection
+
+from pbslife.errors import PbslifeError
+from pbslife.events.model import Event, made
+from pbslife.history.fold import Fold, fold_ahead
+from pbslife.history.model import Job, Run
+from pbslife.sources.files import FileBatch, Input, read_batches
+
+SECOND_PROCESS_BYTES = 4 * 2**20
+
+
+def read_ahead(wanted: Input) -> Iterator[tuple[FileBatch, Fold | None]]:
+    """Each batch, with its `fold_ahead` if a second process has done that."""
+    # A pipe, such as /dev/stdin, has no size, and only this process can read it.
+    sizes = [path.stat().st_size if path.is_file() else None for path in wanted.files]
+    if None in sizes or sum(filter(None, sizes)) < SECOND_PROCESS_BYTES:
+        return ((batch, None) for batch in read_batches(wanted))
+    return _receive(wanted)
+
+
+def _receive(wanted: Input) -> Iterator[tuple[FileBatch, Fold]]:
+    context = multiprocessing.get_context("fork")
+    pipe, other_end = context.Pipe()
+    process = context.Process(target=_send, args=(wanted, other_end, pipe), daemon=True)
+    process.start()
+    other_end.close()
+    try:
+        yield from iter(partial(_next_batch, pipe), None)
+    except (EOFError, ConnectionError):
+        raise PbslifeError("the process that reads the logs has died; run the import again") from None
+    finally:
+        process.terminate()
+        process.join()
+        pipe.close()
+
+
+def _next_batch(pipe: Connection) -> tuple[FileBatch, Fold] | None:
+    pipe.send("next")
+    if not (batch := pipe.recv()):
+        return None
+    batch.events = [made(Event, row) for row in marshal.loads(pipe.recv_bytes())]
+    jobs, runs, notes, anomalies = marshal.loads(pipe.recv_bytes())
+    ahead = Fold(notes=notes, anomalies=anomalies)
+    ahead.rows.jobs.extend([made(Job, row) for row in jobs])
+    ahead.rows.runs.extend([made(Run, row) for row in runs])
+    return batch, ahead
+
+
+def _send(wanted: Input, pipe: Connection, inherited: Connection) -> None:
+    inherited.close()  # Or this process would not notice if the first were killed.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with suppress(EOFError, ConnectionError):
+        for batch in read_batches(wanted):
+            _send_batch(batch, pipe)
+        pipe.recv()
+        pipe.send(None)
+
+
+def _send_batch(batch: FileBatch, pipe: Connection) -> None:
+    events, batch.events = batch.events, []
+    # marshal takes only plain tuples, and a third of pickle's time.
+    packed = marshal.dumps(list(map(tuple, events)), 2)
+    # Folding until the next batch is asked for shares the work evenly.
+    ahead = fold_ahead(events, pipe.poll)
+    pipe.recv()
+    pipe.send(batch)
+    pipe.send_bytes(packed)
+    tables = [list(map(tuple, rows)) for rows in (ahead.rows.jobs, ahead.rows.runs)]
+    pipe.send_bytes(marshal.dumps((*tables, ahead.notes, ahead.anomalies), 2))

@@ -1,0 +1,99 @@
+"""Tells which records an import must leave to a collector.
+
+Only the collector has the hooks' events, which say who asked for what, and only what it stores goes to
+subscribers and settles the gate's tally. A record that an import stored first would miss all of that.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC
+
+from sqlalchemy import Connection
+
+from pbslife.collector.log_start import day_of, first_hooks_day, last_collected_day, log_start
+from pbslife.collector.safeguard import has_mark
+from pbslife.config import Config
+from pbslife.events.model import Event, hook_position, position_day
+from pbslife.server.pbs_server import PbsServer
+from pbslife.sources.follower import log_sizes
+from pbslife.store import log_files
+from pbslife.store.clusters import GIVEN_UP, ClusterStatus
+from pbslife.store.marks import stored_mark
+
+PositionTest = Callable[[int], bool]
+
+
+def uncollected(
+    connection: Connection,
+    config: Config,
+    statuses: list[ClusterStatus],
+    events: list[Event],
+    server: PbsServer | None,
+    now: int,
+) -> list[Event]:
+    """Those of `events` that a collector will still read. `server` is this machine's, if it has one."""
+    tests = {
+        status.name: test for status in statuses if (test := _test(connection, config, status, server, now))
+    }
+    if not tests:
+        return []
+    return [event for event in events if event.cluster in tests and tests[event.cluster](event.position)]
+
+
+def _test(
+    connection: Connection, config: Config, status: ClusterStatus, server: PbsServer | None, now: int
+) -> PositionTest | None:
+    """None if the cluster has no collector, or is retired."""
+    is_collected = bool(status.log_cursor) and status.seen_at is not None
+    if server and server.cluster == status.server:
+        with suppress(PermissionError, FileNotFoundError):
+            if is_collected or _is_about_to_start(connection, config, status, server):
+                return _by_files(connection, config, status, server, now)
+    if status.log_cursor and status.seen_at is not None:
+        return _by_store(connection, config, status.name, status.log_cursor, status.seen_at)
+    return None
+
+
+def _is_about_to_start(
+    connection: Connection, config: Config, status: ClusterStatus, server: PbsServer
+) -> bool:
+    """Whether the hooks have run, and their events wait for the first collector of this store."""
+    if (
+        status.log_cursor
+        or status.spool_cursor == GIVEN_UP
+        or status.name != (config.cluster or server.cluster)
+    ):
+        return False
+    if has_mark(server.folder) and not stored_mark(connection, status.name).commits:
+        return False  # The server's collector writes to another store.
+    return first_hooks_day(server, status.name) is not None
+
+
+def _by_files(
+    connection: Connection, config: Config, status: ClusterStatus, server: PbsServer, now: int
+) -> PositionTest:
+    read = log_files.bytes_read(connection, status.name)
+    read = read or log_start(connection, server, status, config.zone, now)[1]
+    unfinished = {day for day, size in log_sizes(server.accounting).items() if size != read.get(day, 0)}
+    return lambda position: position_day(position) in unfinished and _is_unread(position, read)
+
+
+def _by_store(
+    connection: Connection, config: Config, cluster: str, cursor: str, seen_at: int
+) -> PositionTest:
+    """With no view of the server's files, one is known to be gone only once the collector has passed it."""
+    last_day, count = map(int, cursor.split(":"))
+    stored, today = log_files.bytes_read(connection, cluster), day_of(seen_at, config.zone)
+    read = {last_day: count} | stored
+    if not last_day:
+        # The server had no log yet, so older records can only be in an archive. Two days allow for any zone.
+        last_day = day_of(seen_at - 2 * 86400, UTC)
+    elif last_day > today:
+        # A later-dated file was read last. A collector of schema 0001 has read nothing since it met that.
+        last_day = today if stored else last_collected_day(connection, cluster, today) or today
+    return lambda position: position_day(position) >= last_day and _is_unread(position, read)
+
+
+def _is_unread(position: int, read: dict[int, int]) -> bool:
+    day = position_day(position)
+    return day not in read or position > hook_position(day, read[day])

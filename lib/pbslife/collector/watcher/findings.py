@@ -1,0 +1,47 @@
+"""A difference between the server and the history, and its way into the stream.
+
+Findings are appended to the hooks' spool. So the collector stores, charges and delivers them like any other
+event, and after a restore they come back with the same ids.
+"""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from pbslife.hook import spool
+from pbslife.server.pbs_server import PbsServer
+
+
+class Finding(NamedTuple):
+    type: str
+    subject: str
+    attributes: Mapping[str, str]
+    """What the server shows, by PBS's names. `ctime` tells which use of the id is meant."""
+    details: Mapping[str, Any] = {}
+    lacks_record: bool = False
+    """Whether PBS writes a record of this, which should therefore have been read."""
+
+
+class LogMark(NamedTuple):
+    """How long one of PBS's daily logs was at some moment."""
+
+    day: int
+    size: int
+
+
+def spool_findings(server: PbsServer, findings: Iterable[Finding], time: int, accounting: LogMark) -> None:
+    """`time` and `accounting` are from before the server was asked."""
+    server.spool.mkdir(mode=0o700, exist_ok=True)
+    for finding in findings:
+        record = {
+            "v": spool.VERSION,
+            "id": os.urandom(10).hex(),
+            "event": finding.type,
+            "time": time,
+            "day": accounting.day,
+            "size": accounting.size,
+            "subject": finding.subject,
+            "attributes": dict(finding.attributes),
+            "details": dict(finding.details),
+        }
+        spool.append(str(server.folder), spool.line_of(record))

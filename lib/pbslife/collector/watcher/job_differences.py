@@ -1,0 +1,198 @@
+"""Compares the jobs of a survey with the history's. It changes nothing."""
+
+from collections.abc import Container, Iterable, Iterator, Mapping
+from itertools import chain
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from pbslife.collector.watcher.findings import Finding
+from pbslife.collector.watcher.survey import Survey
+from pbslife.events import data, types
+from pbslife.events.model import Json
+from pbslife.events.values import index_ranges
+from pbslife.history import arrays, model
+from pbslife.history.model import Job
+from pbslife.history.rows import subjobs_of
+from pbslife.server.session import Attributes
+from pbslife.store.database import batches, rows_among
+from pbslife.store.tables.history import jobs, runs
+
+_COLUMNS = {
+    "queue": "queue",
+    "reserve_ID": "reservation_id",
+    "euser": "user",
+    "Account_Name": "account",
+    "project": "project",
+    "Resource_List.ncpus": "cpus",
+    "Resource_List.ngpus": "gpus",
+    "Resource_List.mem": "memory_bytes",
+    "Resource_List.max_walltime": "max_walltime_seconds",
+    "Resource_List.walltime": "walltime_seconds",
+}
+"""The attributes that bear on who pays and how much, and the history's names for them."""
+_WHILE_ON_NODES = ("queue", "reserve_ID", "Resource_List.walltime")
+_NOT_FOR_EVENTS = ("job_state", "substate", "mtime", "stime", "run_count", "schedselect", "resources_used")
+_STATES = {"Q": model.QUEUED, "H": model.QUEUED, "W": model.QUEUED}
+_STATES |= {"S": model.SUSPENDED, "U": model.SUSPENDED}
+_SUBSTATE_RUNNING = "42"
+
+
+class LiveJob(NamedTuple):
+    id: str
+    ctime: int
+    state: str
+    queue: str | None
+    array_id: str | None
+
+
+def state_shown(job: Attributes) -> str | None:
+    """None while it is starting, exiting or in transit, when its record may be written or still to come."""
+    if job["job_state"] == "R" and job.get("substate") == _SUBSTATE_RUNNING:
+        return model.RUNNING
+    return _STATES.get(job["job_state"])
+
+
+def is_decided(survey: Survey, job_id: str) -> bool:
+    """Whether one comparison is enough for the job as the survey shows it."""
+    job = survey.jobs[job_id]
+    return survey.is_settled(job) and ("[]" in job_id or state_shown(job) is not None)
+
+
+class JobDifferences:
+    """`watched_since` is when the server was first watched."""
+
+    def __init__(self, connection: Connection, cluster: str, survey: Survey, watched_since: int) -> None:
+        self._connection, self._cluster = connection, cluster
+        self._survey, self._watched_since = survey, watched_since
+        self._reservations = {one["queue"]: key for key, one in survey.reservations.items() if "queue" in one}
+        self._live = (jobs.c.cluster == cluster, jobs.c.ended_at.is_(None))
+        self._columns = [jobs.c[name] for name in LiveJob._fields]
+        is_listed_by_pbs = jobs.c.array_id.is_(None) | (jobs.c.state != model.QUEUED)
+        query = select(*self._columns).where(*self._live, is_listed_by_pbs)
+        self.live = list(map(LiveJob._make, connection.execute(query)))
+        """Without the queued subjobs."""
+
+    def shown_otherwise(self) -> Iterator[Finding]:
+        """For the jobs that the server shows, and the history lacks or has otherwise."""
+        for ids in batches(self._survey.jobs):
+            rows = [Job._make(row) for row in rows_among(self._connection, jobs.c.id, ids)]
+            own = (row for row in sorted(rows, key=lambda row: row.ctime) if row.cluster == self._cluster)
+            latest = {row.id: row for row in own}
+            for job_id in ids:
+                if finding := self._compare(job_id, latest.get(job_id)):
+                    yield finding
+
+    def _compare(self, job_id: str, row: Job | None) -> Finding | None:
+        shown = self._survey.jobs[job_id]
+        is_array, is_subjob = "[]" in job_id, arrays.array_of(job_id) is not None
+        state = None if is_array else state_shown(shown)
+        if shown["job_state"] == "T" or not (is_array or state):
+            return None
+        attributes = {name: text for name, text in shown.items() if not name.startswith(_NOT_FOR_EVENTS)}
+        # After qorder, the job's own reserve_ID names the reservation that it was in before.
+        if reservation := self._reservations.get(shown["queue"]):
+            attributes["reserve_ID"] = reservation
+        details: Json = {"state": state} if state else {}
+        if state in (model.RUNNING, model.SUSPENDED) and "stime" in shown:
+            details["start"] = int(shown["stime"])
+        is_recent = int(shown["ctime"]) > self._watched_since
+        if row is None or not (is_subjob or row.ctime == int(shown["ctime"])):
+            return Finding(types.JOB_FOUND, job_id, attributes, details, lacks_record=is_recent)
+        has_other_state = state not in (None, row.state)
+        if has_other_state and not self._survey.is_settled(shown):
+            return None
+        # A new select statement leaves behind the totals that it no longer names. They mean nothing.
+        unused = {
+            data.RESOURCE + name
+            for name in ("ngpus", "mem")
+            if f"{name}=" not in shown.get("schedselect", "")
+        }
+        names = (
+            ["reserve_ID"]
+            if is_subjob
+            else _WHILE_ON_NODES
+            if "start" in details
+            else _COLUMNS.keys() - unused
+        )
+        changes = _changes(row, attributes, sorted(names))
+        if "start" in details and self._has_repeated_start(row, shown):
+            changes["run_count"] = {"old": row.runs, "new": int(shown["run_count"]), "unset": False}
+        if has_other_state:
+            changes["state"] = {"old": row.state, "new": state, "unset": False}
+        if changes or (is_array and self._lacks_subjobs(row, shown)):
+            details |= {"changes": changes} if changes else {}
+            return Finding(types.JOB_CHANGED, job_id, attributes, details, has_other_state and is_recent)
+        return None
+
+    def _has_repeated_start(self, row: Job, shown: Attributes) -> bool:
+        """After a long stop, the server repeats a start record so late that it reads as a new run."""
+        if not 0 < int(shown.get("run_count", 0)) < row.runs:
+            return False
+        own = select(runs.c.outcome).filter_by(cluster=row.cluster, job_id=row.id, job_ctime=row.ctime)
+        return list(self._connection.scalars(own.order_by(runs.c.number)))[-2:-1] == [model.LOST]
+
+    def _lacks_subjobs(self, row: Job, shown: Attributes) -> bool:
+        """The history knows an array's indices only from its own records, which may be in an older log."""
+        if (row.subjobs or 0) >= len(_indices(shown.get("array_indices_submitted"))):
+            return False
+        known = self._connection.scalars(select(jobs.c.array_index).where(*subjobs_of(self._cluster, row.id)))
+        return bool(_indices(shown.get("array_indices_remaining")) - set(known))
+
+    def gone(self, ended_arrays: Container[str]) -> Iterator[LiveJob]:
+        """The live jobs that the server does not have. An array stands for its queued subjobs.
+
+        `ended_arrays` were reported gone before, so what is still live of them is reported by itself.
+        """
+        states, changed = self._survey.states, self._survey.jobs
+        for job in self.live:
+            if job.array_id:
+                # One that is back in its array's queue is not listed either. The array will show that.
+                if job.id not in states and job.array_id not in states:
+                    yield job
+            elif job.id in changed and int(changed[job.id]["ctime"]) != job.ctime:
+                yield job  # Its id is another job's by now.
+            elif job.id not in states:
+                yield from self._live_subjobs(job.id) if job.id in ended_arrays else [job]
+
+    def misplaced_subjobs(self) -> Iterator[tuple[LiveJob, bool]]:
+        """The subjobs on no node that the history has otherwise, each with whether it is queued or gone.
+
+        PBS writes no record when a range of queued ones is deleted, or when qrerun brings finished ones back.
+        """
+        states = self._survey.states
+        left_nodes = {job.array_id for job in self.live if job.array_id and job.id not in states}
+        for array_id, shown in self._survey.jobs.items():
+            # A subjob that has failed to start too often is in no list, and PBS then holds its array.
+            if "[]" not in array_id or ("stime" in shown and "s" in self._survey.holds.get(array_id, "")):
+                continue
+            queued = _indices(shown.get("array_indices_remaining"))
+            family = (*subjobs_of(self._cluster, array_id), jobs.c.ctime == int(shown["ctime"]))
+            sums = select(func.count(), func.coalesce(func.sum(jobs.c.array_index), 0)).where(*family)
+            known = self._connection.execute(sums.where(jobs.c.state == model.QUEUED)).one()
+            if tuple(known) == (len(queued), sum(queued)) and array_id not in left_nodes:
+                continue
+            for index, *row in self._connection.execute(
+                select(jobs.c.array_index, *self._columns).where(*family)
+            ):
+                job, is_queued = LiveJob._make(row), index in queued
+                agrees = job.state == model.QUEUED if is_queued else job.state not in model.LIVE_STATES
+                if not agrees and job.id not in states:
+                    yield job, is_queued
+
+    def _live_subjobs(self, array_id: str) -> list[LiveJob]:
+        query = select(*self._columns).where(*subjobs_of(self._cluster, array_id), jobs.c.ended_at.is_(None))
+        return list(map(LiveJob._make, self._connection.execute(query)))
+
+
+def _changes(row: Job, shown: Mapping[str, str], names: Iterable[str]) -> Json:
+    changes = {}
+    for name in names:
+        old, new = getattr(row, _COLUMNS[name]), data.attribute_value(name, shown.get(name))
+        if (old or None) != (new or None):
+            changes[name] = {"old": old, "new": new, "unset": new is None}
+    return changes
+
+
+def _indices(text: str | None) -> set[int]:
+    return set(chain.from_iterable(index_ranges(text or "") or ()))

@@ -1,0 +1,144 @@
+"""Runs one thread for each subscriber inside the collector, so that a slow one delays nobody else."""
+
+import logging
+import threading
+import time
+from typing import Self
+
+from sqlalchemy.exc import DBAPIError
+
+from pbslife.config import Config
+from pbslife.delivery.webhooks.endpoint import Endpoint
+from pbslife.delivery.webhooks.sender import Sender
+from pbslife.delivery.webhooks.sender_lock import try_turn
+from pbslife.delivery.webhooks.subscribers import Subscriber, configured_subscribers
+from pbslife.delivery.webhooks.subscriptions import Subscription, find_subscription, subscribe
+from pbslife.errors import PbslifeError
+from pbslife.http_client import origin
+from pbslife.store.database import Store
+from pbslife.store.errors import store_error
+
+POLL_SECONDS = 0.25
+"""How soon an idle sender sees what another collector stored."""
+TURN_SECONDS = 1.0
+STOP_SECONDS = 3.0
+DRAIN_SECONDS = 60.0
+
+log = logging.getLogger(__name__)
+
+
+def subscription_of(subscriber: Subscriber) -> Subscription:
+    return Subscription(
+        subscriber.name, origin(subscriber.url), " ".join(subscriber.types), subscriber.cluster
+    )
+
+
+class Dispatcher:
+    """A context manager. A new subscriber gets what is stored after it is first entered."""
+
+    def __init__(self, store: Store, config: Config) -> None:
+        self._store = store
+        self._workers = [_Worker(store, subscriber) for subscriber in configured_subscribers(config)]
+
+    def __enter__(self) -> Self:
+        if self._workers:
+            with self._store.write() as connection:
+                for worker in self._workers:
+                    subscribe(connection, worker.configured)
+        for worker in self._workers:
+            worker.start()
+        return self
+
+    def wake(self) -> None:
+        """Say that there are new events. It never waits."""
+        for worker in self._workers:
+            worker.woken.set()
+
+    def drain(self, timeout_seconds: float = DRAIN_SECONDS) -> None:
+        """Wait until each subscriber has all that is stored, or is failing, or is another collector's."""
+        deadline = time.monotonic() + timeout_seconds
+        for rested in [worker.next_rest() for worker in self._workers]:
+            rested.wait(deadline - time.monotonic())
+
+    def __exit__(self, *_: object) -> None:
+        for worker in self._workers:
+            worker.stopping.set()
+        self.wake()
+        deadline = time.monotonic() + STOP_SECONDS
+        for worker in self._workers:
+            worker.join(deadline - time.monotonic())
+        for worker in self._workers:
+            worker.endpoint.client.cut()
+            worker.join(POLL_SECONDS)
+
+
+class _Worker(threading.Thread):
+    def __init__(self, store: Store, subscriber: Subscriber) -> None:
+        super().__init__(name=f"webhook-{subscriber.name}", daemon=True)
+        self._store = store
+        self._batch_size = subscriber.batch_size or 1
+        self._complaint: str | None = None
+        self._watchers: list[threading.Event] = []
+        self.configured = subscription_of(subscriber)
+        self.endpoint = Endpoint(subscriber)
+        self.woken = threading.Event()
+        self.stopping = threading.Event()
+
+    def next_rest(self) -> threading.Event:
+        """An event that is set once a look begun after this call has found nothing to do."""
+        rested = threading.Event()
+        self._watchers.append(rested)
+        self.woken.set()
+        return rested
+
+    def run(self) -> None:
+        while not self.stopping.is_set():
+            try:
+                self._take_turn()
+            except (PbslifeError, OSError) as error:
+                self._complain(str(error))
+            except DBAPIError as error:
+                self._complain(str(store_error(self._store.location, error.orig or error)))
+            except Exception as error:
+                # The position is safe in the store, so the thread must live to try again.
+                self._complain(f"internal error ({type(error).__name__})", with_traceback=True)
+            self._release(len(self._watchers))
+            self.stopping.wait(TURN_SECONDS)
+        self.endpoint.client.close()
+
+    def _take_turn(self) -> None:
+        with try_turn(self._store, self.configured.name) as confirm:
+            if confirm is None:
+                self._compare_with_holder()
+                return
+            sender = Sender(self._store, self.configured, self.endpoint, self._batch_size, confirm)
+            while not self.stopping.is_set():
+                self.woken.clear()
+                watching = len(self._watchers)
+                is_busy = sender.step()
+                self._complaint = None
+                if not is_busy:
+                    if watching:
+                        sender.save()
+                        self._release(watching)
+                    self.woken.wait(POLL_SECONDS)
+            sender.save()
+
+    def _release(self, count: int) -> None:
+        for _ in range(count):
+            self._watchers.pop(0).set()
+
+    def _compare_with_holder(self) -> None:
+        ours = self.configured
+        with self._store.read() as connection:
+            theirs = find_subscription(connection, ours.name) or ours
+        if (theirs.destination, theirs.types, theirs.cluster) != (ours.destination, ours.types, ours.cluster):
+            self._complain(
+                "another collector sends under this name with other settings, so ours are not in use; "
+                "make them the same, or rename one"
+            )
+
+    def _complain(self, message: str, with_traceback: bool = False) -> None:
+        if message != self._complaint:
+            log.error("webhook %s: %s", self.configured.name, message, exc_info=with_traceback)
+        self._complaint = message

@@ -1,0 +1,95 @@
+"""One request before the gate, with what is needed to judge it and to count it."""
+
+from pbslife.hook.gate.snapshot import NEVER
+from pbslife.hook.request import DAEMONS
+from pbslife.rules import spending
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from pbslife.hook.gate.snapshot import Account, Snapshot, Standing
+    from pbslife.hook.request import Request
+
+RESOURCE = "Resource_List."
+
+
+class Case:
+    def __init__(self, request: "Request", snapshot: "Snapshot") -> None:
+        self.request, self.snapshot = request, snapshot
+        self.site, self.rates = snapshot.site, snapshot.rates
+        self.is_by_stranger = False
+        """Whether PBS will refuse the request, as far as the gate can tell. It may then add no cost."""
+
+    @property
+    def is_by_manager(self) -> bool:
+        """Whether PBS lets the requestor change anyone's job or reservation."""
+        from pbslife.hook.gate import access
+
+        user, host = self.request.submitter, self.request.requestor_host
+        return user == "root" or user in DAEMONS or access.is_manager(self.site.server, user, host)
+
+    def is_trusted_by(self, user: str) -> bool:
+        """Whether the requestor is that user, a manager, or someone whom the user's .rhosts names."""
+        if self.request.submitter == user:
+            return True
+        # A plain qsub never gets here.
+        from pbslife.hook.gate import access
+
+        return self.is_by_manager or access.trusts(user, self.request.submitter)
+
+    def may_change_job(self, job: "Mapping[str, str]") -> bool:
+        owner = owner_of(job)
+        if self.request.requestor == owner or self.is_by_manager:
+            return True
+        # With flatuid, PBS does not look at .rhosts for this.
+        return not self.request.pbs.server().flatuid and self.is_trusted_by(owner)
+
+    def may_see(self, account: "Account") -> bool:
+        return account.has_member(self.request.submitter) or self.is_by_manager
+
+    def refuse_stranger(self) -> None:
+        """Call it before any look at a balance: even a yes or a no would let a stranger find the figure."""
+        if self.is_by_stranger:
+            raise spending.RefusedError(
+                "Unauthorized Request: this would spend another user's hours. Ask that user or a manager."
+            )
+
+    def line(self, name: "str | None", user: str, option: "str | None" = None) -> "list[Standing]":
+        self.refuse_stranger()
+        return spending.member_line(self.snapshot, name, user, self.request.time, option)
+
+    def count(
+        self,
+        line: "list[Standing]",
+        kind: str,
+        user: str,
+        amount: int,
+        total: int,
+        subject: "str | None",
+        *,
+        starts: "str | None" = None,
+    ) -> None:
+        """Put the request on the tally. This is the last step, after which nothing refuses it."""
+        request = self.request
+        # The clock keeps serials rising even if the tally's files were lost.
+        at_least, keys = int(request.time * 1e6), []
+        for one in line:
+            at_least = max(at_least, one.account.serial + 1)
+            keys.append(one.account.key)
+        place = f"{int(request.time)}\t{request.day}\t{request.size}"
+        rest = f"{min(total, NEVER)}\t{place}\t{kind}\t{user}\t{subject or ''}"
+        self.snapshot.tally.append(at_least, max(amount, 0), rest, keys, starts)
+
+
+def resources_of(attributes: "Mapping[str, str]") -> "dict[str, str]":
+    return {name[len(RESOURCE) :]: text for name, text in attributes.items() if name.startswith(RESOURCE)}
+
+
+def owner_of(attributes: "Mapping[str, str]") -> str:
+    return (attributes.get("Job_Owner") or attributes.get("Reserve_Owner", "")).partition("@")[0]
+
+
+def user_of(attributes: "Mapping[str, str]") -> str:
+    """Whom a job runs as. The records name this user, who must be a member of the account."""
+    return attributes.get("euser") or owner_of(attributes)

@@ -1,0 +1,111 @@
+"""Who may spend from an account, and how much. The gate and the collector decide by these same rules."""
+
+from pbslife.rules.pricing import UNITS_PER_HOUR
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pbslife.hook.gate.snapshot import Account, Snapshot, Standing
+    from pbslife.rules.sizing import Need
+
+NO_PROJECT = "_pbs_project_default"
+HOLD_COMMENT = "Held by the allocation bank"
+"""Begins the comment of each job that the bank holds."""
+HOLD_VARIABLE = "PBSLIFE_HELD"
+"""Set in a job that the gate holds, since qhold overwrites a comment and a server restart clears it."""
+SMALLER_JOB = "Lower walltime or ncpus"
+
+_OPTIONS = {"Account_Name": "-A NAME", "project": "-P NAME"}
+_LONGEST_NAME_SHOWN = 64
+
+
+class RefusedError(Exception):
+    """Its message, for the user, gives the numbers and the next step."""
+
+
+class ShortfallError(RefusedError):
+    """Its message has a balance, which is for the members of `account` alone."""
+
+    def __init__(self, message: str, account: "Account") -> None:
+        super().__init__(message)
+        self.account = account
+
+    def without_figures(self) -> str:
+        return f"{self.account.name} does not cover this request. Ask for less, or ask one of its members."
+
+
+def account_named(text: "str | None") -> "str | None":
+    return None if not text or text == NO_PROJECT else text
+
+
+def member_line(
+    snapshot: "Snapshot", name: "str | None", user: str, now: float, option: "str | None" = None
+) -> "list[Standing]":
+    """The account and its ancestors, if the user may use it. No refusal shows a stranger any figure."""
+    line = snapshot.line(name or "", now)
+    if line and line[0].account.has_member(user):
+        return line
+    option = option or _OPTIONS[snapshot.attribute]
+    advice = f"name one of yours with {option}; `sbank balance statement` lists them."
+    if name is None:
+        raise RefusedError(f"{user} has no default account. Ask an administrator for one, or {advice}")
+    if not line:
+        shown = "".join(filter(str.isprintable, name[:_LONGEST_NAME_SHOWN]))
+        raise RefusedError(f"there is no account '{shown}'. Check the spelling, or {advice}")
+    raise RefusedError(f"{user} is not a member of {line[0].account.name}. Ask to be added, or {advice}")
+
+
+def check_bounded(need: "Need") -> None:
+    if not need.walltime_seconds:
+        option = "max_walltime" if need.shrinks else "walltime"
+        raise RefusedError(
+            f"this job has no {option}, so nothing bounds its cost. Give it one with -l {option}=HH:MM:SS."
+        )
+
+
+def check_job(line: "list[Standing]", need: "Need", price: int, number: int) -> None:
+    """A new job, or an array of `number` subjobs that each have that need and price."""
+    check_bounded(need)
+    for one in line:
+        if one.is_expired or one.available < price * number:
+            check_funds(line, price * number, f"this job needs {{}} ({need_text(need, number)})", SMALLER_JOB)
+
+
+def check_funds(line: "list[Standing]", amount: int, wanted: str, advice: str, when: str = "") -> None:
+    """`wanted` says what needs the amount, with `{}` for its hours. `when` is the date of the figures."""
+    name = line[0].account.name
+    for one in line:
+        if one.is_expired:
+            whose = name if one is line[0] else f"{one.account.name}, which {name} is part of,"
+            raise RefusedError(
+                f"the allocation of {whose} has expired. Ask for a new one, or use another account."
+            )
+    least = min(line, key=lambda one: one.available)
+    if amount > max(least.available, 0):
+        cap = "" if least is line[0] else f" within the limit of {least.account.name}"
+        # Rounded apart, so that what is needed never looks as if it were available.
+        available, needed = hours_text(least.available), hours_text(-amount).lstrip("-")
+        raise ShortfallError(
+            f"{name} has {available} CPU hours available{when}{cap}; {wanted.format(needed)}. "
+            f"{advice}, or ask for a deposit.",
+            line[0].account,
+        )
+
+
+def hours_text(amount: int) -> str:
+    """Rounded down to hundredths."""
+    hundredths = amount * 100 // UNITS_PER_HOUR
+    whole, rest = divmod(abs(hundredths), 100)
+    return "-" * (hundredths < 0) + f"{whole:,}.{rest:02}".rstrip("0").rstrip(".")
+
+
+def need_text(need: "Need", number: int = 1, noun: str = "subjobs") -> str:
+    """Such as `10 subjobs of 8 cpus and 1 gpu for 20:00:00`."""
+    seconds = need.walltime_seconds or 0
+    size = _counted(need.cpus, "cpu") + (" and " + _counted(need.gpus, "gpu") if need.gpus else "")
+    each = f"{size} for {seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    each += " on whole nodes" if need.is_whole else ""
+    return each if number == 1 else f"{number:,} {noun} of {each}"
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)

@@ -1,1 +1,0 @@
-"""What runs all the time: the collector and the HTTP API."""

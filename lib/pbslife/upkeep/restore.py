@@ -1,0 +1,214 @@
+"""Puts a backup in the store's place.
+
+A copy of the backup is checked, upgraded and made ready first. The store is touched last and in one step,
+so a restore that fails or is interrupted changes nothing.
+"""
+
+import shutil
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from pbslife.bank.clusters import all_settings
+from pbslife.bank.earlier_terms import keep_terms
+from pbslife.bank.model import CHARGE
+from pbslife.bank.settlement import outdated_terms
+from pbslife.collector.lock import collector_lock
+from pbslife.collector.safeguard import PUT_BACK, is_put_back_by_hand, kept_mark
+from pbslife.config import Config
+from pbslife.errors import PbslifeError
+from pbslife.server.pbs_server import PbsServer
+from pbslife.store import replacement, restores, revocations, schema
+from pbslife.store.copy import copy_store
+from pbslife.store.database import Database, Store, sqlite_path
+from pbslife.store.errors import StoreDamagedError, StoreFailedError
+from pbslife.store.heartbeats import heartbeats, running_collector
+from pbslife.store.integrity import verify
+from pbslife.store.marks import Mark, is_mixture
+from pbslife.store.stream import last_seq
+from pbslife.store.tables.bank import bank_entries
+from pbslife.store.tables.events import events, problems
+from pbslife.store.tables.service import tokens
+from pbslife.upkeep.lost_acts import LostActs, lost_acts
+from pbslife.upkeep.own_store import hand_to_collector
+from pbslife.upkeep.unspooled import carry_unspooled
+from pbslife.upkeep.upgrade import open_store
+
+_FIRST_EVENT = select(events.c.seq, events.c.id).order_by(events.c.seq).limit(1)
+_STOP = "is running. Stop it, restore, and start it again; nothing is changed"
+
+
+class Restored(NamedTuple):
+    location: str
+    events: int
+    kept_as: str | None
+    lost: LostActs | None
+    """What must be entered again. None if the replaced store was missing, unreadable or not whole."""
+
+
+class _Salvage(NamedTuple):
+    last_seq: int = 0
+    lost: LostActs | None = None
+
+    @property
+    def is_sequel(self) -> bool:
+        """Whether the replaced store has all that has happened since the backup."""
+        return self.lost is not None
+
+
+def restore_store(config: Config, server: PbsServer | None, backup: str, now: int) -> Restored:
+    """`server` is this host's, if it has one."""
+    location, path = config.store_location, sqlite_path(config.store_location)
+    folder = server.folder if server and server.folder.is_dir() else None
+    own_cluster = (config.cluster or server.cluster) if server and folder else None
+    if backup == location or (path and path.exists() and _is_same_file(path, sqlite_path(backup))):
+        raise PbslifeError("the backup is the store itself; name a copy of it")
+    with ExitStack() as stack:
+        if folder:
+            stack.enter_context(collector_lock(folder, f"the collector {_STOP}"))
+        if running := running_collector(lambda: _other_heartbeats(location, own_cluster)):
+            raise PbslifeError(f"the collector of {running} {_STOP}")
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        beside = path.resolve().parent if path else None
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="restoring-", dir=beside))
+        staged = Path(scratch, "backup.db")
+        with _checked_copy(backup, staged) as new, new.write() as connection:
+            count, backup_seq = restores.count_events(connection), last_seq(connection)
+            kept = kept_mark(folder, own_cluster) if folder and own_cluster else None
+            salvage = _salvage(location, connection, config, kept, now)
+            if folder and own_cluster:
+                hand_to_collector(connection, folder, own_cluster, salvage.last_seq, now)
+            else:
+                restores.note_restore(connection, last_seq(connection), salvage.last_seq, now)
+            if server and own_cluster and salvage.is_sequel:
+                # A store that cannot be read to its end leaves the gap open, and the collector reports it.
+                with (
+                    suppress(StoreFailedError),
+                    Database(location) as present,
+                    present.read() as old,
+                    connection.begin_nested(),
+                ):
+                    carry_unspooled(old, connection, config, server.spool, own_cluster, backup_seq)
+            for place in filter(None, (folder, revocations.folder_beside(path))):
+                revocations.revoke_again(connection, revocations.read_list(place / revocations.FILE))
+        label = time.strftime("replaced-%Y%m%d-%H%M%S", time.localtime(now))
+        if path:
+            return Restored(str(path), count, replacement.replace_file(path, staged, label), salvage.lost)
+        with Database(location) as present, Database(staged) as ready:
+            kept_as = replacement.replace_tables(present, ready, label)
+        return Restored(present.location, count, kept_as, salvage.lost)
+
+
+def _is_same_file(path: Path, other: Path | None) -> bool:
+    return other is not None and other.exists() and path.samefile(other)
+
+
+def _other_heartbeats(location: str, own_cluster: str | None) -> dict[str, int]:
+    if _exists(location):
+        with suppress(StoreFailedError), Database(location) as present, present.read() as connection:
+            return {name: at for name, at in heartbeats(connection).items() if name != own_cluster}
+    return {}
+
+
+def _exists(location: str) -> bool:
+    path = sqlite_path(location)
+    return path is None or path.exists()
+
+
+def _checked_copy(backup: str, staged: Path) -> Store:
+    path = sqlite_path(backup)
+    try:
+        if path is None:
+            with open_store(backup) as source:
+                copy_store(source, str(staged))
+        else:
+            _copy_file(path, staged)
+        with ExitStack() as stack:
+            store = stack.enter_context(open_store(staged))
+            verify(store)
+            _refuse_empty(store)
+            stack.pop_all()
+        return store
+    except StoreDamagedError as error:
+        raise PbslifeError(
+            f"the backup is damaged: {error.fault}. Try an earlier one; nothing is changed."
+        ) from None
+    except PbslifeError as error:
+        raise PbslifeError(f"{str(error).replace(str(staged), str(path))}; nothing is changed") from None
+
+
+def _refuse_empty(backup: Store) -> None:
+    with backup.read() as connection:
+        if not (connection.execute(_FIRST_EVENT).first() or all_settings(connection)):
+            raise PbslifeError("the backup has no events and no bank. Try an earlier one")
+
+
+def _copy_file(path: Path, staged: Path) -> None:
+    if not path.is_file():
+        raise PbslifeError(f"there is no backup at {path}")
+    with path.open("rb") as file:
+        if file.read(15) != b"SQLite format 3":
+            raise PbslifeError(
+                f"{path} is not a file from `pbslife store copy`. If it is from pg_dump, load it into a new "
+                "database, and give that one's URL"
+            )
+    for suffix in ("", "-wal"):
+        if (part := Path(f"{path}{suffix}")).exists():
+            Path(f"{staged}{suffix}").touch(mode=0o600)
+            shutil.copyfile(part, f"{staged}{suffix}")
+
+
+def _salvage(location: str, new: Connection, config: Config, kept: Mark | None, now: int) -> _Salvage:
+    """Take from the store that is to be replaced what is safe to take, as far as it can be read."""
+    found = _Salvage()
+    if _exists(location):
+        with suppress(StoreFailedError), Database(location) as present, present.read() as old:
+            if schema.stored_revision(old) is None:
+                return found
+            _carry_tokens(old, new)
+            found = found._replace(last_seq=old.scalar(select(func.max(events.c.seq))) or 0)
+            if not _is_sequel(old, new, kept):
+                return found
+            _carry_terms(old, new, now)
+            lost = lost_acts(old, new, config.zone)
+            imported = select(func.count()).where(events.c.seq > last_seq(new), events.c.live.is_(False))
+            if count := old.scalar(imported):
+                lost.before_collecting.append(f"# {count:,} imported events: run pbslife import again")
+            found = found._replace(lost=lost)
+    return found
+
+
+def _is_sequel(old: Connection, new: Connection, kept: Mark | None) -> bool:
+    """A store that was made anew, or was itself put back by hand, cannot tell what the one before it had."""
+    if new.execute(_FIRST_EVENT).first() not in (None, old.execute(_FIRST_EVENT).first()):
+        return False
+    if is_mixture(old) or (kept and is_put_back_by_hand(old, kept)):
+        return False
+    put_backs = select(problems.c.place).filter_by(kind=PUT_BACK)
+    return set(old.scalars(put_backs)) <= set(new.scalars(put_backs))
+
+
+def _carry_terms(old: Connection, new: Connection, now: int) -> None:
+    last_entry = new.scalar(select(func.max(bank_entries.c.id))) or 0
+    earliest = (
+        select(func.min(bank_entries.c.end)).filter_by(kind=CHARGE).where(bank_entries.c.id > last_entry)
+    )
+    since = old.scalar(earliest) or now
+    for settings in all_settings(old):
+        keep_terms(new, settings.name, outdated_terms(old, settings, since, now))
+
+
+def _carry_tokens(old: Connection, new: Connection) -> None:
+    """Each name keeps its latest token, and one that either store has revoked stays revoked."""
+    revoked = revocations.stored(new) | revocations.stored(old)
+    for token in old.execute(select(tokens)).all():
+        own = tokens.c.name == token.name
+        if not new.scalar(select(tokens.c.name).where(own, tokens.c.created_at > token.created_at)):
+            new.execute(tokens.delete().where(own))
+            new.execute(tokens.insert().values(token._asdict()))
+    revocations.revoke_again(new, revoked)

@@ -1,0 +1,19 @@
+import pytest
+
+from pbslife.delivery.webhooks import dispatcher, sender
+from tests.support.receiver import Receiver
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as started:
+        yield started
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(sender, "FIRST_BACKOFF_SECONDS", 0.01)
+    monkeypatch.setattr(sender, "SAVE_SECONDS", 0.05)
+    monkeypatch.setattr(dispatcher, "POLL_SECONDS", 0.02)
+    monkeypatch.setattr(dispatcher, "TURN_SECONDS", 0.02)
+    monkeypatch.setattr(dispatcher, "STOP_SECONDS", 0.5)
