@@ -236,7 +236,9 @@ def _size(job_or_reservation):
         count, *items = chunk.split(":")
         amounts = dict(item.split("=") for item in items)
         size = Size(
-            int(amounts["ncpus"]), int(amounts.get("ngpus", 0)), values.parse_size(amounts.get("mem", "0"))
+            int(amounts["ncpus"]),
+            int(amounts.get("ngpus", 0)),
+            values.parse_size(amounts.get("mem", "0")).in_bytes(),
         )
         sizes += [NODE if asked.place.exclusive else size] * int(count)
     return Size(*map(sum, zip(*sizes, strict=True)))

@@ -24,9 +24,9 @@ from types import CodeType, ModuleType
 from typing import Any
 from unittest import mock
 
-from fakepbs.api import formats
 from fakepbs.api.module import MODULES
 from fakepbs.api.session import DEBUG2, Session
+from fakepbs.rules.values import parse_duration
 
 _ENVIRONMENT = {"PATH": "/bin:/usr/bin", "LC_CTYPE": "C.UTF-8"}
 # They run while a hook does, and import lazily.
@@ -157,7 +157,7 @@ class Interpreter:
     def _restart_if_due(self, now: Session) -> None:
         settings = now.server.server().attributes
         limit = int(settings.get("python_restart_max_hooks", 100))
-        interval = formats.parse_duration(settings.get("python_restart_min_interval", "30")) or 0
+        interval = parse_duration(settings.get("python_restart_min_interval", "30"))
         if (
             self._started_at is not None
             and self._events >= limit

@@ -5,11 +5,7 @@ from collections.abc import Callable
 from typing import Self
 
 from fakepbs.api.errors import BadAttributeValueError, BadResourceValueError, shown_in
-from fakepbs.api.formats import Size, parse_duration, parse_size
-
-# PBS is of two minds: a word is 8 bytes in sums, and 4 in comparisons.
-_WORD_BYTES_IN_SUMS = 8
-_WORD_BYTES_COMPARED = 4
+from fakepbs.rules.values import WORD_BYTES_IN_PBS_MODULE, Size, parse_duration, parse_size, sum_sizes
 
 
 def _read_size(value: object) -> Size:
@@ -18,18 +14,13 @@ def _read_size(value: object) -> Size:
     if isinstance(value, int):
         if value < 0:
             raise TypeError("_size instance cannot be negative")
-        return Size(int(value), 0, "b")
+        return Size(int(value))
     if not isinstance(value, str):
         raise TypeError("Bad _size value")
-    amount = parse_size(value)
-    if amount is None:
-        raise TypeError(f"{value}: bad value for _size")
-    return amount
-
-
-def _at_least_kilo(amount: Size, unit: str) -> Size:
-    number = amount.number * (_WORD_BYTES_IN_SUMS if amount.unit != unit else 1)
-    return Size(number, amount.power, unit) if amount.power else Size(-(-number // 1024), 1, unit)
+    try:
+        return parse_size(value)
+    except ValueError:
+        raise TypeError(f"{value}: bad value for _size") from None
 
 
 class _size:
@@ -54,13 +45,10 @@ class size(_size):
             other = size(str(other))
         if not isinstance(other, _size):
             raise TypeError("Bad _size value")
-        unit = "w" if self._amount.unit == other._amount.unit == "w" else "b"
-        terms = [_at_least_kilo(term._amount, unit) for term in (self, other)]
-        power = min(term.power for term in terms)
-        left, right = (term.number * 1024 ** (term.power - power) for term in terms)
-        if left + sign * right < 0:
+        total = sum_sizes([(1, self._amount), (sign, other._amount)])
+        if total.number < 0:
             raise ArithmeticError("expression evaluates to negative _size value")
-        return size(str(Size(left + sign * right, power, unit)))
+        return size(str(total))
 
     def _compare(self, other: object, holds: Callable[[int, int], bool]) -> bool:
         """Anything but a size or an int, a text such as "1gb" included, is neither less nor more."""
@@ -91,21 +79,18 @@ class size(_size):
 
 
 def wordsize() -> int:
-    return _WORD_BYTES_COMPARED
+    return WORD_BYTES_IN_PBS_MODULE
 
 
 def to_bytes(value: object) -> int:
-    amount = parse_size(str(value))
-    if amount is None:
+    try:
+        return parse_size(str(value)).in_bytes(WORD_BYTES_IN_PBS_MODULE)
+    except ValueError:
         return int(str(value))
-    return (amount.number << 10 * amount.power) * (_WORD_BYTES_COMPARED if amount.unit == "w" else 1)
 
 
 def size_to_kbytes(value: object) -> int:
-    if not isinstance(value, _size):
-        return 0
-    amount = _at_least_kilo(value._amount, "b")
-    return amount.number << 10 * (amount.power - 1)
+    return -(-value._amount.in_bytes() // 1024) if isinstance(value, _size) else 0
 
 
 @shown_in("_base_types")
@@ -116,10 +101,12 @@ class duration(int):
     duration_str: str
 
     def __new__(cls, value: object) -> Self:
-        seconds = parse_duration(str(value))
-        if seconds is None:
-            raise BadResourceValueError(f"input value {value} not of the right format for 'walltime'")
-        self = super().__new__(cls, seconds)
+        try:
+            self = super().__new__(cls, parse_duration(str(value) or "0"))
+        except ValueError:
+            raise BadResourceValueError(
+                f"input value {value} not of the right format for 'walltime'"
+            ) from None
         self.duration_str = str(value)
         return self
 
@@ -128,7 +115,7 @@ class duration(int):
 
 
 def duration_to_secs(text: str) -> int:
-    seconds = parse_duration(text)
-    if seconds is None:
-        raise BadAttributeValueError(f"input value '{text}' not of the right format")
-    return seconds
+    try:
+        return parse_duration(text or "0")
+    except ValueError:
+        raise BadAttributeValueError(f"input value '{text}' not of the right format") from None

@@ -9,11 +9,14 @@ import re
 from collections.abc import Callable, Mapping
 from typing import ClassVar, Self, SupportsInt
 
-from fakepbs.api import constants, formats, session
+from fakepbs.api import constants, session
 from fakepbs.api.errors import BadAttributeValueError, BadResourceValueError, shown_in, wrong_argument
+from fakepbs.rules import formats
+from fakepbs.rules.values import FALSE_WORDS, TRUE_WORDS
 
 _NUMBERS = (int, int, float)  # As the server's error message lists them.
-_TRUTH = {True: 1, False: 0, None: -1}
+# The server takes "Y" and "N" too, but the module does not.
+_TRUTH = {word: int(word in TRUE_WORDS) for word in TRUE_WORDS + FALSE_WORDS if word not in ("Y", "N")}
 _shown = shown_in("_base_types")
 
 
@@ -191,13 +194,7 @@ class pbs_bool(_generic_attr):
     _accepts = (bool,)
 
     def __init__(self, value: object) -> None:
-        truth = (
-            bool(value)
-            if value in (0, 1)
-            else formats.parse_boolean(value)
-            if isinstance(value, str)
-            else None
-        )
+        truth = _TRUTH.get(value) if isinstance(value, str) else bool(value) if value in (0, 1) else None
         if truth is None:
             raise BadAttributeValueError("input value -1 not of the right format for 'Rerunable'")
         self._value = int(truth)
@@ -331,7 +328,7 @@ def from_server(kind: type, text: str) -> object:
     parse: Callable[[str], object] = kind
     if issubclass(kind, _generic_attr):
         value = kind.__new__(kind)
-        value._value = _TRUTH[formats.parse_boolean(text)] if kind is pbs_bool else text
+        value._value = _TRUTH.get(text, -1) if kind is pbs_bool else text
         return value
     if issubclass(kind, _Numbered):
         return int.__new__(kind, text if text.isdigit() else kind._number(text))

@@ -41,6 +41,7 @@ class Code(Enum):
     NO_MOM = 15070, "Server could not connect to MOM"
     UNKNOWN_RESERVATION = 15084, "Unknown Reservation Id"
     BAD_TIMES = 15086, "Bad time specification(s)"
+    BAD_NODES = 15089, "node(s) specification error"
     RESERVATION_GROUP = 15093, "Requestor's group not authorized to submit reservations"
     RESERVATION_USER = 15094, "Requestor not authorized to make reservations"
     BAD_RESERVATION_USER = 15095, "Bad effective UID for reservation"

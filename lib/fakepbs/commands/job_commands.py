@@ -9,6 +9,7 @@ from fakepbs.cluster.jobs import alteration, control, ordering, queueing
 from fakepbs.cluster.scheduling import scheduler
 from fakepbs.commands import job_options
 from fakepbs.commands.invocation import Exit, Invocation, Options
+from fakepbs.rules import formats
 
 _QALTER_USAGE = """usage: qalter [-a date_time] [-A account_string] [-c interval] [-e path]
 \t[-h hold_list] [-j y|n] [-k keep] [-l resource_list]
@@ -34,7 +35,7 @@ def _options(call: Invocation, letters: str, usage: str, operands: int = 1) -> O
 
 
 def _holds(call: Invocation, text: str, usage: str) -> str:
-    if not re.fullmatch(r"n|[uosp]+", text):
+    if not formats.is_hold_types(text):
         raise Exit(2, f"{call.name}: illegal -h value\n{usage}")
     return text
 

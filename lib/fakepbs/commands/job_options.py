@@ -2,30 +2,38 @@
 
 import posixpath
 import re
+from collections.abc import Callable
 
 from fakepbs.cluster.attributes import resource_lists
 from fakepbs.cluster.errors import PbsError
 from fakepbs.cluster.jobs import dependencies
 from fakepbs.cluster.state.model import PREFIX
 from fakepbs.commands.invocation import Exit, Invocation, parse_time
-from fakepbs.rules import values
+from fakepbs.rules import formats, values
 
-_PLAIN = {
-    "A": ("Account_Name", r"(?s).*"),
-    "c": ("Checkpoint", r"[nsu]|[cw](=\d+)?"),
-    "j": ("Join_Path", r"oe|eo|n"),
-    "k": ("Keep_Files", r"n|[oed]{1,3}"),
-    "m": ("Mail_Points", r"n|[abej]*[abe][abej]*"),
-    "M": ("Mail_Users", r"[^\s,]+(, ?[^\s,]+)*"),
-    "N": ("Job_Name", r"[\w+.-]{1,236}"),
-    "P": ("project", r"(?s).*"),
-    "R": ("Remove_Files", r"o|e|oe|eo"),
-    "S": ("Shell_Path_List", r"/\S*"),
-    "u": ("User_List", r"\S+"),
+_PLAIN: dict[str, tuple[str, Callable[[str], bool] | None]] = {
+    "A": ("Account_Name", None),
+    "c": ("Checkpoint", formats.is_checkpoint),
+    "j": ("Join_Path", formats.is_join_path),
+    "k": ("Keep_Files", formats.is_keep_files),
+    "m": ("Mail_Points", formats.is_mail_points),
+    "M": ("Mail_Users", formats.is_address_list),
+    "N": ("Job_Name", formats.is_name),
+    "p": ("Priority", formats.is_priority),
+    "P": ("project", None),
+    "R": ("Remove_Files", formats.is_remove_files),
+    "S": ("Shell_Path_List", formats.is_path_list),
+    "u": ("User_List", formats.is_user_list),
 }
-_W_PATTERNS = {"run_count": r"\d+", "sandbox": r"(?i)home|private|o_workdir", "umask": r"[0-7]{1,4}"}
+"""The options whose value is sent as it is: each one's attribute, and the client's check of it."""
+_W_CHECKS: dict[str, Callable[[str], object]] = {
+    "run_count": str.isdecimal,
+    "sandbox": formats.is_sandbox,
+    "tolerate_node_failures": re.compile("all|job_start|none").fullmatch,
+    "umask": re.compile("[0-7]{1,4}").fullmatch,
+}
 _RESOURCE = re.compile(r"""([^\s,=]+)(?:\s*=\s*((?:"[^"]*"|'[^']*'|[^\s,])*))?""")
-LETTERS = "a:e:l:o:p:r:W:" + "".join(f"{letter}:" for letter in _PLAIN)
+LETTERS = "a:e:l:o:r:W:" + "".join(f"{letter}:" for letter in _PLAIN)
 
 
 def attributes_for(call: Invocation, letter: str, value: str, usage: str) -> dict[str, str]:
@@ -36,16 +44,17 @@ def attributes_for(call: Invocation, letter: str, value: str, usage: str) -> dic
 
 
 def _attributes_for(call: Invocation, letter: str, value: str) -> dict[str, str]:
-    if letter in _PLAIN and re.fullmatch(_PLAIN[letter][1], value, re.ASCII):
-        return {_PLAIN[letter][0]: value}
+    if letter == "N" and len(value) > formats.LONGEST_JOB_NAME:
+        raise Exit(2, f"{call.name}: Job name is too long ")
+    name, is_valid = _PLAIN.get(letter, ("", None))
+    if name and (is_valid is None or is_valid(value)):
+        return {name: value}
     if letter == "a":
         return {"Execution_Time": str(parse_time(value, call.server.clock.now))}
     if letter in "eo" and value:
         return {"Error_Path" if letter == "e" else "Output_Path": _output_path(call, value)}
     if letter == "l":
         return parse_resources(value)
-    if letter == "p" and -1024 <= values.parse_integer(value) <= 1023:
-        return {"Priority": value}
     if letter == "r" and value in ("y", "n"):
         return {"Rerunable": str(value == "y")}
     if letter == "W":
@@ -84,7 +93,7 @@ def parse_assignments(text: str) -> dict[str, str]:
 
 def _checked(call: Invocation, attributes: dict[str, str]) -> dict[str, str]:
     for name, value in attributes.items():
-        if name in _W_PATTERNS and not re.fullmatch(_W_PATTERNS[name], value):
+        if name in _W_CHECKS and not _W_CHECKS[name](value):
             raise ValueError(value)
     if "depend" in attributes:
         depend = dependencies.parse(call.server, attributes["depend"])

@@ -10,7 +10,7 @@ from fakepbs.cluster.jobs import submission
 from fakepbs.cluster.state.model import Program
 from fakepbs.commands import job_options
 from fakepbs.commands.invocation import Exit, Invocation, Options
-from fakepbs.rules import values
+from fakepbs.rules import formats, values
 
 USAGE = """usage: qsub [-a date_time] [-A account_string] [-c interval]
 \t[-C directive_prefix] [-e path] [-f ] [-h ] [-I [-X]] [-j oe|eo] [-J X-Y[:Z]]
@@ -118,10 +118,10 @@ def _attributes_for(call: Invocation, letter: str, value: str) -> dict[str, str]
 
 
 def _array(text: str) -> dict[str, str]:
-    match = re.fullmatch(r"((\d+)-(\d+)(?::0*[1-9]\d*)?)(?:%(\d+))?", text, re.ASCII)
-    if not match or int(match[2]) >= int(match[3]):
+    indices, percent, most = text.partition("%")
+    if not formats.is_range(indices) or (percent and not most.isdecimal()):
         raise Exit(2, f"qsub: illegal -J value\n{USAGE}")
-    return {"array_indices_submitted": match[1]} | ({"max_run_subjobs": match[4]} if match[4] else {})
+    return {"array_indices_submitted": indices} | ({"max_run_subjobs": most} if most else {})
 
 
 def _escaped(value: str) -> str:

@@ -7,6 +7,7 @@ import string
 from collections.abc import Callable
 
 from fakepbs.ptl.constants import EQ, GE, GT, LE, LT, MATCH, MATCH_RE, NE, NOT, SET, UNSET
+from fakepbs.rules.values import parse_duration, parse_size
 
 SYMBOLS = {LE: "<=", GE: ">=", NE: "!=", EQ: "=", GT: ">", LT: "<", MATCH_RE: "~"}
 WORDS = SYMBOLS | {MATCH: "contains", SET: "set", UNSET: "unset", NOT: "is not"}
@@ -26,9 +27,9 @@ def decode(value: object) -> int | float | str:
     if re.fullmatch(r"-?\d*\.\d+", text):
         return float(text)
     if re.fullmatch(r"(\d+:){1,2}\d+", text):
-        return sum(int(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
-    if size := re.fullmatch(r"(\d+)([kmgtp]?)b", text, re.IGNORECASE):
-        size_bytes = int(size[1]) << 10 * " kmgtp".index(size[2].lower() or " ")
+        return parse_duration(text)
+    if re.fullmatch(r"\d+[kmgtp]?b", text, re.IGNORECASE):
+        size_bytes = parse_size(text).in_bytes()
         return size_bytes // 1024 if size_bytes % 1024 == 0 else size_bytes / 1024
     return text
 

@@ -7,6 +7,10 @@ from functools import lru_cache
 
 from fakepbs.rules import values
 
+_CHUNK_RESOURCE = r"""[A-Za-z][\w-]*=(?:"[^"]*"|'[^']*'|[^:+"'])+"""
+_CHUNK = rf"(?:[0-9]+|{_CHUNK_RESOURCE})(?::{_CHUNK_RESOURCE})*"
+SELECT_PATTERN = rf" *{_CHUNK}(?:\+{_CHUNK})*"
+
 
 @dataclass(frozen=True, slots=True)
 class Chunk:
@@ -21,7 +25,7 @@ class Chunk:
 class Place:
     arrangement: str = "free"
     sharing: str = ""
-    group: str = ""
+    groups: tuple[str, ...] = ()
 
     @property
     def exclusive(self) -> bool:
@@ -30,16 +34,15 @@ class Place:
 
 @lru_cache(maxsize=4096)
 def parse_select(text: str) -> tuple[Chunk, ...]:
+    if not re.fullmatch(SELECT_PATTERN, text, re.ASCII):
+        raise ValueError(text)
     return tuple(_parse_chunk(part) for part in values.split_unquoted(text, "+"))
 
 
 def _parse_chunk(text: str) -> Chunk:
     fields = [field.strip() for field in values.split_unquoted(text, ":")]
-    count = int(fields.pop(0)) if fields[0].isascii() and fields[0].isdigit() else 1
-    pairs = [field.partition("=") for field in fields]
-    if not all(name and value for name, _, value in pairs):
-        raise ValueError(text)
-    return Chunk(count, tuple((name, value) for name, _, value in pairs))
+    count = int(fields.pop(0)) if fields[0].isdigit() else 1
+    return Chunk(count, tuple(field.partition("=")[::2] for field in fields))
 
 
 def format_select(chunks: Iterable[Chunk]) -> str:
@@ -48,20 +51,13 @@ def format_select(chunks: Iterable[Chunk]) -> str:
 
 @lru_cache(maxsize=256)
 def parse_place(text: str) -> Place:
-    parts: dict[str, str] = {}
-    for word in text.split(":"):
-        if word.lower() in ("free", "pack", "scatter", "vscatter"):
-            kind, value = "arrangement", word.lower()
-        elif word.lower() in ("excl", "exclhost", "shared"):
-            kind, value = "sharing", word.lower()
-        elif re.fullmatch(r"group=\w+", word):
-            kind, value = "group", word.removeprefix("group=")
-        else:
-            raise ValueError(text)
-        if kind in parts:
-            raise ValueError(text)
-        parts[kind] = value
-    return Place(**parts)
+    words = text.split(":")
+    arrangements = [word for word in map(str.lower, words) if word in ("free", "pack", "scatter", "vscatter")]
+    sharings = [word for word in map(str.lower, words) if word in ("excl", "exclhost", "shared")]
+    groups = [word.partition("=")[2] for word in words if word.lower().startswith("group=")]
+    if arrangements[1:] or sharings[1:] or len(arrangements + sharings + groups) < len(words):
+        raise ValueError(text)
+    return Place(arrangement="".join(arrangements) or "free", sharing="".join(sharings), groups=tuple(groups))
 
 
 def convert_nodes(text: str, totals: Mapping[str, str]) -> tuple[str, str]:
@@ -80,7 +76,7 @@ def convert_nodes(text: str, totals: Mapping[str, str]) -> tuple[str, str]:
             raise ValueError(text)
         resources = {"ncpus": str(shared_out or max(cpus, 1) * max(processes, 1))}
         if "mem" in totals:
-            resources["mem"] = f"{values.parse_size(totals['mem']) // 1024 // node_count}KB"
+            resources["mem"] = f"{values.parse_size(totals['mem']).in_bytes() // 1024 // node_count}KB"
         resources |= given
         if processes:
             resources["mpiprocs"] = str(processes)
@@ -95,5 +91,7 @@ def _parse_nodes_part(text: str) -> tuple[int, dict[str, str]]:
     given = {} if first.isdigit() else {"host": first}
     for field in fields:
         name, equals, value = field.partition("=")
+        if equals and name not in ("ppn", "ncpus", "cpp"):
+            raise ValueError(text)
         given[name] = value if equals else "True"
     return int(first) if first.isdigit() else 1, given

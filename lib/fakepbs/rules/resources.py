@@ -45,9 +45,9 @@ class Resource:
             case "long":
                 return str(values.parse_integer(text))
             case "float":
-                return f"{float(text):g}"
+                return values.format_float(float(text))
             case "size":
-                return values.sum_sizes([(1, text)])
+                return str(values.parse_size(text))
             case "boolean":
                 return str(values.parse_boolean(text))
         return text
@@ -57,7 +57,7 @@ class Resource:
         if self.is_duration:
             return values.parse_duration(text)
         if self.type == "size":
-            return values.parse_size(text)
+            return values.parse_size(text).in_bytes()
         return float(text) if self.type == "float" else int(text)
 
     def format_amount(self, value: float) -> str:
@@ -66,12 +66,12 @@ class Resource:
             return values.format_duration(value)
         if self.type == "size":
             return f"{-(-int(value) // 1024)}kb"
-        return f"{value:g}" if self.type == "float" else str(int(value))
+        return values.format_float(value) if self.type == "float" else str(int(value))
 
     def total(self, terms: Iterable[tuple[int, str]]) -> str:
         """The sum of (count, value) terms."""
         if self.type == "size":
-            return values.sum_sizes(list(terms))
+            return str(values.sum_sizes([(count, values.parse_size(text)) for count, text in terms]))
         return self.format_amount(sum(count * self.amount(text) for count, text in terms))
 
 

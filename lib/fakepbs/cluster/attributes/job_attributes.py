@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from fakepbs.api.contract import NotModelledError
 from fakepbs.cluster.errors import Code
-from fakepbs.rules import values
+from fakepbs.rules import formats, values
 
 WHEN_UNSET = {"project": "_pbs_project_default", "Hold_Types": "n", "Job_Name": "none", "Priority": "0"}
 
@@ -57,7 +57,7 @@ def check_settable(name: str, *, privileged: bool, submitting: bool) -> None:
 def decode(name: str, text: str) -> str:
     """The server's spelling of a value. "" stands for an unset."""
     try:
-        if name == "project" and re.search(r"""[/\[\]";:|<>+,?*]""", text):
+        if name == "project" and not formats.is_project(text):
             raise ValueError(text)
         if not text:
             return ""
@@ -69,7 +69,7 @@ def decode(name: str, text: str) -> str:
             return str(values.parse_integer(text))
         if name == "executable" and not text.startswith("<jsdl"):
             return f"<jsdl-hpcpa:Executable>{text}</jsdl-hpcpa:Executable>"
-        if name == "Remove_Files" and not re.fullmatch("o|e|oe|eo", text):
+        if name == "Remove_Files" and not formats.is_remove_files(text):
             raise Code.BAD_VALUE.error()
         if name == "Hold_Types":
             return format_holds(text)

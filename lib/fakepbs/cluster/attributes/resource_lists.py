@@ -42,7 +42,7 @@ def _check_built_in(server: Server, name: str, text: str) -> None:
                         _check_built_in(server, inner, value)
                 except ValueError:
                     raise Code.BAD_VALUE.error(f" select.{inner}") from None
-    elif server.resources[name].canonical(text).startswith("-") and name != "nice":
+    elif server.resources[name].canonical(text) and text.startswith("-") and name != "nice":
         raise ValueError(text)
 
 
@@ -64,7 +64,9 @@ def decode(server: Server, name: str, text: str, *, privileged: bool) -> str:
             chunks.convert_nodes(text, {})
         return resource.canonical(text)
     except ValueError:
-        raise Code.BAD_VALUE.error(f" {PREFIX}{name}") from None
+        raise (
+            Code.BAD_NODES.error() if name == "nodes" else Code.BAD_VALUE.error(f" {PREFIX}{name}")
+        ) from None
 
 
 def from_request(
@@ -192,13 +194,18 @@ def complete_select(server: Server, resources: ResourceList, queue: Queue | None
     completed = []
     for chunk in chunks.parse_select(resources.values["select"]):
         given = {
-            name: str(values.parse_boolean(text)) if server.resources[name].type == "boolean" else text
-            for name, text in chunk.resources
+            name: _spelled_in_schedselect(server.resources[name], text) for name, text in chunk.resources
         }
         missing = tuple(pair for pair in defaults.items() if pair[0] not in given)
         completed.append(chunks.Chunk(chunk.count, (*given.items(), *missing)))
     resources.schedselect = chunks.format_select(completed)
     sum_chunks(server, resources, resources.schedselect)
+
+
+def _spelled_in_schedselect(resource: Resource, text: str) -> str:
+    if resource.type == "size" and text[-1] not in "bwBW":
+        return text + "b"
+    return resource.canonical(text) if resource.type == "boolean" else text
 
 
 def sum_chunks(server: Server, resources: ResourceList, select: str) -> None:

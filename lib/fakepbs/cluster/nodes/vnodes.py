@@ -9,7 +9,7 @@ from fakepbs.api.contract import Request
 from fakepbs.cluster.hooks import events
 from fakepbs.cluster.state import settings
 from fakepbs.cluster.state.logs import Event
-from fakepbs.cluster.state.model import Allocation, Job, Node, Reservation, Run
+from fakepbs.cluster.state.model import Allocation, Job, Node, Reservation, Run, amounts_by_node
 from fakepbs.cluster.state.server import Server
 from fakepbs.cluster.state.settings import Settings
 
@@ -71,27 +71,20 @@ def set_flags(server: Server, node: Node, flags: set[str]) -> None:
 
 
 def account(allocation: Allocation, sign: int) -> None:
-    for chunk in allocation:
-        for share in chunk:
-            assigned = share.node.assigned
-            for name, value in share.amounts.items():
-                assigned[name] = assigned.get(name, 0) + sign * value
+    for node, amounts in amounts_by_node([allocation]).items():
+        for name, value in amounts.items():
+            node.assigned[name] = node.assigned.get(name, 0) + sign * value
 
 
 def occupy(server: Server, job: Job, run: Run) -> None:
     server.tenancies.hold(job, run.allocation, run.reservation)
-    cpus: dict[Node, int] = {}
-    for chunk in run.allocation:
-        for share in chunk:
-            cpus[share.node] = cpus.get(share.node, 0) + int(share.amounts.get("ncpus", 0))
     if run.is_counted:
         account(run.allocation, 1)
-    for node, count in cpus.items():
+    for node, amounts in amounts_by_node([run.allocation]).items():
         with changing_state(server, node):
             taken = set(itertools.chain.from_iterable(node.jobs.values()))
-            node.jobs[job] = list(
-                itertools.islice(itertools.filterfalse(taken.__contains__, itertools.count()), count)
-            )
+            free = itertools.filterfalse(taken.__contains__, itertools.count())
+            node.jobs[job] = list(itertools.islice(free, int(amounts.get("ncpus", 0))))
             _note_exclusive(node)
 
 

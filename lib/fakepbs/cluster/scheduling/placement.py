@@ -21,6 +21,7 @@ from fakepbs.cluster.state.model import (
     Reservation,
     ResourceList,
     Share,
+    amounts_by_node,
 )
 from fakepbs.cluster.state.server import Server
 from fakepbs.rules import chunks, values
@@ -53,7 +54,7 @@ def demand(server: Server, resources: ResourceList) -> Demand:
             resource = server.resources[name]
             if resource.is_consumable and name in server.scheduled_resources:
                 need.amounts[name] = resource.amount(text)
-                result.totals[name] = result.totals.get(name, 0) + chunk.count * need.amounts[name]
+                result.totals[name] = resource.amount(resources.values[name])
             elif name in server.scheduled_resources or resource.type == "boolean":
                 need.traits[name] = values.unquote(text)
         result.needs.append(need)
@@ -70,7 +71,7 @@ def rooms_now(candidates: Iterable[Node]) -> list[Room]:
 
 def rooms_without(candidates: Iterable[Node], leaving: Collection[Job]) -> list[Room]:
     """As `rooms_now`, once these jobs have left."""
-    freed = _by_node(job.run.allocation for job in leaving if job.run)
+    freed = amounts_by_node(job.run.allocation for job in leaving if job.run)
     rooms = []
     for node in candidates:
         staying = [job for job in node.jobs if job not in leaving]
@@ -92,23 +93,12 @@ def _less(amounts: Mapping[str, float], taken: Mapping[str, float]) -> dict[str,
     return {name: value - taken.get(name, 0) for name, value in amounts.items()}
 
 
-def _by_node(allocations: Iterable[Allocation]) -> dict[Node, dict[str, float]]:
-    sums: dict[Node, dict[str, float]] = {}
-    for allocation in allocations:
-        for chunk in allocation:
-            for share in chunk:
-                amounts = sums.setdefault(share.node, {})
-                for name, value in share.amounts.items():
-                    amounts[name] = amounts.get(name, 0) + value
-    return sums
-
-
 def rooms_inside(reservation: Reservation) -> list[Room]:
     rooms = []
-    for node, amounts in _by_node([reservation.holding or []]).items():
+    for node, amounts in amounts_by_node([reservation.holding or []]).items():
         inside = [job.run.allocation for job in node.jobs if job.run and job.run.reservation is reservation]
         if not node.flags and "job-exclusive" not in node.exclusive:
-            rooms.append(Room(node, _less(amounts, _by_node(inside).get(node, {})), bool(inside)))
+            rooms.append(Room(node, _less(amounts, amounts_by_node(inside).get(node, {})), bool(inside)))
     return rooms
 
 
@@ -148,7 +138,7 @@ def rooms_between(
         if not node.flags and node not in closed
     }
     for moment in {max(claim.start, start) for claim in claims}:
-        for node, taken in _by_node(
+        for node, taken in amounts_by_node(
             claim.allocation for claim in claims if claim.start <= moment < claim.end
         ).items():
             if room := rooms.get(node):
@@ -163,7 +153,7 @@ def fit(wanted: Demand, rooms: list[Room]) -> Allocation | None:
             room.node.host for room in rooms if room.is_shared and wanted.place.sharing == "exclhost"
         }
         rooms = [room for room in rooms if not room.is_shared and room.node.host not in shared_hosts]
-    grouping = wanted.place.group or ("host" if wanted.place.arrangement == "pack" else None)
+    grouping = next(iter(wanted.place.groups), "host" if wanted.place.arrangement == "pack" else None)
     for group in _grouped(rooms, grouping) if grouping else [rooms]:
         allocation = _fit_all(wanted, group)
         if allocation:
@@ -284,5 +274,5 @@ def has_room_for(allocation: Allocation, rooms: list[Room]) -> bool:
     by_node = {room.node: room for room in rooms}
     return all(
         node in by_node and _has_amounts(by_node[node], amounts)
-        for node, amounts in _by_node([allocation]).items()
+        for node, amounts in amounts_by_node([allocation]).items()
     )

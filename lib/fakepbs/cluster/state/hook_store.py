@@ -150,7 +150,7 @@ def _events(current: list[str], change: ManagedAttribute) -> str:
 def _value(hook: StoredHook, name: str, text: str) -> str:
     if name in ("enabled", "debug"):
         try:
-            return str(values.parse_boolean(text)).lower()
+            return str(values.parse_boolean(text.lower())).lower()
         except ValueError:
             raise refusal(
                 f"unexpected value '{text}', must be (not case sensitive) true|t|y|1|false|f|n|0"

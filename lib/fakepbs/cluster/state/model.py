@@ -1,6 +1,6 @@
 """The things that a server keeps: users, queues, nodes, jobs and reservations. Data only."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -158,6 +158,18 @@ class Share:
 
 Allocation = list[list[Share]]
 """The shares of each chunk."""
+
+
+def amounts_by_node(allocations: Iterable[Allocation]) -> dict[Node, dict[str, float]]:
+    """What these allocations together take from each of their nodes."""
+    sums: dict[Node, dict[str, float]] = {}
+    for allocation in allocations:
+        for chunk in allocation:
+            for share in chunk:
+                amounts = sums.setdefault(share.node, {})
+                for name, value in share.amounts.items():
+                    amounts[name] = amounts.get(name, 0) + value
+    return sums
 
 
 @dataclass(frozen=True, slots=True)

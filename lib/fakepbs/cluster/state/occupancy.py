@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from fakepbs.cluster.state.clock import Clock
-from fakepbs.cluster.state.model import Allocation, Job, Queue, Reservation
+from fakepbs.cluster.state.model import Allocation, Job, Queue, Reservation, amounts_by_node
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,20 +48,6 @@ class _Stretch:
     steady_end: float | None = None
 
 
-def _amounts(allocation: Allocation, *, exclusive: bool) -> dict[str, dict[str, float]]:
-    """By node. An exclusive holder has all of each."""
-    found: dict[str, dict[str, float]] = {}
-    for chunk in allocation:
-        for share in chunk:
-            if exclusive:
-                found[share.node.name] = share.node.capacity
-            elif earlier := found.get(share.node.name):
-                found[share.node.name] = dict(Counter(earlier) + Counter(share.amounts))
-            else:
-                found[share.node.name] = share.amounts
-    return found
-
-
 class Tenancies:
     """Every stretch so far, in the order they began."""
 
@@ -77,7 +63,10 @@ class Tenancies:
 
     def hold(self, holder: Job | Reservation, allocation: Allocation, within: Reservation | None) -> None:
         """From now on it has this. If it had something else, that stretch ends."""
-        amounts = _amounts(allocation, exclusive=holder.resources.place.exclusive)
+        amounts = {
+            node.name: node.capacity if holder.resources.place.exclusive else taken
+            for node, taken in amounts_by_node([allocation]).items()
+        }
         last = self._open.get(holder)
         if last and last.amounts == amounts and last.reservation is within:
             return

@@ -1,73 +1,22 @@
-"""Which texts PBS takes for a size, a duration, a select and its other formats."""
+"""Which texts PBS takes for a job's attributes. The commands and the `pbs` module make the same checks."""
 
 import re
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
+from fakepbs.rules import chunks
 from fakepbs.rules.resources import Resource
 
-_SIZE = re.compile(r"\s*[-+]?([0-9]+)([kmgtp]?)([bw]?)", re.IGNORECASE)
-_DURATION = re.compile(r"(?:(?:([0-9]+):)?([0-9]+):)?([0-9]*)(?:\.([0-9]*))?")
-_CHUNK_RESOURCE = r"""[A-Za-z][\w-]*=(?:"[^"]*"|'[^']*'|[^:+"'])+"""
-_CHUNK = rf"(?:[0-9]+|{_CHUNK_RESOURCE})(?::{_CHUNK_RESOURCE})*"
-_PLACEMENTS = {
-    **dict.fromkeys(("free", "pack", "scatter", "vscatter"), "arrangement"),
-    **dict.fromkeys(("excl", "exclhost", "shared"), "sharing"),
-}
+LONGEST_JOB_NAME = 230
 _DEPENDENCY = re.compile(r"(?:(?:after|before)(?:ok|notok|any)?|runone)((?::[^:]+)+)|(?:on|synccount):.+")
 _JOB_ID = re.compile(r"[0-9]+(?:\[\])?(?:\.([^@]+))?(?:@.+)?")
-_BOOLEANS = {
-    **dict.fromkeys(("True", "TRUE", "true", "T", "t", "y", "1"), True),
-    **dict.fromkeys(("False", "FALSE", "false", "F", "f", "n", "0"), False),
-}
-PREFIXES = ("", "k", "m", "g", "t", "p")
-
-
-class Size(NamedTuple):
-    """`number` times 1024 to the `power`, in bytes ("b") or words ("w")."""
-
-    number: int
-    power: int
-    unit: str
-
-    def __str__(self) -> str:
-        return f"{self.number}{PREFIXES[self.power]}{self.unit}"
-
-
-def parse_size(text: str) -> Size | None:
-    match = _SIZE.fullmatch(text)
-    if not match:
-        return None
-    number, prefix, unit = match.groups()
-    return Size(min(int(number), 2**64 - 1), PREFIXES.index(prefix.lower()), unit.lower() or "b")
-
-
-def parse_duration(text: str) -> int | None:
-    """The seconds in [[HH:]MM:]SS[.fraction], rounded."""
-    match = _DURATION.fullmatch(text)
-    if not match or text.startswith("."):
-        return None
-    hours, minutes, seconds, fraction = match.groups("")
-    return int(hours or 0) * 3600 + int(minutes or 0) * 60 + int(seconds or 0) + (fraction >= "5")
-
-
-def parse_boolean(text: str) -> bool | None:
-    return _BOOLEANS.get(text)
 
 
 def is_place(text: str, resources: Mapping[str, Resource]) -> bool:
-    settled = set()
-    for word in text.split(":"):
-        key, _, group = word.partition("=")
-        if key.lower() == "group":
-            if group not in resources or not resources[group].type.startswith("string"):
-                return False
-            continue
-        aspect = _PLACEMENTS.get(word.lower())
-        if aspect is None or aspect in settled:
-            return False
-        settled.add(aspect)
-    return True
+    try:
+        groups = chunks.parse_place(text).groups
+    except ValueError:
+        return False
+    return all(name in resources and resources[name].type.startswith("string") for name in groups)
 
 
 def is_depend(text: str, is_server: Callable[[str], bool]) -> bool:
@@ -108,12 +57,13 @@ def _one_for_each_host(item: str) -> Callable[[str], bool]:
     return check
 
 
-is_select = _matches(rf" *{_CHUNK}(?:\+{_CHUNK})*")
-is_name = _matches(r"[\w+.-]{1,230}")
+is_select = _matches(chunks.SELECT_PATTERN)
+is_name = _matches(rf"[\w+.-]{{1,{LONGEST_JOB_NAME}}}")
 is_project = _matches(r"""[^"*+,/:;<>?\[\]|]*""")
 is_hold_types = _matches(r"n+|[uosp]+")
 is_join_path = _matches(r"oe|eo|n")
 is_keep_files = _matches(r"n|d*[oe][oed]*")
+is_remove_files = _matches(r"o|e|oe|eo")
 is_mail_points = _matches(r"n|j*[abe][abej]*")
 is_checkpoint = _matches(r"[unscw]|[cw]=[0-9]+")
 is_sandbox = _matches(r"(?i:HOME|PRIVATE|O_WORKDIR)")
