@@ -118,7 +118,7 @@ class Cluster:
 
     def occupancy(self) -> list[Occupancy]:
         """Each stretch of time in which a job or reservation really held resources, whatever the logs say."""
-        return self.server.tenancies.all()
+        return self.server.occupancy.all()
 
     def run(
         self,

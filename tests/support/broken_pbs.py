@@ -8,10 +8,10 @@ from fakepbs.cluster.jobs import execution
 
 
 def without_resv_begin(patches):
-    fire = events.about_reservation
+    fire = events.fire_for_reservation
     patches.setattr(
         events,
-        "about_reservation",
+        "fire_for_reservation",
         lambda server, event, *rest: event == "resv_begin" or fire(server, event, *rest),
     )
 

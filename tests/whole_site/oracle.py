@@ -80,7 +80,11 @@ class Oracle(ExitStack):
 
     def __enter__(self):
         # With no job history the server forgets at once how a job ended, and a subjob's end it never keeps.
-        retire, drop_queued, hold_for = job_states.retire, arrays.drop_queued, vnodes.hold_for
+        retire, drop_queued, assign_to_reservation = (
+            job_states.retire,
+            arrays.drop_queued,
+            vnodes.assign_to_reservation,
+        )
 
         def note_end(server, job, substate):
             # Only the server sends SIGKILL here, when it aborts a job at the end of its reservation.
@@ -93,11 +97,11 @@ class Oracle(ExitStack):
             drop_queued(server, parent, array, index)
 
         def note_occurrence(server, reservation, allocation):
-            if allocation is None and reservation.holding is not None:
+            if allocation is None and reservation.assigned is not None:
                 self._note_window(reservation)
-            hold_for(server, reservation, allocation)
+            assign_to_reservation(server, reservation, allocation)
 
-        self.enter_context(mock.patch.object(vnodes, "hold_for", note_occurrence))
+        self.enter_context(mock.patch.object(vnodes, "assign_to_reservation", note_occurrence))
         self.enter_context(mock.patch.object(job_states, "retire", note_end))
         self.enter_context(mock.patch.object(arrays, "drop_queued", note_drop))
         return self

@@ -17,7 +17,7 @@ from types import FrameType
 from typing import Any, NoReturn, Protocol
 from unittest import mock
 
-from fakepbs.api.session import DEBUG2, Session
+from fakepbs.api.running import DEBUG2, Context
 
 REAL = dict(vars(time))
 _RealDatetime = datetime.datetime
@@ -37,8 +37,8 @@ class Clock(Protocol):
 class _HookClock:
     """The clock of one run of one hook."""
 
-    def __init__(self, now: Session) -> None:
-        self.session = now
+    def __init__(self, context: Context) -> None:
+        self.context = context
         self.thread = threading.get_ident()
         self.slept_seconds = 0.0
         self.readings = 0
@@ -49,27 +49,27 @@ class _HookClock:
         self.readings += 1
         if self.readings > _FREE_READINGS:
             self.sleep(_BUSY_WAIT_STEP_SECONDS)
-        return self.session.time()
+        return self.context.time()
 
     def sleep(self, seconds: float) -> None:
-        left = self.session.hook.alarm - self.slept_seconds
+        left = self.context.hook.alarm - self.slept_seconds
         rings = seconds >= left and not self.has_rung
         waited = left if rings else seconds
         self.slept_seconds += waited
-        self.session.wait(waited)
+        self.context.wait(waited)
         if rings:
             self.ring()
 
     def ring(self) -> NoReturn:
         self.has_rung = True
-        self.session.write(
+        self.context.write(
             DEBUG2, "Hook", "catch_hook_alarm", "alarm call received, interrupting hook execution."
         )
         raise KeyboardInterrupt
 
     def on_real_alarm(self, _: int, frame: FrameType | None) -> None:
         if not self.has_rung and not _is_debugging(frame):
-            self.sleep(self.session.hook.alarm)
+            self.sleep(self.context.hook.alarm)
 
 
 _running: Clock | None = None
@@ -167,17 +167,17 @@ def virtual_time(clock: Clock) -> Iterator[None]:
 
 
 @contextmanager
-def hook_time(now: Session) -> Iterator[None]:
+def hook_time(context: Context) -> Iterator[None]:
     """Run one hook on the cluster's clock, under its alarm.
 
     A hook that computes or blocks, and does not sleep, gets its alarm after as many real seconds,
     unless a debugger has it or it runs outside the main thread.
     """
-    clock = _HookClock(now)
+    clock = _HookClock(context)
     can_signal = threading.current_thread() is threading.main_thread()
     if can_signal:
         handler = signal.signal(signal.SIGALRM, clock.on_real_alarm)
-        timer = signal.setitimer(signal.ITIMER_REAL, now.hook.alarm)
+        timer = signal.setitimer(signal.ITIMER_REAL, context.hook.alarm)
     try:
         with virtual_time(clock):
             yield

@@ -52,7 +52,7 @@ class NotModelledError(BaseException):
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class BatchObject:
     """A job, reservation, queue, vnode or server. A new job or reservation has the name ""."""
 
     name: str
@@ -82,7 +82,7 @@ class Management:
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class HookRequest:
     """One event. Give only the objects that it has.
 
     | event                                | objects                                                 |
@@ -95,7 +95,7 @@ class Request:
     | modifyresv                           | resv: the changes; resv_o                               |
     | modifyvnode                          | vnode, vnode_o                                          |
     | management                           | management                                              |
-    | periodic                             | none: its lists are read from the `Server`              |
+    | periodic                             | none: its lists are read from the `ServerView`              |
 
     For modifyjob and modifyresv the runner shows the original's Variable_List, as PBS does.
     """
@@ -103,13 +103,13 @@ class Request:
     event: EventName
     requestor: str
     requestor_host: str
-    job: Record | None = None
-    job_o: Record | None = None
+    job: BatchObject | None = None
+    job_o: BatchObject | None = None
     src_queue: str | None = None
-    resv: Record | None = None
-    resv_o: Record | None = None
-    vnode: Record | None = None
-    vnode_o: Record | None = None
+    resv: BatchObject | None = None
+    resv_o: BatchObject | None = None
+    vnode: BatchObject | None = None
+    vnode_o: BatchObject | None = None
     management: Management | None = None
 
 
@@ -146,7 +146,7 @@ class LogLine:
 class Outcome:
     """What the hooks of one event decided. PBS ignores parts of it for some events."""
 
-    request: Request
+    request: HookRequest
     accepted: bool
     message: str = ""
     """Why not: the whole text that the client prints after `qsub: `."""
@@ -161,12 +161,12 @@ class Outcome:
     vnode_changes: Mapping[str, Changes] = field(default_factory=dict)
     """By vnode: the state that a refusing runjob hook set, or what a periodic hook assigned."""
     log: tuple[LogLine, ...] = ()
-    """Already written through `Server.log`."""
+    """Already written through `ServerView.log`."""
     error: BaseException | None = None
     """What the last hook let escape, with its traceback; KeyboardInterrupt for its alarm."""
 
 
-class Server(Protocol):
+class ServerView(Protocol):
     """What a running hook can learn from its server. Look-ups give None for an unknown name."""
 
     @property
@@ -194,22 +194,22 @@ class Server(Protocol):
 
     def restart_scheduling_cycle(self) -> None: ...
 
-    def server(self) -> Record: ...
+    def server(self) -> BatchObject: ...
 
-    def queue(self, name: str) -> Record | None: ...
+    def queue(self, name: str) -> BatchObject | None: ...
 
-    def queues(self) -> Iterable[Record]: ...
+    def queues(self) -> Iterable[BatchObject]: ...
 
-    def job(self, job_id: str) -> Record | None:
+    def job(self, job_id: str) -> BatchObject | None:
         """`job_id` is as the hook typed it: `7`, `7.mars` or `7[2].mars`."""
 
-    def jobs(self, queue: str | None) -> Iterable[Record]:
+    def jobs(self, queue: str | None) -> Iterable[BatchObject]:
         """All jobs, finished ones in the history included, or those of one queue."""
 
-    def reservation(self, resv_id: str) -> Record | None: ...
+    def reservation(self, resv_id: str) -> BatchObject | None: ...
 
-    def reservations(self) -> Iterable[Record]: ...
+    def reservations(self) -> Iterable[BatchObject]: ...
 
-    def vnode(self, name: str) -> Record | None: ...
+    def vnode(self, name: str) -> BatchObject | None: ...
 
-    def vnodes(self) -> Iterable[Record]: ...
+    def vnodes(self) -> Iterable[BatchObject]: ...

@@ -2,8 +2,8 @@
 
 from typing import ClassVar, NoReturn
 
-from fakepbs.api import constants, damage, objects, rules, schema, values
-from fakepbs.api.contract import ManagedAttribute, Management, Record
+from fakepbs.api import constants, dropped_attributes, objects, permissions, schema, values
+from fakepbs.api.contract import BatchObject, ManagedAttribute, Management
 from fakepbs.api.errors import (
     BadAttributeValueError,
     EventIncompatibleError,
@@ -11,8 +11,8 @@ from fakepbs.api.errors import (
     shown_in,
     wrong_argument,
 )
-from fakepbs.api.objects import State, _job, _resv, _vnode, stored
-from fakepbs.api.session import Session
+from fakepbs.api.objects import ObjectState, _job, _resv, _vnode, from_server
+from fakepbs.api.running import Context
 
 
 @shown_in("_svr_types")
@@ -20,38 +20,38 @@ class _event:
     attributes: ClassVar[dict[str, None]] = dict.fromkeys(
         ("type", "hook_name", "hook_type", "requestor", "requestor_host", "_param", "freq")
     )
-    _session: Session
+    _context: Context
     _param: dict[str, object]
 
-    def __init__(self, now: Session) -> None:
-        request = now.request
+    def __init__(self, context: Context) -> None:
+        request = context.request
         is_periodic = request.event == "periodic"
-        members = _members(now)
-        now.resources_are_text = False
+        members = _members(context)
+        context.resources_are_text = False
         self.__dict__.update(
             members,
             _param=members,
-            _session=now,
+            _context=context,
             type=constants.EVENTS[request.event.upper()],
             requestor=None if is_periodic else request.requestor,
             requestor_host=None if is_periodic else request.requestor_host,
-            freq=now.hook.freq if is_periodic else None,
+            freq=context.hook.freq if is_periodic else None,
         )
 
     @property
     def hook_name(self) -> str:
-        return self._session.hook.name
+        return self._context.hook.name
 
     @property
     def hook_type(self) -> str:
-        return self._session.hook.type
+        return self._context.hook.type
 
     def __getattr__(self, name: str) -> NoReturn:
         raise EventIncompatibleError(f'"{name}" not found in self._param')
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in self.attributes:
-            raise rules.part_of_readonly(name)
+            raise permissions.part_of_readonly(name)
         if name in self._param:
             raise BadAttributeValueError(f"event attribute '{name}' is readonly")
         raise UnsetAttributeNameError(f"event attribute '{name}' not found")
@@ -60,13 +60,13 @@ class _event:
         raise AttributeError(f"'_event' object has no attribute '{name}'")
 
     def accept(self, ecode: object = 0) -> NoReturn:
-        self._session.decided, self._session.rejection = True, None
+        self._context.decided, self._context.rejection = True, None
         raise SystemExit(str(ecode))
 
     def reject(self, emsg: object = "", ecode: object = 255) -> NoReturn:
         if not isinstance(emsg, str):
             raise wrong_argument("_event_reject", 1, emsg)
-        self._session.decided, self._session.rejection = True, str(emsg)
+        self._context.decided, self._context.rejection = True, str(emsg)
         raise SystemExit(str(ecode))
 
 
@@ -130,61 +130,67 @@ class _management(_Frozen):
         )
 
 
-def _members(now: Session) -> dict[str, object]:
-    request = now.request
+def _members(context: Context) -> dict[str, object]:
+    request = context.request
     if request.job:
-        return _job_members(now, request.job)
+        return _job_members(context, request.job)
     if request.resv:
-        return _resv_members(now, request.resv)
+        return _resv_members(context, request.resv)
     if request.vnode and request.vnode_o:
-        return {"vnode": stored(_vnode, request.vnode), "vnode_o": stored(_vnode, request.vnode_o)}
+        return {"vnode": from_server(_vnode, request.vnode), "vnode_o": from_server(_vnode, request.vnode_o)}
     if request.management:
-        return {"management": _management(request.management, int(now.time()))}
+        return {"management": _management(request.management, int(context.time()))}
     return {
-        "vnode_list": {each.name: objects.live_vnode(each, is_listed=True) for each in now.server.vnodes()},
+        "vnode_list": {
+            each.name: objects.writable_vnode(each, is_listed=True) for each in context.server.vnodes()
+        },
         "resv_list": {
-            each.name: _resv(State(each.name, each.attributes, is_request=True))
-            for each in now.server.reservations()
+            each.name: _resv(ObjectState(each.name, each.attributes, is_request=True))
+            for each in context.server.reservations()
         },
     }
 
 
-def _job_members(now: Session, job: Record) -> dict[str, object]:
-    request = now.request
+def _job_members(context: Context, job: BatchObject) -> dict[str, object]:
+    request = context.request
     if request.event == "queuejob":
-        state = _requested(now, "job", job)
+        state = _requested(context, "job", job)
         state.texts = {"queue": "", **state.texts}
         return {"job": _job(state)}
     if request.event == "modifyjob":
-        original = stored(_job, request.job_o) if request.job_o else None
-        return {"job": _job(_requested(now, "job", job, request.job_o)), "job_o": original}
-    subject = stored(_job, job, readonly=request.event == "jobobit")
+        original = from_server(_job, request.job_o) if request.job_o else None
+        return {"job": _job(_requested(context, "job", job, request.job_o)), "job_o": original}
+    subject = from_server(_job, job, readonly=request.event == "jobobit")
     if request.event != "movejob":
         subject._state.writable_lists = ("Resource_List",)
         return {"job": subject}
     subject._state.writable_lists, subject._state.links = (), ("server", "resv")
-    now.made.discard(("queue", job.attributes.get("queue", "")))
+    context.made.discard(("queue", job.attributes.get("queue", "")))
     return {"src_queue": objects.find_queue(request.src_queue or ""), "job": subject}
 
 
-def _resv_members(now: Session, resv: Record) -> dict[str, object]:
-    before = now.request.resv_o
-    if now.request.event == "resvsub":
-        return {"resv": _resv(_requested(now, "resv", resv))}
-    if now.request.event == "modifyresv":
-        altered = _resv(_requested(now, "resv", resv, before))
-        return {"job": None, "job_o": None, "resv": altered, "resv_o": before and stored(_resv, before)}
-    return {"resv": stored(_resv, resv)}
+def _resv_members(context: Context, resv: BatchObject) -> dict[str, object]:
+    before = context.request.resv_o
+    if context.request.event == "resvsub":
+        return {"resv": _resv(_requested(context, "resv", resv))}
+    if context.request.event == "modifyresv":
+        altered = _resv(_requested(context, "resv", resv, before))
+        return {"job": None, "job_o": None, "resv": altered, "resv_o": before and from_server(_resv, before)}
+    return {"resv": from_server(_resv, resv)}
 
 
-def _requested(now: Session, kind: str, sent: Record, original: Record | None = None) -> State:
+def _requested(
+    context: Context, kind: str, sent: BatchObject, original: BatchObject | None = None
+) -> ObjectState:
     """A client's request, which the server rebuilds from what the hooks leave of it."""
-    texts = damage.surviving(now, kind, schema.JOB if kind == "job" else schema.RESV, sent.attributes)
+    texts = dropped_attributes.surviving(
+        context, kind, schema.JOB if kind == "job" else schema.RESV, sent.attributes
+    )
     lost: dict[str, str | None] = {name: None for name in sent.attributes if name not in texts}
-    now.withdrawn.update(lost)
+    context.withdrawn.update(lost)
     if original and "Variable_List" not in sent.attributes and "Variable_List" in original.attributes:
         texts["Variable_List"] = original.attributes["Variable_List"]
-    return State(sent.name, texts, is_request=True, changes=lost)
+    return ObjectState(sent.name, texts, is_request=True, changes=lost)
 
 
 def take_changes(event: _event) -> dict[str, str | None]:

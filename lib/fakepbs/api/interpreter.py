@@ -25,7 +25,7 @@ from typing import Any
 from unittest import mock
 
 from fakepbs.api.module import MODULES
-from fakepbs.api.session import DEBUG2, Session
+from fakepbs.api.running import DEBUG2, Context
 from fakepbs.rules.values import parse_duration
 
 _ENVIRONMENT = {"PATH": "/bin:/usr/bin", "LC_CTYPE": "C.UTF-8"}
@@ -106,12 +106,12 @@ class Interpreter:
         self._events, self._started_at = 0, None
 
     @contextmanager
-    def entered(self, now: Session) -> Iterator[None]:
+    def entered(self, context: Context) -> Iterator[None]:
         """Make this the process's Python for one event."""
         with ExitStack() as stack:
             if self.isolated:
-                self._restart_if_due(now)
-                stack.enter_context(_isolation(now.server.pbs_conf["PBS_HOME"]))
+                self._restart_if_due(context)
+                stack.enter_context(_isolation(context.server.pbs_conf["PBS_HOME"]))
             outer_path, outer_modules = sys.path[:], sys.modules.copy()
             sys.path[:] = [*self._path_front, *outer_path, *self._path_back]
             sys.modules.update(MODULES)
@@ -154,21 +154,21 @@ class Interpreter:
             if self.isolated or package in self._modules or not _is_importable(package, outer_path):
                 self._modules[name] = module
 
-    def _restart_if_due(self, now: Session) -> None:
-        settings = now.server.server().attributes
+    def _restart_if_due(self, context: Context) -> None:
+        settings = context.server.server().attributes
         limit = int(settings.get("python_restart_max_hooks", 100))
         interval = parse_duration(settings.get("python_restart_min_interval", "30"))
         if (
             self._started_at is not None
             and self._events >= limit
-            and now.time() - self._started_at >= interval
+            and context.time() - self._started_at >= interval
         ):
-            now.write(
+            context.write(
                 DEBUG2, "Hook", "_pbs_python_event_set", "Restarting Python interpreter to reduce mem usage"
             )
             self.restart()
         if self._started_at is None:
-            self._started_at = now.time()
+            self._started_at = context.time()
         self._events += 1
 
 

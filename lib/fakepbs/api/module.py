@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import NoReturn, SupportsIndex
 
-from fakepbs.api import constants, errors, event, objects, quantities, resources, rules, session, values
-from fakepbs.api.contract import Record
+from fakepbs.api import constants, errors, event, objects, permissions, quantities, resources, running, values
+from fakepbs.api.contract import BatchObject
 
 _LOG_CLASS_OF = {
     **{number: number for number in constants.LOG_CLASSES.values()},
@@ -35,8 +35,8 @@ def logmsg(loglevel: SupportsIndex, message: object) -> None:
     text = _log_text("logmsg", message)
     if level not in _LOG_CLASS_OF:
         raise TypeError(f"Invalid severity or eventtype value <{level}>")
-    now = session.current()
-    now.write(_LOG_CLASS_OF[level], "Hook", now.daemon, text, by_hook=True)
+    context = running.context()
+    context.write(_LOG_CLASS_OF[level], "Hook", context.daemon, text, by_hook=True)
 
 
 def logjobmsg(jobid: object, message: object) -> None:
@@ -45,7 +45,7 @@ def logjobmsg(jobid: object, message: object) -> None:
     text = _log_text("logjobmsg", message)
     if not jobid:
         raise ValueError("no jobid given!")
-    session.current().write(0x0008, "Job", jobid, text, by_hook=True)
+    running.context().write(0x0008, "Job", jobid, text, by_hook=True)
 
 
 class _VnodeMaker(type):
@@ -55,8 +55,8 @@ class _VnodeMaker(type):
         return isinstance(value, objects._vnode)
 
     def __call__(cls, name: str) -> objects._vnode:
-        rules.check(session.current(), "vnode", "name", None, name)
-        return objects.live_vnode(Record(name, {}), is_listed=True)
+        permissions.check(running.context(), "vnode", "name", None, name)
+        return objects.writable_vnode(BatchObject(name, {}), is_listed=True)
 
 
 def configuration(conf: Mapping[str, str]) -> dict[str, str]:
@@ -80,11 +80,11 @@ def configuration(conf: Mapping[str, str]) -> dict[str, str]:
 
 
 def _server_name() -> str:
-    return session.current().server.name
+    return running.context().server.name
 
 
 _FUNCTIONS: dict[str, Callable[..., object]] = {
-    "event": lambda: session.current().event,
+    "event": lambda: running.context().event,
     "server": objects.server,
     "logmsg": logmsg,
     "logjobmsg": logjobmsg,
@@ -93,9 +93,9 @@ _FUNCTIONS: dict[str, Callable[..., object]] = {
     "get_local_nodename": _server_name,
     "get_local_host_name": _server_name,
     "get_pbs_server_name": _server_name,
-    "get_python_daemon_name": lambda: session.current().daemon,
-    "get_pbs_conf": lambda: configuration(session.current().server.pbs_conf),
-    "in_site_hook": lambda: session.current().hook.type == "site",
+    "get_python_daemon_name": lambda: running.context().daemon,
+    "get_pbs_conf": lambda: configuration(running.context().server.pbs_conf),
+    "in_site_hook": lambda: running.context().hook.type == "site",
     "in_python_mode": lambda: True,
     "use_static_data": lambda: False,
     "duration_to_secs": quantities.duration_to_secs,
@@ -113,14 +113,14 @@ _FUNCTIONS: dict[str, Callable[..., object]] = {
 
 def _missing(name: str) -> NoReturn:
     if name in _NOT_MODELLED.split():
-        session.not_modelled(f"pbs.{name}")
+        running.not_modelled(f"pbs.{name}")
     raise AttributeError(f"module 'pbs' has no attribute '{name}'")
 
 
 def _missing_in_ifl(name: str) -> NoReturn:
     if name.startswith("__"):
         raise AttributeError(name)
-    session.not_modelled(f"pbs_ifl.{name}: hooks here cannot call the C library")
+    running.not_modelled(f"pbs_ifl.{name}: hooks here cannot call the C library")
 
 
 def _assemble() -> dict[str, ModuleType]:

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Generic, NoReturn, Self, TypeVar, cast
 
-from fakepbs.api import constants, quantities, resources, rules, schema, session, values
-from fakepbs.api.contract import Attributes, Record
+from fakepbs.api import constants, permissions, quantities, resources, running, schema, values
+from fakepbs.api.contract import Attributes, BatchObject
 from fakepbs.api.errors import (
     BadAttributeValueError,
     BadAttributeValueTypeError,
@@ -18,14 +18,14 @@ from fakepbs.api.errors import (
     shown_in,
     wrong_argument,
 )
-from fakepbs.api.resources import Listing, pbs_resource
+from fakepbs.api.resources import ListContents, pbs_resource
 
 _Item = TypeVar("_Item")
 _Kind = TypeVar("_Kind", bound="_Object")
 
 
 @dataclass(slots=True)
-class State:
+class ObjectState:
     """All that an object knows, kept apart from the names that a hook can assign."""
 
     name: str
@@ -39,9 +39,9 @@ class State:
     """If given, the other resource lists are read-only."""
     changes: dict[str, str | None] = field(default_factory=dict)
 
-    def record_change(self, name: str, value: object) -> None:
-        self.changes[name] = values.to_server(value) or None
-        session.current().withdrawn.discard(name)
+    def note_change(self, name: str, value: object) -> None:
+        self.changes[name] = values.to_text(value) or None
+        running.context().withdrawn.discard(name)
 
 
 class _Attribute:
@@ -59,7 +59,7 @@ class _Attribute:
     def _read(self, owner: "_Object") -> object:
         state = owner._state
         if self.kind_name == "pbs_resource":
-            return pbs_resource(self._listing(owner))
+            return pbs_resource(self._contents(owner))
         text = state.texts.get(self.name)
         if text is None or not (text.isascii() or text == text.encode(errors="replace").decode()):
             return None  # What is not UTF-8 never reaches Python.
@@ -70,22 +70,22 @@ class _Attribute:
             return text[text.rfind("[") :]  # PBS shows only the last of several limits.
         return resources.decode(kind, text)
 
-    def _listing(self, owner: "_Object") -> Listing:
+    def _contents(self, owner: "_Object") -> ListContents:
         state, prefix = owner._state, self.name + "."
         texts = {key[len(prefix) :]: text for key, text in state.texts.items() if key.startswith(prefix)}
         locked = state.writable_lists is not None and self.name not in state.writable_lists
-        listing = Listing(self.name, owner._kind, state.readonly or locked, texts)
-        listing.on_change = state.record_change
+        contents = ListContents(self.name, owner._kind, state.readonly or locked, texts)
+        contents.on_change = state.note_change
         if state.is_request:
-            listing.load(typed=True)
-        return listing
+            contents.load(typed=True)
+        return contents
 
 
 class _Object:
     attributes: ClassVar[dict[str, None]]
     _kind: ClassVar[str]
     _schema: ClassVar[Mapping[str, str]]
-    _state: State
+    _state: ObjectState
 
     def __init_subclass__(cls, table: Mapping[str, str]) -> None:
         shown_in("_svr_types")(cls)
@@ -93,10 +93,10 @@ class _Object:
         for name, kind_name in table.items():
             setattr(cls, name, _Attribute(name, kind_name))
 
-    def __init__(self, state: State | str) -> None:
+    def __init__(self, state: ObjectState | str) -> None:
         """Given a name, make an object that has nothing else, as PBS does for some links."""
         if isinstance(state, str):
-            state = State(state)
+            state = ObjectState(state)
         name_attribute = next(iter(self._schema))
         self.__dict__.update({"_state": state, name_attribute: state.name})
 
@@ -107,20 +107,20 @@ class _Object:
         if name not in self._schema:
             raise UnsetAttributeNameError(f"{self._kind} attribute '{name}' not found")
         if self._state.readonly:
-            raise rules.part_of_readonly(name)
+            raise permissions.part_of_readonly(name)
         if name == "Variable_List":
             raise BadAttributeValueError("attribute 'Variable_List' cannot be directly set.")
-        rules.check(session.current(), self._kind, name, None, value)
+        permissions.check(running.context(), self._kind, name, None, value)
         where = f"<_{self._kind}> attribute <{name}>"
         kind = _KINDS[self._schema[name]]
         self.__dict__[name] = held = resources.convert(kind, value, where, BadAttributeValueTypeError)
-        self._state.record_change(name, held)
+        self._state.note_change(name, held)
 
     def __delattr__(self, name: str) -> None:
         getattr(self, name)
         self.__dict__[name] = None
         self._state.changes[name] = None
-        session.current().withdrawn.add(name)
+        running.context().withdrawn.add(name)
 
 
 @shown_in("_svr_types")
@@ -180,11 +180,11 @@ class _vnode(_Object, table=schema.VNODE):
 
 class _queue(_Object, table=schema.QUEUE):
     def job(self, jobid: str) -> _job | None:
-        record = _find_job(jobid)
-        return stored(_job, record) if record and record.attributes.get("queue") == str(self) else None
+        found = _find_job(jobid)
+        return from_server(_job, found) if found and found.attributes.get("queue") == str(self) else None
 
     def jobs(self) -> pbs_iter[_job]:
-        return _walk(_job, session.current().server.jobs(str(self)))
+        return _walk(_job, running.context().server.jobs(str(self)))
 
 
 class _server(_Object, table=schema.SERVER):
@@ -194,73 +194,73 @@ class _server(_Object, table=schema.SERVER):
         return find_queue(qname)
 
     def job(self, jobid: str) -> _job | None:
-        record = _find_job(jobid)
-        return stored(_job, record) if record else None
+        found = _find_job(jobid)
+        return from_server(_job, found) if found else None
 
     def resv(self, resvid: str) -> _resv | None:
-        record = _look_up("get_resv", session.current().server.reservation, resvid)
-        return stored(_resv, record) if record else None
+        found = _look_up("get_resv", running.context().server.reservation, resvid)
+        return from_server(_resv, found) if found else None
 
     def vnode(self, vname: str) -> _vnode | None:
-        record = _look_up("get_vnode", session.current().server.vnode, vname)
-        return live_vnode(record) if record else None
+        found = _look_up("get_vnode", running.context().server.vnode, vname)
+        return writable_vnode(found) if found else None
 
     def queues(self) -> pbs_iter[_queue | None]:
-        return pbs_iter(find_queue(record.name) for record in session.current().server.queues())
+        return pbs_iter(find_queue(found.name) for found in running.context().server.queues())
 
     def jobs(self) -> pbs_iter[_job]:
-        return _walk(_job, session.current().server.jobs(None))
+        return _walk(_job, running.context().server.jobs(None))
 
     def resvs(self) -> pbs_iter[_resv]:
-        return _walk(_resv, session.current().server.reservations())
+        return _walk(_resv, running.context().server.reservations())
 
     def vnodes(self) -> pbs_iter[_vnode]:
-        return pbs_iter(map(live_vnode, session.current().server.vnodes()))
+        return pbs_iter(map(writable_vnode, running.context().server.vnodes()))
 
     def scheduler_restart_cycle(self) -> None:
-        now = session.current()
-        now.server.restart_scheduling_cycle()
-        now.note(session.DEBUG2, "requested for scheduler to restart cycle")
+        context = running.context()
+        context.server.restart_scheduling_cycle()
+        context.note(running.DEBUG2, "requested for scheduler to restart cycle")
 
 
-def stored(kind: type[_Kind], record: Record, readonly: bool = True) -> _Kind:
+def from_server(kind: type[_Kind], found: BatchObject, readonly: bool = True) -> _Kind:
     """The object of a job, reservation or vnode that the server holds."""
-    now = session.current()
+    context = running.context()
     links = ("queue",) if kind is _vnode else ("queue", "server", "resv")
-    linked = {(link, record.attributes[link]) for link in links if link in record.attributes}
+    linked = {(link, found.attributes[link]) for link in links if link in found.attributes}
     # A vnode's queue is made after the vnode; the links of the others are made before them.
-    now.resources_are_text = kind is _vnode and not linked <= now.made
-    now.made |= linked
-    return kind(State(record.name, record.attributes, readonly=readonly, links=links))
+    context.resources_are_text = kind is _vnode and not linked <= context.made
+    context.made |= linked
+    return kind(ObjectState(found.name, found.attributes, readonly=readonly, links=links))
 
 
-def live_vnode(record: Record, is_listed: bool = False) -> _vnode:
+def writable_vnode(found: BatchObject, is_listed: bool = False) -> _vnode:
     """A vnode that takes the assignments that the event allows, and notes them for the server."""
     if is_listed:
-        vnode = _vnode(State(record.name, record.attributes, is_request=True))
+        vnode = _vnode(ObjectState(found.name, found.attributes, is_request=True))
     else:
-        vnode = stored(_vnode, record, readonly=False)
-    vnode._state.changes = session.current().vnode_changes.setdefault(record.name, {})
+        vnode = from_server(_vnode, found, readonly=False)
+    vnode._state.changes = running.context().vnode_changes.setdefault(found.name, {})
     return vnode
 
 
-def _shared(kind: type[_Kind], name: str, find: Callable[[], Record | None]) -> _Kind | None:
-    now, key = session.current(), (kind._kind, name)
-    if key not in now.shared:
-        record = find()
-        now.shared[key] = kind(State(name, record.attributes, readonly=True)) if record else None
-        if record and key not in now.made:
-            now.resources_are_text = True
-    return cast(_Kind | None, now.shared[key])
+def _shared(kind: type[_Kind], name: str, find: Callable[[], BatchObject | None]) -> _Kind | None:
+    context, key = running.context(), (kind._kind, name)
+    if key not in context.shared:
+        found = find()
+        context.shared[key] = kind(ObjectState(name, found.attributes, readonly=True)) if found else None
+        if found and key not in context.made:
+            context.resources_are_text = True
+    return cast(_Kind | None, context.shared[key])
 
 
 def server() -> _server:
-    view = session.current().server
+    view = running.context().server
     return cast(_server, _shared(_server, view.name, view.server))
 
 
 def find_queue(name: str) -> _queue | None:
-    return _shared(_queue, name, lambda: session.current().server.queue(name) if name else None)
+    return _shared(_queue, name, lambda: running.context().server.queue(name) if name else None)
 
 
 def _follow(kind: type[_Object], name: str) -> _Object:
@@ -269,26 +269,26 @@ def _follow(kind: type[_Object], name: str) -> _Object:
         return server()
     if kind is _queue:
         return find_queue(name) or kind(name)
-    now = session.current()
-    record, were_text = now.server.reservation(name), now.resources_are_text
-    resv = stored(kind, record) if record else kind(name)
-    now.resources_are_text = were_text  # The real server made it along with the job.
+    context = running.context()
+    found, were_text = context.server.reservation(name), context.resources_are_text
+    resv = from_server(kind, found) if found else kind(name)
+    context.resources_are_text = were_text  # The real server made it along with the job.
     return resv
 
 
-def _walk(kind: type[_Kind], records: Iterable[Record]) -> pbs_iter[_Kind]:
-    return pbs_iter(stored(kind, record) for record in records)
+def _walk(kind: type[_Kind], listed: Iterable[BatchObject]) -> pbs_iter[_Kind]:
+    return pbs_iter(from_server(kind, found) for found in listed)
 
 
-def _find_job(job_id: str) -> Record | None:
+def _find_job(job_id: str) -> BatchObject | None:
     """A subjob that has not started has no object: PBS gives its array's."""
-    find = session.current().server.job
+    find = running.context().server.job
     at = job_id.find("@")
     here = job_id if at < 0 else job_id[:at]
     return _look_up("get_job", find, here) or _look_up("get_job", find, re.sub(r"\[\d+\]", "[]", here))
 
 
-def _look_up(function: str, find: Callable[[str], Record | None], name: object) -> Record | None:
+def _look_up(function: str, find: Callable[[str], BatchObject | None], name: object) -> BatchObject | None:
     if not isinstance(name, str):
         raise wrong_argument(function, 1, name)
     return find(name) if name else None

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from fakepbs.api import session
+from fakepbs.api import running
 
 _PBS_COMMAND = re.compile(
     r"(?:^|[;&|(`\n])\s*(?:\w+=\S*\s+)*(?:\S*/)?"
@@ -24,8 +24,8 @@ def _check(command: Any) -> None:
     words = [command] if isinstance(command, str | bytes | os.PathLike) else list(command)
     script = words[2] if words[1:2] == ["-c"] and len(words) > 2 else ""
     for text in (*words[:1], script):
-        if session.active and (match := _PBS_COMMAND.search(os.fsdecode(text))):
-            session.not_modelled(f"a hook that runs {match[1]}: replace that call with a mock")
+        if running.active and (match := _PBS_COMMAND.search(os.fsdecode(text))):
+            running.not_modelled(f"a hook that runs {match[1]}: replace that call with a mock")
 
 
 def _checked_start(self: Any, args: Any, *rest: Any, **named: Any) -> None:

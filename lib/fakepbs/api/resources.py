@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from fakepbs.api import quantities, rules, schema, session, values
+from fakepbs.api import permissions, quantities, running, schema, values
 from fakepbs.api.errors import (
     BadResourceValueTypeError,
     UnsetResourceNameError,
@@ -44,7 +44,7 @@ def decode(kind: type, text: str) -> object:
     """Return what a hook reads for a text from the server."""
     if not text:
         return ""
-    return exec_vnode(text) if kind is exec_vnode else values.from_server(kind, text)
+    return exec_vnode(text) if kind is exec_vnode else values.from_text(kind, text)
 
 
 def read(name: str, text: str) -> tuple[str, object]:
@@ -54,18 +54,18 @@ def read(name: str, text: str) -> tuple[str, object]:
 
 
 def _definition(name: str) -> Resource | None:
-    defined = session.resources()
+    defined = running.resources()
     if name in defined:
         return defined[name]
     return next((resource for known, resource in defined.items() if known.lower() == name.lower()), None)
 
 
 def _are_text() -> bool:
-    return session.active is not None and session.active.resources_are_text
+    return running.active is not None and running.active.resources_are_text
 
 
 @dataclass(slots=True)
-class Listing:
+class ListContents:
     """The contents of one resource list."""
 
     name: str
@@ -73,16 +73,16 @@ class Listing:
     readonly: bool = False
     unread: Mapping[str, str] | None = None
     """The server's texts, until an item is first read or assigned."""
-    items: dict[str, object] = field(default_factory=dict)
+    loaded: dict[str, object] = field(default_factory=dict)
     on_change: Callable[[str, object], None] | None = None
 
     def load(self, typed: bool = False) -> None:
         if self.unread is None:
             return
         if typed or not (_are_text() or self.name in schema.ENTITY_LIMITS):
-            self.items.update(read(name, text) for name, text in self.unread.items())
+            self.loaded.update(read(name, text) for name, text in self.unread.items())
         else:
-            self.items.update(self.unread)
+            self.loaded.update(self.unread)
         self.unread = None
 
 
@@ -93,62 +93,64 @@ class pbs_resource:
     One that the server filled in looks empty to keys() and to `.name` until an item has been read.
     """
 
-    _listing: Listing
+    _contents: ListContents
 
-    def __init__(self, name: str | Listing) -> None:
-        self.__dict__["_listing"] = Listing(name) if isinstance(name, str) else name
+    def __init__(self, name: str | ListContents) -> None:
+        self.__dict__["_contents"] = ListContents(name) if isinstance(name, str) else name
 
     @property
     def attributes(self) -> dict[str, None]:
-        return dict.fromkeys(["_name", *session.resources()])
+        return dict.fromkeys(["_name", *running.resources()])
 
     @property
     def _name(self) -> str:
-        return self._listing.name
+        return self._contents.name
 
     def __getattr__(self, name: str) -> object:
-        if not name.startswith("_") and (name in self._listing.items or name in session.resources()):
-            return self._listing.items.get(name)
+        if not name.startswith("_") and (name in self._contents.loaded or name in running.resources()):
+            return self._contents.loaded.get(name)
         raise AttributeError(f"'pbs_resource' object has no attribute '{name}'")
 
     def __getitem__(self, name: str) -> object:
-        listing = self._listing
-        listing.load()
-        return listing.items[name] if type(name) is str and name in listing.items else getattr(self, name)
+        contents = self._contents
+        contents.load()
+        return contents.loaded[name] if type(name) is str and name in contents.loaded else getattr(self, name)
 
     def __contains__(self, name: str) -> bool:
         return hasattr(self, name)
 
     def __setitem__(self, name: str, value: object) -> None:
-        self._listing.load()
+        self._contents.load()
         setattr(self, name, value)
 
     def __setattr__(self, name: str, value: object) -> None:
-        listing = self._listing
-        if listing.readonly:
-            raise rules.part_of_readonly(listing.name)
+        contents = self._contents
+        if contents.readonly:
+            raise permissions.part_of_readonly(contents.name)
         resource = _definition(name)
         if resource is None:
             raise UnsetResourceNameError(f"resource attribute '{name}' not found")
-        if session.active:
-            rules.check(session.active, listing.owner_kind, listing.name, resource.name, value)
+        if running.active:
+            permissions.check(running.active, contents.owner_kind, contents.name, resource.name, value)
         where = f"<pbs_resource> attribute <{resource.name}>"
-        listing.items[resource.name] = held = convert(
+        contents.loaded[resource.name] = held = convert(
             _kind(resource), value, where, BadResourceValueTypeError, as_is=_are_text()
         )
-        if listing.on_change:
-            listing.on_change(f"{listing.name}.{resource.name}", held)
+        if contents.on_change:
+            contents.on_change(f"{contents.name}.{resource.name}", held)
 
     def keys(self) -> list[str]:
-        items = self._listing.items
-        return [name for name in session.resources() if name in items] if items else []
+        items = self._contents.loaded
+        return [name for name in running.resources() if name in items] if items else []
 
     def __str__(self) -> str:
-        listing = self._listing
-        if listing.unread is not None:
-            names = listing.unread if listing.owner_kind == "resv" else sorted(listing.unread, key=str.lower)
-            return ",".join(f"{name}={listing.unread[name]}" for name in names)
-        pairs = dict.fromkeys(self.keys()) | listing.items
+        contents = self._contents
+        if contents.unread is not None:
+            names = (
+                contents.unread if contents.owner_kind == "resv" else sorted(contents.unread, key=str.lower)
+            )
+            return ",".join(f"{name}={contents.unread[name]}" for name in names)
+        pairs = dict.fromkeys(self.keys()) | contents.loaded
         return ",".join(
             f'{name}="{value}"' if "," in str(value) else f"{name}={value}" for name, value in pairs.items()
         )
@@ -158,13 +160,13 @@ class pbs_resource:
 class vchunk:
     def __init__(self, achunk: str) -> None:
         self.vnode_name, *assignments = achunk.split(":")
-        listing = Listing("Resource_List")
+        contents = ListContents("Resource_List")
         for name, _, text in (assignment.partition("=") for assignment in assignments):
-            if name not in session.resources():
+            if name not in running.resources():
                 raise AttributeError(f"type object 'pbs_resource' has no attribute '{name}'")
             if text:
-                listing.items[name] = _kind(session.resources()[name])(text)
-        self.chunk_resources = pbs_resource(listing)
+                contents.loaded[name] = _kind(running.resources()[name])(text)
+        self.chunk_resources = pbs_resource(contents)
 
 
 class exec_vnode(values._generic_attr):

@@ -17,21 +17,21 @@ from contextlib import contextmanager
 from importlib.util import decode_source
 from types import CodeType, TracebackType
 
-from fakepbs.api import applying, clock, programs, session, users
+from fakepbs.api import applied_changes, clock, programs, running, users
 from fakepbs.api.contract import (
     PBSE_HOOKERROR,
     Changes,
     EventName,
     Hook,
+    HookRequest,
     NotModelledError,
     Outcome,
-    Request,
-    Server,
+    ServerView,
 )
 from fakepbs.api.event import _event, take_changes
 from fakepbs.api.interpreter import Interpreter, compile_as_server, server_builtins
 from fakepbs.api.module import configuration, pbs
-from fakepbs.api.session import DEBUG2, DEBUG3, Session
+from fakepbs.api.running import DEBUG2, DEBUG3, Context
 
 _LONGEST_MESSAGE_BYTES = 3170
 _PYTEST_OUTCOMES = ("Exit", "Failed", "Skipped", "XFailed")
@@ -57,7 +57,7 @@ def _is_for_the_test(error: BaseException) -> bool:
 class HookRunner:
     """One server's hook interpreter. With `isolated`, it imitates the server's Python in full."""
 
-    def __init__(self, server: Server, isolated: bool = False) -> None:
+    def __init__(self, server: ServerView, isolated: bool = False) -> None:
         self.watchers: list[Callable[[Outcome], None]] = []
         """Each is told of every event that hooks handle."""
         self._hook_watchers: dict[str, Callable[[Outcome], None]] = {}
@@ -89,65 +89,65 @@ class HookRunner:
         finally:
             del self._hook_watchers[hook_name]
 
-    def run(self, request: Request, hooks: Sequence[Hook]) -> Outcome:
+    def run(self, request: HookRequest, hooks: Sequence[Hook]) -> Outcome:
         if not hooks:
             return Outcome(request, accepted=True)
-        now = Session(self._server, request, hooks[0])
-        with _one_at_a_time, self._interpreter.entered(now):
-            outer, session.active = session.active, now
+        context = Context(self._server, request, hooks[0])
+        with _one_at_a_time, self._interpreter.entered(context):
+            outer, running.active = running.active, context
             try:
-                outcome = self._run_chain(now, hooks)
+                outcome = self._run_chain(context, hooks)
             finally:
-                session.active = outer
+                running.active = outer
         for watcher in self.watchers:
             watcher(outcome)
         return outcome
 
-    def _run_chain(self, now: Session, hooks: Sequence[Hook]) -> Outcome:
-        now.event = event = _event(now)
+    def _run_chain(self, context: Context, hooks: Sequence[Hook]) -> Outcome:
+        context.event = event = _event(context)
         vars(pbs)["pbs_conf"] = configuration(self._server.pbs_conf)
         runs = []
         for hook in hooks:
-            runs.append(last := self._run_hook(now, hook, event))
+            runs.append(last := self._run_hook(context, hook, event))
             if hook.name in self._hook_watchers:
                 self._hook_watchers[hook.name](last)
             if not last.accepted:
                 break
         if len(runs) == 1:
             return last
-        earlier_changes_stay = last.accepted or now.request.event in ("runjob", "postqueuejob")
+        earlier_changes_stay = last.accepted or context.request.event in ("runjob", "postqueuejob")
         return dataclasses.replace(
             last,
             hooks_run=tuple(hook.name for hook in hooks[: len(runs)]),
             changes={
                 name: text for run in runs if earlier_changes_stay for name, text in run.changes.items()
             },
-            log=tuple(now.log),
+            log=tuple(context.log),
         )
 
-    def _run_hook(self, now: Session, hook: Hook, event: _event) -> Outcome:
-        now.hook, now.decided, now.rejection = hook, False, None
-        logged = len(now.log)
+    def _run_hook(self, context: Context, hook: Hook, event: _event) -> Outcome:
+        context.hook, context.decided, context.rejection = hook, False, None
+        logged = len(context.log)
         changes: Changes = {}
         vnode_changes = {}
         refusal: str | None
-        error = self._execute(now)
-        if now.unmodelled:
-            raise now.unmodelled
+        error = self._execute(context)
+        if context.unmodelled:
+            raise context.unmodelled
         if error:
-            refusal = _report_failure(now, error)
+            refusal = _report_failure(context, error)
         else:
             try:
-                changes = applying.applied(now, take_changes(event))
-                refusal = _report_rejection(now)
-            except applying.Refusal as reason:
+                changes = applied_changes.applied(context, take_changes(event))
+                refusal = _report_rejection(context)
+            except applied_changes.Refusal as reason:
                 refusal = str(reason)
-            if applying.vnodes_take_effect(now.request.event, now.rejection is not None):
-                vnode_changes = {name: dict(made) for name, made in now.vnode_changes.items() if made}
-        is_new = now.request.event in ("queuejob", "resvsub")
-        withdrawn = frozenset(() if is_new else now.withdrawn)
+            if applied_changes.vnodes_take_effect(context.request.event, context.rejection is not None):
+                vnode_changes = {name: dict(made) for name, made in context.vnode_changes.items() if made}
+        is_new = context.request.event in ("queuejob", "resvsub")
+        withdrawn = frozenset(() if is_new else context.withdrawn)
         return Outcome(
-            now.request,
+            context.request,
             accepted=refusal is None,
             message=refusal or "",
             code=0 if refusal is None else PBSE_HOOKERROR,
@@ -155,40 +155,40 @@ class HookRunner:
             changes={name: text for name, text in changes.items() if name not in withdrawn},
             withdrawn=withdrawn,
             vnode_changes=vnode_changes,
-            log=tuple(now.log[logged:]),
+            log=tuple(context.log[logged:]),
             error=error,
         )
 
-    def _execute(self, now: Session) -> BaseException | None:
+    def _execute(self, context: Context) -> BaseException | None:
         """Run one script, and return the exception that it let escape."""
-        hook = now.hook
-        now.note(DEBUG3, "started")
-        code = self._load(now)
+        hook = context.hook
+        context.note(DEBUG3, "started")
+        code = self._load(context)
         vars(pbs)["hook_config_filename"] = hook.config_path
         if hook.config_path:
             os.environ[_CONFIG_VARIABLE] = hook.config_path
         try:
-            with clock.hook_time(now), programs.without_pbs_commands(), users.of_cluster(self._server):
+            with clock.hook_time(context), programs.without_pbs_commands(), users.of_cluster(self._server):
                 exec(code, {"__builtins__": server_builtins()})
         except SystemExit:
             pass
         except BaseException as error:
             if _is_for_the_test(error):
                 raise
-            _log_failure(now, error)
+            _log_failure(context, error)
             return _with_own_traceback(error)
         finally:
             if hook.config_path:
                 os.environ.pop(_CONFIG_VARIABLE, None)
-            now.note(DEBUG3, "finished")
+            context.note(DEBUG3, "finished")
         return None
 
-    def _load(self, now: Session) -> CodeType:
-        hook = now.hook
+    def _load(self, context: Context) -> CodeType:
+        hook = context.hook
         if (hook.name, hook.source) not in self._interpreter.announced:
             self._interpreter.announced.add((hook.name, hook.source))
             copy = f"{self._server.pbs_conf['PBS_HOME']}/server_priv/hooks/{hook.name}.PY"
-            now.write(0x0086, "Svr", now.daemon, f"Compiling script file: <{copy}>")
+            context.write(0x0086, "Svr", context.daemon, f"Compiling script file: <{copy}>")
             # Tracebacks show the script as it was imported, though its file be changed or gone.
             lines = decode_source(hook.source).splitlines(keepends=True)
             linecache.cache[hook.path] = (len(hook.source), None, lines, hook.path)
@@ -212,14 +212,14 @@ def _with_own_traceback(error: BaseException) -> BaseException:
     return error.with_traceback(own[0] if own else None)
 
 
-def _log_failure(now: Session, error: BaseException) -> None:
+def _log_failure(context: Context, error: BaseException) -> None:
     if not isinstance(error, KeyboardInterrupt):
-        now.log_error("Error evaluating Python script", error)
+        context.log_error("Error evaluating Python script", error)
         return
     where = "Python script received a KeyboardInterrupt"
-    now.log_error(where, error)
+    context.log_error(where, error)
     if not str(error):
-        now.log_internal_error(where, "<could not figure out the exception value>")
+        context.log_internal_error(where, "<could not figure out the exception value>")
 
 
 def failure_message(hook_name: str, is_alarm: bool) -> str:
@@ -232,20 +232,20 @@ def rejection_message(event: EventName, hook_name: str, reason: str) -> str:
     return shortened or f"{event} request rejected by '{hook_name}'"
 
 
-def _report_failure(now: Session, error: BaseException) -> str:
-    event, hook = now.request.event, now.hook.name
+def _report_failure(context: Context, error: BaseException) -> str:
+    event, hook = context.request.event, context.hook.name
     if is_alarm := isinstance(error, KeyboardInterrupt):
-        now.note(DEBUG2, f"alarm call while running {event} hook '{hook}', request rejected")
+        context.note(DEBUG2, f"alarm call while running {event} hook '{hook}', request rejected")
     else:
-        now.note(DEBUG2, f"{event} hook '{hook}' encountered an exception, request rejected")
+        context.note(DEBUG2, f"{event} hook '{hook}' encountered an exception, request rejected")
     return failure_message(hook, is_alarm)
 
 
-def _report_rejection(now: Session) -> str | None:
-    if now.rejection is None:
+def _report_rejection(context: Context) -> str | None:
+    if context.rejection is None:
         return None
-    now.note(DEBUG3, rejection_message(now.request.event, now.hook.name, ""))
-    message = rejection_message(now.request.event, now.hook.name, now.rejection)
-    if now.rejection:
-        now.note(DEBUG3, message)
+    context.note(DEBUG3, rejection_message(context.request.event, context.hook.name, ""))
+    message = rejection_message(context.request.event, context.hook.name, context.rejection)
+    if context.rejection:
+        context.note(DEBUG3, message)
     return message

@@ -5,10 +5,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fakepbs.api.contract import Server
+from fakepbs.api.contract import ServerView
 
 _REAL = pwd.getpwnam
-_running: dict[int, Server] = {}
+_running: dict[int, ServerView] = {}
 """By thread."""
 
 
@@ -22,7 +22,7 @@ def _getpwnam(name: str, /) -> pwd.struct_passwd:
 
 
 @contextmanager
-def of_cluster(server: Server) -> Iterator[None]:
+def of_cluster(server: ServerView) -> Iterator[None]:
     """A mock that the test has put in `pwd` stays."""
     before = pwd.getpwnam
     if before is _REAL:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import ClassVar, Self, SupportsInt
 
-from fakepbs.api import constants, session
+from fakepbs.api import constants, running
 from fakepbs.api.errors import BadAttributeValueError, BadResourceValueError, shown_in, wrong_argument
 from fakepbs.rules import formats
 from fakepbs.rules.values import FALSE_WORDS, TRUE_WORDS
@@ -27,7 +27,7 @@ def _text(value: object) -> str:
 
 
 def _is_this_server(host: str) -> bool:
-    return session.active is None or host.split(":")[0] in (session.active.server.name, "localhost")
+    return running.active is None or host.split(":")[0] in (running.active.server.name, "localhost")
 
 
 @_shown
@@ -115,7 +115,7 @@ class pbs_list(_generic_attr, takes_text=True): ...
 
 
 class place(
-    _generic_attr, checked_as="place", is_valid=lambda text: formats.is_place(text, session.resources())
+    _generic_attr, checked_as="place", is_valid=lambda text: formats.is_place(text, running.resources())
 ): ...
 
 
@@ -323,7 +323,7 @@ class pbs_env(dict[str, object]):
         return ",".join(f"{key}={value}" for key, value in self.items() if value is not None).rstrip(",")
 
 
-def from_server(kind: type, text: str) -> object:
+def from_text(kind: type, text: str) -> object:
     """Make a value of the server's own text, which is not checked as a hook's is."""
     parse: Callable[[str], object] = kind
     if issubclass(kind, _generic_attr):
@@ -335,7 +335,7 @@ def from_server(kind: type, text: str) -> object:
     return parse(text)
 
 
-def to_server(value: object) -> str:
+def to_text(value: object) -> str:
     """The text that PBS's commands would print for a value."""
     if isinstance(value, pbs_bool):
         return str(bool(value))

@@ -22,17 +22,17 @@ def admits(server: Server, settings: Settings, acl: str, *names: str) -> bool:
     """Whether an access list, such as acl_user with its acl_user_enable and acl_users, lets any name in."""
     if not settings.is_on(f"{acl}_enable"):
         return True
-    return any(_listed(server, settings.items(f"{acl}s"), name) for name in names)
+    return any(_listed(server, settings.as_list(f"{acl}s"), name) for name in names)
 
 
 def is_manager(server: Server, user: str) -> bool:
     is_local_root = user == "root" and server.client_host == server.name
-    return is_local_root or _listed(server, server.settings.items("managers"), user)
+    return is_local_root or _listed(server, server.settings.as_list("managers"), user)
 
 
 def is_operator(server: Server, user: str) -> bool:
     """Managers are operators too."""
-    return is_manager(server, user) or _listed(server, server.settings.items("operators"), user)
+    return is_manager(server, user) or _listed(server, server.settings.as_list("operators"), user)
 
 
 def require_operator(server: Server, user: str) -> None:
@@ -73,7 +73,7 @@ def execution_identity(server: Server, owner: str, attributes: Mapping[str, str]
     user = server.users.get(name)
     if user is None or (name != owner and not _trusts(server, name, owner)):
         raise Code.BAD_USER.error()
-    if name == "root" and not _listed(server, server.settings.items("acl_roots"), owner):
+    if name == "root" and not _listed(server, server.settings.as_list("acl_roots"), owner):
         raise Code.BAD_USER.error()
     group = _first_name(attributes.get("group_list", "")) or user.groups[0]
     if group not in user.groups:

@@ -7,7 +7,7 @@ from fakepbs.cluster.management import configuration
 from fakepbs.cluster.nodes import mom_config, vnodes
 from fakepbs.cluster.reservations import lifecycle
 from fakepbs.cluster.scheduling import sched_config
-from fakepbs.cluster.state.logs import Event
+from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.model import Job, Node
 from fakepbs.cluster.state.server import Server
 
@@ -26,7 +26,7 @@ _HELLO_STATES: tuple[set[str], ...] = (
 def stop_server(server: Server) -> None:
     """Jobs go on running."""
     if server.is_up:
-        server.log(Event.SYSTEM, "Svr", f"Server@{server.name}", "Server shutdown completed")
+        server.log(LogClass.SYSTEM, "Svr", f"Server@{server.name}", "Server shutdown completed")
         server.is_up, server.stopped_at = False, server.clock.steady
 
 
@@ -35,7 +35,7 @@ def start_server(server: Server) -> None:
         return
     server.is_up = server.wants_cycle = True
     server.restart_interpreter()
-    server.log(Event.SYSTEM, "Svr", f"Server@{server.name}", "Server ready")
+    server.log(LogClass.SYSTEM, "Svr", f"Server@{server.name}", "Server ready")
     for host in {node.mom: None for node in server.nodes.values()}:
         if host not in server.stopped_moms:
             for node in _nodes_on(server, host):
@@ -101,7 +101,7 @@ def _come_up(server: Server, host: str, *states: set[str]) -> None:
     for flags in states:
         for node in _nodes_on(server, host):
             vnodes.set_flags(server, node, node.flags & {"offline"} | flags)
-    server.log(Event.SYSTEM, "Node", host, "node up")
+    server.log(LogClass.SYSTEM, "Node", host, "node up")
     lifecycle.review_nodes(server)
 
 
@@ -116,7 +116,7 @@ def stop_mom(server: Server, host: str) -> None:
     if host in server.stopped_moms:
         return
     since = server.stopped_moms[host] = server.clock.steady
-    server.log(Event.SYSTEM, "Node", host, "node down: communication closed")
+    server.log(LogClass.SYSTEM, "Node", host, "node down: communication closed")
     for node in _nodes_on(server, host):
         vnodes.set_flags(server, node, node.flags | {"down"})
     lifecycle.review_nodes(server)

@@ -115,6 +115,6 @@ def execute(call: Invocation) -> Reply:
         status = COMMANDS[call.name](call)
     except Exit as failure:
         status = failure.status
-        call.complain(failure.text)
+        call.print_error(failure.text)
     engine.settle(call.server)
     return Reply(status, "".join(call.stdout), "".join(call.stderr))

@@ -73,7 +73,7 @@ class Invocation:
     def print(self, *lines: str) -> None:
         self.stdout += (line + "\n" for line in lines)
 
-    def complain(self, text: str) -> None:
+    def print_error(self, text: str) -> None:
         self.stderr.append(text + "\n")
 
     def refused(self, error: PbsError) -> Exit:
@@ -147,7 +147,7 @@ class Invocation:
         status = 0
         for text in job_ids:
             if not lookup.JOB_ID.fullmatch(text):
-                self.complain(f"{self.name}: illegally formed job identifier: {text}")
+                self.print_error(f"{self.name}: illegally formed job identifier: {text}")
                 status = 1
                 continue
             server = self.server_of(text)
@@ -156,7 +156,7 @@ class Invocation:
                 self._follow(server, job_id, action)
             except PbsError as error:
                 named = self.name == "qdel" or not error.matches(Code.FINISHED)
-                self.complain(f"{self.name}: {error.text}" + (f" {job_id}" if named else ""))
+                self.print_error(f"{self.name}: {error.text}" + (f" {job_id}" if named else ""))
                 status = error.exit_status
         return status
 

@@ -38,7 +38,7 @@ def pbsnodes(call: Invocation) -> int:
         return 0
     unknown = [name for name in options.operands if name not in server.nodes]
     for name in unknown:
-        call.complain(f"Node: {name},  Error: Unknown node ")
+        call.print_error(f"Node: {name},  Error: Unknown node ")
     _list(
         call,
         [server.nodes[name] for name in options.operands or server.nodes if name not in unknown],
@@ -57,7 +57,7 @@ def _mark(call: Invocation, options: Options) -> int:
             try:
                 operations.perform(call.server, Management("SET", "HOST", name, tuple(changes)), call.user)
             except PbsError as error:
-                call.complain(f"Error marking node {name} - {error.text}")
+                call.print_error(f"Error marking node {name} - {error.text}")
                 exit_status = 1
     return exit_status
 

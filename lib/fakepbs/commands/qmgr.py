@@ -33,7 +33,7 @@ def qmgr(call: Invocation) -> int:
                 break
             status = 0 if "n" in options else _execute(call, directive, lines)
         except Exit as failure:
-            call.complain(failure.text)
+            call.print_error(failure.text)
             status = failure.status
         if status and "a" in options:
             break
@@ -83,9 +83,9 @@ def _execute(call: Invocation, directive: Directive, lines: Iterator[str]) -> in
                 )
             status = 0
         except PbsError as error:
-            call.complain(f"qmgr obj={name} svr=default: {error.text}")
+            call.print_error(f"qmgr obj={name} svr=default: {error.text}")
             what = "hook error" if error.matches(Code.HOOK) else f"Error ({error.number})"
-            call.complain(f"qmgr: {what} returned from server")
+            call.print_error(f"qmgr: {what} returned from server")
             status = 1 if reading else error.exit_status
     return status
 
@@ -123,7 +123,7 @@ def _import(
     replaces = hook and (hook.config if content_type == operations.CONFIG else hook.source) is not None
     operations.import_content(call.server, name, content_type, content, origin, call.user)
     if replaces:
-        call.complain(f"hook '{name}' contents overwritten")
+        call.print_error(f"hook '{name}' contents overwritten")
 
 
 def _export(call: Invocation, name: str, content_type: str, encoding: str, file: str) -> None:

@@ -8,7 +8,7 @@ from fakepbs.cluster.attributes import status
 from fakepbs.cluster.errors import Code
 from fakepbs.cluster.management.operations import CONFIG, SCRIPT
 from fakepbs.cluster.state import settings
-from fakepbs.cluster.state.hook_store import refusal
+from fakepbs.cluster.state.hook_store import hook_error
 from fakepbs.cluster.state.server import Server
 from fakepbs.commands import listing
 from fakepbs.commands.invocation import Invocation
@@ -50,7 +50,7 @@ def _attributes(server: Server, kind: str, name: str) -> Mapping[str, str]:
         case "resource" if name in server.resources:
             resource = server.resources[name]
             return {"type": resource.type} | ({"flag": resource.flags} if resource.flags else {})
-    raise {"hook": refusal("hook not found"), "sched": Code.UNKNOWN_SCHEDULER.error()}.get(
+    raise {"hook": hook_error("hook not found"), "sched": Code.UNKNOWN_SCHEDULER.error()}.get(
         kind, Code.UNKNOWN_RESOURCE.error()
     )
 

@@ -54,7 +54,7 @@ def _queues(call: Invocation, options: Options) -> int:
     for operand in options.operands or [""]:
         name = operand.partition("@")[0]
         if name and name not in server.queues:
-            call.complain(f"qstat: Unknown queue {name}")
+            call.print_error(f"qstat: Unknown queue {name}")
             exit_status = Code.UNKNOWN_QUEUE.error().exit_status
         found |= {
             key: status.of_queue(server, queue) for key, queue in server.queues.items() if name in ("", key)
@@ -80,7 +80,7 @@ def _jobs(call: Invocation, options: Options) -> int:
                 found = with_subjobs(_named(call, name, history=history), "t" in options)
                 shown |= {job.id: listing.of_job(call, job) for job in found if _is_wanted(job, options)}
         except Exit as failure:
-            call.complain(failure.text)
+            call.print_error(failure.text)
             exit_status = failure.status
     if "f" in options:
         _show(call, options, "Job Id", shown)

@@ -34,8 +34,11 @@ _DEFAULTS = {
 def qsub(call: Invocation) -> int:
     typed = call.options(_LETTERS, USAGE)
     program, name = _program(call, typed)
-    site = shlex.split(call.server.settings.plain.get("default_qsub_arguments", ""))
-    layers = [site, *_directives(program.script, typed.get("C", call.environment.get("PBS_DPREFIX", "#PBS")))]
+    defaults = shlex.split(call.server.settings.plain.get("default_qsub_arguments", ""))
+    layers = [
+        defaults,
+        *_directives(program.script, typed.get("C", call.environment.get("PBS_DPREFIX", "#PBS"))),
+    ]
     options = Options(
         [pair for words in layers for pair in _directive_options(call, words)] + typed.given, []
     )

@@ -225,7 +225,7 @@ def pbs_rdel(call: Invocation) -> int:
         try:
             lifecycle.delete(call.server, reservation_id, call.user)
         except PbsError as error:
-            call.complain(f"pbs_rdel: {error.text} {reservation_id}")
+            call.print_error(f"pbs_rdel: {error.text} {reservation_id}")
             exit_status = error.exit_status
     return exit_status
 
@@ -238,7 +238,7 @@ def pbs_rstat(call: Invocation) -> int:
         try:
             found.append(lookup.find_reservation(call.server, _full_id(call, text)))
         except PbsError as error:
-            call.complain(f"pbs_rstat: {error.text}")
+            call.print_error(f"pbs_rstat: {error.text}")
     if "B" in options:
         call.print(*(f"Resv ID: {reservation.id}" for reservation in found))
     elif "f" in options or "F" in options:

@@ -29,7 +29,7 @@ def tracejob(call: Invocation) -> int:
         found = [line for log in logs for line in _lines(call.server.home, log, first_day, job_id)]
         if not found:
             period = f"{days} day{'s' * (days != 1)}"
-            call.complain(f"\ntracejob: Couldn't find Job Id {job_id} in logs of past {period}\n")
+            call.print_error(f"\ntracejob: Couldn't find Job Id {job_id} in logs of past {period}\n")
             status = 1
             continue
         found.sort(key=lambda line: (line[6:10], line[:19]))

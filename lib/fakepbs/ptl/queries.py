@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Mapping
 
-from fakepbs.ptl import site
+from fakepbs.ptl import simulation
 from fakepbs.ptl.conditions import (
     Attrib,
     as_mapping,
@@ -188,7 +188,7 @@ class Queries(PBSService):
         cwd: str | None = None,
     ) -> int:
         __tracebackhide__ = True
-        reply = site.current().run(command, runas, env=env, cwd=cwd)
+        reply = simulation.current().run(command, runas, env=env, cwd=cwd)
         self.last_rc = reply.returncode
         self.last_out, self.last_error = reply.stdout.splitlines(), reply.stderr.splitlines()
         if reply.returncode:
@@ -207,7 +207,7 @@ class Queries(PBSService):
     def _nudge_scheduler(self) -> None:
         """PTL starts a scheduling cycle whenever a job is not yet as expected."""
         if any(status.get("scheduling") == "True" for status in self._look(SERVER, None, None, None)[0]):
-            site.current().run(["qmgr", "-c", "set server scheduling=True"])
+            simulation.current().run(["qmgr", "-c", "set server scheduling=True"])
 
     def _remember(self, obj_type: int, objects: list[Status]) -> None:
         known, kind = {

@@ -6,7 +6,7 @@ import unittest
 from pathlib import Path
 from typing import ClassVar, get_args
 
-from fakepbs.ptl import site
+from fakepbs.ptl import simulation
 from fakepbs.ptl.errors import PbsServiceError, PtlLogMatchError
 from fakepbs.ptl.logs import Match, Search, read_lines
 from fakepbs.ptl.shell import DshUtils
@@ -63,13 +63,13 @@ class PBSInitServices(PartlyModelled):
         pass
 
     def start(self, hostname: str | None = None) -> None:
-        for daemon in get_args(site.Daemon):
-            if not site.current().is_up(daemon):
-                site.current().start(daemon, [])
+        for daemon in get_args(simulation.Daemon):
+            if not simulation.current().is_up(daemon):
+                simulation.current().start(daemon, [])
 
     def stop(self, hostname: str | None = None) -> None:
-        for daemon in get_args(site.Daemon):
-            site.current().signal(daemon, "TERM")
+        for daemon in get_args(simulation.Daemon):
+            simulation.current().signal(daemon, "TERM")
 
     def restart(self, hostname: str | None = None) -> None:
         self.stop()
@@ -77,8 +77,8 @@ class PBSInitServices(PartlyModelled):
 
 
 class PBSService(PartlyModelled):
-    daemon: ClassVar[site.Daemon]
-    name = hostname = shortname = fqdn = pbs_server_name = site.HOST
+    daemon: ClassVar[simulation.Daemon]
+    name = hostname = shortname = fqdn = pbs_server_name = simulation.HOST
     platform = DshUtils.platform
     logger = logging.getLogger("ptl")
     du = DshUtils()
@@ -93,11 +93,11 @@ class PBSService(PartlyModelled):
 
     @property
     def ctime(self) -> float:
-        return site.current().started
+        return simulation.current().started
 
     @property
     def pbs_conf(self) -> dict[str, str]:
-        return site.current().conf
+        return simulation.current().conf
 
     def log_lines(
         self,
@@ -109,7 +109,7 @@ class PBSService(PartlyModelled):
     ) -> list[str]:
         log = logtype if isinstance(logtype, str) else logtype.daemon
         if log == "tracejob":
-            lines, tail = site.current().run(["tracejob", str(id)]).stdout.splitlines(), True
+            lines, tail = simulation.current().run(["tracejob", str(id)]).stdout.splitlines(), True
         elif log in _LOG_FOLDERS:
             lines = read_lines(Path(self.pbs_conf["PBS_HOME"], _LOG_FOLDERS[log]))
         else:
@@ -120,12 +120,12 @@ class PBSService(PartlyModelled):
         raise unittest.SkipTest(reason)
 
     def isUp(self, max_attempts: int | None = None) -> bool:
-        return site.current().is_up(self.daemon)
+        return simulation.current().is_up(self.daemon)
 
     def start(self, args: list[str] | None = None) -> bool:
         """Without arguments, as PBS's init script, which leaves a running daemon alone."""
         if args is not None or not self.isUp():
-            reply = site.current().start(self.daemon, args or [])
+            reply = simulation.current().start(self.daemon, args or [])
             if reply.returncode:
                 raise PbsServiceError(False, reply.returncode, reply.stderr.splitlines())
         return True
@@ -138,7 +138,7 @@ class PBSService(PartlyModelled):
         return self.stop() and self.start(args)
 
     def signal(self, sig: str) -> None:
-        site.current().signal(self.daemon, sig.lstrip("-").removeprefix("SIG"))
+        simulation.current().signal(self.daemon, sig.lstrip("-").removeprefix("SIG"))
 
 
 _LOG_FOLDERS = {"server": "server_logs", "scheduler": "sched_logs", "accounting": "server_priv/accounting"}

@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 from typing import TypedDict
 
-from fakepbs.ptl import site
+from fakepbs.ptl import simulation
 from fakepbs.ptl.unmodelled import PartlyModelled, not_modelled
 from fakepbs.ptl.users import User
 
@@ -43,16 +43,16 @@ class DshUtils(PartlyModelled):
         return "root"
 
     def is_localhost(self, host: str | None = None) -> bool:
-        return host in (None, "localhost", site.HOST)
+        return host in (None, "localhost", simulation.HOST)
 
     def get_tempdir(self, hostname: str | None = None) -> str:
-        return str(site.scratch_folder())
+        return str(simulation.scratch_folder())
 
     def parse_pbs_config(self, hostname: str | None = None, file: str | None = None) -> dict[str, str]:
-        return site.current().conf
+        return simulation.current().conf
 
     def get_pbs_conf_file(self, hostname: str | None = None) -> str:
-        return str(site.current().cluster.conf_file)
+        return str(simulation.current().cluster.conf_file)
 
     def cmp(self, hostname: str | None = None, fileA: str = "", fileB: str = "", **_options: object) -> int:
         return int(not filecmp.cmp(fileA, fileB, shallow=False))
@@ -84,7 +84,7 @@ class DshUtils(PartlyModelled):
         while words and re.match(r"\w+=", words[0]):
             name, _, variables[name] = words.pop(0).partition("=")
         stdin = input.decode() if isinstance(input, bytes) else input
-        reply = site.current().run(
+        reply = simulation.current().run(
             [Path(words[0]).name, *words[1:]], runas, env=variables, cwd=cwd, stdin=stdin
         )
         return Result(rc=reply.returncode, out=reply.stdout.splitlines(), err=reply.stderr.splitlines())
@@ -100,7 +100,7 @@ class DshUtils(PartlyModelled):
         body: str | list[str] | None = None,
         level: int = 0,
     ) -> str:
-        descriptor, path = tempfile.mkstemp(suffix, prefix, dirname or site.scratch_folder())
+        descriptor, path = tempfile.mkstemp(suffix, prefix, dirname or simulation.scratch_folder())
         with open(descriptor, "w", encoding="utf-8") as file:
             file.write("\n".join(body) if isinstance(body, list) else body or "")
         return path
@@ -113,7 +113,7 @@ class DshUtils(PartlyModelled):
         dirname: str | None = None,
         **_options: object,
     ) -> str:
-        return tempfile.mkdtemp(suffix, prefix, dirname or site.scratch_folder())
+        return tempfile.mkdtemp(suffix, prefix, dirname or simulation.scratch_folder())
 
     def isfile(self, hostname: str | None = None, path: str = "", **_options: object) -> bool:
         return os.path.isfile(path)

@@ -5,7 +5,7 @@ import sys
 import unittest
 from typing import ClassVar
 
-from fakepbs.ptl import site
+from fakepbs.ptl import simulation
 from fakepbs.ptl.constants import MGR_CMD_SET, SERVER
 from fakepbs.ptl.daemons import MoM, Scheduler
 from fakepbs.ptl.server import Hosts, Server
@@ -35,13 +35,13 @@ class PBSTestSuite(unittest.TestCase):
     @classmethod
     def setUpClass(cls) -> None:
         modules = {sys.modules[base.__module__] for base in cls.__mro__ if _is_suite(base)}
-        cls.enterClassContext(site.opened(modules))
+        cls.enterClassContext(simulation.opened(modules))
         cls.server = Server()
         cls.mom, cls.scheduler = MoM(cls.server), Scheduler(cls.server)
-        cls.servers = Hosts({site.HOST: cls.server})
-        cls.moms = cls.server.moms = Hosts({site.HOST: cls.mom})
+        cls.servers = Hosts({simulation.HOST: cls.server})
+        cls.moms = cls.server.moms = Hosts({simulation.HOST: cls.mom})
         cls.scheds = cls.server.schedulers = Hosts({"default": cls.scheduler})
-        cls.schedulers = {site.HOST: cls.scheds}
+        cls.schedulers = {simulation.HOST: cls.scheds}
         cls._start_afresh()
 
     def setUp(self) -> None:
@@ -49,7 +49,7 @@ class PBSTestSuite(unittest.TestCase):
 
     @classmethod
     def _start_afresh(cls) -> None:
-        site.replace()
+        simulation.replace()
         cls.server.forget()
         cls.server.manager(MGR_CMD_SET, SERVER, _SERVER_SETTINGS)
         cls.server.status(SERVER)
@@ -61,7 +61,7 @@ class PBSTestSuite(unittest.TestCase):
 
     def add_pbs_python_path_to_sys_path(self) -> None:
         """Make `import pbs` work for the rest of the test."""
-        self.enterContext(site.pbs_importable())
+        self.enterContext(simulation.pbs_importable())
 
     def skip_test(self, reason: str = "unknown") -> None:
         self.skipTest(reason)

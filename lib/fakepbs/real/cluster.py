@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NoReturn, Self
 
 from fakepbs import Cluster, Reply
-from fakepbs.api import applying, runner
+from fakepbs.api import applied_changes, runner
 from fakepbs.real import spy
 from fakepbs.real.host import local_server
 from fakepbs.real.snapshot import Snapshot
@@ -155,8 +155,8 @@ class RealCluster:
         return Verdict(
             not rejected,
             runner.rejection_message(trial.event, trial.hook_name, report["rejection"]) if rejected else "",
-            applying.takes_effect(trial.event, rejected, report["changes"]),
-            report["vnode_changes"] if applying.vnodes_take_effect(trial.event, rejected) else {},
+            applied_changes.takes_effect(trial.event, rejected, report["changes"]),
+            report["vnode_changes"] if applied_changes.vnodes_take_effect(trial.event, rejected) else {},
             report["log"],
         )
 

@@ -50,7 +50,7 @@ def exec_vnode(server: Server, allocation: Allocation) -> str:
     )
 
 
-def whereabouts(server: Server, run: Run) -> dict[str, str]:
+def exec_attributes(server: Server, run: Run) -> dict[str, str]:
     slots = []
     for (host, number), chunk in zip(run.host_slots, run.allocation, strict=True):
         cpus = int(sum(share.amounts.get("ncpus", 0) for share in chunk))

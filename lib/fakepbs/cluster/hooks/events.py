@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from fakepbs.api.contract import EventName, Management, Outcome, Record, Request
+from fakepbs.api.contract import BatchObject, EventName, HookRequest, Management, Outcome
 from fakepbs.cluster.attributes import status
 from fakepbs.cluster.errors import Code, PbsError
 from fakepbs.cluster.state.model import PREFIX, Job, Node, Reservation
@@ -14,7 +14,7 @@ def is_hooked(server: Server, event: EventName) -> bool:
     return event in server.hooks.by_event
 
 
-def fire(server: Server, request: Request) -> Outcome:
+def fire(server: Server, request: HookRequest) -> Outcome:
     server.logs.flush()
     return server.run_hooks(request, server.hooks.by_event[request.event])
 
@@ -32,22 +32,24 @@ def readable(attributes: Mapping[str, str]) -> dict[str, str]:
     return shown
 
 
-def job_record(server: Server, job: Job) -> Record:
-    return Record(job.id, readable(status.of_job(server, job)))
+def job_object(server: Server, job: Job) -> BatchObject:
+    return BatchObject(job.id, readable(status.of_job(server, job)))
 
 
-def reservation_record(server: Server, reservation: Reservation) -> Record:
+def reservation_object(server: Server, reservation: Reservation) -> BatchObject:
     shown = status.of_reservation(server, reservation)
     if reservation.current.has_lost_hosts:  # Its nodes are garbage, which does not make it into Python.
         shown.pop("resv_nodes", None)
-    return Record(reservation.id, readable(shown))
+    return BatchObject(reservation.id, readable(shown))
 
 
-def node_record(server: Server, node: Node) -> Record:
-    return Record(node.name, status.of_node(server, node) | {"license_info": "0"})
+def node_object(server: Server, node: Node) -> BatchObject:
+    return BatchObject(node.name, status.of_node(server, node) | {"license_info": "0"})
 
 
-def filtered(server: Server, request: Request, sent: Mapping[str, str]) -> tuple[dict[str, str], set[str]]:
+def filter_request(
+    server: Server, request: HookRequest, sent: Mapping[str, str]
+) -> tuple[dict[str, str], set[str]]:
     """A request as it leaves its hooks, with "" for an unset, and the names that they assigned."""
     outcome = fire(server, request)
     require_accepted(outcome)
@@ -58,19 +60,19 @@ def filtered(server: Server, request: Request, sent: Mapping[str, str]) -> tuple
     return dict(sorted((kept | changes).items(), key=lambda item: order.get(item[0], -1))), set(changes)
 
 
-def about_job(server: Server, event: EventName, job: Job, requestor: str, **more: str) -> Outcome | None:
+def fire_for_job(server: Server, event: EventName, job: Job, requestor: str, **more: str) -> Outcome | None:
     if not is_hooked(server, event):
         return None
-    shown = Record(job.id, {**job_record(server, job).attributes, **more})
-    return fire(server, Request(event, requestor, requestor and server.name, job=shown))
+    shown = BatchObject(job.id, {**job_object(server, job).attributes, **more})
+    return fire(server, HookRequest(event, requestor, requestor and server.name, job=shown))
 
 
-def about_reservation(server: Server, event: EventName, reservation: Reservation, requestor: str) -> None:
+def fire_for_reservation(server: Server, event: EventName, reservation: Reservation, requestor: str) -> None:
     """PBS ignores the verdict."""
     if is_hooked(server, event):
-        fire(server, Request(event, requestor, server.name, resv=reservation_record(server, reservation)))
+        fire(server, HookRequest(event, requestor, server.name, resv=reservation_object(server, reservation)))
 
 
-def about_management(server: Server, operation: Management, requestor: str) -> None:
+def fire_for_management(server: Server, operation: Management, requestor: str) -> None:
     if is_hooked(server, "management"):
-        fire(server, Request("management", requestor, server.name, management=operation))
+        fire(server, HookRequest("management", requestor, server.name, management=operation))

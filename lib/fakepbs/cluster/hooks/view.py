@@ -3,7 +3,7 @@
 import pwd
 from collections.abc import Iterable, Mapping
 
-from fakepbs.api.contract import LogLine, Record
+from fakepbs.api.contract import BatchObject, LogLine
 from fakepbs.cluster import lookup
 from fakepbs.cluster.attributes import status
 from fakepbs.cluster.errors import PbsError
@@ -60,42 +60,43 @@ class HookView:
     def restart_scheduling_cycle(self) -> None:
         """Every cycle here already sees all changes."""
 
-    def server(self) -> Record:
+    def server(self) -> BatchObject:
         hooked = str(events.is_hooked(self._server, "runjob"))
-        return Record(self.name, status.of_server(self._server) | {"has_runjob_hook": hooked})
+        return BatchObject(self.name, status.of_server(self._server) | {"has_runjob_hook": hooked})
 
-    def queue(self, name: str) -> Record | None:
+    def queue(self, name: str) -> BatchObject | None:
         queue = self._server.queues.get(name)
-        return Record(name, status.of_queue(self._server, queue)) if queue else None
+        return BatchObject(name, status.of_queue(self._server, queue)) if queue else None
 
-    def queues(self) -> Iterable[Record]:
+    def queues(self) -> Iterable[BatchObject]:
         return [
-            Record(name, status.of_queue(self._server, queue)) for name, queue in self._server.queues.items()
+            BatchObject(name, status.of_queue(self._server, queue))
+            for name, queue in self._server.queues.items()
         ]
 
-    def job(self, job_id: str) -> Record | None:
+    def job(self, job_id: str) -> BatchObject | None:
         try:
             job = lookup.find_jobs(self._server, job_id)[0]
         except PbsError:
             return None
-        return events.job_record(self._server, job) if job.id in self._server.jobs else None
+        return events.job_object(self._server, job) if job.id in self._server.jobs else None
 
-    def jobs(self, queue: str | None) -> Iterable[Record]:
+    def jobs(self, queue: str | None) -> Iterable[BatchObject]:
         found = [job for job in self._server.jobs.values() if queue in (None, job.queue.name)]
-        return (events.job_record(self._server, job) for job in sorted(found, key=lambda job: job.rank))
+        return (events.job_object(self._server, job) for job in sorted(found, key=lambda job: job.rank))
 
-    def reservation(self, resv_id: str) -> Record | None:
+    def reservation(self, resv_id: str) -> BatchObject | None:
         try:
-            return events.reservation_record(self._server, lookup.find_reservation(self._server, resv_id))
+            return events.reservation_object(self._server, lookup.find_reservation(self._server, resv_id))
         except PbsError:
             return None
 
-    def reservations(self) -> Iterable[Record]:
-        return [events.reservation_record(self._server, one) for one in self._server.reservations.values()]
+    def reservations(self) -> Iterable[BatchObject]:
+        return [events.reservation_object(self._server, one) for one in self._server.reservations.values()]
 
-    def vnode(self, name: str) -> Record | None:
+    def vnode(self, name: str) -> BatchObject | None:
         node = self._server.nodes.get(name)
-        return events.node_record(self._server, node) if node else None
+        return events.node_object(self._server, node) if node else None
 
-    def vnodes(self) -> Iterable[Record]:
-        return [events.node_record(self._server, node) for node in self._server.nodes.values()]
+    def vnodes(self) -> Iterable[BatchObject]:
+        return [events.node_object(self._server, node) for node in self._server.nodes.values()]

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 
-from fakepbs.api.contract import Record, Request
+from fakepbs.api.contract import BatchObject, HookRequest
 from fakepbs.cluster import access, accounting, lookup
 from fakepbs.cluster.attributes import job_attributes, resource_lists, status
 from fakepbs.cluster.errors import Code
@@ -21,11 +21,15 @@ def alter(server: Server, job_id: str, sent: Mapping[str, str], user: str) -> No
     changes, by_hook = dict(sent), set[str]()
     if events.is_hooked(server, "modifyjob"):
         known = server.jobs.get(job_id)
-        original = events.job_record(server, known) if known else None
-        event = Request(
-            "modifyjob", user, server.client_host, job=Record(job_id, events.readable(sent)), job_o=original
+        original = events.job_object(server, known) if known else None
+        event = HookRequest(
+            "modifyjob",
+            user,
+            server.client_host,
+            job=BatchObject(job_id, events.readable(sent)),
+            job_o=original,
         )
-        changes, by_hook = events.filtered(server, event, sent)
+        changes, by_hook = events.filter_request(server, event, sent)
     job = _whole_job(server, job_id, user)
     if not changes:
         return
@@ -50,7 +54,7 @@ def alter(server: Server, job_id: str, sent: Mapping[str, str], user: str) -> No
         server, job, {name: shown.get(name) for name in sorted(changes, key=job_attributes.position)}
     )
     server.log_job(job, f"Job Modified at request of {server.at_host(user)}")
-    job_states.evaluate(server, job)
+    job_states.update_state(server, job)
     queueing.route_soon(server, job)
     if job.run and requested:
         server.wants_cycle = True  # Its new end may leave room before a reservation.
@@ -143,7 +147,7 @@ def hold(server: Server, job_id: str, holds: str, user: str) -> None:
     server.log_job(job, f"Holds {holds} set at request of {server.at_host(user)}")
     if job.run:  # Of other jobs, only a change of state renews the mtime.
         job_states.touch(server, job)
-    job_states.evaluate(server, job)
+    job_states.update_state(server, job)
     job.attributes["comment"] = f"Job held by {user} on {time.ctime(server.clock.now)}"
 
 
@@ -157,5 +161,5 @@ def release(server: Server, job_id: str, holds: str, user: str) -> None:
         if job.array and "stime" in job.attributes:
             job.attributes["comment"] = arrays.began_comment(job)
     server.log_job(job, f"Holds {holds} released at request of {server.at_host(user)}")
-    job_states.evaluate(server, job)
+    job_states.update_state(server, job)
     queueing.route_soon(server, job)

@@ -28,7 +28,7 @@ def new(server: Server, text: str) -> Array:
     return Array(indices, list(indices))
 
 
-def materialise(server: Server, parent: Job, array: Array, index: int) -> Job:
+def create_subjob(server: Server, parent: Job, array: Array, index: int) -> Job:
     """Make a queued subjob afresh from its parent, with any alterations. A rerun one keeps its resources."""
     server.backlog.update_comment(parent)
     attributes = {name: text for name, text in parent.attributes.items() if name not in _NOT_INHERITED}
@@ -89,7 +89,7 @@ def on_subjob_requeue(server: Server, job: Job, parent: Job, array: Array) -> No
     if "Exit_status" in job.attributes:
         _note_exit(job, parent)
     if parent not in server.backlog:
-        job_states.offer(server, parent)
+        job_states.show_to_scheduler(server, parent)
 
 
 def on_subjob_end(server: Server, job: Job, parent: Job, array: Array) -> None:
@@ -118,7 +118,7 @@ def finish_if_done(server: Server, parent: Job, array: Array) -> None:
     if begun:
         parent.attributes["obittime"] = str(server.clock.seconds)
         job_states.set_state(server, parent, "F", Substate.FINISHED)
-        events.about_job(server, "jobobit", parent, "")
+        events.fire_for_job(server, "jobobit", parent, "")
         accounting.ended(server, parent, "E")
     dependencies.on_end(server, parent, ran=True)
     if parent.deleted_by:

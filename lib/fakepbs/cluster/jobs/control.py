@@ -7,7 +7,7 @@ from fakepbs.cluster import access, accounting, lookup
 from fakepbs.cluster.errors import Code
 from fakepbs.cluster.hooks import events
 from fakepbs.cluster.jobs import arrays, dependencies, execution, job_states
-from fakepbs.cluster.state.logs import Event
+from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.model import Array, Job, Substate
 from fakepbs.cluster.state.server import Server
 
@@ -23,7 +23,7 @@ def delete(server: Server, job_id: str, user: str, *, forced: bool, with_history
     if job.state == "M" and not with_history:
         raise Code.UNKNOWN_JOB.error()
     access.require_owner(server, user, job.owner)
-    server.log_job(job, "delete job request received", Event.DEBUG)
+    server.log_job(job, "delete job request received", LogClass.DEBUG)
     if job.parent and job.is_over and len(found) == 1:
         raise Code.FINISHED_SUBJOB.error()
     for one in found:
@@ -39,7 +39,7 @@ def delete(server: Server, job_id: str, user: str, *, forced: bool, with_history
 
 def _erase_history(server: Server, job: Job) -> None:
     if job in server.history:
-        server.log_job(job, "Also deleted job history", Event.DEBUG)
+        server.log_job(job, "Also deleted job history", LogClass.DEBUG)
         server.history.remove(job)
         job_states.forget(server, job)
 
@@ -129,7 +129,7 @@ def _rerun_finished_subjobs(server: Server, parent: Job, array: Array) -> None:
     for job in [lookup.subjob(parent, array, index) for index in array.indices]:
         if job.is_over:
             if job.index in array.subjobs:
-                events.about_job(server, "jobobit", job, "")
+                events.fire_for_job(server, "jobobit", job, "")
                 accounting.ended(server, job, "R")
                 job.state = "Q"
             arrays.on_subjob_requeue(server, job, parent, array)
@@ -138,7 +138,7 @@ def _rerun_finished_subjobs(server: Server, parent: Job, array: Array) -> None:
 def send_signal(server: Server, job_id: str, name: str, user: str) -> None:
     """A job's program catches no signal."""
     for job in _running(_permitted(server, job_id, user, operators_only=name in ("suspend", "resume"))):
-        server.log_job(job, "signal job request received", Event.DEBUG)
+        server.log_job(job, "signal job request received", LogClass.DEBUG)
         if not job.run or not execution.is_reachable(server, job):
             raise Code.NO_MOM.error()
         if name == "suspend":

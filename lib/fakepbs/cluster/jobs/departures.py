@@ -4,7 +4,7 @@ from fakepbs.api.contract import NotModelledError
 from fakepbs.cluster import accounting
 from fakepbs.cluster.errors import WORTH_RETRYING, Code, PbsError
 from fakepbs.cluster.jobs import job_states
-from fakepbs.cluster.state.logs import Event
+from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.model import Job, Queue, Substate
 from fakepbs.cluster.state.server import Server
 
@@ -19,13 +19,15 @@ def send(server: Server, job: Job, peer: Server, destination: str, user: str | N
     """`user` asked for the move, if anyone did. Raises the peer's refusal, and the job then stays."""
     if job.depend:
         raise NotModelledError(f"fakepbs does not model dependencies between servers, which {job.id} needs")
-    server.log_job(job, f"dequeuing from {job.queue.name}, state T", Event.DEBUG2)
+    server.log_job(job, f"dequeuing from {job.queue.name}, state T", LogClass.DEBUG2)
     job_states.touch(server, job)
     if not peer.is_up:
         raise Code.SYSTEM.error()
     _offer(server, job, peer, destination)
     if user:
-        server.log_job(job, f"Job moved to {destination} at request of {server.at_host(user)}", Event.SYSTEM)
+        server.log_job(
+            job, f"Job moved to {destination} at request of {server.at_host(user)}", LogClass.SYSTEM
+        )
     server.moved_to[job.id] = peer
     job_states.retire(server, job, Substate.MOVED)
     if server.keeps_history:

@@ -51,7 +51,7 @@ def hold_if_waiting(server: Server, job: Job) -> None:
     elif job.substate == Substate.DEPENDENT:
         job_states.set_holds(job, job.holds - {"s"})
         job.substate = Substate.HELD
-    job_states.evaluate(server, job)
+    job_states.update_state(server, job)
 
 
 def register(server: Server, job: Job) -> None:
@@ -67,7 +67,7 @@ def _register_with(server: Server, job: Job, kind: str, other_id: str) -> None:
     if other is None:
         _reject(server, job, other_id, Code.UNKNOWN_JOB)
     elif kind == "runone":
-        _join_rivals(server, job, other)
+        _join_runone_group(server, job, other)
     elif other.is_over:
         # Only the exit status counts here, so a job that was deleted while queued has succeeded.
         if kind in _AFTER and _is_met(kind, succeeded=other.attributes.get("Exit_status", "0") == "0"):
@@ -84,31 +84,31 @@ def _register_with(server: Server, job: Job, kind: str, other_id: str) -> None:
         other.depend.setdefault(_OPPOSITE[kind], []).append(job.id)
 
 
-def _rivals(server: Server, job: Job) -> list[Job]:
+def _runone_group(server: Server, job: Job) -> list[Job]:
     """The other unfinished jobs of its `runone` group, of which only one may run."""
     named = (server.jobs.get(other_id) for other_id in job.depend.get("runone", ()))
     return [other for other in named if other and other is not job and not other.is_over]
 
 
-def _join_rivals(server: Server, job: Job, other: Job) -> None:
-    for member in [] if other.is_over else [other, *_rivals(server, other)]:
-        for one, rival in (job, member), (member, job):
-            if rival.id not in one.depend.setdefault("runone", []):
-                one.depend["runone"].append(rival.id)
+def _join_runone_group(server: Server, job: Job, other: Job) -> None:
+    for member in [] if other.is_over else [other, *_runone_group(server, other)]:
+        for one, partner in (job, member), (member, job):
+            if partner.id not in one.depend.setdefault("runone", []):
+                one.depend["runone"].append(partner.id)
         if member.run or member.state == "B":
-            _hold_rivals(server, member)
+            _hold_runone_group(server, member)
 
 
-def _hold_rivals(server: Server, job: Job) -> None:
-    for rival in _rivals(server, job):
-        job_states.set_holds(rival, rival.holds | {"s"})
-        job_states.evaluate(server, rival)
+def _hold_runone_group(server: Server, job: Job) -> None:
+    for other in _runone_group(server, job):
+        job_states.set_holds(other, other.holds | {"s"})
+        job_states.update_state(server, other)
 
 
 def on_requeue(server: Server, job: Job) -> None:
-    for rival in _rivals(server, job):
-        job_states.set_holds(rival, rival.holds - {"s"})
-        hold_if_waiting(server, rival)
+    for other in _runone_group(server, job):
+        job_states.set_holds(other, other.holds - {"s"})
+        hold_if_waiting(server, other)
 
 
 def _take_one(job: Job) -> bool:
@@ -160,7 +160,7 @@ def _is_met(kind: str, *, succeeded: bool) -> bool:
 
 
 def on_start(server: Server, job: Job) -> None:
-    _hold_rivals(server, job)
+    _hold_runone_group(server, job)
     for other_id in job.depend.get("before", ()):
         if other_id in server.jobs:
             _release(server, server.jobs[other_id], "after", job.id)
@@ -169,9 +169,9 @@ def on_start(server: Server, job: Job) -> None:
 def on_end(server: Server, job: Job, *, ran: bool) -> None:
     """Release or delete the jobs that wait for `job`."""
     succeeded = job.attributes.get("Exit_status") == "0" and not job.deleted_by
-    for rival in _rivals(server, job) if ran else ():
-        if not rival.run:
-            abort(server, rival, f"Job deleted as result of dependency on job {job.id}")
+    for partner in _runone_group(server, job) if ran else ():
+        if not partner.run:
+            abort(server, partner, f"Job deleted as result of dependency on job {job.id}")
     for before in _BEFORE:
         kind = _OPPOSITE[before]
         for other_id in list(job.depend.get(before, ())):
@@ -196,6 +196,6 @@ def discard(server: Server, job: Job, outcome: Substate) -> None:
     if job.substate == Substate.DEPENDENT:
         # Not by recursion: a chain of dependent jobs can be thousands long.
         server.pending.append(lambda: on_end(server, job, ran=False))
-    for rival in _rivals(server, job) if outcome == Substate.TERMINATED else ():
-        _remove(rival, "runone", job.id)
+    for other in _runone_group(server, job) if outcome == Substate.TERMINATED else ():
+        _remove(other, "runone", job.id)
     job_states.retire(server, job, outcome)

@@ -9,7 +9,7 @@ from fakepbs.cluster.attributes import job_attributes, status
 from fakepbs.cluster.hooks import events
 from fakepbs.cluster.jobs import arrays, dependencies, hook_changes, job_states, node_release, scripts
 from fakepbs.cluster.nodes import vnodes
-from fakepbs.cluster.state.logs import Event
+from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.model import Allocation, Behaviour, Job, Run, Substate
 from fakepbs.cluster.state.server import Server
 from fakepbs.rules import values
@@ -27,7 +27,7 @@ def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> N
     """Run a job or a queued subjob. Raises PbsError if a runjob hook refuses."""
     parent = job.parent
     if parent and parent.array:
-        job = arrays.materialise(server, parent, parent.array, job.index)
+        job = arrays.create_subjob(server, parent, parent.array, job.index)
         hook_changes.after_queueing(server, job)
         for name in "Output_Path", "Error_Path":
             job.attributes[name] = job.attributes[name].replace("^array_index^", str(job.index))
@@ -37,7 +37,7 @@ def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> N
         arrays.on_subjob_start(server, job, parent, parent.array)
 
     now, reservation = server.clock.steady, job.queue.reservation
-    job.run = run = Run(allocation, now, now, reservation if reservation and reservation.holding else None)
+    job.run = run = Run(allocation, now, now, reservation if reservation and reservation.assigned else None)
     # After a qorder, PBS counts by the queue that the job came from, and so can overfill a node.
     run.is_counted = not (run.reservation if job.submitted_to is reservation else job.submitted_to)
     job.used = {}
@@ -45,7 +45,7 @@ def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> N
     job_states.set_state(server, job, "R", Substate.RUNNING)
     _take_host_slots(run)
     server.running[job] = None
-    server.tenancies.count_run(job)
+    server.occupancy.count_run(job)
     vnodes.occupy(server, job, run)
     _describe_run(server, job, run)
     server.log_job(job, f"Job Run at request of {server.at_host(requestor)} on exec_vnode {where}")
@@ -70,7 +70,7 @@ def _take_host_slots(run: Run) -> None:
 
 def _describe_run(server: Server, job: Job, run: Run) -> None:
     attributes = job.attributes
-    attributes |= status.whereabouts(server, run) | {
+    attributes |= status.exec_attributes(server, run) | {
         "hashname": job.id,
         "job_kill_delay": job.queue.settings.plain.get("kill_delay", "10"),
         "jobdir": server.users[attributes["euser"]].home,
@@ -149,11 +149,11 @@ def is_reachable(server: Server, job: Job) -> bool:
 def _close_run(server: Server, job: Job, run: Run, exit_status: int, at: float) -> None:
     job.set_timer(None)
     at = server.stopped_moms.get(run.host_slots[0][0], at)
-    server.tenancies.end(job, at)
+    server.occupancy.end(job, at)
     job.used = status.usage(job, run, at)
     job.attributes |= {"Exit_status": str(exit_status), "obittime": str(server.clock.seconds)}
     server.log_job(
-        job, f"Obit received momhop:1 serverhop:1 state:R substate:{int(job.substate)}", Event.DEBUG
+        job, f"Obit received momhop:1 serverhop:1 state:R substate:{int(job.substate)}", LogClass.DEBUG
     )
 
 
@@ -183,11 +183,11 @@ def finish(server: Server, job: Job, exit_status: int, at: float | None = None) 
     recorded = node_release.as_recorded(job, job.used)
     node_release.on_exit(server, job, run)
     dependencies.on_end(server, job, ran=True)
-    events.about_job(server, "jobobit", job, "")
+    events.fire_for_job(server, "jobobit", job, "")
     _leave_nodes(server, job, run)
     node_release.record_end(server, job, run, recorded)
     used = " ".join(f"resources_used.{name}={value}" for name, value in job.used.items())
-    server.log_job(job, f"Exit_status={exit_status} {used}", Event.USAGE)
+    server.log_job(job, f"Exit_status={exit_status} {used}", LogClass.USAGE)
     outcome = Substate.TERMINATED if job.deleted_by else Substate.FAILED if exit_status else Substate.FINISHED
     job_states.retire(server, job, outcome)
     if job.parent and job.parent.array:
@@ -204,7 +204,7 @@ def requeue(server: Server, job: Job, exit_status: int = EXIT_RERUN, *, forced: 
     job_states.set_state(
         server, job, "R" if was_suspended else "E", Substate.RERUN_FORCED if forced else Substate.RERUN
     )
-    events.about_job(server, "jobobit", job, "")
+    events.fire_for_job(server, "jobobit", job, "")
     job.used = node_release.as_recorded(job, used)
     accounting.ended(server, job, "R")
     job.used = {}
@@ -222,7 +222,7 @@ def give_up(server: Server, job: Job, host: str) -> None:
     server.log_job(job, f"Exit_status={EXIT_NODE_FAILED}")
     if job.attributes.get("Rerunable") == "False":
         dependencies.on_end(server, job, ran=True)
-        events.about_job(server, "jobobit", job, "")
+        events.fire_for_job(server, "jobobit", job, "")
         reason = f"Job deleted, execution node {host} down"
         server.log_job(job, reason)
         accounting.write(server, "D", job.id, reason)
@@ -231,7 +231,7 @@ def give_up(server: Server, job: Job, host: str) -> None:
         return
     server.log_job(job, f"Job requeued, execution node {host} down")
     job.substate = Substate.RERUN
-    events.about_job(server, "jobobit", job, "")
+    events.fire_for_job(server, "jobobit", job, "")
     # The record has the status that MoM last reported, not the job's attribute.
     job.attributes["Exit_status"], job.used = "0", node_release.as_recorded(job, job.used)
     accounting.ended(server, job, "R")
@@ -250,8 +250,8 @@ def _return_to_queue(server: Server, job: Job, run: Run) -> None:
         held = job.parent or job
         job_states.set_holds(held, held.holds | {"s"})
         held.attributes["comment"] = "job held, too many failed attempts to run"
-        job_states.evaluate(server, held)
-    job_states.evaluate(server, job)
+        job_states.update_state(server, held)
+    job_states.update_state(server, job)
     if job.parent and job.parent.array:
         arrays.on_subjob_requeue(server, job, job.parent, job.parent.array)
 

@@ -15,14 +15,14 @@ from fakepbs.cluster.state.server import Server
 
 def after_queueing(server: Server, job: Job) -> None:
     """Fire postqueuejob."""
-    outcome = events.about_job(server, "postqueuejob", job, "root")
+    outcome = events.fire_for_job(server, "postqueuejob", job, "root")
     if outcome and outcome.accepted:
         _apply(server, job, outcome)
 
 
 def before_running(server: Server, job: Job, exec_vnode: str, requestor: str) -> None:
     """Fire runjob, and raise its refusal. Some changes outlive a refusal."""
-    outcome = events.about_job(server, "runjob", job, requestor, exec_vnode=exec_vnode)
+    outcome = events.fire_for_job(server, "runjob", job, requestor, exec_vnode=exec_vnode)
     if outcome is None:
         return
     if outcome.accepted or outcome.changes:
@@ -54,7 +54,7 @@ def _apply(server: Server, job: Job, outcome: Outcome) -> None:
     (resource_lists.fill_defaults if keeps_select else resource_lists.refresh)(
         server, job.resources, job.queue
     )
-    job_states.evaluate(server, job)
+    job_states.update_state(server, job)
 
 
 def _assign(server: Server, job: Job, name: str, text: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from fakepbs.cluster.attributes import job_attributes
-from fakepbs.cluster.state.logs import Event
+from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.model import Job, Substate
 from fakepbs.cluster.state.server import Server
 from fakepbs.rules import values
@@ -28,17 +28,17 @@ def set_state(server: Server, job: Job, state: str, substate: int) -> None:
         job.attributes.pop("stime", None)
     elif state in "HW":
         job.attributes.pop("etime", None)
-    offer(server, job)
+    show_to_scheduler(server, job)
 
 
-def offer(server: Server, job: Job) -> None:
+def show_to_scheduler(server: Server, job: Job) -> None:
     """Show a job to the scheduler, if it is ready to run."""
     if job.state in "QB" and not job.queue.routes and not job.parent and (not job.array or job.array.queued):
-        server.backlog.add(job, _likeness(server, job))
+        server.backlog.add(job, _equivalence_class(server, job))
         server.wants_cycle = True
 
 
-def _likeness(server: Server, job: Job) -> Hashable:
+def _equivalence_class(server: Server, job: Job) -> Hashable:
     given = job.resources.values
     wanted = tuple((name, text) for name, text in given.items() if name in server.scheduled_resources)
     key = job.queue, job.resources.schedselect, given["place"], wanted
@@ -51,10 +51,10 @@ def regroup(server: Server) -> None:
     """Call after a change of what makes jobs alike."""
     for job in server.backlog.jobs():
         server.backlog.discard(job)
-        offer(server, job)
+        show_to_scheduler(server, job)
 
 
-def evaluate(server: Server, job: Job) -> None:
+def update_state(server: Server, job: Job) -> None:
     """Put a job that is not running in the state that its holds and its execution time call for."""
     if job.run or job.is_over:
         return
@@ -74,7 +74,7 @@ def evaluate(server: Server, job: Job) -> None:
 
 def _stop_waiting(server: Server, job: Job) -> None:
     del job.attributes["Execution_Time"]
-    evaluate(server, job)
+    update_state(server, job)
 
 
 def set_holds(job: Job, holds: set[str]) -> None:
@@ -91,7 +91,7 @@ def retire(server: Server, job: Job, substate: Substate) -> None:
         _tell_origin(server, job)
     if not server.keeps_history:
         server.log_job(
-            job, f"dequeuing from {job.queue.name}, state {'T' if has_moved else 'E'}", Event.DEBUG2
+            job, f"dequeuing from {job.queue.name}, state {'T' if has_moved else 'E'}", LogClass.DEBUG2
         )
         forget(server, job)
         return

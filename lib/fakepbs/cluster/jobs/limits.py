@@ -42,7 +42,9 @@ def any_run_limits(server: Server) -> bool:
     return any(next(_limits(settings, "max_run"), None) for settings in every)
 
 
-def _size(server: Server, job: Job, given: Mapping[str, str], resource: str | None, limit: str) -> float:
+def _counted_amount(
+    server: Server, job: Job, given: Mapping[str, str], resource: str | None, limit: str
+) -> float:
     count = 1
     if job.array and limit != "max_run":
         count = len(job.array.queued) + (len(job.array.active) if limit == "max_queued" else 0)
@@ -62,8 +64,8 @@ def _breach(
             limit = own or limits.get((kind, "PBS_GENERIC" if entity else "PBS_ALL"))
             if limit is None:
                 continue
-            used = _size(server, job, resources.values, resource, name) + sum(
-                _size(server, other, other.resources.values, resource, name)
+            used = _counted_amount(server, job, resources.values, resource, name) + sum(
+                _counted_amount(server, other, other.resources.values, resource, name)
                 for other in others
                 if other is not job and other.attributes[attribute] == who
             )

@@ -43,7 +43,7 @@ def _other_hosts(run: Run) -> set[str]:
 
 def _hosts_named(run: Run, names: Collection[str]) -> set[str]:
     """None if one of the names is not the job's."""
-    held, hosts = vnodes.of(run.allocation), set()
+    held, hosts = vnodes.in_allocation(run.allocation), set()
     for name in names:
         host = next((node.mom for node in held if name in (node.name, node.mom)), None)
         if host is None:
@@ -72,7 +72,7 @@ def _give_back(server: Server, job: Job, run: Run, hosts: set[str], used: dict[s
     job.resources = _narrowed(server, job.resources, kept)
     run.host_slots = [run.host_slots[number] for number in kept]
     vnodes.shrink(server, job, run, [run.allocation[number] for number in kept])
-    job.attributes |= status.whereabouts(server, run)
+    job.attributes |= status.exec_attributes(server, run)
     accounting.phase_began(server, job, run)
 
 

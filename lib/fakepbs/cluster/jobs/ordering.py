@@ -26,7 +26,7 @@ def swap(server: Server, first_id: str, second_id: str, user: str) -> None:
     for job, queue, resources in moves:
         queueing.change_queue(server, job, queue, resources)
     for job in pair:
-        job_states.evaluate(server, job)
+        job_states.update_state(server, job)
     for job, _, _ in moves:
         queueing.announce(server, job)
         queueing.route_soon(server, job)

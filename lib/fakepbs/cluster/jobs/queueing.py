@@ -1,12 +1,12 @@
 """How a job enters a queue: by submission, by routing or by qmove."""
 
-from fakepbs.api.contract import NotModelledError, Record, Request
+from fakepbs.api.contract import BatchObject, HookRequest, NotModelledError
 from fakepbs.cluster import access, accounting, lookup
 from fakepbs.cluster.attributes import resource_lists
 from fakepbs.cluster.errors import WORTH_RETRYING, Code, PbsError
 from fakepbs.cluster.hooks import events
 from fakepbs.cluster.jobs import departures, dependencies, hook_changes, job_states, limits
-from fakepbs.cluster.state.logs import Event
+from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.model import Job, Queue, ResourceList
 from fakepbs.cluster.state.server import Server
 
@@ -65,7 +65,7 @@ def change_queue(server: Server, job: Job, queue: Queue, resources: ResourceList
     server.backlog.discard(job)
     if job.id in job.queue.jobs:
         job.queue.remove(job)
-        server.log_job(job, f"dequeuing from {job.queue.name}, state {job.state}", Event.DEBUG2)
+        server.log_job(job, f"dequeuing from {job.queue.name}, state {job.state}", LogClass.DEBUG2)
     job.queue, job.resources = queue, resources
     queue.jobs[job.id] = server.jobs[job.id] = job
     job.attributes["qtime"] = str(server.clock.seconds)
@@ -74,7 +74,7 @@ def change_queue(server: Server, job: Job, queue: Queue, resources: ResourceList
 
 def announce(server: Server, job: Job) -> None:
     hops = job.attributes["hop_count"]
-    server.log_job(job, f"enqueuing into {job.queue.name}, state {job.state} hop {hops}", Event.DEBUG2)
+    server.log_job(job, f"enqueuing into {job.queue.name}, state {job.state} hop {hops}", LogClass.DEBUG2)
     hook_changes.after_queueing(server, job)
 
 
@@ -87,7 +87,7 @@ def enqueue(server: Server, job: Job, queue: Queue, resources: ResourceList) -> 
         dependencies.hold_if_waiting(server, job)
         server.pending.append(lambda: dependencies.register(server, job))
     else:
-        job_states.evaluate(server, job)
+        job_states.update_state(server, job)
     announce(server, job)
     accounting.queued(server, job)
 
@@ -120,7 +120,7 @@ def _may_leave(job: Job) -> bool:
 
 
 def _route_once(server: Server, job: Job, is_new: bool) -> bool:
-    names = [name for name in job.queue.settings.items("route_destinations") if name not in job.refused_by]
+    names = [name for name in job.queue.settings.as_list("route_destinations") if name not in job.refused_by]
     for name in names:
         peer = departures.peer_of(server, name)
         if peer and is_new:  # qsub does not wait for another server's answer.
@@ -158,10 +158,10 @@ def route_soon(server: Server, job: Job) -> None:
 def move(server: Server, job_id: str, destination: str, user: str) -> None:
     """qmove. A manager's move passes over the queue's limits and access lists."""
     if events.is_hooked(server, "movejob"):
-        request = Request("movejob", user, server.client_host)
+        request = HookRequest("movejob", user, server.client_host)
         if known := server.jobs.get(job_id):
-            moved = Record(job_id, {**events.job_record(server, known).attributes, "queue": destination})
-            request = Request("movejob", user, server.client_host, job=moved, src_queue=known.queue.name)
+            moved = BatchObject(job_id, {**events.job_object(server, known).attributes, "queue": destination})
+            request = HookRequest("movejob", user, server.client_host, job=moved, src_queue=known.queue.name)
         events.require_accepted(events.fire(server, request))
     job = lookup.owned_job(server, job_id, user)
     if job.parent:

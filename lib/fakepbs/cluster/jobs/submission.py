@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from fakepbs.api.contract import NotModelledError, Record, Request
+from fakepbs.api.contract import BatchObject, HookRequest, NotModelledError
 from fakepbs.cluster import access
 from fakepbs.cluster.attributes import job_attributes, resource_lists
 from fakepbs.cluster.errors import Code, PbsError
@@ -17,8 +17,8 @@ def submit(server: Server, sent: Mapping[str, str], program: Program, user: str)
     server.log_request(1, user)
     request, by_hook = dict(sent), set[str]()
     if events.is_hooked(server, "queuejob"):
-        event = Request("queuejob", user, server.client_host, job=Record("", events.readable(sent)))
-        request, by_hook = events.filtered(server, event, sent)
+        event = HookRequest("queuejob", user, server.client_host, job=BatchObject("", events.readable(sent)))
+        request, by_hook = events.filter_request(server, event, sent)
     number = server.take_number()
     queue = queueing.find_queue(server, request.pop("queue", ""))
     job = _build(server, number, queue, request, by_hook, program, user)

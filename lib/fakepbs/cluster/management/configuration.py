@@ -166,7 +166,7 @@ def _configure_node(server: Server, node: Node, changes: Changes) -> None:
             raise Code.BAD_NODE_VALUE.error()
         flags = {"INCR": flags | words, "DECR": flags - words}.get(change.op, words)
     node.settings = new
-    vnodes.measure(server, node)
+    vnodes.update_capacity(server, node)
     if states:
         vnodes.set_flags(server, node, flags | {"down"} if node.host in server.stopped_moms else flags)
         lifecycle.review_nodes(server)
@@ -179,7 +179,7 @@ def delete_node(server: Server, name: str) -> None:
         one.allocation for reservation in server.reservations.values() for one in reservation.occurrences
     )
     running = (job.run.allocation for job in server.running if job.run)
-    if any(node in vnodes.of(allocation) for allocation in (*booked, *running)):
+    if any(node in vnodes.in_allocation(allocation) for allocation in (*booked, *running)):
         raise Code.BUSY.error()
     del server.nodes[name]
     _reschedule(server)

@@ -8,8 +8,8 @@ from fakepbs.cluster import access
 from fakepbs.cluster.errors import Code, PbsError
 from fakepbs.cluster.hooks import events
 from fakepbs.cluster.management import configuration, periodic_hooks
-from fakepbs.cluster.state.hook_store import refusal
-from fakepbs.cluster.state.logs import Event
+from fakepbs.cluster.state.hook_store import hook_error
+from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.server import Server
 
 SCRIPT, CONFIG = "application/x-python", "application/x-config"
@@ -54,7 +54,7 @@ _DELETE = {
 
 def require_root(server: Server, user: str) -> None:
     if user != "root":
-        raise refusal(
+        raise hook_error(
             f"{server.at_host(user)} is unauthorized to access hooks data from server {server.name}"
         )
 
@@ -70,12 +70,12 @@ def _reported(server: Server, operation: Management, user: str, action: Callable
     try:
         action()
     except PbsError as error:
-        events.about_management(
+        events.fire_for_management(
             server, replace(operation, reply_code=error.number, reply_text=error.text), user
         )
         raise
     _log(server, operation, user)
-    events.about_management(server, operation, user)
+    events.fire_for_management(server, operation, user)
 
 
 def _perform(server: Server, operation: Management, user: str) -> None:
@@ -139,12 +139,12 @@ def import_content(
             server.hooks.import_config(name, content)
             periodic_hooks.schedule(server, name)
         elif content_type != SCRIPT:
-            raise refusal(f"<content_type> must be {SCRIPT} or {CONFIG}")
+            raise hook_error(f"<content_type> must be {SCRIPT} or {CONFIG}")
         elif server.check_script(content, origin or str(server.hooks.path(name, "PY"))):
             kept = (
                 "" if server.hooks.get(name).source is None else f", hook '{name}' contents not overwritten"
             )
-            raise refusal(f"Failed to compile script{kept}")
+            raise hook_error(f"Failed to compile script{kept}")
         else:
             server.hooks.import_script(name, content, origin)
             periodic_hooks.schedule(server, name)
@@ -166,7 +166,7 @@ def _log(server: Server, operation: Management, user: str) -> None:
     done = {"CREATE": "created", "DELETE": "deleted", "IMPORT": "mgr_hook_import"}.get(
         operation.command, verb
     )
-    server.log(Event.ADMIN, kind, name, f"{done} at request of {server.at_host(user)}")
+    server.log(LogClass.ADMIN, kind, name, f"{done} at request of {server.at_host(user)}")
     for change in operation.attributes if operation.command != "IMPORT" else ():
         attribute = f"{change.name}.{change.resource}" if change.resource else change.name
-        server.log(Event.ADMIN, kind, name, f"{verb}{attribute} {_OPERATORS[change.op]} {change.value}")
+        server.log(LogClass.ADMIN, kind, name, f"{verb}{attribute} {_OPERATORS[change.op]} {change.value}")

@@ -1,9 +1,9 @@
 """Periodic hooks. Each runs in a child of the server every `freq` seconds, unless its last run goes on."""
 
-from fakepbs.api.contract import Hook, ManagedAttribute, Outcome, Request
+from fakepbs.api.contract import Hook, HookRequest, ManagedAttribute, Outcome
 from fakepbs.cluster.errors import PbsError
 from fakepbs.cluster.management import configuration
-from fakepbs.cluster.state.logs import Event
+from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.server import Server
 
 
@@ -23,7 +23,7 @@ def schedule(server: Server, name: str) -> None:
 
 def _run(server: Server, hook: Hook) -> None:
     server.logs.flush()
-    outcome = server.run_hooks(Request("periodic", "", ""), [hook])
+    outcome = server.run_hooks(HookRequest("periodic", "", ""), [hook])
     seconds = max((line.delay_seconds for line in outcome.log), default=0)
     server.clock.after(seconds, lambda: _conclude(server, hook, outcome))
     next_run = server.clock.seconds + (seconds // hook.freq + 1) * hook.freq
@@ -32,11 +32,11 @@ def _run(server: Server, hook: Hook) -> None:
 
 def _conclude(server: Server, hook: Hook, outcome: Outcome) -> None:
     if not outcome.accepted:
-        server.log(Event.DEBUG2, "Hook", hook.name, f"periodic request rejected by '{hook.name}'")
+        server.log(LogClass.DEBUG2, "Hook", hook.name, f"periodic request rejected by '{hook.name}'")
         return
-    server.log(Event.DEBUG3, "Hook", hook.name, "periodic hook accepted")
+    server.log(LogClass.DEBUG3, "Hook", hook.name, "periodic hook accepted")
     _change_vnodes(server, outcome)
-    server.log(Event.DEBUG3, "Svr", "post_server_periodic_hook", "Server periodic hook ran successfully")
+    server.log(LogClass.DEBUG3, "Svr", "post_server_periodic_hook", "Server periodic hook ran successfully")
 
 
 def _change_vnodes(server: Server, outcome: Outcome) -> None:
@@ -50,4 +50,4 @@ def _change_vnodes(server: Server, outcome: Outcome) -> None:
         try:
             configuration.change_node(server, vnode, assignments)
         except PbsError as error:
-            server.log(Event.ERROR, "Node", vnode, error.text)
+            server.log(LogClass.ERROR, "Node", vnode, error.text)

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from fakepbs.api.constants import NODE_STATE_WORDS
-from fakepbs.api.contract import Request
+from fakepbs.api.contract import HookRequest
 from fakepbs.cluster.hooks import events
 from fakepbs.cluster.state import settings
-from fakepbs.cluster.state.logs import Event
+from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.model import Allocation, Job, Node, Reservation, Run, amounts_by_node
 from fakepbs.cluster.state.server import Server
 from fakepbs.cluster.state.settings import Settings
@@ -22,11 +22,11 @@ def new(server: Server, name: str, host: str, resources: Mapping[str, str]) -> N
     node = Node(
         name, Settings(settings.NODE, plain, {"resources_available": available}), server.clock.seconds
     )
-    measure(server, node)
+    update_capacity(server, node)
     return node
 
 
-def measure(server: Server, node: Node) -> None:
+def update_capacity(server: Server, node: Node) -> None:
     node.capacity = {
         name: server.resources[name].amount(text)
         for name, text in node.settings.group("resources_available").items()
@@ -34,20 +34,20 @@ def measure(server: Server, node: Node) -> None:
     }
 
 
-def of(allocation: Allocation) -> list[Node]:
+def in_allocation(allocation: Allocation) -> list[Node]:
     return list({share.node: None for chunk in allocation for share in chunk})
 
 
 @contextmanager
 def changing_state(server: Server, node: Node) -> Iterator[None]:
     """modifyvnode fires whenever PBS sets a state, as at each start and end of a job, even to the same."""
-    before = events.node_record(server, node) if events.is_hooked(server, "modifyvnode") else None
+    before = events.node_object(server, node) if events.is_hooked(server, "modifyvnode") else None
     old, old_time = node.state, node.changed_at
     yield
     if node.state != old:
         node.changed_at = server.clock.seconds
         server.log(
-            Event.DEBUG3,
+            LogClass.DEBUG3,
             "Node",
             node.name,
             f"set_vnode_state;vnode.state={_bits(node.state):#x} vnode_o.state={_bits(old):#x} "
@@ -55,7 +55,7 @@ def changing_state(server: Server, node: Node) -> Iterator[None]:
         )
     if before:
         events.fire(
-            server, Request("modifyvnode", "", "", vnode=events.node_record(server, node), vnode_o=before)
+            server, HookRequest("modifyvnode", "", "", vnode=events.node_object(server, node), vnode_o=before)
         )
 
 
@@ -70,16 +70,16 @@ def set_flags(server: Server, node: Node, flags: set[str]) -> None:
     server.wants_cycle = True
 
 
-def account(allocation: Allocation, sign: int) -> None:
+def add_to_assigned(allocation: Allocation, sign: int) -> None:
     for node, amounts in amounts_by_node([allocation]).items():
         for name, value in amounts.items():
             node.assigned[name] = node.assigned.get(name, 0) + sign * value
 
 
 def occupy(server: Server, job: Job, run: Run) -> None:
-    server.tenancies.hold(job, run.allocation, run.reservation)
+    server.occupancy.begin(job, run.allocation, run.reservation)
     if run.is_counted:
-        account(run.allocation, 1)
+        add_to_assigned(run.allocation, 1)
     for node, amounts in amounts_by_node([run.allocation]).items():
         with changing_state(server, node):
             taken = set(itertools.chain.from_iterable(node.jobs.values()))
@@ -89,7 +89,7 @@ def occupy(server: Server, job: Job, run: Run) -> None:
 
 
 def vacate(server: Server, job: Job, run: Run) -> None:
-    server.tenancies.end(job)
+    server.occupancy.end(job)
     _free(server, job, run, run.allocation)
 
 
@@ -99,13 +99,13 @@ def shrink(server: Server, job: Job, run: Run, kept: Allocation) -> None:
         _free(server, job, run, [chunk for chunk in run.allocation if chunk not in kept])
     run.allocation = kept
     if job.state == "R":
-        server.tenancies.hold(job, kept, run.reservation)
+        server.occupancy.begin(job, kept, run.reservation)
 
 
 def _free(server: Server, job: Job, run: Run, allocation: Allocation) -> None:
     if run.is_counted:
-        account(allocation, -1)
-    for node in of(allocation):
+        add_to_assigned(allocation, -1)
+    for node in in_allocation(allocation):
         with changing_state(server, node):
             del node.jobs[job]
             node.used_at = server.clock.seconds
@@ -114,19 +114,19 @@ def _free(server: Server, job: Job, run: Run, allocation: Allocation) -> None:
     server.wants_cycle = True
 
 
-def hold_for(server: Server, reservation: Reservation, allocation: Allocation | None) -> None:
+def assign_to_reservation(server: Server, reservation: Reservation, allocation: Allocation | None) -> None:
     """Make `allocation` what a reservation has taken from the nodes, in place of what it had."""
-    for sign, held in (-1, reservation.holding), (1, allocation):
-        account(held or [], sign)
-        for node in of(held or []):
+    for sign, held in (-1, reservation.assigned), (1, allocation):
+        add_to_assigned(held or [], sign)
+        for node in in_allocation(held or []):
             with changing_state(server, node):
                 (node.reservations.append if sign > 0 else node.reservations.remove)(reservation)
                 _note_exclusive(node)
-    reservation.holding = allocation
+    reservation.assigned = allocation
     if allocation:
-        server.tenancies.hold(reservation, allocation, None)
+        server.occupancy.begin(reservation, allocation, None)
     else:
-        server.tenancies.end(reservation)
+        server.occupancy.end(reservation)
     server.backlog.openings += 1
     server.wants_cycle = True
 

@@ -11,7 +11,7 @@ from fakepbs.cluster.errors import PbsError
 from fakepbs.cluster.hooks import events
 from fakepbs.cluster.jobs import control, execution, queueing
 from fakepbs.cluster.nodes import vnodes
-from fakepbs.cluster.state.logs import Event
+from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.model import Alteration, Node, Reservation, ResvState
 from fakepbs.cluster.state.server import Server
 from fakepbs.rules import values
@@ -19,7 +19,7 @@ from fakepbs.rules import values
 _RETRY_SECONDS = 600
 
 
-def log(server: Server, reservation: Reservation, message: str, event: Event = Event.RESV) -> None:
+def log(server: Server, reservation: Reservation, message: str, event: LogClass = LogClass.RESV) -> None:
     server.log(event, "Resv", reservation.id, message)
 
 
@@ -35,11 +35,11 @@ def manage_queue(server: Server, reservation: Reservation, command: str, **setti
     queue = reservation.queue
     queue.settings.plain |= settings
     done = {"CREATE": "created", "DELETE": "deleted"}.get(command, "attributes set: ")
-    server.log(Event.ADMIN, "Que", queue.name, f"{done} at request of {server.at_host('pbs_server')}")
+    server.log(LogClass.ADMIN, "Que", queue.name, f"{done} at request of {server.at_host('pbs_server')}")
     for name, value in settings.items():
-        server.log(Event.ADMIN, "Que", queue.name, f"attributes set: {name} = {value}")
+        server.log(LogClass.ADMIN, "Que", queue.name, f"attributes set: {name} = {value}")
     changes = tuple(ManagedAttribute(name, None, value) for name, value in settings.items())
-    events.about_management(server, Management(command, "QUEUE", queue.name, changes), "pbs_server")
+    events.fire_for_management(server, Management(command, "QUEUE", queue.name, changes), "pbs_server")
 
 
 def limit_queue(server: Server, reservation: Reservation) -> None:
@@ -66,9 +66,9 @@ def confirm(server: Server, reservation: Reservation, requestor: str) -> None:
     attributes["partition"] = reservation.queue.settings.plain["partition"] = "pbs-default"
     if reservation.is_standing and not reservation.alteration:
         attributes["reserve_execvnodes"] = _execvnodes(server, reservation)
-    if reservation.holding:
-        vnodes.hold_for(server, reservation, reservation.current.allocation)
-    set_state(server, reservation, ResvState.RUNNING if reservation.holding else ResvState.CONFIRMED)
+    if reservation.assigned:
+        vnodes.assign_to_reservation(server, reservation, reservation.current.allocation)
+    set_state(server, reservation, ResvState.RUNNING if reservation.assigned else ResvState.CONFIRMED)
     limit_queue(server, reservation)
     manage_queue(server, reservation, "SET", enabled="True")
     if "qmove" in attributes and not reservation.last_answer and not _move_job_in(server, reservation):
@@ -78,9 +78,9 @@ def confirm(server: Server, reservation: Reservation, requestor: str) -> None:
         reservation,
         "Reservation alter confirmed" if reservation.alteration else "Reservation confirmed",
     )
-    events.about_reservation(server, "resv_confirm", reservation, requestor)
+    events.fire_for_reservation(server, "resv_confirm", reservation, requestor)
     if requestor == "Scheduler":
-        server.log_scheduler(Event.RESV, "Resv", reservation.id, "Reservation Confirmed")
+        server.log_scheduler(LogClass.RESV, "Resv", reservation.id, "Reservation Confirmed")
     accounting.confirmed(server, reservation, (requestor and server.at_host(requestor)) or "@")
     reservation.alteration, reservation.retry_at, reservation.last_answer = None, None, "CONFIRMED"
     set_timers(server, reservation)
@@ -114,7 +114,7 @@ def _move_job_in(server: Server, reservation: Reservation) -> bool:
 
 def deny(server: Server, reservation: Reservation) -> None:
     reservation.last_answer = "DENIED"
-    log(server, reservation, "Reservation denied", Event.JOB)
+    log(server, reservation, "Reservation denied", LogClass.JOB)
     accounting.requested(server, "K", reservation.id, server.at_host("Server"))
     _remove(server, reservation, "Server")
 
@@ -122,9 +122,9 @@ def deny(server: Server, reservation: Reservation) -> None:
 def set_timers(server: Server, reservation: Reservation) -> None:
     _cancel_timers(reservation)
     current, reservation.timed_at = reservation.current, server.clock.steady
-    if reservation.holding and current.start > server.clock.now:
+    if reservation.assigned and current.start > server.clock.now:
         _stop(server, reservation)
-    if not reservation.holding and current.allocation:
+    if not reservation.assigned and current.allocation:
         if current.start <= server.clock.now:
             server.pending.append(lambda: _begin(server, reservation))
         else:
@@ -140,26 +140,26 @@ def _cancel_timers(reservation: Reservation) -> None:
 def _begin(server: Server, reservation: Reservation) -> None:
     if (
         server.clock.now >= reservation.current.end
-        or reservation.holding
+        or reservation.assigned
         or reservation.id not in server.reservations
     ):
         return
     degraded = reservation.is_degraded
     if not reservation.alteration:
         set_state(server, reservation, ResvState.RUNNING, ResvState.DEGRADED if degraded else None)
-    server.tenancies.count_run(reservation)
+    server.occupancy.count_run(reservation)
     # PBS can no longer read the nodes of one that has lost a host, so it runs with none at all.
     current = reservation.current
-    vnodes.hold_for(server, reservation, [[]] if current.has_lost_hosts else current.allocation)
+    vnodes.assign_to_reservation(server, reservation, [[]] if current.has_lost_hosts else current.allocation)
     for job in reservation.queue.jobs.values():
         if job.run and not job.run.reservation:
             if job.state == "R":
-                vnodes.account(job.run.allocation, -1 if job.run.is_counted else 0)
-                server.tenancies.hold(job, job.run.allocation, reservation)
+                vnodes.add_to_assigned(job.run.allocation, -1 if job.run.is_counted else 0)
+                server.occupancy.begin(job, job.run.allocation, reservation)
             job.run.reservation, job.run.is_counted = reservation, False
     accounting.began(server, reservation)
     manage_queue(server, reservation, "SET", started="True")
-    events.about_reservation(server, "resv_begin", reservation, "root")
+    events.fire_for_reservation(server, "resv_begin", reservation, "root")
     if "delete_idle_time" in reservation.attributes:
         reservation.queue.on_job_leaving = lambda: _delete_if_idle(server, reservation)
         _delete_if_idle(server, reservation)
@@ -167,12 +167,12 @@ def _begin(server: Server, reservation: Reservation) -> None:
 
 def _delete_if_idle(server: Server, reservation: Reservation) -> None:
     """End the occurrence once its queue has been empty for delete_idle_time."""
-    if reservation.queue.jobs or not reservation.holding:
+    if reservation.queue.jobs or not reservation.assigned:
         return
     since = reservation.idle_since = server.clock.now
 
     def check() -> None:
-        if reservation.holding and reservation.idle_since == since and not reservation.queue.jobs:
+        if reservation.assigned and reservation.idle_since == since and not reservation.queue.jobs:
             _end_occurrence(server, reservation)
 
     seconds = values.parse_duration(reservation.attributes["delete_idle_time"])
@@ -180,7 +180,7 @@ def _delete_if_idle(server: Server, reservation: Reservation) -> None:
 
 
 def _stop(server: Server, reservation: Reservation) -> None:
-    vnodes.hold_for(server, reservation, None)
+    vnodes.assign_to_reservation(server, reservation, None)
     set_state(server, reservation, ResvState.DEGRADED if reservation.is_degraded else ResvState.CONFIRMED)
     manage_queue(server, reservation, "SET", started="False")
 
@@ -188,12 +188,12 @@ def _stop(server: Server, reservation: Reservation) -> None:
 def _end_occurrence(server: Server, reservation: Reservation) -> None:
     # The server may have been down at the end, or its clock may have jumped over it.
     due = server.clock.steady_at(reservation.current.end)
-    server.tenancies.end(reservation, min(max(due, reservation.timed_at), server.clock.steady))
+    server.occupancy.end(reservation, min(max(due, reservation.timed_at), server.clock.steady))
     if len(reservation.occurrences) == 1:
         _end(server, reservation, "root", "K")
         return
     if reservation.current.allocation:
-        events.about_reservation(server, "resv_end", reservation, "root")
+        events.fire_for_reservation(server, "resv_end", reservation, "root")
         for job in [job for job in server.running if job.queue is reservation.queue]:
             accounting.write(server, "A", job.id, "Deleting running job at end of reservation occurrence")
             execution.kill(server, job, execution.EXIT_BY_SIGNAL + signal.SIGKILL)
@@ -213,12 +213,12 @@ def delete(server: Server, reservation_id: str, user: str) -> None:
     _end(server, reservation, user, "k" if user == reservation.owner else "K")
 
 
-def _end(server: Server, reservation: Reservation, user: str, record: str) -> None:
-    accounting.requested(server, record, reservation.id, user)
+def _end(server: Server, reservation: Reservation, user: str, record_type: str) -> None:
+    accounting.requested(server, record_type, reservation.id, user)
     if reservation.current.allocation or (
         reservation.alteration and reservation.alteration.occurrence.allocation
     ):
-        events.about_reservation(server, "resv_end", reservation, user)
+        events.fire_for_reservation(server, "resv_end", reservation, user)
     _remove(server, reservation, user)
 
 
@@ -234,9 +234,9 @@ def _delete_jobs(server: Server, reservation: Reservation, user: str) -> None:
 def _remove(server: Server, reservation: Reservation, user: str) -> None:
     _cancel_timers(reservation)
     _delete_jobs(server, reservation, user)
-    vnodes.hold_for(server, reservation, None)
+    vnodes.assign_to_reservation(server, reservation, None)
     del server.reservations[reservation.id], server.queues[reservation.queue.name]
-    log(server, reservation, "reservation deleted", Event.DEBUG)
+    log(server, reservation, "reservation deleted", LogClass.DEBUG)
     manage_queue(server, reservation, "DELETE")
 
 
@@ -245,8 +245,8 @@ def revert_alteration(server: Server, reservation: Reservation, alteration: Alte
     reservation.occurrences[0], reservation.resources = alteration.occurrence, alteration.resources
     reservation.alteration, reservation.last_answer = None, "DENIED"
     reservation.attributes.pop("schedselect_orig", None)
-    state = ResvState.RUNNING if reservation.holding else alteration.state
-    set_state(server, reservation, state, None if reservation.holding else reservation.substate)
+    state = ResvState.RUNNING if reservation.assigned else alteration.state
+    set_state(server, reservation, state, None if reservation.assigned else reservation.substate)
     log(server, reservation, "Reservation alter denied")
     server.wants_cycle = True
 
@@ -255,7 +255,7 @@ def _lost_nodes(reservation: Reservation) -> list[Node]:
     return [
         node
         for occurrence in reservation.occurrences
-        for node in vnodes.of(occurrence.allocation)
+        for node in vnodes.in_allocation(occurrence.allocation)
         if node.flags
     ]
 
@@ -265,7 +265,7 @@ def review_nodes(server: Server) -> None:
     for reservation in server.reservations.values():
         if reservation.alteration or not reservation.current.allocation or reservation.current.has_lost_hosts:
             continue
-        running = ResvState.RUNNING if reservation.holding else None
+        running = ResvState.RUNNING if reservation.assigned else None
         if _lost_nodes(reservation):
             if reservation.substate != ResvState.DEGRADED:
                 set_state(server, reservation, running or ResvState.DEGRADED, ResvState.DEGRADED)
@@ -285,4 +285,4 @@ def retry_later(server: Server, reservation: Reservation) -> None:
     reservation.retry_at = retry_at
     server.clock.at(retry_at, wake)
     notice = f"An attempt to reconfirm reservation will be made on {time.ctime(retry_at)}"
-    log(server, reservation, notice, Event.DEBUG2)
+    log(server, reservation, notice, LogClass.DEBUG2)

@@ -29,14 +29,14 @@ def confirm(server: Server, maintenance: Reservation, user: str) -> None:
 def _take_hosts(server: Server, reservation: Reservation, hosts: list[str | None]) -> None:
     """Its jobs that are running go on."""
     current = reservation.current
-    if not any(node.host in hosts for node in vnodes.of(current.allocation)):
+    if not any(node.host in hosts for node in vnodes.in_allocation(current.allocation)):
         return
     current.allocation = [
         [one for one in chunk if one.node.host not in hosts] for chunk in current.allocation
     ]
-    if reservation.holding and any(reservation.holding):
-        vnodes.hold_for(server, reservation, current.allocation)
-    state = ResvState.RUNNING if reservation.holding else ResvState.DEGRADED
+    if reservation.assigned and any(reservation.assigned):
+        vnodes.assign_to_reservation(server, reservation, current.allocation)
+    state = ResvState.RUNNING if reservation.assigned else ResvState.DEGRADED
     lifecycle.set_state(server, reservation, state, ResvState.IN_CONFLICT)
     reservation.retry_at = server.clock.now
     server.wants_cycle = True

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 
-from fakepbs.api.contract import Record, Request
+from fakepbs.api.contract import BatchObject, HookRequest
 from fakepbs.cluster import access, accounting, lookup
 from fakepbs.cluster.attributes import resource_lists, status
 from fakepbs.cluster.errors import Code, PbsError
@@ -48,8 +48,8 @@ def submit(
     server.log_request(70, user)
     request, by_hook = dict(sent), set[str]()
     if events.is_hooked(server, "resvsub"):
-        event = Request("resvsub", user, server.name, resv=Record("", events.readable(sent)))
-        request, by_hook = events.filtered(server, event, sent)
+        event = HookRequest("resvsub", user, server.name, resv=BatchObject("", events.readable(sent)))
+        request, by_hook = events.filter_request(server, event, sent)
     _check_access(server, user)
     if for_maintenance:
         access.require_operator(server, user)
@@ -282,11 +282,15 @@ def _filter_alteration(
     if not events.is_hooked(server, "modifyresv"):
         return sent
     known = server.reservations.get(reservation_id)
-    original = events.reservation_record(server, known) if known else None
-    event = Request(
-        "modifyresv", user, server.name, resv=Record(reservation_id, events.readable(sent)), resv_o=original
+    original = events.reservation_object(server, known) if known else None
+    event = HookRequest(
+        "modifyresv",
+        user,
+        server.name,
+        resv=BatchObject(reservation_id, events.readable(sent)),
+        resv_o=original,
     )
-    changes, _ = events.filtered(server, event, sent)
+    changes, _ = events.filter_request(server, event, sent)
     if known is None:
         raise PbsError(Code.HOOK.number, "modifyresv event: rejected request")
     return changes
@@ -297,7 +301,7 @@ def _altered_window(server: Server, reservation: Reservation, plain: Mapping[str
     start, end, seconds = _times(plain)
     current, now = reservation.current, server.clock.seconds
     moves_start = start is not None or (end is not None and seconds is not None)
-    if moves_start and reservation.holding and reservation.queue.jobs:
+    if moves_start and reservation.assigned and reservation.queue.jobs:
         raise Code.RESERVATION_NOT_EMPTY.error()
     if start is not None and start <= now:
         raise Code.BAD_TIMES.error()

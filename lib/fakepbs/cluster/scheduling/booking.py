@@ -3,7 +3,7 @@
 from fakepbs.cluster.nodes import vnodes
 from fakepbs.cluster.reservations import lifecycle, recurrence
 from fakepbs.cluster.scheduling import placement
-from fakepbs.cluster.state.logs import Event
+from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.model import Allocation, Alteration, Occurrence, Reservation, ResvState
 from fakepbs.cluster.state.server import Server
 
@@ -26,17 +26,17 @@ def answer_requests(server: Server) -> None:
 
 
 def _place(server: Server, reservation: Reservation, start: float, end: float) -> Allocation | None:
-    own = vnodes.of(reservation.current.allocation)
+    own = vnodes.in_allocation(reservation.current.allocation)
     candidates = [
         node
         for node in server.nodes.values()
         if node.settings.is_on("resv_enable") and "queue" not in node.settings.plain
     ]
     candidates.sort(key=lambda node: node not in own)
-    rooms = placement.rooms_between(
+    spaces = placement.free_between(
         server, candidates, max(start, server.clock.now), end, excepting=reservation
     )
-    return placement.fit(placement.demand(server, reservation.resources), rooms)
+    return placement.fit(placement.demand(server, reservation.resources), spaces)
 
 
 def _book(server: Server, reservation: Reservation, occurrences: list[Occurrence]) -> bool:
@@ -51,9 +51,9 @@ def _book(server: Server, reservation: Reservation, occurrences: list[Occurrence
         node
         for job in server.running
         if job.run and job.run.reservation is reservation
-        for node in vnodes.of(job.run.allocation)
+        for node in vnodes.in_allocation(job.run.allocation)
     }
-    if not busy.issubset(vnodes.of(found[0])):
+    if not busy.issubset(vnodes.in_allocation(found[0])):
         return False
     for occurrence, allocation in zip(occurrences, found, strict=True):
         occurrence.allocation = allocation
@@ -103,5 +103,5 @@ def _repair(server: Server, reservation: Reservation) -> None:
     if _book(server, reservation, reservation.occurrences):
         lifecycle.confirm(server, reservation, "Scheduler")
     else:
-        server.log_scheduler(Event.RESV, "Resv", reservation.id, "Reservation is in degraded mode")
+        server.log_scheduler(LogClass.RESV, "Resv", reservation.id, "Reservation is in degraded mode")
         lifecycle.retry_later(server, reservation)

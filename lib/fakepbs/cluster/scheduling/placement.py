@@ -1,7 +1,7 @@
 """Fits a select on nodes: first fit, in the nodes' order.
 
-A `Room` is what one vnode can offer for some span of time. `rooms_now`, `rooms_between` and
-`rooms_inside` make them for a job that is to start, for a span in the calendar, and for a job in
+A `FreeSpace` is what one vnode can offer for some span of time. `free_now`, `free_between` and
+`free_inside` make them for a job that is to start, for a span in the calendar, and for a job in
 a running reservation.
 """
 
@@ -14,9 +14,9 @@ from fakepbs.cluster.nodes import vnodes
 from fakepbs.cluster.state.model import (
     FOREVER_SECONDS,
     Allocation,
+    ChunkDemand,
     Demand,
     Job,
-    Need,
     Node,
     Reservation,
     ResourceList,
@@ -31,7 +31,7 @@ TOO_FEW_NODES = "Not enough total nodes available"
 
 
 @dataclass(slots=True)
-class Room:
+class FreeSpace:
     node: Node
     free: dict[str, float]
     is_shared: bool
@@ -49,57 +49,59 @@ class _Claim:
 def demand(server: Server, resources: ResourceList) -> Demand:
     result = Demand([], resources.place)
     for chunk in chunks.parse_select(resources.schedselect):
-        need = Need(chunk.count, {}, {})
+        need = ChunkDemand(chunk.count, {}, {})
         for name, text in chunk.resources:
             resource = server.resources[name]
             if resource.is_consumable and name in server.scheduled_resources:
                 need.amounts[name] = resource.amount(text)
                 result.totals[name] = resource.amount(resources.values[name])
             elif name in server.scheduled_resources or resource.type == "boolean":
-                need.traits[name] = values.unquote(text)
+                need.properties[name] = values.unquote(text)
         result.needs.append(need)
     return result
 
 
-def rooms_now(candidates: Iterable[Node]) -> list[Room]:
+def free_now(candidates: Iterable[Node]) -> list[FreeSpace]:
     return [
-        Room(node, _less(node.capacity, node.assigned), bool(node.jobs or node.reservations))
+        FreeSpace(node, _less(node.capacity, node.assigned), bool(node.jobs or node.reservations))
         for node in candidates
         if not node.flags and not node.exclusive and not _is_full(node)
     ]
 
 
-def rooms_without(candidates: Iterable[Node], leaving: Collection[Job]) -> list[Room]:
-    """As `rooms_now`, once these jobs have left."""
+def free_without(candidates: Iterable[Node], leaving: Collection[Job]) -> list[FreeSpace]:
+    """As `free_now`, once these jobs have left."""
     freed = amounts_by_node(job.run.allocation for job in leaving if job.run)
-    rooms = []
+    spaces = []
     for node in candidates:
         staying = [job for job in node.jobs if job not in leaving]
         if not node.flags and not any(job.resources.place.exclusive for job in staying):
             taken = _less(node.assigned, freed.get(node, {}))
-            rooms.append(Room(node, _less(node.capacity, taken), bool(staying)))
-    return rooms
+            spaces.append(FreeSpace(node, _less(node.capacity, taken), bool(staying)))
+    return spaces
 
 
 def _is_full(node: Node) -> bool:
     return node.assigned.get("ncpus", 0) >= max(node.capacity.get("ncpus", 0), 1)
 
 
-def rooms_if_idle(candidates: Iterable[Node]) -> list[Room]:
-    return [Room(node, node.capacity, False) for node in candidates]
+def free_if_idle(candidates: Iterable[Node]) -> list[FreeSpace]:
+    return [FreeSpace(node, node.capacity, False) for node in candidates]
 
 
 def _less(amounts: Mapping[str, float], taken: Mapping[str, float]) -> dict[str, float]:
     return {name: value - taken.get(name, 0) for name, value in amounts.items()}
 
 
-def rooms_inside(reservation: Reservation) -> list[Room]:
-    rooms = []
-    for node, amounts in amounts_by_node([reservation.holding or []]).items():
+def free_inside(reservation: Reservation) -> list[FreeSpace]:
+    spaces = []
+    for node, amounts in amounts_by_node([reservation.assigned or []]).items():
         inside = [job.run.allocation for job in node.jobs if job.run and job.run.reservation is reservation]
         if not node.flags and "job-exclusive" not in node.exclusive:
-            rooms.append(Room(node, _less(amounts, amounts_by_node(inside).get(node, {})), bool(inside)))
-    return rooms
+            spaces.append(
+                FreeSpace(node, _less(amounts, amounts_by_node(inside).get(node, {})), bool(inside))
+            )
+    return spaces
 
 
 def expected_end(server: Server, job: Job) -> float:
@@ -121,19 +123,19 @@ def _claims(server: Server, start: float, end: float, excepting: Reservation | N
         first = reservation.alteration.occurrence if reservation.alteration else reservation.current
         for occurrence in [first, *reservation.occurrences[1:]] if reservation is not excepting else ():
             exclusive = reservation.resources.place.exclusive
-            kept = reservation.holding or [] if occurrence.has_lost_hosts else occurrence.allocation
+            kept = reservation.assigned or [] if occurrence.has_lost_hosts else occurrence.allocation
             claims.append(_Claim(occurrence.start, occurrence.end, kept, exclusive))
     return [claim for claim in claims if claim.start < end and claim.end > start]
 
 
-def rooms_between(
+def free_between(
     server: Server, candidates: Iterable[Node], start: float, end: float, excepting: Reservation | None = None
-) -> list[Room]:
+) -> list[FreeSpace]:
     """What stays free from `start` to `end`, given running jobs' walltimes and confirmed reservations."""
     claims = _claims(server, start, end, excepting)
-    closed = {node for claim in claims if claim.exclusive for node in vnodes.of(claim.allocation)}
-    rooms = {
-        node: Room(node, dict(node.capacity), False)
+    closed = {node for claim in claims if claim.exclusive for node in vnodes.in_allocation(claim.allocation)}
+    spaces = {
+        node: FreeSpace(node, dict(node.capacity), False)
         for node in candidates
         if not node.flags and node not in closed
     }
@@ -141,38 +143,42 @@ def rooms_between(
         for node, taken in amounts_by_node(
             claim.allocation for claim in claims if claim.start <= moment < claim.end
         ).items():
-            if room := rooms.get(node):
+            if space := spaces.get(node):
                 left = _less(node.capacity, taken)
-                room.free, room.is_shared = {name: min(room.free[name], left[name]) for name in left}, True
-    return list(rooms.values())
+                space.free, space.is_shared = {name: min(space.free[name], left[name]) for name in left}, True
+    return list(spaces.values())
 
 
-def fit(wanted: Demand, rooms: list[Room]) -> Allocation | None:
+def fit(wanted: Demand, spaces: list[FreeSpace]) -> Allocation | None:
     if wanted.place.exclusive:
         shared_hosts = {
-            room.node.host for room in rooms if room.is_shared and wanted.place.sharing == "exclhost"
+            space.node.host for space in spaces if space.is_shared and wanted.place.sharing == "exclhost"
         }
-        rooms = [room for room in rooms if not room.is_shared and room.node.host not in shared_hosts]
+        spaces = [space for space in spaces if not space.is_shared and space.node.host not in shared_hosts]
     grouping = next(iter(wanted.place.groups), "host" if wanted.place.arrangement == "pack" else None)
-    for group in _grouped(rooms, grouping) if grouping else [rooms]:
+    for group in _grouped(spaces, grouping) if grouping else [spaces]:
         allocation = _fit_all(wanted, group)
         if allocation:
             return allocation
     return None
 
 
-def _grouped(rooms: list[Room], resource: str) -> Iterable[list[Room]]:
-    groups: dict[str | None, list[Room]] = {}
-    for room in rooms:
-        groups.setdefault(room.node.settings.group("resources_available").get(resource), []).append(room)
+def _grouped(spaces: list[FreeSpace], resource: str) -> Iterable[list[FreeSpace]]:
+    groups: dict[str | None, list[FreeSpace]] = {}
+    for space in spaces:
+        groups.setdefault(space.node.settings.group("resources_available").get(resource), []).append(space)
     return groups.values()
 
 
-def _fit_all(wanted: Demand, rooms: list[Room]) -> Allocation | None:
-    rooms = [Room(room.node, room.free, room.is_shared) for room in rooms]
+def _fit_all(wanted: Demand, spaces: list[FreeSpace]) -> Allocation | None:
+    spaces = [FreeSpace(space.node, space.free, space.is_shared) for space in spaces]
     allocation: Allocation = []
     for need in wanted.needs:
-        suitable = [room for room in rooms if _has_traits(room.node, need.traits)] if need.traits else rooms
+        suitable = (
+            [space for space in spaces if _has_properties(space.node, need.properties)]
+            if need.properties
+            else spaces
+        )
         at = 0
         for _ in range(need.count):
             while at < len(suitable) and not _has_amounts(suitable[at], need.amounts):
@@ -183,63 +189,64 @@ def _fit_all(wanted: Demand, rooms: list[Room]) -> Allocation | None:
             if not shares:
                 return None
             allocation.append(shares)
-            _keep_apart(wanted.place.arrangement, shares, rooms)
+            _keep_apart(wanted.place.arrangement, shares, spaces)
     return allocation
 
 
-def _keep_apart(arrangement: str, shares: list[Share], rooms: list[Room]) -> None:
+def _keep_apart(arrangement: str, shares: list[Share], spaces: list[FreeSpace]) -> None:
     if arrangement in ("scatter", "vscatter"):
         used, host = [share.node for share in shares], shares[0].node.host
-        for room in rooms:
-            if room.node in used or (arrangement == "scatter" and room.node.host == host):
-                room.free = {"ncpus": -1}
+        for space in spaces:
+            if space.node in used or (arrangement == "scatter" and space.node.host == host):
+                space.free = {"ncpus": -1}
 
 
-def _has_traits(node: Node, traits: Mapping[str, str]) -> bool:
+def _has_properties(node: Node, properties: Mapping[str, str]) -> bool:
     available = node.settings.group("resources_available")
     return all(
         text.lower() in available.get(name, "False" if text == "False" else "").lower().split(",")
-        for name, text in traits.items()
+        for name, text in properties.items()
     )
 
 
-def _has_amounts(room: Room, amounts: Mapping[str, float]) -> bool:
-    return all(room.free.get(name, 0) >= value for name, value in amounts.items())
+def _has_amounts(space: FreeSpace, amounts: Mapping[str, float]) -> bool:
+    return all(space.free.get(name, 0) >= value for name, value in amounts.items())
 
 
-def _take(room: Room, amounts: dict[str, float]) -> Share:
-    room.free = _less(room.free, amounts)
-    return Share(room.node, amounts)
+def _take(space: FreeSpace, amounts: dict[str, float]) -> Share:
+    space.free = _less(space.free, amounts)
+    return Share(space.node, amounts)
 
 
-def _span(rooms: list[Room], amounts: dict[str, float]) -> list[Share]:
+def _span(spaces: list[FreeSpace], amounts: dict[str, float]) -> list[Share]:
     """Split one chunk over the vnodes of a host."""
-    for group in _grouped(rooms, "host"):
+    for group in _grouped(spaces, "host"):
         if all(
-            sum(max(room.free.get(name, 0), 0) for room in group) >= value for name, value in amounts.items()
+            sum(max(space.free.get(name, 0), 0) for space in group) >= value
+            for name, value in amounts.items()
         ):
             shares, left = [], amounts
-            for room in group:
-                part = {name: min(value, room.free.get(name, 0)) for name, value in left.items()}
+            for space in group:
+                part = {name: min(value, space.free.get(name, 0)) for name, value in left.items()}
                 part = {name: value for name, value in part.items() if value > 0}
                 if part:
-                    shares.append(_take(room, part))
+                    shares.append(_take(space, part))
                     left = _less(left, part)
             return shares
     return []
 
 
-class Supply:
+class FreePool:
     """Rooms, with sums that rule most misfits out before `fit` has to try them."""
 
-    def __init__(self, rooms: list[Room]) -> None:
-        self.rooms = rooms
+    def __init__(self, spaces: list[FreeSpace]) -> None:
+        self.spaces = spaces
         self.totals: dict[str, float] = {}
-        self.has_idle_room = not all(room.is_shared for room in rooms)
+        self.has_idle_room = not all(space.is_shared for space in spaces)
         hosts: dict[str, dict[str, float]] = {}
-        for room in rooms:
-            others = hosts.get(host := room.node.host)
-            hosts[host] = _added(others, room.free) if others else room.free
+        for space in spaces:
+            others = hosts.get(host := space.node.host)
+            hosts[host] = _added(others, space.free) if others else space.free
         self._hosts = Counter(tuple(free.items()) for free in hosts.values())
         self._chunk_counts: dict[Hashable, float] = {}
         for free, count in self._hosts.items():
@@ -249,7 +256,7 @@ class Supply:
     def fit(self, wanted: Demand) -> Allocation | None:
         if any(self._chunk_count(need.amounts) < need.count for need in wanted.needs):
             return None
-        return fit(wanted, self.rooms)
+        return fit(wanted, self.spaces)
 
     def _chunk_count(self, amounts: dict[str, float]) -> float:
         """At most how many such chunks the hosts can take."""
@@ -270,8 +277,8 @@ def _added(left: Mapping[str, float], right: Mapping[str, float]) -> dict[str, f
     return {name: max(left.get(name, 0), 0) + max(right.get(name, 0), 0) for name in {**left, **right}}
 
 
-def has_room_for(allocation: Allocation, rooms: list[Room]) -> bool:
-    by_node = {room.node: room for room in rooms}
+def has_room_for(allocation: Allocation, spaces: list[FreeSpace]) -> bool:
+    by_node = {space.node: space for space in spaces}
     return all(
         node in by_node and _has_amounts(by_node[node], amounts)
         for node, amounts in amounts_by_node([allocation]).items()

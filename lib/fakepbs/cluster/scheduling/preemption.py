@@ -5,7 +5,7 @@ from collections.abc import Collection
 from fakepbs.api.contract import NotModelledError
 from fakepbs.cluster.jobs import execution
 from fakepbs.cluster.scheduling import placement
-from fakepbs.cluster.state.logs import Event
+from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.model import Job, Node, Substate
 from fakepbs.cluster.state.server import Server
 
@@ -28,7 +28,7 @@ def make_room(server: Server, job: Job, candidates: list[Node], *, by_qrun: bool
     wanted = placement.demand(server, job.resources)
 
     def fits(without: Collection[Job]) -> bool:
-        return placement.fit(wanted, placement.rooms_without(candidates, without)) is not None
+        return placement.fit(wanted, placement.free_without(candidates, without)) is not None
 
     if not others or job.queue.reservation or fits([]) or not fits(others):
         return []
@@ -51,5 +51,5 @@ def _suspend(server: Server, job: Job) -> None:
             Substate.PREEMPTED,
             f"Not Running: {placement.NO_FREE_NODES}",
         )
-        server.log_scheduler(Event.SCHED, "Job", job.id, "Job preempted by suspension")
+        server.log_scheduler(LogClass.SCHED, "Job", job.id, "Job preempted by suspension")
         server.awaiting_resumption[job] = None

@@ -9,9 +9,9 @@ from fakepbs.cluster.attributes import status
 from fakepbs.cluster.errors import Code, PbsError
 from fakepbs.cluster.jobs import execution, limits
 from fakepbs.cluster.scheduling import booking, placement, preemption
-from fakepbs.cluster.scheduling.placement import Supply
+from fakepbs.cluster.scheduling.placement import FreePool
 from fakepbs.cluster.state.backlog import Group
-from fakepbs.cluster.state.logs import Event
+from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.model import FOREVER_SECONDS, Allocation, Demand, Job, Node, Queue, Share, Substate
 from fakepbs.cluster.state.server import Server
 from fakepbs.rules import values
@@ -36,7 +36,7 @@ def cycle(server: Server) -> None:
     server.wants_cycle = False
     if not server.scheduler_is_up or not server.settings.is_on("scheduling"):
         return
-    server.log_scheduler(Event.DEBUG, "Req", "", "Starting Scheduling Cycle")
+    server.log_scheduler(LogClass.DEBUG, "Req", "", "Starting Scheduling Cycle")
     if server.reservations:
         booking.answer_requests(server)
     if server.pending:
@@ -49,7 +49,7 @@ def cycle(server: Server) -> None:
     _resume_jobs(server)
     ordinary = [group for group in groups if group.jobs and group not in express]
     _start_jobs(server, [group for group in ordinary if not server.backlog.is_still_blocked(group)])
-    server.log_scheduler(Event.DEBUG, "Req", "", "Leaving Scheduling Cycle")
+    server.log_scheduler(LogClass.DEBUG, "Req", "", "Leaving Scheduling Cycle")
 
 
 def _start_jobs(server: Server, groups: list[Group]) -> None:
@@ -100,7 +100,7 @@ def _consider(server: Server, view: "_View", group: Group, job: Job) -> Job | No
             view.forget()
             return job if job in server.backlog else group.after(job.rank)
     if not found.needs_room or found.comment != group.comment:
-        server.log_scheduler(Event.SCHED, "Job", job.id, found.reason)
+        server.log_scheduler(LogClass.SCHED, "Job", job.id, found.reason)
     if found.stops_group:
         server.backlog.comment_from(job, found.comment, needs_room=found.needs_room)
         return None
@@ -113,19 +113,19 @@ def _start(server: Server, job: Job, allocation: Allocation, requestor: str) -> 
     if job.array:
         job = lookup.subjob(job, job.array, job.array.queued[0])
     execution.start(server, job, allocation, requestor)
-    server.log_scheduler(Event.SCHED, "Job", job.id, "Job run")
+    server.log_scheduler(LogClass.SCHED, "Job", job.id, "Job run")
 
 
 def _resume_jobs(server: Server) -> None:
     for job in list(server.awaiting_resumption):
         run = job.run
         if run and job.state == "S":
-            rooms = (
-                placement.rooms_inside(run.reservation)
+            spaces = (
+                placement.free_inside(run.reservation)
                 if run.reservation
-                else placement.rooms_now(server.nodes.values())
+                else placement.free_now(server.nodes.values())
             )
-            if not placement.has_room_for(run.allocation, rooms):
+            if not placement.has_room_for(run.allocation, spaces):
                 continue
             if job.substate == Substate.PREEMPTED:
                 execution.comment_on_start(job)
@@ -138,11 +138,11 @@ class _View:
 
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._supplies: dict[Queue, Supply] = {}
+        self._pools: dict[Queue, FreePool] = {}
         self._nodes: dict[Queue, list[Node]] = {}
 
     def forget(self) -> None:
-        self._supplies.clear()
+        self._pools.clear()
 
     def nodes_for(self, queue: Queue) -> list[Node]:
         """Those tied to the queue, else those tied to none."""
@@ -152,16 +152,16 @@ class _View:
             self._nodes[queue] = own or [node for node in every if "queue" not in node.settings.plain]
         return self._nodes[queue]
 
-    def _supply_for(self, queue: Queue) -> Supply:
-        if queue not in self._supplies:
+    def _pool_for(self, queue: Queue) -> FreePool:
+        if queue not in self._pools:
             reservation = queue.reservation
-            rooms = (
-                placement.rooms_inside(reservation)
+            spaces = (
+                placement.free_inside(reservation)
                 if reservation
-                else placement.rooms_now(self.nodes_for(queue))
+                else placement.free_now(self.nodes_for(queue))
             )
-            self._supplies[queue] = Supply(rooms)
-        return self._supplies[queue]
+            self._pools[queue] = FreePool(spaces)
+        return self._pools[queue]
 
     def find_place(self, job: Job, group: Group | None) -> Allocation | Obstacle:
         """With no group, as for qrun, policy and limits are passed over."""
@@ -171,7 +171,7 @@ class _View:
             return obstacle
         group = group or Group(None)
         wanted = group.demand = group.demand or placement.demand(server, job.resources)
-        allocation = self._supply_for(job.queue).fit(wanted)
+        allocation = self._pool_for(job.queue).fit(wanted)
         if allocation is None:
             return self._explain(job, group, wanted)
         if job.queue.reservation or not server.reservations:
@@ -189,7 +189,7 @@ class _View:
             spans.update(span for span in starts if least <= span < most)
         for span in sorted(spans, reverse=True):
             allocation = placement.fit(
-                wanted, placement.rooms_between(server, self.nodes_for(job.queue), now, now + span)
+                wanted, placement.free_between(server, self.nodes_for(job.queue), now, now + span)
             )
             if allocation:
                 _shrink(job, span if span < FOREVER_SECONDS else None)
@@ -199,13 +199,13 @@ class _View:
     def _explain(self, job: Job, group: Group, wanted: Demand) -> Obstacle:
         server = self._server
         if group.when_idle is None:
-            idle = Supply(placement.rooms_if_idle(self.nodes_for(job.queue)))
+            idle = FreePool(placement.free_if_idle(self.nodes_for(job.queue)))
             group.when_idle = idle.totals, idle.fit(wanted) is not None
         capacity, never = group.when_idle[0], not group.when_idle[1]
-        supply = self._supply_for(job.queue)
-        left = capacity if never else supply.totals
+        pool = self._pool_for(job.queue)
+        left = capacity if never else pool.totals
         reason = placement.TOO_FEW_NODES if never else placement.NO_FREE_NODES
-        if never or left.get("ncpus", 0) > 0 or supply.has_idle_room:
+        if never or left.get("ncpus", 0) > 0 or pool.has_idle_room:
             for name, value in wanted.totals.items():
                 if value > left.get(name, 0):
                     reason = _shortage(
@@ -237,10 +237,10 @@ def _policy_obstacle(server: Server, job: Job) -> Obstacle | None:
     most = job.attributes.get("max_run_subjobs")
     if job.array and most and sum(subjob.state == "R" for subjob in job.array.active) >= int(most):
         return Obstacle("Number of concurrent running subjobs limit reached.", stops_group=False)
-    return _pool_obstacle(server, job)
+    return _shared_resource_obstacle(server, job)
 
 
-def _pool_obstacle(server: Server, job: Job) -> Obstacle | None:
+def _shared_resource_obstacle(server: Server, job: Job) -> Obstacle | None:
     """The resources_available of the queue and the server."""
     for scope, settings in ("queue", job.queue.settings), ("server", server.settings):
         for name, text in settings.group("resources_available").items():

@@ -30,7 +30,7 @@ _DEFAULTS = {
 }
 
 
-def refusal(text: str) -> PbsError:
+def hook_error(text: str) -> PbsError:
     return PbsError(Code.HOOK.number, text)
 
 
@@ -68,14 +68,14 @@ class HookStore:
 
     def get(self, name: str) -> StoredHook:
         if name not in self.all:
-            raise refusal(f"{name} does not exist!")
+            raise hook_error(f"{name} does not exist!")
         return self.all[name]
 
     def create(self, name: str, changes: Iterable[ManagedAttribute]) -> None:
         if name in self.all:
-            raise refusal(f"hook name '{name}' already registered, try another name")
+            raise hook_error(f"hook name '{name}' already registered, try another name")
         if name.startswith("PBS"):
-            raise refusal(f"hook_name '{name}', cannot use PBS as a prefix it is reserved for pbs hooks")
+            raise hook_error(f"hook_name '{name}', cannot use PBS as a prefix it is reserved for pbs hooks")
         self._save(_changed(StoredHook(name, dict(_DEFAULTS)), changes))
 
     def change(self, name: str, changes: Iterable[ManagedAttribute]) -> None:
@@ -125,7 +125,7 @@ def _changed(hook: StoredHook, changes: Iterable[ManagedAttribute]) -> StoredHoo
     for change in sorted(changes, key=lambda change: change.name.lower() != "event"):
         name = change.name.lower()
         if name not in _DEFAULTS:
-            raise refusal(f"Undefined attribute  - {change.name}")
+            raise hook_error(f"Undefined attribute  - {change.name}")
         if change.op == "UNSET":
             hook.attributes[name] = _DEFAULTS[name]
         elif name == "event":
@@ -140,7 +140,7 @@ def _events(current: list[str], change: ManagedAttribute) -> str:
     for event in sorted(given.difference(SERVER_EVENTS)):
         if event in _MOM_EVENTS or event == "provision":
             raise NotModelledError(f"fakepbs runs server hooks only: it does not model the event {event}")
-        raise refusal(
+        raise hook_error(
             f'invalid argument ({event}) to event. Should be one or more of: {_OFFERED} or "" for no event'
         )
     wanted = {"SET": given, "INCR": given.union(current), "DECR": set(current) - given}[change.op]
@@ -152,13 +152,15 @@ def _value(hook: StoredHook, name: str, text: str) -> str:
         try:
             return str(values.parse_boolean(text.lower())).lower()
         except ValueError:
-            raise refusal(
+            raise hook_error(
                 f"unexpected value '{text}', must be (not case sensitive) true|t|y|1|false|f|n|0"
             ) from None
     if name in ("alarm", "freq", "order"):
         return str(_number(hook, name, text))
     if text != _DEFAULTS[name]:
-        raise refusal(f"Can't set hook {name} value to '{text}': a server hook takes only {_DEFAULTS[name]}")
+        raise hook_error(
+            f"Can't set hook {name} value to '{text}': a server hook takes only {_DEFAULTS[name]}"
+        )
     return text
 
 
@@ -168,11 +170,13 @@ def _number(hook: StoredHook, name: str, text: str) -> int:
     except ValueError:
         number = 0
     if name == "order" and not 1 <= number <= 1000:
-        raise refusal(f"order given ({number}) is outside the acceptable range of [1, 1000] for type 'site'.")
+        raise hook_error(
+            f"order given ({number}) is outside the acceptable range of [1, 1000] for type 'site'."
+        )
     if number <= 0:
-        raise refusal(f"set_hook_{name}: {name} value '{text}' of a hook must be > 0")
+        raise hook_error(f"set_hook_{name}: {name} value '{text}' of a hook must be > 0")
     if name == "freq" and "periodic" not in hook.events:
-        raise refusal(
+        raise hook_error(
             "set_hook_freq: Can't set hook freq value: "
             "hook event must contain at least'exechost_periodic' or 'periodic'"
         )

@@ -8,7 +8,7 @@ from typing import TextIO
 from fakepbs.cluster.state.clock import Clock
 
 
-class Event(IntFlag):
+class LogClass(IntFlag):
     """The classes of log line, which `log_events` selects."""
 
     ERROR = 0x1

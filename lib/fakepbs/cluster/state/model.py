@@ -173,17 +173,17 @@ def amounts_by_node(allocations: Iterable[Allocation]) -> dict[Node, dict[str, f
 
 
 @dataclass(frozen=True, slots=True)
-class Need:
+class ChunkDemand:
     count: int
     amounts: dict[str, float]
-    traits: dict[str, str]
+    properties: dict[str, str]
 
 
 @dataclass(frozen=True, slots=True)
 class Demand:
     """A schedselect and a place, in the scheduler's terms."""
 
-    needs: list[Need]
+    needs: list[ChunkDemand]
     place: chunks.Place
     totals: dict[str, float] = field(default_factory=dict)
 
@@ -334,7 +334,7 @@ class Reservation:
     """The current one and those to come."""
     state: ResvState = ResvState.UNCONFIRMED
     substate: ResvState = ResvState.UNCONFIRMED
-    holding: Allocation | None = None
+    assigned: Allocation | None = None
     """What it has taken from its nodes, while it runs."""
     alteration: Alteration | None = None
     standing_resources: ResourceList | None = None

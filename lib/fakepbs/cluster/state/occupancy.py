@@ -9,7 +9,7 @@ from fakepbs.cluster.state.model import Allocation, Job, Queue, Reservation, amo
 
 @dataclass(frozen=True, slots=True)
 class Occupancy:
-    """A stretch of time in which a job, a subjob or a reservation's occurrence held one set of resources."""
+    """A interval of time in which a job, a subjob or a reservation's occurrence held one set of resources."""
 
     subject: str
     owner: str
@@ -23,7 +23,7 @@ class Occupancy:
     """Counts from 1 the runs of a job, or the occurrences of a reservation that began."""
     start: float
     end: float | None
-    """Like `start`, a reading of the wall clock. None while the stretch lasts."""
+    """Like `start`, a reading of the wall clock. None while the interval lasts."""
     seconds: float
     """The time that has really passed, whatever the clock did."""
     cpus: int
@@ -33,7 +33,7 @@ class Occupancy:
 
 
 @dataclass(slots=True)
-class _Stretch:
+class _Interval:
     subject: str
     owner: str
     account: str | None
@@ -48,21 +48,21 @@ class _Stretch:
     steady_end: float | None = None
 
 
-class Tenancies:
-    """Every stretch so far, in the order they began."""
+class OccupancyLog:
+    """Every interval so far, in the order they began."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._stretches: list[_Stretch] = []
-        self._open: dict[Job | Reservation, _Stretch] = {}
+        self._intervals: list[_Interval] = []
+        self._open: dict[Job | Reservation, _Interval] = {}
         self._runs: Counter[tuple[str, str]] = Counter()
 
     def count_run(self, holder: Job | Reservation) -> None:
         """A job's own run_count will not do: users can set it."""
         self._runs[holder.id, holder.attributes["ctime"]] += 1
 
-    def hold(self, holder: Job | Reservation, allocation: Allocation, within: Reservation | None) -> None:
-        """From now on it has this. If it had something else, that stretch ends."""
+    def begin(self, holder: Job | Reservation, allocation: Allocation, within: Reservation | None) -> None:
+        """From now on it has this. If it had something else, that interval ends."""
         amounts = {
             node.name: node.capacity if holder.resources.place.exclusive else taken
             for node, taken in amounts_by_node([allocation]).items()
@@ -74,7 +74,7 @@ class Tenancies:
         if not amounts:
             return
         attributes = holder.attributes
-        self._open[holder] = stretch = _Stretch(
+        self._open[holder] = interval = _Interval(
             subject=holder.id,
             owner=attributes["euser"] if isinstance(holder, Job) else holder.owner,
             account=attributes.get("Account_Name"),
@@ -86,37 +86,37 @@ class Tenancies:
             start=self._clock.now,
             steady_start=self._clock.steady,
         )
-        self._stretches.append(stretch)
+        self._intervals.append(interval)
 
     def end(self, holder: Job | Reservation, at: float | None = None) -> None:
         """`at` is the steady time of the end, if the server learns of it late."""
         clock = self._clock
-        if stretch := self._open.pop(holder, None):
-            stretch.steady_end = clock.steady if at is None else max(at, stretch.steady_start)
-            is_late = stretch.steady_end < clock.steady
-            stretch.end = clock.reading_at(stretch.steady_end) if is_late else clock.now
+        if interval := self._open.pop(holder, None):
+            interval.steady_end = clock.steady if at is None else max(at, interval.steady_start)
+            is_late = interval.steady_end < clock.steady
+            interval.end = clock.reading_at(interval.steady_end) if is_late else clock.now
 
     def all(self) -> list[Occupancy]:
-        return [self._describe(stretch) for stretch in self._stretches]
+        return [self._describe(interval) for interval in self._intervals]
 
-    def _describe(self, stretch: _Stretch) -> Occupancy:
+    def _describe(self, interval: _Interval) -> Occupancy:
         def total(name: str) -> int:
-            return int(sum(amounts.get(name, 0) for amounts in stretch.amounts.values()))
+            return int(sum(amounts.get(name, 0) for amounts in interval.amounts.values()))
 
-        until = self._clock.steady if stretch.steady_end is None else stretch.steady_end
+        until = self._clock.steady if interval.steady_end is None else interval.steady_end
         return Occupancy(
-            subject=stretch.subject,
-            owner=stretch.owner,
-            account=stretch.account,
-            project=stretch.project,
-            queue=stretch.queue.name,
-            reservation=stretch.reservation.id if stretch.reservation else None,
-            run=stretch.run,
-            start=stretch.start,
-            end=stretch.end,
-            seconds=until - stretch.steady_start,
+            subject=interval.subject,
+            owner=interval.owner,
+            account=interval.account,
+            project=interval.project,
+            queue=interval.queue.name,
+            reservation=interval.reservation.id if interval.reservation else None,
+            run=interval.run,
+            start=interval.start,
+            end=interval.end,
+            seconds=until - interval.steady_start,
             cpus=total("ncpus"),
             gpus=total("ngpus"),
             memory_bytes=total("mem"),
-            nodes=tuple(stretch.amounts),
+            nodes=tuple(interval.amounts),
         )

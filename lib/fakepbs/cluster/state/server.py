@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from fakepbs.api.contract import Hook, ManagedAttribute, Outcome, Request
+from fakepbs.api.contract import Hook, HookRequest, ManagedAttribute, Outcome
 from fakepbs.cluster.state import settings
 from fakepbs.cluster.state.backlog import Backlog
 from fakepbs.cluster.state.clock import Clock, Timer
 from fakepbs.cluster.state.hook_store import HookStore
-from fakepbs.cluster.state.logs import Event, Logs
+from fakepbs.cluster.state.logs import LogClass, Logs
 from fakepbs.cluster.state.model import Job, Node, Queue, Reservation, User
-from fakepbs.cluster.state.occupancy import Tenancies
+from fakepbs.cluster.state.occupancy import OccupancyLog
 from fakepbs.cluster.state.settings import Settings
 from fakepbs.rules.resources import BUILT_IN_RESOURCES, Resource
 
@@ -60,7 +60,7 @@ def _scheduler_defaults(name: str, home: Path) -> dict[str, str]:
 
 
 class Server:
-    run_hooks: Callable[[Request, list[Hook]], Outcome]
+    run_hooks: Callable[[HookRequest, list[Hook]], Outcome]
     restart_interpreter: Callable[[], None]
     check_script: Callable[[bytes, str], str | None]
     receive: Callable[[Job, str], None]
@@ -100,7 +100,7 @@ class Server:
         self.history: deque[Job] = deque()
         self.reservations: dict[str, Reservation] = {}
         self.backlog = Backlog(self.clock)
-        self.tenancies = Tenancies(self.clock)
+        self.occupancy = OccupancyLog(self.clock)
         self.has_run_limits = False
 
         self.peers: dict[str, Server] = {}
@@ -168,10 +168,10 @@ class Server:
 
     def log_request(self, number: int, user: str) -> None:
         self.log(
-            Event.DEBUG2, "Req", "", f"Type {number} request received from {self.at_host(user)}, sock=18"
+            LogClass.DEBUG2, "Req", "", f"Type {number} request received from {self.at_host(user)}, sock=18"
         )
 
-    def log_job(self, job: Job, message: str, event: int = Event.JOB) -> None:
+    def log_job(self, job: Job, message: str, event: int = LogClass.JOB) -> None:
         self.log(event, "Job", job.id, message)
 
     def log_scheduler(self, event: int, kind: str, name: str, message: str) -> None:

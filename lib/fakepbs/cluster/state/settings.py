@@ -103,7 +103,7 @@ class Settings:
     def integer(self, name: str, default: int = 0) -> int:
         return int(self.plain.get(name, default))
 
-    def items(self, name: str) -> list[str]:
+    def as_list(self, name: str) -> list[str]:
         return values.split_list(self.plain.get(name, ""))
 
     def group(self, name: str) -> Mapping[str, str]:

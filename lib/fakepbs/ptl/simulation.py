@@ -26,7 +26,7 @@ _STEP_SECONDS = 0.01
 _FREE_READINGS = 10_000
 
 
-class Site:
+class Simulation:
     """One cluster, and the clock of the test that runs on it."""
 
     def __init__(self, home: Path, start: float | None) -> None:
@@ -98,12 +98,12 @@ class _TestClock:
         current().advance(seconds)
 
 
-_site: Site | None = None
+_current: Simulation | None = None
 _scratch: Path | None = None
 
 
-def current() -> Site:
-    return _site or not_modelled("PBS outside a test of a PBSTestSuite, or before its setUpClass")
+def current() -> Simulation:
+    return _current or not_modelled("PBS outside a test of a PBSTestSuite, or before its setUpClass")
 
 
 def scratch_folder() -> Path:
@@ -113,18 +113,18 @@ def scratch_folder() -> Path:
 
 def replace() -> None:
     """Close the current cluster and make a new one, whose clock goes on from there."""
-    global _site
+    global _current
     start = None
-    if _site:
-        start = int(_site.cluster.now) + 1
-        _site.cluster.close()
-    _site = Site(Path(tempfile.mkdtemp(prefix="pbs-", dir=scratch_folder())), start)
+    if _current:
+        start = int(_current.cluster.now) + 1
+        _current.cluster.close()
+    _current = Simulation(Path(tempfile.mkdtemp(prefix="pbs-", dir=scratch_folder())), start)
 
 
 @contextmanager
 def opened(modules: Collection[ModuleType]) -> Iterator[None]:
     """For as long as a test class runs: a cluster, its clock and its host name. `modules` hold the tests."""
-    global _site, _scratch
+    global _current, _scratch
     with tempfile.TemporaryDirectory(prefix="fakepbs-ptl-") as folder, ExitStack() as patches:
         _scratch = Path(folder)
         replace()
@@ -140,7 +140,7 @@ def opened(modules: Collection[ModuleType]) -> Iterator[None]:
             yield
         finally:
             current().cluster.close()
-            _site = _scratch = None
+            _current = _scratch = None
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-from fakepbs.api.contract import Hook, LogLine, NotModelledError, Request, Server
+from fakepbs.api.contract import Hook, HookRequest, LogLine, NotModelledError, ServerView
 from fakepbs.rules.resources import BUILT_IN_RESOURCES, Resource
 
 DEBUG2 = 0x0100
@@ -16,11 +16,11 @@ DEBUG3 = 0x0400
 
 
 @dataclass(slots=True, eq=False)
-class Session:
+class Context:
     """One event, shared by the hooks of its chain."""
 
-    server: Server
-    request: Request
+    server: ServerView
+    request: HookRequest
     hook: Hook
     event: object = None
     """What `pbs.event()` returns."""
@@ -76,10 +76,10 @@ class Session:
         self.write(0x0001, "Svr", self.daemon, f"PBS server internal error (15011) in {where}, {detail}")
 
 
-active: Session | None = None
+active: Context | None = None
 
 
-def current() -> Session:
+def context() -> Context:
     if active is None:
         raise RuntimeError("this part of the pbs module works only inside a hook that a cluster is running")
     return active

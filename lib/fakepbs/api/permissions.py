@@ -4,7 +4,7 @@ import time
 
 from fakepbs.api import schema
 from fakepbs.api.errors import BadAttributeValueError
-from fakepbs.api.session import Session
+from fakepbs.api.running import Context
 
 _JOB_WRITABLE = frozenset(
     """Job_Name Account_Name Checkpoint depend Error_Path Execution_Time group_list Hold_Types Join_Path
@@ -30,19 +30,19 @@ def part_of_readonly(name: str) -> BadAttributeValueError:
     return BadAttributeValueError(f"attribute '{name}' is part of a readonly object")
 
 
-def check(now: Session, kind: str, name: str, resource: str | None, value: object) -> None:
+def check(context: Context, kind: str, name: str, resource: str | None, value: object) -> None:
     """Raise unless the event lets a hook assign this to an object that is not read-only as a whole.
 
     `kind` is job, resv, queue or vnode. `resource` names the item, if `name` is a resource list.
     """
-    if now.decided:
+    if context.decided:
         raise AssertionError(
             f"Not permitted to modify attributes (name={name},res={resource or ''}): "
             "an event.accept() or event.reject() already called."
         )
-    match now.request.event:
+    match context.request.event:
         case "queuejob" | "modifyjob" | "postqueuejob":
-            _check_job_request(now, kind, name, resource)
+            _check_job_request(context, kind, name, resource)
         case "resvsub" | "modifyresv":
             _check_resv_request(kind, name, resource)
         case "movejob":
@@ -56,11 +56,11 @@ def check(now: Session, kind: str, name: str, resource: str | None, value: objec
         case _:
             raise AssertionError("Unexpected event")
     if kind == "job" and not isinstance(value, str):
-        _check_job_value(now, name, value)
+        _check_job_value(context, name, value)
 
 
-def _check_job_request(now: Session, kind: str, name: str, resource: str | None) -> None:
-    is_new = now.request.event == "queuejob"
+def _check_job_request(context: Context, kind: str, name: str, resource: str | None) -> None:
+    is_new = context.request.event == "queuejob"
     if kind != "job" and resource is None:
         event = "queuejob" if is_new else "modifyjob"
         raise AssertionError(f"Can only set job,resource attributes under {event} event.")
@@ -102,8 +102,8 @@ def _check_run(kind: str, name: str) -> None:
         )
 
 
-def _check_job_value(now: Session, name: str, value: object) -> None:
-    if name == "Execution_Time" and isinstance(value, int | float) and value < int(now.time()):
+def _check_job_value(context: Context, name: str, value: object) -> None:
+    if name == "Execution_Time" and isinstance(value, int | float) and value < int(context.time()):
         raise BadAttributeValueError(f"exec_time '{time.ctime(int(value))}' not in the future")
     if name == "run_count" and (value is None or (isinstance(value, int | float) and value < 0)):
         raise BadAttributeValueError("run_count value must be >= 0")

@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from fakepbs.api import resources
 from fakepbs.api.contract import Attributes
 from fakepbs.api.errors import UnsetAttributeNameError
-from fakepbs.api.session import DEBUG2, Session
+from fakepbs.api.running import DEBUG2, Context
 
 
-def surviving(now: Session, kind: str, table: Mapping[str, str], sent: Attributes) -> dict[str, str]:
+def surviving(context: Context, kind: str, table: Mapping[str, str], sent: Attributes) -> dict[str, str]:
     """Return the attributes of a job or resv request that reach the hooks."""
     kept = {}
     for key, text in sent.items():
@@ -27,10 +27,12 @@ def surviving(now: Session, kind: str, table: Mapping[str, str], sent: Attribute
             kept[key] = text
         except (UnsetAttributeNameError, TypeError, ValueError) as error:
             what = "resource" if resource else "attribute"
-            now.log_error("pbs_python_object_set_attr_string_value", error)
-            now.write(0x0001, "Svr", now.daemon, f"{resource}:failed to set {what} <{name}>")
+            context.log_error("pbs_python_object_set_attr_string_value", error)
+            context.write(0x0001, "Svr", context.daemon, f"{resource}:failed to set {what} <{name}>")
     if len(kept) < len(sent):
         gap = " " if kind == "job" else ""
-        now.write(0x0001, "Svr", now.daemon, f"event:{gap}partially set remaining param['{kind}'] attributes")
-        now.note(DEBUG2, "Encountered an error while setting event")
+        context.write(
+            0x0001, "Svr", context.daemon, f"event:{gap}partially set remaining param['{kind}'] attributes"
+        )
+        context.note(DEBUG2, "Encountered an error while setting event")
     return kept

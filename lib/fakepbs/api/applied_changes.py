@@ -7,7 +7,7 @@ copies a few attributes, hook by hook, and which ones depends on the verdict.
 import time
 
 from fakepbs.api.contract import Changes, EventName
-from fakepbs.api.session import DEBUG2, Session
+from fakepbs.api.running import DEBUG2, Context
 
 _WHILE_QUEUED = ("Hold_Types", "Execution_Time", "project", "depend")
 _AT_START = ("Output_Path", "Error_Path")
@@ -40,44 +40,48 @@ def vnodes_take_effect(event: EventName, rejected: bool) -> bool:
     return rejected == (event == "runjob")
 
 
-def applied(now: Session, changes: Changes) -> Changes:
+def applied(context: Context, changes: Changes) -> Changes:
     """Return what takes effect of the changes of a hook that has ended with a verdict, and log it."""
-    event, rejected = now.request.event, now.rejection is not None
+    event, rejected = context.request.event, context.rejection is not None
     if event == "runjob" and rejected:
         for name in sorted(changes.keys() & _AT_START):
-            now.note(DEBUG2, f"cannot modify job attribute '{name}' after runjob request has been rejected.")
+            context.note(
+                DEBUG2, f"cannot modify job attribute '{name}' after runjob request has been rejected."
+            )
     elif event == "runjob":
-        _check_start(now, changes)
+        _check_start(context, changes)
     effective = takes_effect(event, rejected, changes)
     if event in ("runjob", "postqueuejob"):
         for name, text in effective.items():
             shown = time.ctime(int(text)) if text and name == "Execution_Time" else text or ""
-            now.write(0x0008, "Job", _job_id(now), f"'{now.hook.name}' hook set job's {name} = {shown}")
+            context.write(
+                0x0008, "Job", _job_id(context), f"'{context.hook.name}' hook set job's {name} = {shown}"
+            )
     return effective
 
 
-def _check_start(now: Session, changes: Changes) -> None:
-    hook = now.hook.name
+def _check_start(context: Context, changes: Changes) -> None:
+    hook = context.hook.name
     for name in _WHILE_QUEUED:
         if name in changes:
             reason = "cannot modify job after runjob request has been accepted."
-            now.note(DEBUG2, f"Found job '{name}' attribute flagged to be set")
-            now.note(DEBUG2, f"runjob request rejected by '{hook}': {reason}")
+            context.note(DEBUG2, f"Found job '{name}' attribute flagged to be set")
+            context.note(DEBUG2, f"runjob request rejected by '{hook}': {reason}")
             raise Refusal(f"request rejected by filter hook '{hook}': {reason}")
     for name, text in changes.items():
-        if _decides_placement(now, name):
+        if _decides_placement(context, name):
             failure = f"'{hook}' hook failed to set job's {name} = {text or ''} (not allowed)"
-            now.write(0x0001, "Job", _job_id(now), failure)
-            now.note(DEBUG2, f"runjob request rejected: {failure}")
+            context.write(0x0001, "Job", _job_id(context), failure)
+            context.note(DEBUG2, f"runjob request rejected: {failure}")
             raise Refusal(f"request rejected by filter hook: {failure}")
 
 
-def _decides_placement(now: Session, name: str) -> bool:
+def _decides_placement(context: Context, name: str) -> bool:
     attribute, _, resource = name.partition(".")
     if attribute != "Resource_List" or not resource:
         return False
-    return resource in ("select", "place", "nodect") or "h" in now.server.resources[resource].flags
+    return resource in ("select", "place", "nodect") or "h" in context.server.resources[resource].flags
 
 
-def _job_id(now: Session) -> str:
-    return now.request.job.name if now.request.job else ""
+def _job_id(context: Context) -> str:
+    return context.request.job.name if context.request.job else ""
