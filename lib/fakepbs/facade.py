@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
 from fakepbs.api.contract import ManagedAttribute, Management, NotModelledError, Outcome
 from fakepbs.api.runner import HookRunner
@@ -29,13 +29,13 @@ from fakepbs.cluster.state.server import Server
 from fakepbs.commands import dispatch
 from fakepbs.commands.invocation import Invocation, Reply
 from fakepbs.rules.resources import ResourceType
-from fakepbs.trial import FilePath, HookFailed, HookResult, Trial, verdict_of
+from fakepbs.trial import AnyCluster, FilePath, HookFailed, HookResult, Trial, verdict_of
 
 _SUBMITTING = ("qsub", "pbs_rsub")
 _SHELL_OPERATORS = frozenset(["|", "<", ">", ">>", "&&", "||", "<<", "2>&1"])
 
 
-class Cluster:
+class Cluster(AnyCluster):
     """A server with the queue workq, one 8-cpu node named like itself, and the users root, alice and bob.
 
     `start` is the virtual clock's first time, in epoch seconds: by default, the real time. `home` is
@@ -78,15 +78,9 @@ class Cluster:
         workq = {"queue_type": "Execution", "enabled": "True", "started": "True"}
         server.queues["workq"] = Queue("workq", settings.Settings(settings.QUEUE, workq), 0)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def close(self) -> None:
         self.server.is_up = False  # For its peers.
-        self.hook_runner.close()
+        self.hook_runner.restart()
         self._cleanup()
 
     @property
@@ -184,26 +178,10 @@ class Cluster:
                 )
             operations.import_content(self.server, name, operations.SCRIPT, source, str(script), "root")
 
-    def try_hook(
-        self,
-        path: FilePath,
-        command: str = "",
-        *,
-        event: str | None = None,
-        user: str | None = None,
-        stdin: str = "",
-        config: FilePath | None = None,
-        within: float = 3600,
-    ) -> HookResult:
-        """Install a hook, run a command, wait for the event, remove the hook, and say what it did.
-
-        `event` defaults to the one that the command fires first, and `user` to alice, or to root for an
-        administrator's command. Raises HookFailed, with the hook's own traceback, if the hook fails.
-        """
+    def _try(self, trial: Trial) -> HookResult:
         __tracebackhide__ = True
-        trial = Trial.of(path, command, event, user, stdin, within)
         outcomes: list[Outcome] = []
-        self.install_hook(path, event=trial.event, name=trial.hook_name, config=config)
+        self.install_hook(trial.path, event=trial.event, name=trial.hook_name, config=trial.config)
         try:
             with self.hook_runner.watching(trial.hook_name, outcomes.append):
                 result = trial.fire(self, lambda: verdict_of(outcomes[0]) if outcomes else None)

@@ -2,11 +2,12 @@
 
 import shlex
 import traceback
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Protocol
+from typing import Self
 
 from fakepbs.api.contract import SERVER_EVENTS, Changes, EventName, Outcome
 from fakepbs.commands.invocation import Reply
@@ -26,13 +27,6 @@ _EVENT_OF_COMMAND: dict[str, EventName] = {
 }
 _FOR_ROOT = ("qmgr", "qrun", "qrerun", "qterm", "pbsnodes")
 _WHILE_THE_COMMAND_WAITS = ("queuejob", "modifyjob", "movejob", "resvsub", "modifyresv", "management")
-
-
-class AnyCluster(Protocol):
-    """The simulated cluster or a real one."""
-
-    def run(self, command: str, user: str | None = ..., *, stdin: str = ...) -> Reply: ...
-    def advance(self, seconds: float) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -78,21 +72,8 @@ class Trial:
     event: EventName
     user: str
     stdin: str
+    config: FilePath | None
     within: float
-
-    @classmethod
-    def of(
-        cls, path: FilePath, command: str, event: str | None, user: str | None, stdin: str, within: float
-    ) -> "Trial":
-        program = (shlex.split(command) or [""])[0]
-        wanted = event or _EVENT_OF_COMMAND.get(program)
-        known = next((name for name in SERVER_EVENTS if name == wanted), None)
-        if known is None:
-            problem = f"'{event}' is no server event" if event else f"the event of '{command}' is not obvious"
-            raise ValueError(f"{problem}; name one of {', '.join(SERVER_EVENTS)}")
-        return cls(
-            Path(path), command, known, user or ("root" if program in _FOR_ROOT else "alice"), stdin, within
-        )
 
     @property
     def hook_name(self) -> str:
@@ -101,7 +82,7 @@ class Trial:
         is_allowed = stem.isascii() and stem.isidentifier() and stem[0].isalpha() and stem[:3] != "PBS"
         return stem if is_allowed else "trial"
 
-    def fire(self, cluster: AnyCluster, verdict: Callable[[], Verdict | None]) -> HookResult:
+    def fire(self, cluster: "AnyCluster", verdict: Callable[[], Verdict | None]) -> HookResult:
         """Run the command, then let time pass until the installed hook has given its first verdict."""
         reply = cluster.run(self.command, self.user, stdin=self.stdin) if self.command else None
         may_come = self.event not in _WHILE_THE_COMMAND_WAITS and not (reply and reply.returncode)
@@ -130,3 +111,51 @@ def verdict_of(outcome: Outcome) -> Verdict:
         [line.message for line in outcome.log if line.by_hook],
         describe_error(outcome.error) if outcome.error else "",
     )
+
+
+class AnyCluster(ABC):
+    """What the simulated cluster and a real one have in common."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def run(self, command: str, user: str | None = None, *, stdin: str = "") -> Reply: ...
+
+    @abstractmethod
+    def advance(self, seconds: float) -> None: ...
+
+    @abstractmethod
+    def _try(self, trial: Trial) -> HookResult: ...
+
+    def try_hook(
+        self,
+        path: FilePath,
+        command: str = "",
+        *,
+        event: str | None = None,
+        user: str | None = None,
+        stdin: str = "",
+        config: FilePath | None = None,
+        within: float = 3600,
+    ) -> HookResult:
+        """Install a hook, run a command, wait for the event, remove the hook, and say what it did.
+
+        `event` defaults to the one that the command fires first, and `user` to alice, or to root for an
+        administrator's command. Raises HookFailed, with the hook's own traceback, if the hook fails.
+        """
+        __tracebackhide__ = True
+        program = (shlex.split(command) or [""])[0]
+        wanted = event or _EVENT_OF_COMMAND.get(program)
+        known = next((name for name in SERVER_EVENTS if name == wanted), None)
+        if known is None:
+            problem = f"'{event}' is no server event" if event else f"the event of '{command}' is not obvious"
+            raise ValueError(f"{problem}; name one of {', '.join(SERVER_EVENTS)}")
+        user = user or ("root" if program in _FOR_ROOT else "alice")
+        return self._try(Trial(Path(path), command, known, user, stdin, config, within))

@@ -37,11 +37,10 @@ EventName = Literal[
 ]
 SERVER_EVENTS: tuple[EventName, ...] = get_args(EventName)
 
+ObjectKind = Literal["job", "resv", "queue", "vnode"]
 Attributes = Mapping[str, str]
 Changes = Mapping[str, str | None]
 """The attributes that hooks assigned, with None for one that they unset."""
-
-PBSE_HOOKERROR = 15136
 
 
 class NotModelledError(BaseException):
@@ -95,7 +94,7 @@ class HookRequest:
     | modifyresv                           | resv: the changes; resv_o                               |
     | modifyvnode                          | vnode, vnode_o                                          |
     | management                           | management                                              |
-    | periodic                             | none: its lists are read from the `ServerView`              |
+    | periodic                             | none: its lists are read from the `ServerView`          |
 
     For modifyjob and modifyresv the runner shows the original's Variable_List, as PBS does.
     """
@@ -150,8 +149,6 @@ class Outcome:
     accepted: bool
     message: str = ""
     """Why not: the whole text that the client prints after `qsub: `."""
-    code: int = 0
-    """The PBS error number of a refusal."""
     hooks_run: tuple[str, ...] = ()
     """In order. If the request was refused, the last one did it."""
     changes: Changes = field(default_factory=dict)
@@ -167,7 +164,7 @@ class Outcome:
 
 
 class ServerView(Protocol):
-    """What a running hook can learn from its server. Look-ups give None for an unknown name."""
+    """What a running hook can learn from its server."""
 
     @property
     def name(self) -> str: ...
@@ -192,24 +189,10 @@ class ServerView(Protocol):
     def log(self, line: LogLine) -> None:
         """Write to the server's log, if its log_events let this class through."""
 
-    def restart_scheduling_cycle(self) -> None: ...
-
     def server(self) -> BatchObject: ...
 
-    def queue(self, name: str) -> BatchObject | None: ...
+    def find(self, kind: ObjectKind, name: str) -> BatchObject | None:
+        """`name` is as the hook typed it: for a job, `7`, `7.mars` or `7[2].mars`. None if it is unknown."""
 
-    def queues(self) -> Iterable[BatchObject]: ...
-
-    def job(self, job_id: str) -> BatchObject | None:
-        """`job_id` is as the hook typed it: `7`, `7.mars` or `7[2].mars`."""
-
-    def jobs(self, queue: str | None) -> Iterable[BatchObject]:
-        """All jobs, finished ones in the history included, or those of one queue."""
-
-    def reservation(self, resv_id: str) -> BatchObject | None: ...
-
-    def reservations(self) -> Iterable[BatchObject]: ...
-
-    def vnode(self, name: str) -> BatchObject | None: ...
-
-    def vnodes(self) -> Iterable[BatchObject]: ...
+    def all(self, kind: ObjectKind, queue: str | None = None) -> Iterable[BatchObject]:
+        """Jobs include those in the history, and can be limited to one queue."""

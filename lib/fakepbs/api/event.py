@@ -142,11 +142,11 @@ def _members(context: Context) -> dict[str, object]:
         return {"management": _management(request.management, int(context.time()))}
     return {
         "vnode_list": {
-            each.name: objects.writable_vnode(each, is_listed=True) for each in context.server.vnodes()
+            each.name: objects.writable_vnode(each, is_listed=True) for each in context.server.all("vnode")
         },
         "resv_list": {
             each.name: _resv(ObjectState(each.name, each.attributes, is_request=True))
-            for each in context.server.reservations()
+            for each in context.server.all("resv")
         },
     }
 

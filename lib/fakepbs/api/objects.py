@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Generic, NoReturn, Self, TypeVar, cast
 
 from fakepbs.api import constants, permissions, quantities, resources, running, schema, values
-from fakepbs.api.contract import Attributes, BatchObject
+from fakepbs.api.contract import Attributes, BatchObject, ObjectKind
 from fakepbs.api.errors import (
     BadAttributeValueError,
     BadAttributeValueTypeError,
@@ -184,7 +184,7 @@ class _queue(_Object, table=schema.QUEUE):
         return from_server(_job, found) if found and found.attributes.get("queue") == str(self) else None
 
     def jobs(self) -> pbs_iter[_job]:
-        return _walk(_job, running.context().server.jobs(str(self)))
+        return _walk(_job, "job", str(self))
 
 
 class _server(_Object, table=schema.SERVER):
@@ -198,29 +198,28 @@ class _server(_Object, table=schema.SERVER):
         return from_server(_job, found) if found else None
 
     def resv(self, resvid: str) -> _resv | None:
-        found = _look_up("get_resv", running.context().server.reservation, resvid)
+        found = _look_up("resv", resvid)
         return from_server(_resv, found) if found else None
 
     def vnode(self, vname: str) -> _vnode | None:
-        found = _look_up("get_vnode", running.context().server.vnode, vname)
+        found = _look_up("vnode", vname)
         return writable_vnode(found) if found else None
 
     def queues(self) -> pbs_iter[_queue | None]:
-        return pbs_iter(find_queue(found.name) for found in running.context().server.queues())
+        return pbs_iter(find_queue(found.name) for found in running.context().server.all("queue"))
 
     def jobs(self) -> pbs_iter[_job]:
-        return _walk(_job, running.context().server.jobs(None))
+        return _walk(_job, "job")
 
     def resvs(self) -> pbs_iter[_resv]:
-        return _walk(_resv, running.context().server.reservations())
+        return _walk(_resv, "resv")
 
     def vnodes(self) -> pbs_iter[_vnode]:
-        return pbs_iter(map(writable_vnode, running.context().server.vnodes()))
+        return pbs_iter(map(writable_vnode, running.context().server.all("vnode")))
 
     def scheduler_restart_cycle(self) -> None:
-        context = running.context()
-        context.server.restart_scheduling_cycle()
-        context.note(running.DEBUG2, "requested for scheduler to restart cycle")
+        """Only logs, since every cycle of the simulated scheduler already sees all changes."""
+        running.context().note(running.DEBUG2, "requested for scheduler to restart cycle")
 
 
 def from_server(kind: type[_Kind], found: BatchObject, readonly: bool = True) -> _Kind:
@@ -260,7 +259,7 @@ def server() -> _server:
 
 
 def find_queue(name: str) -> _queue | None:
-    return _shared(_queue, name, lambda: running.context().server.queue(name) if name else None)
+    return _shared(_queue, name, lambda: _look_up("queue", name))
 
 
 def _follow(kind: type[_Object], name: str) -> _Object:
@@ -270,28 +269,27 @@ def _follow(kind: type[_Object], name: str) -> _Object:
     if kind is _queue:
         return find_queue(name) or kind(name)
     context = running.context()
-    found, were_text = context.server.reservation(name), context.resources_are_text
+    found, were_text = context.server.find("resv", name), context.resources_are_text
     resv = from_server(kind, found) if found else kind(name)
     context.resources_are_text = were_text  # The real server made it along with the job.
     return resv
 
 
-def _walk(kind: type[_Kind], listed: Iterable[BatchObject]) -> pbs_iter[_Kind]:
-    return pbs_iter(from_server(kind, found) for found in listed)
+def _walk(kind: type[_Kind], of: ObjectKind, queue: str | None = None) -> pbs_iter[_Kind]:
+    return pbs_iter(from_server(kind, found) for found in running.context().server.all(of, queue))
 
 
 def _find_job(job_id: str) -> BatchObject | None:
     """A subjob that has not started has no object: PBS gives its array's."""
-    find = running.context().server.job
     at = job_id.find("@")
     here = job_id if at < 0 else job_id[:at]
-    return _look_up("get_job", find, here) or _look_up("get_job", find, re.sub(r"\[\d+\]", "[]", here))
+    return _look_up("job", here) or _look_up("job", re.sub(r"\[\d+\]", "[]", here))
 
 
-def _look_up(function: str, find: Callable[[str], BatchObject | None], name: object) -> BatchObject | None:
+def _look_up(kind: ObjectKind, name: object) -> BatchObject | None:
     if not isinstance(name, str):
-        raise wrong_argument(function, 1, name)
-    return find(name) if name else None
+        raise wrong_argument(f"get_{kind}", 1, name)
+    return running.context().server.find(kind, name) if name else None
 
 
 _KINDS: dict[str, type] = {

@@ -19,7 +19,6 @@ from types import CodeType, TracebackType
 
 from fakepbs.api import applied_changes, clock, programs, running, users
 from fakepbs.api.contract import (
-    PBSE_HOOKERROR,
     Changes,
     EventName,
     Hook,
@@ -76,9 +75,6 @@ class HookRunner:
     def restart(self) -> None:
         """Forget what hooks have imported, as a restarted server does."""
         self._interpreter.restart()
-
-    def close(self) -> None:
-        self.restart()
 
     @contextmanager
     def watching(self, hook_name: str, watcher: Callable[[Outcome], None]) -> Iterator[None]:
@@ -150,7 +146,6 @@ class HookRunner:
             context.request,
             accepted=refusal is None,
             message=refusal or "",
-            code=0 if refusal is None else PBSE_HOOKERROR,
             hooks_run=(hook.name,),
             changes={name: text for name, text in changes.items() if name not in withdrawn},
             withdrawn=withdrawn,

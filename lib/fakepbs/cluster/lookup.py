@@ -87,11 +87,19 @@ def require_unfinished(job: Job) -> None:
         raise Code.UNKNOWN_JOB.error()
 
 
-def owned_job(server: Server, job_id: str, user: str) -> Job:
-    """The unfinished job that a request names, if this user may act on it."""
-    job = find_jobs(server, job_id)[0]
-    require_unfinished(job)
-    access.require_owner(server, user, job.owner)
+def owned_jobs(server: Server, job_id: str, user: str) -> list[Job]:
+    """As `find_jobs`, but raises unless the first is unfinished and this user may act on it."""
+    found = find_jobs(server, job_id)
+    require_unfinished(found[0])
+    access.require_owner(server, user, found[0].owner)
+    return found
+
+
+def owned_whole_job(server: Server, job_id: str, user: str) -> Job:
+    """For the requests that take a job or an array, but no subjob."""
+    job = owned_jobs(server, job_id, user)[0]
+    if job.parent:
+        raise Code.INVALID_REQUEST.error()
     return job
 
 

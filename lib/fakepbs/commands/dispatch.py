@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from fakepbs.api.contract import NotModelledError
 from fakepbs.cluster import access, daemons, engine
-from fakepbs.cluster.errors import Code
+from fakepbs.cluster.errors import Code, PbsError
 from fakepbs.cluster.state.server import VERSION
 from fakepbs.commands import (
     job_commands,
@@ -116,5 +116,8 @@ def execute(call: Invocation) -> Reply:
     except Exit as failure:
         status = failure.status
         call.print_error(failure.text)
+    except PbsError as error:
+        status = error.exit_status
+        call.print_error(f"{call.name}: {error.text}")
     engine.settle(call.server)
     return Reply(status, "".join(call.stdout), "".join(call.stderr))

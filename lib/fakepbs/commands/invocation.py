@@ -76,9 +76,6 @@ class Invocation:
     def print_error(self, text: str) -> None:
         self.stderr.append(text + "\n")
 
-    def refused(self, error: PbsError) -> Exit:
-        return Exit(error.exit_status, f"{self.name}: {error.text}")
-
     def unmodelled(self, what: str) -> NotModelledError:
         return NotModelledError(f"fakepbs does not model {self.name} {what}")
 

@@ -4,8 +4,6 @@ import posixpath
 import re
 from collections.abc import Callable
 
-from fakepbs.cluster.attributes import resource_lists
-from fakepbs.cluster.errors import PbsError
 from fakepbs.cluster.jobs import dependencies
 from fakepbs.cluster.state.model import PREFIX
 from fakepbs.commands.invocation import Exit, Invocation, parse_time
@@ -99,11 +97,3 @@ def _checked(call: Invocation, attributes: dict[str, str]) -> dict[str, str]:
         depend = dependencies.parse(call.server, attributes["depend"])
         attributes["depend"] = ",".join(":".join([kind, *ids]) for kind, ids in depend.items())
     return attributes
-
-
-def verify(call: Invocation, attributes: dict[str, str]) -> None:
-    """The client's own checks. What they refuse reaches no hook and uses up no id."""
-    try:
-        resource_lists.check_syntax(call.server, attributes)
-    except PbsError as error:
-        raise call.refused(error) from None

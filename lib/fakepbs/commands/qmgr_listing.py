@@ -15,12 +15,6 @@ from fakepbs.commands.invocation import Invocation
 from fakepbs.rules import values
 from fakepbs.rules.resources import BUILT_IN_RESOURCES
 
-_TABLES = {
-    "server": settings.SERVER,
-    "queue": settings.QUEUE,
-    "node": settings.NODE,
-    "sched": settings.SCHEDULER,
-}
 _WIDTH = 80
 
 
@@ -110,7 +104,7 @@ def print_objects(call: Invocation, kind: str, names: list[str], wanted: list[st
 
 def _assignments(kind: str, attributes: Mapping[str, str]) -> Iterator[str]:
     for key, value in listing.one_limit_a_line(attributes):
-        sort = _TABLES.get(kind, {"event": "list"}).get(key.partition(".")[0])
+        sort = settings.TABLES.get(kind, {"event": "list"}).get(key.partition(".")[0])
         if sort == "status" or key in ("Mom", "Port"):
             continue
         for number, item in enumerate(values.split_list(value) if sort == "list" else [value]):

@@ -8,27 +8,8 @@ from fakepbs.cluster.state import settings
 from fakepbs.commands.invocation import Exit
 from fakepbs.rules import values
 
-_VERBS = (
-    "create",
-    "delete",
-    "set",
-    "unset",
-    "list",
-    "print",
-    "import",
-    "export",
-    "active",
-    "quit",
-    "exit",
-    "help",
-)
+_VERBS = tuple("create delete set unset list print import export active quit exit help".split())  # noqa: SIM905
 _KINDS = ("server", "queue", "node", "hook", "resource", "sched", "pbshook")
-_TABLES = {
-    "server": settings.SERVER,
-    "queue": settings.QUEUE,
-    "node": settings.NODE,
-    "sched": settings.SCHEDULER,
-}
 _ASSIGNMENT = re.compile(r"\s*(\w+)(?:\.([\w-]+))?\s*([+-]?=)\s*(.*?)\s*", re.DOTALL)
 _OPERATIONS = {"=": "SET", "+=": "INCR", "-=": "DECR"}
 
@@ -74,8 +55,8 @@ def parse(line: str) -> Directive:
     if verb in ("import", "export"):
         return Directive(verb, kind, names, words=tuple(rest.split()))
     attributes = _assignments(line, rest) if verb in ("create", "set") else _mentions(rest)
-    for attribute in attributes if kind in _TABLES else ():
-        if not settings.spelling(_TABLES[kind], attribute.name):
+    for attribute in attributes if kind in settings.TABLES else ():
+        if not settings.spelling(settings.TABLES[kind], attribute.name):
             raise _syntax_error(line, line.rindex(attribute.name) + len(attribute.name) + 1)
     if verb in ("set", "unset") and not attributes:
         raise _syntax_error(line, len(line))
@@ -86,7 +67,7 @@ def _names(verb: str, kind: str, text: str) -> tuple[tuple[str, ...], str]:
     """The names are optional, so a first word that is an attribute is not one."""
     word, rest = _first_word(re.sub(r"^([^\s=]+?,)\s+", r"\1", text))
     is_attribute = kind in ("server", "sched") and settings.spelling(
-        _TABLES[kind], re.split(r"[.,]", word)[0]
+        settings.TABLES[kind], re.split(r"[.,]", word)[0]
     )
     if is_attribute or re.match(r"[\w.-]+\s*[+-]?=", text):
         return (), text

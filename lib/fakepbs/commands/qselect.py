@@ -26,10 +26,10 @@ def qselect(call: Invocation) -> int:
     call.connect()
     history = "x" in options or "H" in options
     if history and not call.server.keeps_history:
-        raise call.refused(Code.NO_HISTORY.error())
+        raise Code.NO_HISTORY.error()
     queue = options.get("q").partition("@")[0]
     if queue and queue not in call.server.queues:
-        raise call.refused(Code.UNKNOWN_QUEUE.error())
+        raise Code.UNKNOWN_QUEUE.error()
     for job in qstat.with_subjobs(qstat.visible_jobs(call, history=history), "T" in options):
         try:
             if not (job.array and "T" in options) and all(

@@ -69,7 +69,7 @@ def _queues(call: Invocation, options: Options) -> int:
 def _jobs(call: Invocation, options: Options) -> int:
     history = "x" in options or "H" in options
     if history and not call.server.keeps_history:
-        raise call.refused(Code.NO_HISTORY.error())
+        raise Code.NO_HISTORY.error()
     shown: dict[str, Mapping[str, str]] = {}
     exit_status = 0
     for operand in options.operands or [""]:

@@ -5,7 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
-from fakepbs.cluster.errors import PbsError
+from fakepbs.cluster.attributes import resource_lists
 from fakepbs.cluster.jobs import submission
 from fakepbs.cluster.state.model import Program
 from fakepbs.commands import job_options
@@ -54,13 +54,10 @@ def qsub(call: Invocation) -> int:
         raise Exit(2, f"qsub: multiple max_run_subjobs values found\n{USAGE}")
     attributes["Variable_List"] = _variables(call, options)
     attributes |= _command_line(call, program)
-    try:
-        with call.talking_to(call.server_of(attributes.get("queue", ""))):
-            call.connect()
-            job_options.verify(call, attributes)
-            job = submission.submit(call.server, attributes, program, call.user)
-    except PbsError as error:
-        raise call.refused(error) from None
+    with call.talking_to(call.server_of(attributes.get("queue", ""))):
+        call.connect()
+        resource_lists.check_syntax(call.server, attributes)
+        job = submission.submit(call.server, attributes, program, call.user)
     if "z" not in options:
         call.print(job.id)
     return 0

@@ -90,13 +90,10 @@ def pbs_rsub(call: Invocation) -> int:
     if "qmove" in attributes:
         attributes |= _from_queued_job(call, attributes)
     attributes |= _environment(call, attributes)
-    job_options.verify(call, attributes)
-    try:
-        reservation = reservation_requests.submit(
-            call.server, attributes, call.user, for_maintenance=for_maintenance
-        )
-    except PbsError as error:
-        raise call.refused(error) from None
+    resource_lists.check_syntax(call.server, attributes)
+    reservation = reservation_requests.submit(
+        call.server, attributes, call.user, for_maintenance=for_maintenance
+    )
     call.print(f"{reservation.id} {_answer(call, reservation, attributes) or 'UNCONFIRMED'}")
     return 0
 
@@ -193,13 +190,10 @@ def pbs_ralter(call: Invocation) -> int:
         raise Exit(2, f"pbs_ralter -l only allows for select\n{_RALTER_USAGE}")
     reservation_id = _full_id(call, options.operands[0])
     call.connect()
-    job_options.verify(call, changes)
-    try:
-        reservation = reservation_requests.alter(
-            call.server, reservation_id, changes, call.user, forced="W" in options
-        )
-    except PbsError as error:
-        raise call.refused(error) from None
+    resource_lists.check_syntax(call.server, changes)
+    reservation = reservation_requests.alter(
+        call.server, reservation_id, changes, call.user, forced="W" in options
+    )
     answer = (_answer(call, reservation, changes) or "UNCONFIRMED") if "I" in options else "ALTER REQUESTED"
     if "W" in options and reservation.state == ResvState.UNCONFIRMED:
         answer = reservation.last_answer

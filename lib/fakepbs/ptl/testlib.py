@@ -33,6 +33,12 @@ _DECORATORS = """
     checkModule checkMomBashVersion requirements runOnlyOnLinux skip skipOnCpuSet skipOnCray skipOnShasta
     tags testparams timeout
 """
+# Tests name these in `except` clauses, but nothing that the shim models raises them.
+_UNRAISED_ERRORS = """
+    PbsConnectError PbsFairshareError PbsInitServicesError PbsMessageError PbsMomConfigError
+    PbsQdisableError PbsQenableError PbsQstartError PbsQstopError PbsReleaseError PbsResourceError
+    PbsSchedConfigError
+"""
 _ABSENT = """
     CliUtils Comm CrayUtils Entity ExpectAction Fairshare Hook InteractiveJob PBSAccountingLog
     PBSLogAnalyzer PBSSnapUtils PbsTypeDuration PbsTypeExecVnode PbsTypeSelect PbsTypeSize ProcMonitor
@@ -43,19 +49,14 @@ _ABSENT = """
 def public_names() -> dict[str, object]:
     names: dict[str, object] = {name: importlib.import_module(name) for name in _STANDARD_MODULES.split()}
     names |= {name: type(name, (Absent,), {}) for name in _ABSENT.split()}
+    names |= {name: type(name, (errors.PtlException,), {}) for name in _UNRAISED_ERRORS.split()}
     names |= {name: getattr(decorators, name) for name in _DECORATORS.split()}
     for module in (constants, errors, users):
         names |= {name: value for name, value in vars(module).items() if name[0].isupper()}
     named = (
         *(suite.PBSTestSuite, suite.TestFunctional, server.Server, daemons.MoM, daemons.Scheduler),
-        *(
-            service.PBSService,
-            service.PBSInitServices,
-            jobs.PBSObject,
-            jobs.ResourceResv,
-            jobs.Job,
-            jobs.Reservation,
-        ),
+        *(service.PBSService, service.PBSInitServices),
+        *(jobs.PBSObject, jobs.ResourceResv, jobs.Job, jobs.Reservation),
         *(shell.DshUtils, logs.PBSLogUtils, utils.BatchUtils, values.PbsAttribute),
         *(utils.generate_hook_body_from_func, utils.get_method_name),
         *(collections.OrderedDict, operator.itemgetter, unittest.SkipTest),

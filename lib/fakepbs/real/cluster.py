@@ -9,7 +9,7 @@ import time
 import unittest
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NoReturn, Self
+from typing import NoReturn
 
 from fakepbs import Cluster, Reply
 from fakepbs.api import applied_changes, runner
@@ -17,12 +17,12 @@ from fakepbs.real import spy
 from fakepbs.real.host import local_server
 from fakepbs.real.snapshot import Snapshot
 from fakepbs.rules.resources import ResourceType
-from fakepbs.trial import FilePath, HookFailed, HookResult, Trial, Verdict
+from fakepbs.trial import AnyCluster, FilePath, HookFailed, HookResult, Trial, Verdict
 
 _REFUSED_START = re.compile(r";runjob request rejected(?: by( '[^']+'))?: (.*)")
 
 
-class RealCluster:
+class RealCluster(AnyCluster):
     """Raises WrongHost unless this machine is the PBS server `name`. Closing it undoes the test.
 
     A test that calls what only a simulation can do, such as `add_node`, is skipped.
@@ -34,12 +34,6 @@ class RealCluster:
         self.name = name
         self.home = self._host.home
         self.conf_file = self._host.conf_file
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         self._before.restore()
@@ -108,26 +102,15 @@ class RealCluster:
             copy = shutil.copy(file, Path(folder, "hook").with_suffix(file.suffix))
             self._host.qmgr(f"import hook {name} {content_type} default {copy}")
 
-    def try_hook(
-        self,
-        path: FilePath,
-        command: str = "",
-        *,
-        event: str | None = None,
-        user: str | None = None,
-        stdin: str = "",
-        config: FilePath | None = None,
-        within: float = 3600,
-    ) -> HookResult:
-        """As `Cluster.try_hook`. The script runs unchanged, inside a hook that notes what it does."""
+    def _try(self, trial: Trial) -> HookResult:
+        """The script runs unchanged, inside a hook that notes what it does."""
         __tracebackhide__ = True
-        trial = Trial.of(path, command, event, user, stdin, within)
         with tempfile.TemporaryDirectory() as folder:
             script, report = Path(folder, "watched.py"), Path(folder, "report")
             watched = (trial.path.read_bytes(), str(trial.path.resolve()), str(report))
             script.write_text(f"{Path(spy.__file__).read_text()}\nwatch{watched!a}\n")
             freq = 1 if trial.event == "periodic" else None
-            self.install_hook(script, trial.event, trial.hook_name, config=config, freq=freq)
+            self.install_hook(script, trial.event, trial.hook_name, config=trial.config, freq=freq)
             report.write_text("")  # Enabling a management hook has fired it.
             logged_bytes = self._log().stat().st_size
             try:

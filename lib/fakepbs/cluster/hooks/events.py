@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from fakepbs.api.contract import BatchObject, EventName, HookRequest, Management, Outcome
 from fakepbs.cluster.attributes import status
 from fakepbs.cluster.errors import Code, PbsError
-from fakepbs.cluster.state.model import PREFIX, Job, Node, Reservation
+from fakepbs.cluster.state.model import PREFIX, Job, Node, Queue, Reservation
 from fakepbs.cluster.state.server import Server
 
 
@@ -21,37 +21,48 @@ def fire(server: Server, request: HookRequest) -> Outcome:
 
 def require_accepted(outcome: Outcome) -> None:
     if not outcome.accepted:
-        raise PbsError(outcome.code or Code.HOOK.number, outcome.message)
+        raise PbsError(Code.HOOK.number, outcome.message)
 
 
-def readable(attributes: Mapping[str, str]) -> dict[str, str]:
+def _batch_object(name: str, attributes: Mapping[str, str]) -> BatchObject:
     """A hook sees the executable without its XML tag."""
     shown = dict(attributes)
     if "executable" in shown:
         shown["executable"] = re.sub(r"</?jsdl-hpcpa:Executable>", "", shown["executable"])
-    return shown
+    return BatchObject(name, shown)
 
 
-def job_object(server: Server, job: Job) -> BatchObject:
-    return BatchObject(job.id, readable(status.of_job(server, job)))
-
-
-def reservation_object(server: Server, reservation: Reservation) -> BatchObject:
-    shown = status.of_reservation(server, reservation)
-    if reservation.current.has_lost_hosts:  # Its nodes are garbage, which does not make it into Python.
+def for_hooks(server: Server, subject: Job | Reservation | Node | Queue, **overrides: str) -> BatchObject:
+    """What a hook is shown of an object that the server holds."""
+    if isinstance(subject, Job):
+        return _batch_object(subject.id, status.of_job(server, subject) | overrides)
+    if isinstance(subject, Queue):
+        return BatchObject(subject.name, status.of_queue(server, subject))
+    if isinstance(subject, Node):
+        return BatchObject(subject.name, status.of_node(server, subject) | {"license_info": "0"})
+    shown = status.of_reservation(server, subject)
+    if subject.current.has_lost_hosts:  # Its resv_nodes is then not UTF-8, so it never reaches Python.
         shown.pop("resv_nodes", None)
-    return BatchObject(reservation.id, readable(shown))
-
-
-def node_object(server: Server, node: Node) -> BatchObject:
-    return BatchObject(node.name, status.of_node(server, node) | {"license_info": "0"})
+    return _batch_object(subject.id, shown)
 
 
 def filter_request(
-    server: Server, request: HookRequest, sent: Mapping[str, str]
+    server: Server, event: EventName, user: str, sent: Mapping[str, str], subject_id: str = ""
 ) -> tuple[dict[str, str], set[str]]:
-    """A request as it leaves its hooks, with "" for an unset, and the names that they assigned."""
-    outcome = fire(server, request)
+    """Put a submission or an alteration through its hooks, and raise if one refuses it.
+
+    Returns the attributes as the hooks left them, with "" for an unset, and the names that they assigned.
+    """
+    if not is_hooked(server, event):
+        return dict(sent), set()
+    known = {"modifyjob": server.jobs.get(subject_id), "modifyresv": server.reservations.get(subject_id)}.get(
+        event
+    )
+    shown, original = _batch_object(subject_id, sent), for_hooks(server, known) if known else None
+    if event in ("queuejob", "modifyjob"):
+        outcome = fire(server, HookRequest(event, user, server.client_host, job=shown, job_o=original))
+    else:
+        outcome = fire(server, HookRequest(event, user, server.client_host, resv=shown, resv_o=original))
     require_accepted(outcome)
     changes = {name: value or "" for name, value in outcome.changes.items()}
     kept = {name: value for name, value in sent.items() if name not in outcome.withdrawn}
@@ -63,14 +74,14 @@ def filter_request(
 def fire_for_job(server: Server, event: EventName, job: Job, requestor: str, **more: str) -> Outcome | None:
     if not is_hooked(server, event):
         return None
-    shown = BatchObject(job.id, {**job_object(server, job).attributes, **more})
+    shown = for_hooks(server, job, **more)
     return fire(server, HookRequest(event, requestor, requestor and server.name, job=shown))
 
 
 def fire_for_reservation(server: Server, event: EventName, reservation: Reservation, requestor: str) -> None:
     """PBS ignores the verdict."""
     if is_hooked(server, event):
-        fire(server, HookRequest(event, requestor, server.name, resv=reservation_object(server, reservation)))
+        fire(server, HookRequest(event, requestor, server.name, resv=for_hooks(server, reservation)))
 
 
 def fire_for_management(server: Server, operation: Management, requestor: str) -> None:

@@ -1,17 +1,24 @@
-"""The server as a running hook sees it: the `Server` protocol of `fakepbs.api.contract`."""
+"""The server as a running hook sees it: the `ServerView` protocol of `fakepbs.api.contract`."""
 
 import pwd
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
-from fakepbs.api.contract import BatchObject, LogLine
+from fakepbs.api.contract import BatchObject, LogLine, ObjectKind
 from fakepbs.cluster import lookup
 from fakepbs.cluster.attributes import status
 from fakepbs.cluster.errors import PbsError
 from fakepbs.cluster.hooks import events
+from fakepbs.cluster.state.model import Job, Node, Queue, Reservation
 from fakepbs.cluster.state.server import Server
 from fakepbs.rules.resources import Resource
 
 _FIRST_USER_ID = 1000
+_FINDERS: dict[ObjectKind, Callable[[Server, str], Job | Reservation | Node | Queue]] = {
+    "job": lambda server, job_id: lookup.find_jobs(server, job_id)[0],
+    "resv": lookup.find_reservation,
+    "queue": lookup.find_queue,
+    "vnode": lookup.find_node,
+}
 
 
 class HookView:
@@ -57,46 +64,22 @@ class HookView:
         else:
             write()
 
-    def restart_scheduling_cycle(self) -> None:
-        """Every cycle here already sees all changes."""
-
     def server(self) -> BatchObject:
         hooked = str(events.is_hooked(self._server, "runjob"))
         return BatchObject(self.name, status.of_server(self._server) | {"has_runjob_hook": hooked})
 
-    def queue(self, name: str) -> BatchObject | None:
-        queue = self._server.queues.get(name)
-        return BatchObject(name, status.of_queue(self._server, queue)) if queue else None
-
-    def queues(self) -> Iterable[BatchObject]:
-        return [
-            BatchObject(name, status.of_queue(self._server, queue))
-            for name, queue in self._server.queues.items()
-        ]
-
-    def job(self, job_id: str) -> BatchObject | None:
+    def find(self, kind: ObjectKind, name: str) -> BatchObject | None:
         try:
-            job = lookup.find_jobs(self._server, job_id)[0]
+            found = _FINDERS[kind](self._server, name)
         except PbsError:
             return None
-        return events.job_object(self._server, job) if job.id in self._server.jobs else None
+        is_unstarted_subjob = isinstance(found, Job) and found.id not in self._server.jobs
+        return None if is_unstarted_subjob else events.for_hooks(self._server, found)
 
-    def jobs(self, queue: str | None) -> Iterable[BatchObject]:
-        found = [job for job in self._server.jobs.values() if queue in (None, job.queue.name)]
-        return (events.job_object(self._server, job) for job in sorted(found, key=lambda job: job.rank))
-
-    def reservation(self, resv_id: str) -> BatchObject | None:
-        try:
-            return events.reservation_object(self._server, lookup.find_reservation(self._server, resv_id))
-        except PbsError:
-            return None
-
-    def reservations(self) -> Iterable[BatchObject]:
-        return [events.reservation_object(self._server, one) for one in self._server.reservations.values()]
-
-    def vnode(self, name: str) -> BatchObject | None:
-        node = self._server.nodes.get(name)
-        return events.node_object(self._server, node) if node else None
-
-    def vnodes(self) -> Iterable[BatchObject]:
-        return [events.node_object(self._server, node) for node in self._server.nodes.values()]
+    def all(self, kind: ObjectKind, queue: str | None = None) -> Iterable[BatchObject]:
+        server = self._server
+        if kind == "job":
+            jobs = [job for job in server.jobs.values() if queue in (None, job.queue.name)]
+            return (events.for_hooks(server, job) for job in sorted(jobs, key=lambda job: job.rank))
+        found = server.queues if kind == "queue" else server.nodes if kind == "vnode" else server.reservations
+        return [events.for_hooks(server, one) for one in found.values()]

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping
 
-from fakepbs.api.contract import BatchObject, HookRequest
 from fakepbs.cluster import access, accounting, lookup
 from fakepbs.cluster.attributes import job_attributes, resource_lists, status
 from fakepbs.cluster.errors import Code
@@ -18,19 +17,8 @@ _ALTERABLE_WHILE_RUNNING = ("cput", "walltime", "soft_walltime", "min_walltime",
 def alter(server: Server, job_id: str, sent: Mapping[str, str], user: str) -> None:
     """`sent` has "" for an unset. The hooks run first, before the job or the user has been checked."""
     server.log_request(11, user)
-    changes, by_hook = dict(sent), set[str]()
-    if events.is_hooked(server, "modifyjob"):
-        known = server.jobs.get(job_id)
-        original = events.job_object(server, known) if known else None
-        event = HookRequest(
-            "modifyjob",
-            user,
-            server.client_host,
-            job=BatchObject(job_id, events.readable(sent)),
-            job_o=original,
-        )
-        changes, by_hook = events.filter_request(server, event, sent)
-    job = _whole_job(server, job_id, user)
+    changes, by_hook = events.filter_request(server, "modifyjob", user, sent, job_id)
+    job = lookup.owned_whole_job(server, job_id, user)
     if not changes:
         return
     privileged = access.is_operator(server, user)
@@ -62,13 +50,6 @@ def alter(server: Server, job_id: str, sent: Mapping[str, str], user: str) -> No
         if "walltime" in requested:
             job.run.lost_walltime = "walltime" not in resources.values
         execution.replan(server, job)
-
-
-def _whole_job(server: Server, job_id: str, user: str) -> Job:
-    job = lookup.owned_job(server, job_id, user)
-    if job.parent:
-        raise Code.INVALID_REQUEST.error()
-    return job
 
 
 def _check_alterable(server: Server, job: Job, name: str, *, privileged: bool) -> None:
@@ -141,7 +122,7 @@ def _altered_attributes(
 
 
 def hold(server: Server, job_id: str, holds: str, user: str) -> None:
-    job = _whole_job(server, job_id, user)
+    job = lookup.owned_whole_job(server, job_id, user)
     access.require_hold_rights(server, user, set(holds))
     job_states.set_holds(job, job.holds | set(holds))
     server.log_job(job, f"Holds {holds} set at request of {server.at_host(user)}")
@@ -152,7 +133,7 @@ def hold(server: Server, job_id: str, holds: str, user: str) -> None:
 
 
 def release(server: Server, job_id: str, holds: str, user: str) -> None:
-    job = _whole_job(server, job_id, user)
+    job = lookup.owned_whole_job(server, job_id, user)
     access.require_hold_rights(server, user, set(holds))
     job_states.set_holds(job, job.holds - set(holds))
     if not job.holds:

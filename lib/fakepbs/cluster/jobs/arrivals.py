@@ -1,6 +1,5 @@
 """A job comes from another server. It keeps its id, owner and ctime, but none of that server's defaults."""
 
-from fakepbs.api.contract import BatchObject, HookRequest
 from fakepbs.cluster import access
 from fakepbs.cluster.attributes import job_attributes, resource_lists
 from fakepbs.cluster.errors import Code
@@ -21,12 +20,8 @@ def receive(server: Server, original: Job, destination: str) -> None:
     given = original.resources
     sent |= {PREFIX + name: text for name, text in given.values.items() if name not in given.defaulted}
     sent["queue"] = destination
-    if events.is_hooked(server, "queuejob"):
-        event = HookRequest(
-            "queuejob", "root", server.client_host, job=BatchObject(original.id, events.readable(sent))
-        )
-        sent, _ = events.filter_request(server, event, sent)
-    queue = queueing.find_queue(server, sent.pop("queue", ""))
+    sent, _ = events.filter_request(server, "queuejob", "root", sent, original.id)
+    queue = queueing.destination_queue(server, sent.pop("queue", ""))
     if original.array:  # A real server refuses every array.
         raise Code.BAD_VALUE.error()
     plain, requested = resource_lists.split(sent)

@@ -86,15 +86,6 @@ def _remove_subjobs(server: Server, parent: Job, array: Array, running: list[Job
     arrays.finish_if_done(server, parent, array)
 
 
-def _permitted(server: Server, job_id: str, user: str, *, operators_only: bool) -> list[Job]:
-    found = lookup.find_jobs(server, job_id)
-    lookup.require_unfinished(found[0])
-    access.require_owner(server, user, found[0].owner)
-    if operators_only:
-        access.require_operator(server, user)
-    return found
-
-
 def _running(found: list[Job]) -> list[Job]:
     """The running ones: for an array, its running subjobs."""
     job = found[0]
@@ -107,7 +98,8 @@ def _running(found: list[Job]) -> list[Job]:
 
 
 def rerun(server: Server, job_id: str, user: str, *, forced: bool) -> None:
-    found = _permitted(server, job_id, user, operators_only=True)
+    found = lookup.owned_jobs(server, job_id, user)
+    access.require_operator(server, user)
     first = found[0]
     if first.attributes.get("Rerunable") == "False" and not forced:
         raise Code.NOT_RERUNNABLE.error()
@@ -137,7 +129,10 @@ def _rerun_finished_subjobs(server: Server, parent: Job, array: Array) -> None:
 
 def send_signal(server: Server, job_id: str, name: str, user: str) -> None:
     """A job's program catches no signal."""
-    for job in _running(_permitted(server, job_id, user, operators_only=name in ("suspend", "resume"))):
+    found = lookup.owned_jobs(server, job_id, user)
+    if name in ("suspend", "resume"):
+        access.require_operator(server, user)
+    for job in _running(found):
         server.log_job(job, "signal job request received", LogClass.DEBUG)
         if not job.run or not execution.is_reachable(server, job):
             raise Code.NO_MOM.error()

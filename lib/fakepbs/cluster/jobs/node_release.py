@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from fakepbs.api.contract import NotModelledError
-from fakepbs.cluster import access, accounting, lookup
+from fakepbs.cluster import accounting, lookup
 from fakepbs.cluster.attributes import resource_lists, status
 from fakepbs.cluster.errors import Code, PbsError
 from fakepbs.cluster.jobs import job_states
@@ -18,10 +18,8 @@ _WHERE = ("exec_host", "exec_host2", "exec_vnode")
 
 def release(server: Server, job_id: str, names: Collection[str], user: str) -> None:
     """`names` are hosts or vnodes. With none, all go but those of the job's first host."""
-    found = lookup.find_jobs(server, job_id)
+    found = lookup.owned_jobs(server, job_id, user)
     job = found[0]
-    lookup.require_unfinished(job)
-    access.require_owner(server, user, job.owner)
     if job.array or found[1:]:
         raise PbsError(Code.UNSUPPORTED.number, "not supported for Array Jobs or multiple sub-jobs")
     if job.id not in server.jobs:

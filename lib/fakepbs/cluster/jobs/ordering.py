@@ -8,7 +8,7 @@ from fakepbs.cluster.state.server import Server
 
 def swap(server: Server, first_id: str, second_id: str, user: str) -> None:
     """A queue's limits and access lists hold even for a manager, but it need not be enabled."""
-    first, second = pair = [lookup.owned_job(server, job_id, user) for job_id in (first_id, second_id)]
+    first, second = pair = [lookup.owned_jobs(server, job_id, user)[0] for job_id in (first_id, second_id)]
     if first.parent or second.parent:
         raise Code.INVALID_REQUEST.error()
     if any(job.run or job.state == "B" for job in pair):

@@ -1,6 +1,6 @@
 """How a job enters a queue: by submission, by routing or by qmove."""
 
-from fakepbs.api.contract import BatchObject, HookRequest, NotModelledError
+from fakepbs.api.contract import HookRequest, NotModelledError
 from fakepbs.cluster import access, accounting, lookup
 from fakepbs.cluster.attributes import resource_lists
 from fakepbs.cluster.errors import WORTH_RETRYING, Code, PbsError
@@ -13,16 +13,14 @@ from fakepbs.cluster.state.server import Server
 _RETRY_SECONDS = 30
 
 
-def find_queue(server: Server, destination: str) -> Queue:
+def destination_queue(server: Server, destination: str) -> Queue:
     name, _, host = destination.partition("@")
     if host not in ("", server.name):
         raise NotModelledError(f"{server.name} cannot reach the server {host}: join them with add_peer()")
     name = name or server.settings.plain.get("default_queue", "")
     if not name:
         raise Code.NO_DEFAULT_QUEUE.error()
-    if name not in server.queues:
-        raise Code.UNKNOWN_QUEUE.error()
-    return server.queues[name]
+    return lookup.find_queue(server, name)
 
 
 def admit(server: Server, job: Job, queue: Queue, *, routed: bool = False) -> ResourceList:
@@ -130,7 +128,7 @@ def _route_once(server: Server, job: Job, is_new: bool) -> bool:
             if peer:
                 departures.send(server, job, peer, name)
             else:
-                queue = find_queue(server, name)
+                queue = destination_queue(server, name)
                 enqueue(server, job, queue, admit(server, job, queue, routed=True))
         except PbsError as error:
             if not error.matches(Code.HOOK, *WORTH_RETRYING):
@@ -160,12 +158,10 @@ def move(server: Server, job_id: str, destination: str, user: str) -> None:
     if events.is_hooked(server, "movejob"):
         request = HookRequest("movejob", user, server.client_host)
         if known := server.jobs.get(job_id):
-            moved = BatchObject(job_id, {**events.job_object(server, known).attributes, "queue": destination})
+            moved = events.for_hooks(server, known, queue=destination)
             request = HookRequest("movejob", user, server.client_host, job=moved, src_queue=known.queue.name)
         events.require_accepted(events.fire(server, request))
-    job = lookup.owned_job(server, job_id, user)
-    if job.parent:
-        raise Code.INVALID_REQUEST.error()
+    job = lookup.owned_whole_job(server, job_id, user)
     if job.state not in "QHW":
         raise Code.BAD_STATE.error()
     if job.array and job.array.active:
@@ -177,7 +173,7 @@ def move(server: Server, job_id: str, destination: str, user: str) -> None:
             server.log_job(job, Code.NO_ROUTE.text)
             raise Code.NO_ROUTE.error() from None
         return
-    queue = find_queue(server, destination)
+    queue = destination_queue(server, destination)
     if access.is_manager(server, user):
         resources = resources_in(server, job, queue)
     else:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from fakepbs.api.contract import BatchObject, HookRequest, NotModelledError
+from fakepbs.api.contract import NotModelledError
 from fakepbs.cluster import access
 from fakepbs.cluster.attributes import job_attributes, resource_lists
 from fakepbs.cluster.errors import Code, PbsError
@@ -15,12 +15,9 @@ from fakepbs.cluster.state.server import Server
 def submit(server: Server, sent: Mapping[str, str], program: Program, user: str) -> Job:
     """`sent` has the destination as "queue". A job refused after the hooks still uses up an id."""
     server.log_request(1, user)
-    request, by_hook = dict(sent), set[str]()
-    if events.is_hooked(server, "queuejob"):
-        event = HookRequest("queuejob", user, server.client_host, job=BatchObject("", events.readable(sent)))
-        request, by_hook = events.filter_request(server, event, sent)
+    request, by_hook = events.filter_request(server, "queuejob", user, sent)
     number = server.take_number()
-    queue = queueing.find_queue(server, request.pop("queue", ""))
+    queue = queueing.destination_queue(server, request.pop("queue", ""))
     job = _build(server, number, queue, request, by_hook, program, user)
     resources = queueing.admit(server, job, queue)
     _check_reservation(job, queue)

@@ -30,10 +30,8 @@ _RESOURCE_TYPES: dict[str, ResourceType] = {
 def _changed(server: Server, old: Settings, changes: Changes) -> Settings:
     new = old.copy()
     for change in changes:
-        if change.resource in ("min_walltime", "max_walltime") and change.name in (
-            "resources_max",
-            "resources_min",
-        ):
+        is_limit = change.name in ("resources_max", "resources_min")
+        if is_limit and change.resource in ("min_walltime", "max_walltime"):
             raise Code.NO_LIMIT_POSSIBLE.error()
         new.apply(change, server.resources)
     for name in new.group("default_chunk"):
@@ -54,11 +52,8 @@ def _reschedule(server: Server) -> None:
 def change_server(server: Server, changes: Changes) -> None:
     new = _changed(server, server.settings, changes)
     default_queue = new.plain.get("default_queue")
-    if default_queue != server.settings.plain.get("default_queue") and default_queue not in (
-        None,
-        *server.queues,
-    ):
-        raise Code.UNKNOWN_QUEUE.error()
+    if default_queue and default_queue != server.settings.plain.get("default_queue"):
+        lookup.find_queue(server, default_queue)
     new.plain = SERVER_DEFAULTS | new.plain
     server.settings = new
     if not server.keeps_history:
@@ -97,11 +92,8 @@ def change_queue(server: Server, name: str, changes: Changes) -> None:
 def _configure_queue(server: Server, queue: Queue, changes: Changes) -> None:
     new = _changed(server, queue.settings, changes)
     if "queue_type" in new.plain:
-        kinds = [
-            kind
-            for kind in ("Execution", "Route")
-            if kind.lower().startswith(new.plain["queue_type"].lower())
-        ]
+        typed = new.plain["queue_type"].lower()
+        kinds = [kind for kind in ("Execution", "Route") if kind.lower().startswith(typed)]
         if not kinds:
             raise Code.BAD_VALUE.error()
         new.plain["queue_type"] = kinds[0]

@@ -79,12 +79,8 @@ def _reported(server: Server, operation: Management, user: str, action: Callable
 
 
 def _perform(server: Server, operation: Management, user: str) -> None:
-    command, kind, name, changes = (
-        operation.command,
-        operation.object_type,
-        operation.object_name,
-        operation.attributes,
-    )
+    command, kind = operation.command, operation.object_type
+    name, changes = operation.object_name, operation.attributes
     if kind == "HOOK":
         require_root(server, user)
         _manage_hook(server, operation)
@@ -109,10 +105,8 @@ def _check_rights(server: Server, operation: Management, user: str) -> None:
     if operation.command in ("CREATE", "DELETE") or operation.object_type == "RSC":
         raise Code.UNAUTHORIZED.error()
     for change in operation.attributes:
-        if change.name.startswith(_MANAGERS_ONLY) and (operation.object_type, change.name[:4]) != (
-            "QUEUE",
-            "acl_",
-        ):
+        is_queue_acl = operation.object_type == "QUEUE" and change.name.startswith("acl_")
+        if change.name.startswith(_MANAGERS_ONLY) and not is_queue_acl:
             raise Code.READ_ONLY.error(f" {change.name}")
 
 

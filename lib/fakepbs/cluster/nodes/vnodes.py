@@ -41,7 +41,7 @@ def in_allocation(allocation: Allocation) -> list[Node]:
 @contextmanager
 def changing_state(server: Server, node: Node) -> Iterator[None]:
     """modifyvnode fires whenever PBS sets a state, as at each start and end of a job, even to the same."""
-    before = events.node_object(server, node) if events.is_hooked(server, "modifyvnode") else None
+    before = events.for_hooks(server, node) if events.is_hooked(server, "modifyvnode") else None
     old, old_time = node.state, node.changed_at
     yield
     if node.state != old:
@@ -55,7 +55,7 @@ def changing_state(server: Server, node: Node) -> Iterator[None]:
         )
     if before:
         events.fire(
-            server, HookRequest("modifyvnode", "", "", vnode=events.node_object(server, node), vnode_o=before)
+            server, HookRequest("modifyvnode", "", "", vnode=events.for_hooks(server, node), vnode_o=before)
         )
 
 

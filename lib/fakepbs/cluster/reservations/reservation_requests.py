@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 
-from fakepbs.api.contract import BatchObject, HookRequest
 from fakepbs.cluster import access, accounting, lookup
 from fakepbs.cluster.attributes import resource_lists, status
 from fakepbs.cluster.errors import Code, PbsError
@@ -46,10 +45,7 @@ def submit(
     server: Server, sent: Mapping[str, str], user: str, *, for_maintenance: bool = False
 ) -> Reservation:
     server.log_request(70, user)
-    request, by_hook = dict(sent), set[str]()
-    if events.is_hooked(server, "resvsub"):
-        event = HookRequest("resvsub", user, server.name, resv=BatchObject("", events.readable(sent)))
-        request, by_hook = events.filter_request(server, event, sent)
+    request, by_hook = events.filter_request(server, "resvsub", user, sent)
     _check_access(server, user)
     if for_maintenance:
         access.require_operator(server, user)
@@ -230,7 +226,9 @@ def alter(
 ) -> Reservation:
     """The hooks run first, before the reservation or the user has been checked."""
     server.log_request(91, user)
-    changes = _filter_alteration(server, reservation_id, sent, user)
+    changes, _ = events.filter_request(server, "modifyresv", user, sent, reservation_id)
+    if events.is_hooked(server, "modifyresv") and reservation_id not in server.reservations:
+        raise PbsError(Code.HOOK.number, "modifyresv event: rejected request")
     reservation = lookup.find_reservation(server, reservation_id)
     access.require_reservation_owner(server, user, reservation.owner)
     if forced:
@@ -274,26 +272,6 @@ def _remember_standing(reservation: Reservation) -> None:
             "walltime": given["walltime"],
         }
         reservation.attributes |= {f"reserve_standing_revert.{name}": text for name, text in kept.items()}
-
-
-def _filter_alteration(
-    server: Server, reservation_id: str, sent: Mapping[str, str], user: str
-) -> Mapping[str, str]:
-    if not events.is_hooked(server, "modifyresv"):
-        return sent
-    known = server.reservations.get(reservation_id)
-    original = events.reservation_object(server, known) if known else None
-    event = HookRequest(
-        "modifyresv",
-        user,
-        server.name,
-        resv=BatchObject(reservation_id, events.readable(sent)),
-        resv_o=original,
-    )
-    changes, _ = events.filter_request(server, event, sent)
-    if known is None:
-        raise PbsError(Code.HOOK.number, "modifyresv event: rejected request")
-    return changes
 
 
 def _altered_window(server: Server, reservation: Reservation, plain: Mapping[str, str]) -> Occurrence:

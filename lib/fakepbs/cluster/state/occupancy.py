@@ -1,10 +1,10 @@
 """Who really held which resources, and for how long: the truth to check a reader of the logs against."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fakepbs.cluster.state.clock import Clock
-from fakepbs.cluster.state.model import Allocation, Job, Queue, Reservation, amounts_by_node
+from fakepbs.cluster.state.model import Allocation, Job, Reservation, amounts_by_node
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,19 +33,14 @@ class Occupancy:
 
 
 @dataclass(slots=True)
-class _Interval:
-    subject: str
-    owner: str
-    account: str | None
-    project: str | None
-    queue: Queue
-    reservation: Reservation | None
-    run: int
+class _Open:
+    """An Occupancy that has not ended yet."""
+
+    position: int
     amounts: dict[str, dict[str, float]]
-    start: float
+    """By the node's name."""
+    reservation: Reservation | None
     steady_start: float
-    end: float | None = None
-    steady_end: float | None = None
 
 
 class OccupancyLog:
@@ -53,8 +48,8 @@ class OccupancyLog:
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._intervals: list[_Interval] = []
-        self._open: dict[Job | Reservation, _Interval] = {}
+        self._intervals: list[Occupancy] = []
+        self._open: dict[Job | Reservation, _Open] = {}
         self._runs: Counter[tuple[str, str]] = Counter()
 
     def count_run(self, holder: Job | Reservation) -> None:
@@ -74,49 +69,40 @@ class OccupancyLog:
         if not amounts:
             return
         attributes = holder.attributes
-        self._open[holder] = interval = _Interval(
+        self._open[holder] = _Open(len(self._intervals), amounts, within, self._clock.steady)
+        cpus, gpus, memory_bytes = (
+            int(sum(taken.get(name, 0) for taken in amounts.values())) for name in ("ncpus", "ngpus", "mem")
+        )
+        interval = Occupancy(
             subject=holder.id,
             owner=attributes["euser"] if isinstance(holder, Job) else holder.owner,
             account=attributes.get("Account_Name"),
             project=attributes.get("project"),
-            queue=holder.queue,
-            reservation=within,
+            queue=holder.queue.name,
+            reservation=within.id if within else None,
             run=self._runs[holder.id, attributes["ctime"]],
-            amounts=amounts,
             start=self._clock.now,
-            steady_start=self._clock.steady,
+            end=None,
+            seconds=0,
+            cpus=cpus,
+            gpus=gpus,
+            memory_bytes=memory_bytes,
+            nodes=tuple(amounts),
         )
         self._intervals.append(interval)
 
     def end(self, holder: Job | Reservation, at: float | None = None) -> None:
         """`at` is the steady time of the end, if the server learns of it late."""
         clock = self._clock
-        if interval := self._open.pop(holder, None):
-            interval.steady_end = clock.steady if at is None else max(at, interval.steady_start)
-            is_late = interval.steady_end < clock.steady
-            interval.end = clock.reading_at(interval.steady_end) if is_late else clock.now
+        if last := self._open.pop(holder, None):
+            steady_end = clock.steady if at is None else max(at, last.steady_start)
+            end = clock.reading_at(steady_end) if steady_end < clock.steady else clock.now
+            began = self._intervals[last.position]
+            self._intervals[last.position] = replace(began, end=end, seconds=steady_end - last.steady_start)
 
     def all(self) -> list[Occupancy]:
-        return [self._describe(interval) for interval in self._intervals]
-
-    def _describe(self, interval: _Interval) -> Occupancy:
-        def total(name: str) -> int:
-            return int(sum(amounts.get(name, 0) for amounts in interval.amounts.values()))
-
-        until = self._clock.steady if interval.steady_end is None else interval.steady_end
-        return Occupancy(
-            subject=interval.subject,
-            owner=interval.owner,
-            account=interval.account,
-            project=interval.project,
-            queue=interval.queue.name,
-            reservation=interval.reservation.id if interval.reservation else None,
-            run=interval.run,
-            start=interval.start,
-            end=interval.end,
-            seconds=until - interval.steady_start,
-            cpus=total("ncpus"),
-            gpus=total("ngpus"),
-            memory_bytes=total("mem"),
-            nodes=tuple(interval.amounts),
-        )
+        so_far = {one.position: self._clock.steady - one.steady_start for one in self._open.values()}
+        return [
+            replace(one, seconds=so_far[at]) if at in so_far else one
+            for at, one in enumerate(self._intervals)
+        ]

@@ -73,6 +73,7 @@ SCHEDULER = _table("""
     preempt_queue_prio:integer preempt_prio preempt_order preempt_sort log_events:integer job_sort_formula
     server_dyn_res_alarm:integer attr_update_period:integer
 """)
+TABLES = {"server": SERVER, "queue": QUEUE, "node": NODE, "sched": SCHEDULER}
 
 _LIMIT = re.compile(r"\[\s*([ugpo])\s*:\s*([^=\s]+)\s*=\s*([^\]\s]+)\s*\]")
 
