@@ -2,8 +2,9 @@
 
     python store_consumer.py /var/lib/pbslife/pbslife.db position.txt --type pbs.job.ended --follow
 
-Event numbers become visible in rising order, even with several collectors, so one number is all the state
-there is. It is saved after the events are handled: a crash may repeat some, and never skips one.
+Events become visible in the order of their sequence numbers, even with several collectors, so the last
+number is all that this program has to remember. It saves that number only after it has handled the events.
+A crash may therefore repeat some events, but never skips one.
 """
 
 import argparse

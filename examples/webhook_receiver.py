@@ -3,8 +3,8 @@
     pip install standardwebhooks
     python webhook_receiver.py /etc/pbslife/portal.secret --port 8080
 
-Delivery is at least once, so a real receiver makes a repeated event `id` harmless, for instance with a
-unique key in its database. It answers 2xx only when the events are safe.
+An event can arrive more than once. A real receiver must make a repeated `id` harmless, for instance with a
+unique key in its database. It must also answer 2xx only after it has saved the events.
 """
 
 import argparse
@@ -31,7 +31,7 @@ class Handler(BaseHTTPRequestHandler):
         try:
             sent = self.webhook.verify(self.rfile.read(int(length)), dict(self.headers))
         except WebhookVerificationError:
-            # After 401 the events wait for the right secret. After 400 they would be set aside.
+            # The collector tries again after a 401, so no event is lost. After a 400 it would move on.
             self.send_error(HTTPStatus.UNAUTHORIZED)
             return
         for event in sent if isinstance(sent, list) else [sent]:

@@ -1,4 +1,4 @@
-"""queuejob: gives a job that names no project its owner's usual one."""
+"""A queuejob hook: if a job names no project, it gets its owner's usual one."""
 
 import sys
 
@@ -12,10 +12,11 @@ from pbslife.hook import guard
 
 PROJECTS = {"alice": "fusion", "bob": "catalysis"}
 
-# A convenience: if it fails, the job is still accepted.
+# This is only a convenience, so the job is still accepted if the hook fails.
 with guard():
     event = pbs.event()
-    # Another server passes its users' jobs on as root. Such a job has an id, an owner and PBS's own default.
+    # A job from another server has root as its requestor. It already has an id, an owner and a project,
+    # which is _pbs_project_default if the user named none.
     owner = str(event.job.Job_Owner).partition("@")[0] if event.job.id else event.requestor
     if str(event.job.project or "") in ("", "_pbs_project_default") and owner in PROJECTS:
         event.job.project = PROJECTS[owner]

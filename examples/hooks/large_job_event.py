@@ -1,4 +1,4 @@
-"""queuejob: adds an event to the stream when someone asks for a large job, for a webhook to pass on."""
+"""A queuejob hook: emits an event when someone asks for a large job, so that a webhook can announce it."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""resvsub and modifyresv: a user's reservation may take 32 cpu-hours, and may not repeat."""
+"""A hook for resvsub and modifyresv: a user's reservation may take 32 cpu-hours, and may not repeat."""
 
 import sys
 
