@@ -8,7 +8,6 @@ from pbslife.errors import PbslifeError
 
 _AGO = re.compile(r"(\d{1,6})([smhdw])", re.ASCII)
 _MONTH = re.compile(r"\d{4}-\d\d", re.ASCII)
-SIXTY = [f"{number:02}" for number in range(60)]
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
@@ -29,7 +28,3 @@ def parse_time(text: str, zone: tzinfo) -> int:
 
 def local_text(epoch: int, zone: tzinfo) -> str:
     return datetime.fromtimestamp(epoch, zone).isoformat(" ")[:19]
-
-
-def duration_text(seconds: int) -> str:
-    return f"{seconds // 3600:02}:{SIXTY[seconds // 60 % 60]}:{SIXTY[seconds % 60]}"

@@ -14,6 +14,7 @@ import statistics
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from pbslife.bank import clusters, funds, management
@@ -23,9 +24,10 @@ from pbslife.bank.settlement import settle
 from pbslife.bank.sql_bank import SqlBank
 from pbslife.config import Config
 from pbslife.history.model import Folded, Job, Run
+from pbslife.history.tables import JOBS, RUNS
 from pbslife.rules.pricing import UNITS_PER_HOUR
-from pbslife.store.database import Store, batches, insert_rows
-from pbslife.store.tables.history import jobs, runs
+from pbslife.rules.resources import usage
+from pbslife.store.database import Store, batches
 
 ACCOUNTS, LIVE_JOBS, CHARGES = 5000, 50_000, 1_000_000
 YEAR = 365 * 86400
@@ -53,19 +55,23 @@ def open_accounts(connection, act, parent):
 def made_up_run(rng, number, start):
     account = "big" if rng.random() < 0.1 else rng.choice(NAMES)
     cpus, seconds = 2 ** rng.randrange(8), 3600 * rng.randint(1, 48)
-    return Run(*[None] * len(Run._fields))._replace(
-        cluster="mars", job_id=f"{number}.mars", job_ctime=start, number=1, started_at=start,
-        user=f"{account}u{rng.randrange(4)}", account=account, queue="workq", walltime_seconds=seconds,
-        cpus=cpus, gpus=0, memory_bytes=cpus << 30, seconds=seconds, cpu_seconds=cpus * seconds,
-        gpu_seconds=0, memory_mb_seconds=0,
+    size = {"ncpus": cpus, "ngpus": 0, "nodect": 1, "mem": cpus << 30}
+    return Run(
+        cluster="mars", job_id=f"{number}.mars", job_ctime=start, number=1, started_at=start, ended_at=None,
+        run_count=None, outcome=None, exit_status=None, user=f"{account}u{rng.randrange(4)}", account=account,
+        project=None, queue="workq", reservation_id=None, wait_seconds=0, walltime_seconds=seconds, hosts="",
+        assigned=size, seconds=seconds, suspended_seconds=0, usage=usage((size, seconds)), cput_seconds=None,
+        used_memory_bytes=None,
     )  # fmt: skip
 
 
 def live_job(run, state):
-    shared = {name: getattr(run, name) for name in ("user", "account", "queue", "cpus", "memory_bytes")}
-    select = f"1:ncpus={run.cpus}:mem={run.cpus}gb"
-    request = {"walltime_seconds": run.walltime_seconds, "select": select, "place": "free"}
-    return Job("mars", run.job_id, run.job_ctime, state, **shared, **request)
+    cpus = run.assigned["ncpus"]
+    return Job(
+        cluster="mars", id=run.job_id, ctime=run.job_ctime, state=state, user=run.user, account=run.account,
+        queue=run.queue, requested=run.assigned, walltime_seconds=run.walltime_seconds, usage={},
+        select=f"1:ncpus={cpus}:mem={cpus}gb", place="free",
+    )  # fmt: skip
 
 
 def fill(store, parent):
@@ -75,19 +81,19 @@ def fill(store, parent):
     charging = 0
     for numbers in batches(range(CHARGES), 20_000):
         ended = [made_up_run(rng, n, now - YEAR + n * (YEAR - 3 * 86400) // CHARGES) for n in numbers]
-        ended = [run._replace(ended_at=run.started_at + run.seconds, outcome="finished") for run in ended]
+        ended = [replace(run, ended_at=run.started_at + run.seconds, outcome="finished") for run in ended]
         with store.write() as connection:
-            insert_rows(connection, runs, ended)
+            RUNS.insert(connection, ended)
             started = time.process_time()
-            settle(connection, Config(), Folded([], ended, [], [], []), now)
+            settle(connection, Config(), Folded(runs=ended), now)
             charging += time.process_time() - started
     print(f"charged {CHARGES / charging:,.0f} runs per CPU second")
     live = [made_up_run(rng, CHARGES + number, now - rng.randrange(3600)) for number in range(LIVE_JOBS)]
     running = live[: LIVE_JOBS // 5]
     with store.write() as connection:
-        insert_rows(connection, runs, running)
-        insert_rows(connection, jobs, [live_job(run, "running") for run in running])
-        insert_rows(connection, jobs, [live_job(run, "queued") for run in live[len(running) :]])
+        RUNS.insert(connection, running)
+        JOBS.insert(connection, [live_job(run, "running") for run in running])
+        JOBS.insert(connection, [live_job(run, "queued") for run in live[len(running) :]])
         if not store.is_sqlite:
             connection.exec_driver_sql("ANALYZE")
 

@@ -7,9 +7,9 @@ from pbslife.bank.model import Act
 from pbslife.collector.ingest import ingest
 from pbslife.config import Config
 from pbslife.rules.pricing import RATE_SCALE, UNITS_PER_HOUR
+from pbslife.rules.values import duration_text
 from pbslife.sources.accounting import record_event
 from pbslife.store.tables.bank import bank_entries
-from pbslife.times import duration_text
 
 HOUR = 3600
 DAY = 86400

@@ -129,7 +129,9 @@ def store_events(store, count, *, type="pbs.job.queued", cluster="mars", live=Tr
             Event(event_id(at, cluster, b"%d" % seq), cluster, at, seq, type, f"{seq}.{cluster}", "Q", body)
             for seq in numbers
         ]
-        insert_rows(connection, events, [e._replace(owner="alice", live=live, seq=e.position) for e in rows])
+        insert_rows(
+            connection, events.c, [e._replace(owner="alice", live=live, seq=e.position) for e in rows]
+        )
     return numbers
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pbslife.admin import deployment, library
 from pbslife.admin.bank_status import bank_is_on
-from pbslife.admin.hook_config import ALL_EVENTS, BANK_EVENTS, DEFAULT_EVENTS, hook_config
+from pbslife.admin.hook_config import hook_config
 from pbslife.admin.server_hooks import (
     Command,
     Hook,
@@ -25,6 +25,7 @@ from pbslife.collector.enforcement.uninstall import UNINSTALLED, banks_holds, st
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
 from pbslife.hook import layout, settings
+from pbslife.hook.hooked_events import ALL_EVENTS, BANK_EVENTS, DEFAULT_EVENTS
 from pbslife.hook.spool import losses_text
 from pbslife.server.pbs_server import PbsServer
 from pbslife.sources.spool import losses
@@ -113,13 +114,13 @@ def _hooks_of(server: PbsServer) -> dict[str, Hook]:
 
 
 def _with_bank(chosen: tuple[str, ...]) -> tuple[str, ...]:
-    missing = [event for event in BANK_EVENTS if event not in (*chosen, "movejob")]
+    missing = [event for event in BANK_EVENTS if event in DEFAULT_EVENTS and event not in chosen]
     if missing:
         raise PbslifeError(
             f"the bank is on, and needs hooks for {', '.join(missing)}. Add them to the events, or turn the "
             "bank off with `sbank cluster set --mode off`."
         )
-    return tuple(event for event in ALL_EVENTS if event in (*chosen, "movejob"))
+    return tuple(event for event in ALL_EVENTS if event in (*chosen, *BANK_EVENTS))
 
 
 def _make_folders(server: PbsServer) -> None:

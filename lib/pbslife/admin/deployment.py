@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
-from pbslife.admin.hook_config import ALL_EVENTS
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Problem
+from pbslife.hook.hooked_events import ALL_EVENTS
 from pbslife.store.clusters import problems_since
 from pbslife.store.database import Store
 

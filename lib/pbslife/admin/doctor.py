@@ -18,7 +18,7 @@ from sqlalchemy import Connection
 from pbslife.admin import library
 from pbslife.admin.bank_status import bank_is_on
 from pbslife.admin.deployment import RECENT_SECONDS, last_deployment, problem_key, server_logs
-from pbslife.admin.hook_config import BANK_EVENTS, DEFAULT_EVENTS, hook_config
+from pbslife.admin.hook_config import hook_config
 from pbslife.admin.server_hooks import ORDER, Hook, hook_name, list_hooks, our_hook, ours
 from pbslife.api.settings import serve_settings
 from pbslife.collector import safeguard
@@ -34,6 +34,8 @@ from pbslife.delivery.webhooks.subscriptions import Lag, Subscription, find_subs
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Event
 from pbslife.hook import layout, settings
+from pbslife.hook.hooked_events import BANK_EVENTS, DEFAULT_EVENTS
+from pbslife.rules.values import duration_text
 from pbslife.server.pbs_server import PbsServer
 from pbslife.sources import spool
 from pbslife.sources.follower import log_sizes
@@ -42,7 +44,6 @@ from pbslife.store.database import Store
 from pbslife.store.errors import HistoryOutdatedError
 from pbslife.store.integrity import begin_verifying
 from pbslife.store.log_files import bytes_read
-from pbslife.times import duration_text
 from pbslife.upkeep.own_store import refuse_strange_store
 from pbslife.upkeep.refold import charges_to_correct
 

@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
+from pbslife.hook.hooked_events import ALL_EVENTS, DEFAULT_EVENTS
 
-DEFAULT_EVENTS = ("queuejob", "modifyjob", "resvsub", "modifyresv", "resv_confirm", "resv_begin", "resv_end")
-ALL_EVENTS = (*DEFAULT_EVENTS, "movejob")
-BANK_EVENTS = ("queuejob", "modifyjob", "movejob", "resvsub", "modifyresv")
 DEFAULT_ALARM_SECONDS = 10
 
 
@@ -34,7 +32,7 @@ def hook_config(config: Config) -> HookConfig:
 
 
 def chosen_events(names: Iterable[str]) -> tuple[str, ...]:
-    """Check names as an admin types them. `all` stands for the default seven."""
+    """Check names as an admin types them. `all` stands for the default ones."""
     chosen = {name.strip().lower() for name in names} - {""}
     if "all" in chosen:
         chosen = chosen - {"all"} | set(DEFAULT_EVENTS)

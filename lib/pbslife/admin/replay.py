@@ -20,8 +20,7 @@ from pbslife.errors import PbslifeError
 from pbslife.events.data import RESOURCE
 from pbslife.events.values import DURATIONS, chunks, integer, seconds
 from pbslife.history.queries.model import JobRow
-from pbslife.rules.spending import NO_PROJECT
-from pbslife.times import duration_text
+from pbslife.rules.values import NO_PROJECT, duration_text
 
 ACCEPTED, CHANGED, REFUSED, HOOK_FAILED = "accepted", "changed", "refused", "hook failed"
 

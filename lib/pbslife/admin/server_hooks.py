@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from pbslife.admin.hook_config import ALL_EVENTS
 from pbslife.errors import PbslifeError
+from pbslife.hook.hooked_events import ALL_EVENTS
 from pbslife.server.pbs_server import PbsServer
 
 SHIPPED = Path(__file__).with_name("shipped")

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from itertools import chain
 from typing import NamedTuple
 
 from pbslife.bank.accounts import account_key
@@ -13,18 +12,14 @@ from pbslife.events.placement import placed_size
 from pbslife.history import model
 from pbslife.history.model import Occurrence, Reservation, Run
 from pbslife.history.occurrences import placements
-from pbslife.rules import pricing
-from pbslife.rules.sizing import Site, exclusive_size
-from pbslife.rules.spending import NO_PROJECT
-from pbslife.times import duration_text
+from pbslife.rules import pricing, resources, whole_nodes
+from pbslife.rules.resources import Amounts, size_text
+from pbslife.rules.server_settings import ServerSettings
+from pbslife.rules.values import NO_PROJECT, duration_text
 
 AUTHOR = "pbslife"
 _MOST = 10**9 * pricing.UNITS_PER_HOUR
 """Far above any real charge. It keeps an absurd record from overflowing a column and halting collection."""
-
-
-Amounts = tuple[int, int, int]
-"""Cpus, gpus and bytes."""
 
 
 class Phase(NamedTuple):
@@ -48,9 +43,8 @@ class Usage(NamedTuple):
     queue: str | None
     start: int
     end: int
-    cpu_seconds: int
-    gpu_seconds: int
-    memory_mb_seconds: int
+    used: Amounts
+    """Resource-seconds."""
     description: str
     phases: tuple[Phase, ...] = ()
     """Only an occurrence has them."""
@@ -64,29 +58,34 @@ class Terms(NamedTuple):
     """The settings that a charge was made under. It keeps them, so that later changes leave it alone."""
 
     account_field: str
-    cpu: int
-    gpu: int
-    memory: int
+    rates: Mapping[str, int]
+    """A resource that it does not name is free."""
     whole_nodes: tuple[Amounts, ...] = ()
     """For an exclusive reservation, those of each of its phases."""
 
     def price(self, usage: Usage) -> int:
-        rates = {"cpu": self.cpu, "gpu": self.gpu, "memory": self.memory}
-        price = pricing.price(usage.cpu_seconds, usage.gpu_seconds, usage.memory_mb_seconds, rates)
+        price = pricing.price(usage.used, self.rates)
         if self.whole_nodes:
-            by_phase = (
-                max(pricing.size_price(*size, phase.seconds, rates) for size in (phase.chunks, whole))
-                for phase, whole in zip(usage.phases, self.whole_nodes, strict=False)
-            )
-            price = max(price, sum(by_phase))
+            price = max(price, sum(map(self._phase_price, usage.phases, self.whole_nodes)))
         return min(max(price, 0), _MOST)
+
+    def _phase_price(self, phase: Phase, whole: Amounts) -> int:
+        sizes = (phase.chunks, whole)
+        return max(pricing.price(resources.usage((size, phase.seconds)), self.rates) for size in sizes)
 
 
 def current_terms(usage: Usage, account_field: str, table: Mapping[str, Mapping[str, int]]) -> Terms:
-    rates = pricing.queue_rates(table, usage.queue)
     whole = tuple(phase.whole_nodes for phase in usage.phases)
-    is_exclusive = any(map(any, whole))
-    return Terms(account_field, rates["cpu"], rates["gpu"], rates["memory"], whole if is_exclusive else ())
+    return Terms(
+        account_field=account_field,
+        rates=_without_zeros(pricing.queue_rates(table, usage.queue)),
+        whole_nodes=whole if any(whole) else (),
+    )
+
+
+def _without_zeros(numbers: Mapping[str, int]) -> dict[str, int]:
+    """So that terms stay equal, and short, when pbslife learns of another resource."""
+    return {name: number for name, number in numbers.items() if number}
 
 
 def kept_terms(usage: Usage, text: str) -> Terms:
@@ -98,16 +97,25 @@ def kept_terms(usage: Usage, text: str) -> Terms:
     return terms._replace(whole_nodes=(*terms.whole_nodes, *later))
 
 
-@lru_cache(maxsize=1024)
 def terms_text(terms: Terms) -> str:
-    return json.dumps([*terms[:-1], *chain(*terms.whole_nodes)], separators=(",", ":"))
+    stored = {name: value for name, value in terms._asdict().items() if name != "whole_nodes" or value}
+    return json.dumps(stored, separators=(",", ":"))
 
 
 @lru_cache(maxsize=1024)
 def terms_from(text: str) -> Terms:
-    account_field, cpu, gpu, memory, *sizes = json.loads(text)
-    whole_nodes = zip(sizes[0::3], sizes[1::3], sizes[2::3], strict=True)
-    return Terms(account_field, cpu, gpu, memory, tuple(whole_nodes))
+    stored = json.loads(text)
+    if isinstance(stored, dict):
+        sizes = tuple(stored.get("whole_nodes", ()))
+        return Terms(account_field=stored["account_field"], rates=stored["rates"], whole_nodes=sizes)
+    # The ledger is never rewritten, so it still has the bare arrays that version 0.1.0 wrote.
+    account_field, cpu, gpu, memory, *flat = stored
+    triples = zip(flat[0::3], flat[1::3], flat[2::3], strict=True)
+    return Terms(
+        account_field=account_field,
+        rates=_without_zeros({"cpu": cpu, "gpu": gpu, "memory": memory}),
+        whole_nodes=tuple(_without_zeros({"ncpus": c, "ngpus": g, "mem": m}) for c, g, m in triples),
+    )
 
 
 def run_usages(runs: Iterable[Run]) -> list[Usage]:
@@ -121,61 +129,57 @@ def run_usages(runs: Iterable[Run]) -> list[Usage]:
         while (run.job_id, item) in found:
             item += "+"
         found[run.job_id, item] = Usage(
-            run.job_id,
-            run.job_ctime,
-            item,
-            run.user,
-            run.account,
-            run.project,
-            run.queue,
-            min(run.started_at, run.ended_at),
-            run.ended_at,
-            run.cpu_seconds,
-            run.gpu_seconds,
-            run.memory_mb_seconds,
-            _run_text(run),
+            subject=run.job_id,
+            ctime=run.job_ctime,
+            item=item,
+            user=run.user,
+            account=run.account,
+            project=run.project,
+            queue=run.queue,
+            start=min(run.started_at, run.ended_at),
+            end=run.ended_at,
+            used=run.usage,
+            description=_run_text(run),
         )
     return list(found.values())
 
 
 def _run_text(run: Run) -> str:
-    text = f"run of {_size(run.cpus, run.gpus)} for {duration_text(run.seconds)}"
-    unchanged = run.cpus * run.seconds, run.gpus * run.seconds
-    if run.seconds and (run.cpu_seconds, run.gpu_seconds) != unchanged:
-        cpus, gpus = (round(used / run.seconds, 2) for used in (run.cpu_seconds, run.gpu_seconds))
-        text += f", with {_size(cpus, gpus)} on average, as its nodes changed"
+    size = size_text(run.assigned)
+    text = f"run of {size} for {duration_text(run.seconds)}"
+    if run.seconds and run.usage != resources.usage((run.assigned, run.seconds)):
+        average = size_text({name: round(used / run.seconds, 2) for name, used in run.usage.items()})
+        text += f", with {average} on average, as its nodes changed" if average != size else ""
     return text + ", until it was last seen" * (run.outcome == model.LOST)
 
 
-def occurrence_usage(occurrence: Occurrence, reservation: Reservation, site: Site) -> Usage:
+def occurrence_usage(occurrence: Occurrence, reservation: Reservation, site: ServerSettings) -> Usage:
     phases = tuple(_phase(*placed, reservation.place or "", site) for placed in placements(occurrence))
     return Usage(
-        reservation.id,
-        reservation.ctime,
-        str(occurrence.start),
-        reservation.user,
+        subject=reservation.id,
+        ctime=reservation.ctime,
+        item=str(occurrence.start),
+        user=reservation.user,
+        account=reservation.account,
         # PBS gives a reservation no project, so its Account_Name serves for both.
-        reservation.account,
-        reservation.account,
-        None,
-        occurrence.start,
-        occurrence.end,
-        occurrence.cpu_seconds,
-        occurrence.gpu_seconds,
-        occurrence.memory_mb_seconds,
-        "reservation of " + ", then ".join(map(_phase_text, phases)),
-        phases,
+        project=reservation.account,
+        queue=None,
+        start=occurrence.start,
+        end=occurrence.end,
+        used=occurrence.usage,
+        description="reservation of " + ", then ".join(map(_phase_text, phases)),
+        phases=phases,
     )
 
 
-def _phase(seconds: int, exec_vnode: str, place: str, site: Site) -> Phase:
-    size = placed_size(exec_vnode)
-    return Phase(seconds, (size.cpus, size.gpus, size.memory_bytes), exclusive_size(exec_vnode, place, site))
+def _phase(seconds: int, exec_vnode: str, place: str, site: ServerSettings) -> Phase:
+    whole = _without_zeros(whole_nodes.taken(exec_vnode, place, site))
+    return Phase(seconds=seconds, chunks=placed_size(exec_vnode), whole_nodes=whole)
 
 
 def _phase_text(phase: Phase) -> str:
-    cpus, gpus, _ = map(max, phase.chunks, phase.whole_nodes)
-    return f"{_size(cpus, gpus)} for {duration_text(phase.seconds)}"
+    size = resources.largest(phase.chunks, phase.whole_nodes)
+    return f"{size_text(size)} for {duration_text(phase.seconds)}"
 
 
 def charge_for(
@@ -193,15 +197,15 @@ def charge_for(
         price = price * (usage.end - opened_at) // (usage.end - start)
         start, reason = opened_at, reason + ", counted from the first deposit"
     return Entry(
-        cluster,
-        key,
-        CHARGE,
-        -price,
-        now,
-        AUTHOR,
-        reason,
-        start,
-        usage.end,
+        cluster=cluster,
+        account=key,
+        kind=CHARGE,
+        amount=-price,
+        time=now,
+        author=AUTHOR,
+        reason=reason,
+        start=start,
+        end=usage.end,
         user=usage.user,
         subject=usage.subject,
         subject_ctime=usage.ctime,
@@ -209,8 +213,3 @@ def charge_for(
         step=0,
         terms=terms_text(terms),
     )
-
-
-def _size(cpus: float, gpus: float) -> str:
-    text = f"{cpus:.15g} cpu{'s' * (cpus != 1)}"
-    return f"{text} and {gpus:.15g} gpu{'s' * (gpus != 1)}" if gpus else text

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from pbslife.bank.model import Act, Settings
 from pbslife.events.model import Json
-from pbslife.rules.sizing import Site
+from pbslife.rules.server_settings import ServerSettings
 from pbslife.store.tables.bank import bank_clusters, bank_rates
 
 RateTable = dict[str, dict[str, int]]
@@ -71,12 +71,12 @@ def set_rates(
 
 
 def server_facts(connection: Connection, cluster: str) -> Json:
-    """What the collector last read from the server for `rules.sizing.Site`. Empty if it never has."""
+    """What the collector last read from the server for `ServerSettings`. Empty if it never has."""
     facts: Json = json.loads(_facts_text(connection, cluster))
     return facts
 
 
-def site(connection: Connection, cluster: str) -> Site:
+def site(connection: Connection, cluster: str) -> ServerSettings:
     return _site(_facts_text(connection, cluster))
 
 
@@ -85,8 +85,8 @@ def _facts_text(connection: Connection, cluster: str) -> str:
 
 
 @lru_cache(maxsize=16)
-def _site(facts: str) -> Site:
-    return Site(json.loads(facts))
+def _site(facts: str) -> ServerSettings:
+    return ServerSettings(json.loads(facts))
 
 
 def save_server_facts(connection: Connection, cluster: str, facts: Json) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, and_, exists, func, literal_column, select
 
@@ -11,13 +11,15 @@ from pbslife.bank.accounts import Lookup, account_key
 from pbslife.bank.charge_entries import items_of
 from pbslife.bank.charges import current_terms
 from pbslife.bank.model import Commitment, Settings
-from pbslife.events.placement import Size
 from pbslife.history import model
 from pbslife.history.runs import usage_at_limit
+from pbslife.history.tables import AMOUNT_COLUMNS
 from pbslife.hook.gate import tally
 from pbslife.rules import pricing
 from pbslife.rules.forecast import ANY_TIME, read_starts
-from pbslife.rules.sizing import Site
+from pbslife.rules.resources import IN_CHUNKS
+from pbslife.rules.server_settings import ServerSettings
+from pbslife.rules.sizing import Need, queued_needs
 from pbslife.store.clusters import cluster_status
 from pbslife.store.tables.enforcement import gate_holds, gate_requests
 from pbslife.store.tables.history import jobs, runs
@@ -32,34 +34,20 @@ _REQUESTS = Lookup(
     gate_requests.c.cluster,
     gate_requests.c.account,
 )
-_ASKED = (
-    "queue",
-    "select",
-    "place",
-    "cpus",
-    "gpus",
-    "memory_bytes",
-    "walltime_seconds",
-    "max_walltime_seconds",
-)
+_REQUEST_COLUMNS = {
+    "select": "select",
+    "place": "place",
+    "walltime": "walltime_seconds",
+    "max_walltime": "max_walltime_seconds",
+} | {name: AMOUNT_COLUMNS[name] for name in IN_CHUNKS}
+"""The resources of a job that bear on its price, and their columns."""
+_RUN_COLUMNS = ("started_at", "queue", "walltime_seconds", "later_sizes", *AMOUNT_COLUMNS.values())
 
 
-class _OpenRun(NamedTuple):
-    """Columns of a job's run. All are None if it waits."""
-
-    started_at: int | None
-    queue: str | None
-    cpus: int
-    gpus: int
-    memory_bytes: int
-    later_sizes: str | None
-    walltime_seconds: int | None
-
-    def price(self, walltime_seconds: int, table: clusters.RateTable) -> int:
-        """It is charged whole when it ends, so it commits what it has used as well as what it still may."""
-        size = Size(cpus=self.cpus, gpus=self.gpus, memory_bytes=self.memory_bytes)
-        cpu, gpu, _, memory = usage_at_limit(size, self.later_sizes, walltime_seconds)
-        return pricing.price(cpu, gpu, memory, pricing.queue_rates(table, self.queue))
+def recorded_needs(recorded: Mapping[str, object], queue: str | None, site: ServerSettings) -> list[Need]:
+    """What a queued job can take. `recorded` has the history's values of its resources, by PBS's names."""
+    texts = {name: str(value) for name, value in recorded.items() if value is not None}
+    return queued_needs(texts, queue or "", site)
 
 
 def commitments(
@@ -111,10 +99,8 @@ def _all(
     field = settings.account_field
     rows = list(_live_jobs(field, itemised, by_account=True).rows(connection, cluster, keys))
     for key, others in below.items():
-        rows += (
-            (key, *row)
-            for row in _live_jobs(field, itemised, by_account=False).rows(connection, cluster, others)
-        )
+        below_key = _live_jobs(field, itemised, by_account=False).rows(connection, cluster, others)
+        rows += ((key, *row) for row in below_key)
     if keys is not None:
         keys = set(keys).union(*below.values())
     return [
@@ -137,7 +123,7 @@ def _requests(connection: Connection, cluster: str, keys: Collection[str] | None
 def _live_jobs(account_field: str, itemised: bool, by_account: bool) -> Lookup:
     key = func.lower(jobs.c[account_field])
     columns: list[ColumnElement[Any]] = [jobs.c.state]
-    columns += [*(jobs.c[name] for name in _ASKED), *(runs.c[name] for name in _OpenRun._fields)]
+    columns += [jobs.c.queue, *jobs.c[tuple(_REQUEST_COLUMNS.values())], *runs.c[_RUN_COLUMNS]]
     if itemised:
         columns += [func.coalesce(jobs.c.array_id, jobs.c.id), jobs.c.user]
     open_run = and_(
@@ -165,25 +151,33 @@ def _live_jobs(account_field: str, itemised: bool, by_account: bool) -> Lookup:
     return Lookup(query, jobs.c.cluster, key)
 
 
-def _jobs(rows: Iterable[Sequence[Any]], site: Site, table: clusters.RateTable) -> Iterator[Commitment]:
+def _jobs(
+    rows: Iterable[Sequence[Any]], site: ServerSettings, table: clusters.RateTable
+) -> Iterator[Commitment]:
     @cache
-    def queued(*request: Any) -> int | None:
-        given = dict(zip(_ASKED, request, strict=True))
-        price = pricing.queued_price(site, table, **given)
-        return price if price or given["walltime_seconds"] is not None else None
+    def queued_price(queue: str | None, *values: object) -> int | None:
+        request = dict(zip(_REQUEST_COLUMNS, values, strict=True))
+        price = pricing.highest_price(recorded_needs(request, queue, site), table)
+        return price if price or request["walltime"] is not None else None
 
-    run_at, subject_at = len(_ASKED), len(_ASKED) + len(_OpenRun._fields)
-    for key, number, state, *rest in rows:
-        request, run = rest[:run_at], _OpenRun._make(rest[run_at:subject_at])
+    def running_price(request: Sequence[Any], run_values: Sequence[Any]) -> int | None:
+        """A run is charged whole when it ends, so it commits what it has used and what it still may."""
+        asked = dict(zip(_REQUEST_COLUMNS, request, strict=True))
+        run = dict(zip(_RUN_COLUMNS, run_values, strict=True))
+        seconds = run["walltime_seconds"] or asked["max_walltime"] or asked["walltime"]
+        if seconds is None:
+            return None
+        size = {name: run[column] or 0 for name, column in AMOUNT_COLUMNS.items()}
+        used = usage_at_limit(size, run["later_sizes"], seconds)
+        return pricing.price(used, pricing.queue_rates(table, run["queue"]))
+
+    run_at, subject_at = len(_REQUEST_COLUMNS), len(_REQUEST_COLUMNS) + len(_RUN_COLUMNS)
+    for key, number, state, queue, *rest in rows:
+        request, run, started_at = rest[:run_at], rest[run_at:subject_at], rest[run_at]
         subject, user = rest[subject_at:] or ("", None)
-        if run.started_at is None:
-            price = queued(*request)
-        elif (seconds := run.walltime_seconds or request[-1] or request[-2]) is None:
-            price = None
-        else:
-            price = run.price(seconds, table)
+        price = queued_price(queue, *request) if started_at is None else running_price(request, run)
         amount = price and price * number
-        starts = ((run.started_at, amount),) if run.started_at is not None and amount else ()
+        starts = ((started_at, amount),) if started_at is not None and amount else ()
         yield Commitment(key, subject, user, state, number, amount, starts)
 
 

@@ -22,4 +22,4 @@ def terms_about(connection: Connection, cluster: str, subjects: Iterable[str] | 
 def keep_terms(connection: Connection, cluster: str, found: dict[ItemKey, str]) -> None:
     known = terms_about(connection, cluster, None)
     rows = [(cluster, *key, terms) for key, terms in found.items() if key not in known]
-    insert_rows(connection, bank_earlier_terms, rows)
+    insert_rows(connection, bank_earlier_terms.c["cluster", "subject", "item", "terms"], rows)

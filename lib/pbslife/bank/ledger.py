@@ -175,8 +175,8 @@ def _add(totals: Totals, key: str, funding: Funding, entry: Entry, usage: int) -
 
 def _append(connection: Connection, cluster: str, entries: Sequence[Entry]) -> list[Entry]:
     last = connection.scalar(select(func.max(bank_entries.c.id))) or 0
-    numbered = [Entry._make((*entry[:-1], number)) for number, entry in enumerate(entries, last + 1)]
-    insert_rows(connection, bank_entries, numbered)
+    numbered = [entry._replace(id=number) for number, entry in enumerate(entries, last + 1)]
+    insert_rows(connection, bank_entries.c[Entry._fields], numbered)
     mark_changed(connection, cluster, {entry.account for entry in entries})
     return numbered
 

@@ -1,6 +1,7 @@
 """Who pays for a run that got past the gate: its job was moved by qorder, or released by an operator."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from sqlalchemy import Connection, select
 
@@ -8,7 +9,8 @@ from pbslife.bank.accounts import default_accounts
 from pbslife.bank.ledger import entries_about
 from pbslife.bank.model import Settings
 from pbslife.history.model import REQUEUED, Reservation, Run
-from pbslife.rules.spending import account_named
+from pbslife.history.tables import RESERVATIONS
+from pbslife.rules.values import account_named
 from pbslife.store.stream import starts_with
 from pbslife.store.tables.enforcement import gate_holds
 from pbslife.store.tables.history import reservations
@@ -28,13 +30,13 @@ def with_payers(connection: Connection, settings: Settings, runs: list[Run]) -> 
         # The records of a job that was swapped into a reservation do not name it.
         inside = _reservation(connection, run, run.queue) if run.left_queue else None
         if inside and (inside.ended_at is None or inside.ended_at >= run.started_at):
-            yield run._replace(reservation_id=inside.id)
+            yield replace(run, reservation_id=inside.id)
         elif run.job_id not in unnamed or account_named(getattr(run, field)):
             yield run
         else:
             account = charged.get((run.job_id, run.ended_at))
             account = account or _stand_in(connection, run, was_held=run.job_id in held)
-            yield run._replace(account=account, project=account) if account else run
+            yield replace(run, account=account, project=account) if account else run
 
 
 def _stand_in(connection: Connection, run: Run, *, was_held: bool) -> str | None:
@@ -52,10 +54,9 @@ def _stand_in(connection: Connection, run: Run, *, was_held: bool) -> str | None
 
 
 def _reservation(connection: Connection, run: Run, queue: str | None) -> Reservation | None:
-    query = select(reservations).where(
+    query = RESERVATIONS.select().where(
         reservations.c.cluster == run.cluster,
         starts_with(reservations.c.id, f"{queue}."),
         reservations.c.ctime <= run.started_at,
     )
-    row = connection.execute(query.order_by(reservations.c.ctime.desc()).limit(1)).first()
-    return Reservation._make(row) if row else None
+    return RESERVATIONS.first(connection, query.order_by(reservations.c.ctime.desc()))

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from pbslife.rules.sizing import seconds
+from pbslife.rules.values import chunk_parts, seconds
 
 
 class Form(NamedTuple):
@@ -98,9 +98,7 @@ _RANGE = re.compile(r"(\d{1,18})-(\d{1,18})(:0*[1-9]\d{0,17})?(%\d+)?", re.ASCII
 
 def chunks_of(select: str) -> list[list[tuple[str, str]]]:
     """The resources of each chunk, with their values."""
-    chunks = re.findall(r"""(?:"[^"]*"|'[^']*'|[^+])+""", select)
-    pairs = ([pair.partition("=") for pair in re.findall(_PAIR, chunk)] for chunk in chunks)
-    return [[(name.lower(), value.strip("\"'")) for name, _, value in chunk] for chunk in pairs]
+    return [[(name.lower(), text) for name, text in pairs] for _, pairs in chunk_parts(select)]
 
 
 def request_faults(asked: Mapping[str, str], indices: str | None) -> Iterator[str]:

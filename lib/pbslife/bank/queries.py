@@ -142,7 +142,7 @@ class CommitmentRow(TypedDict):
 
 
 class Tariff(TypedDict):
-    """What it takes to price a request: see `rules.pricing` and `rules.sizing.Site`."""
+    """What it takes to price a request: see `rules.pricing` and `ServerSettings`."""
 
     cluster: str
     account_field: str

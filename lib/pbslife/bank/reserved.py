@@ -1,6 +1,7 @@
 """Reads reservations' occurrences from the history, with the account and the rates of each."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from sqlalchemy import Connection, and_, func, select, text
@@ -11,17 +12,19 @@ from pbslife.bank.charges import Usage, current_terms, occurrence_usage
 from pbslife.bank.model import BY_ACCOUNT, Settings
 from pbslife.events.fields import record_fields
 from pbslife.history import model
-from pbslife.history.model import Occurrence, Reservation, Run
-from pbslife.rules.sizing import Site
-from pbslife.rules.spending import NO_PROJECT
+from pbslife.history.model import Occurrence, Reservation
+from pbslife.history.tables import OCCURRENCES, RESERVATIONS, RUNS
+from pbslife.rules import resources
+from pbslife.rules.server_settings import ServerSettings
+from pbslife.rules.values import NO_PROJECT
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import jobs, occurrences, reservations, runs
 
-_RESERVATIONS = Lookup(select(reservations), reservations.c.cluster, reservations.c.id)
+_RESERVATIONS = Lookup(RESERVATIONS.select(), reservations.c.cluster, reservations.c.id)
 _LIVE = Lookup(
-    select(reservations).where(text("ended_at IS NULL")), reservations.c.cluster, reservations.c.id
+    RESERVATIONS.select().where(text("ended_at IS NULL")), reservations.c.cluster, reservations.c.id
 )
-_OCCURRENCES = Lookup(select(occurrences), occurrences.c.cluster, occurrences.c.reservation_id)
+_OCCURRENCES = Lookup(OCCURRENCES.select(), occurrences.c.cluster, occurrences.c.reservation_id)
 
 
 class Window(NamedTuple):
@@ -44,7 +47,7 @@ class Window(NamedTuple):
 
 
 def reservations_named(connection: Connection, cluster: str, ids: Iterable[str]) -> list[Reservation]:
-    return list(map(Reservation._make, _RESERVATIONS.rows(connection, cluster, ids)))
+    return list(map(RESERVATIONS.read, _RESERVATIONS.rows(connection, cluster, ids)))
 
 
 def reservations_since(connection: Connection, cluster: str, since: int) -> list[Reservation]:
@@ -56,7 +59,7 @@ def reservations_since(connection: Connection, cluster: str, since: int) -> list
 
 
 def live_reservations(connection: Connection, cluster: str) -> list[Reservation]:
-    return list(map(Reservation._make, _LIVE.rows(connection, cluster, None)))
+    return list(map(RESERVATIONS.read, _LIVE.rows(connection, cluster, None)))
 
 
 def windows(connection: Connection, settings: Settings, found: Iterable[Reservation]) -> list[Window]:
@@ -67,12 +70,14 @@ def windows(connection: Connection, settings: Settings, found: Iterable[Reservat
     rows = _OCCURRENCES.rows(connection, settings.name, {one.id for one in by_key.values()})
     return [
         Window(_usage(connection, occurrence, one, site), occurrence.state, one.ended_at is None)
-        for occurrence in sorted(map(Occurrence._make, rows), key=lambda occurrence: occurrence.start)
+        for occurrence in sorted(map(OCCURRENCES.read, rows), key=lambda occurrence: occurrence.start)
         if (one := by_key.get((occurrence.reservation_id, occurrence.reservation_ctime)))
     ]
 
 
-def _usage(connection: Connection, occurrence: Occurrence, reservation: Reservation, site: Site) -> Usage:
+def _usage(
+    connection: Connection, occurrence: Occurrence, reservation: Reservation, site: ServerSettings
+) -> Usage:
     """A reservation made from a running job takes the place of that job's charge, so it must not cost less.
 
     The gate refuses to make such a one, but only while the bank is enforced.
@@ -99,19 +104,15 @@ def _with_released_nodes(
     connection: Connection, usage: Usage, occurrence: Occurrence, reservation: Reservation
 ) -> Usage:
     """The window goes back to the job's start, but has only the nodes that the job had left."""
-    query = select(runs).filter_by(
+    query = RUNS.select().filter_by(
         cluster=reservation.cluster, job_id=reservation.job_id, reservation_id=reservation.id
     )
-    row = connection.execute(query.where(runs.c.started_at <= reservation.ctime)).first()
-    if row is None:
+    run = RUNS.first(connection, query.where(runs.c.started_at <= reservation.ctime))
+    if run is None:
         return usage
-    run = Run._make(row)
-    return usage._replace(
-        cpu_seconds=usage.cpu_seconds + max(run.cpu_seconds - occurrence.cpus * run.seconds, 0),
-        gpu_seconds=usage.gpu_seconds + max(run.gpu_seconds - occurrence.gpus * run.seconds, 0),
-        memory_mb_seconds=usage.memory_mb_seconds
-        + max(run.memory_mb_seconds - (occurrence.memory_bytes * run.seconds >> 20), 0),
-    )
+    kept = resources.usage((occurrence.assigned, run.seconds))
+    released = {name: max(used - kept[name], 0) for name, used in run.usage.items()}
+    return usage._replace(used=resources.total([usage.used, released]))
 
 
 def _with_account(connection: Connection, settings: Settings, reservation: Reservation) -> Reservation:
@@ -136,4 +137,4 @@ def _with_account(connection: Connection, settings: Settings, reservation: Reser
         query = query.filter_by(cluster=reservation.cluster, reservation_id=reservation.id)
         query = query.where(was_running | fits)
     name = connection.scalar(query.limit(1))
-    return reservation._replace(account=None if name == NO_PROJECT else name)
+    return replace(reservation, account=None if name == NO_PROJECT else name)

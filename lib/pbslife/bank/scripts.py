@@ -13,6 +13,8 @@ from pbslife.bank import qsub_rules
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Json
 from pbslife.rules import pricing, sizing
+from pbslife.rules.server_settings import ServerSettings
+from pbslife.rules.values import subjob_count
 
 MAX_SCRIPT_BYTES = 100 * 2**20
 """PBS's own default limit."""
@@ -92,8 +94,8 @@ def read_script(path: Path) -> Script:
 
 
 def estimate_script(script: Script, facts: Json, table: Mapping[str, Mapping[str, int]]) -> Estimate:
-    """`facts` are the server's settings, as `rules.sizing.Site` takes them, or empty."""
-    site = sizing.Site(facts)
+    """`facts` are the server's settings, as `ServerSettings` takes them, or empty."""
+    site = ServerSettings(facts)
     named = script.options.get("-q", "")
     queue = site.destination(_THIS_HOST.sub("", named))
     doubts = list(_option_doubts(script.options))
@@ -109,7 +111,7 @@ def estimate_script(script: Script, facts: Json, table: Mapping[str, Mapping[str
         return Estimate(0, [*doubts, reserved])
     try:
         needs = sizing.needs(script.resources, queue, site)
-        count = sizing.subjob_count(script.options.get("-J"))
+        count = subjob_count(script.options.get("-J"))
     except ValueError as error:
         raise PbslifeError(f"{script.name}: cannot read its resources: {error}") from None
     price, need = pricing.dearest(needs, table)
@@ -125,7 +127,7 @@ def estimate_script(script: Script, facts: Json, table: Mapping[str, Mapping[str
         doubts.append(f"asks for more or less than {queue} allows; `qstat -Qf {queue}` shows the limits")
     most = int(
         site.queues.get(queue, {}).get("max_array_size")
-        or site.server.get("max_array_size")
+        or site.attributes.get("max_array_size")
         or _DEFAULT_MAX_SUBJOBS
     )
     if count > most:

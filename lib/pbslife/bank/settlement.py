@@ -17,6 +17,7 @@ from pbslife.bank.model import OFF, REFUND, REVERSAL, TRANSFER, Act, Entry, Sett
 from pbslife.bank.payers import with_payers
 from pbslife.config import Config
 from pbslife.history.model import Folded, Reservation, Run
+from pbslife.history.tables import RUNS
 from pbslife.store.database import batches
 from pbslife.store.tables.history import runs
 
@@ -42,7 +43,7 @@ def settle(connection: Connection, config: Config, folded: Folded, now: int) -> 
         own = [run for run in folded.runs if run.cluster == settings.name]
         ids = {one.id for one in folded.reservations if one.cluster == settings.name}
         ids |= {run.reservation_id for run in own if run.reservation_id}
-        if not any(folded):
+        if not folded:
             ids = {one.id for one in reserved.live_reservations(connection, settings.name)}
         found = reserved.reservations_named(connection, settings.name, ids)
         _post(connection, settings, run_batch(connection, settings, own), now)
@@ -66,11 +67,14 @@ def history_batches(
     if account is not None:
         query = query.where(func.lower(runs.c[settings.account_field]) == account)
     for ids in batches(sorted(set(connection.scalars(query)))):
-        chosen = select(runs).where(runs.c.cluster == settings.name, runs.c.job_id.in_(ids))
-        rows = connection.execute(chosen.order_by(*runs.primary_key))
-        yield run_batch(connection, settings, list(map(Run._make, rows.all())))
+        yield run_batch(connection, settings, runs_of(connection, settings.name, ids))
     found = reserved.reservations_since(connection, settings.name, since)
     yield reservation_batch(connection, settings, found, now)
+
+
+def runs_of(connection: Connection, cluster: str, job_ids: list[str]) -> list[Run]:
+    query = RUNS.select().where(runs.c.cluster == cluster, runs.c.job_id.in_(job_ids))
+    return RUNS.all(connection, query.order_by(*runs.primary_key))
 
 
 def run_batch(connection: Connection, settings: Settings, found: list[Run]) -> Batch:

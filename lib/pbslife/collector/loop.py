@@ -23,7 +23,7 @@ from pbslife.config import Config
 from pbslife.delivery.webhooks.dispatcher import Dispatcher
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Problem
-from pbslife.history.fold import nothing_folded
+from pbslife.history.model import Folded
 from pbslife.history.progress import Progress
 from pbslife.server.pbs_server import PbsServer
 from pbslife.server.session import Session
@@ -131,7 +131,7 @@ class Collector:
             now = int(self._clock())
             self._unstored = now, self._merger.take(BATCH_SIZE, now)
         now, batch = self._unstored
-        progress = Progress(now, [], nothing_folded(), cursor_position(batch.log_cursor), batch.is_all)
+        progress = Progress(now, [], Folded(), cursor_position(batch.log_cursor), batch.is_all)
         has_news = batch.events or batch.problems or batch.bytes_read
         is_first_to_catch_up = batch.is_all and self._status.caught_up_at is None
         if has_news or is_first_to_catch_up or abs(now - self._written_at) >= HEARTBEAT_SECONDS:

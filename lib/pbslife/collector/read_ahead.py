@@ -9,9 +9,10 @@ from functools import partial
 from multiprocessing.connection import Connection
 
 from pbslife.errors import PbslifeError
-from pbslife.events.model import Event, made
-from pbslife.history.fold import Fold, fold_ahead
-from pbslife.history.model import Job, Run
+from pbslife.events.model import Event
+from pbslife.history.fold import Fold
+from pbslife.history.fold_ahead import fold_ahead
+from pbslife.history.tables import JOBS, RUNS
 from pbslife.sources.files import FileBatch, Input, read_batches
 
 SECOND_PROCESS_BYTES = 4 * 2**20
@@ -46,11 +47,11 @@ def _next_batch(pipe: Connection) -> tuple[FileBatch, Fold] | None:
     pipe.send("next")
     if not (batch := pipe.recv()):
         return None
-    batch.events = [made(Event, row) for row in marshal.loads(pipe.recv_bytes())]
+    batch.events = list(map(Event._make, marshal.loads(pipe.recv_bytes())))
     jobs, runs, notes, anomalies = marshal.loads(pipe.recv_bytes())
     ahead = Fold(notes=notes, anomalies=anomalies)
-    ahead.rows.jobs.extend([made(Job, row) for row in jobs])
-    ahead.rows.runs.extend([made(Run, row) for row in runs])
+    ahead.rows.jobs.extend(map(JOBS.read, jobs))
+    ahead.rows.runs.extend(map(RUNS.read, runs))
     return batch, ahead
 
 
@@ -73,5 +74,5 @@ def _send_batch(batch: FileBatch, pipe: Connection) -> None:
     pipe.recv()
     pipe.send(batch)
     pipe.send_bytes(packed)
-    tables = [list(map(tuple, rows)) for rows in (ahead.rows.jobs, ahead.rows.runs)]
+    tables = list(map(JOBS.values, ahead.rows.jobs)), list(map(RUNS.values, ahead.rows.runs))
     pipe.send_bytes(marshal.dumps((*tables, ahead.notes, ahead.anomalies), 2))

@@ -15,9 +15,6 @@ Json = dict[str, Any]
 
 _OFFSET_BITS = 40
 
-made = tuple.__new__
-"""made(Event, values) is Event(*values) in a third of the time, for what is done to every record."""
-
 
 class Event(NamedTuple):
     id: bytes

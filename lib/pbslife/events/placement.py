@@ -1,19 +1,14 @@
 """Reads where PBS placed a job or reservation: `exec_host` and `exec_vnode`."""
 
 import re
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import NamedTuple
 
-from pbslife.events.values import MAX_NUMBER, chunks, index_ranges, integer, size_bytes
+from pbslife.events.values import MAX_NUMBER, amount, chunks, index_ranges, integer
+from pbslife.rules.resources import NAMES, Amounts
+from pbslife.rules.sizing import chunk_sums
 
 _EXEC_VNODE = re.compile(r"\([\w.\[\]@#/,^-]+(:\w[\w-]*=.*)?\)", re.ASCII)
-
-
-class Size(NamedTuple):
-    cpus: int = 0
-    gpus: int = 0
-    nodes: int = 0
-    memory_bytes: int = 0
 
 
 def hosts(exec_host: str) -> list[str]:
@@ -30,16 +25,6 @@ def slots(exec_host: str) -> int:
     return min(total, MAX_NUMBER)
 
 
-@lru_cache(maxsize=64)
-def node_request(nodes: str) -> tuple[int, int]:
-    """The cpus and gpus of TORQUE's `2:ppn=4:gpus=1+n7:ppn=2`, in which a part counts nodes or names one."""
-    cpus = gpus = 0
-    for number, resources in chunks(nodes.partition("#")[0]):
-        cpus += number * (integer(resources.get("ppn")) or 1)
-        gpus += number * (integer(resources.get("gpus")) or 0)
-    return cpus, gpus
-
-
 def vnodes(exec_vnode: str) -> list[str]:
     """The distinct vnodes of `(n1:ncpus=2)+(n2[0]:ncpus=1+n2[1]:ncpus=1)`, in order."""
     return list(dict.fromkeys(part.strip("()").partition(":")[0] for part in exec_vnode.split("+") if part))
@@ -50,11 +35,16 @@ def is_exec_vnode(text: str) -> bool:
 
 
 @lru_cache(maxsize=64)
-def placed_size(exec_vnode: str) -> Size:
-    cpus = gpus = memory_bytes = 0
-    for number, resources in chunks(exec_vnode.replace("(", "").replace(")", "")):
-        cpus += number * (integer(resources.get("ncpus")) or 0)
-        gpus += number * (integer(resources.get("ngpus")) or 0)
-        memory_bytes += number * (size_bytes(resources.get("mem")) or 0)
+def placed_size(exec_vnode: str) -> Amounts:
     nodes = len({name.partition("[")[0] for name in vnodes(exec_vnode)})
-    return Size._make(min(total, MAX_NUMBER) for total in (cpus, gpus, nodes, memory_bytes))
+    return sums(chunks(exec_vnode.replace("(", "").replace(")", ""))) | {"nodect": nodes}
+
+
+def sums(parts: Iterable[tuple[int, Mapping[str, str]]]) -> Amounts:
+    """Sum chunks from a log. A resource that none names, or whose value cannot be read, counts as 0."""
+    readable = [
+        (number, {name: text for name, text in chunk.items() if amount(name, text) is not None})
+        for number, chunk in parts
+    ]
+    found = chunk_sums(readable)
+    return {name: min(found.get(name, 0), MAX_NUMBER) for name in NAMES}

@@ -7,7 +7,7 @@ from pbslife.events.cloudevent import event_data
 from pbslife.events.data import RESOURCE
 from pbslife.events.model import Event, Json
 from pbslife.events.values import DURATIONS, SIZES
-from pbslife.times import duration_text
+from pbslife.rules.values import duration_text
 
 _SUBMISSIONS = (types.JOB_SUBMIT_REQUESTED, types.JOB_QUEUED)
 _PLACEMENTS = (types.JOB_STARTED, types.JOB_PRUNED, types.JOB_PHASE_BEGAN)

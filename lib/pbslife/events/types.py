@@ -4,10 +4,14 @@
 the watcher, and the rest from the accounting log.
 """
 
-JOB_SUBMIT_REQUESTED = "pbs.job.submit.requested"
-JOB_ALTER_REQUESTED = "pbs.job.alter.requested"
-JOB_MOVE_REQUESTED = "pbs.job.move.requested"
-JOB_REFUSED = "pbs.job.refused"
+from pbslife.hook import hooked_events
+
+_OF_HOOKS = {name: hooked.event_type for name, hooked in hooked_events.HOOKED_EVENTS.items()}
+
+JOB_SUBMIT_REQUESTED = _OF_HOOKS["queuejob"]
+JOB_ALTER_REQUESTED = _OF_HOOKS["modifyjob"]
+JOB_MOVE_REQUESTED = _OF_HOOKS["movejob"]
+JOB_REFUSED = hooked_events.JOB.refused_type
 JOB_QUEUED = "pbs.job.queued"
 JOB_ALTERED = "pbs.job.altered"
 JOB_STARTED = "pbs.job.started"
@@ -30,12 +34,12 @@ JOB_CHANGED = "pbs.job.changed"
 JOB_LOST = "pbs.job.lost"
 JOB_RUN_LOST = "pbs.job.run.lost"
 
-RESERVATION_SUBMIT_REQUESTED = "pbs.reservation.submit.requested"
-RESERVATION_ALTER_REQUESTED = "pbs.reservation.alter.requested"
-RESERVATION_REFUSED = "pbs.reservation.refused"
-RESERVATION_CONFIRM_OBSERVED = "pbs.reservation.confirm.observed"
-RESERVATION_BEGIN_OBSERVED = "pbs.reservation.begin.observed"
-RESERVATION_END_OBSERVED = "pbs.reservation.end.observed"
+RESERVATION_SUBMIT_REQUESTED = _OF_HOOKS["resvsub"]
+RESERVATION_ALTER_REQUESTED = _OF_HOOKS["modifyresv"]
+RESERVATION_REFUSED = hooked_events.RESERVATION.refused_type
+RESERVATION_CONFIRM_OBSERVED = _OF_HOOKS["resv_confirm"]
+RESERVATION_BEGIN_OBSERVED = _OF_HOOKS["resv_begin"]
+RESERVATION_END_OBSERVED = _OF_HOOKS["resv_end"]
 RESERVATION_SUBMITTED = "pbs.reservation.submitted"
 RESERVATION_CONFIRMED = "pbs.reservation.confirmed"
 RESERVATION_BEGAN = "pbs.reservation.began"
@@ -103,9 +107,5 @@ RESERVATION_RECORDS = {
     "A": RESERVATION_ABORTED,
 }
 
-ALL = sorted(
-    value
-    for name, value in list(globals().items())
-    if isinstance(value, str) and name.isupper()
-    if value.startswith("pbs.") and not value.endswith(".")
-)
+_NAMED = {value for name, value in globals().items() if name.isupper() and isinstance(value, str)}
+ALL = sorted(name for name in _NAMED.union(_OF_HOOKS.values()) if not name.endswith("."))

@@ -6,12 +6,15 @@ a copy of its array, and ends with the array at the latest.
 
 import re
 from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from pbslife.events.values import index_ranges
 from pbslife.history import model
 from pbslife.history.jobs import JobFold
 from pbslife.history.model import Job
+from pbslife.rules import resources
+from pbslife.rules.resources import Amounts
 
 _SUBJOB = re.compile(r"(\d+)\[(\d+)\](.*)")
 _NOT_INHERITED = ("array_indices", "start", "end", "session", "Exit_status", "run_count")
@@ -39,9 +42,7 @@ class SubjobTotals(NamedTuple):
     """The highest."""
     runs: int
     run_seconds: int
-    cpu_seconds: int
-    gpu_seconds: int
-    node_seconds: int
+    usage: Amounts
     cput_seconds: int | None
     used_memory_bytes: int | None
 
@@ -92,25 +93,25 @@ def follow_array(subjob: JobFold, array: JobFold) -> None:
         subjob.stop(model.MOVED if array.state == model.MOVED else model.TERMINATED, array.ended_at)
 
 
-def silent_subjobs(array: JobFold, others: Container[int]) -> Iterator[Job]:
-    """The rows of the subjobs that have no events of their own."""
+def silent_subjobs(array: JobFold, others: Container[int]) -> tuple[Job, Iterator[int]]:
+    """The row that all subjobs with no events of their own share, apart from their ids, and their indices."""
     subjob = new_subjob(array, array.id)
     follow_array(subjob, array)
-    cluster, _, ctime, state, _, _, *rest = subjob.rows()[0]
     ranges = indices(array)
-    for index in ranges[0] if len(ranges) == 1 else sorted({index for part in ranges for index in part}):
-        if index not in others:
-            yield Job._make((cluster, subjob_id(array.id, index), ctime, state, array.id, index, *rest))
+    every = ranges[0] if len(ranges) == 1 else sorted({index for part in ranges for index in part})
+    return subjob.rows(array.id)[0], (index for index in every if index not in others)
 
 
 def array_row(own: Job, totals: Sequence[SubjobTotals]) -> Job:
     """`own` is the row from the array's own records or, if they do not describe it, a subjob's."""
     if not totals:
-        return own._replace(subjobs=0)
+        return replace(own, subjobs=0)
     leading = min(totals, key=lambda total: _PRECEDENCE.index(total.state))
     is_live = leading.state in model.LIVE_STATES
+    usage = resources.total(total.usage for total in totals)
     cput = [total.cput_seconds for total in totals if total.cput_seconds is not None]
-    return own._replace(
+    return replace(
+        own,
         state=leading.state,
         subjobs=sum(total.subjobs for total in totals),
         started_at=min((total.started_at for total in totals if total.started_at), default=None),
@@ -119,9 +120,7 @@ def array_row(own: Job, totals: Sequence[SubjobTotals]) -> Job:
         exec_vnode=None,
         runs=sum(total.runs for total in totals),
         run_seconds=sum(total.run_seconds for total in totals),
-        cpu_seconds=sum(total.cpu_seconds for total in totals),
-        gpu_seconds=sum(total.gpu_seconds for total in totals),
-        node_seconds=sum(total.node_seconds for total in totals),
+        usage={name: usage[name] for name in model.JOB_USAGE},
         cput_seconds=sum(cput) if cput else None,
         used_memory_bytes=max((total.used_memory_bytes or 0 for total in totals), default=0) or None,
     )

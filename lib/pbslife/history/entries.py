@@ -17,8 +17,6 @@ Entry = tuple[Event, Fields]
 """An event with its record's fields or, if it is a hook's, the job or reservation as the hook found it."""
 Note = tuple[str, str | None, str | None]
 """What the fold derived about one event: its type, its owner and its context."""
-SUPERSEDED: Fields = {}
-"""Stands for the fields of a Q record that the next record tells in full, and which need no parsing."""
 
 _LAST_TEN_DIGITS = 10**10 - 1
 

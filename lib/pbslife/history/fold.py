@@ -4,29 +4,24 @@ It is pure, and the same for live collection, import and rebuild. The order of i
 and neither do repeats. It must be given all the events of each subject, and with a subjob's its array's.
 """
 
-import operator
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from pbslife.events import types
 from pbslife.events.model import Event
 from pbslife.history import arrays
 from pbslife.history.entries import Entry, Note, in_order
-from pbslife.history.id_reuse import lives
+from pbslife.history.id_reuse import uses_of_id
 from pbslife.history.jobs import JobFold
 from pbslife.history.model import Folded, Job, Run
 from pbslife.history.order import LONGEST_STEP_SECONDS
 from pbslife.history.reservations import fold_reservations
 
 
-def nothing_folded() -> Folded:
-    return Folded([], [], [], [], [])
-
-
 @dataclass
 class Fold:
-    rows: Folded = field(default_factory=nothing_folded)
+    rows: Folded = field(default_factory=Folded)
     """Without the rows of arrays, and of subjobs that have no events."""
     notes: dict[bytes, Note] = field(default_factory=dict)
     arrays: dict[str, list[JobFold]] = field(default_factory=dict)
@@ -44,22 +39,15 @@ class Fold:
 
     def add(self, other: "Fold") -> None:
         """Take in the rows, notes and anomalies of another cluster."""
-        self.rows = Folded._make(map(operator.add, self.rows, other.rows))
+        self.rows.add(other.rows)
         self.notes.update(other.notes)
         self.anomalies.update(other.anomalies)
 
-    def take_ahead(self, ahead: "Fold", job_ids: Container[str]) -> None:
-        """Take these jobs from a `fold_ahead`. What this fold says of an event stands."""
-        self.rows.jobs.extend([job for job in ahead.rows.jobs if job.id in job_ids])
-        self.rows.runs.extend([run for run in ahead.rows.runs if run.job_id in job_ids])
-        self.anomalies.update({key: kind for key, kind in ahead.anomalies.items() if key not in self.notes})
-        self.notes = ahead.notes | self.notes
-
-    def silent_subjobs(self, whole: Container[str]) -> Iterator[Job]:
-        """The subjobs with no events, of those arrays whose subjobs' events were all given."""
+    def silent_subjobs(self, whole: Container[str]) -> Iterator[tuple[Job, Iterator[int]]]:
+        """The `arrays.silent_subjobs` of those arrays whose subjobs' events were all given."""
         for array_id, folds in self.arrays.items():
             for array in folds if array_id in whole else ():
-                yield from arrays.silent_subjobs(array, self.heard[array_id, array.ctime])
+                yield arrays.silent_subjobs(array, self.heard[array_id, array.ctime])
 
 
 def fold(events: Iterable[Event]) -> Fold:
@@ -82,30 +70,14 @@ def fold(events: Iterable[Event]) -> Fold:
         if subjob := arrays.array_of(job_id):
             _fold_subjob(result, job_id, jobs[job_id], *subjob)
         else:
-            _fold_job(result, job_id, jobs[job_id])
+            fold_job(result, job_id, jobs[job_id])
     for own in reservations.values():
         _fold_reservation(result, own, submissions)
     return result
 
 
-def fold_ahead(events: Sequence[Event], is_time_up: Callable[[], bool]) -> Fold:
-    """Fold ordinary jobs with no store at hand, while there is time. It holds for those the store lacks."""
-    jobs: dict[str, list[Event]] = {}
-    for event in events:
-        if event.subject and event.cluster == events[0].cluster and event.type.startswith(types.JOB_PREFIX):
-            jobs.setdefault(event.subject, []).append(event)
-    result = Fold()
-    for number, (job_id, own) in enumerate(jobs.items()):
-        if not number % 100 and is_time_up():
-            break
-        # One whose first record is no Q has likely been stored in part.
-        if own[0].record == "Q" and "[" not in job_id:
-            _fold_job(result, job_id, in_order(own))
-    return result
-
-
-def _fold_job(result: Fold, job_id: str, events: list[Event]) -> None:
-    for number, (ctime, entries) in enumerate(lives(events)):
+def fold_job(result: Fold, job_id: str, events: list[Event]) -> None:
+    for number, (ctime, entries) in enumerate(uses_of_id(events)):
         job = JobFold(events[0].cluster, job_id, ctime)
         job.apply(entries)
         result.take_notes(job)
@@ -125,7 +97,7 @@ def _fold_subjob(result: Fold, job_id: str, events: list[Event], array_id: str, 
         ctime for ctime, array in parents.items() if any(index in part for part in arrays.indices(array))
     }
     own: dict[int, list[Entry]] = {ctime: [] for ctime in promised}
-    for ctime, entries in lives(events):
+    for ctime, entries in uses_of_id(events):
         parent = arrays.parent_of(ctime, list(parents.values()))
         if parent is None and not any("ctime" in fields for _, fields in entries):
             # Only its stamp dates it, and that is before its array was made if the clock has been set back.

@@ -9,11 +9,12 @@ from pbslife.events.fields import Fields, without_cut_end
 from pbslife.events.model import Event, hook_data, owner_named
 from pbslife.events.values import MAX_NUMBER, epoch, integer, seconds
 from pbslife.history import alterations, model, sizes
-from pbslife.history.entries import SUPERSEDED, Entry, Note, context_text, end_time
+from pbslife.history.entries import Entry, Note, context_text, end_time
 from pbslife.history.model import Job, Run
 from pbslife.history.queues import REORDERS, after_qorder, reservation_of
 from pbslife.history.runs import Runs
 from pbslife.history.sightings import sighting
+from pbslife.rules import resources
 
 _WHOLE = frozenset("QSERscuePp")
 """The records that describe the whole job."""
@@ -50,12 +51,9 @@ class JobFold:
 
     def apply(self, entries: Iterable[Entry]) -> None:
         for event, fields in entries:
-            if fields is SUPERSEDED:
-                self._seen.append((event, None))
-            else:
-                if "[]" in self.id and self.fields and (event.record or event.type in types.FINDINGS):
-                    self._earlier.append((event.position, self.fields))
-                self._apply(event, fields)
+            if "[]" in self.id and self.fields and (event.record or event.type in types.FINDINGS):
+                self._earlier.append((event.position, self.fields))
+            self._apply(event, fields)
 
     def fields_at(self, position: int) -> Fields:
         """How an array stood at a place in the log."""
@@ -299,63 +297,43 @@ class JobFold:
     def rows(self, array_id: str | None = None, array_index: int | None = None) -> tuple[Job, list[Run]]:
         runs = self.runs.rows(self.cluster, self.id, self.ctime)
         get = self.fields.get
-        cpus, gpus, nodes, memory_bytes = sizes.requested(self.fields)
-        if cpus is None and runs and self.fields is self._last_described:
-            cpus = runs[-1].cpus
+        requested = sizes.requested(self.fields)
+        if "ncpus" not in requested and runs and self.fields is self._last_described:
+            requested = requested | {"ncpus": runs[-1].assigned["ncpus"]}
+        usage = resources.total([run.usage for run in runs])
+        cputs = [run.cput_seconds for run in runs if run.cput_seconds is not None]
+        peaks = [run.used_memory_bytes for run in runs if run.used_memory_bytes is not None]
         job = Job(
-            self.cluster,
-            self.id,
-            self.ctime,
-            self.state,
-            array_id,
-            array_index,
-            None,
-            get("user") or self._hook_owner,
-            get("group"),
-            get("account") or None,
-            get("project"),
-            get("jobname"),
-            get("queue"),
-            reservation_of(self.fields),
-            get("depend"),
-            epoch(get("etime")),
-            runs[0].started_at if runs else None,
-            self.ended_at,
-            self.exit_status,
-            cpus,
-            gpus,
-            nodes,
-            memory_bytes,
-            seconds(get("Resource_List.walltime")),
-            seconds(get("Resource_List.max_walltime")),
-            get("Resource_List.select"),
-            get("Resource_List.place"),
-            self.runs.drafts[-1].fields.get("exec_vnode") if runs else None,
-            len(runs),
-            *_sums(runs),
-            get("trace_fields"),
-            integer(get(REORDERS)),
+            cluster=self.cluster,
+            id=self.id,
+            ctime=self.ctime,
+            state=self.state,
+            array_id=array_id,
+            array_index=array_index,
+            user=get("user") or self._hook_owner,
+            group=get("group"),
+            account=get("account") or None,
+            project=get("project"),
+            name=get("jobname"),
+            queue=get("queue"),
+            reservation_id=reservation_of(self.fields),
+            depend=get("depend"),
+            eligible_at=epoch(get("etime")),
+            started_at=runs[0].started_at if runs else None,
+            ended_at=self.ended_at,
+            exit_status=self.exit_status,
+            requested=requested,
+            walltime_seconds=seconds(get("Resource_List.walltime")),
+            max_walltime_seconds=seconds(get("Resource_List.max_walltime")),
+            select=get("Resource_List.select"),
+            place=get("Resource_List.place"),
+            exec_vnode=self.runs.drafts[-1].fields.get("exec_vnode") if runs else None,
+            runs=len(runs),
+            run_seconds=sum([run.seconds for run in runs]),
+            usage={name: min(usage[name], MAX_NUMBER) for name in model.JOB_USAGE},
+            cput_seconds=sum(cputs) if cputs else None,
+            used_memory_bytes=max(peaks) if peaks else None,
+            trace_fields=get("trace_fields"),
+            reorders=integer(get(REORDERS)),
         )
         return job, runs
-
-
-def _sums(runs: list[Run]) -> tuple[int, int, int, int, int | None, int | None]:
-    if len(runs) == 1:
-        run = runs[0]
-        return (
-            run.seconds,
-            run.cpu_seconds,
-            run.gpu_seconds,
-            run.node_seconds,
-            run.cput_seconds,
-            run.used_memory_bytes,
-        )
-    cput = [run.cput_seconds for run in runs if run.cput_seconds is not None]
-    return (
-        sum(run.seconds for run in runs),
-        min(sum(run.cpu_seconds for run in runs), MAX_NUMBER),
-        min(sum(run.gpu_seconds for run in runs), MAX_NUMBER),
-        min(sum(run.node_seconds for run in runs), MAX_NUMBER),
-        sum(cput) if cput else None,
-        max((run.used_memory_bytes for run in runs if run.used_memory_bytes is not None), default=None),
-    )

@@ -1,9 +1,12 @@
-"""What the fold produces. Each record is one row of the table of the same name.
+"""What the fold produces: jobs, runs and reservations. `history.tables` stores them.
 
-Times are epoch seconds, and what is unknown is None.
+Times are epoch seconds, and what is unknown is None. Treat them as read-only: they are not frozen only
+because that would make an import slower.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass, field
+
+from pbslife.rules.resources import Amounts
 
 QUEUED = "queued"
 RUNNING = "running"
@@ -25,8 +28,12 @@ DELETED = "deleted"
 DENIED = "denied"
 LIVE_RESERVATION_STATES = (SUBMITTED, CONFIRMED, RUNNING)
 
+JOB_USAGE = ("ncpus", "ngpus", "nodect")
+"""The resources whose usage a job sums over its runs, for listings. The bank reads the runs' own."""
 
-class Job(NamedTuple):
+
+@dataclass(kw_only=True, slots=True)
+class Job:
     """A job, an array or a subjob, identified by (cluster, id, ctime), since ids wrap.
 
     An array has a row for each of its subjobs from the start, with the array's ctime. The array's own
@@ -56,11 +63,8 @@ class Job(NamedTuple):
     ended_at: int | None = None
     """None exactly while it is live."""
     exit_status: int | None = None
-    cpus: int | None = None
+    requested: Amounts
     """As last requested, like the fields down to `place`. A run has what was assigned."""
-    gpus: int | None = None
-    nodes: int | None = None
-    memory_bytes: int | None = None
     walltime_seconds: int | None = None
     max_walltime_seconds: int | None = None
     select: str | None = None
@@ -70,9 +74,7 @@ class Job(NamedTuple):
     runs: int = 0
     run_seconds: int = 0
     """Summed over the runs that have ended, like the fields down to `cput_seconds`."""
-    cpu_seconds: int = 0
-    gpu_seconds: int = 0
-    node_seconds: int = 0
+    usage: Amounts
     cput_seconds: int | None = None
     used_memory_bytes: int | None = None
     """The highest of any run."""
@@ -82,7 +84,8 @@ class Job(NamedTuple):
     """How often it has been seen that qorder had swapped it into another queue. None if never."""
 
 
-class Run(NamedTuple):
+@dataclass(kw_only=True, slots=True)
+class Run:
     """One stay of a job on nodes. Usage is 0 until it ends. A lost one has what the watcher saw of it.
 
     Importing earlier logs can renumber a run and move its start, but `ended_at` and `run_count` stay.
@@ -110,18 +113,12 @@ class Run(NamedTuple):
     """Its limit, as last altered."""
     hosts: str
     """Their names, separated by spaces."""
-    cpus: int
-    """As assigned at the start, like the next three."""
-    gpus: int
-    nodes: int
-    memory_bytes: int
+    assigned: Amounts
+    """At its start."""
     seconds: int
     suspended_seconds: int
-    cpu_seconds: int
-    """Less what it released on the way, like the next three."""
-    gpu_seconds: int
-    node_seconds: int
-    memory_mb_seconds: int
+    usage: Amounts
+    """Resource-seconds, less what it released on the way."""
     cput_seconds: int | None
     used_memory_bytes: int | None
     left_queue: str | None = None
@@ -130,7 +127,8 @@ class Run(NamedTuple):
     """While it lasts, for each release of nodes: the seconds that it had run and its new size, in JSON."""
 
 
-class Reservation(NamedTuple):
+@dataclass(kw_only=True, slots=True)
+class Reservation:
     """A reservation, identified by (cluster, id, ctime). Window and size are its latest occurrence's."""
 
     cluster: str
@@ -150,16 +148,15 @@ class Reservation(NamedTuple):
     occurrences: int = 1
     job_id: str | None = None
     """The job that it was made from, if a hook saw that."""
-    cpus: int | None = None
-    gpus: int | None = None
-    nodes: int | None = None
-    memory_bytes: int | None = None
+    amounts: Amounts
+    """As assigned or, until then, as requested."""
     select: str | None = None
     place: str | None = None
     exec_vnode: str | None = None
 
 
-class Occurrence(NamedTuple):
+@dataclass(kw_only=True, slots=True)
+class Occurrence:
     """One confirmed window of a reservation: past, present or still to come.
 
     One that was deleted before it began has no row. PBS writes no record when an earlier occurrence of a
@@ -178,20 +175,15 @@ class Occurrence(NamedTuple):
     user: str | None
     account: str | None
     exec_vnode: str | None
-    cpus: int
-    gpus: int
-    nodes: int
-    memory_bytes: int
-    cpu_seconds: int
-    """From `start` to `end`, less what it released on the way, like the next three."""
-    gpu_seconds: int
-    node_seconds: int
-    memory_mb_seconds: int
+    assigned: Amounts
+    usage: Amounts
+    """Resource-seconds from `start` to `end`, less what it released on the way."""
     later_nodes: str | None = None
     """If its nodes changed while it ran, the time and the new exec_vnode of each change, in JSON."""
 
 
-class Alteration(NamedTuple):
+@dataclass(kw_only=True, slots=True)
+class Alteration:
     """One attribute of one request to alter a reservation, and what came of it."""
 
     cluster: str
@@ -207,11 +199,19 @@ class Alteration(NamedTuple):
     """None while nothing shows either."""
 
 
-class Folded(NamedTuple):
+@dataclass(kw_only=True)
+class Folded:
     """The rows that some events produced or replaced."""
 
-    jobs: list[Job]
-    runs: list[Run]
-    reservations: list[Reservation]
-    occurrences: list[Occurrence]
-    alterations: list[Alteration]
+    jobs: list[Job] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
+    reservations: list[Reservation] = field(default_factory=list)
+    occurrences: list[Occurrence] = field(default_factory=list)
+    alterations: list[Alteration] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+    def add(self, other: "Folded") -> None:
+        for name, rows in vars(other).items():
+            getattr(self, name).extend(rows)

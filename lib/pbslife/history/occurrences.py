@@ -6,16 +6,15 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import islice
 
-from dateutil import rrule, tz
+from dateutil import tz
 
 from pbslife.events.placement import placed_size
 from pbslife.history import model
 from pbslife.history.model import Occurrence, Reservation
 from pbslife.history.runs import usage
+from pbslife.rules.recurrence import wall_clock_starts
 
 MAX_OCCURRENCES = 100_000
-_REFUSED_BY_PBS = ("BYYEARDAY", "BYMONTHDAY", "BYWEEKNO", "BYSETPOS")
-"""With these a rule may never match, and dateutil would search until the year 9999."""
 
 
 @dataclass
@@ -95,18 +94,18 @@ def _row(reservation: Reservation, window: Window) -> Occurrence:
     size = placed_size(window.exec_vnode)
     changes = [(max(0, window.end - time), placed_size(placed)) for time, placed in window.resizes]
     return Occurrence(
-        reservation.cluster,
-        reservation.id,
-        reservation.ctime,
-        window.number,
-        window.state,
-        window.start,
-        window.end,
-        reservation.user,
-        reservation.account,
-        window.exec_vnode or None,
-        *size,
-        *usage(size, max(0, window.end - window.start), changes),
+        cluster=reservation.cluster,
+        reservation_id=reservation.id,
+        reservation_ctime=reservation.ctime,
+        number=window.number,
+        state=window.state,
+        start=window.start,
+        end=window.end,
+        user=reservation.user,
+        account=reservation.account,
+        exec_vnode=window.exec_vnode or None,
+        assigned=size,
+        usage=usage(size, max(0, window.end - window.start), changes),
         later_nodes=json.dumps(window.resizes) if window.resizes else None,
     )
 
@@ -124,13 +123,13 @@ def placements(occurrence: Occurrence) -> list[tuple[int, str]]:
 
 def rule_starts(first: int, rule: str | None, timezone: str | None, count: int) -> list[int]:
     """When each occurrence starts. PBS has counted them, so the rule's own COUNT and UNTIL are not needed."""
-    if not rule or count < 2 or any(part in rule.upper() for part in _REFUSED_BY_PBS):
+    if not rule or count < 2:
         return [first]
-    parts = [part for part in rule.split(";") if part and not part.upper().startswith(("COUNT=", "UNTIL="))]
     try:
-        start = datetime.fromtimestamp(first, tz.gettz(timezone or "UTC") or UTC)
-        moments = islice(rrule.rrulestr(";".join(parts), dtstart=start), min(count, MAX_OCCURRENCES))
-        starts = [int(moment.timestamp()) for moment in moments]
-    except (ValueError, TypeError, OverflowError):
+        zone = tz.gettz(timezone or "UTC") or UTC
+        start = datetime.fromtimestamp(first, zone).replace(tzinfo=None)
+        moments = islice(wall_clock_starts(rule, start), min(count, MAX_OCCURRENCES))
+        starts = [int(moment.replace(tzinfo=zone).timestamp()) for moment in moments]
+    except (ValueError, OverflowError):
         return [first]
     return [first, *(at for at in starts if at > first)][:count]

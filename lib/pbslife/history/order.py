@@ -13,7 +13,7 @@ from math import inf
 
 from pbslife.events.model import position_day
 from pbslife.events.values import integer
-from pbslife.history.entries import SUPERSEDED, Entry
+from pbslife.history.entries import Entry
 
 LONGEST_STEP_SECONDS = 31 * 86400
 """Events of one id that are further out of order than this belong to different uses of the id."""
@@ -21,17 +21,11 @@ LONGEST_STEP_SECONDS = 31 * 86400
 Pairs = Iterator[tuple[int, int]]
 """Places in a list of entries, of which the first happened before the second."""
 
-_PLAIN_LIVES = frozenset(("Q", "QS", "QSE", "SE", "S", "E", "QD"))
 _OF_A_RUN = frozenset("SsuceRE")
 
 
 def job_order(entries: list[Entry]) -> list[Entry]:
     """`entries` are in the order of their stamps."""
-    if (
-        "".join([event.record or "-" for event, fields in entries if fields is not SUPERSEDED])
-        in _PLAIN_LIVES
-    ):
-        return entries
     return _ordered(entries, _job_pairs)
 
 

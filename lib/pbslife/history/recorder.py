@@ -7,10 +7,11 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, select
 
 from pbslife.events import types
-from pbslife.events.model import Event, id_prefix, made
+from pbslife.events.model import Event, id_prefix
 from pbslife.history import arrays, rows
 from pbslife.history.entries import Note
 from pbslife.history.fold import Fold, fold
+from pbslife.history.fold_ahead import take_ahead
 from pbslife.history.id_reuse import is_outcome
 from pbslife.history.model import Folded
 from pbslife.store.database import Store, batches, insert_rows, rows_among
@@ -46,18 +47,30 @@ def record_events(connection: Connection, events: Iterable[Event], ahead: Fold |
     ]
     result = _refold(connection, new, new, ahead)
     stored = [_as_stored(event, result.notes.get(event.id), seq) for seq, event in enumerate(new, first)]
-    insert_rows(connection, table, stored)
+    insert_rows(connection, table.c[Event._fields], stored)
     return Recorded(stored, result.rows, result.anomalies, result.notes.keys())
 
 
 def _as_stored(event: Event, note: Note | None, seq: int) -> Event:
-    identity, cluster, time, position, kind, subject, record, body, owner, requestor, context, live, _ = event
-    if note:
-        kind, owner, context = note
-    if record in _REQUESTED and body.startswith("requestor="):
-        requestor = body.removeprefix("requestor=").partition("@")[0] or None
-    row = identity, cluster, time, position, kind, subject, record, body, owner, requestor, context, live, seq
-    return made(Event, row)
+    kind, owner, context = note or (event.type, event.owner, event.context)
+    requestor = event.requestor
+    if event.record in _REQUESTED and event.body.startswith("requestor="):
+        requestor = event.body.removeprefix("requestor=").partition("@")[0] or None
+    return Event(
+        id=event.id,
+        cluster=event.cluster,
+        time=event.time,
+        position=event.position,
+        type=kind,
+        subject=event.subject,
+        record=event.record,
+        body=event.body,
+        owner=owner,
+        requestor=requestor,
+        context=context,
+        live=event.live,
+        seq=seq,
+    )
 
 
 def _stored_ids(connection: Connection, ids: list[bytes]) -> list[bytes]:
@@ -114,11 +127,11 @@ def _refold(
         given = [event for event in unstored if event.subject not in done and event.cluster == cluster]
         result = fold([*earlier, *given, *_submissions(connection, [*earlier, *given])])
         if ahead and done:
-            result.take_ahead(ahead, done)
+            take_ahead(result, ahead, done)
         # A subject with no earlier events has no rows, unless it is a subjob.
         stale |= {job.id for job in result.rows.jobs if job.array_id}
         touched_arrays = parents | {subject for subject in subjects if "[]" in subject}
-        rows.replace(connection, cluster, result, stale, whole, touched_arrays)
+        rows.write(connection, cluster, result, stale, whole, touched_arrays)
         _revise(connection, earlier, result.notes)
         total.add(result)
     return total

@@ -70,16 +70,16 @@ class Changes:
         asked = [(request, name) for request in self._all for name in request.changes]
         return [
             Alteration(
-                reservation.cluster,
-                reservation.id,
-                reservation.ctime,
-                number,
-                request.time,
-                request.hook.requestor,
-                name,
-                request.hook.previous.get(name) or None,
-                request.changes[name] or None,
-                request.took_effect[name],
+                cluster=reservation.cluster,
+                reservation_id=reservation.id,
+                reservation_ctime=reservation.ctime,
+                number=number,
+                time=request.time,
+                requestor=request.hook.requestor,
+                attribute=name,
+                old=request.hook.previous.get(name) or None,
+                new=request.changes[name] or None,
+                took_effect=request.took_effect[name],
             )
             for number, (request, name) in enumerate(asked, 1)
         ]

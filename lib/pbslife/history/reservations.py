@@ -176,7 +176,6 @@ class ReservationFold:
     def rows(self) -> tuple[Reservation, list[Occurrence], list[Alteration]]:
         typed = data.reservation_data(self.known)
         select = self.known.get(data.RESOURCE + "select")
-        size: sizes.Request | placement.Size
         if "exec_vnode" in typed:
             size = placement.placed_size(typed["exec_vnode"])
         else:
@@ -184,10 +183,10 @@ class ReservationFold:
         length = typed.get("duration_seconds") or typed.get("resources", {}).get("walltime")
         start = typed.get("start")
         row = Reservation(
-            self._cluster,
-            self._id,
-            typed.get("ctime", self._first_time),
-            self.state or model.SUBMITTED,
+            cluster=self._cluster,
+            id=self._id,
+            ctime=typed.get("ctime", self._first_time),
+            state=self.state or model.SUBMITTED,
             user=typed.get("owner"),
             start=start,
             end=typed.get("end", start + length if start and isinstance(length, int) else None),
@@ -196,7 +195,7 @@ class ReservationFold:
             select=select,
             place=self.known.get(data.RESOURCE + "place"),
             **{key: typed.get(key) for key in ("name", "account", "queue", "rule", "job_id", "exec_vnode")},
-            **size._asdict(),
+            amounts=size,
             timezone=typed.get("timezone") if "rule" in typed else None,
         )
         return row, self._windows.rows(row), self._changes.rows(row)

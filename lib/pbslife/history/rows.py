@@ -1,7 +1,8 @@
 """Writes what the fold produced into the history's tables."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, cast, exists, func, select
 
@@ -9,17 +10,18 @@ from pbslife.history import arrays
 from pbslife.history.arrays import SubjobTotals
 from pbslife.history.fold import Fold
 from pbslife.history.model import Job
-from pbslife.store.database import batches, insert_rows
+from pbslife.history.tables import ALTERATIONS, JOB_USAGE_COLUMNS, JOBS, OCCURRENCES, RESERVATIONS, RUNS
+from pbslife.store.database import batches
 from pbslife.store.stream import starts_with
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import alterations, jobs, occurrences, reservations, runs
 
 _JOB_KEYS = (jobs.c.id, runs.c.job_id)
 _RESERVATION_KEYS = (reservations.c.id, occurrences.c.reservation_id, alterations.c.reservation_id)
-_SUMMED = ("runs", "run_seconds", "cpu_seconds", "gpu_seconds", "node_seconds", "cput_seconds")
+_SUMMED = ("runs", "run_seconds", "cput_seconds", *JOB_USAGE_COLUMNS.values())
 
 
-def replace(
+def write(
     connection: Connection,
     cluster: str,
     result: Fold,
@@ -34,17 +36,29 @@ def replace(
                 connection.execute(key.table.delete().where(key.in_(batch), key.table.c.cluster == cluster))
     for array_id in whole_arrays:
         connection.execute(jobs.delete().where(*subjobs_of(cluster, array_id)))
-    for table in (jobs, runs, reservations, occurrences, alterations):
-        insert_rows(connection, table, getattr(result.rows, table.name))
-    insert_rows(connection, jobs, result.silent_subjobs(whole_arrays))
+    JOBS.insert(connection, result.rows.jobs)
+    RUNS.insert(connection, result.rows.runs)
+    RESERVATIONS.insert(connection, result.rows.reservations)
+    OCCURRENCES.insert(connection, result.rows.occurrences)
+    ALTERATIONS.insert(connection, result.rows.alterations)
+    for shared, indices in result.silent_subjobs(whole_arrays):
+        JOBS.insert(connection, _numbered(shared, indices))
 
     summaries = [
         row for array_id in touched_arrays for row in _array_rows(connection, cluster, array_id, result)
     ]
     for batch in batches(touched_arrays):
         connection.execute(jobs.delete().where(jobs.c.id.in_(batch), jobs.c.cluster == cluster))
-    insert_rows(connection, jobs, summaries)
+    JOBS.insert(connection, summaries)
     result.rows.jobs.extend(summaries)
+
+
+def _numbered(subjob: Job, indices: Iterable[int]) -> Iterator[Job]:
+    """Yield the one subjob under each index in turn. An array can have a million, so it is not copied."""
+    array_id = subjob.id
+    for index in indices:
+        subjob.id, subjob.array_index = arrays.subjob_id(array_id, index), index
+        yield subjob
 
 
 def subjobs_of(cluster: str, array_id: str) -> tuple[ColumnElement[bool], ...]:
@@ -59,25 +73,24 @@ def _array_rows(connection: Connection, cluster: str, array_id: str, result: Fol
     query = select(
         jobs.c.ctime,
         jobs.c.state,
-        func.count(),
-        func.min(jobs.c.started_at),
-        func.max(jobs.c.ended_at),
-        func.max(jobs.c.exit_status),
-        *(cast(func.sum(jobs.c[name]), BigInteger) for name in _SUMMED),
-        func.max(jobs.c.used_memory_bytes),
+        func.count().label("subjobs"),
+        func.min(jobs.c.started_at).label("started_at"),
+        *(func.max(jobs.c[name]).label(name) for name in ("ended_at", "exit_status", "used_memory_bytes")),
+        *(cast(func.sum(jobs.c[name]), BigInteger).label(name) for name in _SUMMED),
     )
     totals: dict[int, list[SubjobTotals]] = defaultdict(list)
     grouped = query.where(*subjobs_of(cluster, array_id)).group_by(jobs.c.ctime, jobs.c.state)
-    for ctime, *sums in connection.execute(grouped):
-        totals[ctime].append(SubjobTotals._make(sums))
+    for sums in map(dict, connection.execute(grouped).mappings()):
+        ctime, usage = sums.pop("ctime"), {name: sums.pop(key) for name, key in JOB_USAGE_COLUMNS.items()}
+        totals[ctime].append(SubjobTotals(usage=usage, **sums))
     own = {array.ctime: array.rows()[0] for array in result.arrays.get(array_id, ())}
     for ctime in totals:
         if ctime not in own or own[ctime].user is None:
             # No record describes the array, as in TORQUE, so its first described subjob does.
-            first = select(jobs).where(*subjobs_of(cluster, array_id), jobs.c.ctime == ctime)
+            first = JOBS.select().where(*subjobs_of(cluster, array_id), jobs.c.ctime == ctime)
             first = first.order_by(jobs.c.user.is_(None), jobs.c.array_index).limit(1)
-            subjob = Job._make(connection.execute(first).one())
-            own[ctime] = subjob._replace(id=array_id, array_id=None, array_index=None)
+            subjob = JOBS.read(connection.execute(first).one())
+            own[ctime] = replace(subjob, id=array_id, array_id=None, array_index=None)
     return [arrays.array_row(row, totals[ctime]) for ctime, row in own.items()]
 
 

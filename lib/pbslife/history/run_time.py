@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pbslife.events.fields import SHORT_RUN_SECONDS, Fields
-from pbslife.events.placement import Size
 from pbslife.events.values import seconds
 from pbslife.history.model import REQUEUED
 from pbslife.history.queues import LEFT_QUEUE
+from pbslife.rules.resources import Amounts
 
 _RECORD_LAG_SECONDS = 3
 """By how much the records' times and MoM's walltime differ when both are right."""
@@ -21,7 +21,7 @@ _POLL_SECONDS = 120
 
 class Resize(NamedTuple):
     time: int
-    size: Size
+    size: Amounts
     walltime: int | None = None
     """What MoM had last measured by then, if the records tell."""
 
@@ -206,7 +206,7 @@ def _never_began(end_fields: Fields) -> bool:
     return get("start") == "0" or (get("session") == "0" and "exec_host" not in end_fields)
 
 
-def sizes_so_far(draft: RunDraft) -> list[tuple[int, Size]]:
+def sizes_so_far(draft: RunDraft) -> list[tuple[int, Amounts]]:
     """For each change of its size, the seconds that it had then run, and the new size.
 
     Only its end will show which witness is right. Until then the later of the two counts, which costs more.
@@ -214,7 +214,7 @@ def sizes_so_far(draft: RunDraft) -> list[tuple[int, Size]]:
     return [(max(draft.seconds_until(time), walltime or 0), size) for time, size, walltime in draft.resizes]
 
 
-def size_changes(draft: RunDraft, total_seconds: int) -> list[tuple[int, Size]]:
+def size_changes(draft: RunDraft, total_seconds: int) -> list[tuple[int, Amounts]]:
     """For each change of its size, the seconds that were then left of the run, and the new size."""
     changes = []
     step = draft.seconds_until(draft.ended_at or draft.started_at) - total_seconds

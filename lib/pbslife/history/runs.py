@@ -8,7 +8,6 @@ Each run counts once all the same.
 import json
 
 from pbslife.events.fields import SHORT_RUN_SECONDS, Fields
-from pbslife.events.placement import Size
 from pbslife.events.values import MAX_NUMBER, integer, seconds, size_bytes
 from pbslife.history import model, run_time
 from pbslife.history.entries import end_time, logged_time
@@ -16,10 +15,11 @@ from pbslife.history.model import Run
 from pbslife.history.queues import LEFT_QUEUE, reservation_of
 from pbslife.history.run_time import Meter, Resize, RunDraft
 from pbslife.history.sizes import assigned
+from pbslife.rules import resources
+from pbslife.rules.resources import Amounts
 
 MAX_USAGE = 10**15
 """Cpu-seconds that only a damaged record gives a run. The limit leaves a database room to add runs up."""
-_MB = 2**20
 JUST_STARTED_SECONDS = 3
 """A restart of the server this soon after a job's start can make PBS log the start again."""
 
@@ -121,7 +121,9 @@ class Runs:
     def _restore_walltime(self, draft: RunDraft, end: int) -> None:
         draft.has_partial_walltime, last = True, draft.end_fields
         (size, hosts), (first_size, first_hosts) = assigned(last), assigned(draft.fields)
-        if not draft.has_start_record and (len(hosts) > len(first_hosts) or size.cpus > first_size.cpus):
+        if not draft.has_start_record and (
+            len(hosts) > len(first_hosts) or size["ncpus"] > first_size["ncpus"]
+        ):
             # E has the size with which the run began, and the first record that was read has a smaller one.
             known_until = draft.resizes[0].time if draft.resizes else end
             released_at = known_until - (seconds(draft.fields.get("resources_used.walltime")) or 0)
@@ -223,28 +225,32 @@ def _may_repeat(fields: Fields, draft: RunDraft) -> bool:
     return fields.get("end") == earlier.get("end") and draft.ended_at != draft.logged_start
 
 
-def usage(size: Size, total_seconds: int, changes: list[tuple[int, Size]]) -> tuple[int, int, int, int]:
-    """Cpu-, gpu-, node- and MB-seconds. Each change gives a new size, and the seconds that were then left."""
-    totals = [amount * total_seconds for amount in size]
+def usage(size: Amounts, total_seconds: int, changes: list[tuple[int, Amounts]]) -> Amounts:
+    """Resource-seconds. Each change gives the seconds that were then left, and the new size."""
+    phases = []
     for left, new in changes:
-        total_seconds = min(left, total_seconds)
-        totals = [
-            total + (after - before) * total_seconds
-            for total, after, before in zip(totals, new, size, strict=True)
-        ]
-        size = new
-    totals[-1] //= _MB
-    cpus, gpus, nodes, memory = totals
-    if max(totals) > MAX_USAGE:
-        return min(cpus, MAX_USAGE), min(gpus, MAX_USAGE), min(nodes, MAX_USAGE), min(memory, MAX_NUMBER)
-    return cpus, gpus, nodes, memory
+        phases.append((size, max(total_seconds - left, 0)))
+        size, total_seconds = new, min(left, total_seconds)
+    used = resources.usage(*phases, (size, total_seconds))
+    if max(used.values()) > MAX_USAGE:
+        return {
+            name: min(n, MAX_NUMBER if name in resources.SIZES else MAX_USAGE) for name, n in used.items()
+        }
+    return used
 
 
-def usage_at_limit(size: Size, later_sizes: str | None, walltime_seconds: int) -> tuple[int, int, int, int]:
-    """The `usage` of a run that lasts, if it keeps its present nodes for the rest of its walltime."""
-    later = json.loads(later_sizes) if later_sizes else ()
-    changes = [(max(0, walltime_seconds - passed), Size(*new)) for passed, new in later]
+def usage_at_limit(size: Amounts, later_sizes: str | None, walltime_seconds: int) -> Amounts:
+    """The `usage` of a run that has not ended, if it keeps its present nodes for the rest of its walltime."""
+    changes = [
+        (max(0, walltime_seconds - passed), dict(zip(resources.NAMES, new, strict=False)))
+        for passed, new in (json.loads(later_sizes) if later_sizes else ())
+    ]
     return usage(size, walltime_seconds, changes)
+
+
+def _later_sizes(draft: RunDraft) -> str:
+    sizes = run_time.sizes_so_far(draft)
+    return json.dumps([(passed, [size[name] for name in resources.NAMES]) for passed, size in sizes])
 
 
 def _row(cluster: str, job_id: str, ctime: int, number: int, draft: RunDraft, waiting_since: int) -> Run:
@@ -258,29 +264,29 @@ def _row(cluster: str, job_id: str, ctime: int, number: int, draft: RunDraft, wa
         changes = run_time.size_changes(draft, used) if draft.resizes else []
     latest = last if "queue" in last else first
     return Run(
-        cluster,
-        job_id,
-        ctime,
-        number,
-        start,
-        end,
-        integer(last.get("run_count")),
-        draft.outcome,
-        integer(last.get("Exit_status")),
-        first.get("user"),
-        first.get("account") or None,
-        first.get("project"),
-        latest.get("queue"),
-        reservation_of(latest) or reservation_of(first),
-        max(0, start - waiting_since),
-        seconds(latest.get("Resource_List.walltime")),
-        " ".join(hosts),
-        *size,
-        used,
-        suspended,
-        *usage(size, used, changes),
-        seconds(last.get("resources_used.cput")),
-        size_bytes(last.get("resources_used.mem")),
-        first.get(LEFT_QUEUE),
-        json.dumps(run_time.sizes_so_far(draft)) if end is None and draft.resizes else None,
+        cluster=cluster,
+        job_id=job_id,
+        job_ctime=ctime,
+        number=number,
+        started_at=start,
+        ended_at=end,
+        run_count=integer(last.get("run_count")),
+        outcome=draft.outcome,
+        exit_status=integer(last.get("Exit_status")),
+        user=first.get("user"),
+        account=first.get("account") or None,
+        project=first.get("project"),
+        queue=latest.get("queue"),
+        reservation_id=reservation_of(latest) or reservation_of(first),
+        wait_seconds=max(0, start - waiting_since),
+        walltime_seconds=seconds(latest.get("Resource_List.walltime")),
+        hosts=" ".join(hosts),
+        assigned=size,
+        seconds=used,
+        suspended_seconds=suspended,
+        usage=usage(size, used, changes),
+        cput_seconds=seconds(last.get("resources_used.cput")),
+        used_memory_bytes=size_bytes(last.get("resources_used.mem")),
+        left_queue=first.get(LEFT_QUEUE),
+        later_sizes=_later_sizes(draft) if end is None and draft.resizes else None,
     )

@@ -122,7 +122,9 @@ def flatten(source: "pbs._job | pbs._resv", names: "Iterable[str]" = JOB) -> "di
     # The queue is "" when the request names none, which is no unset.
     if found.get("queue") == "":
         del found["queue"]
-    found.update(resource_texts(source.Resource_List, RESOURCE))
+    resources = getattr(source, "Resource_List", None)  # A vnode has none.
+    if resources is not None:
+        found.update(resource_texts(resources, RESOURCE))
     return found
 
 

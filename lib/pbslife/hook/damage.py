@@ -8,6 +8,7 @@ import os
 import time
 
 from pbslife.hook import faults
+from pbslife.hook.hooked_events import ALTER
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def _evidently_dropped(job: "pbs._job") -> "list[str]":
 
 def _has_lost_original(request: "Request", subject: str) -> bool:
     """Having dropped part of an alteration, PBS also gives no job_o or resv_o, as if the id were unknown."""
-    if request.name not in ("modifyjob", "modifyresv") or request.previous:
+    if request.hooked.action != ALTER or request.previous:
         return False
     server = request.pbs.server()
     if not request.is_about_job:

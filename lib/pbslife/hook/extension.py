@@ -5,7 +5,7 @@ from pbslife.hook.request import Request
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pbslife.rules.sizing import Need
+    from pbslife.hook.effective import EffectiveResources
 
 SITE_PREFIX = "site."
 MAX_DATA_BYTES = 65536
@@ -68,7 +68,7 @@ class guard:
         return True
 
 
-def effective_resources() -> "Need":
+def effective_resources() -> "EffectiveResources":
     """What the current job or reservation will take once PBS has applied the request and its defaults.
 
     The result has `cpus`, `gpus`, `memory_bytes`, `nodes`, `walltime_seconds` (None if nothing bounds it) and
@@ -77,4 +77,4 @@ def effective_resources() -> "Need":
     """
     from pbslife.hook import effective
 
-    return effective.current_need()
+    return effective.of_current_request()

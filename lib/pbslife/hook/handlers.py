@@ -6,10 +6,9 @@ A fault in any step is logged and the request goes on. Only an enforced bank fai
 import os
 
 from pbslife.hook import damage, faults, forgery, layout, settings, spool
+from pbslife.hook.hooked_events import ALTER, BANK_EVENTS, SUBMIT
 from pbslife.hook.request import Request
 
-_CHECKED = ("queuejob", "modifyjob", "resvsub", "modifyresv")
-_JUDGED = (*_CHECKED, "movejob")
 _DAEMONS = ("Scheduler", "PBS_Server", "pbs_mom")
 
 
@@ -18,7 +17,7 @@ def handle(event_name: str) -> "str | None":
     request = Request(event_name)
     if event_name == "modifyjob" and request.requestor in _DAEMONS:
         return None
-    is_enforced = event_name in _JUDGED and os.access(f"{request.folder}/{layout.ENFORCING}", os.F_OK)
+    is_enforced = event_name in BANK_EVENTS and os.access(f"{request.folder}/{layout.ENFORCING}", os.F_OK)
     refusal = None
     try:
         request.read()
@@ -50,7 +49,7 @@ def report_missing_library(error: OSError) -> None:
 
 
 def _check(request: Request) -> "str | None":
-    if request.name not in _CHECKED:
+    if request.hooked.action not in (SUBMIT, ALTER):
         return None
     refusal = forgery.refusal(request) if _settings(request)["refuse_unsafe_text"] else None
     return refusal or damage.repair_or_refuse(request)
@@ -65,7 +64,7 @@ def _settings(request: Request) -> "dict[str, bool]":
 
 
 def _judge(request: Request, is_enforced: bool) -> "str | None":
-    if request.name not in _JUDGED:
+    if request.name not in BANK_EVENTS:
         return None
     if not (is_enforced or os.access(f"{request.folder}/{layout.CHARGING}", os.F_OK)):
         return None

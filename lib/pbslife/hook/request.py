@@ -4,10 +4,13 @@ import os
 import time
 
 from pbslife.hook import attributes, layout, spool
+from pbslife.hook.hooked_events import ALTER, HOOKED_EVENTS, JOB, MOVE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pbs import _job, _resv
+
+    from pbslife.hook.hooked_events import HookedEvent
 
 DAEMONS = ("Server", "PBS_Server", "Scheduler")
 
@@ -30,12 +33,12 @@ def _local_day(now: float) -> int:
 class Request:
     """The current event. `attributes` and `previous` are empty until `read` is called.
 
-    | event                | attributes                 | previous                      |
-    |----------------------|----------------------------|-------------------------------|
-    | queuejob, resvsub    | what was asked for         |                               |
-    | modifyjob, modifyresv| the changes; an unset is ""| the whole, if PBS knows it    |
-    | movejob              | the destination, as queue  | the job, in its present queue |
-    | resv_*               | the reservation            |                               |
+    | action  | attributes                   | previous                      |
+    |---------|------------------------------|-------------------------------|
+    | SUBMIT  | what was asked for           |                               |
+    | ALTER   | the changes; an unset is ""  | the whole, if PBS knows it    |
+    | MOVE    | the destination, as `queue`  | the job, in its present queue |
+    | OBSERVE | the whole job or reservation |                               |
     """
 
     def __init__(self, name: str) -> None:
@@ -44,7 +47,6 @@ class Request:
         self.pbs = pbs
         self.event = pbs.event()
         self.name = name
-        self.is_about_job = name.endswith("job")
         self.home = pbs.pbs_conf["PBS_HOME"]
         self.folder = self.home + layout.FOLDER
         self.key = os.urandom(10).hex()
@@ -63,8 +65,18 @@ class Request:
         self.is_read = False
 
     @property
+    def hooked(self) -> "HookedEvent":
+        """Only for pbslife's own hooks. The name of a site's event is in no table."""
+        return HOOKED_EVENTS[self.name]
+
+    @property
+    def is_about_job(self) -> bool:
+        return self.hooked.subject is JOB
+
+    @property
     def target(self) -> "_job | _resv":
-        return self.event.job if self.is_about_job else self.event.resv
+        target: _job | _resv = getattr(self.event, self.hooked.subject.member)
+        return target
 
     @property
     def submitter(self) -> str:
@@ -88,36 +100,24 @@ class Request:
         return found
 
     def read(self) -> None:
+        hooked = self.hooked
         # For an unknown id, PBS leaves `job` out of a movejob, and `resv_o` out of a modifyresv.
-        target = getattr(self.event, "job" if self.is_about_job else "resv", None)
+        target = getattr(self.event, hooked.subject.member, None)
         if target is not None:
-            (self._read_job if self.is_about_job else self._read_reservation)(target)
-        self.is_read = True
-
-    def _read_job(self, job: "_job") -> None:
-        self.subject = job.id or None
-        if self.name == "queuejob":
-            self.attributes = attributes.flatten(job, attributes.SUBMITTED_JOB)
-            if self.subject and self.requestor in ("root", *DAEMONS):
+            self.subject = getattr(target, hooked.subject.id_attribute) or None
+            self.attributes = attributes.flatten(target, hooked.names)
+            if hooked.action == ALTER:
+                original = getattr(self.event, hooked.subject.member + "_o", None)
+                self.previous = {} if original is None else attributes.flatten(original, hooked.subject.names)
+            elif hooked.action == MOVE:
+                self.previous = self.attributes
+                self.attributes = {"queue": self.previous.get("queue", "")}
+                self.previous["queue"] = str(self.event.src_queue)
+            elif self.name == "queuejob" and self.subject and self.requestor in ("root", *DAEMONS):
                 # Another server is passing the job on. Anyone else could claim any owner with -W.
-                self.attributes["Job_Owner"] = str(job.Job_Owner or self.requestor)
+                self.attributes["Job_Owner"] = str(target.Job_Owner or self.requestor)
                 self.attributes["euser"] = self.runs_as(self.submitter)
-        elif self.name == "movejob":
-            self.previous = attributes.flatten(job)
-            self.attributes = {"queue": self.previous.get("queue", "")}
-            self.previous["queue"] = str(self.event.src_queue)
-        else:
-            self.attributes = attributes.flatten(job, attributes.ALTERED_JOB)
-            original = getattr(self.event, "job_o", None)
-            self.previous = {} if original is None else attributes.flatten(original)
-
-    def _read_reservation(self, reservation: "_resv") -> None:
-        self.subject = reservation.resvid or None
-        names = attributes.SUBMITTED_RESERVATION if self.name == "resvsub" else attributes.RESERVATION
-        self.attributes = attributes.flatten(reservation, names)
-        original = getattr(self.event, "resv_o", None) if self.name == "modifyresv" else None
-        if original is not None:
-            self.previous = attributes.flatten(original, attributes.RESERVATION)
+        self.is_read = True
 
     def set(self, name: str, text: str) -> None:
         """Change the request itself, and what is recorded of it."""

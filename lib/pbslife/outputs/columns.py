@@ -9,7 +9,7 @@ from datetime import datetime, tzinfo
 from functools import cache
 
 from pbslife.outputs.listing import Format, Row, Spelling, write_listing
-from pbslife.times import SIXTY, duration_text
+from pbslife.rules.values import duration_text
 
 
 def size_text(size: float) -> str:
@@ -84,7 +84,7 @@ def clock(zone: tzinfo | None, *, with_offset: bool) -> Callable[[int], str]:
 
     def spell(moment: int) -> str:
         if around := frame(moment // 3600):
-            return f"{around[0]}{SIXTY[moment // 60 % 60]}:{SIXTY[moment % 60]}{around[1]}"
+            return f"{around[0]}{moment // 60 % 60:02}:{moment % 60:02}{around[1]}"
         return exactly(moment)[: None if with_offset else 19]
 
     return spell

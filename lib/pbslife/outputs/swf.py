@@ -156,9 +156,10 @@ def _changed(record: Record, changes: dict[str, str], submit: str, place: int) -
 
 def _record(submitted: SubmittedJob) -> Record:
     job, cpus = submitted
+    asked = job.requested.get("ncpus")
     waited_until = job.ended_at if job.started_at is None else job.started_at
     # Where its width changed, the job keeps its area: it lasts as long as that takes at its widest.
-    seconds = round(job.cpu_seconds / cpus) if cpus else job.run_seconds
+    seconds = round(job.usage["ncpus"] / cpus) if cpus else job.run_seconds
     limit = job.walltime_seconds or job.max_walltime_seconds
     return Record(
         number=UNKNOWN,
@@ -168,9 +169,9 @@ def _record(submitted: SubmittedJob) -> Record:
         processors=_field(cpus),
         cpu_time_each=_each(job.cput_seconds, cpus),
         memory_each=_each(job.used_memory_bytes, cpus and cpus * 1024),
-        requested_processors=_field(job.cpus),
+        requested_processors=_field(asked),
         requested_time=_field(limit),
-        requested_memory_each=_each(job.memory_bytes, job.cpus and job.cpus * 1024),
+        requested_memory_each=_each(job.requested.get("mem"), asked and asked * 1024),
         status=_field(_STATUSES[job.state]),
     )
 

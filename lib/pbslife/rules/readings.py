@@ -1,21 +1,13 @@
-"""Tells what a queued job may have asked for from what PBS has filled in, since a hook sees only the sum."""
+"""Tells what a queued job may have asked for, since a hook sees it only with PBS's defaults filled in."""
 
-from pbslife.rules.sizing import amount
+from pbslife.rules.resources import IN_CHUNKS, WALLTIMES, amount
+from pbslife.rules.sizing import has_made_select
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from pbslife.rules.server_settings import Queue
 
-    from pbslife.rules.sizing import Queue
-
-_TEXTS = ("select", "place")
-_AMOUNTS = ("walltime", "min_walltime", "max_walltime", "ncpus", "ngpus", "mem")
-
-
-def has_made_select(resources: "Mapping[str, str]") -> bool:
-    """Whether the select statement looks as if PBS made it from job-wide totals."""
-    select = resources.get("select", "")
-    return resources.get("place") == "pack" and select.startswith("1:") and "+" not in select
+_AMOUNTS = WALLTIMES + IN_CHUNKS
 
 
 def readings_of(resources: "dict[str, str]", queue: "Queue") -> "list[dict[str, str]]":
@@ -27,12 +19,8 @@ def readings_of(resources: "dict[str, str]", queue: "Queue") -> "list[dict[str, 
     found = [resources]
     if has_made_select(resources):
         found.append(_without("select", resources))
-    for name in (*_TEXTS, *_AMOUNTS):
-        if (
-            name in resources
-            and name in queue.defaults
-            and _is_same(name, resources[name], queue.defaults[name])
-        ):
+    for name in ("select", "place", *_AMOUNTS):
+        if name in resources and _is_default(name, resources[name], queue):
             found += [_without(name, one) for one in found]
     return found
 
@@ -41,5 +29,8 @@ def _without(name: str, resources: "dict[str, str]") -> "dict[str, str]":
     return {key: text for key, text in resources.items() if key != name}
 
 
-def _is_same(name: str, one: str, other: str) -> bool:
-    return one == other or (name in _AMOUNTS and amount(name, one) == amount(name, other))
+def _is_default(name: str, text: str, queue: "Queue") -> bool:
+    default = queue.defaults.get(name)
+    if default is None:
+        return False
+    return text == default or (name in _AMOUNTS and amount(name, text) == amount(name, default))

@@ -20,6 +20,7 @@ _KNOWN = "it knows FREQ, INTERVAL, BYDAY, BYHOUR, BYMONTH and WKST, with COUNT o
 _DAY_SECONDS = 86400
 _MAX_DAYS = 3 * 366
 _MAX_COUNTED_DAYS = 10 * 366
+_MAX_LISTED_DAYS = 100 * 366
 _ZONES = "/usr/share/zoneinfo/"
 
 
@@ -50,6 +51,16 @@ def counts_between(rule: str, start: int, zone: str, dates: "Sequence[int]") -> 
     return [high - low for low, high in zip([0, *fewest], [*most, total])]
 
 
+def wall_clock_starts(rule: str, first: datetime) -> "Iterator[datetime]":
+    """When the occurrences start, for a century from the first. The rule's COUNT and UNTIL are ignored."""
+    parts = dict(_pairs(rule + ";COUNT=1"))
+    if not {"FREQ"} <= set(parts) <= _PARTS:
+        raise ValueError(_KNOWN)
+    for starts in _Rule(parts, first, _MAX_LISTED_DAYS).starts():
+        for offset in starts:
+            yield first + timedelta(seconds=offset)
+
+
 def _pairs(rule: str) -> "list[tuple[str, str]]":
     return [part.partition("=")[::2] for part in rule.upper().split(";") if part]
 
@@ -65,17 +76,24 @@ def _readings(rule: str, start: int, zone: str) -> "list[_Rule]":
 
 
 class _Rule:
-    def __init__(self, parts: "dict[str, str]", first: datetime) -> None:
+    def __init__(
+        self, parts: "dict[str, str]", first: datetime, counted_days: int = _MAX_COUNTED_DAYS
+    ) -> None:
         def listed(name: str) -> "list[str]":
             return parts[name].split(",") if name in parts else []
 
         self.first, self.frequency = first, parts["FREQ"]
         self.interval = max(int(parts.get("INTERVAL", "1")), 1)
         self.is_counted = "COUNT" in parts
-        self.until = first + timedelta(days=_MAX_COUNTED_DAYS) if self.is_counted else _until(parts["UNTIL"])
-        if not {*listed("BYDAY"), *listed("WKST")} <= set(_WEEKDAYS):
+        self.until = first + timedelta(days=counted_days) if self.is_counted else _until(parts["UNTIL"])
+        days = [(name[:-2].lstrip("+"), name[-2:]) for name in listed("BYDAY")]
+        if not {*(day for _, day in days), *listed("WKST")} <= set(_WEEKDAYS):
             raise ValueError("write the days as MO,TU,WE")
-        self.weekdays = {_WEEKDAYS.index(name) for name in listed("BYDAY")}
+        self.weekdays = {(int(nth or 0), _WEEKDAYS.index(day)) for nth, day in days}
+        """Each with which of the month's or year's it is, as in 2TU and -1FR, or 0 for all of them."""
+        most = {"MONTHLY": 5, "YEARLY": 53}.get(self.frequency, 0)
+        if any(abs(nth) > most for nth, _ in self.weekdays):
+            raise ValueError("a numbered day, such as 1MO, must lie within a month or year that FREQ names")
         self.week_start = _WEEKDAYS.index(parts.get("WKST", "MO"))
         self.hours = set(map(int, listed("BYHOUR")))
         self.months = set(map(int, listed("BYMONTH")))
@@ -108,7 +126,7 @@ class _Rule:
 
     def _is_on(self, date: datetime) -> bool:
         first = self.first
-        if (self.weekdays and date.weekday() not in self.weekdays) or (
+        if (self.weekdays and not self._is_on_weekday(date)) or (
             self.months and date.month not in self.months
         ):
             return False
@@ -129,6 +147,17 @@ class _Rule:
         else:
             raise ValueError("FREQ is unknown")
         return periods % self.interval == 0 and (is_like_first or bool(self.weekdays))
+
+    def _is_on_weekday(self, date: datetime) -> bool:
+        def period(day: datetime) -> int:
+            return day.month if self.frequency == "MONTHLY" or self.months else day.year
+
+        def is_nth(nth: int) -> bool:
+            # Going back that many weeks must leave the period, and going back one week fewer must not.
+            inside, outside = (date - timedelta(weeks=n) for n in (nth - 1 if nth > 0 else nth + 1, nth))
+            return inside.year == date.year and period(inside) == period(date) != period(outside)
+
+        return any(day == date.weekday() and (not nth or is_nth(nth)) for nth, day in self.weekdays)
 
     def _starts_on(self, date: datetime) -> "Iterator[range]":
         midnight, last = (int((moment - self.first).total_seconds()) for moment in (date, self.until))

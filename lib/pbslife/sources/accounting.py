@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pbslife.errors import PbslifeError
 from pbslife.events import types
 from pbslife.events.fields import record_fields, shortened
-from pbslife.events.model import Event, Problem, event_id, made, record_position
+from pbslife.events.model import Event, Problem, event_id, record_position
 from pbslife.events.values import MAX_ARRAY_SIZE, index_ranges
 from pbslife.sources.clock import LogClock, shown_offset
 from pbslife.sources.records import DAMAGED, Record, split_records
@@ -45,7 +45,7 @@ class EventMaker:
 
     def __init__(self, name: str, cluster: str, clock: LogClock, *, live: bool = False) -> None:
         self._name, self._cluster, self._clock = name, cluster, clock
-        self._unfolded = tuple((Event._field_defaults | {"live": live}).values())
+        self._live = live
         self._stamp = 0
         self._seen: dict[bytes, int] = {}
 
@@ -71,7 +71,7 @@ class EventMaker:
         if kind in _LONG:
             body = shortened(body)
         about = None if letter == "L" else subject or None
-        return made(Event, (identity, cluster, time, position, kind, about, letter, body, *self._unfolded))
+        return Event(identity, cluster, time, position, kind, about, letter, body, live=self._live)
 
     def _array_problem(self, record: Record) -> Problem | None:
         indices = record_fields(record.body).get("array_indices")

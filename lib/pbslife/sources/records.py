@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
-from pbslife.events.model import Problem, made
+from pbslife.events.model import Problem
 from pbslife.sources.lines import MAX_LINE_BYTES
 
 DAMAGED = "damaged line"
@@ -154,7 +154,7 @@ class RecordSplitter:
             return self._problem(number, f"there is no such time as {written} (month/day/year)")
         if letter == "E" and "Exit_status=" not in body and not _END_TIME.search(body):
             return self._problem(number, "the record is cut short")
-        return made(Record, (stamp, day, letter, subject, body, offset, number))
+        return Record(stamp, day, letter, subject, body, offset, number)
 
     def _problem(self, number: int, message: str, kind: str = DAMAGED) -> Problem:
         return Problem(kind, f"{self._name}:{number}", message)

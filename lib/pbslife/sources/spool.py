@@ -21,6 +21,7 @@ from pbslife.events.model import Event, HookData, Json, Problem, Reading, hook_e
 from pbslife.events.values import LAST_EPOCH, integer
 from pbslife.hook import layout
 from pbslife.hook.extension import is_site_type
+from pbslife.hook.hooked_events import HOOKED_EVENTS
 from pbslife.hook.spool import MAX_LINE_BYTES, VERSION, parse_losses
 from pbslife.sources.kept_spool import KeptFile, KeptSpool
 from pbslife.sources.lines import READ_ERRORS
@@ -33,16 +34,6 @@ DAMAGED = "damaged spool line"
 LOST = "lost hook events"
 NOT_KEPT = "spool file no longer kept"
 
-_TYPES = {
-    "queuejob": types.JOB_SUBMIT_REQUESTED,
-    "modifyjob": types.JOB_ALTER_REQUESTED,
-    "movejob": types.JOB_MOVE_REQUESTED,
-    "resvsub": types.RESERVATION_SUBMIT_REQUESTED,
-    "modifyresv": types.RESERVATION_ALTER_REQUESTED,
-    "resv_confirm": types.RESERVATION_CONFIRM_OBSERVED,
-    "resv_begin": types.RESERVATION_BEGIN_OBSERVED,
-    "resv_end": types.RESERVATION_END_OBSERVED,
-}
 _MAX_TEXT = 300
 
 
@@ -242,12 +233,12 @@ def _event(record: Json, cluster: str) -> Event:
     details = {**record.get("details", {})}
     attributes = _texts(record.get("attributes", {}))
     if record.get("refusal"):
-        kind = types.JOB_REFUSED if name.endswith("job") else types.RESERVATION_REFUSED
-        details |= {"reason": str(record["refusal"]), "request": _TYPES[name]}
+        kind = HOOKED_EVENTS[name].subject.refused_type
+        details |= {"reason": str(record["refusal"]), "request": HOOKED_EVENTS[name].event_type}
     elif name == "resv_end" and _ends_earlier_occurrence(attributes, time):
         kind = types.RESERVATION_ENDED
     else:
-        kind = name if is_site_type(name) or name in types.FINDINGS else _TYPES[name]
+        kind = name if is_site_type(name) or name in types.FINDINGS else HOOKED_EVENTS[name].event_type
     subject, requestor, host = (_label(record.get(key)) for key in ("subject", "requestor", "requestor_host"))
     event = hook_event(
         cluster=cluster,

@@ -12,9 +12,9 @@ from typing import NamedTuple, TypeVar
 from pbslife.errors import PbslifeError
 from pbslife.events import types
 from pbslife.events.model import Event, HookData, Problem, hook_event, record_position
+from pbslife.rules.values import duration_text
 from pbslife.sources.accounting import record_event
 from pbslife.sources.description import DESCRIPTION_SUBJECT, Description
-from pbslife.times import duration_text
 
 FAILED, COMPLETED, CONTINUED, LAST_COMPLETED, LAST_FAILED, CANCELLED = range(6)
 PARTS = (CONTINUED, LAST_COMPLETED, LAST_FAILED)

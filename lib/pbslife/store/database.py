@@ -12,7 +12,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from sqlalchemy import URL, Column, Connection, Engine, Table, create_engine, event, exc, make_url
+from sqlalchemy import URL, Column, Connection, Engine, create_engine, event, exc, make_url
 
 from pbslife.errors import PbslifeError
 from pbslife.store import schema
@@ -172,11 +172,14 @@ def batches(items: Iterable[T], size: int = 900) -> Iterator[list[T]]:
         yield batch
 
 
-def insert_rows(connection: Connection, table: Table, rows: Iterable[tuple[object, ...]]) -> None:
-    """Insert tuples in the table's column order, many to a statement, with no work on each value."""
-    statement = f"INSERT INTO {table.name} ({_names(table.c)}) VALUES "
-    row_marks = f"({_marks(connection, len(table.c))})"
-    for batch in batches(rows, MAX_VARIABLES // len(table.c)):
+def insert_rows(
+    connection: Connection, columns: Iterable[Column[Any]], rows: Iterable[tuple[object, ...]]
+) -> None:
+    """Insert tuples that have a value for each of these columns of one table, many to a statement."""
+    columns = list(columns)
+    statement = f"INSERT INTO {columns[0].table.name} ({_names(columns)}) VALUES "
+    row_marks = f"({_marks(connection, len(columns))})"
+    for batch in batches(rows, MAX_VARIABLES // len(columns)):
         values = tuple(chain.from_iterable(batch))
         connection.exec_driver_sql(statement + ", ".join([row_marks] * len(batch)), values)
 

@@ -12,10 +12,8 @@ from sqlalchemy import Connection, select
 
 from pbslife.bank import clusters, reserved, settlement
 from pbslife.bank.model import OFF, Settings
-from pbslife.history.model import Run
 from pbslife.history.recorder import refold_after
 from pbslife.store.database import Database, batches, insert_rows
-from pbslife.store.tables.history import runs
 from pbslife.store.tables.upkeep import refolds, suspect_charges
 
 REFOLD_SUBJECTS = 2000
@@ -44,7 +42,11 @@ def _note_suspects(connection: Connection, subjects: list[str]) -> None:
         for some in batches(wrong):
             own = suspect_charges.delete().filter_by(cluster=settings.name)
             connection.execute(own.where(suspect_charges.c.subject.in_(some)))
-        insert_rows(connection, suspect_charges, [(settings.name, subject) for subject in wrong])
+        insert_rows(
+            connection,
+            suspect_charges.c["cluster", "subject"],
+            [(settings.name, subject) for subject in wrong],
+        )
 
 
 def charges_to_correct(connection: Connection, cluster: str, now: int) -> list[str]:
@@ -57,8 +59,7 @@ def charges_to_correct(connection: Connection, cluster: str, now: int) -> list[s
 def _wrongly_charged(connection: Connection, settings: Settings, ids: Collection[str], now: int) -> list[str]:
     wrong = set()
     for some in batches(ids):
-        chosen = select(runs).where(runs.c.cluster == settings.name, runs.c.job_id.in_(some))
-        own_runs = list(map(Run._make, connection.execute(chosen.order_by(*runs.primary_key))))
+        own_runs = settlement.runs_of(connection, settings.name, some)
         reservations = reserved.reservations_named(connection, settings.name, some)
         for batch in (
             settlement.run_batch(connection, settings, own_runs),

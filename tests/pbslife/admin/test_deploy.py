@@ -11,11 +11,11 @@ import pytest
 import pbslife
 from pbslife.admin import library
 from pbslife.admin.deploy import deploy
-from pbslife.admin.hook_config import ALL_EVENTS, DEFAULT_EVENTS
 from pbslife.admin.server_hooks import SHIPPED, hook_name, list_hooks, our_hook, ours
 from pbslife.bank import management
 from pbslife.bank.model import ENFORCE, Act
 from pbslife.errors import PbslifeError
+from pbslife.hook.hooked_events import ALL_EVENTS, DEFAULT_EVENTS
 from tests.support.site import Site
 
 QSUB = "qsub -h -- /bin/true"

@@ -10,7 +10,7 @@ from pbslife.events import placement, values
         ("walltime", "10:00", 600),
         ("walltime", "5400", 5400),
         ("walltime", "1:00:00:00", 86400),
-        ("walltime", "00:00:01.5", 1),
+        ("walltime", "00:00:01.5", 2),
         ("walltime", "soon", "soon"),
         ("mem", "30GB", 30 * 2**30),
         ("mem", "30", 30),
@@ -51,5 +51,5 @@ def test_exec_host(exec_host, cpus, hosts):
 
 def test_exec_vnode():
     placed = "(a[0]:ncpus=2:mem=1kb+a[1]:ngpus=1)+(b:ncpus=3)"
-    assert placement.placed_size(placed) == (5, 1, 2, 1024)
+    assert placement.placed_size(placed) == {"ncpus": 5, "ngpus": 1, "nodect": 2, "mem": 1024}
     assert placement.vnodes(placed) == ["a[0]", "a[1]", "b"]

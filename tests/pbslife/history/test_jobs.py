@@ -32,7 +32,7 @@ def asks(requestor, changes, at=1):
 
 def test_an_exclusive_job_uses_what_it_was_assigned():
     (job,), (run,) = folded(started(0, ID, "resource_assigned.ncpus=8", cpus=1), ended(10, ID, 0, cpus=1))
-    assert (job.cpus, run.cpus, job.cpu_seconds) == (1, 8, 80)
+    assert (job.requested["ncpus"], run.assigned["ncpus"], job.usage["ncpus"]) == (1, 8, 80)
 
 
 def test_released_nodes_stop_counting():
@@ -46,7 +46,7 @@ def test_released_nodes_stop_counting():
         line(350, "e", ID, run_text(0)),
         line(350, "E", ID, f"{two} end={T0 + 350} Exit_status=0 resources_used.walltime=300"),
     )
-    assert (run.cpu_seconds, run.node_seconds, run.suspended_seconds) == (8 * 100 + 4 * 200, 400, 50)
+    assert (run.usage["ncpus"], run.usage["nodect"], run.suspended_seconds) == (8 * 100 + 4 * 200, 400, 50)
 
 
 def test_states_through_a_life():
@@ -72,18 +72,20 @@ def test_two_runs_in_one_second_are_two():
 
 def test_a_run_with_no_end_record_uses_nothing():
     _, runs = folded(started(0, ID), started(50, ID, host="n2"), ended(60, ID, 50, count=2, host="n2"))
-    assert [(run.outcome, run.cpu_seconds) for run in runs] == [("lost", 0), ("finished", 40)]
+    assert [(run.outcome, run.usage["ncpus"]) for run in runs] == [("lost", 0), ("finished", 40)]
 
 
 def test_a_job_whose_node_went_down_ends_with_its_deletion():
     (job,), _ = folded(started(0, ID), line(10, "D", ID, "Job deleted, execution node n1 down"))
-    assert (job.state, job.cpu_seconds) == ("terminated", 40)
+    assert (job.state, job.usage["ncpus"]) == ("terminated", 40)
 
 
 def test_a_real_end_wins_over_having_been_given_up():
     lost = (started(0, ID), hook(20, types.JOB_LOST, ID))
-    assert [(job.state, job.cpu_seconds) for job in folded(*lost)[0]] == [("terminated", 0)]
-    assert [(job.state, job.cpu_seconds) for job in folded(*lost, ended(21, ID, 0))[0]] == [("finished", 84)]
+    assert [(job.state, job.usage["ncpus"]) for job in folded(*lost)[0]] == [("terminated", 0)]
+    assert [(job.state, job.usage["ncpus"]) for job in folded(*lost, ended(21, ID, 0))[0]] == [
+        ("finished", 84)
+    ]
 
 
 def test_a_deletion_belongs_to_the_job_that_had_the_id_then():
@@ -115,7 +117,7 @@ def test_an_alteration_cannot_give_the_job_away():
 
 def test_a_new_select_changes_the_totals():
     (job,), _ = folded(queued(0, ID), line(1, "a", ID, "Resource_List.select=2:ncpus=3:mem=1kb"))
-    assert (job.cpus, job.nodes, job.memory_bytes) == (6, 2, 2048)
+    assert (job.requested["ncpus"], job.requested["nodect"], job.requested["mem"]) == (6, 2, 2048)
 
 
 def test_an_alteration_shows_old_new_and_who():
@@ -173,15 +175,15 @@ def torque(at, letter, start, more="exec_host=n1/0-3"):
 def test_torque_starts_a_job_at_its_last_attempt():
     outcome = f"exec_host=n1/0-3 session=7 end={T0 + 700} Exit_status=0 resources_used.walltime=100"
     _, (run,) = folded(torque(0, "S", 0), torque(600, "S", 600), torque(700, "E", 600, outcome))
-    assert (run.started_at - T0, run.wait_seconds, run.cpu_seconds) == (600, 600, 400)
+    assert (run.started_at - T0, run.wait_seconds, run.usage["ncpus"]) == (600, 600, 400)
 
 
 def test_a_job_that_its_nodes_refused_used_nothing():
     refused = torque(640, "E", 600, f"session=0 end={T0 + 640} Exit_status=-3")
     (job,), _ = folded(torque(0, "S", 0), torque(600, "S", 600), refused)
-    assert (job.state, job.cpu_seconds) == ("failed", 0)
+    assert (job.state, job.usage["ncpus"]) == ("failed", 0)
     (job,), _ = folded(started(0, ID), line(60, "E", ID, f"{job_text()} start=0 Exit_status=-1"))
-    assert (job.state, job.cpu_seconds) == ("failed", 0)
+    assert (job.state, job.usage["ncpus"]) == ("failed", 0)
 
 
 @pytest.mark.parametrize("count", ["", " run_count=2"])
@@ -189,7 +191,7 @@ def test_a_job_that_its_nodes_refused_used_nothing():
 def test_an_end_counts_once_whatever_count_its_repeat_has(letter, count):
     first = ended(60, ID, 0, letter)
     (job,), _ = folded(first, first.replace(" run_count=1", count))
-    assert (job.runs, job.cpu_seconds) == (1, 240)
+    assert (job.runs, job.usage["ncpus"]) == (1, 240)
 
 
 def test_two_runs_can_start_in_one_second():
@@ -205,7 +207,7 @@ def test_a_start_repeated_after_the_end_revives_nothing():
 def test_a_suspension_counts_when_the_log_begins_after_the_start():
     end = line(100, "E", ID, f"{run_text(0)} end={T0 + 100} Exit_status=0")
     _, (run,) = folded(line(20, "z", ID), line(50, "r", ID), end)
-    assert (run.suspended_seconds, run.cpu_seconds) == (30, 280)
+    assert (run.suspended_seconds, run.usage["ncpus"]) == (30, 280)
 
 
 def test_torque_can_use_the_id_of_a_deleted_job_again():

@@ -71,7 +71,7 @@ def test_a_job_folds_the_same_wherever_the_clock_steps(letters, state, seconds, 
         events = [event for text in day_files(records_of(letters, times, ID)) for event in read(text)]
         result = fold(events)
         assert [job.state for job in result.rows.jobs] == [state], times
-        assert [run.cpu_seconds for run in result.rows.runs] == [8 * used for used in seconds], times
+        assert [run.usage["ncpus"] for run in result.rows.runs] == [8 * used for used in seconds], times
         assert not result.anomalies, times
         assert fold(events[::-1]).rows == result.rows
 
@@ -92,7 +92,7 @@ def test_a_run_that_released_nodes_lasts_as_long_as_mom_says(step):
         event._replace(time=end + step, body=event.body.replace(f"end={end}", f"end={end + step}"))
         for event in events[-2:]
     ]
-    assert [run.cpu_seconds for run in fold(events).rows.runs] == [12 * 55 + 4 * 5]
+    assert [run.usage["ncpus"] for run in fold(events).rows.runs] == [12 * 55 + 4 * 5]
 
 
 def test_a_day_that_was_split_or_sorted_folds_by_its_stamps():

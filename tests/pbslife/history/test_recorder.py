@@ -5,13 +5,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pbslife.events import types
-from pbslife.history.fold import fold, fold_ahead
+from pbslife.history.fold import fold
+from pbslife.history.fold_ahead import fold_ahead
 from pbslife.history.recorder import rebuild, record_events
 from pbslife.store.database import Store, batches
 from pbslife.store.tables import history
 from tests.support.logs import DATA, contents, ended, events_of, hook, line, queued, read, rows, started
 
 ARRAY = "1[].mars"
+
+
+def unordered(folded):
+    return {name: sorted(map(repr, rows)) for name, rows in vars(folded).items()}
 
 
 def recorded(name):
@@ -53,7 +58,7 @@ def test_folding_ahead_changes_nothing(size, tmp_path):
                     record_events(other, batch, fold_ahead(batch, lambda: False)),
                 )
             assert (found.events, found.anomalies) == (expected.events, expected.anomalies)
-            assert list(map(set, found.folded)) == list(map(set, expected.folded))
+            assert unordered(found.folded) == unordered(expected.folded)
         assert contents(ahead) == contents(plain)
 
 
@@ -61,7 +66,7 @@ def test_folding_ahead_changes_nothing(size, tmp_path):
 @given(st.lists(st.sampled_from(recorded("corners")), min_size=10, max_size=100), st.randoms())
 def test_the_fold_ignores_order_and_repeats(events, rng):
     once, twice = fold(events), fold(rng.sample(events * 2, 2 * len(events)))
-    assert [set(table) for table in once.rows] == [set(table) for table in twice.rows]
+    assert unordered(once.rows) == unordered(twice.rows)
     assert once.notes == twice.notes
 
 

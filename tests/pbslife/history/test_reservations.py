@@ -63,7 +63,7 @@ def test_how_it_ended_and_what_it_held(records, state, cpu_seconds):
     result = fold(events)
     assert [row.state for row in result.rows.reservations] == [state]
     assert result.notes[events[-1].id][0] == f"pbs.reservation.{state}"
-    assert [row.cpu_seconds for row in result.rows.occurrences] == cpu_seconds
+    assert [row.usage["ncpus"] for row in result.rows.occurrences] == cpu_seconds
 
 
 def test_hooks_fill_in_the_records():
@@ -134,7 +134,7 @@ def test_a_rule_that_never_matches_gives_the_first_start_alone():
 def test_a_reservation_that_loses_a_node_to_maintenance_keeps_its_confirmed_size(tmp_path):
     log = DATA / "recordings/maintenance/accounting/20261231"
     occurrences = [one for one in fold(read(log.read_bytes())).rows.occurrences if one.user == "alice"]
-    assert [(one.reservation_id, one.cpus, one.cpu_seconds) for one in occurrences] == [
+    assert [(one.reservation_id, one.assigned["ncpus"], one.usage["ncpus"]) for one in occurrences] == [
         ("R0.hr", 4, 4 * 10),
         ("R2.hr", 12, 12 * 20),
         ("S4.hr", 8, 8 * 20),
@@ -148,4 +148,4 @@ def test_a_reservation_that_loses_a_node_to_maintenance_keeps_its_confirmed_size
 def test_garbage_that_a_hook_sees_as_the_nodes_is_passed_over():
     sighting = hook(150, types.RESERVATION_BEGIN_OBSERVED, ID, attributes=seen() | {"resv_nodes": "jn@]\x05"})
     rows = fold(events_of(SUBMITTED, confirmed(0), began(), sighting, removed(200))).rows
-    assert [one.cpus for one in rows.reservations] == [2]
+    assert [one.amounts["ncpus"] for one in rows.reservations] == [2]

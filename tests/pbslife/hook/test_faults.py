@@ -157,7 +157,7 @@ def test_alarm(cluster, tmp_path, monkeypatch):
 def test_a_bug_is_logged_with_its_traceback_and_counted(site):
     with mock.patch("pbslife.hook.attributes.flatten", side_effect=KeyError("x\nforged line")):
         log = submit_and_see_log(site)
-    assert "in _read_job" in log
+    assert "in read" in log
     assert "\nforged line" not in log
     assert losses(site.server.folder)[0] == 1
 

@@ -1,6 +1,7 @@
 from bisect import bisect_right
 from collections import Counter
 from datetime import datetime, timedelta
+from itertools import takewhile
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -8,7 +9,7 @@ from dateutil.rrule import rrulestr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pbslife.rules.recurrence import count, counts_between
+from pbslife.rules.recurrence import count, counts_between, wall_clock_starts
 
 NEW_YEAR = 1798790400
 """2027-01-01 at 09:00 in Stockholm."""
@@ -60,7 +61,8 @@ def test_count_agrees_with_dateutil(frequency, interval, days, hours, start, len
     [
         ("FREQ=DAILY", "UTC", "COUNT or UNTIL"),
         ("FREQ=MONTHLY;BYMONTHDAY=31;UNTIL=20280101", "UTC", "it knows"),
-        ("FREQ=MONTHLY;BYDAY=1MO;UNTIL=20280101", "UTC", "write the days"),
+        ("FREQ=MONTHLY;BYDAY=MON;UNTIL=20280101", "UTC", "write the days"),
+        ("FREQ=WEEKLY;BYDAY=1MO;UNTIL=20280101", "UTC", "a numbered day"),
         ("FREQ=SECONDLY;UNTIL=99990101", "UTC", "three years"),
         ("FREQ=DAILY;UNTIL=2028-01-01", "UTC", "write UNTIL"),
         ("FREQ=DAILY;UNTIL=20280101", "../../../etc/passwd", "time zone"),
@@ -90,3 +92,17 @@ def test_occurrences_fall_between_the_same_midnights_as_dateutils(
     rule = f"FREQ={frequency}{days}{hours};COUNT={total}"
     periods = Counter(bisect_right(dates, one.timestamp()) for one in rrulestr(rule, dtstart=first))
     assert counts_between(rule, start, zone, dates) == [periods[number] for number in range(len(dates) + 1)]
+
+
+@settings(max_examples=60)
+@given(
+    st.sampled_from(["MONTHLY", "YEARLY", "MONTHLY;INTERVAL=5"]),
+    listed("BYDAY", ["1MO", "+2TU", "5WE", "-1FR", "-4SU"]) | listed("BYDAY", ["MO", "SU"]),
+    listed("BYMONTH", [1, 3, 12]),
+    st.integers(0, 10**8),
+)
+def test_starts_agree_with_dateutil(frequency, days, months, later):
+    first, rule = datetime(2027, 1, 1) + timedelta(seconds=later), f"FREQ={frequency}{days}{months}"
+    end = first + timedelta(days=1500)
+    expected = list(rrulestr(f"{rule};UNTIL={end:%Y%m%dT%H%M%S}", dtstart=first))
+    assert list(takewhile(lambda start: start <= end, wall_clock_starts(rule, first))) == expected

@@ -1,14 +1,15 @@
 import pytest
 
 from pbslife.rules import pricing
-from pbslife.rules.sizing import Site, needs, seconds, size_bytes, subjob_count
+from pbslife.rules.server_settings import ServerSettings
+from pbslife.rules.sizing import needs
 
 GB = 2**30
 
 
 def size(resources, queue=None, server=None):
-    (need,) = needs(resources, "q", Site({"server": server or {}, "queues": {"q": queue or {}}}))
-    return need.cpus, need.gpus, need.memory_bytes, need.nodes
+    (need,) = needs(resources, "q", ServerSettings({"server": server or {}, "queues": {"q": queue or {}}}))
+    return tuple(need.amounts.get(name, 0) for name in ("ncpus", "ngpus", "mem", "nodect"))
 
 
 @pytest.mark.parametrize(
@@ -45,16 +46,10 @@ def test_unreadable_value_raises(resources):
         size(resources)
 
 
-def test_values():
-    assert [seconds(text) for text in ("90", "1:30", "1:00:00", "1:00.6", "0.4")] == [90, 90, 3600, 61, 0]
-    assert [size_bytes(text) for text in ("5", "5b", "2KB", "1gb", "1mw")] == [5, 5, 2048, GB, 2**23]
-    assert [subjob_count(text) for text in (None, "1-10", "0-9:3", "1-9:2%2", "1-2,7")] == [1, 10, 4, 5, 3]
-
-
 def reached(resources, **queues):
     router = {"queue_type": "Route", "route_destinations": "far@venus," + ",".join(queues) + ",router"}
     enabled = {name: {"enabled": "True", **own} for name, own in queues.items()}
-    site = Site({"name": "mars", "queues": {"router": router, **enabled}})
+    site = ServerSettings({"name": "mars", "queues": {"router": router, **enabled}})
     return [need.queue for need in needs(resources, "router", site)]
 
 
@@ -82,5 +77,7 @@ def test_price_is_by_the_queues_rates_over_the_clusters():
     scale = pricing.RATE_SCALE
     table = {"": {"gpu": 10 * scale}, "q": {"cpu": 2 * scale, "memory": scale // 4}}
     resources = {"select": "2:ncpus=4:ngpus=1:mem=8gb", "walltime": "30:00"}
-    prices = [pricing.dearest(needs(resources, queue, Site()), table)[0] for queue in ("q", "other")]
+    prices = [
+        pricing.dearest(needs(resources, queue, ServerSettings()), table)[0] for queue in ("q", "other")
+    ]
     assert prices == [20 * pricing.UNITS_PER_HOUR, 14 * pricing.UNITS_PER_HOUR]

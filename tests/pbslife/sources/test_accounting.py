@@ -121,7 +121,7 @@ def test_no_damage_stops_the_reader_or_the_fold(damage):
         log[start : start + length] = replacement
     events = [item for item in read(bytes(log)) if isinstance(item, Event)]
     result = fold(events)
-    assert all(run.cpu_seconds >= 0 for run in result.rows.runs)
+    assert all(run.usage["ncpus"] >= 0 for run in result.rows.runs)
     for event in events:
         kind, _, context = result.notes.get(event.id, (event.type, None, None))
         assert "\0" not in summary(event._replace(type=kind, context=context))

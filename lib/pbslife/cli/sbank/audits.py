@@ -69,7 +69,7 @@ def uncharged(
                 "user": usage.user,
                 "account": account,
                 "end": usage.end,
-                "cpu_hours": hours(usage.cpu_seconds * RATE_SCALE),
+                "cpu_hours": hours(usage.used["ncpus"] * RATE_SCALE),
                 "why": why,
             }
             for usage, account, why in auditor.uncharged(connection, name, int(time.time()), start)

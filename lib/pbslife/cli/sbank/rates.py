@@ -12,7 +12,7 @@ from pbslife.cli.sbank.reading import reading, show
 from pbslife.cli.sbank.writing import start_bank, writing
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import Format
-from pbslife.rules.pricing import DEFAULT_RATES, RATE_SCALE, queue_rates
+from pbslife.rules.pricing import DEFAULT_RATES, PRICED, RATE_SCALE, queue_rates
 
 rate = new_app("See and set what an hour of a cpu, a gpu or a GB of memory costs, in CPU hours.")
 
@@ -71,7 +71,5 @@ def _change(
         start_bank(writer)
         clusters.set_rates(writer.connection, writer.cluster, name, changes, writer.act)
         now = _rates(clusters.rates(writer.connection, writer.cluster), name)
-        writer.report(
-            f"In {queue or writer.cluster}, an hour costs {now['cpu']} for each cpu,"
-            f" {now['gpu']} for each gpu and {now['memory']} for each GB of memory."
-        )
+        *others, last = (f"{now[resource.rate]} for each {resource.unit}" for resource in PRICED)
+        writer.report(f"In {queue or writer.cluster}, an hour costs {', '.join(others)} and {last}.")

@@ -15,7 +15,7 @@ from pbslife.cli.sbank.backend import open_bank
 from pbslife.config import Config, load_config
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import Format, Row, printable, write_listing
-from pbslife.rules.sizing import Site
+from pbslife.rules.server_settings import ServerSettings
 from pbslife.server.pbs_server import local_server
 from pbslife.times import local_text, parse_time
 
@@ -59,7 +59,11 @@ class Reader:
     def node_cpus(self) -> tuple[str, list[int]]:
         """The cluster's name, and the cpus of each of its hosts."""
         tariff = self.tariff()
-        sizes = {host: kind["host_size"][0] for kind in Site(tariff["facts"]).nodes for host in kind["hosts"]}
+        sizes = {
+            host: kind.host_size["ncpus"]
+            for kind in ServerSettings(tariff["facts"]).nodes
+            for host in kind.hosts
+        }
         if not any(sizes.values()):
             raise NoBankError(
                 f"the nodes of {tariff['cluster']} are not known;"

@@ -14,9 +14,10 @@ from pbslife.collector.enforcement.live import account_of, job_price, live_jobs,
 from pbslife.collector.enforcement.pending import stored_serial
 from pbslife.history import model
 from pbslife.history.model import Job
+from pbslife.hook.gate import spending
 from pbslife.hook.gate.snapshot import Snapshot
 from pbslife.hook.gate.tally import Tally
-from pbslife.rules import spending
+from pbslife.rules.values import NO_PROJECT
 from pbslife.store.database import batches
 from pbslife.store.tables.bank import bank_members
 from pbslife.store.tables.enforcement import gate_holds
@@ -95,7 +96,7 @@ def _naming(column: ColumnElement[str], keys: Collection[str] | None) -> Iterato
         yield func.lower(column).in_(batch)
     if UNNAMED in keys:
         yield func.lower(column).is_(None)
-        yield func.lower(column) == spending.NO_PROJECT
+        yield func.lower(column) == NO_PROJECT
 
 
 def admissions(

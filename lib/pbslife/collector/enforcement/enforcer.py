@@ -17,12 +17,11 @@ from pbslife.collector.enforcement.publisher import Publisher
 from pbslife.collector.enforcement.uninstall import UNINSTALLED
 from pbslife.config import Config
 from pbslife.events.model import hook_data
-from pbslife.history.fold import nothing_folded
-from pbslife.history.model import Job
+from pbslife.history.model import Folded, Job
 from pbslife.history.progress import Progress
 from pbslife.hook.gate import UNJUDGED
 from pbslife.hook.gate.snapshot import DAMAGED
-from pbslife.server import server_settings
+from pbslife.server import settings_reader
 from pbslife.server.pbs_server import PbsServer
 from pbslife.server.session import Session
 from pbslife.store.database import Store
@@ -135,7 +134,7 @@ class Enforcer:
             self._changes.forget()
         if self._serial is not None and self._tally.after(self._serial, progress):
             with self._store.write() as connection:
-                self.retire(connection, progress._replace(events=[], folded=nothing_folded()))
+                self.retire(connection, progress._replace(events=[], folded=Folded()))
         elif not self._changes.has_any(settings, progress.now):
             return True
         if self._serial is None and self._awaits_facts(progress.now):
@@ -196,11 +195,11 @@ class Enforcer:
     def _read_facts(self, now: int) -> None:
         with self._store.read() as connection:
             stored = clusters.server_facts(connection, self._cluster)
-        found = server_settings.read_settings(self._session, self._server.name) | {
+        found = settings_reader.read_settings(self._session, self._server.name) | {
             "nodes": stored.get("nodes")
         }
         if self._nodes.is_due(now) or not found["nodes"]:
-            found["nodes"] = server_settings.read_nodes(self._session)
+            found["nodes"] = settings_reader.read_nodes(self._session)
             self._nodes.restart(now)
         if found != stored:
             with self._store.write() as connection:

@@ -70,7 +70,7 @@ def save(connection: Connection, cluster: str, rows: Collection[Hold], dropped: 
             gate_holds.delete().where(gate_holds.c.cluster == cluster, gate_holds.c.job_id.in_(ids))
         )
     values = [(cluster, row.job_id, row.job_ctime, row.state, row.is_counted, row.reason) for row in rows]
-    insert_rows(connection, gate_holds, values)
+    insert_rows(connection, gate_holds.c, values)
 
 
 def suspect(connection: Connection, cluster: str, queued: Iterable[Event]) -> bool:

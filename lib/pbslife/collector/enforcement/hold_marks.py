@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pbslife.collector.enforcement.held import SHORT, WAITING, Hold
 from pbslife.hook.gate.snapshot import file_name
-from pbslife.rules.spending import HOLD_COMMENT, HOLD_VARIABLE
+from pbslife.hook.gate.spending import HOLD_COMMENT, HOLD_VARIABLE
 from pbslife.server.session import Attributes
 
 HOLD = "o"

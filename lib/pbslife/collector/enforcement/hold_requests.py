@@ -3,7 +3,7 @@
 import logging
 
 from pbslife.collector.enforcement.hold_marks import HOLD, has_hold, has_our_comment
-from pbslife.rules.spending import HOLD_COMMENT
+from pbslife.hook.gate.spending import HOLD_COMMENT
 from pbslife.server.session import Session
 
 FIRST_RETRY_SECONDS = 60

@@ -4,17 +4,19 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, func, select
 
+from pbslife.bank.commitments import recorded_needs
 from pbslife.history.model import RUNNING, SUSPENDED, Job
 from pbslife.history.rows import subjobs_of
+from pbslife.history.tables import JOBS
 from pbslife.rules import pricing
-from pbslife.rules.sizing import Need, Site
-from pbslife.rules.spending import account_named
-from pbslife.store.database import rows_among
+from pbslife.rules.server_settings import ServerSettings
+from pbslife.rules.sizing import Need
+from pbslife.rules.values import account_named
 from pbslife.store.tables.history import jobs
 
 
 def live_jobs(connection: Connection, cluster: str, ids: Iterable[str]) -> dict[str, Job]:
-    found = sorted(map(Job._make, rows_among(connection, jobs.c.id, list(ids))), key=lambda job: job.ctime)
+    found = sorted(JOBS.among(connection, "id", ids), key=lambda job: job.ctime)
     return {job.id: job for job in found if job.cluster == cluster and job.ended_at is None}
 
 
@@ -32,17 +34,9 @@ def account_of(job: Job, field: str) -> str | None:
     return account_named(getattr(job, field))
 
 
-def job_price(site: Site, rates: "pricing.RateTable", job: Job) -> tuple[int, Need | None]:
+def job_price(site: ServerSettings, rates: "pricing.RateTable", job: Job) -> tuple[int, Need | None]:
     """The most that a queued job, or one subjob of an array, can cost, and what it would then take."""
-    choices = pricing.recorded_needs(
-        site,
-        queue=job.queue,
-        select=job.select,
-        place=job.place,
-        cpus=job.cpus,
-        gpus=job.gpus,
-        memory_bytes=job.memory_bytes,
-        walltime_seconds=job.walltime_seconds,
-        max_walltime_seconds=job.max_walltime_seconds,
-    )
+    walltimes = {"walltime": job.walltime_seconds, "max_walltime": job.max_walltime_seconds}
+    recorded = {"select": job.select, "place": job.place, **walltimes, **job.requested}
+    choices = recorded_needs(recorded, job.queue, site)
     return pricing.dearest(choices, rates)

@@ -106,7 +106,9 @@ class Notices:
                 own = gate_notices.c.cluster == self._cluster, gate_notices.c.account.in_(keys)
                 connection.execute(gate_notices.delete().where(*own))
             insert_rows(
-                connection, gate_notices, [(self._cluster, key, *state) for key, state in changed.items()]
+                connection,
+                gate_notices.c[("cluster", "account", *Told._fields)],
+                [(self._cluster, key, *state) for key, state in changed.items()],
             )
 
     def _new_id(self, connection: Connection, kind: str, details: Json, balance: Balance) -> bytes:

@@ -30,7 +30,9 @@ from pbslife.history.progress import Progress
 from pbslife.hook.gate import tally
 from pbslife.hook.gate.admission import resources_of
 from pbslife.rules import pricing
-from pbslife.rules.sizing import Site, needs, subjob_count
+from pbslife.rules.server_settings import ServerSettings
+from pbslife.rules.sizing import needs
+from pbslife.rules.values import subjob_count
 from pbslife.store.database import batches, insert_rows, rows_among
 from pbslife.store.tables.enforcement import gate_requests, gate_tallies
 from pbslife.store.tables.events import events as events_table
@@ -193,7 +195,7 @@ def _save(
     for serials in batches(one.serial for one in old):
         own = gate_requests.c.cluster == cluster, gate_requests.c.serial.in_(serials)
         connection.execute(gate_requests.delete().where(*own))
-    insert_rows(connection, gate_requests, sorted(new))
+    insert_rows(connection, gate_requests.c[Request._fields], sorted(new))
     if keys := touched | {one.account for one in old | new}:
         mark_changed(connection, cluster, keys)
 
@@ -201,7 +203,7 @@ def _save(
 class _Rows:
     """The rows, while a batch of outcomes is applied to them in the order of the log."""
 
-    def __init__(self, rows: Iterable[Request], site: Site, rates: clusters.RateTable) -> None:
+    def __init__(self, rows: Iterable[Request], site: ServerSettings, rates: clusters.RateTable) -> None:
         self._site, self._rates = site, rates
         self._to_come = sorted(rows, reverse=True)
         self._by_day: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from pbslife.collector.watcher.findings import LogMark
-from pbslife.rules.sizing import Site
+from pbslife.rules.server_settings import ServerSettings
 from pbslife.server.pbs_server import PbsServer
 from pbslife.server.session import Session
 
@@ -19,7 +19,7 @@ def departures(
 
     A qmove shows in the server's log. A route does not, but nothing else takes a job from a routing queue.
     """
-    site = Site(
+    site = ServerSettings(
         {"name": server.name, "queues": session.status("queue", ("queue_type", "route_destinations"))}
     )
     found = {}

@@ -3,10 +3,10 @@
 from contextlib import closing
 
 from pbslife.collector.watcher.watch_file import read_watch
+from pbslife.rules.values import duration_text
 from pbslife.server.pbs_server import PbsServer
 from pbslife.store.database import Store, rows_among
 from pbslife.store.tables.history import jobs
-from pbslife.times import duration_text
 
 LATE_SECONDS = 180
 """Longer than the wait between two surveys of a million jobs."""

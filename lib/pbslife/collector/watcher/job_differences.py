@@ -14,8 +14,10 @@ from pbslife.events.values import index_ranges
 from pbslife.history import arrays, model
 from pbslife.history.model import Job
 from pbslife.history.rows import subjobs_of
+from pbslife.history.tables import JOBS
+from pbslife.rules.resources import IN_CHUNKS
 from pbslife.server.session import Attributes
-from pbslife.store.database import batches, rows_among
+from pbslife.store.database import batches
 from pbslife.store.tables.history import jobs, runs
 
 _COLUMNS = {
@@ -24,13 +26,11 @@ _COLUMNS = {
     "euser": "user",
     "Account_Name": "account",
     "project": "project",
-    "Resource_List.ncpus": "cpus",
-    "Resource_List.ngpus": "gpus",
-    "Resource_List.mem": "memory_bytes",
     "Resource_List.max_walltime": "max_walltime_seconds",
     "Resource_List.walltime": "walltime_seconds",
 }
-"""The attributes that bear on who pays and how much, and the history's names for them."""
+"""With `_AMOUNTS`, the attributes that bear on who pays and how much, and the history's names for them."""
+_AMOUNTS = {data.RESOURCE + name: name for name in IN_CHUNKS}
 _WHILE_ON_NODES = ("queue", "reserve_ID", "Resource_List.walltime")
 _NOT_FOR_EVENTS = ("job_state", "substate", "mtime", "stime", "run_count", "schedselect", "resources_used")
 _STATES = {"Q": model.QUEUED, "H": model.QUEUED, "W": model.QUEUED}
@@ -76,7 +76,7 @@ class JobDifferences:
     def shown_otherwise(self) -> Iterator[Finding]:
         """For the jobs that the server shows, and the history lacks or has otherwise."""
         for ids in batches(self._survey.jobs):
-            rows = [Job._make(row) for row in rows_among(self._connection, jobs.c.id, ids)]
+            rows = JOBS.among(self._connection, "id", ids)
             own = (row for row in sorted(rows, key=lambda row: row.ctime) if row.cluster == self._cluster)
             latest = {row.id: row for row in own}
             for job_id in ids:
@@ -103,17 +103,10 @@ class JobDifferences:
         if has_other_state and not self._survey.is_settled(shown):
             return None
         # A new select statement leaves behind the totals that it no longer names. They mean nothing.
-        unused = {
-            data.RESOURCE + name
-            for name in ("ngpus", "mem")
-            if f"{name}=" not in shown.get("schedselect", "")
-        }
+        selected = shown.get("schedselect", "")
+        totals = [key for key, name in _AMOUNTS.items() if name == "ncpus" or f"{name}=" in selected]
         names = (
-            ["reserve_ID"]
-            if is_subjob
-            else _WHILE_ON_NODES
-            if "start" in details
-            else _COLUMNS.keys() - unused
+            ["reserve_ID"] if is_subjob else _WHILE_ON_NODES if "start" in details else [*_COLUMNS, *totals]
         )
         changes = _changes(row, attributes, sorted(names))
         if "start" in details and self._has_repeated_start(row, shown):
@@ -188,7 +181,8 @@ class JobDifferences:
 def _changes(row: Job, shown: Mapping[str, str], names: Iterable[str]) -> Json:
     changes = {}
     for name in names:
-        old, new = getattr(row, _COLUMNS[name]), data.attribute_value(name, shown.get(name))
+        old = row.requested.get(_AMOUNTS[name]) if name in _AMOUNTS else getattr(row, _COLUMNS[name])
+        new = data.attribute_value(name, shown.get(name))
         if (old or None) != (new or None):
             changes[name] = {"old": old, "new": new, "unset": new is None}
     return changes

@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, func, or_, select, tuple_
 
-from pbslife.rules.spending import NO_PROJECT
+from pbslife.rules.values import NO_PROJECT
 from pbslife.store.tables.bank import bank_accounts, bank_clusters, bank_members
 from pbslife.store.tables.history import jobs
 

@@ -220,7 +220,9 @@ def _reserved(connection: Connection, selection: Selection, whole: Period) -> li
     conditions = [*selected(reservations, selection, None), *overlapping(*whole)]
     parts: defaultdict[tuple[str, str, int], list[HeldOccurrence]] = defaultdict(list)
     for held in held_occurrences(connection, conditions):
-        parts[held.occurrence[:3]].append(held)
+        parts[
+            (held.occurrence.cluster, held.occurrence.reservation_id, held.occurrence.reservation_ctime)
+        ].append(held)
     found = [
         Reserved(one.reservation_id, one.user, one.account, use_of(own, whole))
         for own in parts.values()

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate
 from typing import NamedTuple
@@ -29,6 +30,7 @@ from pbslife.history.queries.model import (
     check_choices,
 )
 from pbslife.history.queries.periods import EARLIEST, LATEST, Period, share
+from pbslife.history.tables import OCCURRENCES, RESERVATIONS
 from pbslife.store.literals import with_literals
 from pbslife.store.stream import id_matches
 from pbslife.store.tables.history import alterations, occurrences, reservations, runs
@@ -57,7 +59,7 @@ class HeldOccurrence(NamedTuple):
 
     def reserved(self, period: Period) -> int:
         whole = self.occurrence
-        return share(whole.cpu_seconds, whole.start, whole.end, self._within(period))
+        return share(whole.usage["ncpus"], whole.start, whole.end, self._within(period))
 
     def used(self, period: Period) -> int:
         within = self._within(period)
@@ -94,20 +96,20 @@ def held_occurrences(connection: Connection, conditions: Sequence[Condition]) ->
     now = cache(partial(known_until, connection))
     stays = _stays(connection, joined, conditions, now)
     found = []
-    statement = select(reservations.c.queue, account_of(reservations), occurrences)
+    statement = OCCURRENCES.select(reservations.c.queue, account_of(reservations).label("payer"))
     statement = statement.select_from(joined).where(*conditions)
     order = occurrences.c["start", "cluster", "reservation_id"]
-    for queue, account, *values in connection.execute(statement.order_by(*order)):
-        one = Occurrence._make(values)._replace(account=account)
+    for row in connection.execute(statement.order_by(*order)):
+        one = replace(OCCURRENCES.read(row), account=row.payer)
         end = one.start if one.state == CONFIRMED else one.end
         if one.state == RUNNING:
             end = max(min(end, now(one.cluster)), one.start)
             # PBS writes no record when an earlier occurrence of a standing reservation ends.
-            one = one._replace(state=ENDED if end == one.end else RUNNING)
-        found.append(HeldOccurrence(one, queue, Period(one.start, end), []))
+            one.state = ENDED if end == one.end else RUNNING
+        found.append(HeldOccurrence(one, row.queue, Period(one.start, end), []))
     by_name: defaultdict[tuple[str, str], list[HeldOccurrence]] = defaultdict(list)
     for held in found:
-        by_name[held.occurrence[:2]].append(held)
+        by_name[held.occurrence.cluster, held.occurrence.reservation_id].append(held)
     for name, its_stays in stays.items():
         _place(its_stays, by_name[name])
     return found
@@ -176,14 +178,20 @@ def list_reservations(
 def reservations_where(connection: Connection, conditions: Sequence[Condition]) -> list[ReservationRow]:
     parts: defaultdict[Key, list[HeldOccurrence]] = defaultdict(list)
     for held in held_occurrences(connection, conditions):
-        parts[held.occurrence[:3]].append(held)
+        one = held.occurrence
+        parts[one.cluster, one.reservation_id, one.reservation_ctime].append(held)
     altered = select(func.count()).where(part_of_reservation(alterations), alterations.c.took_effect)
-    statement = select(altered.scalar_subquery(), account_of(reservations), reservations).where(*conditions)
+    others = altered.scalar_subquery().label("altered"), account_of(reservations).label("payer")
+    statement = RESERVATIONS.select(*others).where(*conditions)
     order = (reservations.c.ctime, func.length(reservations.c.id), func.substr(reservations.c.id, 2))
     found = []
-    for count, account, *values in connection.execute(statement.order_by(*order, reservations.c.cluster)):
-        reservation = Reservation._make(values)._replace(account=account)
-        found.append(_reservation_row(reservation, parts[reservation[:3]], count))
+    for row in connection.execute(statement.order_by(*order, reservations.c.cluster)):
+        reservation = replace(RESERVATIONS.read(row), account=row.payer)
+        found.append(
+            _reservation_row(
+                reservation, parts[reservation.cluster, reservation.id, reservation.ctime], row.altered
+            )
+        )
     return found
 
 
@@ -198,9 +206,9 @@ def occurrence_row(held: HeldOccurrence) -> OccurrenceRow:
         "state": one.state,
         "starts_at": one.start,
         "ends_at": one.end,
-        "cpus": one.cpus,
-        "gpus": one.gpus,
-        "nodes": one.nodes,
+        "cpus": one.assigned["ncpus"],
+        "gpus": one.assigned["ngpus"],
+        "nodes": one.assigned["nodect"],
         **use_of([held]),
     }
 
@@ -233,9 +241,9 @@ def _reservation_row(one: Reservation, parts: list[HeldOccurrence], altered: int
         "rule": one.rule,
         "occurrences": one.occurrences,
         "alterations": altered,
-        "cpus": one.cpus,
-        "gpus": one.gpus,
-        "nodes": one.nodes,
+        "cpus": one.amounts.get("ncpus"),
+        "gpus": one.amounts.get("ngpus"),
+        "nodes": one.amounts.get("nodect"),
         **use_of(parts),
     }
 

@@ -9,6 +9,7 @@ from pbslife.history.model import Job
 from pbslife.history.queries.conditions import Condition, selected
 from pbslife.history.queries.jobs import ID_ORDER, RUN_OF_JOB
 from pbslife.history.queries.model import Selection
+from pbslife.history.tables import JOBS
 from pbslife.store.tables.history import jobs, runs
 
 
@@ -32,10 +33,10 @@ class Workload:
     def jobs(self) -> Iterator[SubmittedJob]:
         """In order of submission."""
         assigned = select(func.max(runs.c.cpus)).where(RUN_OF_JOB).scalar_subquery()
-        statement = select(assigned, jobs).where(*self._conditions)
+        statement = JOBS.select(assigned).where(*self._conditions)
         statement = statement.order_by(jobs.c.ctime, jobs.c.cluster, *ID_ORDER)
         for row in self._connection.execute(statement.execution_options(yield_per=1000)):
-            yield SubmittedJob(Job._make(row[1:]), row[0])
+            yield SubmittedJob(JOBS.read(row), row[-1])
 
     def clusters(self) -> list[str]:
         return sorted(self._connection.scalars(select(jobs.c.cluster).where(*self._conditions).distinct()))

@@ -4,11 +4,11 @@ It reads the collector's snapshot and its own tally, and asks nothing of any oth
 judge does not get through: a new job is held for the collector to decide, and any other request is refused.
 """
 
-from pbslife.hook.gate import jobs
+from pbslife.hook.gate import jobs, spending
 from pbslife.hook.gate.admission import Case
 from pbslife.hook.gate.snapshot import Snapshot
 from pbslife.hook.gate.tally import UnavailableError
-from pbslife.rules import spending
+from pbslife.hook.hooked_events import MOVE, SUBMIT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _snapshots: "dict[str, Snapshot]" = {}
 
 def judge(request: "Request", enforce: bool) -> "str | None":
     """Why the request is refused, or None. Without `enforce`, it only fills in the default account."""
-    if not _can_add_cost(request) or not (enforce or request.name in ("queuejob", "resvsub")):
+    if not _can_add_cost(request) or not (enforce or request.hooked.action == SUBMIT):
         return None
     if request.folder not in _snapshots:
         _snapshots.clear()
@@ -93,13 +93,13 @@ def _hold(request: "Request") -> None:
 
 
 def _can_add_cost(request: "Request") -> bool:
-    if request.name in ("queuejob", "resvsub"):
+    if request.hooked.action == SUBMIT:
         return True
     if not request.previous:
         return False  # PBS does not know the id.
     names = request.attributes
     return (
-        request.name == "movejob"
+        request.hooked.action == MOVE
         or any(name in names for name in _COSTLY)
         or any(name.rpartition(".")[2] in jobs.COSTLY for name in names)
     )

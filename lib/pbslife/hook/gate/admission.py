@@ -1,8 +1,10 @@
 """One request before the gate, with what is needed to judge it and to count it."""
 
+from pbslife.hook.attributes import RESOURCE
+from pbslife.hook.gate import spending
 from pbslife.hook.gate.snapshot import NEVER
 from pbslife.hook.request import DAEMONS
-from pbslife.rules import spending
+from pbslife.rules.server_settings import under
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,8 +12,6 @@ if TYPE_CHECKING:
 
     from pbslife.hook.gate.snapshot import Account, Snapshot, Standing
     from pbslife.hook.request import Request
-
-RESOURCE = "Resource_List."
 
 
 class Case:
@@ -27,7 +27,7 @@ class Case:
         from pbslife.hook.gate import access
 
         user, host = self.request.submitter, self.request.requestor_host
-        return user == "root" or user in DAEMONS or access.is_manager(self.site.server, user, host)
+        return user == "root" or user in DAEMONS or access.is_manager(self.site.attributes, user, host)
 
     def is_trusted_by(self, user: str) -> bool:
         """Whether the requestor is that user, a manager, or someone whom the user's .rhosts names."""
@@ -83,7 +83,7 @@ class Case:
 
 
 def resources_of(attributes: "Mapping[str, str]") -> "dict[str, str]":
-    return {name[len(RESOURCE) :]: text for name, text in attributes.items() if name.startswith(RESOURCE)}
+    return under(RESOURCE, attributes)
 
 
 def owner_of(attributes: "Mapping[str, str]") -> str:

@@ -2,8 +2,9 @@
 
 import time
 
+from pbslife.hook.gate import spending
 from pbslife.hook.gate.snapshot import NEVER
-from pbslife.rules import recurrence, spending
+from pbslife.rules import recurrence
 from pbslife.rules.forecast import PRESENT
 
 TYPE_CHECKING = False

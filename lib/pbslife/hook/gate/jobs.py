@@ -1,12 +1,15 @@
 """Judges qsub, qalter and qmove. Each function returns if the request may go on, having counted it."""
 
-from pbslife.hook.gate import tally
-from pbslife.hook.gate.admission import RESOURCE, owner_of, resources_of, user_of
+from pbslife.hook.attributes import RESOURCE
+from pbslife.hook.gate import spending, tally
+from pbslife.hook.gate.admission import owner_of, resources_of, user_of
+from pbslife.hook.gate.spending import RefusedError
 from pbslife.hook.gate.tally import UnavailableError
-from pbslife.rules import pricing, spending
-from pbslife.rules.readings import has_made_select, readings_of
-from pbslife.rules.sizing import Need, amount, exclusive_size, needs, seconds, subjob_count
-from pbslife.rules.spending import RefusedError
+from pbslife.rules import pricing, sizing
+from pbslife.rules.readings import readings_of
+from pbslife.rules.resources import IN_CHUNKS, WALLTIMES
+from pbslife.rules.sizing import Need, has_made_select, needs
+from pbslife.rules.values import account_named, seconds, subjob_count
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,9 +19,7 @@ if TYPE_CHECKING:
 
     Texts = Mapping[str, str]
 
-_TOTALS = ("ncpus", "ngpus", "mem")
-_WALLTIMES = ("walltime", "min_walltime", "max_walltime")
-COSTLY = frozenset((*_TOTALS, *_WALLTIMES, "select", "place", "nodes", "host", "vnode"))
+COSTLY = frozenset((*IN_CHUNKS, *WALLTIMES, "select", "place", "nodes", "host", "vnode"))
 """The resources that bear on a job's cost."""
 _STARTED = ("R", "S", "U", "E")
 _OVER = ("F", "M", "X")
@@ -27,7 +28,7 @@ _OVER = ("F", "M", "X")
 def fill_account(case: "Case", user: str) -> "str | None":
     """The account of a new job, which gets its user's default if it names none."""
     request, attribute = case.request, case.snapshot.attribute
-    name = spending.account_named(request.attributes.get(attribute))
+    name = account_named(request.attributes.get(attribute))
     if name is None:
         name = case.snapshot.default_account(user)
         if name:
@@ -94,7 +95,7 @@ def alter(case: "Case") -> None:
 def _is_given_account_while_held(case: "Case") -> bool:
     """The collector gives a job that was accepted on hold its default account, and judges it afterwards."""
     request, attribute = case.request, case.snapshot.attribute
-    is_unnamed = spending.account_named(request.previous.get(attribute)) is None
+    is_unnamed = account_named(request.previous.get(attribute)) is None
     is_held = "o" in request.previous.get("Hold_Types", "")
     return is_unnamed and is_held and request.requestor == "root" and list(request.attributes) == [attribute]
 
@@ -110,7 +111,7 @@ def _alter_walltime(case: "Case", text: str) -> None:
     used = None if original is None else original.resources_used["walltime"]
     if walltime < max(seconds(str(used or 0)), 1):
         raise RefusedError("this job has already run for longer than that. To stop it now, use qdel.")
-    name = spending.account_named(job.get(case.snapshot.attribute))
+    name = account_named(job.get(case.snapshot.attribute))
     line = case.snapshot.line(name, case.request.time) if name else []
     need = running_need(case, job)
     before = pricing.need_price(need, case.rates)
@@ -130,13 +131,13 @@ def _alter_queued(case: "Case", changes: "Texts") -> None:
     job = request.previous
     queue, resources = job["queue"], resources_of(job)
     if "select" in changes:
-        replaced: tuple[str, ...] = _TOTALS
+        replaced: tuple[str, ...] = IN_CHUNKS
     elif "nodes" in changes:
         replaced = ("select", "place")
     else:
         # PBS takes a new total only if it made the select statement itself, and then makes it again.
         replaced = (
-            ("select",) if any(changes.get(name) for name in _TOTALS) or has_made_select(resources) else ()
+            ("select",) if any(changes.get(name) for name in IN_CHUNKS) or has_made_select(resources) else ()
         )
     kept = {name: text for name, text in resources.items() if name not in replaced and name not in changes}
     given = {name: text for name, text in changes.items() if text}
@@ -149,7 +150,7 @@ def _alter_queued(case: "Case", changes: "Texts") -> None:
     user = request.runs_as(owner_of(job)) if request.attributes.get("User_List") else user_of(job)
     if user not in (user_of(job), owner_of(job)) and not case.is_trusted_by(user):
         case.is_by_stranger = True
-    name = spending.account_named(request.attributes.get(attribute, job.get(attribute)))
+    name = account_named(request.attributes.get(attribute, job.get(attribute)))
     if name is None:
         name = case.snapshot.default_account(user)
         if name:
@@ -174,7 +175,7 @@ def move(case: "Case") -> None:
         queue = text.partition("@")[0]
         if queue not in case.site.queues:
             return
-    name = spending.account_named(job.get(case.snapshot.attribute))
+    name = account_named(job.get(case.snapshot.attribute))
     if case.site.is_reservation(queue):
         return
     if name is None:
@@ -249,13 +250,7 @@ def queued_count(job: "Texts") -> int:
 
 
 def running_need(case: "Case", job: "Texts") -> Need:
-    resources = resources_of(job)
-    whole = exclusive_size(job.get("exec_vnode", ""), resources.get("place", ""), case.site)
-    cpus, gpus, memory = (
-        max(amount(name, resources.get(name, "0")), had) for name, had in zip(_TOTALS, whole)
-    )
-    walltime = resources.get("walltime")
-    return Need(job["queue"], (cpus, gpus, memory), 1, seconds(walltime) if walltime else None)
+    return sizing.running_need(resources_of(job), job["queue"], job.get("exec_vnode", ""), case.site)
 
 
 def committed(case: "Case", job: "Texts") -> int:
@@ -264,20 +259,5 @@ def committed(case: "Case", job: "Texts") -> int:
         return 0
     if job.get("job_state") in _STARTED:
         return pricing.need_price(running_need(case, job), case.rates)
-    resources = resources_of(job)
-    cpus, gpus, memory, walltime, longest = (
-        amount(name, resources[name]) if name in resources else None
-        for name in (*_TOTALS, "walltime", "max_walltime")
-    )
-    return queued_count(job) * pricing.queued_price(
-        case.site,
-        case.rates,
-        queue=job["queue"],
-        select=resources.get("select"),
-        place=resources.get("place"),
-        cpus=cpus,
-        gpus=gpus,
-        memory_bytes=memory,
-        walltime_seconds=walltime,
-        max_walltime_seconds=longest,
-    )
+    choices = sizing.queued_needs(resources_of(job), job["queue"], case.site)
+    return queued_count(job) * pricing.highest_price(choices, case.rates)

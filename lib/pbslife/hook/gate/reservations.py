@@ -1,13 +1,15 @@
 """Judges pbs_rsub and pbs_ralter. A reservation's account is always its Account_Name."""
 
 from pbslife.hook import attributes
-from pbslife.hook.gate import jobs, tally
+from pbslife.hook.gate import jobs, spending, tally
 from pbslife.hook.gate.admission import owner_of, resources_of, user_of
 from pbslife.hook.gate.booking import Booking
-from pbslife.rules import pricing, spending
+from pbslife.hook.gate.spending import RefusedError
+from pbslife.rules import pricing, whole_nodes
 from pbslife.rules.forecast import ANY_TIME, starts_text
-from pbslife.rules.sizing import exclusive_size, need_in, placement, seconds
-from pbslife.rules.spending import RefusedError
+from pbslife.rules.resources import largest, usage
+from pbslife.rules.sizing import need_in
+from pbslife.rules.values import account_named, placement, seconds
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,7 +52,7 @@ def fill_account(case: "Case", job: "Texts | None") -> "str | None":
     request = case.request
     name = request.attributes.get("Account_Name")
     if job:
-        name = spending.account_named(job.get(case.snapshot.attribute))
+        name = account_named(job.get(case.snapshot.attribute))
     if not name and not _is_maintenance(case):
         name = case.snapshot.default_account(_user(case, job))
     if name and name != request.attributes.get("Account_Name"):
@@ -95,7 +97,7 @@ def submit(case: "Case") -> None:
     booking, price = Booking(line, case.request.time), pricing.need_price(need, case.rates)
     if job and (asked.get("reserve_job") or start == _EARLIEST_START):
         # The job will run inside the reservation, so what it has committed goes towards that.
-        before = jobs.committed(case, job) if spending.account_named(job.get(case.snapshot.attribute)) else 0
+        before = jobs.committed(case, job) if account_named(job.get(case.snapshot.attribute)) else 0
         parts = [(int(case.request.time), sum(number for _, number in _occurrences(booking, asked, start)))]
     else:
         before, parts = 0, _occurrences(booking, asked, start)
@@ -118,8 +120,8 @@ def _check_no_cheaper(case: "Case", job: "Texts", need: "Need") -> None:
             "this job has released nodes, whose time a reservation would not be charged for. "
             "Let it run as it is."
         )
-    size = need.cpus, need.gpus, need.memory_bytes, need.walltime_seconds or 0
-    as_job = pricing.size_price(*size, pricing.queue_rates(case.rates, job["queue"]))
+    used = usage((need.amounts, need.walltime_seconds or 0))
+    as_job = pricing.price(used, pricing.queue_rates(case.rates, job["queue"]))
     as_reservation = pricing.need_price(need, case.rates)
     if as_job > as_reservation:
         raise RefusedError(
@@ -227,8 +229,8 @@ def _reserved_need(case: "Case", reservation: "Texts", resources: "Texts") -> "N
     if not nodes:
         return need_in(resources, case.site.queue(""), case.site)
     need = need_in(dict(resources, place="free"), case.site.queue(""), case.site)
-    whole = exclusive_size(nodes, resources.get("place", ""), case.site)
-    need.cpus, need.gpus, need.memory_bytes = map(max, whole, (need.cpus, need.gpus, need.memory_bytes))
+    whole = whole_nodes.taken(nodes, resources.get("place", ""), case.site)
+    need.amounts = largest(need.amounts, whole)
     return need
 
 

@@ -9,7 +9,7 @@ import os
 from _json import make_scanner
 
 from pbslife.hook.gate.tally import Tally, UnavailableError
-from pbslife.rules.sizing import Site
+from pbslife.rules.server_settings import ServerSettings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ class Snapshot:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.tally = Tally(folder)
-        self.site = Site()
+        self.site = ServerSettings()
         self.rates: RateTable = {}
         self.attribute = "Account_Name"
         """The attribute of a job that names its account."""
@@ -132,7 +132,7 @@ class Snapshot:
                 if found["version"] != VERSION:
                     raise UnavailableError("the snapshot is of another version of pbslife")
                 self.site, self.rates, self.attribute = (
-                    Site(found["facts"]),
+                    ServerSettings(found["facts"]),
                     found["rates"],
                     found["attribute"],
                 )

@@ -1,10 +1,14 @@
-"""The folded history. `history.model` has the same columns in the same order, and explains them."""
+"""The folded history. `history.model` explains the columns."""
 
 from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, Index, PrimaryKeyConstraint, Table
 
+from pbslife.rules.resources import RESOURCES
 from pbslife.store.tables.base import Name, index_where, metadata
+
+_AMOUNTS = " ".join(resource.column for resource in RESOURCES)
+_USAGE = " ".join(resource.usage_column for resource in RESOURCES)
 
 
 def _texts(names: str) -> list[Column[Any]]:
@@ -24,7 +28,7 @@ jobs = Table(
     *_numbers("array_index subjobs"),
     *_texts("user group account project name queue reservation_id depend"),
     *_numbers("eligible_at started_at ended_at exit_status"),
-    *_numbers("cpus gpus nodes memory_bytes walltime_seconds max_walltime_seconds"),
+    *_numbers(f"{_AMOUNTS} walltime_seconds max_walltime_seconds"),
     *_texts("select place exec_vnode"),
     *_numbers("runs run_seconds cpu_seconds gpu_seconds node_seconds cput_seconds used_memory_bytes"),
     *_texts("trace_fields"),
@@ -43,8 +47,8 @@ runs = Table(
     *_texts("user account project queue reservation_id"),
     *_numbers("wait_seconds walltime_seconds"),
     *_texts("hosts"),
-    *_numbers("cpus gpus nodes memory_bytes seconds suspended_seconds"),
-    *_numbers("cpu_seconds gpu_seconds node_seconds memory_mb_seconds cput_seconds used_memory_bytes"),
+    *_numbers(f"{_AMOUNTS} seconds suspended_seconds"),
+    *_numbers(f"{_USAGE} cput_seconds used_memory_bytes"),
     *_texts("left_queue later_sizes"),
     PrimaryKeyConstraint("job_id", "cluster", "job_ctime", "number"),
     Index(None, "ended_at", "started_at"),
@@ -61,7 +65,7 @@ reservations = Table(
     *_texts("rule timezone"),
     *_numbers("occurrences"),
     *_texts("job_id"),
-    *_numbers("cpus gpus nodes memory_bytes"),
+    *_numbers(_AMOUNTS),
     *_texts("select place exec_vnode"),
     PrimaryKeyConstraint("id", "cluster", "ctime"),
 )
@@ -74,7 +78,7 @@ occurrences = Table(
     *_texts("state"),
     *_numbers("start end"),
     *_texts("user account exec_vnode"),
-    *_numbers("cpus gpus nodes memory_bytes cpu_seconds gpu_seconds node_seconds memory_mb_seconds"),
+    *_numbers(f"{_AMOUNTS} {_USAGE}"),
     *_texts("later_nodes"),
     PrimaryKeyConstraint("reservation_id", "cluster", "reservation_ctime", "number"),
     Index(None, "end"),

@@ -1,8 +1,10 @@
+import json
 import random
 
 import pytest
 
 from pbslife.bank import audit, clusters, ledger, management
+from pbslife.bank.charges import terms_from
 from pbslife.history.recorder import rebuild
 from tests.support.bank import (
     DAY,
@@ -237,6 +239,13 @@ def test_an_exclusive_reservation_pays_for_its_nodes_as_they_were_then(bank):
     assert bank.figures("chem") == (100, 16, 0, 84)
 
 
+def test_the_first_releases_terms_are_read_by_name():
+    terms = terms_from('["project",1,2,3,8,0,64,4,1,0]')
+    assert terms.account_field == "project"
+    assert terms.rates == {"cpu": 1, "gpu": 2, "memory": 3}
+    assert terms.whole_nodes == ({"ncpus": 8, "mem": 64}, {"ncpus": 4, "ngpus": 1})
+
+
 def test_a_charge_that_has_the_size_of_its_first_nodes_alone_keeps_it_when_it_is_corrected(bank):
     both = {**NODES["nodes"][0], "vnodes": ["mars", "n2"], "hosts": ["mars", "n2"]}
     bank.do(clusters.save_server_facts, {"nodes": [both]})
@@ -244,7 +253,9 @@ def test_a_charge_that_has_the_size_of_its_first_nodes_alone_keeps_it_when_it_is
     bank.feed(record(T + HOUR, "B", "R1.mars", begin.replace("ncpus=1)", "ncpus=1)+(n2:ncpus=1)")))
     bank.feed(record(T + 3 * HOUR, "K", "R1.mars", "requestor=root@mars"))
     (charge,) = bank.do(ledger.entries_about, ["R1.mars"])
-    assert charge.terms == '["account",10000,0,0,16,0,0]'
+    named = {"account_field": "account", "rates": {"cpu": 10000}, "whole_nodes": [{"ncpus": 16}]}
+    assert json.loads(charge.terms) == named
+    assert terms_from('["account",10000,0,0,16,0,0]') == terms_from(charge.terms)
     assert bank.figures("chem") == (100, 32, 0, 68)
     bank.do(clusters.save_server_facts, {"nodes": [both | {"size": [4, 0, 0]}]})
     bank.feed(confirmed("R1.mars", T + 2 * HOUR, T + HOUR, 2))

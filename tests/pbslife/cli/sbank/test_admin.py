@@ -159,8 +159,9 @@ def test_parents(sbank, bank):
 
 def test_the_size_of_the_cluster(sbank, bank):
     assert "the nodes of mars are not known" in sbank.refusal("cluster cpupernode")
+    like = {"exclusive": False, "queue": "", "labels": {}}
     kinds = [
-        {"host_size": [cpus, 0, 0], "hosts": hosts, "exclusive": False}
+        like | {"size": [cpus, 0, 0], "host_size": [cpus, 0, 0], "vnodes": hosts, "hosts": hosts}
         for cpus, hosts in ((8, ["a", "a"]), (32, ["b", "c"]))
     ]
     bank.do(clusters.save_server_facts, {"nodes": kinds})

@@ -4,7 +4,7 @@ import math
 import pytest
 
 from pbslife.bank import clusters
-from pbslife.rules import sizing
+from pbslife.rules import values
 from tests.support.logs import DATA
 
 SCRIPT = "#!/bin/sh\n#PBS -N demo\n#PBS -A chem\n#PBS -l select=2:ncpus=8\n#PBS -l walltime=10:00:00\n./run\n"
@@ -127,11 +127,11 @@ def test_every_script_that_a_real_qsub_refused_gets_a_word_and_the_others_their_
     for answer in answers:
         script.write_bytes(answer["script"].encode())
         reply = sbank.run("time estimatescript -s job.sh")
-        seconds = sizing.seconds(answer.get("walltime") or "0")
+        seconds = values.seconds(answer.get("walltime") or "0")
         if answer.get("refused") or not seconds:
             is_right = reply.stderr.startswith("sbank: job.sh")
         else:
-            cpu_seconds = answer["ncpus"] * seconds * sizing.subjob_count(answer["array"])
+            cpu_seconds = answer["ncpus"] * seconds * values.subjob_count(answer["array"])
             is_right = (reply.stdout, reply.stderr) == (f"{math.ceil(cpu_seconds / 3600)}\n", "")
         if not is_right:
             wrong.append((answer, reply.stdout, reply.stderr))

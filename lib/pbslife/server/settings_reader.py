@@ -1,4 +1,4 @@
-"""Reads from the server the facts that `rules.sizing.Site` describes.
+"""Reads from the server the facts that `ServerSettings` describes.
 
 Only settings that bear on a request's cost are kept, since any change of them reprices every queued job.
 """
@@ -8,24 +8,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from pbslife.events.model import Json
-from pbslife.events.values import integer, size_bytes
-from pbslife.rules.sizing import Site
+from pbslife.events.values import amount
+from pbslife.rules.resources import IN_CHUNKS
+from pbslife.rules.server_settings import ACLS, QUEUED_LIMITS, RESOURCE_LISTS, ServerSettings
 from pbslife.server.session import Listing, Session
 
-_RESOURCES = ("resources_default.", "resources_max.", "resources_min.", "default_chunk.")
-_OF_SERVER = (*_RESOURCES, "default_queue", "managers", "operators", "max_array_size")
-_OF_QUEUES = (
-    *_RESOURCES,
-    "queue_type",
-    "route_destinations",
-    "enabled",
-    "acl_user_enable",
-    "acl_group_enable",
-    "acl_host_enable",
-    "max_queu",
-    "max_array_size",
-    "queued_jobs_threshold",
-)
+_LISTS = tuple(name + "." for name in RESOURCE_LISTS)
+_OF_SERVER = (*_LISTS, "default_queue", "managers", "operators", "max_array_size")
+_OF_QUEUES = (*_LISTS, "queue_type", "route_destinations", "enabled", *ACLS, *QUEUED_LIMITS)
 _AVAILABLE = "resources_available."
 
 
@@ -34,7 +24,7 @@ def read_settings(session: Session, server_name: str) -> Json:
     own = next(iter(session.status("server").values()), {})
     queues = session.status("queue")
     # An ordinary queue may be named like a reservation's: M40, say.
-    if any(map(Site().is_reservation, queues)):
+    if any(map(ServerSettings().is_reservation, queues)):
         for reservation in session.status("reservation", ["queue"]).values():
             queues.pop(reservation.get("queue", ""), None)
     return {
@@ -55,10 +45,10 @@ def read_nodes(session: Session) -> list[Json]:
 
 def node_kinds(vnodes: Listing) -> list[Json]:
     hosts = {name: vnode.get(_AVAILABLE + "host", name) for name, vnode in vnodes.items()}
-    host_sizes: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0, 0])
+    host_sizes: defaultdict[str, list[int]] = defaultdict(lambda: [0] * len(IN_CHUNKS))
     for name, vnode in vnodes.items():
-        for index, amount in enumerate(_size(vnode)):
-            host_sizes[hosts[name]][index] += amount
+        for index, had in enumerate(_size(vnode)):
+            host_sizes[hosts[name]][index] += had
     kinds: dict[str, Json] = {}
     for name, vnode in sorted(vnodes.items()):
         sharing = vnode.get("sharing", "")
@@ -76,8 +66,7 @@ def node_kinds(vnodes: Listing) -> list[Json]:
 
 
 def _size(vnode: Mapping[str, str]) -> list[int]:
-    cpus, gpus, memory = (vnode.get(_AVAILABLE + name) for name in ("ncpus", "ngpus", "mem"))
-    return [integer(cpus) or 0, integer(gpus) or 0, size_bytes(memory) or 0]
+    return [amount(name, vnode.get(_AVAILABLE + name)) or 0 for name in IN_CHUNKS]
 
 
 def _labels(vnode: Mapping[str, str]) -> dict[str, str]:

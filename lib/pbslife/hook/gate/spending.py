@@ -1,13 +1,14 @@
 """Who may spend from an account, and how much. The gate and the collector decide by these same rules."""
 
 from pbslife.rules.pricing import UNITS_PER_HOUR
+from pbslife.rules.resources import size_text
+from pbslife.rules.values import duration_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pbslife.hook.gate.snapshot import Account, Snapshot, Standing
     from pbslife.rules.sizing import Need
 
-NO_PROJECT = "_pbs_project_default"
 HOLD_COMMENT = "Held by the allocation bank"
 """Begins the comment of each job that the bank holds."""
 HOLD_VARIABLE = "PBSLIFE_HELD"
@@ -31,10 +32,6 @@ class ShortfallError(RefusedError):
 
     def without_figures(self) -> str:
         return f"{self.account.name} does not cover this request. Ask for less, or ask one of its members."
-
-
-def account_named(text: "str | None") -> "str | None":
-    return None if not text or text == NO_PROJECT else text
 
 
 def member_line(
@@ -100,12 +97,6 @@ def hours_text(amount: int) -> str:
 
 def need_text(need: "Need", number: int = 1, noun: str = "subjobs") -> str:
     """Such as `10 subjobs of 8 cpus and 1 gpu for 20:00:00`."""
-    seconds = need.walltime_seconds or 0
-    size = _counted(need.cpus, "cpu") + (" and " + _counted(need.gpus, "gpu") if need.gpus else "")
-    each = f"{size} for {seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    each = f"{size_text(need.amounts, ',')} for {duration_text(need.walltime_seconds or 0)}"
     each += " on whole nodes" if need.is_whole else ""
     return each if number == 1 else f"{number:,} {noun} of {each}"
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + "s" * (number != 1)

@@ -1,5 +1,7 @@
-from pbslife.rules.sizing import Site, exclusive_size, needs
-from pbslife.server.server_settings import node_kinds
+from pbslife.rules.server_settings import ServerSettings
+from pbslife.rules.sizing import needs
+from pbslife.rules.whole_nodes import taken
+from pbslife.server.settings_reader import node_kinds
 
 
 def vnode(host, cpus, **more):
@@ -15,11 +17,11 @@ NODES = node_kinds(
         "own": vnode("own", 16, queue="private", sharing="force_excl"),
     }
 )
-SITE = Site({"nodes": NODES, "queues": {"private": {}, "workq": {}}})
+SITE = ServerSettings({"nodes": NODES, "queues": {"private": {}, "workq": {}}})
 
 
 def cpus(select, place="free", queue="workq"):
-    return needs({"select": select, "place": place}, queue, SITE)[0].cpus
+    return needs({"select": select, "place": place}, queue, SITE)[0].amounts["ncpus"]
 
 
 def test_like_nodes_are_one_kind():
@@ -42,4 +44,4 @@ def test_node_can_be_exclusive_by_itself():
 
 def test_placed_size_is_of_the_vnodes_or_of_their_hosts():
     placed = "(fat[0]:ncpus=1)+(fat[0]:ncpus=1)+(thin1:ncpus=1)"
-    assert [exclusive_size(placed, place, SITE)[0] for place in ("free", "excl", "exclhost")] == [0, 40, 72]
+    assert [taken(placed, place, SITE)["ncpus"] for place in ("free", "excl", "exclhost")] == [0, 40, 72]
