@@ -60,7 +60,7 @@ class GatedSite(Site):
     def line(self, name):
         snapshot = Snapshot(str(self.server.folder))
         snapshot.refresh()
-        return snapshot.line(name, self.now())
+        return snapshot.lineage(name, self.now())
 
     @property
     def act(self):

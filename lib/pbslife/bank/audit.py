@@ -10,7 +10,7 @@ from pbslife.bank import clusters, ledger, reserved, settlement
 from pbslife.bank.accounts import accounts
 from pbslife.bank.amounts import hours_text
 from pbslife.bank.balances import Books, balances
-from pbslife.bank.charge_entries import Item, items_of
+from pbslife.bank.charge_entries import ChargeHistory, charge_histories
 from pbslife.bank.charges import Usage
 from pbslife.bank.commitments import commitments
 from pbslife.bank.model import CHARGE, OFF, REVERSAL, Entry, Settings
@@ -117,15 +117,15 @@ def _awaits_collector(connection: Connection, settings: Settings, due: Entry) ->
     )
 
 
-def _items(connection: Connection, cluster: str) -> Iterator[Item]:
+def _items(connection: Connection, cluster: str) -> Iterator[ChargeHistory]:
     columns = bank_entries.c
     query = select(bank_entries).where(columns.cluster == cluster, columns.subject.is_not(None))
     query = query.order_by(columns.subject, columns.item, columns.step).execution_options(yield_per=5000)
     for _, entries in groupby(map(Entry._make, connection.execute(query)), key=lambda entry: entry.subject):
-        yield from items_of(entries).values()
+        yield from charge_histories(entries).values()
 
 
-def _item_problems(item: Item, checked: set[str]) -> Iterator[str]:
+def _item_problems(item: ChargeHistory, checked: set[str]) -> Iterator[str]:
     kinds = [entry.kind for entry in item.entries if entry.kind in (CHARGE, REVERSAL)]
     if item.stands and item.charge.subject not in checked:
         yield "charged, but the history has nothing of that id that has ended"
@@ -156,5 +156,7 @@ def _uncharged(
             found.append(Uncharged(usage, key, "the bank has no such account"))
         elif (opened_at := funding[key].opened_at) is None or (usage.start < opened_at >= usage.end):
             found.append(Uncharged(usage, key, "it was before the account's first deposit"))
-    charged = items_of(ledger.entries_about(connection, settings.name, {one.usage.subject for one in found}))
+    charged = charge_histories(
+        ledger.entries_about(connection, settings.name, {one.usage.subject for one in found})
+    )
     return [one for one in found if (one.usage.subject, one.usage.item) not in charged]

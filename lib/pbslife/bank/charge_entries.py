@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from pbslife.bank.model import CHARGE, REFUND, REVERSAL, TRANSFER, Act, Entry
 
-ItemKey = tuple[str, str]
+ChargeKey = tuple[str, str]
 """An entry's subject and item."""
 
 
-class Item:
+class ChargeHistory:
     """A charge, and the refunds that followed it. A reversal cancels them all; a new charge may follow."""
 
     def __init__(self, first: Entry) -> None:
@@ -51,13 +51,13 @@ class Item:
         return self.add(entry._replace(time=act.time, author=act.author, reason=act.reason))
 
 
-def items_of(entries: Iterable[Entry]) -> dict[ItemKey, Item]:
+def charge_histories(entries: Iterable[Entry]) -> dict[ChargeKey, ChargeHistory]:
     """Group usage entries, which must come in the order they were posted."""
-    items: dict[ItemKey, Item] = {}
+    items: dict[ChargeKey, ChargeHistory] = {}
     for entry in entries:
         key = entry.subject or "", entry.item or ""
         if key in items:
             items[key].add(entry)
         else:
-            items[key] = Item(entry)
+            items[key] = ChargeHistory(entry)
     return items

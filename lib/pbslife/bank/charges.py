@@ -153,8 +153,12 @@ def _run_text(run: Run) -> str:
     return text + ", until it was last seen" * (run.outcome == model.LOST)
 
 
-def occurrence_usage(occurrence: Occurrence, reservation: Reservation, site: ServerSettings) -> Usage:
-    phases = tuple(_phase(*placed, reservation.place or "", site) for placed in placements(occurrence))
+def occurrence_usage(
+    occurrence: Occurrence, reservation: Reservation, server_settings: ServerSettings
+) -> Usage:
+    phases = tuple(
+        _phase(*placed, reservation.place or "", server_settings) for placed in placements(occurrence)
+    )
     return Usage(
         subject=reservation.id,
         ctime=reservation.ctime,
@@ -172,8 +176,8 @@ def occurrence_usage(occurrence: Occurrence, reservation: Reservation, site: Ser
     )
 
 
-def _phase(seconds: int, exec_vnode: str, place: str, site: ServerSettings) -> Phase:
-    whole = _without_zeros(whole_nodes.taken(exec_vnode, place, site))
+def _phase(seconds: int, exec_vnode: str, place: str, server_settings: ServerSettings) -> Phase:
+    whole = _without_zeros(whole_nodes.taken(exec_vnode, place, server_settings))
     return Phase(seconds=seconds, chunks=placed_size(exec_vnode), whole_nodes=whole)
 
 

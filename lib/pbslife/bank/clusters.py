@@ -70,13 +70,13 @@ def set_rates(
     save_settings(connection, settings(connection, cluster))
 
 
-def server_facts(connection: Connection, cluster: str) -> Json:
+def listed_settings(connection: Connection, cluster: str) -> Json:
     """What the collector last read from the server for `ServerSettings`. Empty if it never has."""
     facts: Json = json.loads(_facts_text(connection, cluster))
     return facts
 
 
-def site(connection: Connection, cluster: str) -> ServerSettings:
+def server_settings(connection: Connection, cluster: str) -> ServerSettings:
     return _site(_facts_text(connection, cluster))
 
 
@@ -89,7 +89,7 @@ def _site(facts: str) -> ServerSettings:
     return ServerSettings(json.loads(facts))
 
 
-def save_server_facts(connection: Connection, cluster: str, facts: Json) -> None:
+def save_listed_settings(connection: Connection, cluster: str, facts: Json) -> None:
     """Does nothing if they are as before, or the cluster has no bank."""
     text = json.dumps(facts, sort_keys=True, separators=(",", ":"))
     changed = bank_clusters.c.name == cluster, bank_clusters.c.server_facts.is_distinct_from(text)

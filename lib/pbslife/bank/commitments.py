@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, and_, exists, func, literal_co
 
 from pbslife.bank import clusters, ledger, reserved
 from pbslife.bank.accounts import Lookup, account_key
-from pbslife.bank.charge_entries import items_of
+from pbslife.bank.charge_entries import charge_histories
 from pbslife.bank.charges import current_terms
 from pbslife.bank.model import Commitment, Settings
 from pbslife.history import model
@@ -44,10 +44,12 @@ _REQUEST_COLUMNS = {
 _RUN_COLUMNS = ("started_at", "queue", "walltime_seconds", "later_sizes", *AMOUNT_COLUMNS.values())
 
 
-def recorded_needs(recorded: Mapping[str, object], queue: str | None, site: ServerSettings) -> list[Need]:
+def recorded_needs(
+    recorded: Mapping[str, object], queue: str | None, server_settings: ServerSettings
+) -> list[Need]:
     """What a queued job can take. `recorded` has the history's values of its resources, by PBS's names."""
     texts = {name: str(value) for name, value in recorded.items() if value is not None}
-    return queued_needs(texts, queue or "", site)
+    return queued_needs(texts, queue or "", server_settings)
 
 
 def commitments(
@@ -104,7 +106,7 @@ def _all(
     if keys is not None:
         keys = set(keys).union(*below.values())
     return [
-        *_jobs(rows, clusters.site(connection, cluster), table),
+        *_jobs(rows, clusters.server_settings(connection, cluster), table),
         *_reservations(connection, settings, table, keys),
         *_requests(connection, cluster, keys),
     ]
@@ -152,12 +154,12 @@ def _live_jobs(account_field: str, itemised: bool, by_account: bool) -> Lookup:
 
 
 def _jobs(
-    rows: Iterable[Sequence[Any]], site: ServerSettings, table: clusters.RateTable
+    rows: Iterable[Sequence[Any]], server_settings: ServerSettings, table: clusters.RateTable
 ) -> Iterator[Commitment]:
     @cache
     def queued_price(queue: str | None, *values: object) -> int | None:
         request = dict(zip(_REQUEST_COLUMNS, values, strict=True))
-        price = pricing.highest_price(recorded_needs(request, queue, site), table)
+        price = pricing.highest_price(recorded_needs(request, queue, server_settings), table)
         return price if price or request["walltime"] is not None else None
 
     def running_price(request: Sequence[Any], run_values: Sequence[Any]) -> int | None:
@@ -196,7 +198,7 @@ def _reservations(
         if not window.is_over and not window.was_missed(read_until)
     ]
     running = {window.usage.subject for window in windows if window.state == model.RUNNING}
-    items = items_of(ledger.entries_about(connection, settings.name, running))
+    items = charge_histories(ledger.entries_about(connection, settings.name, running))
     for usage, state, _ in windows:
         key = usage.account_in(settings.account_field)
         item = items.get((usage.subject, usage.item))

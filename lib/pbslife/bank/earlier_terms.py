@@ -8,18 +8,18 @@ from collections.abc import Iterable
 from sqlalchemy import Connection, select
 
 from pbslife.bank.accounts import Lookup
-from pbslife.bank.charge_entries import ItemKey
+from pbslife.bank.charge_entries import ChargeKey
 from pbslife.store.database import insert_rows
 from pbslife.store.tables.bank import bank_earlier_terms
 
 _ABOUT = Lookup(select(bank_earlier_terms), bank_earlier_terms.c.cluster, bank_earlier_terms.c.subject)
 
 
-def terms_about(connection: Connection, cluster: str, subjects: Iterable[str] | None) -> dict[ItemKey, str]:
+def terms_about(connection: Connection, cluster: str, subjects: Iterable[str] | None) -> dict[ChargeKey, str]:
     return {(subject, item): terms for _, subject, item, terms in _ABOUT.rows(connection, cluster, subjects)}
 
 
-def keep_terms(connection: Connection, cluster: str, found: dict[ItemKey, str]) -> None:
+def keep_terms(connection: Connection, cluster: str, found: dict[ChargeKey, str]) -> None:
     known = terms_about(connection, cluster, None)
     rows = [(cluster, *key, terms) for key, terms in found.items() if key not in known]
     insert_rows(connection, bank_earlier_terms.c["cluster", "subject", "item", "terms"], rows)

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select
 from pbslife.bank import funds, ledger
 from pbslife.bank.accounts import account_named
 from pbslife.bank.amounts import hours_text
-from pbslife.bank.charge_entries import Item, items_of
+from pbslife.bank.charge_entries import ChargeHistory, charge_histories
 from pbslife.bank.model import REFUND, TRANSFER, Act, Entry
 from pbslife.errors import PbslifeError
 from pbslife.store.stream import id_matches
@@ -64,10 +64,10 @@ def refund(
     return Refund(amounts, left - total)
 
 
-def _charged_items(connection: Connection, cluster: str, typed_id: str) -> list[Item]:
+def _charged_items(connection: Connection, cluster: str, typed_id: str) -> list[ChargeHistory]:
     named = bank_entries.c.cluster == cluster, id_matches(bank_entries.c.subject, typed_id)
     rows = connection.execute(select(bank_entries).where(*named).order_by(bank_entries.c.id))
-    items = [item for item in items_of(map(Entry._make, rows)).values() if item.amount]
+    items = [item for item in charge_histories(map(Entry._make, rows)).values() if item.amount]
     if not items:
         raise PbslifeError(
             f"{cluster} has no charge for {typed_id}. A run is charged when it ends, and a job in a"
@@ -78,7 +78,7 @@ def _charged_items(connection: Connection, cluster: str, typed_id: str) -> list[
     return [item for item in items if (item.charge.subject_ctime or 0) == latest]
 
 
-def _check_part(items: list[Item], typed_id: str, amount: int, left: int, act: Act) -> None:
+def _check_part(items: list[ChargeHistory], typed_id: str, amount: int, left: int, act: Act) -> None:
     if not 0 < amount <= left:
         raise PbslifeError(
             f"cannot refund {hours_text(amount)} CPU hours:"

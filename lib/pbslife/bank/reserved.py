@@ -66,23 +66,23 @@ def windows(connection: Connection, settings: Settings, found: Iterable[Reservat
     by_key = {(one.id, one.ctime): _with_account(connection, settings, one) for one in found}
     if not by_key:
         return []
-    site = clusters.site(connection, settings.name)
+    server_settings = clusters.server_settings(connection, settings.name)
     rows = _OCCURRENCES.rows(connection, settings.name, {one.id for one in by_key.values()})
     return [
-        Window(_usage(connection, occurrence, one, site), occurrence.state, one.ended_at is None)
+        Window(_usage(connection, occurrence, one, server_settings), occurrence.state, one.ended_at is None)
         for occurrence in sorted(map(OCCURRENCES.read, rows), key=lambda occurrence: occurrence.start)
         if (one := by_key.get((occurrence.reservation_id, occurrence.reservation_ctime)))
     ]
 
 
 def _usage(
-    connection: Connection, occurrence: Occurrence, reservation: Reservation, site: ServerSettings
+    connection: Connection, occurrence: Occurrence, reservation: Reservation, server_settings: ServerSettings
 ) -> Usage:
     """A reservation made from a running job takes the place of that job's charge, so it must not cost less.
 
     The gate refuses to make such a one, but only while the bank is enforced.
     """
-    usage = occurrence_usage(occurrence, reservation, site)
+    usage = occurrence_usage(occurrence, reservation, server_settings)
     if not reservation.job_id:
         return usage
     usage = _with_released_nodes(connection, usage, occurrence, reservation)

@@ -95,22 +95,22 @@ def read_script(path: Path) -> Script:
 
 def estimate_script(script: Script, facts: Json, table: Mapping[str, Mapping[str, int]]) -> Estimate:
     """`facts` are the server's settings, as `ServerSettings` takes them, or empty."""
-    site = ServerSettings(facts)
+    server = ServerSettings(facts)
     named = script.options.get("-q", "")
-    queue = site.destination(_THIS_HOST.sub("", named))
+    queue = server.destination(_THIS_HOST.sub("", named))
     doubts = list(_option_doubts(script.options))
     if queue is None:
         elsewhere = (
-            f"goes to {named[:80]}, so it costs nothing here only if that is another server than {site.name};"
-            " for this server's price, take out the @ and what follows it"
+            f"goes to {named[:80]}, so it costs nothing here only if that is another server than"
+            f" {server.name}; for this server's price, take out the @ and what follows it"
         )
         return Estimate(0, [*doubts, elsewhere])
     doubts += _resource_doubts(script, facts.get("resources"))
-    if site.is_reservation(queue):
+    if server.is_reservation(queue):
         reserved = f"costs nothing if the reservation {queue[:40]} exists and admits you; see pbs_rstat"
         return Estimate(0, [*doubts, reserved])
     try:
-        needs = sizing.needs(script.resources, queue, site)
+        needs = sizing.needs(script.resources, queue, server)
         count = subjob_count(script.options.get("-J"))
     except ValueError as error:
         raise PbslifeError(f"{script.name}: cannot read its resources: {error}") from None
@@ -119,15 +119,15 @@ def estimate_script(script: Script, facts: Json, table: Mapping[str, Mapping[str
         raise PbslifeError(
             f"{script.name} sets no walltime; add `#PBS -l walltime=HH:MM:SS` above its first command"
         )
-    if site.queues and queue and queue not in site.queues:
+    if server.queues and queue and queue not in server.queues:
         doubts.append(
-            f"names the queue {queue[:40]}, which the server lacks; it has {', '.join(site.queues)}"
+            f"names the queue {queue[:40]}, which the server lacks; it has {', '.join(server.queues)}"
         )
     elif needs and not any(one.fits for one in needs):
         doubts.append(f"asks for more or less than {queue} allows; `qstat -Qf {queue}` shows the limits")
     most = int(
-        site.queues.get(queue, {}).get("max_array_size")
-        or site.attributes.get("max_array_size")
+        server.queues.get(queue, {}).get("max_array_size")
+        or server.attributes.get("max_array_size")
         or _DEFAULT_MAX_SUBJOBS
     )
     if count > most:

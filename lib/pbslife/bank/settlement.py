@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select
 
 from pbslife.bank import clusters, earlier_terms, ledger, reserved
-from pbslife.bank.charge_entries import Item, ItemKey, items_of
+from pbslife.bank.charge_entries import ChargeHistory, ChargeKey, charge_histories
 from pbslife.bank.charges import AUTHOR, Usage, charge_for, current_terms, kept_terms, run_usages
 from pbslife.bank.model import OFF, REFUND, REVERSAL, TRANSFER, Act, Entry, Settings
 from pbslife.bank.payers import with_payers
@@ -31,7 +31,7 @@ class Batch(NamedTuple):
 
 
 class Difference(NamedTuple):
-    posted: Item | None
+    posted: ChargeHistory | None
     due: Entry | None
 
 
@@ -94,7 +94,7 @@ def differences(connection: Connection, settings: Settings, batch: Batch, now: i
     if not batch.known_since:
         return []
     cluster = settings.name
-    items = items_of(ledger.entries_about(connection, cluster, batch.known_since))
+    items = charge_histories(ledger.entries_about(connection, cluster, batch.known_since))
     table = clusters.rates(connection, cluster)
     earlier = earlier_terms.terms_about(connection, cluster, batch.known_since)
     priced = []
@@ -120,12 +120,12 @@ def differences(connection: Connection, settings: Settings, batch: Batch, now: i
     ]
 
 
-def outdated_terms(connection: Connection, settings: Settings, since: int, now: int) -> dict[ItemKey, str]:
+def outdated_terms(connection: Connection, settings: Settings, since: int, now: int) -> dict[ChargeKey, str]:
     """The terms of what was charged for time since then, where today's would be others."""
     found = earlier_terms.terms_about(connection, settings.name, None)
     table = clusters.rates(connection, settings.name)
     for batch in history_batches(connection, settings, now, since=since):
-        items = items_of(ledger.entries_about(connection, settings.name, batch.known_since))
+        items = charge_histories(ledger.entries_about(connection, settings.name, batch.known_since))
         for usage in batch.usages:
             item = items.get(key := (usage.subject, usage.item))
             kept = item.charge.terms if item else None
@@ -152,7 +152,7 @@ def _post(connection: Connection, settings: Settings, batch: Batch, now: int) ->
     ledger.post_usage(connection, settings.name, entries)
 
 
-def _correction(item: Item, due: Entry | None, now: int) -> Iterator[Entry]:
+def _correction(item: ChargeHistory, due: Entry | None, now: int) -> Iterator[Entry]:
     """Reverse the charge and make it anew. Its refunds carry over, as far as the new one goes."""
     refunded, transferred = item.refunded, item.transferred
     if item.stands:

@@ -186,7 +186,7 @@ class SqlBank:
                 cluster=cluster,
                 account_field=clusters.settings(connection, cluster).account_field,
                 rates=clusters.rates(connection, cluster),
-                facts=clusters.server_facts(connection, cluster),
+                facts=clusters.listed_settings(connection, cluster),
             )
 
     def _cluster(self, connection: Connection, query: AccountQuery) -> str:

@@ -9,7 +9,7 @@ import typer
 from pbslife.cli.common import ClusterOption, StoreOption, new_app
 from pbslife.config import load_config
 from pbslife.errors import PbslifeError
-from pbslife.history.recorder import rebuild as rebuild_history
+from pbslife.history.updates import rebuild as rebuild_history
 from pbslife.outputs.listing import printable
 from pbslife.server.pbs_server import local_server
 from pbslife.store.copy import copy_store

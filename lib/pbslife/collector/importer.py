@@ -19,7 +19,7 @@ from pbslife.config import Config
 from pbslife.events import types
 from pbslife.events.model import Event
 from pbslife.history.fold import Fold
-from pbslife.history.recorder import Recorded
+from pbslife.history.updates import Added
 from pbslife.server.pbs_server import PbsServer
 from pbslife.sources.accounting import ARRAY_TOO_LARGE, record_ids
 from pbslife.sources.files import REFUSED, FileBatch, Input, Kind
@@ -72,21 +72,21 @@ def import_files(
     odd: dict[bytes, str] = {}
     with _rare_garbage_collection():
         for batch, ahead in read_ahead(Input(files, kind, config.zone, config.cluster, servers, found)):
-            recorded, left = _store_batch(store, config, batch, ahead, server)
+            added, left = _store_batch(store, config, batch, ahead, server)
             report.files += batch.files_read
-            report.new_events += len(recorded.events)
-            report.known_events += len(batch.events) - len(recorded.events) - len(left)
+            report.new_events += len(added.events)
+            report.known_events += len(batch.events) - len(added.events) - len(left)
             report.clusters |= batch.clusters
             report.left_to_collectors.update(event.cluster for event in left)
             report.anomalies.update(problem.kind for problem in batch.problems)
-            for explained in odd.keys() & recorded.refolded:
+            for explained in odd.keys() & added.refolded:
                 del odd[explained]
-            odd |= recorded.anomalies
+            odd |= added.anomalies
             odd |= {
                 event.id: "unknown record" for event in batch.events if event.type == types.UNKNOWN_RECORD
             }
             on_batch(batch)
-            del batch, ahead, recorded, left  # Or two batches would be in memory while the next is received.
+            del batch, ahead, added, left  # Or two batches would be in memory while the next is received.
     report.anomalies.update(odd.values())
     with store.read() as connection:
         about = {
@@ -117,7 +117,7 @@ def _rare_garbage_collection() -> Iterator[None]:
 
 def _store_batch(
     store: Store, config: Config, batch: FileBatch, ahead: Fold | None, server: PbsServer | None
-) -> tuple[Recorded, list[Event]]:
+) -> tuple[Added, list[Event]]:
     """Also returns the events that were left to a collector."""
     with store.write() as connection:
         _note_clusters(connection, batch, config.timezone)
@@ -126,13 +126,13 @@ def _store_batch(
         left = uncollected(connection, config, statuses, own, server, int(time.time()))
         if left_ids := {event.id for event in left}:
             own, ahead = [event for event in own if event.id not in left_ids], None
-        recorded = ingest(connection, config, own, None, ahead)
-        mark_accounts(connection, recorded.folded)
+        added = ingest(connection, config, own, None, ahead)
+        mark_accounts(connection, added.folded)
     is_collecting = any(time.time() - (status.seen_at or 0) < _ALIVE_SECONDS for status in statuses)
     if store.is_sqlite and is_collecting:
         # SQLite has no queue for its lock: a waiting collector tries again every 0.1 s.
         time.sleep(0.12)
-    return recorded, left
+    return added, left
 
 
 def _note_clusters(connection: Connection, batch: FileBatch, timezone: str | None) -> None:

@@ -9,7 +9,7 @@ from pbslife.bank.settlement import settle
 from pbslife.config import Config
 from pbslife.events.model import Event
 from pbslife.history.fold import Fold
-from pbslife.history.recorder import Recorded, record_events
+from pbslife.history.updates import Added, add_events
 
 
 def ingest(
@@ -18,7 +18,7 @@ def ingest(
     events: Iterable[Event],
     now: int | None = None,
     ahead: Fold | None = None,
-) -> Recorded:
-    recorded = record_events(connection, events, ahead)
-    settle(connection, config, recorded.folded, int(time.time()) if now is None else now)
-    return recorded
+) -> Added:
+    added = add_events(connection, events, ahead)
+    settle(connection, config, added.folded, int(time.time()) if now is None else now)
+    return added

@@ -165,8 +165,8 @@ class Collector:
         known_until = now if batch.is_all else min((event.time for event in batch.events), default=0)
         with self._store.write() as connection:
             mark = self._safeguard.check(connection)
-            recorded = ingest(connection, self._config, batch.events, known_until)
-            progress = progress._replace(events=recorded.events, folded=recorded.folded)
+            added = ingest(connection, self._config, batch.events, known_until)
+            progress = progress._replace(events=added.events, folded=added.folded)
             if batch.events:
                 self._enforcer.retire(connection, progress)
             clusters.save_problems(connection, self.cluster, batch.problems, now)
@@ -177,7 +177,7 @@ class Collector:
         self._status, self._written_at = status, now
         for problem in batch.problems:
             log.warning("%s: %s: %s", problem.place, problem.kind, problem.message)
-        if recorded.events:
+        if added.events:
             self._dispatcher.wake()
         if batch.spool_cursor:
             self._spool.discard(batch.spool_cursor, now)

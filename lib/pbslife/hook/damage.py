@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import pbs
 
-    from pbslife.hook.request import Request
+    from pbslife.hook.request import HookRequest
 
 _REQUEST_LINE = b" request received from "
 # The longer tail is for when the site's own hooks have logged much since that line.
@@ -24,7 +24,7 @@ _LOG_RECENT_SECONDS = 10
 _SENT_BY_QSUB = ("Checkpoint", "Join_Path", "Keep_Files", "Mail_Points", "Priority", "Rerunable")
 
 
-def repair_or_refuse(request: "Request") -> "str | None":
+def repair_or_refuse(request: "HookRequest") -> "str | None":
     job = request.event.job if request.name == "queuejob" else None
     dropped = _logged_as_dropped(request)
     if job is not None and not dropped:
@@ -57,7 +57,7 @@ def _evidently_dropped(job: "pbs._job") -> "list[str]":
     return [missing] if all(getattr(job, name) is not None for name in _SENT_BY_QSUB) else []
 
 
-def _has_lost_original(request: "Request", subject: str) -> bool:
+def _has_lost_original(request: "HookRequest", subject: str) -> bool:
     """Having dropped part of an alteration, PBS also gives no job_o or resv_o, as if the id were unknown."""
     if request.hooked.action != ALTER or request.previous:
         return False
@@ -87,7 +87,7 @@ def _keep_unreadable_environment(event: "pbs._event") -> None:
         delattr(event.job, "Variable_List")
 
 
-def _logged_as_dropped(request: "Request") -> "list[str]":
+def _logged_as_dropped(request: "HookRequest") -> "list[str]":
     """The attributes that PBS has just failed to convert. Only its log says so: they read as unset.
 
     The server has one thread, so what follows the line about the latest request is about this one. Where
@@ -120,7 +120,7 @@ def _is_recent(line: str, now: float) -> bool:
     return any(line.startswith(time.strftime("%m/%d/%Y %H:%M:%S", moment)) for moment in moments)
 
 
-def _log_tail(request: "Request") -> bytes:
+def _log_tail(request: "HookRequest") -> bytes:
     try:
         descriptor = os.open(f"{request.home}/server_logs/{request.day}", os.O_RDONLY)
     except OSError:

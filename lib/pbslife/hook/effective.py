@@ -2,7 +2,7 @@
 
 from pbslife.hook import attributes
 from pbslife.hook.hooked_events import BANK_EVENTS, MOVE
-from pbslife.hook.request import Request
+from pbslife.hook.request import HookRequest
 from pbslife.rules import sizing
 from pbslife.rules.readings import readings_of
 from pbslife.rules.resources import IN_CHUNKS, largest
@@ -32,7 +32,7 @@ class EffectiveResources:
 
 
 def of_current_request() -> EffectiveResources:
-    request = Request(_event_name())
+    request = HookRequest(_event_name())
     request.read()
     server = request.pbs.server()
     settings = ServerSettings({"name": server.name, "server": _settings_of(server)})
@@ -67,7 +67,7 @@ def _event_name() -> str:
     raise ValueError("effective_resources() is for queuejob, modifyjob, movejob, resvsub and modifyresv")
 
 
-def _resources(request: Request, merged: "dict[str, str]") -> "dict[str, str]":
+def _resources(request: HookRequest, merged: "dict[str, str]") -> "dict[str, str]":
     found = {name: text for name, text in under(attributes.RESOURCE, merged).items() if text}
     changed = set(under(attributes.RESOURCE, request.attributes))
     if "select" not in changed and changed.intersection((*IN_CHUNKS, "nodes")):
@@ -76,7 +76,7 @@ def _resources(request: Request, merged: "dict[str, str]") -> "dict[str, str]":
     return found
 
 
-def _window_seconds(request: Request, merged: "dict[str, str]", walltime: "int | None") -> "int | None":
+def _window_seconds(request: HookRequest, merged: "dict[str, str]", walltime: "int | None") -> "int | None":
     """A reservation's length. pbs_ralter -R or -E alone moves that end and leaves the other."""
     if request.attributes.get("reserve_duration"):
         return seconds(request.attributes["reserve_duration"])

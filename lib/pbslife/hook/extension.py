@@ -1,7 +1,7 @@
 """For a site's own hooks: add an event to the stream, guard a hook, and see what a request will take."""
 
 from pbslife.hook import faults, handlers
-from pbslife.hook.request import Request
+from pbslife.hook.request import HookRequest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,14 +32,14 @@ def emit(type: str, data: "dict[str, object] | None" = None, subject: "str | Non
         raise ValueError(f"{type!r} is no site event type: write it like site.gpu.requested, in lower case")
     if subject is not None and not (subject.isprintable() and 0 < len(subject) <= 300):
         raise ValueError("an event's subject is 1 to 300 printable characters, such as a job id")
-    request = Request(type)
+    request = HookRequest(type)
     job, reservation = (getattr(request.event, name, None) for name in ("job", "resv"))
     request.subject = subject or getattr(job, "id", None) or getattr(reservation, "resvid", None) or None
     request.details = dict(data or {})
     size = len(request.line())
     if size > MAX_DATA_BYTES:
         raise ValueError(f"this {type} event takes {size} bytes, and the limit is {MAX_DATA_BYTES}")
-    return handlers.record(request)
+    return handlers.append_event(request)
 
 
 class guard:
@@ -62,7 +62,7 @@ class guard:
         event = pbs.event()
         faults.report(f"the site's hook {event.hook_name} failed", error)
         if isinstance(error, OSError):
-            faults.trace(error)
+            faults.log_traceback(error)
         if self.refuse is not None:
             event.reject(self.refuse)
         return True

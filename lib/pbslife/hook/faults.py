@@ -10,10 +10,10 @@ def report(what: str, error: BaseException) -> None:
     """Log one line with the cause and then, unless the cause is a file, the traceback."""
     _log(f"{LOG_PREFIX}{what}: {cause(error)}")
     if not isinstance(error, OSError):
-        trace(error)
+        log_traceback(error)
 
 
-def trace(error: BaseException) -> None:
+def log_traceback(error: BaseException) -> None:
     import traceback
 
     for line in "".join(traceback.format_exception(type(error), error, error.__traceback__)).splitlines():

@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from pbslife.hook.request import Request
+    from pbslife.hook.request import HookRequest
 
     Check = Callable[[str], "str | None"]
 
@@ -61,7 +61,7 @@ _RESERVATION_FIELDS: "dict[str, Check]" = {
 _NOT_ALTERED = ("id", "queue", "server", "Variable_List")
 
 
-def refusal(request: "Request") -> "str | None":
+def refusal(request: "HookRequest") -> "str | None":
     texts = _all_changes(request) if request.name == "modifyjob" else request.attributes
     if not _is_suspect("".join(texts.values())):
         return None
@@ -85,7 +85,7 @@ def _is_suspect(text: str) -> bool:
     return " " in text or '"' in text or "'" in text or not text.isprintable()
 
 
-def _fault(request: "Request", name: str, text: str) -> "str | None":
+def _fault(request: "HookRequest", name: str, text: str) -> "str | None":
     fields = _JOB_FIELDS if request.is_about_job else _RESERVATION_FIELDS
     field = _either_quote_if_spaced if name.startswith(attributes.RESOURCE) else fields.get(name)
     checks = [field] if field else []
@@ -96,7 +96,7 @@ def _fault(request: "Request", name: str, text: str) -> "str | None":
     return next(filter(None, (check(text) for check in checks)), None)
 
 
-def _all_changes(request: "Request") -> "dict[str, str]":
+def _all_changes(request: "HookRequest") -> "dict[str, str]":
     job = request.target
     texts = dict(request.attributes)
     for name in job.attributes:

@@ -7,14 +7,14 @@ import os
 
 from pbslife.hook import damage, faults, forgery, layout, settings, spool
 from pbslife.hook.hooked_events import ALTER, BANK_EVENTS, SUBMIT
-from pbslife.hook.request import Request
+from pbslife.hook.request import HookRequest
 
 _DAEMONS = ("Scheduler", "PBS_Server", "pbs_mom")
 
 
 def handle(event_name: str) -> "str | None":
     """Return why the current request must be refused, or None."""
-    request = Request(event_name)
+    request = HookRequest(event_name)
     if event_name == "modifyjob" and request.requestor in _DAEMONS:
         return None
     is_enforced = event_name in BANK_EVENTS and os.access(f"{request.folder}/{layout.ENFORCING}", os.F_OK)
@@ -29,11 +29,11 @@ def handle(event_name: str) -> "str | None":
         refusal = _fail_closed(request) if is_enforced else None
     finally:
         if request.is_read:
-            record(request, refusal)
+            append_event(request, refusal)
     return refusal
 
 
-def record(request: Request, refusal: "str | None" = None) -> bool:
+def append_event(request: HookRequest, refusal: "str | None" = None) -> bool:
     """Append the event to the spool, or count it as lost and return False."""
     try:
         spool.append(request.folder, request.line(refusal))
@@ -48,14 +48,14 @@ def report_missing_library(error: OSError) -> None:
     faults.report("the hook library is missing, and runs from memory for now; run `pbslife deploy`", error)
 
 
-def _check(request: Request) -> "str | None":
+def _check(request: HookRequest) -> "str | None":
     if request.hooked.action not in (SUBMIT, ALTER):
         return None
     refusal = forgery.refusal(request) if _settings(request)["refuse_unsafe_text"] else None
     return refusal or damage.repair_or_refuse(request)
 
 
-def _settings(request: Request) -> "dict[str, bool]":
+def _settings(request: HookRequest) -> "dict[str, bool]":
     try:
         return settings.load(request.folder)
     except (OSError, ValueError) as error:
@@ -63,7 +63,7 @@ def _settings(request: Request) -> "dict[str, bool]":
         return settings.DEFAULTS
 
 
-def _judge(request: Request, is_enforced: bool) -> "str | None":
+def _judge(request: HookRequest, is_enforced: bool) -> "str | None":
     if request.name not in BANK_EVENTS:
         return None
     if not (is_enforced or os.access(f"{request.folder}/{layout.CHARGING}", os.F_OK)):
@@ -73,7 +73,7 @@ def _judge(request: Request, is_enforced: bool) -> "str | None":
     return gate.judge(request, is_enforced)
 
 
-def _fail_closed(request: Request) -> "str | None":
+def _fail_closed(request: HookRequest) -> "str | None":
     from pbslife.hook import gate
 
     return gate.cannot_judge(request)

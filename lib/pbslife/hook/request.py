@@ -30,7 +30,7 @@ def _local_day(now: float) -> int:
     return _days[minute]
 
 
-class Request:
+class HookRequest:
     """The current event. `attributes` and `previous` are empty until `read` is called.
 
     | action  | attributes                   | previous                      |

@@ -21,7 +21,7 @@ from pbslife.history.queries.workload import SubmittedJob, Workload
 from pbslife.history.queries.workload_headers import descriptions
 from pbslife.outputs.listing import printable
 from pbslife.sources.description import header_value
-from pbslife.sources.workload import CANCELLED, COMPLETED, FAILED, PARTS, UNKNOWN, Record, known, unpacked
+from pbslife.sources.workload import CANCELLED, COMPLETED, FAILED, PARTS, UNKNOWN, SwfJob, known, unpacked
 
 _STATUSES = {history.FINISHED: COMPLETED, history.FAILED: FAILED, history.TERMINATED: CANCELLED}
 _WIDTHS = (5, 8, 6, 6, 4, 6, 5, 4, 6, 5, 2, 3, 3, 3, 2, 2, 2, 2)
@@ -34,7 +34,7 @@ _ALWAYS_OURS = ("version", "maxjobs", "maxrecords")
 
 class Entry(NamedTuple):
     job: history.Job
-    records: list[Record]
+    records: list[SwfJob]
 
 
 @dataclass
@@ -149,19 +149,19 @@ def _numbered_afresh(
         yield Entry(job, [_changed(record, changes, submit, place) for place, record in enumerate(records)])
 
 
-def _changed(record: Record, changes: dict[str, str], submit: str, place: int) -> Record:
+def _changed(record: SwfJob, changes: dict[str, str], submit: str, place: int) -> SwfJob:
     """Later parts of a job may have no submit time."""
     return record._replace(**changes, submit=UNKNOWN if place and known(record.submit) is None else submit)
 
 
-def _record(submitted: SubmittedJob) -> Record:
+def _record(submitted: SubmittedJob) -> SwfJob:
     job, cpus = submitted
     asked = job.requested.get("ncpus")
     waited_until = job.ended_at if job.started_at is None else job.started_at
     # Where its width changed, the job keeps its area: it lasts as long as that takes at its widest.
     seconds = round(job.usage["ncpus"] / cpus) if cpus else job.run_seconds
     limit = job.walltime_seconds or job.max_walltime_seconds
-    return Record(
+    return SwfJob(
         number=UNKNOWN,
         submit=UNKNOWN,
         wait=_field(None if waited_until is None else max(waited_until - job.ctime, 0)),

@@ -12,8 +12,8 @@ from pbslife.sources.description import Description
 from pbslife.sources.workload import (
     COMPLETED,
     FAILED,
-    Record,
-    TraceJob,
+    SwfJob,
+    WorkloadJob,
     anomalies,
     description_event,
     job_events,
@@ -78,7 +78,7 @@ def _events(items: list[tuple[str, _Entry] | Problem], cluster: str) -> Iterator
         if entry.processors <= 0:
             yield Problem("no processors", place, "left out: it ran only on another machine's nodes")
             continue
-        record = Record(
+        record = SwfJob(
             number=str(number),
             submit=str(entry.submitted_at - start),
             wait=str(entry.started_at - entry.submitted_at),
@@ -92,7 +92,7 @@ def _events(items: list[tuple[str, _Entry] | Problem], cluster: str) -> Iterator
         )
         yield from anomalies(record, place)
         job_id = f"{number}.{cluster}"
-        job = TraceJob(
+        job = WorkloadJob(
             job_id, number, entry.submitted_at, [record], entry.user, entry.group, entry.processors
         )
         yield from job_events(cluster, job)

@@ -12,8 +12,8 @@ from pbslife.events.model import Event, Problem
 from pbslife.sources.description import Description, header_value
 from pbslife.sources.workload import (
     PARTS,
-    Record,
-    TraceJob,
+    SwfJob,
+    WorkloadJob,
     anomalies,
     description_event,
     job_events,
@@ -34,7 +34,7 @@ _UNDATED_START = 946_684_800
 _EARLIEST_START = 315_532_800
 """1980. No trace is older, so a submit time above this is a date, and a start below it is none."""
 
-Lines = list[tuple[str, Record]]
+Lines = list[tuple[str, SwfJob]]
 
 
 def read_swf(lines: Iterable[bytes], name: str, cluster: str | None) -> Iterator[Event | Problem]:
@@ -58,14 +58,14 @@ def _split_header(lines: Iterator[tuple[str, str]], name: str) -> tuple[list[str
     return header, ()
 
 
-def _record(text: str) -> Record:
+def _record(text: str) -> SwfJob:
     fields = text.partition(";")[0].split()
-    if len(fields) != len(Record._fields):
-        raise ValueError(f"expected {len(Record._fields)} fields separated by spaces, found {len(fields)}")
+    if len(fields) != len(SwfJob._fields):
+        raise ValueError(f"expected {len(SwfJob._fields)} fields separated by spaces, found {len(fields)}")
     for place, field in enumerate(fields, 1):
         if not _NUMBER.fullmatch(field):
             raise ValueError(f"field {place} is not a number such as 12, 0.5 or -1")
-    record = Record(*fields)
+    record = SwfJob(*fields)
     if known(record.number) is None:
         raise ValueError("the job number is negative")
     if max(float(record.processors), float(record.requested_processors)) > MAX_PROCESSORS:
@@ -76,7 +76,7 @@ def _record(text: str) -> Record:
 
 
 def _events(
-    items: Iterable[tuple[str, Record] | Problem], header: list[str], cluster: str
+    items: Iterable[tuple[str, SwfJob] | Problem], header: list[str], cluster: str
 ) -> Iterator[Event | Problem]:
     uses: Counter[int | None] = Counter()
     start, submit, order = None, 0, 0
@@ -100,10 +100,10 @@ def _events(
         user, group = label("user", first.user), label("group", first.group)
         yield from anomalies(first, place)
         records = [record for _, record in item]
-        yield from job_events(cluster, TraceJob(job_id, order, start + submit, records, user, group))
+        yield from job_events(cluster, WorkloadJob(job_id, order, start + submit, records, user, group))
 
 
-def _jobs(items: Iterable[tuple[str, Record] | Problem]) -> Iterator[Lines | Problem]:
+def _jobs(items: Iterable[tuple[str, SwfJob] | Problem]) -> Iterator[Lines | Problem]:
     """Join to a job's first line the lines after it that give its parts."""
     job: Lines = []
     seconds = 0

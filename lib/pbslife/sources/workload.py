@@ -25,7 +25,7 @@ _LINES_TO_JUDGE_BY = 50
 T = TypeVar("T")
 
 
-class Record(NamedTuple):
+class SwfJob(NamedTuple):
     """One line of SWF 2.2, spelled as in the file. Times are seconds, and memory is KB."""
 
     number: str
@@ -48,12 +48,12 @@ class Record(NamedTuple):
     think_time: str = UNKNOWN
 
 
-class TraceJob(NamedTuple):
+class WorkloadJob(NamedTuple):
     id: str
     order: int
     """Its place among the jobs of its file."""
     submitted_at: int
-    records: Sequence[Record]
+    records: Sequence[SwfJob]
     """Its summary, the parts in which it ran, or both."""
     user: str | None
     group: str | None
@@ -66,14 +66,14 @@ def known(field: str) -> int | None:
     return None if value < 0 else round(value)
 
 
-def packed(job: TraceJob) -> str:
+def packed(job: WorkloadJob) -> str:
     return ",".join(chain([str(job.order)], *job.records))
 
 
-def unpacked(trace_fields: str) -> tuple[int, list[Record]]:
+def unpacked(trace_fields: str) -> tuple[int, list[SwfJob]]:
     order, *fields = trace_fields.split(",")
-    size = len(Record._fields)
-    return int(order), [Record(*fields[first : first + size]) for first in range(0, len(fields), size)]
+    size = len(SwfJob._fields)
+    return int(order), [SwfJob(*fields[first : first + size]) for first in range(0, len(fields), size)]
 
 
 def text_lines(lines: Iterable[bytes], name: str) -> Iterator[tuple[str, str]]:
@@ -117,7 +117,7 @@ def description_event(cluster: str, description: Description) -> Event:
     )
 
 
-def anomalies(record: Record, place: str) -> Iterator[Problem]:
+def anomalies(record: SwfJob, place: str) -> Iterator[Problem]:
     """What the Parallel Workloads Archive counts. The job is kept as it is."""
     run, limit = known(record.run), known(record.requested_time)
     got, wanted = known(record.processors), known(record.requested_processors)
@@ -130,7 +130,7 @@ def anomalies(record: Record, place: str) -> Iterator[Problem]:
             yield Problem("ran over a minute longer than requested", place, message)
 
 
-def job_events(cluster: str, job: TraceJob) -> Iterator[Event]:
+def job_events(cluster: str, job: WorkloadJob) -> Iterator[Event]:
     for step, (moment, letter, body) in enumerate(_accounting_records(cluster, job)):
         position = _position(moment, step)
         yield record_event(
@@ -138,7 +138,7 @@ def job_events(cluster: str, job: TraceJob) -> Iterator[Event]:
         )
 
 
-def _accounting_records(cluster: str, job: TraceJob) -> Iterator[tuple[int, str, str]]:
+def _accounting_records(cluster: str, job: WorkloadJob) -> Iterator[tuple[int, str, str]]:
     parts = [record for record in job.records if known(record.status) in PARTS] or job.records
     ran = [part for part in parts if known(part.run) is not None]
     is_cancelled = known(job.records[0].status) == CANCELLED
@@ -167,7 +167,7 @@ def _accounting_records(cluster: str, job: TraceJob) -> Iterator[tuple[int, str,
         yield (now, "D", "") if is_cancelled else (now, "E", f"{request} start=0 end={now} {outcome}")
 
 
-def _request(cluster: str, job: TraceJob) -> str:
+def _request(cluster: str, job: WorkloadJob) -> str:
     record = job.records[0]
     cpus = _first_known(record.requested_processors, record.processors)
     limit, preceding = known(record.requested_time), known(record.preceding)
@@ -188,7 +188,7 @@ def _request(cluster: str, job: TraceJob) -> str:
     )
 
 
-def _used(part: Record, cpus: int) -> str:
+def _used(part: SwfJob, cpus: int) -> str:
     each = float(part.cpu_time_each)
     return _tokens(
         {

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, select
 
 from pbslife.bank import clusters, reserved, settlement
 from pbslife.bank.model import OFF, Settings
-from pbslife.history.recorder import refold_after
+from pbslife.history.updates import refold_after
 from pbslife.store.database import Database, batches, insert_rows
 from pbslife.store.tables.upkeep import refolds, suspect_charges
 

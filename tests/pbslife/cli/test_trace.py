@@ -4,7 +4,7 @@ import re
 import pytest
 
 from pbslife.events import types
-from pbslife.history.recorder import record_events
+from pbslife.history.updates import add_events
 from tests.support.history import RECORDING, Site
 from tests.support.logs import DATA, ended, events_of, hook, line, queued
 from tests.support.site import Site as DeployedSite
@@ -54,7 +54,7 @@ def test_shows_who_changed_what(site, store):
             line(5, "a", "1.mars", f"{limit}=02:00:00"),
             line(9, "D", "1.mars", "requestor=alice@mars"),
         )
-        record_events(connection, life)
+        add_events(connection, life)
     assert site.values("type who summary", "trace", "1")[2:] == [
         (types.JOB_ALTERED, "root", "walltime 01:00:00 -> 02:00:00, by root"),
         (types.JOB_DELETED, "alice", "by alice"),

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import text
 
 from pbslife.errors import PbslifeError
-from pbslife.history.recorder import record_events
+from pbslife.history.updates import add_events
 from pbslife.store.database import Store, StoreUnavailableError
 from pbslife.store.errors import StoreFailedError
 from pbslife.store.stream import EventFilter, events_after
@@ -53,11 +53,11 @@ def test_a_writer_that_began_later_cannot_commit_first(store):
 
     def write_second():
         with store.write() as connection:
-            record_events(connection, [second])
+            add_events(connection, [second])
 
     other = threading.Thread(target=write_second)
     with store.write() as connection:
-        record_events(connection, [first])
+        add_events(connection, [first])
         other.start()
         other.join(0.3)
         with store.read() as reader:
@@ -70,7 +70,7 @@ def test_a_writer_that_began_later_cannot_commit_first(store):
 def test_a_batch_of_any_size_stays_within_the_variables_of_an_old_sqlite(store):
     many = events_of(*(queued(0, f"{number}.mars") for number in range(1100)))
     with store.write() as connection:
-        assert len(record_events(connection, many).folded.jobs) == 1100
+        assert len(add_events(connection, many).folded.jobs) == 1100
         wanted = EventFilter(subjects=[f"{number}.mars" for number in range(200)], types=["queued"] * 200)
         assert len(events_after(connection, 0, wanted)[0]) == 200
 

@@ -72,11 +72,11 @@ def doubtful(connection: Connection, cluster: str, keys: Collection[str] | None)
         ~row.where(hold.state.in_((held.WAITING, held.SUSPECTED))),
     )
     found = {one.id: one for test in _naming(column, keys) for one in connection.execute(query.where(test))}
-    site = clusters.site(connection, cluster)
+    server_settings = clusters.server_settings(connection, cluster)
     live = [
         one
         for one in live_jobs(connection, cluster, found).values()
-        if not site.is_reservation(one.queue or "")
+        if not server_settings.is_reservation(one.queue or "")
     ]
     return Doubtful(
         strangers={one.id: one for one in live if not found[one.id].is_member},
@@ -124,8 +124,8 @@ def admissions(
 def _admit(
     snapshot: Snapshot, job: Job, number: int, name: str | None, spent: Counter[str], now: int
 ) -> Counter[str]:
-    line = spending.member_line(snapshot, name, job.user or "", now)
-    price, need = job_price(snapshot.site, snapshot.rates, job)
+    line = spending.member_lineage(snapshot, name, job.user or "", now)
+    price, need = job_price(snapshot.settings, snapshot.rates, job)
     if job.reservation_id or need is None:
         return Counter()
     for one in line:

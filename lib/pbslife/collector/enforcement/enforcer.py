@@ -146,7 +146,7 @@ class Enforcer:
     def _awaits_facts(self, now: int) -> bool:
         """A first snapshot without the server's queues would have every job held."""
         with self._store.read() as connection:
-            has_facts = clusters.server_facts(connection, self._cluster)
+            has_facts = clusters.listed_settings(connection, self._cluster)
         return not has_facts and (self._settings.is_due(now) or not self._chores.is_free)
 
     def _publish(self, progress: Progress) -> None:
@@ -194,7 +194,7 @@ class Enforcer:
 
     def _read_facts(self, now: int) -> None:
         with self._store.read() as connection:
-            stored = clusters.server_facts(connection, self._cluster)
+            stored = clusters.listed_settings(connection, self._cluster)
         found = settings_reader.read_settings(self._session, self._server.name) | {
             "nodes": stored.get("nodes")
         }
@@ -203,7 +203,7 @@ class Enforcer:
             self._nodes.restart(now)
         if found != stored:
             with self._store.write() as connection:
-                clusters.save_server_facts(connection, self._cluster, found)
+                clusters.save_listed_settings(connection, self._cluster, found)
 
     def _unanswered(self, now: int) -> list[pending.Request]:
         """The requests that PBS must have dealt with by now, but of which no record has told."""

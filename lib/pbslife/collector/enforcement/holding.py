@@ -26,7 +26,7 @@ from pbslife.events import types
 from pbslife.events.model import Event, HookData
 from pbslife.history.model import Job
 from pbslife.history.progress import Progress
-from pbslife.history.recorder import record_events
+from pbslife.history.updates import add_events
 from pbslife.hook.gate.snapshot import Snapshot
 from pbslife.hook.gate.tally import UnavailableError
 from pbslife.server.session import Session
@@ -203,7 +203,7 @@ class Holder:
                 hold_requests.explain(self._session, row.job_id, comments[row.job_id])
             with self._store.write() as connection:
                 held.save(connection, self._cluster, told)
-                record_events(
+                add_events(
                     connection, [self._refusal(jobs[row.job_id], row.reason, progress) for row in told]
                 )
         return bool(admitted) or len(refused) > JOBS_PER_ROUND

@@ -34,9 +34,11 @@ def account_of(job: Job, field: str) -> str | None:
     return account_named(getattr(job, field))
 
 
-def job_price(site: ServerSettings, rates: "pricing.RateTable", job: Job) -> tuple[int, Need | None]:
+def job_price(
+    server_settings: ServerSettings, rates: "pricing.RateTable", job: Job
+) -> tuple[int, Need | None]:
     """The most that a queued job, or one subjob of an array, can cost, and what it would then take."""
     walltimes = {"walltime": job.walltime_seconds, "max_walltime": job.max_walltime_seconds}
     recorded = {"select": job.select, "place": job.place, **walltimes, **job.requested}
-    choices = recorded_needs(recorded, job.queue, site)
+    choices = recorded_needs(recorded, job.queue, server_settings)
     return pricing.dearest(choices, rates)

@@ -16,7 +16,7 @@ from pbslife.config import Config
 from pbslife.events import types
 from pbslife.events.model import Event, HookData, Json, event_id, hook_event
 from pbslife.history.progress import Progress
-from pbslife.history.recorder import record_events
+from pbslife.history.updates import add_events
 from pbslife.store.database import Store, batches, insert_rows
 from pbslife.store.tables.enforcement import gate_notices
 from pbslife.store.tables.events import events as events_table
@@ -101,7 +101,7 @@ class Notices:
                         self._cluster, kind, account.name, HookData(details=about | details), progress
                     )
                     events.append(event._replace(id=self._new_id(connection, kind, details, balances[key])))
-            record_events(connection, events)
+            add_events(connection, events)
             for keys in batches(changed):
                 own = gate_notices.c.cluster == self._cluster, gate_notices.c.account.in_(keys)
                 connection.execute(gate_notices.delete().where(*own))

@@ -125,8 +125,8 @@ def review(connection: Connection, cluster: str) -> None:
     """Drop the rows whose job or reservation is over, in case an import, not the collector, stored that."""
     named = [one for one in requests(connection, cluster) if one.subject and one.answered_by is None]
     found = live_jobs(connection, cluster, {one.subject or "" for one in named}).values()
-    site = clusters.site(connection, cluster)
-    awaited = {job.id for job in found if site.queue(job.queue or "").routes}
+    server_settings = clusters.server_settings(connection, cluster)
+    awaited = {job.id for job in found if server_settings.queue(job.queue or "").routes}
     awaited |= {one.id for one in live_reservations(connection, cluster) if not _is_committed(one)}
     drop(connection, cluster, [one for one in named if one.subject not in awaited])
 
@@ -139,9 +139,11 @@ def retire(
     Returns the first Q record of each new job for which the gate has counted nothing.
     """
     before = requests(connection, cluster)
-    site = clusters.site(connection, cluster)
+    server_settings = clusters.server_settings(connection, cluster)
     rows = _Rows(
-        [*before, *(_request(cluster, entry) for entry in entries)], site, clusters.rates(connection, cluster)
+        [*before, *(_request(cluster, entry) for entry in entries)],
+        server_settings,
+        clusters.rates(connection, cluster),
     )
     outcomes = [event for event in progress.events if event.record]
     first = _first_queued(connection, outcomes)
@@ -203,8 +205,10 @@ def _save(
 class _Rows:
     """The rows, while a batch of outcomes is applied to them in the order of the log."""
 
-    def __init__(self, rows: Iterable[Request], site: ServerSettings, rates: clusters.RateTable) -> None:
-        self._site, self._rates = site, rates
+    def __init__(
+        self, rows: Iterable[Request], server_settings: ServerSettings, rates: clusters.RateTable
+    ) -> None:
+        self._site, self._rates = server_settings, rates
         self._to_come = sorted(rows, reverse=True)
         self._by_day: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
         for position, serial in sorted((row.position, row.serial) for row in self._to_come):

@@ -118,7 +118,7 @@ class Publisher:
             "version": snapshot.VERSION,
             "attribute": ATTRIBUTES[settings.account_field],
             "rates": clusters.rates(connection, self._cluster),
-            "facts": clusters.server_facts(connection, self._cluster),
+            "facts": clusters.listed_settings(connection, self._cluster),
         }
         self._replace(f"{self._bank}/{snapshot.SITE}", json.dumps(site).encode())
 

@@ -19,15 +19,19 @@ def departures(
 
     A qmove shows in the server's log. A route does not, but nothing else takes a job from a routing queue.
     """
-    site = ServerSettings(
+    server_settings = ServerSettings(
         {"name": server.name, "queues": session.status("queue", ("queue_type", "route_destinations"))}
     )
     found = {}
     for job_id, queue in queues.items():
-        if remote := [one for one in site.queue(queue or "").destinations if site.destination(one) is None]:
+        if remote := [
+            one
+            for one in server_settings.queue(queue or "").destinations
+            if server_settings.destination(one) is None
+        ]:
             found[job_id] = ",".join(remote)
     logged = _logged_moves(server.home / "server_logs", queues, since, today)
-    return found | {job_id: place for job_id, place in logged if site.destination(place) is None}
+    return found | {job_id: place for job_id, place in logged if server_settings.destination(place) is None}
 
 
 def _logged_moves(

@@ -5,14 +5,14 @@ judge does not get through: a new job is held for the collector to decide, and a
 """
 
 from pbslife.hook.gate import jobs, spending
-from pbslife.hook.gate.admission import Case
+from pbslife.hook.gate.admission import Admission
 from pbslife.hook.gate.snapshot import Snapshot
 from pbslife.hook.gate.tally import UnavailableError
 from pbslife.hook.hooked_events import MOVE, SUBMIT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pbslife.hook.request import Request
+    from pbslife.hook.request import HookRequest
 
 UNJUDGED = "unjudged"
 """In the details of a request's event: why the gate could not judge it."""
@@ -24,7 +24,7 @@ _COSTLY = (
 _snapshots: "dict[str, Snapshot]" = {}
 
 
-def judge(request: "Request", enforce: bool) -> "str | None":
+def judge(request: "HookRequest", enforce: bool) -> "str | None":
     """Why the request is refused, or None. Without `enforce`, it only fills in the default account."""
     if not _can_add_cost(request) or not (enforce or request.hooked.action == SUBMIT):
         return None
@@ -35,11 +35,15 @@ def judge(request: "Request", enforce: bool) -> "str | None":
     try:
         snapshot.refresh()
         if request.is_about_job:
-            _judge_job(Case(request, snapshot), enforce)
+            _judge_job(Admission(request, snapshot), enforce)
         else:
-            _judge_reservation(Case(request, snapshot), enforce)
+            _judge_reservation(Admission(request, snapshot), enforce)
     except spending.ShortfallError as refusal:
-        return str(refusal) if Case(request, snapshot).may_see(refusal.account) else refusal.without_figures()
+        return (
+            str(refusal)
+            if Admission(request, snapshot).may_see(refusal.account)
+            else refusal.without_figures()
+        )
     except spending.RefusedError as refusal:
         return str(refusal)
     except UnavailableError as error:
@@ -50,26 +54,28 @@ def judge(request: "Request", enforce: bool) -> "str | None":
     return None
 
 
-def _judge_job(case: Case, enforce: bool) -> None:
+def _judge_job(admission: Admission, enforce: bool) -> None:
     if not enforce:
-        jobs.fill_account(case, case.request.runs_as(case.request.submitter))
+        jobs.fill_account(admission, admission.request.runs_as(admission.request.submitter))
     else:
-        {"queuejob": jobs.submit, "modifyjob": jobs.alter, "movejob": jobs.move}[case.request.name](case)
+        {"queuejob": jobs.submit, "modifyjob": jobs.alter, "movejob": jobs.move}[admission.request.name](
+            admission
+        )
 
 
-def _judge_reservation(case: Case, enforce: bool) -> None:
+def _judge_reservation(admission: Admission, enforce: bool) -> None:
     # Most interpreters never see a reservation before PBS restarts them.
     from pbslife.hook.gate import reservations
 
     if not enforce:
-        reservations.fill_account(case, reservations.source_job(case))
-    elif case.request.name == "resvsub":
-        reservations.submit(case)
+        reservations.fill_account(admission, reservations.source_job(admission))
+    elif admission.request.name == "resvsub":
+        reservations.submit(admission)
     else:
-        reservations.alter(case)
+        reservations.alter(admission)
 
 
-def cannot_judge(request: "Request", reason: str = "its hook failed") -> "str | None":
+def cannot_judge(request: "HookRequest", reason: str = "its hook failed") -> "str | None":
     if request.is_read and not _can_add_cost(request):
         return None
     request.details[UNJUDGED] = reason
@@ -82,7 +88,7 @@ def cannot_judge(request: "Request", reason: str = "its hook failed") -> "str | 
     )
 
 
-def _hold(request: "Request") -> None:
+def _hold(request: "HookRequest") -> None:
     holds = str(request.event.job.Hold_Types or "").replace("n", "")
     # If a site's own hook has set the hold, it is not the bank's to release.
     if "o" not in holds:
@@ -92,7 +98,7 @@ def _hold(request: "Request") -> None:
             request.event.job.Variable_List[spending.HOLD_VARIABLE] = "unjudged"
 
 
-def _can_add_cost(request: "Request") -> bool:
+def _can_add_cost(request: "HookRequest") -> bool:
     if request.hooked.action == SUBMIT:
         return True
     if not request.previous:

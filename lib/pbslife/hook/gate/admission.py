@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from pbslife.hook.gate.snapshot import Account, Snapshot, Standing
-    from pbslife.hook.request import Request
+    from pbslife.hook.request import HookRequest
 
 
-class Case:
-    def __init__(self, request: "Request", snapshot: "Snapshot") -> None:
+class Admission:
+    def __init__(self, request: "HookRequest", snapshot: "Snapshot") -> None:
         self.request, self.snapshot = request, snapshot
-        self.site, self.rates = snapshot.site, snapshot.rates
+        self.settings, self.rates = snapshot.settings, snapshot.rates
         self.is_by_stranger = False
         """Whether PBS will refuse the request, as far as the gate can tell. It may then add no cost."""
 
@@ -27,7 +27,7 @@ class Case:
         from pbslife.hook.gate import access
 
         user, host = self.request.submitter, self.request.requestor_host
-        return user == "root" or user in DAEMONS or access.is_manager(self.site.attributes, user, host)
+        return user == "root" or user in DAEMONS or access.is_manager(self.settings.attributes, user, host)
 
     def is_trusted_by(self, user: str) -> bool:
         """Whether the requestor is that user, a manager, or someone whom the user's .rhosts names."""
@@ -55,13 +55,13 @@ class Case:
                 "Unauthorized Request: this would spend another user's hours. Ask that user or a manager."
             )
 
-    def line(self, name: "str | None", user: str, option: "str | None" = None) -> "list[Standing]":
+    def lineage(self, name: "str | None", user: str, option: "str | None" = None) -> "list[Standing]":
         self.refuse_stranger()
-        return spending.member_line(self.snapshot, name, user, self.request.time, option)
+        return spending.member_lineage(self.snapshot, name, user, self.request.time, option)
 
     def count(
         self,
-        line: "list[Standing]",
+        lineage: "list[Standing]",
         kind: str,
         user: str,
         amount: int,
@@ -74,7 +74,7 @@ class Case:
         request = self.request
         # The clock keeps serials rising even if the tally's files were lost.
         at_least, keys = int(request.time * 1e6), []
-        for one in line:
+        for one in lineage:
             at_least = max(at_least, one.account.serial + 1)
             keys.append(one.account.key)
         place = f"{int(request.time)}\t{request.day}\t{request.size}"

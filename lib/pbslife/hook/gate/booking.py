@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 class Booking:
     """One request's view of an account and its ancestors. It changes their `Standing`s."""
 
-    def __init__(self, line: "list[Standing]", now: float) -> None:
-        self._line, self._now = line, now
-        self._forecasts = [one.forecast() for one in line]
+    def __init__(self, lineage: "list[Standing]", now: float) -> None:
+        self._lineage, self._now = lineage, now
+        self._forecasts = [one.forecast() for one in lineage]
 
     def is_same_period(self, one: float, other: float) -> bool:
         """Whether the same deposits are in force at both times, at every level."""
@@ -36,7 +36,7 @@ class Booking:
     def add(self, start: int, amount: int, wanted: str, advice: str) -> None:
         """Refuse it unless it is covered. `wanted` and `advice` are as for `rules.check_funds`."""
         now = self._now
-        for one, forecast in zip(self._line, self._forecasts):
+        for one, forecast in zip(self._lineage, self._forecasts):
             one.available = forecast.available(start, now)
             if forecast.period_of(now) != PRESENT:
                 # The queued jobs may have started, and been paid for, before a deposit began or ended.
@@ -44,6 +44,8 @@ class Booking:
             if forecast.period_of(start) > forecast.period_of(now):
                 one.is_expired = False
         when = "" if self.is_same_period(start, now) else time.strftime(" on %Y-%m-%d", time.localtime(start))
-        spending.check_funds(self._line, amount, wanted, advice + ", choose another date" * bool(when), when)
+        spending.check_funds(
+            self._lineage, amount, wanted, advice + ", choose another date" * bool(when), when
+        )
         for forecast in self._forecasts:
             forecast.request([(start, amount)])

@@ -15,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from pbslife.hook.gate.admission import Case
+    from pbslife.hook.gate.admission import Admission
     from pbslife.rules.sizing import Need
 
     Texts = Mapping[str, str]
@@ -28,77 +28,81 @@ _FIRST_NODES = "exec_vnode_orig"
 """A job has it once it has released nodes."""
 
 
-def source_job(case: "Case") -> "dict[str, str] | None":
+def source_job(admission: "Admission") -> "dict[str, str] | None":
     """The job of `--job` or `-W qmove`, with its `id`. Empty if it is unknown or a stranger's."""
-    asked = case.request.attributes
+    asked = admission.request.attributes
     job_id = asked.get("reserve_job") or asked.get("qmove")
     if not job_id:
         return None
-    found, names = case.request.pbs.server().job(job_id), (*attributes.JOB, _FIRST_NODES)
+    found, names = admission.request.pbs.server().job(job_id), (*attributes.JOB, _FIRST_NODES)
     job = {} if found is None else dict(attributes.flatten(found, names), id=found.id)
     # With --job, PBS accepts nobody but the owner.
     is_allowed = (
-        case.request.requestor == owner_of(job) if "reserve_job" in asked else case.may_change_job(job)
+        admission.request.requestor == owner_of(job)
+        if "reserve_job" in asked
+        else admission.may_change_job(job)
     )
     return job if is_allowed else {}
 
 
-def _user(case: "Case", job: "Texts | None") -> str:
-    return user_of(job) if job else case.request.runs_as(case.request.requestor)
+def _user(admission: "Admission", job: "Texts | None") -> str:
+    return user_of(job) if job else admission.request.runs_as(admission.request.requestor)
 
 
-def fill_account(case: "Case", job: "Texts | None") -> "str | None":
+def fill_account(admission: "Admission", job: "Texts | None") -> "str | None":
     """A reservation that is made from a job has the job's account, whatever it names."""
-    request = case.request
+    request = admission.request
     name = request.attributes.get("Account_Name")
     if job:
-        name = account_named(job.get(case.snapshot.attribute))
-    if not name and not _is_maintenance(case):
-        name = case.snapshot.default_account(_user(case, job))
+        name = account_named(job.get(admission.snapshot.attribute))
+    if not name and not _is_maintenance(admission):
+        name = admission.snapshot.default_account(_user(admission, job))
     if name and name != request.attributes.get("Account_Name"):
         request.set("Account_Name", name)
     return name or None
 
 
-def _is_maintenance(case: "Case") -> bool:
+def _is_maintenance(admission: "Admission") -> bool:
     """This is all that a hook sees of `pbs_rsub --hosts`."""
-    resources = resources_of(case.request.attributes)
+    resources = resources_of(admission.request.attributes)
     chunks = resources.get("select", "").split("+")
     takes_hosts = resources.get("place") == "exclhost" and all(one.startswith("host=") for one in chunks)
-    return takes_hosts and case.is_by_manager
+    return takes_hosts and admission.is_by_manager
 
 
-def submit(case: "Case") -> None:
-    asked, job = case.request.attributes, source_job(case)
+def submit(admission: "Admission") -> None:
+    asked, job = admission.request.attributes, source_job(admission)
     if job == {}:
         raise RefusedError("you have no job with that id. Give its whole id, as qstat -w shows it.")
-    name = fill_account(case, job)
-    if name is None and _is_maintenance(case):
+    name = fill_account(admission, job)
+    if name is None and _is_maintenance(admission):
         return
-    user = _user(case, job)
-    case.is_by_stranger = not (job or case.is_trusted_by(user))
-    line = case.line(name, user, _OPTION)
+    user = _user(admission, job)
+    admission.is_by_stranger = not (job or admission.is_trusted_by(user))
+    lineage = admission.lineage(name, user, _OPTION)
     if job and asked.get("reserve_job"):
-        need = jobs.running_need(case, job)
+        need = jobs.running_need(admission, job)
         need.queue = ""
         spending.check_bounded(need)
     else:
-        need = need_in(resources_of(asked), case.site.queue(""), case.site)
+        need = need_in(resources_of(asked), admission.settings.queue(""), admission.settings)
         need.walltime_seconds = _duration(asked)
         if not need.walltime_seconds:
             raise RefusedError(
                 "this reservation has no length. Give it one with -D or -E, or its job a walltime."
             )
     if job:
-        _check_no_cheaper(case, job, need)
-    start = _start(asked, need, case.request.time)
+        _check_no_cheaper(admission, job, need)
+    start = _start(asked, need, admission.request.time)
     if not job:
         _check_is_a_date(start)
-    booking, price = Booking(line, case.request.time), pricing.need_price(need, case.rates)
+    booking, price = Booking(lineage, admission.request.time), pricing.need_price(need, admission.rates)
     if job and (asked.get("reserve_job") or start == _EARLIEST_START):
         # The job will run inside the reservation, so what it has committed goes towards that.
-        before = jobs.committed(case, job) if account_named(job.get(case.snapshot.attribute)) else 0
-        parts = [(int(case.request.time), sum(number for _, number in _occurrences(booking, asked, start)))]
+        before = jobs.committed(admission, job) if account_named(job.get(admission.snapshot.attribute)) else 0
+        parts = [
+            (int(admission.request.time), sum(number for _, number in _occurrences(booking, asked, start)))
+        ]
     else:
         before, parts = 0, _occurrences(booking, asked, start)
     starts = []
@@ -110,10 +114,10 @@ def submit(case: "Case") -> None:
         starts.append((ANY_TIME if start == _EARLIEST_START else time, added))
     total = price * sum(number for _, number in parts)
     subject = job["id"] if job else None
-    case.count(line, tally.RESERVE, user, total - before, total, subject, starts=starts_text(starts))
+    admission.count(lineage, tally.RESERVE, user, total - before, total, subject, starts=starts_text(starts))
 
 
-def _check_no_cheaper(case: "Case", job: "Texts", need: "Need") -> None:
+def _check_no_cheaper(admission: "Admission", job: "Texts", need: "Need") -> None:
     """The reservation's charge replaces the job's, back to its start, at the cluster's rates."""
     if _FIRST_NODES in job:
         raise RefusedError(
@@ -121,8 +125,8 @@ def _check_no_cheaper(case: "Case", job: "Texts", need: "Need") -> None:
             "Let it run as it is."
         )
     used = usage((need.amounts, need.walltime_seconds or 0))
-    as_job = pricing.price(used, pricing.queue_rates(case.rates, job["queue"]))
-    as_reservation = pricing.need_price(need, case.rates)
+    as_job = pricing.price(used, pricing.queue_rates(admission.rates, job["queue"]))
+    as_reservation = pricing.need_price(need, admission.rates)
     if as_job > as_reservation:
         raise RefusedError(
             f"this job costs {spending.hours_text(as_job)} CPU hours in {job['queue']}, and a reservation "
@@ -162,15 +166,15 @@ def _occurrences(booking: Booking, asked: "Texts", start: int) -> "list[tuple[in
         ) from None
 
 
-def alter(case: "Case") -> None:
+def alter(admission: "Admission") -> None:
     """PBS alters only the next or the running occurrence, and its select statement can only shrink."""
-    request = case.request
+    request = admission.request
     changes, old = request.attributes, request.previous
-    case.is_by_stranger = request.requestor != owner_of(old) and not case.is_by_manager
+    admission.is_by_stranger = request.requestor != owner_of(old) and not admission.is_by_manager
     if any(name in changes for name in ("Account_Name", "User_List", "reserve_rrule")):
         raise RefusedError("a reservation keeps its account, user and rule. Delete it, and make another.")
     name = old.get("Account_Name", "")
-    is_free = case.is_by_manager and not case.snapshot.line(name, request.time)
+    is_free = admission.is_by_manager and not admission.snapshot.lineage(name, request.time)
     if is_free or old.get("reserve_state") == "RESV_STATE_BEING_ALTERED":
         return
     if int(old.get("reserve_index") or 1) > 1:
@@ -178,13 +182,13 @@ def alter(case: "Case") -> None:
             "PBS would start counting this reservation's occurrences again, and run extra ones. "
             "Delete it, and make another."
         )
-    need = _reserved_need(case, old, resources_of(old))
+    need = _reserved_need(admission, old, resources_of(old))
     need.walltime_seconds = int(old["reserve_end"]) - int(old["reserve_start"])
-    before = pricing.need_price(need, case.rates)
+    before = pricing.need_price(need, admission.rates)
     select = resources_of(changes).get("select")
     has_begun = int(old["reserve_start"]) <= request.time
     if select and not has_begun and "excl" not in placement(resources_of(old).get("place", "")):
-        need = need_in({"select": select}, case.site.queue(""), case.site)
+        need = need_in({"select": select}, admission.settings.queue(""), admission.settings)
     start, end = _new_window(changes, int(old["reserve_start"]), int(old["reserve_end"]))
     if has_begun and start != int(old["reserve_start"]):
         raise RefusedError(
@@ -196,23 +200,23 @@ def alter(case: "Case") -> None:
     _check_is_a_date(start)
     if has_begun:
         # What the deposits of its start cannot pay becomes a debt, which today's must cover.
-        _move(case, need, before, int(request.time), int(request.time))
+        _move(admission, need, before, int(request.time), int(request.time))
     else:
-        _move(case, need, before, int(old["reserve_start"]), start)
+        _move(admission, need, before, int(old["reserve_start"]), start)
 
 
-def _move(case: "Case", need: "Need", before: int, old_start: int, start: int) -> None:
+def _move(admission: "Admission", need: "Need", before: int, old_start: int, start: int) -> None:
     """Judge an occurrence's new size and start, against the cost that it has committed at its old start."""
-    request, old = case.request, case.request.previous
-    name, total = old.get("Account_Name", ""), pricing.need_price(need, case.rates)
-    line = case.snapshot.line(name, request.time)
-    stays = start == old_start or Booking(line, request.time).is_same_period(old_start, start)
+    request, old = admission.request, admission.request.previous
+    name, total = old.get("Account_Name", ""), pricing.need_price(need, admission.rates)
+    lineage = admission.snapshot.lineage(name, request.time)
+    stays = start == old_start or Booking(lineage, request.time).is_same_period(old_start, start)
     if stays and total <= before:
         return
     if not name:
         raise RefusedError(f"this reservation has no account to pay for more. Make another, with {_OPTION}.")
-    line = case.line(name, user_of(old), _OPTION)
-    booking, size = Booking(line, request.time), spending.need_text(need)
+    lineage = admission.lineage(name, user_of(old), _OPTION)
+    booking, size = Booking(lineage, request.time), spending.need_text(need)
     if stays:
         added, wanted = total - before, f"this change needs {{}} more ({size} in all)"
     else:
@@ -220,16 +224,16 @@ def _move(case: "Case", need: "Need", before: int, old_start: int, start: int) -
         booking.cancel(old_start, before)
     booking.add(start, added, wanted, "Make it shorter")
     starts = starts_text([(start, added)])
-    case.count(line, tally.EXTEND, user_of(old), added, total, request.subject, starts=starts)
+    admission.count(lineage, tally.EXTEND, user_of(old), added, total, request.subject, starts=starts)
 
 
-def _reserved_need(case: "Case", reservation: "Texts", resources: "Texts") -> "Need":
+def _reserved_need(admission: "Admission", reservation: "Texts", resources: "Texts") -> "Need":
     """Once it has its nodes, an exclusive reservation's size is known."""
     nodes = reservation.get("resv_nodes")
     if not nodes:
-        return need_in(resources, case.site.queue(""), case.site)
-    need = need_in(dict(resources, place="free"), case.site.queue(""), case.site)
-    whole = whole_nodes.taken(nodes, resources.get("place", ""), case.site)
+        return need_in(resources, admission.settings.queue(""), admission.settings)
+    need = need_in(dict(resources, place="free"), admission.settings.queue(""), admission.settings)
+    whole = whole_nodes.taken(nodes, resources.get("place", ""), admission.settings)
     need.amounts = largest(need.amounts, whole)
     return need
 

@@ -117,7 +117,7 @@ class Snapshot:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.tally = Tally(folder)
-        self.site = ServerSettings()
+        self.settings = ServerSettings()
         self.rates: RateTable = {}
         self.attribute = "Account_Name"
         """The attribute of a job that names its account."""
@@ -131,7 +131,7 @@ class Snapshot:
                 found = make_scanner(_JsonRules())(_read(path), 0)[0]  # type: ignore[arg-type]
                 if found["version"] != VERSION:
                     raise UnavailableError("the snapshot is of another version of pbslife")
-                self.site, self.rates, self.attribute = (
+                self.settings, self.rates, self.attribute = (
                     ServerSettings(found["facts"]),
                     found["rates"],
                     found["attribute"],
@@ -149,7 +149,7 @@ class Snapshot:
             raise UnavailableError(DAMAGED)
         return name
 
-    def line(self, name: str, now: float) -> "list[Standing]":
+    def lineage(self, name: str, now: float) -> "list[Standing]":
         """The named account and then its ancestors. Empty if there is no such account."""
         found: list[Standing] = []
         key = name if name.islower() else name.translate(_LOWER)

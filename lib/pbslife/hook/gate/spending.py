@@ -34,21 +34,21 @@ class ShortfallError(RefusedError):
         return f"{self.account.name} does not cover this request. Ask for less, or ask one of its members."
 
 
-def member_line(
+def member_lineage(
     snapshot: "Snapshot", name: "str | None", user: str, now: float, option: "str | None" = None
 ) -> "list[Standing]":
     """The account and its ancestors, if the user may use it. No refusal shows a stranger any figure."""
-    line = snapshot.line(name or "", now)
-    if line and line[0].account.has_member(user):
-        return line
+    lineage = snapshot.lineage(name or "", now)
+    if lineage and lineage[0].account.has_member(user):
+        return lineage
     option = option or _OPTIONS[snapshot.attribute]
     advice = f"name one of yours with {option}; `sbank balance statement` lists them."
     if name is None:
         raise RefusedError(f"{user} has no default account. Ask an administrator for one, or {advice}")
-    if not line:
+    if not lineage:
         shown = "".join(filter(str.isprintable, name[:_LONGEST_NAME_SHOWN]))
         raise RefusedError(f"there is no account '{shown}'. Check the spelling, or {advice}")
-    raise RefusedError(f"{user} is not a member of {line[0].account.name}. Ask to be added, or {advice}")
+    raise RefusedError(f"{user} is not a member of {lineage[0].account.name}. Ask to be added, or {advice}")
 
 
 def check_bounded(need: "Need") -> None:
@@ -59,32 +59,34 @@ def check_bounded(need: "Need") -> None:
         )
 
 
-def check_job(line: "list[Standing]", need: "Need", price: int, number: int) -> None:
+def check_job(lineage: "list[Standing]", need: "Need", price: int, number: int) -> None:
     """A new job, or an array of `number` subjobs that each have that need and price."""
     check_bounded(need)
-    for one in line:
+    for one in lineage:
         if one.is_expired or one.available < price * number:
-            check_funds(line, price * number, f"this job needs {{}} ({need_text(need, number)})", SMALLER_JOB)
+            check_funds(
+                lineage, price * number, f"this job needs {{}} ({need_text(need, number)})", SMALLER_JOB
+            )
 
 
-def check_funds(line: "list[Standing]", amount: int, wanted: str, advice: str, when: str = "") -> None:
+def check_funds(lineage: "list[Standing]", amount: int, wanted: str, advice: str, when: str = "") -> None:
     """`wanted` says what needs the amount, with `{}` for its hours. `when` is the date of the figures."""
-    name = line[0].account.name
-    for one in line:
+    name = lineage[0].account.name
+    for one in lineage:
         if one.is_expired:
-            whose = name if one is line[0] else f"{one.account.name}, which {name} is part of,"
+            whose = name if one is lineage[0] else f"{one.account.name}, which {name} is part of,"
             raise RefusedError(
                 f"the allocation of {whose} has expired. Ask for a new one, or use another account."
             )
-    least = min(line, key=lambda one: one.available)
+    least = min(lineage, key=lambda one: one.available)
     if amount > max(least.available, 0):
-        cap = "" if least is line[0] else f" within the limit of {least.account.name}"
+        cap = "" if least is lineage[0] else f" within the limit of {least.account.name}"
         # Rounded apart, so that what is needed never looks as if it were available.
         available, needed = hours_text(least.available), hours_text(-amount).lstrip("-")
         raise ShortfallError(
             f"{name} has {available} CPU hours available{when}{cap}; {wanted.format(needed)}. "
             f"{advice}, or ask for a deposit.",
-            line[0].account,
+            lineage[0].account,
         )
 
 

@@ -3,7 +3,7 @@ from sqlalchemy import select
 
 from pbslife.bank import audit
 from pbslife.errors import PbslifeError
-from pbslife.history.recorder import record_events
+from pbslife.history.updates import add_events
 from pbslife.store.tables.bank import bank_entries, bank_totals
 from pbslife.store.tables.history import runs
 from tests.support.bank import START, Bank, units, whole_job
@@ -60,7 +60,7 @@ def test_damage_is_found_and_repaired(bank, damage, problem):
 
 def test_a_missing_charge_is_found_and_repaired(bank):
     with bank.store.write() as connection:
-        record_events(connection, whole_job("2.mars", START, 5))
+        add_events(connection, whole_job("2.mars", START, 5))
     assert bank.findings() == [("mars", "chem", "2.mars", "not charged; the history gives 5 CPU hours")]
     bank.do(audit.repair, bank.now)
     assert (bank.findings(), bank.available("chem")) == ([], 93)

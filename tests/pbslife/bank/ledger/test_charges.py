@@ -5,7 +5,7 @@ import pytest
 
 from pbslife.bank import audit, clusters, ledger, management
 from pbslife.bank.charges import terms_from
-from pbslife.history.recorder import rebuild
+from pbslife.history.updates import rebuild
 from tests.support.bank import (
     DAY,
     HOUR,
@@ -81,7 +81,7 @@ def test_subjobs_are_charged_by_their_own_start_and_their_array_is_not(bank):
 
 
 def test_an_exclusive_job_commits_and_pays_for_its_whole_node(bank):
-    bank.do(clusters.save_server_facts, NODES)
+    bank.do(clusters.save_listed_settings, NODES)
     job = {"more": "Resource_List.place=excl"}
     bank.feed(queued("1.mars", T, **job))
     assert bank.available("chem") == 92
@@ -231,11 +231,11 @@ def test_a_reservation_deleted_before_it_begins_is_free(bank):
 
 
 def test_an_exclusive_reservation_pays_for_its_nodes_as_they_were_then(bank):
-    bank.do(clusters.save_server_facts, NODES)
+    bank.do(clusters.save_listed_settings, NODES)
     bank.feed(began("R1.mars", T, T + HOUR, 2, more="Resource_List.place=excl"))
     assert bank.figures("chem") == (100, 0, 16, 84)
     bank.feed(record(T + 3 * HOUR, "K", "R1.mars", "requestor=root@mars"))
-    bank.do(clusters.save_server_facts, {})
+    bank.do(clusters.save_listed_settings, {})
     assert bank.figures("chem") == (100, 16, 0, 84)
 
 
@@ -248,7 +248,7 @@ def test_the_first_releases_terms_are_read_by_name():
 
 def test_a_charge_that_has_the_size_of_its_first_nodes_alone_keeps_it_when_it_is_corrected(bank):
     both = {**NODES["nodes"][0], "vnodes": ["mars", "n2"], "hosts": ["mars", "n2"]}
-    bank.do(clusters.save_server_facts, {"nodes": [both]})
+    bank.do(clusters.save_listed_settings, {"nodes": [both]})
     begin = began("R1.mars", T, T + HOUR, 2, more="Resource_List.place=excl").body
     bank.feed(record(T + HOUR, "B", "R1.mars", begin.replace("ncpus=1)", "ncpus=1)+(n2:ncpus=1)")))
     bank.feed(record(T + 3 * HOUR, "K", "R1.mars", "requestor=root@mars"))
@@ -257,10 +257,10 @@ def test_a_charge_that_has_the_size_of_its_first_nodes_alone_keeps_it_when_it_is
     assert json.loads(charge.terms) == named
     assert terms_from('["account",10000,0,0,16,0,0]') == terms_from(charge.terms)
     assert bank.figures("chem") == (100, 32, 0, 68)
-    bank.do(clusters.save_server_facts, {"nodes": [both | {"size": [4, 0, 0]}]})
+    bank.do(clusters.save_listed_settings, {"nodes": [both | {"size": [4, 0, 0]}]})
     bank.feed(confirmed("R1.mars", T + 2 * HOUR, T + HOUR, 2))
     assert bank.figures("chem") == (100, 16 + 4, 0, 80)
-    bank.do(clusters.save_server_facts, {})
+    bank.do(clusters.save_listed_settings, {})
     assert bank.do(audit.audit, T + DAY).findings == []
 
 

@@ -164,7 +164,7 @@ def test_the_size_of_the_cluster(sbank, bank):
         like | {"size": [cpus, 0, 0], "host_size": [cpus, 0, 0], "vnodes": hosts, "hosts": hosts}
         for cpus, hosts in ((8, ["a", "a"]), (32, ["b", "c"]))
     ]
-    bank.do(clusters.save_server_facts, {"nodes": kinds})
+    bank.do(clusters.save_listed_settings, {"nodes": kinds})
     assert (sbank("cluster cpupernode"), sbank("cluster cpupernode -m -c mars")) == ("32\n", "8\n")
     assert " ".join(sbank("cluster cpuhrs").split()).endswith("Cores = 72 Period = day Avail = 1,728 hrs")
     assert sbank("time estimate -N 2 -t 3") == "192\n"

@@ -94,7 +94,7 @@ def test_a_script_is_priced_with_the_servers_defaults_and_the_banks_rates(sbank,
         "server": {"default_queue": "big"},
         "queues": {"big": {"resources_default.walltime": "100:00:00"}},
     }
-    bank.do(clusters.save_server_facts, facts)
+    bank.do(clusters.save_listed_settings, facts)
     bank.set_rates("big", cpu=3)
     script.write_text("#PBS -l ncpus=4\n")
     assert sbank("time estimatescript --scriptname job.sh -v") == "Requested hours = 1,200\n"
@@ -181,7 +181,7 @@ def test_what_the_servers_settings_refuse_is_said_and_left_to_qsub(
         "queues": {"workq": {}, "short": {"resources_max.walltime": "01:00:00"}},
         "resources": ["procs"],
     }
-    bank.do(clusters.save_server_facts, facts)
+    bank.do(clusters.save_listed_settings, facts)
     script.write_text(SCRIPT.replace("-N demo", directive))
     reply = sbank.run("submit -s job.sh")
     assert doubt in reply.stderr and bool(doubt) == bool(reply.stderr)
@@ -208,7 +208,7 @@ def test_a_price_that_depends_on_what_is_not_known_says_so(
 ):
     monkeypatch.delenv("DISPLAY", raising=False)
     facts = {"name": "mars", "server": {"default_queue": "workq"}, "queues": {"workq": {}}}
-    bank.do(clusters.save_server_facts, facts)
+    bank.do(clusters.save_listed_settings, facts)
     script.write_text(SCRIPT.replace("-A chem", directive))
     reply = sbank.run("time estimatescript -s job.sh")
     assert reply.stdout == f"{hours}\n"

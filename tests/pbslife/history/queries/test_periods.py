@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pbslife.history.queries.model import UsageQuery
 from pbslife.history.queries.periods import Calendar
 from pbslife.history.queries.sql_history import SqlHistory
-from pbslife.history.recorder import record_events
+from pbslife.history.updates import add_events
 from tests.support.history import with_fields
 from tests.support.logs import T0, ended, events_of
 
@@ -51,7 +51,7 @@ def test_no_way_of_cutting_time_changes_a_total(store):
         for n, (start, end) in enumerate(spans)
     ]
     with store.write() as connection:
-        record_events(connection, events_of(*records))
+        add_events(connection, events_of(*records))
     history = SqlHistory(store)
 
     def totals(**query):

@@ -4,7 +4,7 @@ import pytest
 
 from pbslife.history.queries.model import JobQuery, ReservationQuery, TraceQuery, UsageQuery
 from pbslife.history.queries.sql_history import SqlHistory
-from pbslife.history.recorder import record_events
+from pbslife.history.updates import add_events
 from tests.support.history import RECORDING, reserved, with_fields
 from tests.support.logs import ended, events_of, import_paths, line
 
@@ -35,7 +35,7 @@ def test_a_trace_leaves_out_others_uses_of_the_id_and_of_the_reservation(store):
         ended(900, "1.mars", 800, created=800, user="bob"),
     )
     with store.write() as connection:
-        record_events(connection, life)
+        add_events(connection, life)
     history = SqlHistory(store, "alice")
     job, reservation = (history.trace(TraceQuery(id=typed)) for typed in ("1", "R2"))
     assert (len(job["candidates"]), len(job["events"])) == (1, 1)

@@ -22,7 +22,7 @@ _SUBMISSION_SECONDS = 120
 _REQUESTED = frozenset("DKkU")
 
 
-class Recorded(NamedTuple):
+class Added(NamedTuple):
     events: list[Event]
     """Those that were not in the store yet, as stored."""
     folded: Folded
@@ -33,7 +33,7 @@ class Recorded(NamedTuple):
     """The ids of all their events."""
 
 
-def record_events(connection: Connection, events: Iterable[Event], ahead: Fold | None = None) -> Recorded:
+def add_events(connection: Connection, events: Iterable[Event], ahead: Fold | None = None) -> Added:
     """The caller holds the write lock. `ahead`, the `fold_ahead` of these events, only saves time."""
     unique = {event.id: event for event in events}
     for known in _stored_ids(connection, list(unique)):
@@ -48,7 +48,7 @@ def record_events(connection: Connection, events: Iterable[Event], ahead: Fold |
     result = _refold(connection, new, new, ahead)
     stored = [_as_stored(event, result.notes.get(event.id), seq) for seq, event in enumerate(new, first)]
     insert_rows(connection, table.c[Event._fields], stored)
-    return Recorded(stored, result.rows, result.anomalies, result.notes.keys())
+    return Added(stored, result.rows, result.anomalies, result.notes.keys())
 
 
 def _as_stored(event: Event, note: Note | None, seq: int) -> Event:

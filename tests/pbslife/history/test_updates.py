@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pbslife.events import types
 from pbslife.history.fold import fold
 from pbslife.history.fold_ahead import fold_ahead
-from pbslife.history.recorder import rebuild, record_events
+from pbslife.history.updates import add_events, rebuild
 from pbslife.store.database import Store, batches
 from pbslife.store.tables import history
 from tests.support.logs import DATA, contents, ended, events_of, hook, line, queued, read, rows, started
@@ -26,7 +26,7 @@ def recorded(name):
 def record(store, *batches):
     for batch in batches:
         with store.write() as connection:
-            record_events(connection, batch)
+            add_events(connection, batch)
 
 
 def states(store):
@@ -54,8 +54,8 @@ def test_folding_ahead_changes_nothing(size, tmp_path):
         for batch in batches(events[:20] + events, size):
             with plain.write() as one, ahead.write() as other:
                 expected, found = (
-                    record_events(one, batch),
-                    record_events(other, batch, fold_ahead(batch, lambda: False)),
+                    add_events(one, batch),
+                    add_events(other, batch, fold_ahead(batch, lambda: False)),
                 )
             assert (found.events, found.anomalies) == (expected.events, expected.anomalies)
             assert unordered(found.folded) == unordered(expected.folded)
