@@ -74,7 +74,7 @@ class Cluster(AnyCluster):
         server.users["root"] = User("root", ("root",), "/root")
         self.add_user("alice")
         self.add_user("bob")
-        server.nodes[name] = vnodes.new(server, name, name, {})
+        server.nodes[name] = vnodes.new(server, name, name)
         workq = {"queue_type": "Execution", "enabled": "True", "started": "True"}
         server.queues["workq"] = Queue("workq", settings.Settings(settings.QUEUE, workq), 0)
 
@@ -95,7 +95,7 @@ class Cluster(AnyCluster):
             raise ValueError(
                 f"the clock moves only forward, by a finite time: cannot advance {seconds} seconds"
             )
-        with self._acting():
+        with self.acting():
             engine.advance_all(self.server.with_peers(), seconds)
 
     def step_clock(self, seconds: float) -> None:
@@ -106,7 +106,7 @@ class Cluster(AnyCluster):
         """
         if not 0 <= self.now + seconds < float("inf"):
             raise ValueError(f"the clock is at {self.now}, and cannot be stepped by {seconds} seconds")
-        with self._acting():
+        with self.acting():
             self.server.clock.step(seconds)
             engine.advance(self.server, 0)
 
@@ -142,7 +142,7 @@ class Cluster(AnyCluster):
             **(env or {}),
         }
         folder = None if cwd is None else Path(cwd).absolute()
-        with self._acting():
+        with self.acting():
             return dispatch.execute(
                 Invocation(self.server, name, words[1:], user, stdin, environment, folder)
             )
@@ -161,7 +161,7 @@ class Cluster(AnyCluster):
         """Create a hook for one event or several (`"queuejob,modifyjob"`), or replace that of this name."""
         script = Path(path).resolve()
         name = name or script.stem
-        source = script.read_bytes()
+        source, config_text = script.read_bytes(), None if config is None else Path(config).read_bytes()
         problem = self.hook_runner.check(source, str(script))
         if problem:
             raise ValueError(f"{script}: {problem}")
@@ -169,13 +169,11 @@ class Cluster(AnyCluster):
         changes = tuple(
             ManagedAttribute(key, None, str(value)) for key, value in wanted.items() if value is not None
         )
-        with self._acting():
+        with self.acting():
             command = "SET" if name in self.server.hooks.all else "CREATE"
             operations.perform(self.server, Management(command, "HOOK", name, changes), "root")
-            if config is not None:
-                operations.import_content(
-                    self.server, name, operations.CONFIG, Path(config).read_bytes(), None, "root"
-                )
+            if config_text is not None:
+                operations.import_content(self.server, name, operations.CONFIG, config_text, None, "root")
             operations.import_content(self.server, name, operations.SCRIPT, source, str(script), "root")
 
     def _try(self, trial: Trial) -> HookResult:
@@ -211,7 +209,7 @@ class Cluster(AnyCluster):
         changes = [
             ManagedAttribute("resources_available", key, str(value)) for key, value in resources.items()
         ]
-        with self._acting():
+        with self.acting():
             configuration.create_node(
                 self.server, name, [ManagedAttribute("Mom", None, host or name), *changes]
             )
@@ -224,7 +222,7 @@ class Cluster(AnyCluster):
 
     def add_resource(self, name: str, type: ResourceType = "long", flags: str = "") -> None:
         """Define a resource and have the scheduler check it. With `flags="nh"` it is like ncpus."""
-        with self._acting():
+        with self.acting():
             configuration.create_resource(
                 self.server,
                 name,
@@ -235,8 +233,10 @@ class Cluster(AnyCluster):
 
     def set_behaviour(self, job_id: str, seconds: float, exit_status: int = 0) -> None:
         """Say how long each run of a job, array or subjob lasts and how it exits, whatever its script."""
+        if not seconds >= 0:
+            raise ValueError(f"a job cannot run for {seconds} seconds")
         behaviour = Behaviour(seconds, exit_status)
-        with self._acting():
+        with self.acting():
             for job in lookup.find_jobs(self.server, job_id.strip()):
                 lookup.require_unfinished(job)
                 if job.parent and job.parent.array:
@@ -247,39 +247,39 @@ class Cluster(AnyCluster):
 
     def stop_server(self) -> None:
         """As `qterm -t quick`: jobs go on running."""
-        with self._acting():
+        with self.acting():
             daemons.stop_server(self.server)
 
     def start_server(self) -> None:
         """As `pbs_server`."""
-        with self._acting():
+        with self.acting():
             daemons.start_server(self.server)
 
     def stop_scheduler(self) -> None:
-        with self._acting():
+        with self.acting():
             daemons.set_scheduler(self.server, is_up=False)
 
     def start_scheduler(self) -> None:
-        with self._acting():
+        with self.acting():
             daemons.set_scheduler(self.server, is_up=True)
 
     def stop_node(self, name: str) -> None:
         """The node's host goes down. Its jobs are requeued after the server's node_fail_requeue."""
-        with self._acting():
+        with self.acting():
             daemons.stop_mom(self.server, lookup.find_node(self.server, name).mom)
 
     def start_node(self, name: str, *, keep_jobs: bool = True) -> None:
         """The host comes back, with its jobs still running or else lost."""
-        with self._acting():
+        with self.acting():
             daemons.start_mom(self.server, lookup.find_node(self.server, name).mom, keep_jobs=keep_jobs)
 
     def signal_daemon(self, daemon: Literal["server", "scheduler", "mom"], signal: str) -> None:
         """On the server's host: "TERM", "INT" or "KILL" stops a daemon, and "HUP" has it reread its files."""
-        with self._acting():
+        with self.acting():
             daemons.send_signal(self.server, daemon, signal)
 
     @contextmanager
-    def _acting(self) -> Iterator[None]:
+    def acting(self) -> Iterator[None]:
         """Afterwards, all that follows at once has happened and is in the logs."""
         if not self._cleanup.alive:
             raise ValueError("the cluster is closed")

@@ -42,15 +42,17 @@ class Connection:
             found = {name: status.of_node(server, node) for name, node in server.nodes.items()}
         elif kind == "resource":
             found = {name: {"type": resource.type} for name, resource in server.resources.items()}
-        else:
+        elif kind == "reservation":
             found = {name: status.of_reservation(server, one) for name, one in server.reservations.items()}
+        else:
+            raise ValueError(f"a server has no objects of the kind {kind!r}")
         return {name: _only(attributes, names) for name, attributes in found.items()}
 
     def jobs(self, names: Sequence[str], since: int | None = None, until: int | None = None) -> Listing:
         """As pbs_selstat with the extension S, on `mtime`: of the subjobs, only those on nodes."""
         server, found = self._server, {}
         for job in list(server.jobs.values()):
-            if job.is_over or job.state == "M" or (job.parent and not job.run):
+            if job.is_over or (job.parent and not job.run):
                 continue
             shown = status.of_job(server, job)
             mtime = int(shown["mtime"])
@@ -65,7 +67,7 @@ class Connection:
             job = lookup.find_jobs(server, job_id)[0]
         except PbsError:
             return None
-        return None if job.is_over or job.state == "M" else _only(status.of_job(server, job), names)
+        return None if job.is_over else _only(status.of_job(server, job), names)
 
     def hold(self, job_id: str, holds: str) -> str | None:
         return self._tell(lambda server: alteration.hold(server, job_id, holds, "root"))
@@ -85,7 +87,7 @@ class Connection:
 
     def _tell(self, request: Callable[[Server], None]) -> str | None:
         server = self._server
-        with self._cluster._acting():
+        with self._cluster.acting():
             try:
                 request(server)
             except PbsError as error:

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from fakepbs import Cluster, NotModelledError
-from tests.support.fake import attributes, records, states, submit
+from fakepbs.ifl import Connection
+from tests.support.fake import attributes, qmgr, records, states, submit
 
 
 def test_starts_with_one_queue_one_node_and_three_users():
@@ -87,6 +88,11 @@ def test_suspension_delays_work_but_not_a_sleep(cluster):
         ("false && sleep 9", 0, 1),
         ("bash -c 'sleep 3; exit 1'\nsleep 4 >/dev/null 2>&1", 7, 0),
         ("sleep 5\r\n", 5, 0),
+        ("cd $PBS_O_WORKDIR || { echo no; exit 1; }\nsleep 30", 30, 0),
+        ("false || { sleep 2; exit 3; }\nsleep 30", 2, 3),
+        ("time sleep 1; env A=1 sleep 2; nohup sleep 4; /bin/bash -lc 'sleep 8'", 15, 0),
+        ("export T=30\nsleep $T > /dev/null 2> errors", 30, 0),
+        ("if [ -f a ]; then\n  for i in 1 2; do echo; done\nfi\nsleep 6", 6, 0),
     ],
 )
 def test_script_says_how_the_job_runs(cluster, script, seconds, status):
@@ -167,3 +173,58 @@ def test_job_on_a_failed_node_runs_again_elsewhere(cluster):
 def test_example_in_the_manual_runs():
     page = Path(__file__).parents[2] / "docs" / "fakepbs-cluster.md"
     exec(page.read_text().split("```python\n")[1].split("```")[0], {})
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        '[ -z "$PBS_JOBID" ] && exit 1\nsleep 30',
+        "test -f /nosuch || { exit 3; }\nsleep 30",
+        "timeout 2 sleep 30",
+        "mpiexec -n 1 sleep 30",
+        "bash -ec 'exit 4'",
+        "#!/usr/bin/python3\nimport time\ntime.sleep(30)",
+    ],
+)
+def test_script_that_could_be_misread_raises_until_it_is_given_a_behaviour(cluster, script):
+    job = cluster.run("qsub", stdin=script).stdout
+    for _ in range(2):
+        with pytest.raises(NotModelledError, match="set_behaviour"):
+            cluster.advance(10)
+    cluster.set_behaviour(job, 5)
+    cluster.advance(5)
+    assert states(cluster) == ""
+
+
+def test_history_is_purged_during_a_long_advance(cluster, tmp_path):
+    (tmp_path / "count.py").write_text("import pbs\npbs.logmsg(4, str(len(list(pbs.server().jobs()))))\n")
+    qmgr(cluster, "set server job_history_enable=true", "set server job_history_duration=60")
+    submit(cluster, seconds=1)
+    cluster.install_hook(tmp_path / "count.py", "periodic", freq=1000)
+    counts = []
+    cluster.hook_runner.watchers.append(
+        lambda run: counts.extend(one.message for one in run.log if one.by_hook)
+    )
+    cluster.advance(2500)
+    assert counts == ["0", "0"]
+
+
+def test_stopped_scheduler_starts_jobs_once_it_is_back(cluster):
+    cluster.stop_scheduler()
+    submit(cluster)
+    assert states(cluster) == "Q"
+    cluster.start_scheduler()
+    assert states(cluster) == "R"
+
+
+def test_slips_in_a_test_are_refused(cluster, tmp_path):
+    (tmp_path / "empty.py").write_text("")
+    with pytest.raises(ValueError, match="no daemon 'sched'"):
+        cluster.signal_daemon("sched", "HUP")
+    with pytest.raises(ValueError, match="cannot run for -5 seconds"):
+        cluster.set_behaviour(submit(cluster), -5)
+    with pytest.raises(ValueError, match="no objects of the kind 'nodes'"):
+        Connection(cluster).status("nodes")
+    with pytest.raises(FileNotFoundError):
+        cluster.install_hook(tmp_path / "empty.py", config=tmp_path / "missing.json")
+    assert cluster.run("qmgr -c 'list hook'").stdout == ""

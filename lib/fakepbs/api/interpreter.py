@@ -24,7 +24,7 @@ from types import CodeType, ModuleType
 from typing import Any
 from unittest import mock
 
-from fakepbs.api.module import MODULES
+from fakepbs.api.module import MODULES, pbs
 from fakepbs.api.running import DEBUG2, Context
 from fakepbs.rules.values import parse_duration
 
@@ -94,6 +94,7 @@ class Interpreter:
         self.announced: set[tuple[str, bytes]] = set()
         """The scripts that this interpreter has said that it compiles."""
         self._modules: dict[str, ModuleType] = {}
+        self._added_to_pbs: dict[str, object] = {}
         self._path_front: list[str] = []
         self._path_back: list[str] = []
         self._events = 0
@@ -101,7 +102,7 @@ class Interpreter:
 
     def restart(self) -> None:
         self.announced.clear()
-        self._modules.clear()
+        self._modules, self._added_to_pbs = {}, {}
         self._path_front, self._path_back = [], []
         self._events, self._started_at = 0, None
 
@@ -109,6 +110,9 @@ class Interpreter:
     def entered(self, context: Context) -> Iterator[None]:
         """Make this the process's Python for one event."""
         with ExitStack() as stack:
+            stack.enter_context(chdir(os.getcwd()))
+            stack.callback(os.umask, umask := os.umask(0))
+            os.umask(umask)
             if self.isolated:
                 self._restart_if_due(context)
                 stack.enter_context(_isolation(context.server.pbs_conf["PBS_HOME"]))
@@ -116,10 +120,12 @@ class Interpreter:
             sys.path[:] = [*self._path_front, *outer_path, *self._path_back]
             sys.modules.update(MODULES)
             sys.modules.update(self._modules)
-            at_start = sys.modules.copy()
+            at_start, outer_names = sys.modules.copy(), set(vars(pbs))
+            vars(pbs).update(self._added_to_pbs)
             try:
                 yield
             finally:
+                self._added_to_pbs = {name: vars(pbs).pop(name) for name in vars(pbs).keys() - outer_names}
                 self._leave(outer_path, outer_modules, at_start)
 
     def _leave(

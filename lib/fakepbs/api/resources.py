@@ -9,7 +9,7 @@ from fakepbs.api.errors import (
     UnsetResourceNameError,
     shown_in,
 )
-from fakepbs.rules.resources import Resource
+from fakepbs.rules.resources import Resource, find_resource
 
 _KIND_OF_TYPE: dict[str, type] = {
     "long": values.pbs_int,
@@ -49,15 +49,8 @@ def decode(kind: type, text: str) -> object:
 
 def read(name: str, text: str) -> tuple[str, object]:
     """Return a resource's proper name and its value. One that is not defined stays text."""
-    resource = _definition(name)
+    resource = find_resource(running.resources(), name)
     return (resource.name, decode(_kind(resource), text)) if resource else (name, text)
-
-
-def _definition(name: str) -> Resource | None:
-    defined = running.resources()
-    if name in defined:
-        return defined[name]
-    return next((resource for known, resource in defined.items() if known.lower() == name.lower()), None)
 
 
 def _are_text() -> bool:
@@ -127,7 +120,7 @@ class pbs_resource:
         contents = self._contents
         if contents.readonly:
             raise permissions.part_of_readonly(contents.name)
-        resource = _definition(name)
+        resource = find_resource(running.resources(), name)
         if resource is None:
             raise UnsetResourceNameError(f"resource attribute '{name}' not found")
         if running.active:

@@ -10,8 +10,8 @@ from fakepbs.rules import values
 
 
 def _listed(server: Server, entries: list[str], name: str) -> bool:
-    """The first entry that names `name` decides; one that starts with a minus denies."""
-    for entry in entries:
+    """An entry that starts with a minus denies. One for a given host comes before one for any host."""
+    for entry in sorted(entries, key=lambda entry: "*" in (entry.partition("@")[2] or "*")):
         who, _, host = entry.lstrip("+-").partition("@")
         if who == name and fnmatchcase(server.client_host, host or "*"):
             return not entry.startswith("-")
@@ -23,6 +23,24 @@ def admits(server: Server, settings: Settings, acl: str, *names: str) -> bool:
     if not settings.is_on(f"{acl}_enable"):
         return True
     return any(_listed(server, settings.as_list(f"{acl}s"), name) for name in names)
+
+
+def admits_host(server: Server, settings: Settings, host: str) -> bool:
+    """An entry of acl_hosts can begin with `*`. With no entries, only the server's own host is let in."""
+    if not settings.is_on("acl_host_enable"):
+        return True
+    entries = settings.as_list("acl_hosts") or [server.name]
+    found = [entry for entry in entries if fnmatchcase(host.lower(), entry.lstrip("+-").lower() or "*")]
+    return bool(found) and not min(found, key=lambda entry: "*" in entry or entry == "+").startswith("-")
+
+
+def require_admitted(server: Server, user: str) -> None:
+    """The server's acl_users applies to every request, except those of root on its own host."""
+    if (
+        not admits(server, server.settings, "acl_user", user)
+        and server.at_host(user) != f"root@{server.name}"
+    ):
+        raise Code.UNAUTHORIZED.error()
 
 
 def is_manager(server: Server, user: str) -> bool:

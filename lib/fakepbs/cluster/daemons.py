@@ -74,6 +74,8 @@ def set_scheduler(server: Server, *, is_up: bool) -> None:
 
 def send_signal(server: Server, daemon: str, name: str) -> None:
     """To the server, the scheduler or the MoM on the server's host."""
+    if daemon not in ("server", "scheduler", "mom"):
+        raise ValueError(f"there is no daemon {daemon!r}: name server, scheduler or mom")
     if name in ("TERM", "INT", "KILL"):
         stop = {
             "server": lambda: stop_server(server),

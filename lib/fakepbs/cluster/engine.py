@@ -44,8 +44,15 @@ def advance(server: Server, seconds: float) -> None:
 def _catch_up(server: Server, since: float, until: float) -> None:
     clock = server.clock
     settle(server)
-    while server.is_up and clock.fire_next(until):
+    while server.is_up and (action := clock.move_to_next(until)):
+        _sweep_history(server, since)
+        since = clock.now
+        action()
         settle(server)
     clock.now = max(clock.now, until)
-    if server.history and clock.now // _HISTORY_SWEEP_SECONDS != since // _HISTORY_SWEEP_SECONDS:
+    _sweep_history(server, since)
+
+
+def _sweep_history(server: Server, since: float) -> None:
+    if server.history and server.clock.now // _HISTORY_SWEEP_SECONDS != since // _HISTORY_SWEEP_SECONDS:
         job_states.purge_history(server)

@@ -45,6 +45,7 @@ class Code(Enum):
     RESERVATION_GROUP = 15093, "Requestor's group not authorized to submit reservations"
     RESERVATION_USER = 15094, "Requestor not authorized to make reservations"
     BAD_RESERVATION_USER = 15095, "Bad effective UID for reservation"
+    BAD_RESERVATION_GROUP = 15096, "Bad effective GID for reservation"
     NO_SCHEDULER = 15099, "Could not contact Scheduler"
     ARRAY_TOO_BIG = 15107, "Array job exceeds server or queue size limit"
     NOT_IN_SELECT = 15108, 'Resource invalid in "select" specification'

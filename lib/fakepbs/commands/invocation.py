@@ -11,7 +11,7 @@ from pathlib import Path
 from dateutil.relativedelta import relativedelta
 
 from fakepbs.api.contract import NotModelledError
-from fakepbs.cluster import lookup
+from fakepbs.cluster import access, lookup
 from fakepbs.cluster.errors import Code, PbsError
 from fakepbs.cluster.state.server import Server
 
@@ -85,6 +85,7 @@ class Invocation:
                 status,
                 f"Connection refused\n{self.name}: cannot connect to server {self.server.name} (errno=15010)",
             )
+        access.require_admitted(self.server, self.user)
 
     @contextmanager
     def talking_to(self, server: Server) -> Iterator[None]:
@@ -98,7 +99,14 @@ class Invocation:
     def server_of(self, text: str) -> Server:
         """The one that a job id or a destination names."""
         name, _, host = text.partition("@")
+        if host not in self.server.peers:
+            self.require_own_server(host)
         return self.server.peers.get(host or name.partition(".")[2], self.server)
+
+    def require_own_server(self, *names: str) -> None:
+        for name in names:
+            if name.partition(".")[0] not in ("", "default", "localhost", self.server.name.partition(".")[0]):
+                raise self.unmodelled(f"on the server {name}")
 
     def _follow(self, server: Server, job_id: str, action: Callable[[str], None]) -> None:
         """A server that the job has left gets the request first, so its hooks see it too."""

@@ -4,7 +4,9 @@ import posixpath
 import re
 from collections.abc import Callable
 
+from fakepbs.cluster.attributes import job_attributes
 from fakepbs.cluster.jobs import dependencies
+from fakepbs.cluster.state import settings
 from fakepbs.cluster.state.model import PREFIX
 from fakepbs.commands.invocation import Exit, Invocation, parse_time
 from fakepbs.rules import formats, values
@@ -30,7 +32,7 @@ _W_CHECKS: dict[str, Callable[[str], object]] = {
     "tolerate_node_failures": re.compile("all|job_start|none").fullmatch,
     "umask": re.compile("[0-7]{1,4}").fullmatch,
 }
-_RESOURCE = re.compile(r"""([^\s,=]+)(?:\s*=\s*((?:"[^"]*"|'[^']*'|[^\s,])*))?""")
+RESOURCE = re.compile(r"""([^\s,=]+)(?:\s*=\s*((?:"[^"]*"|'[^']*'|[^\s,])*))?""")
 LETTERS = "a:e:l:o:r:W:" + "".join(f"{letter}:" for letter in _PLAIN)
 
 
@@ -70,7 +72,7 @@ def parse_resources(text: str) -> dict[str, str]:
     values.split_unquoted(text, ",")  # Refuses an open quote.
     if text.lstrip().startswith("="):
         raise ValueError(text)
-    return {PREFIX + name: values.unquote(value) for name, value in _RESOURCE.findall(text)}
+    return {PREFIX + name: values.unquote(value) for name, value in RESOURCE.findall(text)}
 
 
 def parse_assignments(text: str) -> dict[str, str]:
@@ -90,6 +92,9 @@ def parse_assignments(text: str) -> dict[str, str]:
 
 
 def _checked(call: Invocation, attributes: dict[str, str]) -> dict[str, str]:
+    attributes = {
+        settings.spelling(job_attributes.FLAGS, name) or name: text for name, text in attributes.items()
+    }
     for name, value in attributes.items():
         if name in _W_CHECKS and not _W_CHECKS[name](value):
             raise ValueError(value)

@@ -25,6 +25,7 @@ def pbsnodes(call: Invocation) -> int:
         raise call.unmodelled("-S, -j, -L, -D or -F dsv")
     if not options.operands and "a" not in options and "l" not in options:
         raise Exit(1, _USAGE)
+    call.require_own_server(options.get("s"))
     if not server.is_up:
         raise Exit(1, f"Connection refused\npbsnodes: cannot connect to server {server.name}, error=15010")
     if any(letter in options for letter in "corC"):

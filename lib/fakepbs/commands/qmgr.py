@@ -18,6 +18,7 @@ _USAGE = "Usage: qmgr [-a] [-c command] [-e] [-n] [-z] [server...]\n       qmgr 
 
 def qmgr(call: Invocation) -> int:
     options = call.options("ac:enz", _USAGE)
+    call.require_own_server(*options.operands)
     if not call.server.is_up:
         raise Exit(3, "Connection refused\nqmgr: cannot connect to server ")
     lines = iter(call.stdin.splitlines(keepends=True))
@@ -63,7 +64,11 @@ def _execute(call: Invocation, directive: Directive, lines: Iterator[str]) -> in
         raise Exit(
             0, f"{server.at_host(call.user)} is unauthorized to access hooks data from server {server.name}"
         )
-    names = [""] if kind == "server" else list(directive.names) or qmgr_listing.all_names(server, kind)
+    if not directive.names and kind in ("queue", "node"):
+        raise Exit(0, f"No Active {kind.title()}s, nothing done.")
+    names = list(directive.names) or [""]
+    if kind == "server" or (names == [""] and (directive.names or reading or kind == "sched")):
+        names = qmgr_listing.all_names(server, kind)
     wanted = [".".join(filter(None, (one.name, one.resource))).lower() for one in directive.attributes]
     status = 0
     for name in names[:1] if directive.verb == "print" else names:

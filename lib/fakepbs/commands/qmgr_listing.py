@@ -107,6 +107,6 @@ def _assignments(kind: str, attributes: Mapping[str, str]) -> Iterator[str]:
         sort = settings.TABLES.get(kind, {"event": "list"}).get(key.partition(".")[0])
         if sort == "status" or key in ("Mom", "Port"):
             continue
-        for number, item in enumerate(values.split_list(value) if sort == "list" else [value]):
+        for number, item in enumerate(values.split_list(value) if sort in ("list", "acl") else [value]):
             quote = "'" if '"' in item else '"' if any(character in item for character in " ,'#") else ""
             yield f"{key} {'+=' if number else '='} {quote}{item}{quote}"

@@ -11,6 +11,7 @@ from fakepbs.rules import values
 _VERBS = tuple("create delete set unset list print import export active quit exit help".split())  # noqa: SIM905
 _KINDS = ("server", "queue", "node", "hook", "resource", "sched", "pbshook")
 _ASSIGNMENT = re.compile(r"\s*(\w+)(?:\.([\w-]+))?\s*([+-]?=)\s*(.*?)\s*", re.DOTALL)
+_MISPLACED_ALL = re.compile(r"\[(o:(?!PBS_ALL)|[ugp]:PBS_ALL)")
 _OPERATIONS = {"=": "SET", "+=": "INCR", "-=": "DECR"}
 
 
@@ -19,7 +20,7 @@ class Directive:
     verb: str
     kind: str = ""
     names: tuple[str, ...] = ()
-    """Empty for all of the kind."""
+    """The name "" stands for all of the kind, as `@default` asks."""
     attributes: tuple[ManagedAttribute, ...] = ()
     words: tuple[str, ...] = ()
     """Of an import or export: content type, encoding and file."""
@@ -29,8 +30,8 @@ def _complete(word: str, choices: tuple[str, ...]) -> str | None:
     return next((choice for choice in choices if choice.startswith(word) or word == choice + "s"), None)
 
 
-def _syntax_error(line: str, column: int) -> Exit:
-    return Exit(4, f"qmgr: Syntax error\n{line}\n{' ' * column}^")
+def _syntax_error(line: str, column: int, status: int = 4) -> Exit:
+    return Exit(status, f"qmgr: Syntax error\n{line}\n{' ' * column}^")
 
 
 def _first_word(text: str) -> tuple[str, str]:
@@ -51,7 +52,10 @@ def parse(line: str) -> Directive:
         raise NotModelledError(f"fakepbs does not model qmgr's `{line}`")
     if kind is None:
         raise Exit(2, f"qmgr: Illegal object type: {word}." if word else "qmgr: No object type given")
-    names, rest = _names(verb, kind, rest)
+    names, rest = _names(kind, rest)
+    for name in names if verb == "create" and kind in ("queue", "hook") else ():
+        if not name[:1].isalpha():
+            raise _syntax_error(line, line.rindex(name), status=3)
     if verb in ("import", "export"):
         return Directive(verb, kind, names, words=tuple(rest.split()))
     attributes = _assignments(line, rest) if verb in ("create", "set") else _mentions(rest)
@@ -63,7 +67,7 @@ def parse(line: str) -> Directive:
     return Directive(verb, kind, names, attributes)
 
 
-def _names(verb: str, kind: str, text: str) -> tuple[tuple[str, ...], str]:
+def _names(kind: str, text: str) -> tuple[tuple[str, ...], str]:
     """The names are optional, so a first word that is an attribute is not one."""
     word, rest = _first_word(re.sub(r"^([^\s=]+?,)\s+", r"\1", text))
     is_attribute = kind in ("server", "sched") and settings.spelling(
@@ -71,8 +75,7 @@ def _names(verb: str, kind: str, text: str) -> tuple[tuple[str, ...], str]:
     )
     if is_attribute or re.match(r"[\w.-]+\s*[+-]?=", text):
         return (), text
-    names = (name.partition("@")[0] for name in values.split_list(word))
-    return tuple(name for name in names if name or verb == "create"), rest
+    return tuple(name.partition("@")[0] for name in values.split_list(word)), rest
 
 
 def _assignments(line: str, text: str) -> tuple[ManagedAttribute, ...]:
@@ -85,6 +88,8 @@ def _assignments(line: str, text: str) -> tuple[ManagedAttribute, ...]:
         match = _ASSIGNMENT.fullmatch(piece)
         if not match or not match[4]:
             raise _syntax_error(line, line.rindex(piece) + len(piece))
+        if len(values.split_unquoted(match[4], " ")) > 1 or _MISPLACED_ALL.search(match[4]):
+            raise _syntax_error(line, line.rindex(match[4]))
         found.append(ManagedAttribute(match[1], match[2], values.unquote(match[4]), _OPERATIONS[match[3]]))
     return tuple(found)
 

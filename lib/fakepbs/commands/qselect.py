@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Callable
 
+from fakepbs.cluster import lookup
 from fakepbs.cluster.attributes import job_attributes
 from fakepbs.cluster.errors import Code
 from fakepbs.cluster.state.model import Job
@@ -27,9 +28,10 @@ def qselect(call: Invocation) -> int:
     history = "x" in options or "H" in options
     if history and not call.server.keeps_history:
         raise Code.NO_HISTORY.error()
-    queue = options.get("q").partition("@")[0]
-    if queue and queue not in call.server.queues:
-        raise Code.UNKNOWN_QUEUE.error()
+    queue, _, host = options.get("q").partition("@")
+    call.require_own_server(host)
+    if queue:
+        lookup.find_queue(call.server, queue)
     for job in qstat.with_subjobs(qstat.visible_jobs(call, history=history), "T" in options):
         try:
             if not (job.array and "T" in options) and all(

@@ -31,8 +31,12 @@ def qstat(call: Invocation) -> int:
         raise Exit(2, f"qstat: conflicting options.\n{_USAGE}")
     call.connect(status=255)
     if "B" in options:
+        call.require_own_server(*options.operands)
         found = {call.server.name: status.of_server(call.server)}
-        _show(call, options, "Server", found) if "f" in options else tables.servers(call, found)
+        if "f" in options:
+            _show(call, options, "Server", found)
+        else:
+            tables.servers(call, found)
         return 0
     return _queues(call, options) if "Q" in options or "q" in options else _jobs(call, options)
 
@@ -52,7 +56,8 @@ def _queues(call: Invocation, options: Options) -> int:
     server, exit_status = call.server, 0
     found: dict[str, dict[str, str]] = {}
     for operand in options.operands or [""]:
-        name = operand.partition("@")[0]
+        name, _, host = operand.partition("@")
+        call.require_own_server(host)
         if name and name not in server.queues:
             call.print_error(f"qstat: Unknown queue {name}")
             exit_status = Code.UNKNOWN_QUEUE.error().exit_status
@@ -82,12 +87,11 @@ def _jobs(call: Invocation, options: Options) -> int:
         except Exit as failure:
             call.print_error(failure.text)
             exit_status = failure.status
-    if "f" in options:
+    in_detail = any(letter in options for letter in "aiHnrsu")
+    if "f" in options and "a" not in options and "u" not in options:
         _show(call, options, "Job Id", shown)
     elif shown:
-        (tables.jobs_in_detail if any(letter in options for letter in "aiHnrsu") else tables.jobs)(
-            call, shown, options
-        )
+        (tables.jobs_in_detail if in_detail else tables.jobs)(call, shown, options)
     return exit_status
 
 

@@ -34,18 +34,15 @@ _DEFAULTS = {
 def qsub(call: Invocation) -> int:
     typed = call.options(_LETTERS, USAGE)
     program, name = _program(call, typed)
-    defaults = shlex.split(call.server.settings.plain.get("default_qsub_arguments", ""))
-    layers = [
-        defaults,
-        *_directives(program.script, typed.get("C", call.environment.get("PBS_DPREFIX", "#PBS"))),
-    ]
-    options = Options(
-        [pair for words in layers for pair in _directive_options(call, words)] + typed.given, []
+    defaults = _directive_options(
+        call, shlex.split(call.server.settings.plain.get("default_qsub_arguments", ""))
     )
-
+    lines = _directives(program.script, typed.get("C", call.environment.get("PBS_DPREFIX", "#PBS")))
+    directives = _first_resource_wins([pair for words in lines for pair in _directive_options(call, words)])
+    options = Options(defaults + directives + typed.given, [])
     attributes = _DEFAULTS | {"Job_Name": name}
-    for letter, value in options.given:
-        attributes |= _attributes_for(call, letter, value)
+    for given in defaults, directives, typed.given:
+        attributes |= _merged(call, given)
     if "array_indices_submitted" in attributes and attributes["Rerunable"] == "False":
         raise Exit(2, f"qsub:  cannot submit non-rerunable Array Job\n{USAGE}")
     if "%" in options.get("J") and any(
@@ -98,6 +95,23 @@ def _directive_options(call: Invocation, words: list[str]) -> list[tuple[str, st
     if options.operands:
         raise Exit(1, f"qsub: directive error: {' '.join(words)} ")
     return options.given
+
+
+def _first_resource_wins(given: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """A script's first value for a resource counts, although for all else the last one does."""
+    found = [one[0] for letter, text in given if letter == "l" for one in job_options.RESOURCE.finditer(text)]
+    return given + [("l", text) for text in reversed(found)]
+
+
+def _merged(call: Invocation, given: list[tuple[str, str]]) -> dict[str, str]:
+    """A later option replaces an earlier one, but dependencies add up."""
+    attributes: dict[str, str] = {}
+    for letter, value in given:
+        found = _attributes_for(call, letter, value)
+        if "depend" in found and "depend" in attributes:
+            found["depend"] = f"{attributes['depend']},{found['depend']}"
+        attributes |= found
+    return attributes
 
 
 def _attributes_for(call: Invocation, letter: str, value: str) -> dict[str, str]:

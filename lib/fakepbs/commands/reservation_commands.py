@@ -51,11 +51,8 @@ _FOR_OPERATORS = ("schedselect", "schedselect_orig", "euser", "egroup")
 def _attributes_for(call: Invocation, letter: str, value: str, usage: str) -> dict[str, str]:
     try:
         if letter in "RE":
-            return {
-                "reserve_start" if letter == "R" else "reserve_end": str(
-                    parse_time(value, call.server.clock.now)
-                )
-            }
+            name = "reserve_start" if letter == "R" else "reserve_end"
+            return {name: str(parse_time(value, call.server.clock.now))}
         if letter == "I":
             return {"interactive": str(values.parse_integer(value))}
         if letter == "l":
@@ -63,6 +60,8 @@ def _attributes_for(call: Invocation, letter: str, value: str, usage: str) -> di
         if letter == "W":
             return job_options.parse_assignments(value)
         if letter == "N" and not re.fullmatch(r"[\w+.-]*", value, re.ASCII):
+            raise ValueError(value)
+        if letter == "m" and not re.fullmatch("n|[abce]+", value):
             raise ValueError(value)
     except ValueError:
         raise Exit(
@@ -84,6 +83,7 @@ def pbs_rsub(call: Invocation) -> int:
     attributes: dict[str, str] = {}
     for letter, value in options.given:
         attributes |= _submission_attributes(call, letter, value)
+    call.require_own_server(options.get("q")[1:])
     call.connect()
     if for_maintenance:
         attributes |= _whole_hosts(call, options)

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from fakepbs.ptl.constants import EQ, NOT, PTL_AND, SET, UNSET
+from fakepbs.ptl.constants import EQ, NOT, PTL_AND, PTL_OR, SET, UNSET
 from fakepbs.ptl.listing import Status
-from fakepbs.ptl.values import SYMBOLS, WORDS, compare
+from fakepbs.ptl.values import SYMBOLS, WORDS, compare, decode
 
 Attrib = Mapping[str, object] | Iterable[str] | str | None
 """PTL's ways to name attributes: with values, as a list, or as "a,b"."""
@@ -33,7 +33,11 @@ class Condition:
     @property
     def label(self) -> str:
         """The key under which `counter` and `filter` report it."""
-        return self.name if self.op == SET else f"{self.name}{SYMBOLS.get(self.op, ' match ')}{self.value}"
+        return (
+            self.name
+            if self.op == SET
+            else f"{self.name}{SYMBOLS.get(self.op, ' match ')}{decode(self.value)}"
+        )
 
     def read(self, status: Status) -> str | None:
         if self.name in status or self.op == UNSET:
@@ -76,7 +80,11 @@ def select(objects: list[Status], conditions: list[Condition], attrop: int | Non
 
 
 def wrong_counts(objects: list[Status], conditions: list[Condition], attrop: int) -> list[str]:
-    selections = select(objects, [selector(condition.name) for condition in conditions], attrop)
+    selectors = [selector(condition.name) for condition in conditions]
+    # No object has two values of one attribute, so counted together, both would always be 0.
+    repeats_name = len({one.name for one in selectors}) < len(selectors)
+    is_all_zero = all(condition.value == 0 for condition in conditions)
+    selections = select(objects, selectors, PTL_OR if repeats_name and is_all_zero else attrop)
     return [
         f"{condition.name} holds for {len(selected)} of {len(objects)}"
         for condition, selected in zip(conditions, selections, strict=True)
@@ -84,13 +92,16 @@ def wrong_counts(objects: list[Status], conditions: list[Condition], attrop: int
     ]
 
 
-def wrong_values(objects: list[Status], conditions: list[Condition]) -> list[str]:
-    """Every object that has an attribute must have it right, and one at least must have it."""
-    faults = []
+def wrong_values(objects: list[Status], wanted: Mapping[str, object], op: int) -> list[str]:
+    """Each attribute must be right on every object that has it, and at least one object must have it."""
+    conditions, faults = conditions_of(wanted, op), []
+    if all(condition.read(status) is None for condition in conditions for status in objects):
+        # Where PTL finds none of the attributes, only op=UNSET or plain zeros pass.
+        passes = op == UNSET or all(value == 0 for value in wanted.values())
+        return [] if passes else [f"{name} is not set" for name in wanted]
     for condition in conditions:
         found = {s["id"]: value for s in objects if (value := condition.read(s)) is not None}
-        # To PTL, an attribute that nothing has is also 0.
-        if not found and condition.op != UNSET and any(other.value != 0 for other in conditions):
+        if not found and condition.op != UNSET:
             faults.append(f"{condition.name} is not set")
         faults += [
             f"{name} has {condition.name} = {value}"

@@ -87,7 +87,7 @@ class MoM(PBSService):
         if not additive:
             self.delete_vnode_defs()
         self._definitions.mkdir(parents=True, exist_ok=True)
-        (self._definitions / (fname or f"pbs_vnode_{time.time():.3f}.def")).write_text(vdef)
+        (self._definitions / Path(fname or f"pbs_vnode_{time.time():.3f}.def").name).write_text(vdef)
         if restart:
             self.restart()
 

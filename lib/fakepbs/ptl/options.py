@@ -61,6 +61,8 @@ def command_options(attributes: Mapping[str, object]) -> list[str]:
     """For qsub, qalter, pbs_rsub and pbs_ralter. The value None gives the option alone."""
     arguments: list[str] = []
     for name, value in attributes.items():
+        if isinstance(value, tuple):
+            not_modelled(f"an operator with {name} in a request")
         values = [] if value is None else [",".join(value) if isinstance(value, list) else str(value)]
         if name in api_to_cli:
             letter, _, prefix = api_to_cli[name].partition(" ")

@@ -36,6 +36,7 @@ from fakepbs.ptl.jobs import Job, PBSObject, Reservation
 from fakepbs.ptl.listing import Status, narrowed, parse_listing
 from fakepbs.ptl.options import command_options
 from fakepbs.ptl.service import ATTEMPT_INTERVAL, MAX_ATTEMPTS, PBSService
+from fakepbs.ptl.unmodelled import not_modelled
 from fakepbs.ptl.users import User
 from fakepbs.ptl.values import decode
 
@@ -119,7 +120,7 @@ class Queries(PBSService):
             if counting:
                 faults = wrong_counts(objects, conditions, attrop)
             elif conditions:
-                faults = wrong_values(objects, conditions)
+                faults = wrong_values(objects, wanted, op)
             else:
                 faults = [] if bool(objects) != (op == UNSET) else [f"{len(objects)} found"]
             if not faults:
@@ -165,6 +166,8 @@ class Queries(PBSService):
         objects = self._look(obj_type, id, extend, runas)[0]
         if not grandtotal:
             return {key: len(group) for key, group in _grouped(objects, attrib, op, attrop).items()}
+        if isinstance(attrib, Mapping):
+            not_modelled("counter with both conditions and grandtotal")
         amounts = {name: [decode(s[name]) for s in objects if name in s] for name in as_mapping(attrib)}
         return {name: sum(1 if isinstance(a, str) else a for a in found) for name, found in amounts.items()}
 
@@ -246,7 +249,9 @@ def _with_substate(wanted: dict[str, object]) -> dict[str, object]:
         return wanted
     if "job_state=R" in wanted:
         return wanted | {f"substate={_RUNNING}": wanted["job_state=R"]}
-    return wanted | {"substate": _RUNNING} if wanted.get("job_state") in ("R", (EQ, "R")) else wanted
+    state = wanted.get("job_state")
+    names_running = "R" in state[-1] if isinstance(state, tuple) else state == "R"  # Even with NE.
+    return wanted | {"substate": _RUNNING} if names_running else wanted
 
 
 def _grouped(
@@ -257,8 +262,9 @@ def _grouped(
         conditions = conditions_of(as_mapping(attrib), SET if op == SET else EQ)
         return dict(zip([c.label for c in conditions], select(objects, conditions, attrop), strict=True))
     groups: dict[str, list[Status]] = {}
+    names = as_mapping(attrib).keys()
     for status in objects:
-        for name in as_mapping(attrib).keys() & status.keys():
+        for name in names & status.keys() if attrop != PTL_AND or names <= status.keys() else ():
             groups.setdefault(f"{name}={status[name]}", []).append(status)
     return groups
 

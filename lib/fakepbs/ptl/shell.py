@@ -31,6 +31,10 @@ def _changeable(path: str) -> Path:
     return Path(path)
 
 
+def _folder(name: str | None) -> Path:
+    return _changeable(f"{name}/file").parent if name else simulation.scratch_folder()
+
+
 class DshUtils(PartlyModelled):
     """There is one host, and all files are the tester's: options for hosts and owners change nothing."""
 
@@ -74,6 +78,8 @@ class DshUtils(PartlyModelled):
         logerr: bool = True,
         level: int = 0,
     ) -> Result:
+        if not self.is_localhost(hosts):
+            not_modelled(f"a command on another host, {hosts}")
         words = cmd.split() if isinstance(cmd, str) else [str(word) for word in cmd]
         if as_script:
             line = cmd if isinstance(cmd, str) else " ".join(words)
@@ -100,7 +106,7 @@ class DshUtils(PartlyModelled):
         body: str | list[str] | None = None,
         level: int = 0,
     ) -> str:
-        descriptor, path = tempfile.mkstemp(suffix, prefix, dirname or simulation.scratch_folder())
+        descriptor, path = tempfile.mkstemp(suffix, prefix, _folder(dirname))
         with open(descriptor, "w", encoding="utf-8") as file:
             file.write("\n".join(body) if isinstance(body, list) else body or "")
         return path
@@ -113,7 +119,7 @@ class DshUtils(PartlyModelled):
         dirname: str | None = None,
         **_options: object,
     ) -> str:
-        return tempfile.mkdtemp(suffix, prefix, dirname or simulation.scratch_folder())
+        return tempfile.mkdtemp(suffix, prefix, _folder(dirname))
 
     def isfile(self, hostname: str | None = None, path: str = "", **_options: object) -> bool:
         return os.path.isfile(path)

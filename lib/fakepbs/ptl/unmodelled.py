@@ -41,3 +41,8 @@ class Absent(PartlyModelled):
 
     def __init__(self, *_args: object, **_options: object) -> None:
         pass
+
+    def __eq__(self, *_: object) -> NoReturn:
+        not_modelled(f"PTL's {type(self).__name__}")
+
+    __bool__ = __str__ = __eq__

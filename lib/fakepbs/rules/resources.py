@@ -1,11 +1,15 @@
 """Resource definitions, PBS's built-in resources, and arithmetic on their values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from fakepbs.rules import values
 
+CHECKED_BY_CLIENTS = frozenset(
+    """cput mem walltime soft_walltime min_walltime max_walltime ncpus naccelerators nodect mpiprocs
+    ompthreads file pmem vmem pvmem nice pcput""".split()  # noqa: SIM905
+)
 ResourceType = Literal["long", "float", "size", "boolean", "string", "string_array"]
 
 
@@ -51,6 +55,16 @@ class Resource:
             case "boolean":
                 return str(values.parse_boolean(text))
         return text
+
+    def check(self, text: str) -> None:
+        """As `canonical`, but also refuses a negative amount of a resource that PBS's commands know."""
+        if (
+            self.canonical(text)
+            and text[0] == "-"
+            and self.name in CHECKED_BY_CLIENTS
+            and self.name != "nice"
+        ):
+            raise ValueError(text)
 
     def amount(self, text: str) -> float:
         """A numeric value in seconds, bytes or units."""
@@ -128,3 +142,10 @@ BUILT_IN_RESOURCES: dict[str, Resource] = {
         Resource("pcap_accelerator", "long", "m"),
     )
 }
+
+
+def find_resource(resources: Mapping[str, Resource], name: str) -> Resource | None:
+    """PBS takes a resource's name in any case."""
+    if name in resources:
+        return resources[name]
+    return next((resource for known, resource in resources.items() if known.lower() == name.lower()), None)

@@ -196,3 +196,17 @@ def test_mocks_reach_the_hook(cluster, tmp_path, mocker):
     said = says(cluster, tmp_path, statements, "(subprocess.check_output(['qstat']), time.time(), input())")
     assert said == "(b'42', 5.0, 'typed')"
     logmsg.assert_called_once_with(1, "x")
+
+
+def test_what_a_hook_leaves_in_the_process_stays_with_its_cluster(tmp_path):
+    hook = tmp_path / "untidy.py"
+    hook.write_text(
+        f"import os, pbs\nos.chdir({str(tmp_path)!r})\nos.umask(0o177)\n"
+        "pbs.runs = getattr(pbs, 'runs', 0) + 1\npbs.event().reject(str(pbs.runs))\n"
+    )
+    folder, umask = os.getcwd(), os.umask(0o22)
+    for _ in range(2):
+        with Cluster() as cluster:
+            cluster.install_hook(hook)
+            assert [cluster.run("qsub -- /bin/true").stderr for _ in range(2)] == ["qsub: 1\n", "qsub: 2\n"]
+    assert (os.getcwd(), os.umask(umask)) == (folder, 0o22)

@@ -21,6 +21,7 @@ from fakepbs.ptl.constants import (
     MGR_CMD_SET,
     NE,
     NODE,
+    PTL_AND,
     QUEUE,
     RSC,
     SERVER,
@@ -60,7 +61,12 @@ def running(ptl):
         ({"Resource_List.mem": (GT, "1mb")}, {"Resource_List.mem": (LT, "1mb")}),
         ({"Job_Name": (MATCH_RE, "^f.*t$")}, {"Job_Name": (MATCH, "f.*t")}),
         ({"job_name": (NE, "second")}, {"Account_Name": (NE, "physics")}),
-        ({"Account_Name": (UNSET, "")}, {"Job_Name": (UNSET, "")}),
+        ({"Account_Name": (UNSET, ""), "job_state": "R"}, {"Job_Name": (UNSET, "")}),
+        ({"Exit_status": 0}, {"Account_Name": (UNSET, "")}),
+        ({"run_count": (GT, 0)}, {"Resource_List.ngpus": (GT, 0)}),
+        ({"Priority": 0}, {"Exit_status": (NE, 0)}),
+        ({"Exit_status": 0, "array_index": 0}, {"Priority": 0, "Exit_status": 0}),
+        ({"job_state=Q": 0, "job_state=H": 0}, {"job_state=Q": 0, "job_state=R": 0}),
         ({"Job_Name": (SET, "")}, {"Account_Name": (SET, "")}),
         ({"Job_Name": str.islower}, {"Job_Name": str.isupper}),
         ({"job_state=R": 1}, {"job_state=R": 2}),
@@ -198,4 +204,36 @@ def test_no_file_outside_the_temporary_folder_is_changed(ptl, tmp_path, monkeypa
     for path in outside, Path(tmp_path, "inside", "..", "pbs.conf"):
         with pytest.raises(NotModelledError, match="outside the temporary folder"):
             ptl.du.rm(path=str(path), sudo=True, force=True)
+    with pytest.raises(NotModelledError, match="outside the temporary folder"):
+        ptl.du.create_temp_file(dirname=str(tmp_path))
     assert outside.read_text() == "kept"
+
+
+def test_a_state_with_r_in_it_also_needs_the_running_substate(ptl):
+    held = ptl.server.submit(Job(attrs={"Hold_Types": None}))
+    assert ptl.server.expect(JOB, {"job_state": (NE, "Q")}, held, max_attempts=1)
+    with pytest.raises(errors.PtlExpectError):
+        ptl.server.expect(JOB, {"job_state": (NE, "R")}, held, max_attempts=1)
+
+
+def test_counter_has_ptls_keys_and_honours_and(ptl, running):
+    ptl.server.submit(Job(attrs={"Hold_Types": None}))
+    assert ptl.server.counter(JOB, {"Resource_List.mem": "1gb"}) == {"Resource_List.mem=1048576": 1}
+    both = ptl.server.counter(JOB, ["job_state", "Resource_List.mem"], attrop=PTL_AND)
+    assert both == {"job_state=R": 1, "Resource_List.mem=1gb": 1}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda ptl: ptl.server.counter(JOB, {"Resource_List.ncpus": (GT, 5)}, grandtotal=True),
+        lambda ptl: ptl.server.select({"job_state": (NE, "H")}),
+        lambda ptl: ptl.du.run_cmd("otherhost", ["qstat", "-B"]),
+        lambda _: unmodelled.Absent("1gb") != unmodelled.Absent("1024mb"),
+        lambda _: bool(unmodelled.Absent("00:00:00")),
+        lambda _: str(unmodelled.Absent(60)),
+    ],
+)
+def test_what_would_give_a_wrong_answer_raises(ptl, call):
+    with pytest.raises(NotModelledError):
+        call(ptl)

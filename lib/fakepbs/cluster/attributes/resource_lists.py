@@ -2,17 +2,14 @@
 
 from collections.abc import Collection, Mapping
 
+from fakepbs.api.contract import NotModelledError
 from fakepbs.cluster.errors import Code
 from fakepbs.cluster.state.model import PREFIX, Queue, ResourceList
 from fakepbs.cluster.state.server import Server
 from fakepbs.rules import chunks, values
-from fakepbs.rules.resources import Resource
+from fakepbs.rules.resources import CHECKED_BY_CLIENTS, Resource, find_resource
 
 _NEVER_EMPTY = ("ncpus", "mpiprocs", "ompthreads", "select", "place", "min_walltime", "max_walltime")
-_BUILT_IN_CHECKED = frozenset(
-    """cput mem walltime soft_walltime min_walltime max_walltime ncpus naccelerators select nodect mpiprocs
-    ompthreads file pmem vmem pvmem nice pcput""".split()  # noqa: SIM905
-)
 
 
 def split(attributes: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -26,24 +23,21 @@ def check_syntax(server: Server, attributes: Mapping[str, str]) -> None:
     for name, text in split(attributes)[1].items():
         if not text and name in _NEVER_EMPTY:
             raise Code.BAD_VALUE.error(f" {PREFIX}{name}")
-        if text and name in server.resources and name in _BUILT_IN_CHECKED:
-            try:
-                _check_built_in(server, name, text)
-            except ValueError:
-                raise Code.BAD_VALUE.error(f" {PREFIX}{name}") from None
+        try:
+            for chunk in chunks.parse_select(text) if name == "select" else ():
+                for inner, value in chunk.resources:
+                    _check_built_in(server, inner, value, f"select.{inner}")
+        except ValueError:
+            raise Code.BAD_VALUE.error(f" {PREFIX}{name}") from None
+        _check_built_in(server, name, text, PREFIX + name)
 
 
-def _check_built_in(server: Server, name: str, text: str) -> None:
-    if name == "select":
-        for chunk in chunks.parse_select(text):
-            for inner, value in chunk.resources:
-                try:
-                    if inner in _BUILT_IN_CHECKED and server.resources[inner].is_summed:
-                        _check_built_in(server, inner, value)
-                except ValueError:
-                    raise Code.BAD_VALUE.error(f" select.{inner}") from None
-    elif server.resources[name].canonical(text) and text.startswith("-") and name != "nice":
-        raise ValueError(text)
+def _check_built_in(server: Server, name: str, text: str, shown_as: str) -> None:
+    try:
+        if text and name in CHECKED_BY_CLIENTS:
+            server.resources[name].check(text)
+    except ValueError:
+        raise Code.BAD_VALUE.error(f" {shown_as}") from None
 
 
 def decode(server: Server, name: str, text: str, *, privileged: bool) -> str:
@@ -96,9 +90,11 @@ def check_select(server: Server, select: str) -> None:
     for chunk in parsed:
         seen = set()
         for name, text in chunk.resources:
-            resource = server.resources.get(name)
+            resource = find_resource(server.resources, name)
             if resource is None:
                 raise Code.UNKNOWN_RESOURCE.error(f": {name}")
+            if resource.name != name:
+                raise NotModelledError(f"PBS queues a job with {name} in its select, but never runs it")
             if not resource.is_chunk_level:
                 raise Code.NOT_IN_SELECT.error(f": {name}")
             if name in seen:
@@ -106,7 +102,7 @@ def check_select(server: Server, select: str) -> None:
             seen.add(name)
             try:
                 if resource.is_summed or resource.type == "boolean":
-                    resource.canonical(text)
+                    resource.check(text)
             except ValueError:
                 raise Code.BAD_VALUE.error() from None
     if not any(chunk.count for chunk in parsed):

@@ -8,6 +8,7 @@ from fakepbs.cluster.attributes import status
 from fakepbs.cluster.errors import Code, PbsError
 from fakepbs.cluster.state.model import PREFIX, Job, Node, Queue, Reservation
 from fakepbs.cluster.state.server import Server
+from fakepbs.rules.resources import find_resource
 
 
 def is_hooked(server: Server, event: EventName) -> bool:
@@ -53,8 +54,9 @@ def filter_request(
 
     Returns the attributes as the hooks left them, with "" for an unset, and the names that they assigned.
     """
+    sent = {_proper_name(server, name): text for name, text in sent.items()}
     if not is_hooked(server, event):
-        return dict(sent), set()
+        return sent, set()
     known = {"modifyjob": server.jobs.get(subject_id), "modifyresv": server.reservations.get(subject_id)}.get(
         event
     )
@@ -69,6 +71,11 @@ def filter_request(
     # PBS rebuilds the request from the hooks' objects, with resources in the order of their definition.
     order = {PREFIX + name: number for number, name in enumerate(server.resources)}
     return dict(sorted((kept | changes).items(), key=lambda item: order.get(item[0], -1))), set(changes)
+
+
+def _proper_name(server: Server, name: str) -> str:
+    resource = name.startswith(PREFIX) and find_resource(server.resources, name.removeprefix(PREFIX))
+    return PREFIX + resource.name if resource else name
 
 
 def fire_for_job(server: Server, event: EventName, job: Job, requestor: str, **more: str) -> Outcome | None:

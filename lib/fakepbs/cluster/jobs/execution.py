@@ -101,7 +101,7 @@ def replan(server: Server, job: Job) -> None:
         job.set_timer(server.clock.after(0, lambda: _watch(server, job)))
 
 
-def _behaviour(job: Job) -> Behaviour:
+def _behaviour(server: Server, job: Job) -> Behaviour:
     parent = job.parent
     if parent and parent.array and (told := parent.array.behaviours.get(job.index, parent.behaviour)):
         return told
@@ -114,6 +114,7 @@ def _behaviour(job: Job) -> Behaviour:
     try:
         return scripts.predict(job.program, environment)
     except NotModelledError as error:
+        replan(server, job)  # Each later advance must raise too, or the job would run for ever.
         raise NotModelledError(f"{job.id}: {error}") from None
 
 
@@ -121,7 +122,7 @@ def _watch(server: Server, job: Job) -> None:
     run = job.run
     if run is None or not is_reachable(server, job):
         return
-    behaviour = _behaviour(job)
+    behaviour = _behaviour(server, job)
     end = run.started + behaviour.seconds + (0 if behaviour.sleeps else run.suspended_seconds)
     exit_status = behaviour.exit_status
     walltime = job.resources.seconds("walltime")

@@ -40,7 +40,7 @@ def admit(server: Server, job: Job, queue: Queue, *, routed: bool = False) -> Re
 def check_entry(server: Server, job: Job, queue: Queue) -> ResourceList:
     """The part of `admit` that is about the job: access lists and limits."""
     settings = queue.settings
-    if not access.admits(server, settings, "acl_host", job.attributes["Submit_Host"], "*"):
+    if not access.admits_host(server, settings, job.attributes["Submit_Host"]):
         raise Code.BAD_HOST.error()
     groups = server.users[job.attributes["euser"]].groups
     if not access.admits(server, settings, "acl_user", job.owner) or not access.admits(

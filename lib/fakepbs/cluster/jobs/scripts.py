@@ -1,8 +1,8 @@
-"""How long a job runs and how it exits. Nothing is executed: its script is only read.
+"""Predicts how long a job runs and how it exits, by reading its script. Nothing is executed.
 
-`sleep N` takes N seconds, `exit N`, `true` and `false` set the status, and `sh -c`, `&&`, `||` and
-`case` are followed. Any other command succeeds at once. Other control flow around a `sleep` or an
-`exit` raises NotModelledError.
+`sleep N` takes N seconds; `exit N`, `true` and `false` set the status; `sh -c`, `&&`, `||`, `{ }` and `case`
+are followed. Any other command succeeds at once. Where that could give a wrong answer, as with a loop around
+a `sleep` or a test before an `exit`, it raises NotModelledError.
 """
 
 import fnmatch
@@ -22,13 +22,20 @@ _TOKEN = re.compile(
     r"""\#[^\n]*|(;;|&&|\|\||[;\n()|]|(?:[<>]&|&>|\\.|"(?:\\.|[^"\\])*"|'[^']*'|[^\s;()|&])+|&)"""
 )
 _SEPARATORS = (";", "\n", "&&", "||", ";;")
-_UNFOLLOWED = frozenset(["if", "for", "while", "until", "function", "trap", "&", "|", "(", "{"])
+_BLOCK_ENDS = {"{": "}", "(": ")", "if": "fi", "for": "done", "while": "done", "until": "done"}
+_DECISIVE = frozenset(["sleep", "pbs_sleep", "exit", "false", *_SHELLS])
+_WRAPPERS = ("exec", "export", "time", "env", "nohup")
+_REDIRECTION = re.compile(r"(?:\d?[<>]+|&>)(.*)")
 
 
 def predict(program: Program, environment: Mapping[str, str]) -> Behaviour:
     shell = _Shell(environment)
     if program.command:
         shell.execute(list(program.command))
+    elif program.script.startswith("#!") and not _is_decisive(
+        (first := program.script.split("\n")[0]).split()
+    ):
+        raise _unmodelled(first)
     else:
         shell.read(program.script)
     return Behaviour(shell.seconds, shell.status, sleeps=True)
@@ -40,6 +47,24 @@ def _unmodelled(what: str) -> NotModelledError:
     )
 
 
+def _is_decisive(words: list[str]) -> bool:
+    """Whether these words could change a job's length or its exit status."""
+    return any(os.path.basename(word) in _DECISIVE for word in words)
+
+
+def _command_length(tokens: list[str]) -> int:
+    """How many tokens the first command has. A block, such as a loop, is one command."""
+    ends: list[str] = []
+    for at, token in enumerate(tokens):
+        if token in _SEPARATORS and not ends:
+            return at
+        if token in _BLOCK_ENDS and (not at or tokens[at - 1] in (*_SEPARATORS, "then", "else", "do", ")")):
+            ends.append(_BLOCK_ENDS[token])
+        elif ends[-1:] == [token]:
+            ends.pop()
+    return len(tokens)
+
+
 class _Shell:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self.variables = dict(environment)
@@ -49,9 +74,7 @@ class _Shell:
 
     def read(self, script: str) -> None:
         tokens = [token for token in _TOKEN.findall(script.replace("\\\n", "")) if token]
-        if any(
-            os.path.basename(token) in ("sleep", "pbs_sleep", "exit", "false", *_SHELLS) for token in tokens
-        ):
+        if _is_decisive(tokens):
             self._follow(tokens)
 
     def _follow(self, tokens: list[str]) -> None:
@@ -61,18 +84,27 @@ class _Shell:
                 end = tokens.index("esac")
                 tokens = self._branch(tokens[1], tokens[3:end]) + tokens[end + 1 :]
                 continue
-            end = next((at for at, token in enumerate(tokens) if token in _SEPARATORS), len(tokens))
+            end = _command_length(tokens)
             words, separator, tokens = tokens[:end], tokens[end : end + 1], tokens[end + 1 :]
             if words and not skip:
-                self._simple_command(words)
+                is_condition = words[0] in ("[", "[[", "test") and separator in (["&&"], ["||"])
+                if is_condition and _is_decisive(tokens[: _command_length(tokens)]):
+                    raise _unmodelled(" ".join(words))
+                self._command(words)
             if words:
                 skip = separator == (["||"] if self.status == 0 else ["&&"])
 
-    def _simple_command(self, words: list[str]) -> None:
-        timed = any(os.path.basename(word) in ("sleep", "pbs_sleep", "exit") for word in words)
-        if words[0] in _UNFOLLOWED or (timed and _UNFOLLOWED.intersection(words)):
+    def _command(self, words: list[str]) -> None:
+        if words[0] == "{" and words[-1] == "}":
+            self._follow(words[1:-1])
+        elif words[0] == "trap" or (_is_decisive(words) and {*_BLOCK_ENDS, "&", "|"}.intersection(words)):
             raise _unmodelled(" ".join(words))
-        self.execute([self._expand(word) for word in words if not re.match(r"\d?[<>]|&>", word)])
+        else:
+            targets = {at + 1 for at, word in enumerate(words) if _REDIRECTION.sub(r"\1", word) == ""}
+            kept = [
+                word for at, word in enumerate(words) if at not in targets and not _REDIRECTION.match(word)
+            ]
+            self.execute([self._expand(word) for word in kept])
 
     def _branch(self, subject: str, body: list[str]) -> list[str]:
         while ")" in body:
@@ -92,10 +124,11 @@ class _Shell:
             return word
 
     def execute(self, words: list[str]) -> None:
-        while words and (words[0] == "exec" or re.match(r"\w+=", words[0])):
+        while words and (os.path.basename(words[0]) in _WRAPPERS or re.match(r"\w+=", words[0])):
             name, _, value = words.pop(0).partition("=")
             self.variables[name] = value
         name, arguments = os.path.basename(words[0]) if words else "", words[1:]
+        has_options = "".join(arguments).startswith("-")
         if name in ("sleep", "pbs_sleep"):
             self.seconds += sum(map(_sleep_seconds, arguments))
             self.status = 0 if arguments else 1
@@ -105,10 +138,14 @@ class _Shell:
             if arguments and arguments[0] != "$?":
                 self.status = int(arguments[0]) % 256
             self.exited = True
-        elif name in _SHELLS and arguments[:1] == ["-c"]:
+        elif name in _SHELLS and arguments[:1] in (["-c"], ["-lc"]):
             self.status = 0
             self.read("".join(arguments[1:2]))
             self.exited = False
+        elif name not in ("echo", "printf") and (
+            _is_decisive(arguments) or (name in _SHELLS and has_options)
+        ):
+            raise _unmodelled(" ".join(words))
         else:
             self.status = int(name == "false")
 

@@ -18,7 +18,7 @@ from fakepbs.cluster.state.model import Node, Queue
 from fakepbs.cluster.state.server import SERVER_DEFAULTS, Server
 from fakepbs.cluster.state.settings import Settings
 from fakepbs.rules import values
-from fakepbs.rules.resources import BUILT_IN_RESOURCES, Resource, ResourceType
+from fakepbs.rules.resources import BUILT_IN_RESOURCES, Resource, ResourceType, find_resource
 
 Changes = Sequence[ManagedAttribute]
 _LONGEST_QUEUE_NAME = 15
@@ -121,7 +121,7 @@ def create_node(server: Server, name: str, changes: Changes) -> None:
     if name in server.nodes:
         raise Code.NODE_EXISTS.error()
     host = next((change.value for change in changes if change.name.lower() == "mom"), name)
-    node = vnodes.new(server, name, host, {})
+    node = vnodes.new(server, name, host)
     if host in server.stopped_moms:
         node.flags.add("down")
     _configure_node(server, node, changes)
@@ -136,7 +136,7 @@ def define_vnodes(server: Server) -> None:
         if any(change.name == "sharing" for change in changes):
             raise NotModelledError("fakepbs does not model a vnode's sharing")
         if name not in server.nodes:
-            node = server.nodes[name] = vnodes.new(server, name, server.name, {})
+            node = server.nodes[name] = vnodes.new(server, name, server.name)
             available = node.settings.groups["resources_available"]
             del available["ncpus"], available["mem"], node.settings.plain["pcpus"]
         change_node(server, name, [*changes, ManagedAttribute("in_multivnode_host", None, "1")])
@@ -178,7 +178,7 @@ def delete_node(server: Server, name: str) -> None:
 
 
 def create_resource(server: Server, name: str, changes: Changes) -> None:
-    if name in server.resources:
+    if find_resource(server.resources, name):
         raise Code.DUPLICATE.error()
     if not re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII):
         raise Code.BAD_VALUE.error()

@@ -1,7 +1,7 @@
 """Vnodes: their making, their state, and what jobs and reservations take from them."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fakepbs.api.constants import NODE_STATE_WORDS
@@ -16,8 +16,8 @@ from fakepbs.cluster.state.settings import Settings
 DEFAULT_RESOURCES = {"arch": "linux", "mem": "33554432kb", "ncpus": "8"}
 
 
-def new(server: Server, name: str, host: str, resources: Mapping[str, str]) -> Node:
-    available = DEFAULT_RESOURCES | {"host": host, "vnode": name} | dict(resources)
+def new(server: Server, name: str, host: str) -> Node:
+    available = DEFAULT_RESOURCES | {"host": host, "vnode": name}
     plain = {"Mom": host, "Port": "15002", "pcpus": available["ncpus"], "resv_enable": "True"}
     node = Node(
         name, Settings(settings.NODE, plain, {"resources_available": available}), server.clock.seconds

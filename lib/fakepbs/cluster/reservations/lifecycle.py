@@ -276,13 +276,10 @@ def review_nodes(server: Server) -> None:
 
 
 def retry_later(server: Server, reservation: Reservation) -> None:
-    def wake() -> None:
-        server.wants_cycle = True
-
     retry_at = server.clock.now + max(server.settings.integer("reserve_retry_time", _RETRY_SECONDS), 1)
     if server.clock.now < reservation.current.start < retry_at:
         retry_at = reservation.current.start
     reservation.retry_at = retry_at
-    server.clock.at(retry_at, wake)
+    server.clock.at(retry_at, server.ask_for_cycle)
     notice = f"An attempt to reconfirm reservation will be made on {time.ctime(retry_at)}"
     log(server, reservation, notice, LogClass.DEBUG2)

@@ -11,6 +11,7 @@ from fakepbs.api.contract import NotModelledError
 from fakepbs.cluster.errors import Code, PbsError
 
 _MOST_OCCURRENCES = 10_000
+_PARTS = {"FREQ", "INTERVAL", "COUNT", "UNTIL", "BYDAY", "BYHOUR", "BYMONTH", "WKST"}
 _PERIODS = {
     "YEARLY": (15126, 365 * 86400, "1 year"),
     "MONTHLY": (15127, 30 * 86400, "1 month"),
@@ -23,8 +24,10 @@ _PERIODS = {
 
 
 def starts(rule: str, timezone: str, first: int, seconds: int) -> list[int]:
-    parts = dict(part.partition("=")[::2] for part in rule.upper().split(";"))
-    if parts.get("FREQ") not in _PERIODS:
+    rule = rule.upper().rstrip(";")
+    parts = dict(part.partition("=")[::2] for part in rule.split(";"))
+    has_zero = not all(parts.get(name, "1").lstrip("0") for name in ("COUNT", "INTERVAL"))
+    if parts.get("FREQ") not in _PERIODS or parts.keys() - _PARTS or has_zero:
         raise Code.BAD_RULE.error()
     if "COUNT" not in parts and "UNTIL" not in parts:
         raise Code.ENDLESS_RULE.error()
@@ -35,7 +38,7 @@ def starts(rule: str, timezone: str, first: int, seconds: int) -> list[int]:
     local = datetime.datetime.fromtimestamp(first, zone).replace(tzinfo=None)
     try:
         # UNTIL is in the reservation's own zone; a bare date includes that day.
-        rule = re.sub(r"(UNTIL=\d{8})(?!T)", r"\1T235959", rule.upper())
+        rule = re.sub(r"(UNTIL=\d{8})(?!T)", r"\1T235959", rule)
         dates = itertools.islice(rrule.rrulestr(rule, dtstart=local, ignoretz=True), _MOST_OCCURRENCES + 1)
         found = [int(date.replace(tzinfo=zone).timestamp()) for date in dates]
     except ValueError:
@@ -45,6 +48,6 @@ def starts(rule: str, timezone: str, first: int, seconds: int) -> list[int]:
     if not found:
         raise Code.BAD_TIMES.error()
     number, period, words = _PERIODS[parts["FREQ"]]
-    if seconds > period * int(parts.get("INTERVAL", 1)):
+    if seconds > period:
         raise PbsError(number, f"{parts['FREQ']} recurrence duration cannot exceed {words}")
     return found

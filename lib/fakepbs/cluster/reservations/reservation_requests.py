@@ -196,9 +196,11 @@ def _create(
 
 def _identity(server: Server, owner: str, plain: Mapping[str, str]) -> dict[str, str]:
     try:
-        return access.execution_identity(server, owner, {"User_List": plain.get("User_List", "")})
-    except PbsError:
-        raise Code.BAD_RESERVATION_USER.error() from None
+        return access.execution_identity(server, owner, plain)
+    except PbsError as error:
+        raise (
+            Code.BAD_RESERVATION_GROUP if error.matches(Code.BAD_GROUP) else Code.BAD_RESERVATION_USER
+        ).error() from None
 
 
 def _announce(server: Server, reservation: Reservation, user: str) -> None:

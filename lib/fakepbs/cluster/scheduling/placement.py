@@ -277,8 +277,8 @@ def _added(left: Mapping[str, float], right: Mapping[str, float]) -> dict[str, f
     return {name: max(left.get(name, 0), 0) + max(right.get(name, 0), 0) for name in {**left, **right}}
 
 
-def has_room_for(allocation: Allocation, spaces: list[FreeSpace]) -> bool:
-    by_node = {space.node: space for space in spaces}
+def has_room_for(allocation: Allocation, place: chunks.Place, spaces: list[FreeSpace]) -> bool:
+    by_node = {space.node: space for space in spaces if not (place.exclusive and space.is_shared)}
     return all(
         node in by_node and _has_amounts(by_node[node], amounts)
         for node, amounts in amounts_by_node([allocation]).items()

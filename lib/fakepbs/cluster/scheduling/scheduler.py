@@ -96,6 +96,7 @@ def _consider(server: Server, view: "_View", group: Group, job: Job) -> Job | No
         except PbsError as error:
             # PBS would retry a refused subjob without end; here it waits for the next cycle.
             found = Obstacle(f"PBS Error: {error.text}", stops_group=False)
+            _cycle_again_later(server)
         else:
             view.forget()
             return job if job in server.backlog else group.after(job.rank)
@@ -107,6 +108,14 @@ def _consider(server: Server, view: "_View", group: Group, job: Job) -> Job | No
     if job.state != "B":
         server.backlog.comment_on(job, found.comment)
     return group.after(job.rank)
+
+
+def _cycle_again_later(server: Server) -> None:
+    """A hook can decide otherwise as time passes, so scheduler_iteration matters only after its refusal."""
+    if server.cycle_timer:
+        server.cycle_timer.cancel()
+    seconds = max(server.settings.integer("scheduler_iteration"), 1)
+    server.cycle_timer = server.clock.after(seconds, server.ask_for_cycle)
 
 
 def _start(server: Server, job: Job, allocation: Allocation, requestor: str) -> None:
@@ -125,7 +134,7 @@ def _resume_jobs(server: Server) -> None:
                 if run.reservation
                 else placement.free_now(server.nodes.values())
             )
-            if not placement.has_room_for(run.allocation, spaces):
+            if not placement.has_room_for(run.allocation, job.resources.place, spaces):
                 continue
             if job.substate == Substate.PREEMPTED:
                 execution.comment_on_start(job)
@@ -278,13 +287,14 @@ def run_now(server: Server, job_id: str, user: str, where: str | None) -> None:
 
 
 def _named_vnodes(server: Server, job: Job, where: str) -> Allocation:
-    """`(a:ncpus=1)+(b:ncpus=2)`, or bare names, which take the job's chunks in order."""
+    """`(a:ncpus=1)+(b:ncpus=2)`, or bare names, which take the job's chunks in turn."""
     needs = [
         need.amounts for need in placement.demand(server, job.resources).needs for _ in range(need.count)
     ]
     allocation = []
-    for number, part in enumerate(where.split("+")):
-        name, *fields = part.strip("()").split(":")
+    parts = where.split("+")
+    for number in range(len(parts) if ":" in where else max(len(parts), len(needs))):
+        name, *fields = parts[number % len(parts)].strip("()").split(":")
         if name not in server.nodes:
             raise Code.UNKNOWN_NODE.error()
         try:

@@ -72,12 +72,11 @@ class Clock:
     def seconds_to_next(self) -> float:
         return max(self._timers[0][0] - self.now, 0) if self._timers else math.inf
 
-    def fire_next(self, until: float) -> bool:
-        """Move to the first timer due by `until` and fire it. False if there is none."""
+    def move_to_next(self, until: float) -> Callable[[], None] | None:
+        """Move to the first timer that is due by `until`, and return its action."""
         while self._timers and self._timers[0][0] <= until:
             when, _, timer = heapq.heappop(self._timers)
             if timer.action:
                 self.now = max(self.now, when)
-                timer.action()
-                return True
-        return False
+                return timer.action
+        return None

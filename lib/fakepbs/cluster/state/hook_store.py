@@ -68,12 +68,14 @@ class HookStore:
 
     def get(self, name: str) -> StoredHook:
         if name not in self.all:
-            raise hook_error(f"{name} does not exist!")
+            raise hook_error(f"{name} does not exist!" if name else "no hook name specified")
         return self.all[name]
 
     def create(self, name: str, changes: Iterable[ManagedAttribute]) -> None:
         if name in self.all:
             raise hook_error(f"hook name '{name}' already registered, try another name")
+        if "/" in name:
+            raise hook_error(f"Failed to store '{name}' permanently.")
         if name.startswith("PBS"):
             raise hook_error(f"hook_name '{name}', cannot use PBS as a prefix it is reserved for pbs hooks")
         self._save(_changed(StoredHook(name, dict(_DEFAULTS)), changes))

@@ -117,12 +117,16 @@ class Server:
         self.vnode_definitions: dict[str, list[ManagedAttribute]] = {}
         """What the MoM on the server's host last read in mom_priv/config.d."""
         self.wants_cycle = False
+        self.cycle_timer: Timer | None = None
         self.pending: deque[Callable[[], None]] = deque()
         """What follows a request at once, after its reply."""
         self.periodic_timers: dict[str, Timer] = {}
         self.next_number = 0
         self.serial = itertools.count(1)
         self._last_rank = 0
+
+    def ask_for_cycle(self) -> None:
+        self.wants_cycle = True
 
     def at_host(self, user: str) -> str:
         return f"{user}@{self.client_host}"

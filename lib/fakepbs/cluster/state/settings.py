@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 from fakepbs.api.contract import ManagedAttribute, NotModelledError
 from fakepbs.cluster.errors import Code
-from fakepbs.rules import chunks, values
-from fakepbs.rules.resources import Resource
+from fakepbs.rules import chunks, formats, values
+from fakepbs.rules.resources import Resource, find_resource
 
 Table = Mapping[str, str]
 
@@ -27,9 +27,9 @@ _OLD_LIMITS = (
 SERVER = _table(f"""
     server_state:status server_host:status scheduling:boolean max_running:integer max_queued:limit
     max_queued_res:limits {_LIMITS} max_user_run:integer max_group_run:integer {_OLD_LIMITS} pnames:list
-    total_jobs:status state_count:status acl_host_enable acl_hosts:list acl_host_moms_enable:boolean
-    acl_resv_host_enable acl_resv_hosts:list acl_resv_group_enable:boolean acl_resv_groups:list
-    acl_user_enable:boolean acl_users:list acl_resv_user_enable:boolean acl_resv_users:list acl_roots:list
+    total_jobs:status state_count:status acl_host_enable acl_hosts:acl acl_host_moms_enable:boolean
+    acl_resv_host_enable acl_resv_hosts:acl acl_resv_group_enable:boolean acl_resv_groups:acl
+    acl_user_enable:boolean acl_users:acl acl_resv_user_enable:boolean acl_resv_users:acl acl_roots:acl
     managers:list operators:list default_queue:text log_events:integer mailer:text mail_from:text
     query_other_jobs:boolean resources_available:resources resources_default:resources
     default_chunk:resources resources_max:resources resources_assigned:status scheduler_iteration:integer
@@ -48,10 +48,10 @@ SERVER = _table(f"""
 """)
 QUEUE = _table(f"""
     queue_type:text Priority:integer max_queuable:integer total_jobs:status state_count:status
-    max_running:integer max_queued:limit max_queued_res:limits acl_host_enable:boolean acl_hosts:list
-    acl_user_enable:boolean acl_users:list from_route_only:boolean resources_max:resources
+    max_running:integer max_queued:limit max_queued_res:limits acl_host_enable:boolean acl_hosts:acl
+    acl_user_enable:boolean acl_users:acl from_route_only:boolean resources_max:resources
     resources_min:resources resources_default:resources max_array_size:integer comment:text
-    acl_group_enable:boolean acl_groups:list checkpoint_min default_chunk:resources
+    acl_group_enable:boolean acl_groups:acl checkpoint_min default_chunk:resources
     resources_available:resources resources_assigned:status kill_delay:integer max_user_run:integer
     max_group_run:integer {_LIMITS} hasnodes:status {_OLD_LIMITS} node_group_key backfill_depth:integer
     route_destinations:list alt_router route_held_jobs:boolean route_waiting_jobs:boolean
@@ -75,7 +75,7 @@ SCHEDULER = _table("""
 """)
 TABLES = {"server": SERVER, "queue": QUEUE, "node": NODE, "sched": SCHEDULER}
 
-_LIMIT = re.compile(r"\[\s*([ugpo])\s*:\s*([^=\s]+)\s*=\s*([^\]\s]+)\s*\]")
+_LIMIT = re.compile(r"\[\s*([ugpo])\s*:\s*([^=\]\s]+)\s*(?:=\s*([^\]\s]+)\s*)?\]")
 
 
 def spelling(table: Table, name: str) -> str | None:
@@ -143,14 +143,18 @@ class Settings:
                 _store(self.plain, name, _combine(kind, self.plain.get(name, ""), change))
             except ValueError:
                 raise Code.BAD_VALUE.error() from None
+            if name == "Priority" and not formats.is_priority(self.plain[name]):
+                raise Code.BAD_VALUE.error()
+            if name in ("managers", "operators") and not all("@" in entry for entry in self.as_list(name)):
+                raise Code.BAD_HOST.error()
 
     def _apply_to_group(self, name: str, change: ManagedAttribute, resources: Mapping[str, Resource]) -> None:
         if change.resource is None and change.op == "UNSET":
             self.groups.pop(name, None)
             return
-        resource = resources.get(change.resource or "")
+        resource = find_resource(resources, change.resource or "")
         if resource is None:
-            raise Code.UNKNOWN_RESOURCE.error(f" {name}.{change.resource}")
+            raise Code.UNKNOWN_RESOURCE.error(f" {name}.{change.resource or ''}".rstrip("."))
         group = self.groups.setdefault(name, {})
         old = group.get(resource.name, "")
         try:
@@ -158,6 +162,8 @@ class Settings:
                 new = ""
             elif self.table[name] == "limits":
                 new = _combine("limit", old, change)
+                for limit in parse_limits(new).values():
+                    resource.check(limit)
             else:
                 new = _combine_resource(resource, old, change)
         except ValueError:
@@ -184,12 +190,17 @@ def _combine(kind: str, old: str, change: ManagedAttribute) -> str:
         case "duration":
             seconds = values.parse_duration(old or "0") + sign * values.parse_duration(change.value)
             return values.format_duration(seconds)
-        case "list":
+        case "list" | "acl":
             given = values.split_list(change.value)
+            listed = values.split_list(old) + given
+            if kind == "acl" and sign > 0 and len(set(listed)) < len(listed):
+                raise Code.DUPLICATE.error(f" {change.name}")
             kept = [item for item in values.split_list(old) if item not in given]
             return ",".join(kept if sign < 0 else kept + given)
         case "limit":
             limits = parse_limits(change.value)
+            if sign > 0 and not all(limits.values()):  # Only `-=` can leave the value out.
+                raise ValueError(change.value)
             merged = parse_limits(old) | limits
             names = [key for key in merged if sign > 0 or key not in limits]
             return ",".join(f"[{key[0]}:{key[1]}={merged[key]}]" for key in names)
@@ -205,6 +216,7 @@ def _combine_resource(resource: Resource, old: str, change: ManagedAttribute) ->
         chunks.parse_select(change.value)
     elif resource.name == "place":
         chunks.parse_place(change.value)
+    resource.check(change.value)
     value = resource.canonical(change.value)
     if change.op == "SET" or not old or not resource.is_numeric:
         return value
