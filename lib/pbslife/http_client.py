@@ -5,12 +5,10 @@ A URL's path may be a secret, so no message here quotes it, nor the text of an e
 """
 
 import logging
-import os
 import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from threading import Timer
 from typing import Any
 
@@ -21,10 +19,10 @@ from urllib3.exceptions import HTTPError
 from urllib3.util import parse_url
 
 from pbslife import __version__
-from pbslife.config import Section
+from pbslife.config.values import NamedFile
 from pbslife.errors import PbslifeError
 
-# It logs whole URLs.
+# urllib3 logs whole URLs.
 logging.getLogger("urllib3").setLevel(logging.CRITICAL)
 
 
@@ -32,57 +30,35 @@ class NoAnswerError(PbslifeError):
     """The request got no reply, or only part of one."""
 
 
-def configured_url(section: Section, key: str) -> str | None:
-    url = section.optional(key, str)
-    if url is None:
-        return None
-    with suppress(requests.RequestException, ValueError):
-        prepared = str(requests.Request("GET", url).prepare().url)
-        if prepared.startswith(("http://", "https://")):
-            return prepared
-    raise section.error(key, "must be an address such as https://host.example.org/path")
-
-
 def origin(url: str) -> str:
-    """The part of a URL that may be shown."""
-    parts = parse_url(url)
+    """The part of a URL that may be shown, spelt as it is sent."""
+    parts = parse_url(str(requests.Request("GET", url).prepare().url))
     return f"{parts.scheme}://{parts.netloc}"
 
 
-def configured_text(section: Section, key: str) -> str | None:
-    """The content of the file that a setting names. Errors omit the name, in case a secret was put there."""
-    path = section.optional(key, str)
-    if path is None:
-        return None
+def client_tls(
+    ca: NamedFile | None, cert: NamedFile | None = None, key: NamedFile | None = None
+) -> ssl.SSLContext:
+    """Trust `ca` alone, else the system's authorities. Present the certificate if there is one."""
+    if ca is None:
+        return with_certificate(ssl.create_default_context(), cert, key)
     try:
-        return Path(os.path.expanduser(path)).read_text(encoding="utf-8-sig").strip()
+        return with_certificate(ssl.create_default_context(cafile=ca.path), cert, key)
     except OSError as error:
-        raise section.error(key, f"names a file that cannot be read: {error.strerror}") from None
-    except ValueError:
-        raise section.error(key, "must name a file of UTF-8 text") from None
+        raise ca.error(f"{ca.path} gives no PEM certificate: {error.strerror}") from None
 
 
-def client_tls(section: Section) -> ssl.SSLContext:
-    """Trust `ca_file` alone, else the system's authorities; present `cert_file` and `key_file` if set."""
-    ca, cert, key = (section.optional(name, str) for name in ("ca_file", "cert_file", "key_file"))
-    if key and not cert:
-        raise section.error("key_file", "needs cert_file")
-    try:
-        context = ssl.create_default_context(cafile=ca)
-    except OSError as error:
-        raise section.error("ca_file", f"{ca} gives no PEM certificate: {error.strerror}") from None
+def with_certificate(
+    context: ssl.SSLContext, cert: NamedFile | None, key: NamedFile | None
+) -> ssl.SSLContext:
     if cert:
-        load_certificate(context, section, cert, key)
+        try:
+            context.load_cert_chain(cert.path, key.path if key else None, password="")
+        except OSError as error:
+            raise cert.error(
+                f"and key_file must be a PEM certificate and its unencrypted key: {error.strerror}"
+            ) from None
     return context
-
-
-def load_certificate(context: ssl.SSLContext, section: Section, cert: str, key: str | None) -> None:
-    try:
-        context.load_cert_chain(cert, key, password="")
-    except OSError as error:
-        raise section.error(
-            "cert_file", f"and key_file must be a PEM certificate and its unencrypted key: {error.strerror}"
-        ) from None
 
 
 class _Adapter(HTTPAdapter):

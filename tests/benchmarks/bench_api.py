@@ -20,7 +20,7 @@ from pbslife.api.client import Client
 from pbslife.api.remote import RemoteBank
 from pbslife.bank import accounts, clusters, management
 from pbslife.bank.queries import StatementQuery
-from pbslife.config import Config, Section
+from pbslife.config import parse_config
 from pbslife.store.database import Store
 from tests.benchmarks.bench_statement import fill
 from tests.support.collecting import PBSLIFE
@@ -99,7 +99,7 @@ def main(location):
                 url = wait_for(lambda: (folder / "log").read_text().partition(" at ")[2].split())[0]
                 client = {"url": url, "ca_file": f"{folder}/ca.pem", "munge_socket": socket, "server_user": 0}
                 print(f"{CALLERS} callers, as {len(users)} users")
-                measure(Config(file=Section(values={"client": client})), users)
+                measure(parse_config({"client": client}), users)
             finally:
                 server.terminate()
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from pbslife.delivery.webhooks.control import send_test
 from pbslife.delivery.webhooks.dispatcher import Dispatcher
 from pbslife.delivery.webhooks.signing import write_new_secret
-from pbslife.delivery.webhooks.subscribers import subscriber_named
 from tests.support.receiver import store_events, wait_for, webhook_config
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -41,7 +40,7 @@ def test_the_receiver_prints_only_what_is_rightly_signed(store, tmp_path):
     ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as receiver:
         try:
-            wait_for(lambda: send_test(subscriber_named(wrong, "portal")).reason == "HTTP 401")
+            wait_for(lambda: send_test(wrong.webhooks["portal"]).reason == "HTTP 401")
             for keys in ({}, {"batch_size": 5}):
                 with Dispatcher(store, webhook_config(tmp_path, portal={"url": url, **keys})) as dispatcher:
                     store_events(store, 2)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
-from pbslife.config import Config, Section
+from pbslife.config import parse_config
 from pbslife.events.model import Event, event_id
 from pbslife.store.database import insert_rows
 from pbslife.store.stream import last_seq
@@ -140,11 +140,17 @@ def webhook_config(folder, **subscribers):
     secret_file = folder / "webhook.secret"
     secret_file.write_text(SECRET + "\n")
     tables = {name: {"secret_file": str(secret_file), **keys} for name, keys in subscribers.items()}
-    return Config(file=Section("pbslife.toml", {"webhooks": tables}))
+    config = parse_config({"webhooks": tables}, "pbslife.toml")
+    config.require("webhooks")
+    return config
 
 
 def webhook_toml(config):
-    return "".join(
-        f"[webhooks.{name}]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
-        for name, keys in config.file.values["webhooks"].items()
-    )
+    """The text of a file that has the subscribers of `config`."""
+    text = ""
+    for name, subscriber in config.webhooks.items():
+        text += f"[webhooks.{name}]\n"
+        for key, value in vars(subscriber).items():
+            if value and key != "name":
+                text += f"{key} = {json.dumps(getattr(value, 'path', value))}\n"
+    return text

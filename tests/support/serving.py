@@ -9,8 +9,7 @@ import requests
 
 from pbslife.api import tokens
 from pbslife.api.server import Server
-from pbslife.api.settings import ServeSettings
-from pbslife.config import Config
+from pbslife.config import parse_config
 from pbslife.events import types
 from pbslife.events.model import HookData, hook_event
 from tests.support.bank import DAY, HOUR, START, Bank, began, confirmed, queued, record, whole_job
@@ -40,7 +39,9 @@ class Api:
 
 @contextmanager
 def serving(store, **settings):
-    server = Server(store, Config(timezone="UTC"), ServeSettings(port=0, **settings))
+    config = parse_config({"timezone": "UTC", "serve": {"port": 0, **settings}})
+    config.require("serve")
+    server = Server(store, config)
     thread = threading.Thread(target=server.serve_forever, daemon=True)
     thread.start()
     try:

@@ -74,7 +74,7 @@ class Site:
     def configure(self, text):
         self.config_file.write_text(text)
         with self._environment():
-            self.config = load_config()
+            self.config = load_config(strict=False)
 
     def _environment(self):
         return mock.patch.dict(

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from pbslife.admin import deployment, library
 from pbslife.admin.bank_status import bank_is_on
-from pbslife.admin.hook_config import hook_config
 from pbslife.admin.server_hooks import (
     Command,
     Hook,
@@ -55,14 +54,13 @@ def deploy(
     clock: Callable[[], float] = time.time,
 ) -> Deploy:
     """Hook `events`, else the configuration's, else those of the last deploy, else the default seven."""
-    options = hook_config(config)
     present = ours(_hooks_of(server))
     require_version(server)
     last = deployment.last_deployment(server.folder)
-    chosen = tuple(events or options.events or (last and last.events) or DEFAULT_EVENTS)
+    chosen = tuple(events or config.hooks.events or (last and last.events) or DEFAULT_EVENTS)
     hooked = _with_bank(chosen) if bank_is_on(server, config) else chosen
-    wanted = {hook_name(event): our_hook(event, options.alarm_seconds) for event in hooked}
-    switches = settings.text_of({"refuse_unsafe_text": options.refuse_unsafe_text}).encode()
+    wanted = {hook_name(event): our_hook(event, config.hooks.alarm_seconds) for event in hooked}
+    switches = settings.text_of({"refuse_unsafe_text": config.hooks.refuse_unsafe_text}).encode()
     plan = Deploy(
         hooked,
         commands_between(present, wanted),

@@ -7,6 +7,7 @@ has been dealt with. Older losses are still mentioned.
 import os
 import re
 import shutil
+import ssl
 import stat
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -18,23 +19,20 @@ from sqlalchemy import Connection
 from pbslife.admin import library
 from pbslife.admin.bank_status import bank_is_on
 from pbslife.admin.deployment import RECENT_SECONDS, last_deployment, problem_key, server_logs
-from pbslife.admin.hook_config import hook_config
 from pbslife.admin.server_hooks import ORDER, Hook, hook_name, list_hooks, our_hook, ours
-from pbslife.api.settings import serve_settings
 from pbslife.collector import safeguard
 from pbslife.collector.enforcement import health
-from pbslife.collector.enforcement.notices import notice_settings
 from pbslife.collector.lock import is_collector_running
 from pbslife.collector.log_start import log_start
 from pbslife.collector.watcher import health as watcher_health
-from pbslife.config import Config, zone_named
+from pbslife.config import Config
 from pbslife.delivery.webhooks.endpoint import Endpoint
-from pbslife.delivery.webhooks.subscribers import configured_subscribers
 from pbslife.delivery.webhooks.subscriptions import Lag, Subscription, find_subscription, lag_of
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Event
 from pbslife.hook import layout, settings
 from pbslife.hook.hooked_events import BANK_EVENTS, DEFAULT_EVENTS
+from pbslife.http_client import with_certificate
 from pbslife.rules.values import duration_text
 from pbslife.server.pbs_server import PbsServer
 from pbslife.sources import spool
@@ -127,22 +125,23 @@ class _Doctor:
             yield Status.WRONG, f"{path} is broken: {error}. {_REDEPLOY}"
             return
         self._read_services_settings()
-        if in_force != hook_config(self.config).refuse_unsafe_text:
+        if in_force != self.config.hooks.refuse_unsafe_text:
             yield Status.WRONG, f"refuse_unsafe_text has changed since the hooks were deployed. {_REDEPLOY}"
         else:
             yield Status.OK, "read, and in force"
 
     def _read_services_settings(self) -> None:
         """The collector or the API would meet a fault in these only at its next start, and stay down."""
-        if self.config.timezone:
-            zone_named(self.config.timezone)
-        notice_settings(self.config)
-        for subscriber in configured_subscribers(self.config):
+        self.config.require(*self.config.mistakes)
+        for subscriber in self.config.webhooks.values():
             Endpoint(subscriber).client.close()
-        serve_settings(self.config)
+        with_certificate(
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), self.config.serve.cert_file, self.config.serve.key_file
+        )
 
     def hooks(self) -> Remarks:
-        options = hook_config(self.config)
+        self.config.require("file", "hooks")
+        options = self.config.hooks
         hooks = list_hooks(self.server)
         if not ours(hooks):
             yield Status.WRONG, f"none is installed. {_REDEPLOY}"
@@ -237,7 +236,8 @@ class _Doctor:
         yield from _or_else([(Status.WRONG, fault) for fault in faults], healthy)
 
     def subscribers(self) -> Remarks:
-        names = [subscriber.name for subscriber in configured_subscribers(self.config)]
+        self.config.require("webhooks")
+        names = self.config.webhooks
         if not names:
             yield Status.OK, "none configured"
             return

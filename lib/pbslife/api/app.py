@@ -16,7 +16,6 @@ from pbslife.api.callers import TheCaller
 from pbslife.api.guard import Guard, error_reply, refusal
 from pbslife.api.pages import Pages
 from pbslife.api.parameters import refuse_dropped_parameters
-from pbslife.api.settings import ServeSettings
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
 from pbslife.store.database import Store
@@ -46,7 +45,7 @@ class Identity(BaseModel):
     restricted_to: str | None
 
 
-def build_app(store: Store, config: Config, settings: ServeSettings) -> FastAPI:
+def build_app(store: Store, config: Config) -> FastAPI:
     app = FastAPI(
         title="pbslife",
         version=__version__,
@@ -69,7 +68,7 @@ def build_app(store: Store, config: Config, settings: ServeSettings) -> FastAPI:
     )
     app.state.store, app.state.config = store, config
     app.state.pages, app.state.stream_end = Pages(), event_routes.StreamEnd(store)
-    app.add_middleware(Guard, store=store, settings=settings)
+    app.add_middleware(Guard, store=store, settings=config.serve)
     for routes in (history_routes, bank_routes, event_routes, monitoring):
         app.include_router(routes.router)
     app.get("/v1/pages/{key}/{number}", response_model=dict[str, object])(page)

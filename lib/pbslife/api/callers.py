@@ -12,7 +12,7 @@ from starlette.types import Scope
 
 from pbslife.api import munge, tokens
 from pbslife.api.munge import CredentialError
-from pbslife.api.settings import ServeSettings
+from pbslife.config.tables import ServeSettings
 from pbslife.store.database import Store
 
 
@@ -63,7 +63,7 @@ def _unix_caller(uid: int, settings: ServeSettings) -> Caller:
     return Caller(user.pw_name, tokens.USER, user.pw_name)
 
 
-def _is_in(user: pwd.struct_passwd, groups: frozenset[str]) -> bool:
+def _is_in(user: pwd.struct_passwd, groups: tuple[str, ...]) -> bool:
     """By this host's own records: a credential's gid is only that of the process that made it."""
     for name in groups:
         with suppress(KeyError):

@@ -6,42 +6,36 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain
 from typing import Any, Self, cast
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 import requests
 
 from pbslife.api import munge
-from pbslife.api.settings import NO_BANK_STATUS, is_loopback
 from pbslife.bank.queries import NoBankError
-from pbslife.config import Config, Section
+from pbslife.config import Config
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Json
-from pbslife.http_client import HttpClient, NoAnswerError, client_tls, configured_text, configured_url, origin
+from pbslife.http_client import HttpClient, NoAnswerError, client_tls, origin
 
 TIMEOUT_SECONDS = 300
 SERVER_USER = "pbslife"
+NO_BANK_STATUS = 409
+"""The server's reply when the store has no cluster yet. Estimates then use the default rates."""
 
 
 class Client:
     def __init__(self, config: Config, on_note: Callable[[str], object]) -> None:
         """`on_note` gets what the server says that an answer leaves out."""
-        self._on_note = on_note
-        section = config.file.section("client")
-        section.allow("url", "ca_file", "token_file", "server_user", "munge_socket")
-        url = configured_url(section, "url")
-        if url is None:
-            raise section.error("url", "is missing")
-        self.url = origin(url)
-        if url != self.url + "/":
-            raise section.error("url", "must have only a host and port, such as https://pbs.example.org:8742")
-        is_plain = url.startswith("http:")
-        if is_plain and not is_loopback(urlsplit(url).hostname or ""):
-            raise section.error("url", "must begin with https:// unless the server is on this machine")
-        self._section = section
-        self._token = configured_text(section, "token_file")
-        if self._token is not None and not (self._token.isascii() and self._token.isprintable()):
-            raise section.error("token_file", "must hold one token, as `pbslife token create` printed it")
-        self._http = HttpClient(None if is_plain else client_tls(section), TIMEOUT_SECONDS)
+        assert config.client
+        self._on_note, self._settings, self._config_path = on_note, config.client, config.path
+        self.url = origin(config.client.url)
+        self._token = None
+        if file := config.client.token_file:
+            self._token = file.text()
+            if not (self._token.isascii() and self._token.isprintable()):
+                raise file.error("must hold one token, as `pbslife token create` printed it")
+        tls = client_tls(config.client.ca_file) if self.url.startswith("https:") else None
+        self._http = HttpClient(tls, TIMEOUT_SECONDS)
 
     def __enter__(self) -> Self:
         return self
@@ -102,17 +96,19 @@ class Client:
     def _authorization(self, target: str) -> str:
         if self._token is not None:
             return f"Bearer {self._token}"
-        socket = self._section.optional("munge_socket", str)
-        return f"{munge.SCHEME} {munge.encode(target.encode(), _server_uid(self._section), socket)}"
+        return (
+            f"{munge.SCHEME} {munge.encode(target.encode(), self._server_uid(), self._settings.munge_socket)}"
+        )
 
-
-def _server_uid(section: Section) -> int:
-    given = section.values.get("server_user")
-    if type(given) is int and 0 <= given < 2**32 - 1:
-        return given
-    try:
-        return pwd.getpwnam(SERVER_USER if given is None else str(given)).pw_uid
-    except (KeyError, ValueError):
-        if given is None:
-            return 0
-        raise section.error("server_user", "must be a uid, or the name of a user on this machine") from None
+    def _server_uid(self) -> int:
+        user = self._settings.server_user
+        try:
+            return (
+                user if isinstance(user, int) else pwd.getpwnam(SERVER_USER if user is None else user).pw_uid
+            )
+        except (KeyError, ValueError):
+            if user is None:
+                return 0
+            raise PbslifeError(
+                f"{self._config_path} [client]: server_user must be a uid, or the name of a user here"
+            ) from None

@@ -10,8 +10,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from pbslife.api import munge
 from pbslife.api.callers import Caller, authenticate, request_target
-from pbslife.api.settings import NO_BANK_STATUS, ServeSettings
+from pbslife.api.client import NO_BANK_STATUS
 from pbslife.bank.queries import NoBankError
+from pbslife.config.tables import ServeSettings
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import printable
 from pbslife.store.database import Store

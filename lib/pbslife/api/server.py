@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import ssl
 from types import FrameType
 
 import uvicorn
@@ -9,9 +10,10 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from pbslife.api.app import build_app
 from pbslife.api.guard import MAX_HEAD_BYTES
-from pbslife.api.settings import ServeSettings
 from pbslife.config import Config
+from pbslife.config.tables import ServeSettings
 from pbslife.errors import PbslifeError
+from pbslife.http_client import with_certificate
 from pbslife.store.database import Store
 
 HEAD_SECONDS = 10.0
@@ -44,15 +46,18 @@ class _Protocol(H11Protocol):
 class Server(uvicorn.Server):
     """It listens from the moment it is made, and answers from `serve_forever` on."""
 
-    def __init__(self, store: Store, config: Config, settings: ServeSettings) -> None:
-        self.app = build_app(store, config, settings)
+    def __init__(self, store: Store, config: Config) -> None:
+        cert, key = config.serve.cert_file, config.serve.key_file
+        # uvicorn would not name the setting, and would ask for an encrypted key's password.
+        with_certificate(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), cert, key)
+        self.app = build_app(store, config)
         super().__init__(
             uvicorn.Config(
                 self.app,
                 http=_Protocol,
                 ws="none",
-                ssl_certfile=settings.cert_file,
-                ssl_keyfile=settings.key_file,
+                ssl_certfile=cert.path if cert else None,
+                ssl_keyfile=key.path if key else None,
                 h11_max_incomplete_event_size=MAX_HEAD_BYTES,
                 limit_concurrency=MAX_CONNECTIONS,
                 timeout_graceful_shutdown=5,
@@ -67,11 +72,9 @@ class Server(uvicorn.Server):
         if self.config.ssl:
             # Each command is a new process, which would never resume a session.
             self.config.ssl.num_tickets = 0
-        self._listener = _listen(settings)
+        self._listener = _listen(config.serve)
         host, port = self._listener.getsockname()[:2]
-        self.url = (
-            f"{'https' if settings.cert_file else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
-        )
+        self.url = f"{'https' if cert else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
 
     def serve_forever(self) -> None:
         with self._listener:

@@ -1,4 +1,4 @@
-"""pbslife collect"""
+"""`pbslife collect`."""
 
 import logging
 import signal
@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
+from pbslife.cli.backend import service_config
 from pbslife.cli.common import ClusterOption, StoreOption, new_app
 from pbslife.collector.loop import RETRY_SECONDS, Collector, log
 from pbslife.collector.safeguard import StorePutBackError
-from pbslife.config import load_config
 from pbslife.server.pbs_server import local_server
 from pbslife.store.errors import StoreUnavailableError
 from pbslife.upkeep.own_store import refuse_strange_store
@@ -26,10 +26,10 @@ def collect(
     cluster: ClusterOption = None,
 ) -> None:
     """Follow the hooks' spool and the accounting log, and store their events."""
-    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
-    # It lists its plugins, and takes SQLite's migration for one that is not in a transaction.
+    # Alembic would list its plugins, and wrongly say that a SQLite migration is not in a transaction.
     logging.getLogger("alembic").setLevel(logging.WARNING)
-    config, server = load_config(store=store, cluster=cluster), local_server()
+    config = service_config(store, cluster, unused_tables=("hooks", "serve", "client"))
+    server = local_server()
     if once:
         refuse_strange_store(config, server)
         with (

@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 from pbslife.admin import deploy as admin
-from pbslife.admin.hook_config import chosen_events
 from pbslife.admin.server_hooks import SHIPPED
 from pbslife.cli.common import ClusterOption, StoreOption, new_app
 from pbslife.config import load_config
+from pbslife.config.tables import chosen_events
 from pbslife.errors import PbslifeError
 from pbslife.hook import layout
 from pbslife.server.pbs_server import PbsServer, local_server

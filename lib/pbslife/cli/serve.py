@@ -2,12 +2,13 @@
 
 import gc
 import logging
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
+from pbslife.cli.backend import service_config
 from pbslife.cli.common import StoreOption, new_app
-from pbslife.config import load_config
 from pbslife.errors import PbslifeError
 
 app = new_app()
@@ -25,18 +26,20 @@ def serve(
     store: StoreOption = None,
 ) -> None:
     """Answer login nodes and services over HTTP: jobs, usage, balances, events and metrics."""
-    from pbslife.api.settings import serve_settings
     from pbslife.upkeep.upgrade import open_store
 
-    config = load_config(store=store)
-    settings = serve_settings(config, host, port)
+    config = service_config(store, None, unused_tables=("hooks", "bank", "webhooks", "client"))
+    host, port = config.serve.host if host is None else host, config.serve.port if port is None else port
+    try:
+        config = replace(config, serve=replace(config.serve, host=host, port=port))
+    except ValueError as error:
+        raise PbslifeError(str(error)) from None
     try:
         from pbslife.api.server import Server
     except ModuleNotFoundError as error:
         raise PbslifeError(f"this needs {error.name}: install pbslife with its [serve] extra") from None
-    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
     with open_store(config.store_location) as opened:
-        server = Server(opened, config, settings)
+        server = Server(opened, config)
         logging.info("serving %s at %s", opened.location, server.url)
         # A full collection would walk all that was imported, and stall every request meanwhile.
         gc.freeze()

@@ -16,7 +16,6 @@ from pbslife.delivery.webhooks import control
 from pbslife.delivery.webhooks.dispatcher import subscription_of
 from pbslife.delivery.webhooks.endpoint import Verdict
 from pbslife.delivery.webhooks.signing import write_new_secret
-from pbslife.delivery.webhooks.subscribers import configured_subscribers, subscriber_named
 from pbslife.delivery.webhooks.subscriptions import Subscription, all_subscriptions, lag_of, subscribe
 from pbslife.errors import PbslifeError
 from pbslife.events.values import MAX_NUMBER
@@ -40,12 +39,11 @@ _COLUMNS = (
 def list_subscribers(form: FormatOption = Format.TABLE, store: StoreOption = None) -> None:
     """Show each subscriber's position, lag and last error."""
     config = load_config(store=store)
-    configured = [subscription_of(subscriber) for subscriber in configured_subscribers(config)]
     with open_store(config.store_location) as opened, opened.read() as connection:
         rows = {
             each.name: _row(connection, each, config.zone, form) for each in all_subscriptions(connection)
         }
-    for each in configured:
+    for each in map(subscription_of, config.webhooks.values()):
         rows.setdefault(each.name, {"name": each.name, "destination": each.destination, "state": "new"})
     write_listing(rows.values(), _COLUMNS, form)
 
@@ -53,7 +51,10 @@ def list_subscribers(form: FormatOption = Format.TABLE, store: StoreOption = Non
 @app.command()
 def test(name: Name) -> None:
     """Send a signed test event now, from this machine."""
-    outcome = control.send_test(subscriber_named(load_config(), name))
+    config = load_config()
+    if name not in config.webhooks:
+        raise PbslifeError(f"{config.path} has no [webhooks.{name}]")
+    outcome = control.send_test(config.webhooks[name])
     if outcome.verdict is not Verdict.ACCEPTED:
         raise PbslifeError(f"{name} did not take the test event: {outcome.reason}")
     print(f"{name} took the test event: {outcome.reason}")
@@ -144,10 +145,8 @@ def skip(
 def remove(name: Name, store: StoreOption = None) -> None:
     """Forget the position of a subscriber that is no longer configured."""
     config = load_config(store=store)
-    if name in config.file.section("webhooks").values:
-        raise PbslifeError(
-            f"first take [webhooks.{name}] out of {config.file.place}, and restart the collector"
-        )
+    if name in config.webhooks:
+        raise PbslifeError(f"first take [webhooks.{name}] out of {config.path}, and restart the collector")
     with _changing(config, name) as connection:
         control.remove(connection, name)
     print(f"Removed {name}.")
@@ -164,8 +163,8 @@ def new_secret(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
 def _changing(config: Config, name: str) -> Iterator[Connection]:
     """A subscriber can be steered as soon as it is configured, before a collector has met it."""
     with open_store(config.store_location) as opened, opened.write() as connection:
-        if name in config.file.section("webhooks").values:
-            subscribe(connection, subscription_of(subscriber_named(config, name)))
+        if name in config.webhooks:
+            subscribe(connection, subscription_of(config.webhooks[name]))
         yield connection
 
 

@@ -16,7 +16,7 @@ ME = pwd.getpwuid(os.geteuid())
 
 @pytest.fixture(scope="module")
 def server(site_store, munge_socket):
-    with serving(site_store, munge_socket=munge_socket, admins=frozenset()) as api:
+    with serving(site_store, munge_socket=munge_socket, admins=[]) as api:
         yield api
 
 
@@ -72,8 +72,8 @@ def test_only_the_named_user_can_decode_our_credential(munge_socket):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"admins": frozenset({ME.pw_name})},
-        {"admins": frozenset(), "admin_groups": frozenset({"no such", grp.getgrgid(ME.pw_gid).gr_name})},
+        {"admins": [ME.pw_name]},
+        {"admins": [], "admin_groups": ["no such", grp.getgrgid(ME.pw_gid).gr_name]},
     ],
 )
 def test_admins_are_named_or_in_a_named_group(site_store, munge_socket, settings):

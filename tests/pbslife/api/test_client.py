@@ -3,13 +3,14 @@ import os
 import pwd
 import re
 import tomllib
+from dataclasses import replace
 
 import pytest
 import trustme
 
 from pbslife.api import pages
 from pbslife.cli.backend import asks_server
-from pbslife.config import Config, Section
+from pbslife.config import Config, parse_config
 from pbslife.store.database import Store
 from tests.support.bank import START, Bank, whole_job
 from tests.support.cli import listing, run
@@ -157,7 +158,7 @@ def test_munge_over_verified_tls(site_store, login_node, munge_socket, tmp_path)
     me = pwd.getpwuid(os.geteuid()).pw_name
     keys = {"munge_socket": munge_socket, "server_user": me}
     settings = {"munge_socket": munge_socket, "cert_file": str(tmp_path / "server.pem")}
-    with serving(site_store, **settings, admins=frozenset({me})) as api:
+    with serving(site_store, **settings, admins=[me]) as api:
         login_node(api, None, **keys)
         assert "its certificate is not trusted" in run("pbslife", "jobs").stderr
         login_node(api, None, **keys, ca_file=tmp_path / "ca.pem")
@@ -192,8 +193,8 @@ def test_a_server_that_is_down_is_named(site_store, login_node):
 
 def test_a_store_that_is_named_and_readable_wins(request):
     example = tomllib.loads((request.config.rootpath / "deploy" / "login-node.toml").read_text())
-    assert asks_server(Config(file=Section(values=example)))
+    assert asks_server(parse_config(example))
     assert not asks_server(Config())
-    assert not asks_server(Config(store="/absent", file=Section(values=example)))
-    assert not asks_server(Config(store=__file__, file=Section(values=example | {"store": __file__})))
-    assert asks_server(Config(store="/absent", file=Section(values=example | {"store": "/absent"})))
+    assert not asks_server(replace(parse_config(example), store="/absent"))
+    assert not asks_server(parse_config(example | {"store": __file__}))
+    assert asks_server(parse_config(example | {"store": "/absent"}))

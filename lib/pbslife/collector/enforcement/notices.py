@@ -21,8 +21,6 @@ from pbslife.store.database import Store, batches, insert_rows
 from pbslife.store.tables.enforcement import gate_notices
 from pbslife.store.tables.events import events as events_table
 
-DEFAULT_THRESHOLDS = (75, 90)
-DEFAULT_WARNING_DAYS = 14
 _ALL_USED = 100
 
 
@@ -56,27 +54,11 @@ def own_event(cluster: str, kind: str, subject: str, data: HookData, progress: P
     return event._replace(live=True)
 
 
-class NoticeSettings(NamedTuple):
-    thresholds: list[int]
-    warning_seconds: int
-
-
-def notice_settings(config: Config) -> NoticeSettings:
-    section = config.file.section("bank")
-    section.allow("thresholds", "expiry_warning_days")
-    given = section.values.get("thresholds", list(DEFAULT_THRESHOLDS))
-    if not isinstance(given, list) or not all(type(one) is int and 0 < one < _ALL_USED for one in given):
-        raise section.error("thresholds", "must be a list of percentages from 1 to 99, such as [75, 90]")
-    warning_days = section.get("expiry_warning_days", DEFAULT_WARNING_DAYS)
-    if warning_days < 0:
-        raise section.error("expiry_warning_days", "must be 0 or more")
-    return NoticeSettings(sorted({*given, _ALL_USED}), warning_days * 86400)
-
-
 class Notices:
     def __init__(self, store: Store, config: Config, cluster: str) -> None:
         self._store, self._cluster = store, cluster
-        self._thresholds, self._warning_seconds = notice_settings(config)
+        self._thresholds = sorted({*config.bank.thresholds, _ALL_USED})
+        self._warning_seconds = config.bank.expiry_warning_days * 86400
 
     def next_change(self, balance: Balance, now: int) -> int | None:
         """When time alone will next change the balance, or what there is to tell of it."""

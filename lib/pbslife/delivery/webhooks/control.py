@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
+from pbslife.config.tables import Subscriber
 from pbslife.delivery.webhooks.endpoint import Encoded, Endpoint, Outcome
-from pbslife.delivery.webhooks.subscribers import Subscriber
 from pbslife.delivery.webhooks.subscriptions import (
     Subscription,
     due_events,

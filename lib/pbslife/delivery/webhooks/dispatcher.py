@@ -8,10 +8,10 @@ from typing import Self
 from sqlalchemy.exc import DBAPIError
 
 from pbslife.config import Config
+from pbslife.config.tables import Subscriber
 from pbslife.delivery.webhooks.endpoint import Endpoint
 from pbslife.delivery.webhooks.sender import Sender
 from pbslife.delivery.webhooks.sender_lock import try_turn
-from pbslife.delivery.webhooks.subscribers import Subscriber, configured_subscribers
 from pbslife.delivery.webhooks.subscriptions import Subscription, find_subscription, subscribe
 from pbslife.errors import PbslifeError
 from pbslife.http_client import origin
@@ -38,7 +38,7 @@ class Dispatcher:
 
     def __init__(self, store: Store, config: Config) -> None:
         self._store = store
-        self._workers = [_Worker(store, subscriber) for subscriber in configured_subscribers(config)]
+        self._workers = [_Worker(store, subscriber) for subscriber in config.webhooks.values()]
 
     def __enter__(self) -> Self:
         if self._workers:

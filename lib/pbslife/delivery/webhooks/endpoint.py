@@ -13,10 +13,10 @@ from typing import NamedTuple
 import requests
 from urllib3.exceptions import HTTPError
 
+from pbslife.config.tables import Subscriber
 from pbslife.delivery.webhooks.signing import signature_headers, signing_keys
-from pbslife.delivery.webhooks.subscribers import Subscriber
 from pbslife.events.model import Json
-from pbslife.http_client import HttpClient, NoAnswerError, client_tls, configured_text
+from pbslife.http_client import HttpClient, NoAnswerError, client_tls
 
 MAX_WAIT_SECONDS = 86400
 _MAX_REPLY_BYTES = 65536
@@ -53,18 +53,19 @@ class Encoded(NamedTuple):
 
 class Endpoint:
     def __init__(self, subscriber: Subscriber) -> None:
-        section = subscriber.section
         self._is_batched = subscriber.batch_size is not None
-        self._keys = signing_keys(section)
+        self._keys = signing_keys(subscriber.secret_file)
         kind = "cloudevents-batch" if self._is_batched else "cloudevents"
         headers = {"Content-Type": f"application/{kind}+json; charset=utf-8"}
-        authorization = configured_text(section, "authorization_file")
-        if authorization is not None:
+        if file := subscriber.authorization_file:
+            authorization = file.text()
             if not (authorization and authorization.isascii() and authorization.isprintable()):
-                raise section.error("authorization_file", "must hold one line, such as: Bearer TOKEN")
+                raise file.error("must hold one line, such as: Bearer TOKEN")
             headers["Authorization"] = authorization
         self._request = requests.Request("POST", subscriber.url, headers=headers).prepare()
-        tls = client_tls(section) if subscriber.url.startswith("https:") else None
+        tls = None
+        if subscriber.url.startswith("https:"):
+            tls = client_tls(subscriber.ca_file, subscriber.cert_file, subscriber.key_file)
         self.client = HttpClient(tls, subscriber.timeout_seconds, subscriber.proxy)
 
     def post(self, events: Sequence[Encoded]) -> Outcome:

@@ -7,9 +7,8 @@ from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from pathlib import Path
 
-from pbslife.config import Section
+from pbslife.config.values import NamedFile
 from pbslife.errors import PbslifeError
-from pbslife.http_client import configured_text
 
 _PREFIX = "whsec_"
 _MIN_KEY_BYTES = 24
@@ -25,17 +24,16 @@ def write_new_secret(path: Path) -> None:
         print(_PREFIX + b64encode(secrets.token_bytes(32)).decode(), file=file)
 
 
-def signing_keys(section: Section) -> list[bytes]:
+def signing_keys(secret_file: NamedFile) -> list[bytes]:
     """One key for each line of `secret_file`. Two lines let a receiver change its secret with no gap."""
-    lines = (configured_text(section, "secret_file") or "").split()
+    lines = secret_file.text().split()
     try:
         texts = [line.removeprefix(_PREFIX).rstrip("=") for line in lines]
         keys = [b64decode(text + "=" * (-len(text) % 4), validate=True) for text in texts]
     except ValueError:
         keys = []
     if not keys or min(map(len, keys)) < _MIN_KEY_BYTES:
-        raise section.error(
-            "secret_file",
+        raise secret_file.error(
             f"must hold {_PREFIX} and at least {_MIN_KEY_BYTES} bytes in base64; "
             "`pbslife webhooks new-secret FILE` makes one",
         )

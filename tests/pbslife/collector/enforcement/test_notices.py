@@ -1,6 +1,5 @@
 import pytest
 
-from pbslife.errors import PbslifeError
 from tests.support.gate import DAY, HOUR
 
 pytestmark = pytest.mark.fake_only
@@ -64,6 +63,6 @@ def test_site_chooses_the_thresholds(site):
 )
 def test_bad_setting_is_named(site, line):
     site.configure(f"[bank]\n{line}")
-    site.crash()
-    with pytest.raises(PbslifeError, match=line.split()[0]):
-        site.drain()
+    reply = site.command("pbslife", "collect", "--once")
+    assert reply.returncode == 1
+    assert f"[bank]: {line.split()[0]} " in reply.stderr

@@ -10,7 +10,6 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from pbslife.delivery.webhooks.endpoint import Encoded, Endpoint, Verdict
 from pbslife.delivery.webhooks.signing import write_new_secret
-from pbslife.delivery.webhooks.subscribers import configured_subscribers
 from pbslife.errors import PbslifeError
 from tests.support.receiver import SECRET, Receiver, webhook_config
 
@@ -18,7 +17,7 @@ from tests.support.receiver import SECRET, Receiver, webhook_config
 @pytest.fixture
 def post(tmp_path):
     def post(url, **keys):
-        [subscriber] = configured_subscribers(webhook_config(tmp_path, portal={"url": url, **keys}))
+        subscriber = webhook_config(tmp_path, portal={"url": url, **keys}).webhooks["portal"]
         endpoint = Endpoint(subscriber)
         with closing(endpoint.client):
             return endpoint.post([Encoded.of({"id": "e1"})])
