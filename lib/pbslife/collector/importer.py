@@ -11,6 +11,8 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
+from pbslife.bank.clusters import all_settings
+from pbslife.bank.model import OFF
 from pbslife.collector.enforcement.changes import mark_accounts
 from pbslife.collector.ingest import ingest
 from pbslife.collector.read_ahead import read_ahead
@@ -18,7 +20,7 @@ from pbslife.collector.uncollected import uncollected
 from pbslife.config import Config
 from pbslife.events import types
 from pbslife.events.model import Event
-from pbslife.history.fold import Fold
+from pbslife.history.fold_ahead import FoldedAhead
 from pbslife.history.updates import Added
 from pbslife.server.pbs_server import PbsServer
 from pbslife.sources.accounting import ARRAY_TOO_LARGE, record_ids
@@ -116,7 +118,7 @@ def _rare_garbage_collection() -> Iterator[None]:
 
 
 def _store_batch(
-    store: Store, config: Config, batch: FileBatch, ahead: Fold | None, server: PbsServer | None
+    store: Store, config: Config, batch: FileBatch, ahead: FoldedAhead | None, server: PbsServer | None
 ) -> tuple[Added, list[Event]]:
     """Also returns the events that were left to a collector."""
     with store.write() as connection:
@@ -126,6 +128,8 @@ def _store_batch(
         left = uncollected(connection, config, statuses, own, server, int(time.time()))
         if left_ids := {event.id for event in left}:
             own, ahead = [event for event in own if event.id not in left_ids], None
+        if ahead:
+            ahead.has_readers = any(settings.mode != OFF for settings in all_settings(connection))
         added = ingest(connection, config, own, None, ahead)
         mark_accounts(connection, added.folded)
     is_collecting = any(time.time() - (status.seen_at or 0) < _ALIVE_SECONDS for status in statuses)

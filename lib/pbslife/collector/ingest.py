@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from pbslife.bank.settlement import settle
 from pbslife.config import Config
 from pbslife.events.model import Event
-from pbslife.history.fold import Fold
+from pbslife.history.fold_ahead import FoldedAhead
 from pbslife.history.updates import Added, add_events
 
 
@@ -17,7 +17,7 @@ def ingest(
     config: Config,
     events: Iterable[Event],
     now: int | None = None,
-    ahead: Fold | None = None,
+    ahead: FoldedAhead | None = None,
 ) -> Added:
     added = add_events(connection, events, ahead)
     settle(connection, config, added.folded, int(time.time()) if now is None else now)

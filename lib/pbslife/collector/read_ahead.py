@@ -1,7 +1,7 @@
 """Reads and folds a large import in a second process, while the first stores what came before."""
 
-import marshal
 import multiprocessing
+import pickle
 import signal
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,15 +10,13 @@ from multiprocessing.connection import Connection
 
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Event
-from pbslife.history.fold import Fold
-from pbslife.history.fold_ahead import fold_ahead
-from pbslife.history.tables import JOBS, RUNS
+from pbslife.history.fold_ahead import FoldedAhead, fold_ahead
 from pbslife.sources.files import FileBatch, Input, read_batches
 
 SECOND_PROCESS_BYTES = 4 * 2**20
 
 
-def read_ahead(wanted: Input) -> Iterator[tuple[FileBatch, Fold | None]]:
+def read_ahead(wanted: Input) -> Iterator[tuple[FileBatch, FoldedAhead | None]]:
     """Each batch, with its `fold_ahead` if a second process has done that."""
     # A pipe, such as /dev/stdin, has no size, and only this process can read it.
     sizes = [path.stat().st_size if path.is_file() else None for path in wanted.files]
@@ -27,7 +25,7 @@ def read_ahead(wanted: Input) -> Iterator[tuple[FileBatch, Fold | None]]:
     return _receive(wanted)
 
 
-def _receive(wanted: Input) -> Iterator[tuple[FileBatch, Fold]]:
+def _receive(wanted: Input) -> Iterator[tuple[FileBatch, FoldedAhead]]:
     context = multiprocessing.get_context("fork")
     pipe, other_end = context.Pipe()
     process = context.Process(target=_send, args=(wanted, other_end, pipe), daemon=True)
@@ -43,16 +41,12 @@ def _receive(wanted: Input) -> Iterator[tuple[FileBatch, Fold]]:
         pipe.close()
 
 
-def _next_batch(pipe: Connection) -> tuple[FileBatch, Fold] | None:
+def _next_batch(pipe: Connection) -> tuple[FileBatch, FoldedAhead] | None:
     pipe.send("next")
     if not (batch := pipe.recv()):
         return None
-    batch.events = list(map(Event._make, marshal.loads(pipe.recv_bytes())))
-    jobs, runs, notes, anomalies = marshal.loads(pipe.recv_bytes())
-    ahead = Fold(notes=notes, anomalies=anomalies)
-    ahead.rows.jobs.extend(map(JOBS.read, jobs))
-    ahead.rows.runs.extend(map(RUNS.read, runs))
-    return batch, ahead
+    batch.events = list(map(Event._make, pipe.recv()))
+    return batch, pipe.recv()
 
 
 def _send(wanted: Input, pipe: Connection, inherited: Connection) -> None:
@@ -60,19 +54,14 @@ def _send(wanted: Input, pipe: Connection, inherited: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     with suppress(EOFError, ConnectionError):
         for batch in read_batches(wanted):
-            _send_batch(batch, pipe)
+            events, batch.events = batch.events, []
+            # The first process waits for whatever is done after it has asked, so this is done before.
+            packed = pickle.dumps(list(map(tuple, events)))
+            # Folding until the next batch is asked for shares the work evenly.
+            ahead = fold_ahead(events, pipe.poll)
+            pipe.recv()
+            pipe.send(batch)
+            pipe.send_bytes(packed)
+            pipe.send(ahead)
         pipe.recv()
         pipe.send(None)
-
-
-def _send_batch(batch: FileBatch, pipe: Connection) -> None:
-    events, batch.events = batch.events, []
-    # marshal takes only plain tuples, and a third of pickle's time.
-    packed = marshal.dumps(list(map(tuple, events)), 2)
-    # Folding until the next batch is asked for shares the work evenly.
-    ahead = fold_ahead(events, pipe.poll)
-    pipe.recv()
-    pipe.send(batch)
-    pipe.send_bytes(packed)
-    tables = list(map(JOBS.values, ahead.rows.jobs)), list(map(RUNS.values, ahead.rows.runs))
-    pipe.send_bytes(marshal.dumps((*tables, ahead.notes, ahead.anomalies), 2))

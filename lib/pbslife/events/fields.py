@@ -83,11 +83,12 @@ def _plain_fields(text: str) -> Fields | None:
     """The fields, if each word is one and no key repeats."""
     if "'" in text or not text.isascii():  # PBS does not quote a Unicode space, at which split() splits.
         return None
-    words = text.split()
-    try:
-        fields = dict([word.split("=", 1) for word in words])
-    except ValueError:
-        return None
+    fields, words = {}, text.split()
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not equals:
+            return None
+        fields[name] = value
     return fields if len(fields) == len(words) else None
 
 

@@ -3,6 +3,7 @@
 import json
 from bisect import bisect_right
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import accumulate
 from operator import attrgetter
 
@@ -21,6 +22,7 @@ Note = tuple[str, str | None, str | None]
 _LAST_TEN_DIGITS = 10**10 - 1
 
 
+@lru_cache(maxsize=64)
 def logged_time(text: str | None) -> int | None:
     """A ctime or start. It is after its record's stamp if the clock has been set back since."""
     return epoch(text, _LAST_TEN_DIGITS)

@@ -1,32 +1,69 @@
-"""x"""
+"""The import's one trick for speed: its second process folds new jobs while the first is storing.
+
+A job that the store does not have yet needs no earlier events, so it can be folded with no store at hand.
+That makes a large import about a fifth quicker. The result is the same either way, and a test holds that.
+"""
 
 from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection
 
 from pbslife.events import types
 from pbslife.events.model import Event
-from pbslife.history.entries import in_order
+from pbslife.history.entries import Note, in_order
 from pbslife.history.fold import Fold, fold_job
+from pbslife.history.tables import JOBS, RUNS
+from pbslife.store.database import insert_rows
+
+Rows = list[tuple[str, tuple[Any, ...]]]
+"""Each row's job id, and its `HistoryTable.values`. They cross between processes far faster than objects."""
 
 
-def fold_ahead(events: Sequence[Event], is_time_up: Callable[[], bool]) -> Fold:
-    """Fold ordinary jobs with no store at hand, while there is time. It holds for those the store lacks."""
+@dataclass(kw_only=True)
+class FoldedAhead:
+    cluster: str
+    jobs: Rows
+    runs: Rows
+    notes: dict[bytes, Note]
+    anomalies: dict[bytes, str]
+    has_readers: bool = True
+    """Whether anything will read the jobs and runs in the `Fold`. Only the bank does."""
+
+    def job_ids(self, cluster: str) -> set[str]:
+        return {job_id for job_id, _ in self.jobs} if cluster == self.cluster else set()
+
+    def write(self, connection: Connection, job_ids: Container[str], result: Fold) -> None:
+        """Store these jobs, and add them to `result`. What `result` says of an event stands."""
+        jobs, runs = ([row for job_id, row in rows if job_id in job_ids] for rows in (self.jobs, self.runs))
+        insert_rows(connection, JOBS.columns, jobs)
+        insert_rows(connection, RUNS.columns, runs)
+        if self.has_readers:
+            result.rows.jobs += map(JOBS.read, jobs)
+            result.rows.runs += map(RUNS.read, runs)
+        result.anomalies |= {key: kind for key, kind in self.anomalies.items() if key not in result.notes}
+        result.notes = self.notes | result.notes
+
+
+def fold_ahead(events: Sequence[Event], is_time_up: Callable[[], bool]) -> FoldedAhead:
+    """Fold the first cluster's jobs, apart from arrays, for as long as there is time."""
+    cluster = events[0].cluster if events else ""
     jobs: dict[str, list[Event]] = {}
     for event in events:
-        if event.subject and event.cluster == events[0].cluster and event.type.startswith(types.JOB_PREFIX):
+        if event.subject and event.cluster == cluster and event.type.startswith(types.JOB_PREFIX):
             jobs.setdefault(event.subject, []).append(event)
     result = Fold()
     for number, (job_id, own) in enumerate(jobs.items()):
         if not number % 100 and is_time_up():
             break
-        # One whose first record is no Q has likely been stored in part.
+        # If its first record here is not a Q, the store probably has earlier ones.
         if own[0].record == "Q" and "[" not in job_id:
             fold_job(result, job_id, in_order(own))
-    return result
-
-
-def take_ahead(result: Fold, ahead: Fold, job_ids: Container[str]) -> None:
-    """Add these jobs from a `fold_ahead` to `result`. What `result` says of an event stands."""
-    result.rows.jobs.extend([job for job in ahead.rows.jobs if job.id in job_ids])
-    result.rows.runs.extend([run for run in ahead.rows.runs if run.job_id in job_ids])
-    result.anomalies.update({key: kind for key, kind in ahead.anomalies.items() if key not in result.notes})
-    result.notes = ahead.notes | result.notes
+    return FoldedAhead(
+        cluster=cluster,
+        jobs=[(job.id, JOBS.values(job)) for job in result.rows.jobs],
+        runs=[(run.job_id, RUNS.values(run)) for run in result.rows.runs],
+        notes=result.notes,
+        anomalies=result.anomalies,
+    )

@@ -9,6 +9,7 @@ from pbslife.events.values import MAX_NUMBER, Chunk, amount, chunks, integer, si
 from pbslife.rules.resources import IN_CHUNKS, NAMES, SIZES, Amounts
 from pbslife.rules.sizing import nodes_chunks
 
+_NOTHING = dict.fromkeys(NAMES, 0)
 _REQUESTED = tuple(RESOURCE + name for name in NAMES)
 _ASSIGNED = tuple("resource_assigned." + name for name in NAMES)
 
@@ -23,9 +24,9 @@ def _amounts(*texts: str | None) -> Amounts:
 def requested(fields: Fields) -> Amounts:
     """The totals in a record. A resource that is unknown, or was not asked for, is left out."""
     totals = _amounts(*map(fields.get, _REQUESTED))
-    if RESOURCE + "mppwidth" in fields:
+    if "Resource_List.mppwidth" in fields:
         return _at_least(totals, _on_a_cray(fields))
-    return totals if RESOURCE + "select" in fields else _in_torque(fields, totals)
+    return totals if "Resource_List.select" in fields else _in_torque(fields, totals)
 
 
 def _on_a_cray(fields: Fields) -> Amounts:
@@ -69,7 +70,7 @@ def assigned(fields: Fields) -> tuple[Amounts, list[str]]:
     exec_host, exec_vnode = fields.get("exec_host", ""), fields.get("exec_vnode")
     hosts, asked = placement.hosts(exec_host), requested(fields)
     given = _amounts(*map(fields.get, _ASSIGNED))
-    size = dict.fromkeys(NAMES, 0) | asked | given
+    size = {**_NOTHING, **asked, **given}
     size["nodect"] = len(hosts) or asked.get("nodect", 0)
     size["mem"] = size["mem"] or asked.get("mem", 0)
     if "ncpus" not in given:
@@ -77,7 +78,7 @@ def assigned(fields: Fields) -> tuple[Amounts, list[str]]:
             size["ncpus"] = max(size["ncpus"], placement.slots(exec_host))
         elif "ncpus" not in asked:
             size["ncpus"] = placement.placed_size(exec_vnode)["ncpus"]
-    if RESOURCE + "mppwidth" in fields:
+    if "Resource_List.mppwidth" in fields:
         size = _at_least(size, {name: asked.get(name, 0) for name in ("ncpus", "nodect")})
     if "exec_gpus" in fields and "ngpus" not in given:
         size["ngpus"] = placement.slots(fields["exec_gpus"])

@@ -11,7 +11,7 @@ from pbslife.events.model import Event, id_prefix
 from pbslife.history import arrays, rows
 from pbslife.history.entries import Note
 from pbslife.history.fold import Fold, fold
-from pbslife.history.fold_ahead import take_ahead
+from pbslife.history.fold_ahead import FoldedAhead
 from pbslife.history.id_reuse import is_outcome
 from pbslife.history.model import Folded
 from pbslife.store.database import Store, batches, insert_rows, rows_among
@@ -33,7 +33,7 @@ class Added(NamedTuple):
     """The ids of all their events."""
 
 
-def add_events(connection: Connection, events: Iterable[Event], ahead: Fold | None = None) -> Added:
+def add_events(connection: Connection, events: Iterable[Event], ahead: FoldedAhead | None = None) -> Added:
     """The caller holds the write lock. `ahead`, the `fold_ahead` of these events, only saves time."""
     unique = {event.id: event for event in events}
     for known in _stored_ids(connection, list(unique)):
@@ -56,21 +56,7 @@ def _as_stored(event: Event, note: Note | None, seq: int) -> Event:
     requestor = event.requestor
     if event.record in _REQUESTED and event.body.startswith("requestor="):
         requestor = event.body.removeprefix("requestor=").partition("@")[0] or None
-    return Event(
-        id=event.id,
-        cluster=event.cluster,
-        time=event.time,
-        position=event.position,
-        type=kind,
-        subject=event.subject,
-        record=event.record,
-        body=event.body,
-        owner=owner,
-        requestor=requestor,
-        context=context,
-        live=event.live,
-        seq=seq,
-    )
+    return event._replace(type=kind, owner=owner, requestor=requestor, context=context, seq=seq)
 
 
 def _stored_ids(connection: Connection, ids: list[bytes]) -> list[bytes]:
@@ -108,7 +94,10 @@ def refold_after(connection: Connection, after: str, batch_size: int = 2000) -> 
 
 
 def _refold(
-    connection: Connection, touching: Sequence[Event], unstored: Sequence[Event], ahead: Fold | None = None
+    connection: Connection,
+    touching: Sequence[Event],
+    unstored: Sequence[Event],
+    ahead: FoldedAhead | None = None,
 ) -> Fold:
     """Replace the rows of the subjects of `touching`."""
     total = Fold()
@@ -123,15 +112,15 @@ def _refold(
         parents = {found[0] for subject in subjects if (found := arrays.array_of(subject))}
         earlier = _stored_events(connection, cluster, subjects | parents, whole)
         stale = {event.subject for event in earlier if event.subject}
-        done = {job.id for job in ahead.rows.jobs if job.cluster == cluster} - stale if ahead else set()
+        done = ahead.job_ids(cluster) - stale if ahead else set()
         given = [event for event in unstored if event.subject not in done and event.cluster == cluster]
         result = fold([*earlier, *given, *_submissions(connection, [*earlier, *given])])
-        if ahead and done:
-            take_ahead(result, ahead, done)
         # A subject with no earlier events has no rows, unless it is a subjob.
         stale |= {job.id for job in result.rows.jobs if job.array_id}
         touched_arrays = parents | {subject for subject in subjects if "[]" in subject}
         rows.write(connection, cluster, result, stale, whole, touched_arrays)
+        if ahead and done:
+            ahead.write(connection, done, result)
         _revise(connection, earlier, result.notes)
         total.add(result)
     return total

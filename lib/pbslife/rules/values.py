@@ -6,6 +6,7 @@ Text that cannot be read raises ValueError. `events.values` wraps these readers 
 NO_PROJECT = "_pbs_project_default"
 """The project that PBS gives a job which names none."""
 
+_DIGITS = "0123456789"
 _SECONDS_IN = (1, 60, 3600, 86400)
 _SIZE_SHIFTS = {"k": 10, "m": 20, "g": 30, "t": 40, "p": 50}
 _LONGEST_INDEX = 18
@@ -14,7 +15,7 @@ _LONGEST_INDEX = 18
 def whole_number(text: str) -> int:
     digits = text[1:] if text[:1] == "+" else text
     # int() alone would also take a minus sign, underscores and the digits of other scripts.
-    if not digits or digits.strip("0123456789"):
+    if not digits or digits.strip(_DIGITS):
         raise ValueError(f"{text[:40]!r} is not a whole number")
     return int(digits)
 
@@ -23,11 +24,11 @@ def seconds(text: str) -> int:
     """Read [[[days:]hours:]minutes:]seconds[.fraction], rounded as PBS does. Only TORQUE accepts days."""
     whole, _, fraction = text.strip().partition(".")
     parts = whole.split(":")
-    if len(parts) > len(_SECONDS_IN) or fraction.strip("0123456789"):
+    if len(parts) > len(_SECONDS_IN) or whole.strip(_DIGITS + ":") or fraction.strip(_DIGITS):
         raise ValueError(f"{text[:40]!r} is not a duration")
-    total = whole_number(parts.pop() or "0")
-    for part, unit in zip(reversed(parts), _SECONDS_IN[1:]):
-        total += whole_number(part) * unit
+    total = int(parts.pop() or 0)
+    for unit in _SECONDS_IN[1 : len(parts) + 1]:
+        total += int(parts.pop()) * unit
     return total + (fraction[:1] >= "5")
 
 
