@@ -47,17 +47,19 @@ def percentile(values, share):
 
 
 def compare_cpu(server, ours, blocks):
-    costs = {EMPTY: [], ours: []}
+    costs = {None: [], EMPTY: [], ours: []}
     for block in range(blocks):
-        for script in sorted(costs, reverse=block % 2):
-            use_script(server, script)
+        for script in list(costs)[:: -1 if block % 2 else 1]:
+            use_script(server, script or EMPTY)
+            server.output("qmgr", "-c", f"set hook pbslife_queuejob enabled={bool(script)}")
             submit(1)
             before = server_cpu_ms(server)
             submit(BLOCK)
             costs[script].append((server_cpu_ms(server) - before) / BLOCK)
-    empty, hooked = map(statistics.median, costs.values())
-    print(f"server CPU per job, median of {blocks} blocks of {BLOCK}: empty hook {empty:.2f} ms, ", end="")
-    print(f"ours {hooked:.2f} ms, ratio {hooked / empty:.3f}")
+    server.output("qmgr", "-c", "set hook pbslife_queuejob enabled=true")
+    none, empty, hooked = map(statistics.median, costs.values())
+    print(f"server CPU per job, median of {blocks} blocks of {BLOCK}: no hook {none:.2f} ms, ", end="")
+    print(f"empty hook {empty:.2f} ms, ours {hooked:.2f} ms, ratio {hooked / empty:.3f}")
 
 
 def time_script(server, ours, folder):

@@ -126,7 +126,8 @@ def _chunks(asked: "Texts", filled: "Texts", queue: "Queue") -> "tuple[list[Chun
             raise ValueError("the select statement has no chunk")
         place = filled.get("place", "free")
     elif "nodes" in filled:
-        chunks = nodes_chunks(filled["nodes"], asked)
+        # PBS accepts an empty `-l nodes=`, and gives it one cpu.
+        chunks = nodes_chunks(filled["nodes"] or "1", asked)
         place = "scatter:excl" if "#excl" in filled["nodes"].lower() else "scatter"
     else:
         chunks = [(1, {name: filled[name] for name in IN_CHUNKS + whole_nodes.PLACING if name in filled})]
@@ -138,7 +139,8 @@ def nodes_chunks(nodes: str, asked: "Texts") -> "list[Chunk]":
     """Convert the older `nodes=2:ppn=4+mars#excl`. A job-wide ncpus or mem is shared out among its nodes."""
     specs, *suffixes = nodes.lower().split("#")
     counted = []
-    for count, pairs in chunk_parts("+".join(":".join([spec, *suffixes]) for spec in specs.split("+"))):
+    for spec in specs.split("+") if nodes else ():
+        count, pairs = chunk_parts(":".join([spec or "1", *suffixes]))[0]
         options = dict(pairs)
         per_process = options.get("cpp") or options.get("ncpus") or "1"
         cpus = whole_number(options.get("ppn", "1")) * whole_number(per_process)

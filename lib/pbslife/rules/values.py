@@ -13,9 +13,9 @@ _LONGEST_INDEX = 18
 
 
 def whole_number(text: str) -> int:
-    digits = text[1:] if text[:1] == "+" else text
-    # int() alone would also take a minus sign, underscores and the digits of other scripts.
-    if not digits or digits.strip(_DIGITS):
+    # int() alone would also take underscores and the digits of other scripts. PBS takes +1 and -0.
+    digits = text[1:] if text[:1] in ("+", "-") else text
+    if not digits or digits.strip(_DIGITS) or (text[0] == "-" and int(digits)):
         raise ValueError(f"{text[:40]!r} is not a whole number")
     return int(digits)
 

@@ -22,6 +22,9 @@ def size(resources, queue=None, server=None):
         ({"select": "0:ncpus=4+ncpus=0"}, (4, 0, 0, 2)),
         ({"ncpus": "4", "mem": "1gb", "ngpus": "2"}, (4, 2, GB, 1)),
         ({"nodes": "2:ppn=2:cpp=3+mars"}, (13, 0, 0, 3)),
+        # A real server accepts these two.
+        ({"nodes": ""}, (1, 0, 0, 1)),
+        ({"select": "ncpus=4+ncpus=-0"}, (4, 0, 0, 2)),
         ({"nodes": "2", "ncpus": "8", "mem": "2gb"}, (8, 0, 2 * GB, 2)),
     ],
 )
