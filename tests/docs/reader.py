@@ -104,6 +104,9 @@ class ServerHost(contextlib.ExitStack):
         super().__init__()
         self.site, self.folder = site, folder
         self.shell = Shell(folder, PBSLIFE_STORE=site.store_location)
+        if not site.is_real:
+            # Some queries read the real clock, and must not find that a deposit has yet to begin.
+            site.cluster.step_clock(-3600)
         self.collector = None
         self.job_ids = {}
         self.names = {
@@ -136,7 +139,7 @@ class ServerHost(contextlib.ExitStack):
             case ["pbslife" | "sbank", *_] if self.site.is_real:
                 return self.shell.type(line)
             case ["pbslife" | "sbank", *_] as words:
-                with mock.patch("time.time", self.site.now), contextlib.chdir(self.folder):
+                with _clock(self.site.now), contextlib.chdir(self.folder):
                     reply = self.site.command(*words)
                 return reply.stdout + reply.stderr
             case _:
@@ -149,6 +152,14 @@ class ServerHost(contextlib.ExitStack):
             self.callback(self.enter_context(self.shell.start(line)).terminate)
         else:
             self.collector = self.enter_context(self.site.collector())
+
+
+@contextlib.contextmanager
+def _clock(now):
+    with mock.patch("time.time", side_effect=now) as patched:
+        yield
+    # A module that was imported meanwhile may have kept it.
+    patched.side_effect = time.time
 
 
 def _replace(text, names):
