@@ -5,7 +5,7 @@ from pbslife.hook.request import HookRequest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pbslife.hook.effective import EffectiveResources
+    from pbslife.hook.request_size import EffectiveResources
 
 SITE_PREFIX = "site."
 MAX_DATA_BYTES = 65536
@@ -77,4 +77,4 @@ def effective_resources() -> "EffectiveResources":
     """
     from pbslife.hook import effective
 
-    return effective.of_current_request()
+    return effective.current_need()
