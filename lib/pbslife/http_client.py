@@ -19,6 +19,7 @@ from urllib3.exceptions import HTTPError
 from urllib3.util import parse_url
 
 from pbslife import __version__
+from pbslife.config.tables import ServeSettings
 from pbslife.config.values import NamedFile
 from pbslife.errors import PbslifeError
 
@@ -40,29 +41,30 @@ def client_tls(
     ca: NamedFile | None, cert: NamedFile | None = None, key: NamedFile | None = None
 ) -> ssl.SSLContext:
     """Trust `ca` alone, else the system's authorities. Present the certificate if there is one."""
-    if ca is None:
-        return with_certificate(ssl.create_default_context(), cert, key)
     try:
-        return with_certificate(ssl.create_default_context(cafile=ca.path), cert, key)
+        context = ssl.create_default_context(cafile=ca.path if ca else None)
     except OSError as error:
-        raise ca.error(f"{ca.path} gives no PEM certificate: {error.strerror}") from None
+        raise (ca.error(f"{ca.path} gives no PEM certificate: {error.strerror}") if ca else error) from None
+    _load_certificate(context, cert, key)
+    return context
 
 
-def with_certificate(
-    context: ssl.SSLContext, cert: NamedFile | None, key: NamedFile | None
-) -> ssl.SSLContext:
+def check_server_certificate(settings: ServeSettings) -> None:
+    """uvicorn's error would not name the setting, and it would ask for an encrypted key's password."""
+    _load_certificate(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), settings.cert_file, settings.key_file)
+
+
+def _load_certificate(context: ssl.SSLContext, cert: NamedFile | None, key: NamedFile | None) -> None:
     if cert:
         try:
             context.load_cert_chain(cert.path, key.path if key else None, password="")
         except OSError as error:
-            raise cert.error(
-                f"and key_file must be a PEM certificate and its unencrypted key: {error.strerror}"
-            ) from None
-    return context
+            message = f"and key_file must be a PEM certificate and its unencrypted key: {error.strerror}"
+            raise cert.error(message) from None
 
 
 class _Adapter(HTTPAdapter):
-    """Uses exactly the given TLS context, and remembers its connection so that it can be cut."""
+    """Uses exactly the given TLS context, and keeps its connection so that another thread can close it."""
 
     def __init__(self, tls: ssl.SSLContext | None) -> None:
         super().__init__(pool_connections=1, pool_maxsize=1)
@@ -102,7 +104,7 @@ class HttpClient:
         """Yield the reply with its body unread. The time-out covers the whole block."""
         request.headers["User-Agent"] = f"pbslife/{__version__}"
         self._was_cut = False
-        # requests' own time-out starts afresh with each byte, so a trickling peer would never meet it.
+        # requests' own time-out starts afresh with each byte, so it never stops a peer that sends slowly.
         deadline = Timer(self._timeout_seconds, self.cut)
         deadline.daemon = True
         deadline.start()

@@ -17,7 +17,8 @@ import pytest
 from fakepbs.ifl import Connection
 from fakepbs.real.cluster import RealCluster
 from pbslife.admin.deploy import deploy, uninstall
-from pbslife.admin.doctor import Status, examine
+from pbslife.admin.doctor import examine
+from pbslife.admin.doctor.findings import Status
 from pbslife.collector.loop import Collector
 from pbslife.config import load_config
 from pbslife.events.cloudevent import cloudevent

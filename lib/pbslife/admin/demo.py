@@ -28,7 +28,7 @@ _DAY_SECONDS = 9 * _HOUR
 _ACCOUNTS = (("physics", "alice", 200), ("chem", "bob", 120))
 
 
-class Typed(NamedTuple):
+class TypedCommand(NamedTuple):
     """A command of the day, and PBS's reply."""
 
     time: int
@@ -37,7 +37,7 @@ class Typed(NamedTuple):
     reply: str
 
 
-def run_demo(folder: Path) -> list[Typed]:
+def run_demo(folder: Path) -> list[TypedCommand]:
     """Leave the store and a PBS_HOME in `folder`, replacing an earlier demo's. The day ends now."""
     _clear(folder)
     config = Config(store=str(folder / STORE))
@@ -87,7 +87,7 @@ def _open_bank(store: Store, now: int) -> None:
 class _Day:
     def __init__(self, cluster: Cluster, collector: Collector) -> None:
         self._cluster, self._collector = cluster, collector
-        self.typed: list[Typed] = []
+        self.typed: list[TypedCommand] = []
         collector.drain()
 
     def morning(self) -> None:
@@ -129,7 +129,9 @@ class _Day:
         """Run a command a minute after the last, and return the id in its reply."""
         self.wait(_MINUTE)
         reply = self._cluster.run(command, user)
-        self.typed.append(Typed(int(self._cluster.now), user, command, (reply.stdout + reply.stderr).strip()))
+        self.typed.append(
+            TypedCommand(int(self._cluster.now), user, command, (reply.stdout + reply.stderr).strip())
+        )
         return reply.stdout.partition(" ")[0].strip()
 
     def wait(self, seconds: int) -> None:

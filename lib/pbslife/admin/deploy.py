@@ -1,25 +1,13 @@
 """Installs, upgrades and removes the hooks. Each is planned first, and undone if it fails midway."""
 
-import json
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from pbslife.admin import deployment, library
-from pbslife.admin.bank_status import bank_is_on
-from pbslife.admin.server_hooks import (
-    Command,
-    Hook,
-    commands_between,
-    hook_name,
-    list_hooks,
-    our_hook,
-    ours,
-    require_version,
-    run_commands,
-)
+from pbslife.admin import deployment, library, server_hooks
+from pbslife.admin.server_hooks import Command, Hook, commands_between, hook_name, list_hooks, our_hook, ours
 from pbslife.collector.enforcement.uninstall import UNINSTALLED, banks_holds, stop_holding
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
@@ -27,7 +15,6 @@ from pbslife.hook import layout, settings
 from pbslife.hook.hooked_events import ALL_EVENTS, BANK_EVENTS, DEFAULT_EVENTS
 from pbslife.hook.spool import losses_text
 from pbslife.server.pbs_server import PbsServer
-from pbslife.sources.spool import losses
 
 
 class Deploy(NamedTuple):
@@ -42,7 +29,7 @@ class Uninstall(NamedTuple):
     library_users: list[str]
     """The site's hooks that import the library. While there are any, it stays."""
     held_jobs: list[str]
-    """Those that were on the bank's hold."""
+    """The jobs that the bank had put on hold."""
 
 
 def deploy(
@@ -53,29 +40,29 @@ def deploy(
     dry_run: bool = False,
     clock: Callable[[], float] = time.time,
 ) -> Deploy:
-    """Hook `events`, else the configuration's, else those of the last deploy, else the default seven."""
+    """Hook `events`, else the configuration's, else those of the last deploy, else the default ones."""
     present = ours(_hooks_of(server))
-    require_version(server)
+    server_hooks.require_version(server)
     last = deployment.last_deployment(server.folder)
     chosen = tuple(events or config.hooks.events or (last and last.events) or DEFAULT_EVENTS)
-    hooked = _with_bank(chosen) if bank_is_on(server, config) else chosen
+    hooked = _with_bank(chosen) if deployment.bank_is_on(server, config) else chosen
     wanted = {hook_name(event): our_hook(event, config.hooks.alarm_seconds) for event in hooked}
     switches = settings.text_of({"refuse_unsafe_text": config.hooks.refuse_unsafe_text}).encode()
     plan = Deploy(
-        hooked,
-        commands_between(present, wanted),
-        not library.is_current(server.folder),
-        _content(server.folder / layout.SETTINGS) != switches,
+        events=hooked,
+        commands=commands_between(present, wanted),
+        copies_library=not library.is_current(server.folder),
+        changes_settings=_content(server.folder / layout.SETTINGS) != switches,
     )
     if dry_run:
         return plan
     _make_folders(server)
-    with ExitStack() as undo:
-        undo.enter_context(library.installed(server.folder))
-        undo.enter_context(_replaced(server.folder / layout.SETTINGS, switches))
-        undo.enter_context(
-            _replaced(server.folder / deployment.FILE, _record(server, config, chosen, int(clock())))
-        )
+    state = deployment.new_deployment(server, config, chosen, int(clock()))
+    with (
+        library.installed(server.folder),
+        _replaced(server.folder / layout.SETTINGS, switches),
+        _replaced(server.folder / deployment.FILE, state),
+    ):
         _change_hooks(server, present, plan.commands)
     (server.folder / UNINSTALLED).unlink(missing_ok=True)
     return plan
@@ -131,21 +118,13 @@ def _make_folders(server: PbsServer) -> None:
         counter.write_bytes(losses_text(0, ""))
 
 
-def _record(server: PbsServer, config: Config, events: tuple[str, ...], now: int) -> bytes:
-    logs = deployment.server_logs(server.home)
-    name, size = (logs[-1].name, logs[-1].stat().st_size) if logs else ("", 0)
-    problems = deployment.recent_problem_keys(config, config.cluster or server.cluster, now)
-    record = deployment.Deployment(events, now, name, size, losses(server.folder)[0], problems)
-    return json.dumps(record._asdict()).encode() + b"\n"
-
-
 def _change_hooks(server: PbsServer, before: Mapping[str, Hook], commands: list[Command]) -> None:
     try:
-        run_commands(server, commands)
+        server_hooks.run_commands(server, commands)
     except (PbslifeError, KeyboardInterrupt) as error:
         cause = str(error) or "interrupted"
         try:
-            run_commands(server, commands_between(ours(list_hooks(server)), before))
+            server_hooks.run_commands(server, commands_between(ours(list_hooks(server)), before))
         except PbslifeError as second:
             raise PbslifeError(
                 f"{cause}\nPutting the hooks back as they were failed too: {second}\n"

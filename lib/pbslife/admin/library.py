@@ -61,7 +61,7 @@ def _sources(package: Path) -> dict[Path, bytes]:
 
 
 def _present_copy(link: Path) -> str | None:
-    """The link's target. A plain folder, from an install by hand, first becomes a copy like any other."""
+    """The link's target. An install by hand leaves a plain folder, which is first made into a linked copy."""
     if link.is_dir() and not link.is_symlink():
         _point(link, link.rename(tempfile.mkdtemp(prefix=_COPY_PREFIX, dir=link.parent)).name)
     return os.readlink(link) if link.is_symlink() else None

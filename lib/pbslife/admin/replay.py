@@ -40,7 +40,7 @@ class Policy(NamedTuple):
 class Verdict(TypedDict):
     verdict: str
     hook: str | None
-    """The one that refused. None if it was PBS itself."""
+    """The hook that refused. None if it was PBS itself."""
     detail: str | None
     changes: dict[str, str | None]
 
@@ -127,7 +127,7 @@ class _Server:
                 self._cluster.advance(moment - self._cluster.now)
 
     def _define_resources(self, select: str | None) -> None:
-        """Those of the site's own that the directives did not define."""
+        """Create the site's own resources that the job asks for, unless the directives have done so."""
         for chunk in chunks(select or ""):
             for name, value in chunk.resources.items():
                 if name not in self._cluster.server.resources and re.fullmatch(r"[\w-]+", name):
@@ -141,7 +141,7 @@ class _Server:
 
 
 def _select(job: JobRow) -> str | None:
-    """A trace, or TORQUE, gives only totals: they are spread over the nodes, if that number is known."""
+    """An SWF file or a TORQUE log gives only totals. Spread them over the nodes, if their number is known."""
     cpus, nodes = job["cpus"], job["nodes"]
     if job["select"] or not cpus:
         return job["select"]

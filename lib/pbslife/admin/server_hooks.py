@@ -8,23 +8,22 @@ from typing import NamedTuple
 
 from pbslife.errors import PbslifeError
 from pbslife.hook.hooked_events import ALL_EVENTS
+from pbslife.server import qmgr
 from pbslife.server.pbs_server import PbsServer
 
 SHIPPED = Path(__file__).with_name("shipped")
 """Holds the project's hooks/ and deploy/: links in a checkout, copies in a wheel."""
 ORDER = 1000
-"""The highest that a site's hook may have, so that ours see what the others have changed."""
+"""The highest order that a site's hook may have, so that ours see what the others have changed."""
 OLDEST_VERSION = (23, 6)
-
-_BLOCK = re.compile(r"^Hook (\S+)\n((?:[ \t].*\n?)*)", re.MULTILINE)
 
 
 class Hook(NamedTuple):
-    events: tuple[str, ...] = ()
-    order: int = 1
-    alarm_seconds: int = 30
-    enabled: bool = True
-    script: str = ""
+    events: tuple[str, ...]
+    order: int
+    alarm_seconds: int
+    enabled: bool
+    script: str
 
 
 class Command(NamedTuple):
@@ -49,7 +48,8 @@ def script_path(event: str) -> Path:
 
 
 def our_hook(event: str, alarm_seconds: int) -> Hook:
-    return Hook((event,), ORDER, alarm_seconds, True, script_path(event).read_text(encoding="utf-8"))
+    script = script_path(event).read_text(encoding="utf-8")
+    return Hook(events=(event,), order=ORDER, alarm_seconds=alarm_seconds, enabled=True, script=script)
 
 
 def ours(hooks: Mapping[str, Hook]) -> dict[str, Hook]:
@@ -57,16 +57,16 @@ def ours(hooks: Mapping[str, Hook]) -> dict[str, Hook]:
 
 
 def require_version(server: PbsServer) -> None:
-    """Refuse a server that is too old for the hooks, of whose events OpenPBS 20 lacks several.
+    """Refuse a server that is too old. OpenPBS 20 lacks several of the events that pbslife hooks.
 
     PBS Professional numbers its versions by year since 2020, so they all pass. So does a version that
     cannot be read: qmgr will refuse any event that the server lacks.
     """
-    listing = server.output("qmgr", "-c", "list server pbs_version")
-    found = re.search(r"pbs_version = (\D*(\d+)\.(\d+)\S*)", listing)
-    if found and (int(found[2]), int(found[3])) < OLDEST_VERSION:
+    version = qmgr.server_attribute(server, "pbs_version")
+    found = re.match(r"\D*(\d+)\.(\d+)", version)
+    if found and (int(found[1]), int(found[2])) < OLDEST_VERSION:
         raise PbslifeError(
-            f"{server.name} runs PBS {found[1]}, but the hooks need OpenPBS"
+            f"{server.name} runs PBS {version}, but the hooks need OpenPBS"
             f" {OLDEST_VERSION[0]}.{OLDEST_VERSION[1]:02} or later. Nothing was changed."
             " Until PBS is upgraded, `pbslife import` can read its accounting logs."
         )
@@ -74,17 +74,15 @@ def require_version(server: PbsServer) -> None:
 
 def list_hooks(server: PbsServer) -> dict[str, Hook]:
     """Every site hook, by name."""
-    listing = server.output("qmgr", "-c", "list hook").replace("\n\t", "")
     hooks = {}
-    for name, block in _BLOCK.findall(listing):
-        values = {key: text.strip('" ') for key, text in re.findall(r"(\w+) = (.*)", block)}
+    for name, values in qmgr.list_objects(server, "hook").items():
         script = server.home / "server_priv" / "hooks" / f"{name}.PY"
         hooks[name] = Hook(
-            tuple(filter(None, map(str.strip, values.get("event", "").split(",")))),
-            int(values.get("order", 1)),
-            int(values.get("alarm", 30)),
-            values.get("enabled", "true").lower() == "true",
-            script.read_text(encoding="utf-8", errors="replace") if script.exists() else "",
+            events=tuple(values.get("event", "").replace(",", " ").split()),
+            order=int(values.get("order", 1)),
+            alarm_seconds=int(values.get("alarm", 30)),
+            enabled=values.get("enabled", "true").lower() == "true",
+            script=script.read_text(encoding="utf-8", errors="replace") if script.exists() else "",
         )
     return hooks
 
@@ -106,4 +104,4 @@ def commands_between(present: Mapping[str, Hook], wanted: Mapping[str, Hook]) ->
 
 def run_commands(server: PbsServer, commands: list[Command]) -> None:
     for command in commands:
-        server.output("qmgr", "-c", command.directive, stdin=command.script)
+        qmgr.run(server, command.directive, command.script)

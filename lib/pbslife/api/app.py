@@ -20,7 +20,7 @@ from pbslife.config import Config
 from pbslife.errors import PbslifeError
 from pbslife.store.database import Store
 
-# With the guard's own, fewer than the connections that a store keeps to PostgreSQL.
+# These and the guard's threads together must be fewer than a store's connections to PostgreSQL.
 _QUERY_THREADS = 12
 _DESCRIPTION = """Jobs, usage, balances and events, read-only. Times are epoch seconds.
 A user gets their own jobs and accounts, and an admin all. Repeat an array parameter for several values."""

@@ -21,7 +21,7 @@ class Caller(NamedTuple):
     """A Unix user's name, or `token:` and a token's."""
     role: str
     restricted_to: str | None
-    """For the role `user`, which one."""
+    """The user whose data a caller with the role `user` may read."""
     token: bytes | None = None
 
     def __repr__(self) -> str:
@@ -64,7 +64,7 @@ def _unix_caller(uid: int, settings: ServeSettings) -> Caller:
 
 
 def _is_in(user: pwd.struct_passwd, groups: tuple[str, ...]) -> bool:
-    """By this host's own records: a credential's gid is only that of the process that made it."""
+    """Ask this host's group database: a credential has only one gid, that of the process that made it."""
     for name in groups:
         with suppress(KeyError):
             if grp.getgrnam(name).gr_gid in os.getgrouplist(user.pw_name, user.pw_gid):
@@ -89,7 +89,7 @@ async def _owner(caller: TheCaller) -> str | None:
 
 
 Owner = Annotated[str | None, Depends(_owner)]
-"""The one user to whose jobs and accounts the answer must be kept. None for an admin."""
+"""The only user whose jobs and accounts the answer may show. None for an admin."""
 
 
 async def require_operator(caller: TheCaller) -> None:

@@ -25,7 +25,7 @@ NO_BANK_STATUS = 409
 
 class Client:
     def __init__(self, config: Config, on_note: Callable[[str], object]) -> None:
-        """`on_note` gets what the server says that an answer leaves out."""
+        """`on_note` is called with the server's note, if it says that an answer is incomplete."""
         assert config.client
         self._on_note, self._settings, self._config_path = on_note, config.client, config.path
         self.url = origin(config.client.url)
@@ -44,7 +44,7 @@ class Client:
         self._http.close()
 
     def rows(self, path: str, query: object) -> Iterator[Any]:
-        """The items of a listing. All its pages are fetched first, so a pager may take its time over them."""
+        """The rows of a listing. All its pages are fetched first, so a pager may take its time over them."""
         return chain.from_iterable(json.loads(page)["items"] for page in self._pages(path, query))
 
     def whole(self, path: str, query: object) -> Json:
@@ -90,7 +90,7 @@ class Client:
             detail = f"HTTP {status}"
         if status == NO_BANK_STATUS:
             raise NoBankError(detail)
-        # A fault of the query reads as it would on the server's own host.
+        # A mistake in the query gets the same message as on the server's own host.
         raise PbslifeError(detail if status == 400 else f"{self.url}: {detail}")
 
     def _authorization(self, target: str) -> str:

@@ -26,7 +26,7 @@ from pbslife.store.stream import EventFilter, events_after, last_seq
 POLL_SECONDS = 0.2
 HEARTBEAT_SECONDS = 15
 MAX_STREAM_SECONDS = 3600
-"""Then the caller connects again, and proves anew who it is."""
+"""After this long the caller must reconnect, and so authenticate again."""
 
 router = APIRouter(tags=["events"])
 
@@ -60,7 +60,7 @@ class Events(BaseModel):
 
 
 class StreamEnd:
-    """The newest event's number, read at most once a poll however many streams wait for it to rise."""
+    """The newest event's number, which is read at most once in POLL_SECONDS, however many streams wait."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -78,11 +78,11 @@ class StreamEnd:
             return last_seq(connection)
 
 
-Asked = Annotated[EventQuery, Depends(query_of(EventQuery))]
+TheQuery = Annotated[EventQuery, Depends(query_of(EventQuery))]
 
 
 @router.get("/v1/events", response_model=Events)
-def events(request: Request, store: TheStore, owner: Owner, query: Asked) -> Response:
+def events(request: Request, store: TheStore, owner: Owner, query: TheQuery) -> Response:
     """The events whose `sequence` is above `after`. A page that is not full has reached the end."""
     found, after = _read(store, query.after or 0, query.wanted(owner, True), request.state.page_size)
     return Response(json.dumps({"items": found, "after": after}), media_type="application/json")
@@ -96,7 +96,7 @@ def live_events(
     store: TheStore,
     caller: TheCaller,
     owner: Owner,
-    query: Asked,
+    query: TheQuery,
     last_event_id: Annotated[int | None, Header(ge=0, le=MAX_NUMBER)] = None,
 ) -> Response:
     """Events as they are stored, from `Last-Event-ID`, else `after`, else now. Imported ones on request."""
@@ -136,5 +136,5 @@ async def _follow(
                 written_at = time.monotonic()
                 yield text or f"id: {after}\n\n"
     except PbslifeError:
-        # The token is dead or the store away. Connecting again gives the cause, with its status.
+        # The token is no longer valid, or the store is unreachable. The caller learns which on reconnecting.
         return

@@ -1,4 +1,4 @@
-"""Stands before every route: bounds the request, finds out who sent it, and makes callers share."""
+"""Runs before every route: limits the request's size, authenticates it, and limits each caller's load."""
 
 import logging
 from dataclasses import dataclass, field
@@ -35,7 +35,7 @@ def refusal(status: int, detail: str, **headers: str) -> Response:
 
 
 def error_reply(error: Exception) -> Response:
-    """A fault of the query is the caller's to read. One of the server is for its log alone."""
+    """The caller is told what is wrong with a query. The server's own faults go only to its log."""
     if isinstance(error, munge.CredentialError):
         return refusal(401, str(error), www_authenticate=f"{munge.SCHEME}, Bearer")
     if isinstance(error, munge.MungeUnavailableError):
@@ -68,7 +68,7 @@ class Guard:
         async def reply(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message["headers"], *_EVERY_REPLY]
-                # Not the query, where a careless caller may have put a token.
+                # The query is not logged, since a careless caller may have put a token.
                 path, peer = printable(scope["path"][:200]), (scope["client"] or "-")[0]
                 log.info("%s %s %s %s", peer, state.get("caller", "-"), path, message["status"])
             await send(message)

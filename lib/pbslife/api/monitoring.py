@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from fastapi import APIRouter, Depends, Response
 from prometheus_client import generate_latest
@@ -15,7 +15,7 @@ from pbslife.api.parameters import TheStore
 from pbslife.bank.accounts import accounts
 from pbslife.bank.balances import balances
 from pbslife.bank.clusters import all_settings
-from pbslife.delivery.webhooks.subscriptions import all_subscriptions, lag_of
+from pbslife.delivery.webhooks.subscriptions import MAX_LAG_SECONDS, all_subscriptions, lag_of
 from pbslife.history.queries.conditions import known_until
 from pbslife.rules.pricing import UNITS_PER_HOUR
 from pbslife.store.clusters import all_clusters
@@ -23,7 +23,6 @@ from pbslife.store.restores import count_events
 from pbslife.store.tables.events import problems
 from pbslife.upkeep.retirement import MAX_COLLECTOR_LAG_SECONDS
 
-MAX_SUBSCRIBER_LAG_SECONDS = 900
 RECENT_LOSS_SECONDS = 86400
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _BALANCE_FIGURES = {
@@ -41,21 +40,22 @@ class Health(BaseModel):
     findings: list[str]
 
 
-class _Snapshot:
-    def __init__(self, connection: Connection, now: int) -> None:
-        self._connection, self._now = connection, now
+class _Metrics(NamedTuple):
+    """What prometheus_client calls a collector."""
+
+    connection: Connection
+    now: int
 
     def collect(self) -> Iterator[Metric]:
-        yield from _collection(self._connection, self._now)
-        yield from _subscribers(self._connection, self._now)
-        yield from _balances(self._connection, self._now)
+        for families in (_collection, _subscribers, _balances):
+            yield from families(self.connection, self.now)
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def metrics(store: TheStore) -> Response:
     """Collector lag, events lost, subscriber lag and balances, in Prometheus's text format."""
     with store.read() as connection:
-        return Response(generate_latest(_Snapshot(connection, int(time.time()))), media_type=_CONTENT_TYPE)
+        return Response(generate_latest(_Metrics(connection, int(time.time()))), media_type=_CONTENT_TYPE)
 
 
 @router.get("/health")
@@ -81,22 +81,22 @@ def _warnings(connection: Connection, now: int) -> Iterator[str]:
         yield f"{cluster} lost events in the last day: {kind} ({count})"
     for subscription in all_subscriptions(connection):
         lag = lag_of(connection, subscription, now)
-        if lag.seconds > MAX_SUBSCRIBER_LAG_SECONDS:
+        if lag.seconds > MAX_LAG_SECONDS:
             yield f"subscriber {subscription.name} is {lag.seconds} s behind"
         if lag.set_aside:
             yield f"subscriber {subscription.name} has events set aside ({lag.set_aside})"
 
 
 def _collector_lags(connection: Connection, now: int) -> dict[str, int]:
-    """An imported or retired cluster has no collector. One yet to catch up lags from its last event."""
+    """An imported or retired cluster has no collector. Before one catches up, its last event sets the lag."""
     collected = (cluster for cluster in all_clusters(connection) if cluster.seen_at is not None)
-    # After the clock was set back, a dead collector's last sign lies in the future.
+    # After the clock was set back, a dead collector's last heartbeat lies in the future.
     return {one.name: abs(now - (one.caught_up_at or known_until(connection, one.name))) for one in collected}
 
 
 def _losses(connection: Connection, since: int = 0) -> list[tuple[str, str, int]]:
     keys = (problems.c.cluster, problems.c.kind)
-    # What a missing file or an unreadable line held is not known, so it counts as one.
+    # Nobody knows how many events a missing file or an unreadable line had, so each counts as one.
     lost = func.sum(case((problems.c.lost_events > 0, problems.c.lost_events), else_=1))
     query = select(*keys, lost).where(problems.c.found_at >= since).group_by(*keys).order_by(*keys)
     return [(cluster, kind, int(count)) for cluster, kind, count in connection.execute(query)]
@@ -122,20 +122,17 @@ def _collection(connection: Connection, now: int) -> Iterator[Metric]:
 
 
 def _subscribers(connection: Connection, now: int) -> Iterator[Metric]:
-    families = [
-        GaugeMetricFamily(f"pbslife_subscriber_{name}", meaning, labels=["subscriber"])
-        for name, meaning in (
-            ("lag_events", "Events that wait to be sent."),
-            ("lag_seconds", "The age of the oldest of them."),
-            ("set_aside_events", "Events that the receiver refused."),
-            ("failures", "Failed attempts in a row."),
-        )
-    ]
-    for subscription in all_subscriptions(connection):
-        values = (*lag_of(connection, subscription, now), subscription.failures)
-        for family, value in zip(families, values, strict=True):
+    lags = [(one, lag_of(connection, one, now)) for one in all_subscriptions(connection)]
+    for name, meaning, values in (
+        ("lag_events", "Events that wait to be sent.", [lag.events for _, lag in lags]),
+        ("lag_seconds", "The age of the oldest of them.", [lag.seconds for _, lag in lags]),
+        ("set_aside_events", "Events that the receiver refused.", [lag.set_aside for _, lag in lags]),
+        ("failures", "Failed attempts in a row.", [one.failures for one, _ in lags]),
+    ):
+        family = GaugeMetricFamily(f"pbslife_subscriber_{name}", meaning, labels=["subscriber"])
+        for (subscription, _), value in zip(lags, values, strict=True):
             family.add_metric([subscription.name], value)
-    yield from families
+        yield family
 
 
 def _balances(connection: Connection, now: int) -> Iterator[Metric]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import socket
-import ssl
 from types import FrameType
 
 import uvicorn
@@ -13,7 +12,7 @@ from pbslife.api.guard import MAX_HEAD_BYTES
 from pbslife.config import Config
 from pbslife.config.tables import ServeSettings
 from pbslife.errors import PbslifeError
-from pbslife.http_client import with_certificate
+from pbslife.http_client import check_server_certificate
 from pbslife.store.database import Store
 
 HEAD_SECONDS = 10.0
@@ -48,8 +47,7 @@ class Server(uvicorn.Server):
 
     def __init__(self, store: Store, config: Config) -> None:
         cert, key = config.serve.cert_file, config.serve.key_file
-        # uvicorn would not name the setting, and would ask for an encrypted key's password.
-        with_certificate(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), cert, key)
+        check_server_certificate(config.serve)
         self.app = build_app(store, config)
         super().__init__(
             uvicorn.Config(
@@ -70,7 +68,7 @@ class Server(uvicorn.Server):
         )
         self.config.load()
         if self.config.ssl:
-            # Each command is a new process, which would never resume a session.
+            # Each command is a new process, so it could never resume a TLS session.
             self.config.ssl.num_tickets = 0
         self._listener = _listen(config.serve)
         host, port = self._listener.getsockname()[:2]
@@ -96,6 +94,6 @@ def _listen(settings: ServeSettings) -> socket.socket:
         )
     except (OSError, UnicodeError) as error:
         raise PbslifeError(f"cannot listen on {settings.host} port {settings.port}: {error}") from None
-    # Connections inherit it. Without it, each reply's body waits 40 ms behind its headers.
+    # Accepted connections inherit this option. Without it, each reply's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

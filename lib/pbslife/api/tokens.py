@@ -4,9 +4,9 @@ import logging
 import re
 import secrets
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import Connection, select
 
 from pbslife.errors import PbslifeError
 from pbslife.store import revocations
@@ -38,11 +38,8 @@ class Token(NamedTuple):
         return "expired" if self.expires_at is not None and self.expires_at <= now else "valid"
 
 
-_TOKENS = select(tokens)
-
-
 def create_token(connection: Connection, token: Token) -> str:
-    """Return the secret, which cannot be had again. The name of a dead token can be used anew."""
+    """Return the secret, which is never shown again. A revoked or expired token's name can be used again."""
     if not _NAME.fullmatch(token.name):
         raise PbslifeError("a token's name has up to 64 letters, digits, dots, - and _")
     if token.role == USER and not (token.user and token.user.isprintable() and " " not in token.user):
@@ -71,15 +68,18 @@ def revoke_token(connection: Connection, name: str, now: int) -> None:
 
 
 def all_tokens(connection: Connection) -> list[Token]:
-    return _tokens(connection, _TOKENS.order_by(tokens.c.name))
+    return _tokens(connection)
 
 
 def find_token(connection: Connection, secret: bytes) -> Token | None:
-    return next(iter(_tokens(connection, _TOKENS.where(tokens.c.digest == sha256(secret).digest()))), None)
+    return next(iter(_tokens(connection, digest=sha256(secret).digest())), None)
 
 
-def _tokens(connection: Connection, query: Select[Any]) -> list[Token]:
-    """A store that was put back by hand has forgotten later revocations. The list beside it has not."""
+def _tokens(connection: Connection, **columns: bytes) -> list[Token]:
+    """Revocations are also read from a file, since a store that was put back by hand lacks later ones."""
     listed = revocations.read_list(revocations.list_beside(connection))
-    found = [(Token._make(row[:-1]), row.digest) for row in connection.execute(query)]
-    return [token._replace(revoked_at=listed.get(digest, token.revoked_at)) for token, digest in found]
+    found = []
+    for row in connection.execute(select(tokens).filter_by(**columns).order_by("name")).mappings():
+        token = Token(**{name: row[name] for name in Token._fields})
+        found.append(token._replace(revoked_at=listed.get(row["digest"], token.revoked_at)))
+    return found

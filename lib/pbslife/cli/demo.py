@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from pbslife.admin.demo import CLUSTER, STORE, Typed, run_demo
+from pbslife.admin.demo import CLUSTER, STORE, TypedCommand, run_demo
 from pbslife.cli.common import new_app
 from pbslife.config import Config
 from pbslife.outputs.listing import Format, write_listing
@@ -52,7 +52,7 @@ def demo(
     _show_next(folder)
 
 
-def _show_commands(day: list[Typed], zone: tzinfo) -> None:
+def _show_commands(day: list[TypedCommand], zone: tzinfo) -> None:
     print(f"A day on the simulated cluster {CLUSTER}, where alice has an account physics and bob has chem:\n")
     for typed in day:
         print(f"{local_text(typed.time, zone)[11:16]}  {typed.user}$ {typed.command}")

@@ -4,14 +4,15 @@ import time
 
 import typer
 
-from pbslife.admin.doctor import Finding, Status, examine
+from pbslife.admin.doctor import examine
+from pbslife.admin.doctor.findings import Finding, Status
 from pbslife.cli.common import ClusterOption, FormatOption, StoreOption, new_app
 from pbslife.config import load_config
 from pbslife.outputs.listing import Format, write_listing
 from pbslife.server.pbs_server import local_server
 
 ANSWER_SECONDS = 15
-"""A monitoring system should hear of a server that hangs, not hang with it."""
+"""Short, so that a monitoring system gets a report even when the server hangs."""
 
 app = new_app()
 

@@ -41,6 +41,6 @@ def serve(
     with open_store(config.store_location) as opened:
         server = Server(opened, config)
         logging.info("serving %s at %s", opened.location, server.url)
-        # A full collection would walk all that was imported, and stall every request meanwhile.
+        # A full garbage collection would visit every imported object, and stall all requests meanwhile.
         gc.freeze()
         server.serve_forever()

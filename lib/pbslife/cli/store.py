@@ -1,4 +1,4 @@
-"""pbslife store"""
+"""`pbslife store`."""
 
 import time
 from contextlib import suppress

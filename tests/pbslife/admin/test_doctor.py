@@ -5,7 +5,8 @@ import threading
 
 import pytest
 
-from pbslife.admin.doctor import Status, examine
+from pbslife.admin.doctor import examine
+from pbslife.admin.doctor.findings import Status
 from pbslife.bank import management
 from pbslife.bank.model import ENFORCE, Act
 from pbslife.store.errors import StoreFailedError

@@ -1,11 +1,14 @@
 """hooks/ and deploy/ reach an installed package from their one copy."""
 
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from pbslife.hook.hooked_events import ALL_EVENTS, DEFAULT_EVENTS
 
 ROOT = Path(__file__).parents[3]
 
@@ -28,3 +31,12 @@ def test_the_built_package_holds_hooks_and_deploy(tmp_path):
         originals = {path.name: path.read_bytes() for path in (ROOT / name).glob("*.*")}
         assert originals
         assert {path.name: path.read_bytes() for path in shipped.iterdir()} == originals
+
+
+def test_the_scripts_and_the_qmgr_file_have_exactly_the_hooked_events():
+    assert {path.stem for path in (ROOT / "hooks").glob("*.py")} == set(ALL_EVENTS)
+    text = (ROOT / "deploy/hooks.qmgr").read_text()
+    block = r'create hook pbslife_(\w+)\n.*pbslife_\1 .* hooks/\1\.py\n.*pbslife_\1 .*event="\1"$'
+    assert re.findall(f"(?m)^{block}", text) == list(DEFAULT_EVENTS)
+    assert sorted(re.findall(f"(?m){block}", text)) == sorted(ALL_EVENTS)
+    assert text.count("create hook") == len(ALL_EVENTS)

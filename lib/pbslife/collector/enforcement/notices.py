@@ -1,6 +1,6 @@
 """Events that tell when an account passes a threshold, runs out, is about to expire or has expired.
 
-Each is told once. A deposit or a new period that takes the account back below a threshold arms it again.
+Each is sent once, or again after a deposit or a new period has taken the account back below the threshold.
 """
 
 from collections.abc import Iterator, Mapping
@@ -17,14 +17,14 @@ from pbslife.events import types
 from pbslife.events.model import Event, HookData, Json, event_id, hook_event
 from pbslife.history.progress import Progress
 from pbslife.history.updates import add_events
-from pbslife.store.database import Store, batches, insert_rows
+from pbslife.store.database import Store, batches
 from pbslife.store.tables.enforcement import gate_notices
 from pbslife.store.tables.events import events as events_table
 
 _ALL_USED = 100
 
 
-class Told(NamedTuple):
+class Notified(NamedTuple):
     """A row of gate_notices: the highest threshold passed, and the expiry that was warned of."""
 
     percent: int = 0
@@ -32,8 +32,8 @@ class Told(NamedTuple):
     expired: bool = False
 
 
-_TOLD = accounts.Lookup(
-    select(gate_notices.c.account, *(gate_notices.c[name] for name in Told._fields)),
+_NOTIFIED = accounts.Lookup(
+    select(gate_notices.c.account, *(gate_notices.c[name] for name in Notified._fields)),
     gate_notices.c.cluster,
     gate_notices.c.account,
 )
@@ -47,7 +47,7 @@ def own_event(cluster: str, kind: str, subject: str, data: HookData, progress: P
         type=kind,
         subject=subject,
         time=progress.now,
-        position=max(progress.position, 0),  # It is far below 0 until there is a log.
+        position=max(progress.position, 0),  # The position is negative until there is a log.
         data=data,
         unique=unique,
     )
@@ -61,15 +61,15 @@ class Notices:
         self._warning_seconds = config.bank.expiry_warning_days * 86400
 
     def next_change(self, balance: Balance, now: int) -> int | None:
-        """When time alone will next change the balance, or what there is to tell of it."""
+        """When time alone will next change the balance, or make a notice due."""
         warning = balance.expires_at and balance.expires_at - self._warning_seconds
         return min((time for time in (balance.changes_at, warning) if time and time > now), default=None)
 
     def tell(self, balances: Mapping[str, Balance], progress: Progress) -> None:
         due = {key: self._due(balance, progress.now) for key, balance in balances.items()}
         with self._store.read() as connection:
-            told = {key: Told(*rest) for key, *rest in _TOLD.rows(connection, self._cluster, due)}
-        changed = {key: state for key, state in due.items() if state != told.get(key, Told())}
+            notified = {key: Notified(*rest) for key, *rest in _NOTIFIED.rows(connection, self._cluster, due)}
+        changed = {key: state for key, state in due.items() if state != notified.get(key, Notified())}
         if not changed:
             return
         with self._store.write() as connection:
@@ -78,7 +78,7 @@ class Notices:
             events = []
             for key, account in tree.items():
                 about = {"account": account.name, "members": members.get(key, []), **_figures(balances[key])}
-                for kind, details in self._news(told.get(key, Told()), changed[key], balances[key]):
+                for kind, details in self._news(notified.get(key, Notified()), changed[key], balances[key]):
                     event = own_event(
                         self._cluster, kind, account.name, HookData(details=about | details), progress
                     )
@@ -87,28 +87,27 @@ class Notices:
             for keys in batches(changed):
                 own = gate_notices.c.cluster == self._cluster, gate_notices.c.account.in_(keys)
                 connection.execute(gate_notices.delete().where(*own))
-            insert_rows(
-                connection,
-                gate_notices.c[("cluster", "account", *Told._fields)],
-                [(self._cluster, key, *state) for key, state in changed.items()],
-            )
+            rows = [
+                {"cluster": self._cluster, "account": key, **one._asdict()} for key, one in changed.items()
+            ]
+            connection.execute(gate_notices.insert(), rows)
 
     def _new_id(self, connection: Connection, kind: str, details: Json, balance: Balance) -> bytes:
-        """It derives from what is told and how often that was, so a restored store gives it again."""
+        """The id comes from the notice and how often it was sent before, so a restored store repeats it."""
         is_about_usage = kind in (types.ACCOUNT_EXHAUSTED, types.ACCOUNT_THRESHOLD_PASSED)
         figures = (details.get("threshold_percent"), balance.limit) if is_about_usage else balance.expires_at
         fact = kind, balance.account, balance.since, figures
         ids = (event_id(0, self._cluster, repr((*fact, times)).encode()) for times in count())
         return next(one for one in ids if not connection.scalar(select(events_table.c.seq).filter_by(id=one)))
 
-    def _due(self, balance: Balance, now: int) -> Told:
+    def _due(self, balance: Balance, now: int) -> Notified:
         if balance.since is None or balance.expired:
-            return Told(expired=balance.expired)
+            return Notified(expired=balance.expired)
         passed = (one for one in self._thresholds if balance.usage * _ALL_USED >= one * balance.limit)
         is_near = balance.expires_at is not None and balance.expires_at - now <= self._warning_seconds
-        return Told(max(passed, default=0), balance.expires_at if is_near else None)
+        return Notified(max(passed, default=0), balance.expires_at if is_near else None)
 
-    def _news(self, before: Told, after: Told, balance: Balance) -> Iterator[tuple[str, Json]]:
+    def _news(self, before: Notified, after: Notified, balance: Balance) -> Iterator[tuple[str, Json]]:
         for percent in self._thresholds:
             if before.percent < percent == after.percent == _ALL_USED:
                 yield types.ACCOUNT_EXHAUSTED, {}

@@ -58,19 +58,19 @@ def send_test(subscriber: Subscriber) -> Outcome:
 
 
 def replay(connection: Connection, name: str, first: int, since: int | None, imported: bool) -> Replay:
-    """Go back to the first event that has at least this number and time. It never skips one that waits."""
-    stored = subscription_named(connection, name)
-    chosen = [events.c.seq >= first, *stored.wanted(since)]
+    """Go back to the first event that has at least this number and time. It never moves forward."""
+    current = subscription_named(connection, name)
+    chosen = [events.c.seq >= first, *current.wanted(since)]
     sendable = chosen if imported else [*chosen, events.c.live.is_(True)]
     start = connection.scalar(select(func.min(events.c.seq)).where(*sendable))
-    changed = stored if start is None else stored._replace(position=min(stored.position, start - 1))
+    changed = current if start is None else current._replace(position=min(current.position, start - 1))
     if imported:
         changed = changed._replace(imported_through=last_seq(connection), imported_since=since)
-    elif stored.position >= stored.imported_through:
+    elif current.position >= current.imported_through:
         changed = changed._replace(imported_through=0, imported_since=None)
     _change(connection, changed)
     left_out = 0 if imported else _count(connection, *chosen, events.c.live.is_(False))
-    return Replay(_count(connection, *changed.due()), left_out)
+    return Replay(due=_count(connection, *changed.due()), imported_left_out=left_out)
 
 
 def retry_now(connection: Connection, name: str) -> None:
@@ -79,33 +79,34 @@ def retry_now(connection: Connection, name: str) -> None:
 
 def skip_next(connection: Connection, name: str) -> int:
     """Set aside the event that the sender is at, and return its number."""
-    stored = subscription_named(connection, name)
+    current = subscription_named(connection, name)
     seq = connection.scalar(select(func.min(set_aside.c.seq)).filter_by(subscriber=name, resend=True))
     if seq is None:
-        waiting = due_events(connection, stored, 1)
+        waiting = due_events(connection, current, 1)
         if not waiting:
             raise PbslifeError(f"no event waits for {name}")
         seq = waiting[0].seq
-        stored = stored._replace(position=seq)
+        current = current._replace(position=seq)
     put_aside(connection, name, {seq: "skipped"}, int(datetime.now(UTC).timestamp()))
-    _change(connection, stored)
+    _change(connection, current)
     return int(seq)
 
 
 def skip_all(connection: Connection, name: str) -> int:
     """Move to the end of the stream, and return how many events that passed over."""
-    stored = subscription_named(connection, name)
-    _change(connection, stored._replace(position=last_seq(connection)))
-    return _count(connection, *stored.due())
+    current = subscription_named(connection, name)
+    _change(connection, current._replace(position=last_seq(connection)))
+    return _count(connection, *current.due())
 
 
 def events_aside(connection: Connection, name: str | None) -> Iterator[Aside]:
-    about = (events.c.seq, events.c.type, events.c.cluster, events.c.subject)
+    about = (events.c.seq.label("sequence"), events.c.type, events.c.cluster, events.c.subject)
     query = select(set_aside.c.subscriber, *about, *set_aside.c["reason", "set_aside_at", "resend"])
     query = query.join_from(set_aside, events, set_aside.c.seq == events.c.seq)
     if name is not None:
         query = query.where(set_aside.c.subscriber == subscription_named(connection, name).name)
-    return map(Aside._make, connection.execute(query.order_by(set_aside.c.subscriber, set_aside.c.seq)))
+    rows = connection.execute(query.order_by(set_aside.c.subscriber, set_aside.c.seq))
+    return (Aside(**row) for row in rows.mappings())
 
 
 def resend(connection: Connection, name: str, numbers: Sequence[int]) -> int:
@@ -115,7 +116,7 @@ def resend(connection: Connection, name: str, numbers: Sequence[int]) -> int:
 
 
 def discard(connection: Connection, name: str, numbers: Sequence[int]) -> int:
-    """Take them off the list. They stay in the stream."""
+    """Take events off the list of those set aside. They stay in the stream."""
     chosen = _chosen_aside(connection, name, numbers)
     if connection.execute(select(set_aside).where(*chosen, set_aside.c.resend)).first():
         # The sender may be in the middle of trying one of them.
@@ -136,9 +137,9 @@ def _chosen_aside(connection: Connection, name: str, numbers: Sequence[int]) -> 
 
 
 def _change(connection: Connection, changed: Subscription) -> None:
-    save_subscription(
-        connection, changed._replace(revision=changed.revision + 1, retry_at=0), changed.revision
-    )
+    """Raise the revision, so that the sender notices, and end any wait after a failure."""
+    revised = changed._replace(revision=changed.revision + 1, retry_at=0)
+    save_subscription(connection, revised, changed.revision)
 
 
 def _count(connection: Connection, *conditions: ColumnElement[bool]) -> int:

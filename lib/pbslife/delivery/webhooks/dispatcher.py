@@ -11,7 +11,7 @@ from pbslife.config import Config
 from pbslife.config.tables import Subscriber
 from pbslife.delivery.webhooks.endpoint import Endpoint
 from pbslife.delivery.webhooks.sender import Sender
-from pbslife.delivery.webhooks.sender_lock import try_turn
+from pbslife.delivery.webhooks.sender_lock import try_lock
 from pbslife.delivery.webhooks.subscriptions import Subscription, find_subscription, subscribe
 from pbslife.errors import PbslifeError
 from pbslife.http_client import origin
@@ -20,7 +20,7 @@ from pbslife.store.errors import store_error
 
 POLL_SECONDS = 0.25
 """How soon an idle sender sees what another collector stored."""
-TURN_SECONDS = 1.0
+LOCK_RETRY_SECONDS = 1.0
 STOP_SECONDS = 3.0
 DRAIN_SECONDS = 60.0
 
@@ -28,13 +28,14 @@ log = logging.getLogger(__name__)
 
 
 def subscription_of(subscriber: Subscriber) -> Subscription:
+    destination, types = origin(subscriber.url), " ".join(subscriber.types)
     return Subscription(
-        subscriber.name, origin(subscriber.url), " ".join(subscriber.types), subscriber.cluster
+        name=subscriber.name, destination=destination, types=types, cluster=subscriber.cluster
     )
 
 
 class Dispatcher:
-    """A context manager. A new subscriber gets what is stored after it is first entered."""
+    """A context manager. A new subscriber gets the events that are stored from its first entry on."""
 
     def __init__(self, store: Store, config: Config) -> None:
         self._store = store
@@ -50,15 +51,15 @@ class Dispatcher:
         return self
 
     def wake(self) -> None:
-        """Say that there are new events. It never waits."""
+        """Tell the senders that there are new events. This never blocks."""
         for worker in self._workers:
             worker.woken.set()
 
     def drain(self, timeout_seconds: float = DRAIN_SECONDS) -> None:
-        """Wait until each subscriber has all that is stored, or is failing, or is another collector's."""
+        """Wait until each subscriber has every event, or is failing, or another collector serves it."""
         deadline = time.monotonic() + timeout_seconds
-        for rested in [worker.next_rest() for worker in self._workers]:
-            rested.wait(deadline - time.monotonic())
+        for idle in [worker.when_idle() for worker in self._workers]:
+            idle.wait(deadline - time.monotonic())
 
     def __exit__(self, *_: object) -> None:
         for worker in self._workers:
@@ -78,23 +79,23 @@ class _Worker(threading.Thread):
         self._store = store
         self._batch_size = subscriber.batch_size or 1
         self._complaint: str | None = None
-        self._watchers: list[threading.Event] = []
+        self._idle_waiters: list[threading.Event] = []
         self.configured = subscription_of(subscriber)
         self.endpoint = Endpoint(subscriber)
         self.woken = threading.Event()
         self.stopping = threading.Event()
 
-    def next_rest(self) -> threading.Event:
-        """An event that is set once a look begun after this call has found nothing to do."""
-        rested = threading.Event()
-        self._watchers.append(rested)
+    def when_idle(self) -> threading.Event:
+        """Return a flag that is set once a check that began after this call finds nothing to send."""
+        idle = threading.Event()
+        self._idle_waiters.append(idle)
         self.woken.set()
-        return rested
+        return idle
 
     def run(self) -> None:
         while not self.stopping.is_set():
             try:
-                self._take_turn()
+                self._send_while_locked()
             except (PbslifeError, OSError) as error:
                 self._complain(str(error))
             except DBAPIError as error:
@@ -102,31 +103,31 @@ class _Worker(threading.Thread):
             except Exception as error:
                 # The position is safe in the store, so the thread must live to try again.
                 self._complain(f"internal error ({type(error).__name__})", with_traceback=True)
-            self._release(len(self._watchers))
-            self.stopping.wait(TURN_SECONDS)
+            self._release(len(self._idle_waiters))
+            self.stopping.wait(LOCK_RETRY_SECONDS)
         self.endpoint.client.close()
 
-    def _take_turn(self) -> None:
-        with try_turn(self._store, self.configured.name) as confirm:
+    def _send_while_locked(self) -> None:
+        with try_lock(self._store, self.configured.name) as confirm:
             if confirm is None:
                 self._compare_with_holder()
                 return
             sender = Sender(self._store, self.configured, self.endpoint, self._batch_size, confirm)
             while not self.stopping.is_set():
                 self.woken.clear()
-                watching = len(self._watchers)
+                waiting = len(self._idle_waiters)
                 is_busy = sender.step()
                 self._complaint = None
                 if not is_busy:
-                    if watching:
+                    if waiting:
                         sender.save()
-                        self._release(watching)
+                        self._release(waiting)
                     self.woken.wait(POLL_SECONDS)
             sender.save()
 
     def _release(self, count: int) -> None:
         for _ in range(count):
-            self._watchers.pop(0).set()
+            self._idle_waiters.pop(0).set()
 
     def _compare_with_holder(self) -> None:
         ours = self.configured

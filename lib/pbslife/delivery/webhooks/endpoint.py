@@ -21,22 +21,22 @@ from pbslife.http_client import HttpClient, NoAnswerError, client_tls
 MAX_WAIT_SECONDS = 86400
 _MAX_REPLY_BYTES = 65536
 _GONE = 410
-# These speak of the address, the credentials or the moment. Taken as refusals, one wrong setting
-# would set the whole stream aside.
+# These statuses are about the address, the credentials or a passing state. If they counted as refusals,
+# one wrong setting would set every event aside.
 _NOT_ABOUT_THE_EVENT = {401, 402, 403, 404, 405, 407, 408, _GONE, 414, 415, 421, 423, 425, 426, 429, 431}
 
 
 class Verdict(Enum):
     ACCEPTED = auto()
     REFUSED = auto()
-    """For good: the same event would be refused again."""
+    """Permanent: the same event would be refused again."""
     FAILED = auto()
 
 
 class Outcome(NamedTuple):
     verdict: Verdict
     reason: str
-    """Never the receiver's own words, which may echo a secret."""
+    """It never quotes the receiver's reply, which may repeat a secret."""
     wait_seconds: float = 0
 
 
@@ -80,7 +80,7 @@ class Endpoint:
         request.headers.update(signature_headers(self._keys, message_id, int(time.time()), body))
         try:
             with self.client.send(request) as response:
-                # The status has decided. Reading a short body only lets the connection be used again.
+                # Only the status matters. The body is read so that the connection can be used again.
                 with suppress(HTTPError):
                     response.raw.read(_MAX_REPLY_BYTES, decode_content=False)
                 return _outcome(response.status_code, response.headers.get("Retry-After", ""))

@@ -1,4 +1,4 @@
-"""Sends one subscriber its events, while this collector has the turn.
+"""Sends one subscriber its events, while this collector holds the subscriber's lock.
 
 An event is sent only when all before it have been accepted or set aside. The position is stored afterwards,
 about once a second, so a crash repeats some events and loses none.
@@ -16,7 +16,6 @@ from pbslife.delivery.webhooks.endpoint import MAX_WAIT_SECONDS, Encoded, Endpoi
 from pbslife.delivery.webhooks.sender_lock import Confirm
 from pbslife.delivery.webhooks.subscriptions import Subscription
 from pbslife.events.cloudevent import cloudevent
-from pbslife.events.model import Event
 from pbslife.store.database import Store
 from pbslife.store.stream import last_seq
 
@@ -29,7 +28,7 @@ _PAGE_SIZE = 200
 log = logging.getLogger(__name__)
 
 
-class _Item(NamedTuple):
+class _Outgoing(NamedTuple):
     seq: int
     encoded: Encoded
     is_aside: bool
@@ -47,7 +46,7 @@ class Sender:
         self._store, self._endpoint, self._batch_size, self._confirm = store, endpoint, batch_size, confirm
         self._configured = configured
         self._name = configured.name
-        self._messages: deque[list[_Item]] = deque()
+        self._messages: deque[list[_Outgoing]] = deque()
         self._refused: dict[int, str] = {}
         self._cleared: list[int] = []
         self._saved_at = self._read_at = 0.0
@@ -62,7 +61,7 @@ class Sender:
         if not self._messages or time.monotonic() < self._resting_until:
             return False
         message = self._messages[0]
-        outcome = self._endpoint.post([item.encoded for item in message])
+        outcome = self._endpoint.post([event.encoded for event in message])
         if outcome.verdict is Verdict.FAILED:
             self._back_off(outcome)
             return False
@@ -71,7 +70,7 @@ class Sender:
             log.info("webhook %s answers again", self._name)
         self._state = self._state._replace(failures=0, error=None, retry_at=0)
         if outcome.verdict is Verdict.REFUSED and len(message) > 1:
-            # Halving finds the events at fault, and lets the others through in order.
+            # Halving the batch finds the events that are refused, and lets the others through in order.
             half = len(message) // 2
             self._messages.extendleft([message[half:], message[:half]])
         else:
@@ -89,14 +88,14 @@ class Sender:
         self._refused, self._cleared = {}, []
 
     def _adopt(self) -> None:
-        """Start from the stored position, with the configured filter."""
+        """Start from the position in the store, with the configured filter."""
         configured = self._configured
         with self._store.write() as connection:
-            stored = subscriptions.subscribe(connection, configured)
-            state = stored._replace(
+            current = subscriptions.subscribe(connection, configured)
+            state = current._replace(
                 destination=configured.destination, types=configured.types, cluster=configured.cluster
             )
-            if state.destination != stored.destination:
+            if state.destination != current.destination:
                 state = state._replace(failures=0, error=None, retry_at=0)
             subscriptions.save_subscription(connection, state, state.revision)
         self._state = self._saved = state
@@ -112,14 +111,14 @@ class Sender:
         if self._refused or self._cleared:
             self.save()
         with self._store.read() as connection:
-            stored = subscriptions.find_subscription(connection, self._name)
-        if stored is None or stored.revision != self._state.revision:
+            current = subscriptions.find_subscription(connection, self._name)
+        if current is None or current.revision != self._state.revision:
             self._adopt()
         if not self._messages:
             self._messages.extend(self._grouped(self._next_page()))
         self._read_at = time.monotonic()
 
-    def _next_page(self) -> list[_Item]:
+    def _next_page(self) -> list[_Outgoing]:
         size = max(self._batch_size, _PAGE_SIZE)
         with self._store.read() as connection:
             again = subscriptions.events_to_resend(connection, self._name, size)
@@ -128,25 +127,27 @@ class Sender:
                 self._state = self._state._replace(position=max(self._state.position, last_seq(connection)))
                 return []
             aside = subscriptions.numbers_aside(connection, self._name, found[0].seq, found[-1].seq)
-        return [_item(event, event.seq in aside, bool(again)) for event in found]
+        return [
+            _Outgoing(one.seq, Encoded.of(cloudevent(one)), one.seq in aside, bool(again)) for one in found
+        ]
 
-    def _grouped(self, items: Sequence[_Item]) -> Iterator[list[_Item]]:
-        message: list[_Item] = []
+    def _grouped(self, page: Sequence[_Outgoing]) -> Iterator[list[_Outgoing]]:
+        message: list[_Outgoing] = []
         size = 1
-        for item in items:
-            length = len(item.encoded.text) + 1
+        for event in page:
+            length = len(event.encoded.text) + 1
             if message and (len(message) == self._batch_size or size + length > MAX_BATCH_BYTES):
                 yield message
                 message, size = [], 1
-            message.append(item)
+            message.append(event)
             size += length
         if message:
             yield message
 
-    def _finish(self, message: list[_Item], outcome: Outcome) -> None:
+    def _finish(self, message: list[_Outgoing], outcome: Outcome) -> None:
         last = message[-1]
         if outcome.verdict is Verdict.ACCEPTED:
-            self._cleared += [item.seq for item in message if item.is_aside]
+            self._cleared += [event.seq for event in message if event.is_aside]
             self._state = self._state._replace(delivered_at=int(time.time()))
         else:
             log.warning(
@@ -169,7 +170,3 @@ class Sender:
         )
         self._resting_until = time.monotonic() + wait
         self.save()
-
-
-def _item(event: Event, is_aside: bool, is_resend: bool) -> _Item:
-    return _Item(event.seq, Encoded.of(cloudevent(event)), is_aside, is_resend)

@@ -12,11 +12,14 @@ from pbslife.store.stream import EventFilter, last_seq
 from pbslife.store.tables.events import events
 from pbslife.store.tables.service import set_aside, subscriptions
 
+MAX_LAG_SECONDS = 900
+"""`pbslife doctor` and /health report a subscriber that is further behind."""
+
 
 class Subscription(NamedTuple):
     name: str
     destination: str
-    """Scheme, host and port. With the filter, it is copied here for those who lack the configuration."""
+    """Scheme, host and port. It and the filter are copied here for commands that lack the configuration."""
     types: str
     """Patterns, separated by spaces."""
     cluster: str | None
@@ -29,7 +32,7 @@ class Subscription(NamedTuple):
     imported_since: int | None = None
     delivered_at: int | None = None
     failures: int = 0
-    """In a row."""
+    """Failed attempts since the last answer."""
     error: str | None = None
     retry_at: float = 0
 
@@ -52,12 +55,16 @@ class Lag(NamedTuple):
     set_aside: int
 
 
+_SUBSCRIPTIONS = select(*subscriptions.c[Subscription._fields])
+_EVENTS = select(*events.c[Event._fields]).order_by(events.c.seq)
+
+
 def all_subscriptions(connection: Connection) -> list[Subscription]:
-    return list(map(Subscription._make, connection.execute(select(subscriptions).order_by("name"))))
+    return list(map(Subscription._make, connection.execute(_SUBSCRIPTIONS.order_by("name"))))
 
 
 def find_subscription(connection: Connection, name: str) -> Subscription | None:
-    row = connection.execute(select(subscriptions).where(subscriptions.c.name == name)).first()
+    row = connection.execute(_SUBSCRIPTIONS.filter_by(name=name)).first()
     return Subscription._make(row) if row else None
 
 
@@ -78,20 +85,18 @@ def subscribe(connection: Connection, new: Subscription) -> Subscription:
 
 
 def save_subscription(connection: Connection, changed: Subscription, revision: int) -> bool:
-    """Write it, unless the stored one has moved on from `revision`."""
+    """Write it and return True, unless the store's row no longer has this `revision`."""
     update = subscriptions.update().filter_by(name=changed.name, revision=revision)
     return bool(connection.execute(update.values(changed._asdict())).rowcount)
 
 
 def due_events(connection: Connection, subscription: Subscription, limit: int) -> list[Event]:
-    query = select(events).where(*subscription.due()).order_by(events.c.seq).limit(limit)
-    return list(map(Event._make, connection.execute(query)))
+    return list(map(Event._make, connection.execute(_EVENTS.where(*subscription.due()).limit(limit))))
 
 
 def events_to_resend(connection: Connection, name: str, limit: int) -> list[Event]:
     marked = select(set_aside.c.seq).filter_by(subscriber=name, resend=True).order_by("seq").limit(limit)
-    query = select(events).where(events.c.seq.in_(marked)).order_by(events.c.seq)
-    return list(map(Event._make, connection.execute(query)))
+    return list(map(Event._make, connection.execute(_EVENTS.where(events.c.seq.in_(marked)))))
 
 
 def put_aside(connection: Connection, name: str, reasons: Mapping[int, str], now: int) -> None:
@@ -115,4 +120,4 @@ def lag_of(connection: Connection, subscription: Subscription, now: int) -> Lag:
     waiting = select(func.count(), func.min(events.c.time)).where(*subscription.due())
     count, oldest = connection.execute(waiting).one()
     aside = connection.scalar(select(func.count()).where(set_aside.c.subscriber == subscription.name))
-    return Lag(count, max(now - oldest, 0) if count else 0, aside or 0)
+    return Lag(events=count, seconds=max(now - oldest, 0) if count else 0, set_aside=aside or 0)

@@ -15,5 +15,5 @@ def short_waits(monkeypatch):
     monkeypatch.setattr(sender, "FIRST_BACKOFF_SECONDS", 0.01)
     monkeypatch.setattr(sender, "SAVE_SECONDS", 0.05)
     monkeypatch.setattr(dispatcher, "POLL_SECONDS", 0.02)
-    monkeypatch.setattr(dispatcher, "TURN_SECONDS", 0.02)
+    monkeypatch.setattr(dispatcher, "LOCK_RETRY_SECONDS", 0.02)
     monkeypatch.setattr(dispatcher, "STOP_SECONDS", 0.5)

@@ -1,0 +1,43 @@
+"""Examines the hooks, the spool, the store and the collector of one server. It changes nothing.
+
+A failure counts as wrong for a day, or until the next `pbslife deploy`, which is how an admin says that it
+has been dealt with. Older losses are still mentioned.
+"""
+
+from pbslife.admin.deployment import last_deployment
+from pbslife.admin.doctor import collector, configuration, hooks
+from pbslife.admin.doctor.findings import Finding, Installation, Status
+from pbslife.config import Config
+from pbslife.errors import PbslifeError
+from pbslife.server.pbs_server import PbsServer
+
+_CHECKS = {
+    "configuration": configuration.check_configuration,
+    "hooks": hooks.check_hooks,
+    "library": hooks.check_library,
+    "spool": hooks.check_spool,
+    "server log": hooks.check_server_log,
+    "store": collector.check_store,
+    "collector": collector.check_collector,
+    "watcher": collector.check_watcher,
+    "subscribers": collector.check_subscribers,
+    "losses": collector.check_losses,
+    "bank": collector.check_bank,
+}
+
+
+def examine(server: PbsServer, config: Config, now: int) -> list[Finding]:
+    """Give at least one finding for each part. A part that cannot be examined is wrong."""
+    try:
+        deployed = last_deployment(server.folder)
+    except PermissionError:
+        raise PbslifeError(f"cannot read {server.folder}. Run this as root.") from None
+    site = Installation(server, config, cluster=config.cluster or server.cluster, deployed=deployed, now=now)
+    findings = []
+    for part, check in _CHECKS.items():
+        try:
+            for status, message in check(site):
+                findings.append(Finding(part, status, message))
+        except (PbslifeError, OSError) as error:
+            findings.append(Finding(part, Status.WRONG, str(error)))
+    return findings
