@@ -1,6 +1,6 @@
 """Reads accounts, their tree and their members."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
 from pbslife.bank.clusters import next_revision
 from pbslife.bank.model import Account
 from pbslife.errors import PbslifeError
-from pbslife.store.database import batches
+from pbslife.store.database import batches, select_fields
 from pbslife.store.tables.bank import bank_accounts, bank_members
 
 _LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
@@ -26,15 +26,16 @@ class Lookup:
 
     def rows(
         self, connection: Connection, cluster: str, keys: Iterable[str] | None, **values: object
-    ) -> Iterator[Sequence[Any]]:
+    ) -> Iterator[Any]:
         if keys is None:
             yield from connection.execute(self._all, {"cluster": cluster, **values}).all()
         for batch in batches(keys or ()):
             yield from connection.execute(self._some, {"cluster": cluster, "keys": batch, **values}).all()
 
 
-_BY_KEY = Lookup(select(bank_accounts), bank_accounts.c.cluster, bank_accounts.c.key)
-_BY_PARENT = Lookup(select(bank_accounts), bank_accounts.c.cluster, bank_accounts.c.parent)
+_ACCOUNTS = select_fields(bank_accounts, Account)
+_BY_KEY = Lookup(_ACCOUNTS, bank_accounts.c.cluster, bank_accounts.c.key)
+_BY_PARENT = Lookup(_ACCOUNTS, bank_accounts.c.cluster, bank_accounts.c.parent)
 _MEMBERSHIPS = select(bank_members.c.account, bank_members.c.user, bank_members.c.is_default)
 _BY_ACCOUNT = Lookup(_MEMBERSHIPS, bank_members.c.cluster, bank_members.c.account)
 _BY_USER = Lookup(_MEMBERSHIPS, bank_members.c.cluster, bank_members.c.user)

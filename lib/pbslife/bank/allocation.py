@@ -57,11 +57,10 @@ class Funding:
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.entries = list(entries)
         ended = {entry.deposit: (entry.time, entry.id) for entry in self.entries if entry.kind == EXPIRY}
-        spans = (
-            (entry, *_span(entry, ended.get(entry.id))) for entry in self.entries if entry.kind == DEPOSIT
-        )
+        deposits = (entry for entry in self.entries if entry.kind == DEPOSIT)
+        spans = ((entry, *_span(entry, ended.get(entry.id))) for entry in deposits)
         self._deposits = [(entry, start, end) for entry, start, end in spans if start < end]
-        self._windows: list[tuple[Entry, Moment, Moment]] = []
+        self._grants: list[tuple[Entry, Moment, Moment]] = []
         self._edges: list[int] = []
         self._known_until = -_NEVER
         self.opened_at = min((start[0] for _, start, _ in self._deposits), default=None)
@@ -104,41 +103,38 @@ class Funding:
     def to_come(self, now: int, until: int) -> list[tuple[int, int, int]]:
         """The start, end and amount of each grant that has not begun. Renewals go on as far as `until`."""
         self._lay_out(until)
-        return [(start[0], end[0], deposit.amount) for deposit, start, end in self._windows if start[0] > now]
+        return [(start[0], end[0], deposit.amount) for deposit, start, end in self._grants if start[0] > now]
 
     def _steps(self, spending: Mapping[int, int], now: int) -> list[tuple[Moment, Grant | int]]:
         """The grants that have begun and the amounts to pay, in order of time."""
         self._lay_out(now)
         steps: list[tuple[Moment, Grant | int]] = []
         due = {now: 0}
-        for deposit, start, end in self._windows:
+        for deposit, start, end in self._grants:
             if start[0] <= now:
-                steps.append((start, Grant(deposit.id, end, deposit.amount)))
+                steps.append((start, Grant(deposit=deposit.id, end=end, left=deposit.amount)))
                 due[start[0]] = 0  # So that it pays any debt, even if nothing is spent in its time.
         for time, amount in spending.items():
             time = time if time < now else now
             due[time] = due.get(time, 0) + amount
         steps += [((time, _NEVER), amount) for time, amount in due.items()]
-        steps += [
-            ((min(entry.time, now), entry.id), -entry.amount)
-            for entry in self.entries
-            if entry.kind == DEDUCTION
-        ]
+        deductions = (entry for entry in self.entries if entry.kind == DEDUCTION)
+        steps += [((min(entry.time, now), entry.id), -entry.amount) for entry in deductions]
         return sorted(steps, key=itemgetter(0))
 
     def _lay_out(self, until: int) -> None:
         """Know each deposit's windows as far as the first that ends after `until`."""
         if until <= self._known_until:
             return
-        self._windows = []
+        self._grants = []
         for deposit, start, last in self._deposits:
             for renewal in _renewals(deposit):
                 end = (renewal, 0) if renewal <= last[0] else last
-                self._windows.append((deposit, start, end))
+                self._grants.append((deposit, start, end))
                 if renewal > until or end == last:
                     break
                 start = end
-        self._edges = sorted({edge[0] for _, start, end in self._windows for edge in (start, end)})
+        self._edges = sorted({edge[0] for _, start, end in self._grants for edge in (start, end)})
         self._known_until = self._edge_after(until) - 1
 
     def _edge_after(self, time: int) -> int:

@@ -67,9 +67,8 @@ class Books:
 
     def left_of_deposits(self, key: str, now: int) -> dict[int, int]:
         """What charges and deductions have left of each deposit in force, by its id."""
-        return {
-            grant.deposit: grant.left for grant in self.funding[key].position(self._usage[key], now).grants
-        }
+        position = self.funding[key].position(self._usage[key], now)
+        return {grant.deposit: grant.left for grant in position.grants}
 
     def own_balance(self, key: str, now: int) -> Balance:
         """As if it had no parent."""
@@ -110,7 +109,7 @@ class Books:
         """With recurring deposits as far as `until`, or the last occurrence if that is later."""
         return self._forecast(key, *self._position(key, now), now, until)
 
-    def _position(self, key: str, now: int) -> tuple[Position, dict[int, int]]:
+    def _position(self, key: str, now: int) -> tuple[Position, Counter[int]]:
         """Its funding once all that has begun is paid for, and the occurrences that are still ahead."""
         funding, spending = self.funding[key], Counter(self._usage[key])
         ahead: Counter[int] = Counter()
@@ -122,9 +121,7 @@ class Books:
                 spending[funding.period_of(paid_at) or now] += amount
         return funding.position(spending, now), ahead
 
-    def _forecast(
-        self, key: str, position: Position, ahead: Mapping[int, int], now: int, until: int
-    ) -> Forecast:
+    def _forecast(self, key: str, position: Position, ahead: Counter[int], now: int, until: int) -> Forecast:
         claims = self._claims[key]
         in_force = [(PRESENT, grant.end[0], grant.left) for grant in position.grants]
         found = Forecast(in_force + self.funding[key].to_come(now, max([until, *ahead, *claims.requested])))
@@ -146,11 +143,11 @@ def read_books(connection: Connection, cluster: str, keys: Collection[str] | Non
     for key in sorted(family.keys() - tree.keys()):
         below[next(above for above in lineage(family, key) if above in tree)].append(key)
     return Books(
-        family,
-        tree,
-        fundings(connection, cluster, wanted),
-        period_totals(connection, cluster, wanted),
-        committed(connection, cluster, wanted, below),
+        tree=family,
+        keys=tree,
+        funding=fundings(connection, cluster, wanted),
+        usage=period_totals(connection, cluster, wanted),
+        commitments=committed(connection, cluster, wanted, below),
     )
 
 
@@ -161,8 +158,8 @@ def balances(
     return read_books(connection, cluster, keys).balances(now)
 
 
-def _capped(balance: Balance, line: list[Balance]) -> Balance:
-    least = min(line, key=lambda other: other.own_available)
+def _capped(balance: Balance, lineage_balances: list[Balance]) -> Balance:
+    least = min(lineage_balances, key=lambda other: other.own_available)
     if least is balance:
         return balance
     return balance._replace(available=least.own_available, capped_by=least.account)

@@ -53,11 +53,11 @@ class ChargeHistory:
 
 def charge_histories(entries: Iterable[Entry]) -> dict[ChargeKey, ChargeHistory]:
     """Group usage entries, which must come in the order they were posted."""
-    items: dict[ChargeKey, ChargeHistory] = {}
+    histories: dict[ChargeKey, ChargeHistory] = {}
     for entry in entries:
         key = entry.subject or "", entry.item or ""
-        if key in items:
-            items[key].add(entry)
+        if key in histories:
+            histories[key].add(entry)
         else:
-            items[key] = ChargeHistory(entry)
-    return items
+            histories[key] = ChargeHistory(entry)
+    return histories

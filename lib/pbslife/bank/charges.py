@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pbslife.bank.accounts import account_key
 from pbslife.bank.allocation import Funding
+from pbslife.bank.charge_entries import ChargeKey
 from pbslife.bank.model import BY_ACCOUNT, CHARGE, Entry
 from pbslife.events.placement import placed_size
 from pbslife.history import model
@@ -18,6 +19,7 @@ from pbslife.rules.server_settings import ServerSettings
 from pbslife.rules.values import NO_PROJECT, duration_text
 
 AUTHOR = "pbslife"
+_to_json = json.JSONEncoder(separators=(",", ":")).encode
 _MOST = 10**9 * pricing.UNITS_PER_HOUR
 """Far above any real charge. It keeps an absurd record from overflowing a column and halting collection."""
 
@@ -31,7 +33,7 @@ class Phase(NamedTuple):
     """Of the nodes that it has to itself. No record gives their sizes."""
 
 
-class Usage(NamedTuple):
+class Chargeable(NamedTuple):
     """An ended run or an occurrence, in the terms that they share."""
 
     subject: str
@@ -49,6 +51,10 @@ class Usage(NamedTuple):
     phases: tuple[Phase, ...] = ()
     """Only an occurrence has them."""
 
+    @property
+    def key(self) -> ChargeKey:
+        return self.subject, self.item
+
     def account_in(self, field: str) -> str | None:
         name = self.account if field == BY_ACCOUNT else self.project
         return account_key(name) if name and name != NO_PROJECT else None
@@ -63,7 +69,7 @@ class Terms(NamedTuple):
     whole_nodes: tuple[Amounts, ...] = ()
     """For an exclusive reservation, those of each of its phases."""
 
-    def price(self, usage: Usage) -> int:
+    def price(self, usage: Chargeable) -> int:
         price = pricing.price(usage.used, self.rates)
         if self.whole_nodes:
             price = max(price, sum(map(self._phase_price, usage.phases, self.whole_nodes)))
@@ -74,7 +80,7 @@ class Terms(NamedTuple):
         return max(pricing.price(resources.usage((size, phase.seconds)), self.rates) for size in sizes)
 
 
-def current_terms(usage: Usage, account_field: str, table: Mapping[str, Mapping[str, int]]) -> Terms:
+def current_terms(usage: Chargeable, account_field: str, table: Mapping[str, Mapping[str, int]]) -> Terms:
     whole = tuple(phase.whole_nodes for phase in usage.phases)
     return Terms(
         account_field=account_field,
@@ -88,7 +94,7 @@ def _without_zeros(numbers: Mapping[str, int]) -> dict[str, int]:
     return {name: number for name, number in numbers.items() if number}
 
 
-def kept_terms(usage: Usage, text: str) -> Terms:
+def kept_terms(usage: Chargeable, text: str) -> Terms:
     """A charge's own terms. A phase that was not known when it was made has its nodes' sizes of today."""
     terms = terms_from(text)
     if not terms.whole_nodes:
@@ -98,18 +104,19 @@ def kept_terms(usage: Usage, text: str) -> Terms:
 
 
 def terms_text(terms: Terms) -> str:
-    stored = {name: value for name, value in terms._asdict().items() if name != "whole_nodes" or value}
-    return json.dumps(stored, separators=(",", ":"))
+    return _to_json(
+        {name: value for name, value in terms._asdict().items() if name != "whole_nodes" or value}
+    )
 
 
 @lru_cache(maxsize=1024)
 def terms_from(text: str) -> Terms:
-    stored = json.loads(text)
-    if isinstance(stored, dict):
-        sizes = tuple(stored.get("whole_nodes", ()))
-        return Terms(account_field=stored["account_field"], rates=stored["rates"], whole_nodes=sizes)
+    parsed = json.loads(text)
+    if isinstance(parsed, dict):
+        sizes = tuple(parsed.get("whole_nodes", ()))
+        return Terms(account_field=parsed["account_field"], rates=parsed["rates"], whole_nodes=sizes)
     # The ledger is never rewritten, so it still has the bare arrays that version 0.1.0 wrote.
-    account_field, cpu, gpu, memory, *flat = stored
+    account_field, cpu, gpu, memory, *flat = parsed
     triples = zip(flat[0::3], flat[1::3], flat[2::3], strict=True)
     return Terms(
         account_field=account_field,
@@ -118,9 +125,9 @@ def terms_from(text: str) -> Terms:
     )
 
 
-def run_usages(runs: Iterable[Run]) -> list[Usage]:
+def chargeable_runs(runs: Iterable[Run]) -> list[Chargeable]:
     """Of those that have ended outside any reservation."""
-    found: dict[tuple[str, str], Usage] = {}
+    found: dict[tuple[str, str], Chargeable] = {}
     for run in runs:
         if run.ended_at is None or run.reservation_id or (run.outcome == model.LOST and not run.seconds):
             continue
@@ -128,7 +135,7 @@ def run_usages(runs: Iterable[Run]) -> list[Usage]:
         item = f"{run.ended_at}/{run.run_count or 0}"
         while (run.job_id, item) in found:
             item += "+"
-        found[run.job_id, item] = Usage(
+        found[run.job_id, item] = Chargeable(
             subject=run.job_id,
             ctime=run.job_ctime,
             item=item,
@@ -153,13 +160,11 @@ def _run_text(run: Run) -> str:
     return text + ", until it was last seen" * (run.outcome == model.LOST)
 
 
-def occurrence_usage(
-    occurrence: Occurrence, reservation: Reservation, server_settings: ServerSettings
-) -> Usage:
-    phases = tuple(
-        _phase(*placed, reservation.place or "", server_settings) for placed in placements(occurrence)
-    )
-    return Usage(
+def chargeable_occurrence(
+    occurrence: Occurrence, reservation: Reservation, server: ServerSettings
+) -> Chargeable:
+    phases = tuple(_phase(*placed, reservation.place or "", server) for placed in placements(occurrence))
+    return Chargeable(
         subject=reservation.id,
         ctime=reservation.ctime,
         item=str(occurrence.start),
@@ -176,8 +181,8 @@ def occurrence_usage(
     )
 
 
-def _phase(seconds: int, exec_vnode: str, place: str, server_settings: ServerSettings) -> Phase:
-    whole = _without_zeros(whole_nodes.taken(exec_vnode, place, server_settings))
+def _phase(seconds: int, exec_vnode: str, place: str, server: ServerSettings) -> Phase:
+    whole = _without_zeros(whole_nodes.taken(exec_vnode, place, server))
     return Phase(seconds=seconds, chunks=placed_size(exec_vnode), whole_nodes=whole)
 
 
@@ -187,7 +192,7 @@ def _phase_text(phase: Phase) -> str:
 
 
 def charge_for(
-    cluster: str, usage: Usage, terms: Terms, funding: Mapping[str, Funding], now: int
+    cluster: str, usage: Chargeable, terms: Terms, funding: Mapping[str, Funding], now: int
 ) -> Entry | None:
     """None if it names no account, or was over before its account's first deposit."""
     key = usage.account_in(terms.account_field)

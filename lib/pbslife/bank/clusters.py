@@ -8,17 +8,16 @@ from sqlalchemy import Connection, bindparam, select
 from pbslife.bank.model import Act, Settings
 from pbslife.events.model import Json
 from pbslife.rules.server_settings import ServerSettings
+from pbslife.store.database import save_row, select_fields
 from pbslife.store.tables.bank import bank_clusters, bank_rates
 
 RateTable = dict[str, dict[str, int]]
 """Rates by queue, with "" for the cluster's own, and then by resource."""
 
-_ALL = select(*(bank_clusters.c[name] for name in Settings._fields)).order_by(bank_clusters.c.name)
+_ALL = select_fields(bank_clusters, Settings).order_by(bank_clusters.c.name)
 _ONE = _ALL.where(bank_clusters.c.name == bindparam("cluster"))
-_FACTS = select(bank_clusters.c.server_facts).where(bank_clusters.c.name == bindparam("cluster"))
-_RATES = select(bank_rates.c.queue, bank_rates.c.resource, bank_rates.c.rate).where(
-    bank_rates.c.cluster == bindparam("cluster")
-)
+_LISTED = select(bank_clusters.c.server_facts).where(bank_clusters.c.name == bindparam("cluster"))
+_RATES = select(*bank_rates.c["queue", "resource", "rate"]).filter_by(cluster=bindparam("cluster"))
 
 
 def all_settings(connection: Connection) -> list[Settings]:
@@ -29,23 +28,17 @@ def all_settings(connection: Connection) -> list[Settings]:
 def settings(connection: Connection, cluster: str) -> Settings:
     """A cluster with no bank has the mode `off` and revision 0."""
     row = connection.execute(_ONE, {"cluster": cluster}).first()
-    return Settings._make(row) if row else Settings(cluster)
+    return Settings._make(row) if row else Settings(name=cluster)
 
 
 def save_settings(connection: Connection, wanted: Settings) -> None:
     revision = settings(connection, wanted.name).revision + 1
-    values = wanted._replace(revision=revision, settings_revision=revision)._asdict()
-    if revision == 1:
-        connection.execute(bank_clusters.insert().values(values))
-    else:
-        connection.execute(bank_clusters.update().where(bank_clusters.c.name == wanted.name).values(values))
+    save_row(connection, bank_clusters, wanted._replace(revision=revision, settings_revision=revision))
 
 
 def next_revision(connection: Connection, cluster: str) -> int:
     revision = settings(connection, cluster).revision + 1
-    connection.execute(
-        bank_clusters.update().where(bank_clusters.c.name == cluster).values(revision=revision)
-    )
+    connection.execute(bank_clusters.update().filter_by(name=cluster).values(revision=revision))
     return revision
 
 
@@ -64,34 +57,33 @@ def set_rates(
         key = {"cluster": cluster, "queue": queue, "resource": resource}
         connection.execute(bank_rates.delete().filter_by(**key))
         if rate is not None:
-            connection.execute(
-                bank_rates.insert().values(**key, rate=rate, set_at=act.time, set_by=act.author)
-            )
+            insert = bank_rates.insert().values(**key, rate=rate, set_at=act.time, set_by=act.author)
+            connection.execute(insert)
     save_settings(connection, settings(connection, cluster))
 
 
 def listed_settings(connection: Connection, cluster: str) -> Json:
     """What the collector last read from the server for `ServerSettings`. Empty if it never has."""
-    facts: Json = json.loads(_facts_text(connection, cluster))
-    return facts
+    listed: Json = json.loads(_listed_text(connection, cluster))
+    return listed
 
 
 def server_settings(connection: Connection, cluster: str) -> ServerSettings:
-    return _site(_facts_text(connection, cluster))
+    return _parsed(_listed_text(connection, cluster))
 
 
-def _facts_text(connection: Connection, cluster: str) -> str:
-    return connection.scalar(_FACTS, {"cluster": cluster}) or "{}"
+def _listed_text(connection: Connection, cluster: str) -> str:
+    return connection.scalar(_LISTED, {"cluster": cluster}) or "{}"
 
 
 @lru_cache(maxsize=16)
-def _site(facts: str) -> ServerSettings:
-    return ServerSettings(json.loads(facts))
+def _parsed(text: str) -> ServerSettings:
+    return ServerSettings(json.loads(text))
 
 
-def save_listed_settings(connection: Connection, cluster: str, facts: Json) -> None:
+def save_listed_settings(connection: Connection, cluster: str, listed: Json) -> None:
     """Does nothing if they are as before, or the cluster has no bank."""
-    text = json.dumps(facts, sort_keys=True, separators=(",", ":"))
+    text = json.dumps(listed, sort_keys=True, separators=(",", ":"))
     changed = bank_clusters.c.name == cluster, bank_clusters.c.server_facts.is_distinct_from(text)
     if connection.execute(bank_clusters.update().where(*changed).values(server_facts=text)).rowcount:
         save_settings(connection, settings(connection, cluster))

@@ -1,10 +1,11 @@
 """The most that live jobs and confirmed reservations can still cost. It is derived, never stored."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, exists, func, literal_column, select
+from sqlalchemy import ColumnElement, Connection, Row, and_, exists, func, literal_column, select
 
 from pbslife.bank import clusters, ledger, reserved
 from pbslife.bank.accounts import Lookup, account_key
@@ -27,12 +28,9 @@ from pbslife.store.tables.history import jobs, runs
 REQUESTED = "requested"
 """The state of what the gate has let in, and PBS has not yet answered."""
 
+_GATE_COLUMNS = gate_requests.c["account", "subject", "user", "amount", "kind", "starts"]
 _REQUESTS = Lookup(
-    select(*gate_requests.c["account", "subject", "user", "amount", "kind", "starts"]).where(
-        gate_requests.c.amount > 0
-    ),
-    gate_requests.c.cluster,
-    gate_requests.c.account,
+    select(*_GATE_COLUMNS).where(gate_requests.c.amount > 0), gate_requests.c.cluster, gate_requests.c.account
 )
 _REQUEST_COLUMNS = {
     "select": "select",
@@ -42,14 +40,15 @@ _REQUEST_COLUMNS = {
 } | {name: AMOUNT_COLUMNS[name] for name in IN_CHUNKS}
 """The resources of a job that bear on its price, and their columns."""
 _RUN_COLUMNS = ("started_at", "queue", "walltime_seconds", "later_sizes", *AMOUNT_COLUMNS.values())
+"""The columns of a job's open run. The query names each with the prefix `run_`."""
+_request_of = attrgetter(*_REQUEST_COLUMNS.values())
+_run_size_of = attrgetter(*("run_" + column for column in AMOUNT_COLUMNS.values()))
 
 
-def recorded_needs(
-    recorded: Mapping[str, object], queue: str | None, server_settings: ServerSettings
-) -> list[Need]:
+def recorded_needs(recorded: Mapping[str, object], queue: str | None, server: ServerSettings) -> list[Need]:
     """What a queued job can take. `recorded` has the history's values of its resources, by PBS's names."""
     texts = {name: str(value) for name, value in recorded.items() if value is not None}
-    return queued_needs(texts, queue or "", server_settings)
+    return queued_needs(texts, queue or "", server)
 
 
 def commitments(
@@ -99,14 +98,15 @@ def _all(
     settings = clusters.settings(connection, cluster)
     table = clusters.rates(connection, cluster)
     field = settings.account_field
-    rows = list(_live_jobs(field, itemised, by_account=True).rows(connection, cluster, keys))
+    own = _live_jobs(field, itemised, by_account=True).rows(connection, cluster, keys)
+    rows = [(row.account_key, row) for row in own]
     for key, others in below.items():
-        below_key = _live_jobs(field, itemised, by_account=False).rows(connection, cluster, others)
-        rows += ((key, *row) for row in below_key)
+        lumped = _live_jobs(field, itemised, by_account=False).rows(connection, cluster, others)
+        rows += ((key, row) for row in lumped)
     if keys is not None:
         keys = set(keys).union(*below.values())
     return [
-        *_jobs(rows, clusters.server_settings(connection, cluster), table),
+        *_jobs(rows, clusters.server_settings(connection, cluster), table, itemised),
         *_reservations(connection, settings, table, keys),
         *_requests(connection, cluster, keys),
     ]
@@ -118,16 +118,24 @@ def _requests(connection: Connection, cluster: str, keys: Collection[str] | None
         if kind in (tally.RESERVE, tally.EXTEND) and len(starts) < 2:
             # The amount of a reservation from a job grows once the job has moved into it.
             starts = [(starts[0][0] if starts else ANY_TIME, amount)]
-        yield Commitment(key, subject or "", user, REQUESTED, 1, amount, tuple(starts))
+        yield Commitment(
+            account=key,
+            subject=subject or "",
+            user=user,
+            state=REQUESTED,
+            amount=amount,
+            starts=tuple(starts),
+        )
 
 
 @cache
 def _live_jobs(account_field: str, itemised: bool, by_account: bool) -> Lookup:
     key = func.lower(jobs.c[account_field])
-    columns: list[ColumnElement[Any]] = [jobs.c.state]
-    columns += [jobs.c.queue, *jobs.c[tuple(_REQUEST_COLUMNS.values())], *runs.c[_RUN_COLUMNS]]
+    columns: list[ColumnElement[Any]] = [key.label("account_key")] if by_account else []
+    columns += [jobs.c.state, jobs.c.queue, *jobs.c[tuple(_REQUEST_COLUMNS.values())]]
+    columns += [runs.c[name].label("run_" + name) for name in _RUN_COLUMNS]
     if itemised:
-        columns += [func.coalesce(jobs.c.array_id, jobs.c.id), jobs.c.user]
+        columns += [func.coalesce(jobs.c.array_id, jobs.c.id).label("subject"), jobs.c.user]
     open_run = and_(
         jobs.c.state != literal_column(f"'{model.QUEUED}'"),
         runs.c.job_id == jobs.c.id,
@@ -142,66 +150,72 @@ def _live_jobs(account_field: str, itemised: bool, by_account: bool) -> Lookup:
         gate_holds.c.job_ctime == jobs.c.ctime,
         ~gate_holds.c.counted,
     )
-    account = [key] if by_account else []
     query = (
-        select(*account, func.count(), *columns)
+        select(func.count().label("number"), *columns)
         .select_from(jobs.outerjoin(runs, open_run))
         .where(jobs.c.ended_at.is_(None), jobs.c.subjobs.is_(None), jobs.c.reservation_id.is_(None))
         .where(key.is_not(None), ~not_admitted)
-        .group_by(*account, *columns)
+        .group_by(*columns)
     )
     return Lookup(query, jobs.c.cluster, key)
 
 
 def _jobs(
-    rows: Iterable[Sequence[Any]], server_settings: ServerSettings, table: clusters.RateTable
+    rows: Iterable[tuple[str, Row[Any]]], server: ServerSettings, table: clusters.RateTable, itemised: bool
 ) -> Iterator[Commitment]:
+    """Many jobs are alike, so each price is worked out only once."""
+
     @cache
-    def queued_price(queue: str | None, *values: object) -> int | None:
+    def queued_price(queue: str | None, values: tuple[object, ...]) -> int | None:
         request = dict(zip(_REQUEST_COLUMNS, values, strict=True))
-        price = pricing.highest_price(recorded_needs(request, queue, server_settings), table)
+        price = pricing.highest_price(recorded_needs(request, queue, server), table)
         return price if price or request["walltime"] is not None else None
 
-    def running_price(request: Sequence[Any], run_values: Sequence[Any]) -> int | None:
-        """A run is charged whole when it ends, so it commits what it has used and what it still may."""
-        asked = dict(zip(_REQUEST_COLUMNS, request, strict=True))
-        run = dict(zip(_RUN_COLUMNS, run_values, strict=True))
-        seconds = run["walltime_seconds"] or asked["max_walltime"] or asked["walltime"]
-        if seconds is None:
-            return None
-        size = {name: run[column] or 0 for name, column in AMOUNT_COLUMNS.items()}
-        used = usage_at_limit(size, run["later_sizes"], seconds)
-        return pricing.price(used, pricing.queue_rates(table, run["queue"]))
+    @cache
+    def running_price(
+        queue: str | None, values: tuple[int | None, ...], later: str | None, seconds: int
+    ) -> int:
+        size = {name: value or 0 for name, value in zip(AMOUNT_COLUMNS, values, strict=True)}
+        return pricing.price(usage_at_limit(size, later, seconds), pricing.queue_rates(table, queue))
 
-    run_at, subject_at = len(_REQUEST_COLUMNS), len(_REQUEST_COLUMNS) + len(_RUN_COLUMNS)
-    for key, number, state, queue, *rest in rows:
-        request, run, started_at = rest[:run_at], rest[run_at:subject_at], rest[run_at]
-        subject, user = rest[subject_at:] or ("", None)
-        price = queued_price(queue, *request) if started_at is None else running_price(request, run)
+    for key, row in rows:
+        started_at, number = row.run_started_at, row.number
+        if started_at is None:
+            price = queued_price(row.queue, _request_of(row))
+        else:
+            # A run is charged when it ends, so until then it commits the price of its whole walltime.
+            seconds = row.run_walltime_seconds or row.max_walltime_seconds or row.walltime_seconds
+            price = seconds and running_price(row.run_queue, _run_size_of(row), row.run_later_sizes, seconds)
         amount = price and price * number
         starts = ((started_at, amount),) if started_at is not None and amount else ()
-        yield Commitment(key, subject, user, state, number, amount, starts)
+        subject, user = (row.subject, row.user) if itemised else ("", None)
+        yield Commitment(
+            account=key,
+            subject=subject,
+            user=user,
+            state=row.state,
+            number=number,
+            amount=amount,
+            starts=starts,
+        )
 
 
 def _reservations(
     connection: Connection, settings: Settings, table: clusters.RateTable, keys: Collection[str] | None
 ) -> Iterator[Commitment]:
-    live = [
-        one
-        for one in reserved.live_reservations(connection, settings.name)
-        if keys is None or not one.account or account_key(one.account) in keys
-    ]
+    unended = reserved.live_reservations(connection, settings.name)
+    ours = [one for one in unended if keys is None or not one.account or account_key(one.account) in keys]
     read_until = cluster_status(connection, settings.name).caught_up_at or 0
-    windows = [
-        window
-        for window in reserved.windows(connection, settings, live)
-        if not window.is_over and not window.was_missed(read_until)
-    ]
-    running = {window.usage.subject for window in windows if window.state == model.RUNNING}
-    items = charge_histories(ledger.entries_about(connection, settings.name, running))
-    for usage, state, _ in windows:
+    booked = reserved.booked_occurrences(connection, settings, ours)
+    booked = [one for one in booked if not one.is_over and not one.was_missed(read_until)]
+    running = {one.usage.subject for one in booked if one.state == model.RUNNING}
+    histories = charge_histories(ledger.entries_about(connection, settings.name, running))
+    charged = {key for key, posted in histories.items() if posted.stands}
+    for usage, state, _ in booked:
         key = usage.account_in(settings.account_field)
-        item = items.get((usage.subject, usage.item))
-        if key and (keys is None or key in keys) and not (item and item.stands):
+        if key and (keys is None or key in keys) and usage.key not in charged:
             price = current_terms(usage, settings.account_field, table).price(usage)
-            yield Commitment(key, usage.subject, usage.user, state, 1, price, ((usage.start, price),))
+            starts = ((usage.start, price),)
+            yield Commitment(
+                account=key, subject=usage.subject, user=usage.user, state=state, amount=price, starts=starts
+            )

@@ -67,7 +67,8 @@ def _positive(amount: int) -> int:
 
 def _entry(connection: Connection, cluster: str, name: str, kind: str, amount: int, act: Act) -> Entry:
     key = account_named(connection, cluster, name).key
-    return Entry(cluster, key, kind, amount, act.time, act.author, act.reason or f"{kind} by an admin")
+    act = act._replace(reason=act.reason or f"{kind} by an admin")
+    return Entry(cluster=cluster, account=key, kind=kind, amount=amount, **act._asdict())
 
 
 def _post(connection: Connection, entry: Entry) -> Entry:

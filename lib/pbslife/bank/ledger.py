@@ -7,6 +7,7 @@ so that a balance takes the same time however many charges there are. `bank.audi
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
+from operator import attrgetter
 
 from sqlalchemy import Connection, bindparam, case, func, select
 from sqlalchemy.dialects import postgresql, sqlite
@@ -14,7 +15,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from pbslife.bank.accounts import Lookup, accounts, descendants, lineage, mark_changed, with_ancestors
 from pbslife.bank.allocation import Funding
 from pbslife.bank.model import Account, Entry
-from pbslife.store.database import batches, insert_rows
+from pbslife.store.database import batches, insert_rows, save_row, select_fields
 from pbslife.store.tables.bank import bank_accounts, bank_entries, bank_totals
 
 DESCENDANTS = ""
@@ -24,40 +25,33 @@ UNKNOWN_USER = "(unknown)"
 Totals = Counter[tuple[str, int, str]]
 """Usage by account, period and user."""
 
-_FUNDING = Lookup(
-    select(bank_entries).where(bank_entries.c.subject.is_(None)),
-    bank_entries.c.cluster,
-    bank_entries.c.account,
-)
-_ABOUT = Lookup(select(bank_entries), bank_entries.c.cluster, bank_entries.c.subject)
-_CROSSES = bank_entries.c.start < bindparam("since")
+ENTRIES = select_fields(bank_entries, Entry)
+
+_entry, _total = bank_entries.c, bank_totals.c
+_id = attrgetter("id")
+_FUNDING = Lookup(ENTRIES.where(_entry.subject.is_(None)), _entry.cluster, _entry.account)
+_ABOUT = Lookup(ENTRIES, _entry.cluster, _entry.subject)
+_CROSSES = _entry.start < bindparam("since")
 _SINCE = Lookup(
     select(
-        bank_entries.c.account,
-        bank_entries.c.user,
-        case((_CROSSES, bank_entries.c.start)).label("crossing_start"),
-        case((_CROSSES, bank_entries.c.end)).label("crossing_end"),
-        func.sum(bank_entries.c.amount),
+        _entry.account,
+        _entry.user,
+        case((_CROSSES, _entry.start)).label("crossing_start"),
+        case((_CROSSES, _entry.end)).label("crossing_end"),
+        func.sum(_entry.amount),
     )
-    .where(bank_entries.c.subject.is_not(None), bank_entries.c.end >= bindparam("since"))
+    .where(_entry.subject.is_not(None), _entry.end >= bindparam("since"))
     .group_by("account", "user", "crossing_start", "crossing_end"),
-    bank_entries.c.cluster,
-    bank_entries.c.account,
+    _entry.cluster,
+    _entry.account,
 )
 _TOTALS = Lookup(
-    select(*bank_totals.c["account", "period", "user", "usage"]).where(
-        bank_totals.c.period >= bindparam("since")
-    ),
-    bank_totals.c.cluster,
-    bank_totals.c.account,
+    select(*_total["account", "period", "user", "usage"]).where(_total.period >= bindparam("since")),
+    _total.cluster,
+    _total.account,
 )
-_BY_PERIOD = Lookup(
-    select(bank_totals.c.account, bank_totals.c.period, func.sum(bank_totals.c.usage)).group_by(
-        bank_totals.c.account, bank_totals.c.period
-    ),
-    bank_totals.c.cluster,
-    bank_totals.c.account,
-)
+_PERIOD_SUMS = select(_total.account, _total.period, func.sum(_total.usage)).group_by("account", "period")
+_BY_PERIOD = Lookup(_PERIOD_SUMS, _total.cluster, _total.account)
 
 
 def fundings(connection: Connection, cluster: str, keys: Iterable[str] | None) -> defaultdict[str, Funding]:
@@ -127,10 +121,8 @@ def post_funding(connection: Connection, entry: Entry) -> Entry:
     (entry,) = _append(connection, cluster, [entry])
     after = Funding([*before.entries, entry])
     moves = Totals()
-    family = [key, *descendants(connection, cluster, [key])]
-    for used in _usage_entries(
-        connection, cluster, family, entry.time if entry.start is None else entry.start
-    ):
+    since = entry.time if entry.start is None else entry.start
+    for used in _family_usage(connection, cluster, key, since):
         _add(moves, key, before, used, used.amount)
         _add(moves, key, after, used, -used.amount)
     _change_totals(connection, cluster, moves)
@@ -143,16 +135,13 @@ def move_account(connection: Connection, account: Account, parent: str | None) -
     tree = with_ancestors(connection, cluster, filter(None, [account.parent, parent]))
     funding = fundings(connection, cluster, tree)
     moves = Totals()
-    family = [account.key, *descendants(connection, cluster, [account.key])]
-    for used in _usage_entries(connection, cluster, family, 0):
+    for used in _family_usage(connection, cluster, account.key, 0):
         for key in lineage(tree, account.parent):
             _add(moves, key, funding[key], used, used.amount)
         for key in lineage(tree, parent):
             _add(moves, key, funding[key], used, -used.amount)
     _change_totals(connection, cluster, moves)
-    connection.execute(
-        bank_accounts.update().filter_by(cluster=cluster, key=account.key).values(parent=parent)
-    )
+    save_row(connection, bank_accounts, account._replace(parent=parent))
     mark_changed(connection, cluster, [account.key, *tree])
 
 
@@ -160,10 +149,6 @@ def replace_totals(connection: Connection, cluster: str, totals: Totals) -> None
     connection.execute(bank_totals.delete().filter_by(cluster=cluster))
     _change_totals(connection, cluster, totals)
     mark_changed(connection, cluster, accounts(connection, cluster))
-
-
-def _id(entry: Entry) -> int:
-    return entry.id
 
 
 def _add(totals: Totals, key: str, funding: Funding, entry: Entry, usage: int) -> None:
@@ -181,11 +166,11 @@ def _append(connection: Connection, cluster: str, entries: Sequence[Entry]) -> l
     return numbered
 
 
-def _usage_entries(connection: Connection, cluster: str, keys: Iterable[str], since: int) -> Iterator[Entry]:
-    columns = bank_entries.c
-    query = select(bank_entries).where(columns.cluster == cluster, columns.end >= since)
-    for batch in batches(keys):
-        rows = connection.execute(query.where(columns.account.in_(batch)).execution_options(yield_per=5000))
+def _family_usage(connection: Connection, cluster: str, key: str, since: int) -> Iterator[Entry]:
+    """The usage entries of an account and its descendants that end at or after `since`."""
+    query = ENTRIES.where(_entry.cluster == cluster, _entry.end >= since)
+    for batch in batches([key, *descendants(connection, cluster, [key])]):
+        rows = connection.execute(query.where(_entry.account.in_(batch)).execution_options(yield_per=5000))
         yield from (entry for entry in map(Entry._make, rows) if entry.subject is not None)
 
 
@@ -198,7 +183,6 @@ def _change_totals(connection: Connection, cluster: str, changes: Totals) -> Non
     if rows:
         is_sqlite = connection.dialect.name == "sqlite"
         insert = sqlite.insert(bank_totals) if is_sqlite else postgresql.insert(bank_totals)
-        added = {"usage": bank_totals.c.usage + insert.excluded.usage}
-        connection.execute(
-            insert.on_conflict_do_update(index_elements=bank_totals.primary_key, set_=added), rows
-        )
+        added = {"usage": _total.usage + insert.excluded.usage}
+        upsert = insert.on_conflict_do_update(index_elements=bank_totals.primary_key, set_=added)
+        connection.execute(upsert, rows)

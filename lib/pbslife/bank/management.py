@@ -10,6 +10,7 @@ from pbslife.bank.funds import expire_account
 from pbslife.bank.model import CHARGE_ONLY, OFF, Account, Act, Settings
 from pbslife.bank.settlement import settle_history
 from pbslife.errors import PbslifeError
+from pbslife.store.database import save_row
 from pbslife.store.tables.bank import bank_accounts, bank_members
 
 _NAME = re.compile(r"\w[\w.+@:/=$-]{0,99}", re.ASCII)
@@ -48,9 +49,9 @@ def create_account(connection: Connection, cluster: str, name: str, parent: str 
     key = accounts.account_key(checked_name("an account", name))
     old = accounts.accounts(connection, cluster, [key], deleted=True).get(key)
     if old is None:
-        connection.execute(bank_accounts.insert().values(Account(cluster, key, name)._asdict()))
+        save_row(connection, bank_accounts, Account(cluster=cluster, key=key, name=name))
     elif old.deleted:
-        _update(connection, old, name=name, deleted=False)
+        _save(connection, old._replace(name=name, deleted=False))
     else:
         raise PbslifeError(f"{cluster} already has the account {old.name}")
     set_parent(connection, cluster, name, parent)
@@ -80,7 +81,7 @@ def delete_account(connection: Connection, cluster: str, name: str, act: Act, *,
     expire_account(connection, cluster, name, act._replace(reason=act.reason or "the account was deleted"))
     for user in accounts.members(connection, cluster, [account.key]).get(account.key, []):
         remove_member(connection, cluster, name, user)
-    _update(connection, account, deleted=True)
+    _save(connection, account._replace(deleted=True))
 
 
 def add_member(connection: Connection, cluster: str, name: str, user: str, *, default: bool = False) -> None:
@@ -88,9 +89,8 @@ def add_member(connection: Connection, cluster: str, name: str, user: str, *, de
     key = accounts.account_named(connection, cluster, name).key
     own = accounts.accounts_of(connection, cluster, checked_name("a user", user))
     if key not in own:
-        connection.execute(
-            bank_members.insert().values(cluster=cluster, account=key, user=user, is_default=False)
-        )
+        insert = bank_members.insert().values(cluster=cluster, account=key, user=user, is_default=False)
+        connection.execute(insert)
     if default or not own:
         _set_default(connection, cluster, user, key)
     accounts.mark_changed(connection, cluster, [key, *own])
@@ -113,8 +113,6 @@ def _set_default(connection: Connection, cluster: str, user: str, key: str) -> N
     connection.execute(update.values(is_default=bank_members.c.account == key))
 
 
-def _update(connection: Connection, account: Account, **values: object) -> None:
-    connection.execute(
-        bank_accounts.update().filter_by(cluster=account.cluster, key=account.key).values(values)
-    )
+def _save(connection: Connection, account: Account) -> None:
+    save_row(connection, bank_accounts, account)
     accounts.mark_changed(connection, account.cluster, [account.key])

@@ -121,9 +121,9 @@ class Commitment(NamedTuple):
     subject: str
     user: str | None
     state: str
-    number: int
-    """How many subjobs or occurrences it stands for."""
     amount: int | None
     """None for a job with no walltime."""
+    number: int = 1
+    """How many subjobs or occurrences it stands for."""
     starts: tuple[tuple[int, int], ...] = ()
     """The amount, divided by the times at which its use starts. Empty for what is queued."""

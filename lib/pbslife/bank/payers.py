@@ -6,8 +6,7 @@ from dataclasses import replace
 from sqlalchemy import Connection, select
 
 from pbslife.bank.accounts import default_accounts
-from pbslife.bank.ledger import entries_about
-from pbslife.bank.model import Settings
+from pbslife.bank.model import Entry, Settings
 from pbslife.history.model import REQUEUED, Reservation, Run
 from pbslife.history.tables import RESERVATIONS
 from pbslife.rules.values import account_named
@@ -16,16 +15,16 @@ from pbslife.store.tables.enforcement import gate_holds
 from pbslife.store.tables.history import reservations
 
 
-def with_payers(connection: Connection, settings: Settings, runs: list[Run]) -> Iterator[Run]:
+def with_payers(
+    connection: Connection, settings: Settings, runs: list[Run], entries: list[Entry]
+) -> Iterator[Run]:
     """The runs, each with the reservation or the account that pays for it."""
     field = settings.account_field
     unnamed = {run.job_id for run in runs if run.ended_at and not account_named(getattr(run, field))}
     holds = select(gate_holds.c.job_id).filter_by(cluster=settings.name)
-    held = unnamed and unnamed.intersection(connection.scalars(holds))
+    ever_held = unnamed and unnamed.intersection(connection.scalars(holds))
     # Default accounts change, and the record of a hold goes with its job. So the first charge decides.
-    charged = {
-        (one.subject, one.end): one.account for one in entries_about(connection, settings.name, unnamed)
-    }
+    charged = {(one.subject, one.end): one.account for one in entries if one.subject in unnamed}
     for run in runs:
         # The records of a job that was swapped into a reservation do not name it.
         inside = _reservation(connection, run, run.queue) if run.left_queue else None
@@ -35,7 +34,7 @@ def with_payers(connection: Connection, settings: Settings, runs: list[Run]) -> 
             yield run
         else:
             account = charged.get((run.job_id, run.ended_at))
-            account = account or _stand_in(connection, run, was_held=run.job_id in held)
+            account = account or _stand_in(connection, run, was_held=run.job_id in ever_held)
             yield replace(run, account=account, project=account) if account else run
 
 

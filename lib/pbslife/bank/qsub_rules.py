@@ -25,8 +25,8 @@ _TIME = Form(r"(\d{1,18}(:\d{1,18})?(:\d{0,18})?(\.\d*)?)?", "write HH:MM:SS, wi
 _PLACEMENT = r"(free|pack|v?scatter|excl|exclhost|shared|group=[\w-]+)"
 _PAIR = r"""[A-Za-z][\w-]*=(?:"[^"]*"|'[^']*'|[^:+=\s"'])+"""
 _CHUNK = rf"(0*[1-9]\d*|{_PAIR})(:{_PAIR})*"
-_NODE_ITEM = r"((ppn|cpp|ncpus)=\d+|[A-Za-z][\w.-]*)"
-_NODES = rf"(0*[1-9]\d{{0,17}}|{_NODE_ITEM})(:{_NODE_ITEM})*"
+_NODE_PART = r"((ppn|cpp|ncpus)=\d+|[A-Za-z][\w.-]*)"
+_NODES = rf"(0*[1-9]\d{{0,17}}|{_NODE_PART})(:{_NODE_PART})*"
 
 _IN_CHUNKS = {
     **dict.fromkeys(("ncpus", "ngpus", "mpiprocs", "ompthreads", "naccelerators"), _NUMBER),
@@ -131,9 +131,8 @@ def _conflicts(asked: Mapping[str, str]) -> Iterator[str]:
         elif seconds(asked["min_walltime"]) > seconds(asked["max_walltime"]):
             yield "-l min_walltime is longer than -l max_walltime"
     if "nodes" in asked and "ncpus" in asked:
-        count = sum(
-            int(spec) if spec.isdigit() else 1 for spec in re.findall(r"(?:^|\+)([^:+#]+)", asked["nodes"])
-        )
+        specs = re.findall(r"(?:^|\+)([^:+#]+)", asked["nodes"])
+        count = sum(int(spec) if spec.isdigit() else 1 for spec in specs)
         if int(asked["ncpus"]) % count:
             yield f"-l ncpus={asked['ncpus']} cannot be shared evenly among {count} nodes; use -l select"
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, and_, func, select, text
 
 from pbslife.bank import clusters
 from pbslife.bank.accounts import Lookup
-from pbslife.bank.charges import Usage, current_terms, occurrence_usage
+from pbslife.bank.charges import Chargeable, chargeable_occurrence, current_terms
 from pbslife.bank.model import BY_ACCOUNT, Settings
 from pbslife.events.fields import record_fields
 from pbslife.history import model
@@ -21,14 +21,13 @@ from pbslife.store.tables.events import events
 from pbslife.store.tables.history import jobs, occurrences, reservations, runs
 
 _RESERVATIONS = Lookup(RESERVATIONS.select(), reservations.c.cluster, reservations.c.id)
-_LIVE = Lookup(
-    RESERVATIONS.select().where(text("ended_at IS NULL")), reservations.c.cluster, reservations.c.id
-)
+_NOT_ENDED = RESERVATIONS.select().where(text("ended_at IS NULL"))
+_LIVE = Lookup(_NOT_ENDED, reservations.c.cluster, reservations.c.id)
 _OCCURRENCES = Lookup(OCCURRENCES.select(), occurrences.c.cluster, occurrences.c.reservation_id)
 
 
-class Window(NamedTuple):
-    usage: Usage
+class BookedOccurrence(NamedTuple):
+    usage: Chargeable
     state: str
     is_live: bool
     """Whether its reservation still exists."""
@@ -53,36 +52,41 @@ def reservations_named(connection: Connection, cluster: str, ids: Iterable[str])
 def reservations_since(connection: Connection, cluster: str, since: int) -> list[Reservation]:
     """All that have an id that was in use at or after that time."""
     in_use = reservations.c.cluster == cluster, func.coalesce(reservations.c.ended_at, since) >= since
-    return reservations_named(
-        connection, cluster, set(connection.scalars(select(reservations.c.id).where(*in_use)))
-    )
+    ids = set(connection.scalars(select(reservations.c.id).where(*in_use)))
+    return reservations_named(connection, cluster, ids)
 
 
 def live_reservations(connection: Connection, cluster: str) -> list[Reservation]:
     return list(map(RESERVATIONS.read, _LIVE.rows(connection, cluster, None)))
 
 
-def windows(connection: Connection, settings: Settings, found: Iterable[Reservation]) -> list[Window]:
+def booked_occurrences(
+    connection: Connection, settings: Settings, found: list[Reservation]
+) -> list[BookedOccurrence]:
     by_key = {(one.id, one.ctime): _with_account(connection, settings, one) for one in found}
     if not by_key:
         return []
-    server_settings = clusters.server_settings(connection, settings.name)
+    server = clusters.server_settings(connection, settings.name)
     rows = _OCCURRENCES.rows(connection, settings.name, {one.id for one in by_key.values()})
     return [
-        Window(_usage(connection, occurrence, one, server_settings), occurrence.state, one.ended_at is None)
+        BookedOccurrence(
+            usage=_usage(connection, occurrence, one, server),
+            state=occurrence.state,
+            is_live=one.ended_at is None,
+        )
         for occurrence in sorted(map(OCCURRENCES.read, rows), key=lambda occurrence: occurrence.start)
         if (one := by_key.get((occurrence.reservation_id, occurrence.reservation_ctime)))
     ]
 
 
 def _usage(
-    connection: Connection, occurrence: Occurrence, reservation: Reservation, server_settings: ServerSettings
-) -> Usage:
+    connection: Connection, occurrence: Occurrence, reservation: Reservation, server: ServerSettings
+) -> Chargeable:
     """A reservation made from a running job takes the place of that job's charge, so it must not cost less.
 
     The gate refuses to make such a one, but only while the bank is enforced.
     """
-    usage = occurrence_usage(occurrence, reservation, server_settings)
+    usage = chargeable_occurrence(occurrence, reservation, server)
     if not reservation.job_id:
         return usage
     usage = _with_released_nodes(connection, usage, occurrence, reservation)
@@ -101,8 +105,8 @@ def _former_queue(connection: Connection, reservation: Reservation) -> str | Non
 
 
 def _with_released_nodes(
-    connection: Connection, usage: Usage, occurrence: Occurrence, reservation: Reservation
-) -> Usage:
+    connection: Connection, usage: Chargeable, occurrence: Occurrence, reservation: Reservation
+) -> Chargeable:
     """The window goes back to the job's start, but has only the nodes that the job had left."""
     query = RUNS.select().filter_by(
         cluster=reservation.cluster, job_id=reservation.job_id, reservation_id=reservation.id

@@ -90,12 +90,13 @@ def read_script(path: Path) -> Script:
     asked = {name.lower(): text for name, text in asked.items()}
     for fault in qsub_rules.request_faults(asked, options.get("-J")):
         raise PbslifeError(f"{path}: {fault}")
-    return Script(str(path), options, asked, [*defects, *qsub_rules.option_faults(options)])
+    defects += qsub_rules.option_faults(options)
+    return Script(name=str(path), options=options, resources=asked, defects=defects)
 
 
-def estimate_script(script: Script, facts: Json, table: Mapping[str, Mapping[str, int]]) -> Estimate:
-    """`facts` are the server's settings, as `ServerSettings` takes them, or empty."""
-    server = ServerSettings(facts)
+def estimate_script(script: Script, listed: Json, table: Mapping[str, Mapping[str, int]]) -> Estimate:
+    """`listed` are the server's settings, as `ServerSettings` takes them, or empty."""
+    server = ServerSettings(listed)
     named = script.options.get("-q", "")
     queue = server.destination(_THIS_HOST.sub("", named))
     doubts = list(_option_doubts(script.options))
@@ -104,11 +105,11 @@ def estimate_script(script: Script, facts: Json, table: Mapping[str, Mapping[str
             f"goes to {named[:80]}, so it costs nothing here only if that is another server than"
             f" {server.name}; for this server's price, take out the @ and what follows it"
         )
-        return Estimate(0, [*doubts, elsewhere])
-    doubts += _resource_doubts(script, facts.get("resources"))
+        return Estimate(amount=0, doubts=[*doubts, elsewhere])
+    doubts += _resource_doubts(script, listed.get("resources"))
     if server.is_reservation(queue):
         reserved = f"costs nothing if the reservation {queue[:40]} exists and admits you; see pbs_rstat"
-        return Estimate(0, [*doubts, reserved])
+        return Estimate(amount=0, doubts=[*doubts, reserved])
     try:
         needs = sizing.needs(script.resources, queue, server)
         count = subjob_count(script.options.get("-J"))
@@ -125,14 +126,11 @@ def estimate_script(script: Script, facts: Json, table: Mapping[str, Mapping[str
         )
     elif needs and not any(one.fits for one in needs):
         doubts.append(f"asks for more or less than {queue} allows; `qstat -Qf {queue}` shows the limits")
-    most = int(
-        server.queues.get(queue, {}).get("max_array_size")
-        or server.attributes.get("max_array_size")
-        or _DEFAULT_MAX_SUBJOBS
-    )
+    limit = server.queues.get(queue, {}).get("max_array_size") or server.attributes.get("max_array_size")
+    most = int(limit or _DEFAULT_MAX_SUBJOBS)
     if count > most:
         doubts.append(f"has {count:,} subjobs; PBS refuses more than max_array_size, here taken as {most:,}")
-    return Estimate(price * count, doubts)
+    return Estimate(amount=price * count, doubts=doubts)
 
 
 def _option_doubts(options: Mapping[str, str]) -> Iterator[str]:
@@ -148,9 +146,8 @@ def _option_doubts(options: Mapping[str, str]) -> Iterator[str]:
 
 def _resource_doubts(script: Script, defined: Collection[str] | None) -> Iterator[str]:
     """`defined` names the site's own resources, if they are known."""
-    in_chunks = (
-        name for chunk in qsub_rules.chunks_of(script.resources.get("select", "")) for name, _ in chunk
-    )
+    chunks = qsub_rules.chunks_of(script.resources.get("select", ""))
+    in_chunks = (name for chunk in chunks for name, _ in chunk)
     properties = re.findall(r":([A-Za-z][\w-]*)(?=[:+#]|$)", script.resources.get("nodes", ""))
     known = qsub_rules.KNOWN_RESOURCES | {name.lower() for name in defined or ()}
     for name in dict.fromkeys((*script.resources, *in_chunks, *properties)):
@@ -161,11 +158,8 @@ def _resource_doubts(script: Script, defined: Collection[str] | None) -> Iterato
                 f"{script.name}: {name} is not a PBS resource;"
                 f" ask with -l select=NODES:{_FOREIGN_SIZES[name]}=NUMBER"
             )
-        verdict = (
-            "so qsub refuses it unless the site has defined it"
-            if defined is None
-            else "nor one of this site's"
-        )
+        unsure = "so qsub refuses it unless the site has defined it"
+        verdict = unsure if defined is None else "nor one of this site's"
         yield f"asks for {name[:40]}, which is not a PBS resource, {verdict}"
 
 

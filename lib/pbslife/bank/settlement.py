@@ -4,7 +4,6 @@ It works out what each run and occurrence should be charged, and posts only wher
 So settling twice changes nothing, and a charge that later records show to be wrong is reversed and made anew.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from sqlalchemy import Connection, func, select
 
 from pbslife.bank import clusters, earlier_terms, ledger, reserved
 from pbslife.bank.charge_entries import ChargeHistory, ChargeKey, charge_histories
-from pbslife.bank.charges import AUTHOR, Usage, charge_for, current_terms, kept_terms, run_usages
+from pbslife.bank.charges import AUTHOR, Chargeable, charge_for, chargeable_runs, current_terms, kept_terms
 from pbslife.bank.model import OFF, REFUND, REVERSAL, TRANSFER, Act, Entry, Settings
 from pbslife.bank.payers import with_payers
 from pbslife.config import Config
@@ -22,12 +21,14 @@ from pbslife.store.database import batches
 from pbslife.store.tables.history import runs
 
 
-class Batch(NamedTuple):
+class ChargeBatch(NamedTuple):
     """All that is chargeable of some jobs and reservations."""
 
-    usages: list[Usage]
+    chargeables: list[Chargeable]
     known_since: Mapping[str, int]
     """How far back the history of each id goes. An older charge is of a job that had the id before."""
+    posted: Mapping[ChargeKey, ChargeHistory]
+    """What the ledger said about these ids when the batch was read. Posting the batch outdates it."""
 
 
 class Difference(NamedTuple):
@@ -62,7 +63,7 @@ def settle_history(
 
 def history_batches(
     connection: Connection, settings: Settings, now: int, *, account: str | None = None, since: int = 0
-) -> Iterator[Batch]:
+) -> Iterator[ChargeBatch]:
     query = select(runs.c.job_id).where(runs.c.cluster == settings.name, runs.c.ended_at >= since)
     if account is not None:
         query = query.where(func.lower(runs.c[settings.account_field]) == account)
@@ -77,46 +78,47 @@ def runs_of(connection: Connection, cluster: str, job_ids: list[str]) -> list[Ru
     return RUNS.all(connection, query.order_by(*runs.primary_key))
 
 
-def run_batch(connection: Connection, settings: Settings, found: list[Run]) -> Batch:
-    ended = ((run.job_id, run.job_ctime) for run in found if run.ended_at is not None)
-    return Batch(run_usages(with_payers(connection, settings, found)), _earliest(ended))
+def run_batch(connection: Connection, settings: Settings, found: list[Run]) -> ChargeBatch:
+    known_since = _earliest((run.job_id, run.job_ctime) for run in found if run.ended_at is not None)
+    entries = ledger.entries_about(connection, settings.name, known_since)
+    chargeables = chargeable_runs(with_payers(connection, settings, found, entries))
+    return ChargeBatch(chargeables=chargeables, known_since=known_since, posted=charge_histories(entries))
 
 
 def reservation_batch(
     connection: Connection, settings: Settings, found: list[Reservation], now: int
-) -> Batch:
-    usages = [window.usage for window in reserved.windows(connection, settings, found) if window.is_due(now)]
-    return Batch(usages, _earliest((one.id, one.ctime) for one in found))
+) -> ChargeBatch:
+    known_since = _earliest((one.id, one.ctime) for one in found)
+    posted = charge_histories(ledger.entries_about(connection, settings.name, known_since))
+    due = [one.usage for one in reserved.booked_occurrences(connection, settings, found) if one.is_due(now)]
+    return ChargeBatch(chargeables=due, known_since=known_since, posted=posted)
 
 
-def differences(connection: Connection, settings: Settings, batch: Batch, now: int) -> list[Difference]:
+def differences(connection: Connection, settings: Settings, batch: ChargeBatch, now: int) -> list[Difference]:
     """Where the ledger does not say what it should."""
     if not batch.known_since:
         return []
-    cluster = settings.name
-    items = charge_histories(ledger.entries_about(connection, cluster, batch.known_since))
+    cluster, unmatched = settings.name, dict(batch.posted)
     table = clusters.rates(connection, cluster)
     earlier = earlier_terms.terms_about(connection, cluster, batch.known_since)
     priced = []
-    for usage in batch.usages:
-        item = items.pop((usage.subject, usage.item), None)
-        kept = item.charge.terms if item else earlier.get((usage.subject, usage.item))
+    for usage in batch.chargeables:
+        posted = unmatched.pop(usage.key, None)
+        kept = posted.charge.terms if posted else earlier.get(usage.key)
         terms = kept_terms(usage, kept) if kept else current_terms(usage, settings.account_field, table)
-        priced.append((usage, item, terms))
+        priced.append((usage, posted, terms))
     keys = {key for usage, _, terms in priced if (key := usage.account_in(terms.account_field))}
     funding = ledger.fundings(connection, cluster, keys)
-    found = [
-        Difference(item, charge_for(cluster, usage, terms, funding, now)) for usage, item, terms in priced
-    ]
-    found += [
-        Difference(item, None)
-        for (subject, _), item in items.items()
-        if (item.charge.end or 0) >= batch.known_since[subject]
+    pairs = [(posted, charge_for(cluster, usage, terms, funding, now)) for usage, posted, terms in priced]
+    pairs += [
+        (posted, None)
+        for (subject, _), posted in unmatched.items()
+        if (posted.charge.end or 0) >= batch.known_since[subject]
     ]
     return [
-        one
-        for one in found
-        if _gist(one.posted.charge if one.posted and one.posted.stands else None) != _gist(one.due)
+        Difference(posted=posted, due=due)
+        for posted, due in pairs
+        if _essentials(posted.charge if posted and posted.stands else None) != _essentials(due)
     ]
 
 
@@ -125,42 +127,40 @@ def outdated_terms(connection: Connection, settings: Settings, since: int, now: 
     found = earlier_terms.terms_about(connection, settings.name, None)
     table = clusters.rates(connection, settings.name)
     for batch in history_batches(connection, settings, now, since=since):
-        items = charge_histories(ledger.entries_about(connection, settings.name, batch.known_since))
-        for usage in batch.usages:
-            item = items.get(key := (usage.subject, usage.item))
-            kept = item.charge.terms if item else None
+        for usage in batch.chargeables:
+            kept = batch.posted[usage.key].charge.terms if usage.key in batch.posted else None
             if kept and kept_terms(usage, kept) != current_terms(usage, settings.account_field, table):
-                found[key] = kept
+                found[usage.key] = kept
     return found
 
 
-def _gist(charge: Entry | None) -> tuple[object, ...] | None:
+def _essentials(charge: Entry | None) -> tuple[object, ...] | None:
     return charge and (charge.account, charge.amount, charge.user, charge.start, charge.end)
 
 
 def _earliest(ctimes: Iterable[tuple[str, int]]) -> dict[str, int]:
-    found = defaultdict(list)
-    for subject, ctime in ctimes:
-        found[subject].append(ctime)
-    return {subject: min(times) for subject, times in found.items()}
+    # A later pair replaces an earlier one of the same id, so the lowest ctime is what stays.
+    return dict(sorted(ctimes, reverse=True))
 
 
-def _post(connection: Connection, settings: Settings, batch: Batch, now: int) -> None:
+def _post(connection: Connection, settings: Settings, batch: ChargeBatch, now: int) -> None:
     entries: list[Entry] = []
-    for item, due in differences(connection, settings, batch, now):
-        entries += _correction(item, due, now) if item else filter(None, [due])
+    for posted, due in differences(connection, settings, batch, now):
+        entries += _correction(posted, due, now) if posted else filter(None, [due])
     ledger.post_usage(connection, settings.name, entries)
 
 
-def _correction(item: ChargeHistory, due: Entry | None, now: int) -> Iterator[Entry]:
+def _correction(posted: ChargeHistory, due: Entry | None, now: int) -> Iterator[Entry]:
     """Reverse the charge and make it anew. Its refunds carry over, as far as the new one goes."""
-    refunded, transferred = item.refunded, item.transferred
-    if item.stands:
-        yield item.follow(REVERSAL, item.net, Act(now, AUTHOR, "what is known of its time has changed"))
+    refunded, transferred = posted.refunded, posted.transferred
+    act = Act(time=now, author=AUTHOR, reason="carried over from the reversed charge")
+    if posted.stands:
+        yield posted.follow(
+            REVERSAL, posted.net, act._replace(reason="what is known of its time has changed")
+        )
     if due:
-        yield item.add(due._replace(step=len(item.entries)))
-        act = Act(now, AUTHOR, "carried over from the reversed charge")
-        if refunded := min(refunded, item.amount):
-            yield item.follow(REFUND, refunded, act)
+        yield posted.add(due._replace(step=len(posted.entries)))
+        if refunded := min(refunded, posted.amount):
+            yield posted.follow(REFUND, refunded, act)
         if transferred := min(transferred, refunded):
-            yield item.follow(TRANSFER, -transferred, act)
+            yield posted.follow(TRANSFER, -transferred, act)

@@ -9,7 +9,7 @@ never imported at run time: it alone would take most of the time that the first 
 import os
 import sys
 
-from pbslife.hook import handlers
+from pbslife.hook import faults, handlers
 from pbslife.hook.extension import effective_resources, emit, guard
 
 __all__ = ["effective_resources", "emit", "guard", "handle"]
@@ -43,7 +43,9 @@ def _was_upgraded() -> bool:
     try:
         return _copy_on_disk() != _LOADED_COPY
     except OSError as error:
-        handlers.report_missing_library(error)
+        faults.report(
+            "the hook library is missing, and runs from memory for now; run `pbslife deploy`", error
+        )
         return False
 
 

@@ -4,13 +4,13 @@ Only the attributes listed here, and Resource_List, can enter an event. Variable
 executable, argument_list, cookies and credentials are in no list: they hold secrets.
 """
 
+from pbslife.rules.names import RESOURCE_PREFIX
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
     import pbs
-
-RESOURCE = "Resource_List."
 
 # Each one read costs every qsub, so a submission has the short list.
 SUBMITTED_JOB = (
@@ -124,7 +124,7 @@ def flatten(source: "pbs._job | pbs._resv", names: "Iterable[str]" = JOB) -> "di
         del found["queue"]
     resources = getattr(source, "Resource_List", None)  # A vnode has none.
     if resources is not None:
-        found.update(resource_texts(resources, RESOURCE))
+        found.update(resource_texts(resources, RESOURCE_PREFIX))
     return found
 
 

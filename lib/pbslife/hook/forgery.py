@@ -4,7 +4,8 @@ PBS writes values into its `name=value` records unescaped, and quotes them in on
 Text is refused only if the way that applies to it lets it end its field or its line.
 """
 
-from pbslife.hook import attributes, faults
+from pbslife.hook import faults
+from pbslife.rules.names import RESOURCE_PREFIX
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ def _is_suspect(text: str) -> bool:
 
 def _fault(request: "HookRequest", name: str, text: str) -> "str | None":
     fields = _JOB_FIELDS if request.is_about_job else _RESERVATION_FIELDS
-    field = _either_quote_if_spaced if name.startswith(attributes.RESOURCE) else fields.get(name)
+    field = _either_quote_if_spaced if name.startswith(RESOURCE_PREFIX) else fields.get(name)
     checks = [field] if field else []
     if request.name == "modifyjob":
         checks.append(_double_quoted_if_spaced)

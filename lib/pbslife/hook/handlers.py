@@ -9,15 +9,16 @@ from pbslife.hook import damage, faults, forgery, layout, settings, spool
 from pbslife.hook.hooked_events import ALTER, BANK_EVENTS, SUBMIT
 from pbslife.hook.request import HookRequest
 
-_DAEMONS = ("Scheduler", "PBS_Server", "pbs_mom")
+_ROUTINE_ALTERERS = ("Scheduler", "PBS_Server", "pbs_mom")
+"""PBS's daemons alter jobs as part of running them. That is neither checked nor recorded."""
 
 
 def handle(event_name: str) -> "str | None":
     """Return why the current request must be refused, or None."""
     request = HookRequest(event_name)
-    if event_name == "modifyjob" and request.requestor in _DAEMONS:
+    if event_name == "modifyjob" and request.requestor in _ROUTINE_ALTERERS:
         return None
-    is_enforced = event_name in BANK_EVENTS and os.access(f"{request.folder}/{layout.ENFORCING}", os.F_OK)
+    is_enforced = _has_bank_flag(request, layout.ENFORCING)
     refusal = None
     try:
         request.read()
@@ -26,7 +27,10 @@ def handle(event_name: str) -> "str | None":
         faults.report(f"the {event_name} hook could not check a request", error)
         if not request.is_read:
             spool.count_loss(request.folder, faults.cause(error))
-        refusal = _fail_closed(request) if is_enforced else None
+        if is_enforced:
+            from pbslife.hook import gate
+
+            refusal = gate.cannot_judge(request)
     finally:
         if request.is_read:
             append_event(request, refusal)
@@ -44,8 +48,8 @@ def append_event(request: HookRequest, refusal: "str | None" = None) -> bool:
     return True
 
 
-def report_missing_library(error: OSError) -> None:
-    faults.report("the hook library is missing, and runs from memory for now; run `pbslife deploy`", error)
+def _has_bank_flag(request: HookRequest, name: str) -> bool:
+    return request.name in BANK_EVENTS and os.access(f"{request.folder}/{name}", os.F_OK)
 
 
 def _check(request: HookRequest) -> "str | None":
@@ -64,16 +68,8 @@ def _settings(request: HookRequest) -> "dict[str, bool]":
 
 
 def _judge(request: HookRequest, is_enforced: bool) -> "str | None":
-    if request.name not in BANK_EVENTS:
-        return None
-    if not (is_enforced or os.access(f"{request.folder}/{layout.CHARGING}", os.F_OK)):
+    if not (is_enforced or _has_bank_flag(request, layout.CHARGING)):
         return None
     from pbslife.hook import gate
 
     return gate.judge(request, is_enforced)
-
-
-def _fail_closed(request: HookRequest) -> "str | None":
-    from pbslife.hook import gate
-
-    return gate.cannot_judge(request)

@@ -5,6 +5,7 @@ import time
 
 from pbslife.hook import attributes, layout, spool
 from pbslife.hook.hooked_events import ALTER, HOOKED_EVENTS, JOB, MOVE
+from pbslife.rules.names import RESOURCE_PREFIX, SERVER_DAEMONS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,22 +13,7 @@ if TYPE_CHECKING:
 
     from pbslife.hook.hooked_events import HookedEvent
 
-DAEMONS = ("Server", "PBS_Server", "Scheduler")
-
 _LONG_TEXT = 4096
-
-
-_days: "dict[tuple[float, int], int]" = {}
-
-
-def _local_day(now: float) -> int:
-    """As yyyymmdd. It is worked out once a minute, because that is a twentieth of what a hook costs."""
-    minute = now // 60, time.timezone
-    if minute not in _days:
-        year, month, day = time.localtime(now)[:3]
-        _days.clear()
-        _days[minute] = year * 10000 + month * 100 + day
-    return _days[minute]
 
 
 class HookRequest:
@@ -51,7 +37,7 @@ class HookRequest:
         self.folder = self.home + layout.FOLDER
         self.key = os.urandom(10).hex()
         self.time = time.time()
-        self.day = _local_day(self.time)
+        self.day = int(time.strftime("%Y%m%d", time.localtime(self.time)))
         try:
             self.size = os.stat(f"{self.home}/server_priv/accounting/{self.day}").st_size
         except OSError:
@@ -113,7 +99,7 @@ class HookRequest:
                 self.previous = self.attributes
                 self.attributes = {"queue": self.previous.get("queue", "")}
                 self.previous["queue"] = str(self.event.src_queue)
-            elif self.name == "queuejob" and self.subject and self.requestor in ("root", *DAEMONS):
+            elif self.name == "queuejob" and self.subject and self.requestor in ("root", *SERVER_DAEMONS):
                 # Another server is passing the job on. Anyone else could claim any owner with -W.
                 self.attributes["Job_Owner"] = str(target.Job_Owner or self.requestor)
                 self.attributes["euser"] = self.runs_as(self.submitter)
@@ -121,8 +107,8 @@ class HookRequest:
 
     def set(self, name: str, text: str) -> None:
         """Change the request itself, and what is recorded of it."""
-        if name.startswith(attributes.RESOURCE):
-            resource = name[len(attributes.RESOURCE) :]
+        if name.startswith(RESOURCE_PREFIX):
+            resource = name[len(RESOURCE_PREFIX) :]
             self.target.Resource_List[resource] = self.pbs.duration(text) if "walltime" in name else text
         else:
             setattr(self.target, name, self.pbs.hold_types(text) if name == "Hold_Types" else text)
@@ -130,7 +116,7 @@ class HookRequest:
 
     def line(self, refusal: "str | None" = None) -> bytes:
         """The spool's line for this event. Long texts give way if it would pass the limit."""
-        record: dict[str, object] = {
+        fields: dict[str, object] = {
             "v": spool.VERSION,
             "id": self.key,
             "event": self.name,
@@ -145,12 +131,12 @@ class HookRequest:
             "details": self.details,
             "refusal": refusal,
         }
-        line = spool.line_of(record)
+        line = spool.line_of(fields)
         if len(line) <= spool.MAX_LINE_BYTES:
             return line
         omitted = set()
         for key, texts in (("attributes", self.attributes), ("previous", self.previous)):
-            record[key] = {name: text for name, text in texts.items() if len(text) <= _LONG_TEXT}
+            fields[key] = {name: text for name, text in texts.items() if len(text) <= _LONG_TEXT}
             omitted |= {name for name, text in texts.items() if len(text) > _LONG_TEXT}
-        record["details"] = dict(self.details, omitted=sorted(omitted))
-        return spool.line_of(record)
+        fields["details"] = dict(self.details, omitted=sorted(omitted))
+        return spool.line_of(fields)

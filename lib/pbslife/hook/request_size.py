@@ -4,6 +4,7 @@ from pbslife.hook import attributes
 from pbslife.hook.hooked_events import BANK_EVENTS, MOVE
 from pbslife.hook.request import HookRequest
 from pbslife.rules import sizing
+from pbslife.rules.names import RESOURCE_PREFIX
 from pbslife.rules.readings import readings_of
 from pbslife.rules.resources import IN_CHUNKS, largest
 from pbslife.rules.server_settings import ACLS, QUEUED_LIMITS, RESOURCE_LISTS, Queue, ServerSettings, under
@@ -49,9 +50,8 @@ def of_current_request() -> EffectiveResources:
     readings = [asked]
     if request.hooked.action == MOVE or settings.queue(source).routes:
         # The job is about to leave its queue, and that queue's defaults with it.
-        given = {
-            name: text for name, text in asked.items() if attributes.RESOURCE + name in request.attributes
-        }
+        changed = under(RESOURCE_PREFIX, request.attributes)
+        given = {name: text for name, text in asked.items() if name in changed}
         readings = [dict(one, **given) for one in readings_of(asked, settings.queue(source))]
     needs = [need for one in readings for need in sizing.needs(one, queue, settings)]
     return EffectiveResources(needs or [sizing.need_in(asked, settings.queue(queue), settings)])
@@ -68,8 +68,8 @@ def _event_name() -> str:
 
 
 def _resources(request: HookRequest, merged: "dict[str, str]") -> "dict[str, str]":
-    found = {name: text for name, text in under(attributes.RESOURCE, merged).items() if text}
-    changed = set(under(attributes.RESOURCE, request.attributes))
+    found = {name: text for name, text in under(RESOURCE_PREFIX, merged).items() if text}
+    changed = set(under(RESOURCE_PREFIX, request.attributes))
     if "select" not in changed and changed.intersection((*IN_CHUNKS, "nodes")):
         # PBS makes the select statement anew from these. If the user had given one, it refuses the change.
         found.pop("select", None)

@@ -27,8 +27,8 @@ def _refuse(value: object) -> None:
 _encode = make_encoder(None, _refuse, encode_basestring_ascii, None, ":", ",", False, False, False)
 
 
-def line_of(record: "dict[str, object]") -> bytes:
-    return "".join(_encode(record, 0)).encode("ascii") + b"\n"
+def line_of(fields: "dict[str, object]") -> bytes:
+    return "".join(_encode(fields, 0)).encode("ascii") + b"\n"
 
 
 def append(folder: str, line: bytes) -> None:

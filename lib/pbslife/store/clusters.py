@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select
 
 from pbslife.events.model import Problem
+from pbslife.store.database import save_row, select_fields
 from pbslife.store.tables.events import clusters, problems
 
 GIVEN_UP = ""
@@ -26,22 +27,17 @@ class ClusterStatus(NamedTuple):
 
 
 def all_clusters(connection: Connection) -> list[ClusterStatus]:
-    return [
-        ClusterStatus._make(row) for row in connection.execute(select(clusters).order_by(clusters.c.name))
-    ]
+    query = select_fields(clusters, ClusterStatus).order_by(clusters.c.name)
+    return list(map(ClusterStatus._make, connection.execute(query)))
 
 
 def cluster_status(connection: Connection, name: str) -> ClusterStatus:
-    row = connection.execute(select(clusters).where(clusters.c.name == name)).first()
-    return ClusterStatus._make(row) if row else ClusterStatus(name)
+    row = connection.execute(select_fields(clusters, ClusterStatus).filter_by(name=name)).first()
+    return ClusterStatus._make(row) if row else ClusterStatus(name=name)
 
 
 def save_cluster(connection: Connection, status: ClusterStatus) -> None:
-    values = status._asdict()
-    if not connection.execute(
-        clusters.update().where(clusters.c.name == status.name).values(values)
-    ).rowcount:
-        connection.execute(clusters.insert().values(values))
+    save_row(connection, clusters, status)
 
 
 def save_problems(connection: Connection, cluster: str, found: Iterable[Problem], now: int) -> None:
@@ -53,9 +49,5 @@ def save_problems(connection: Connection, cluster: str, found: Iterable[Problem]
 
 def problems_since(connection: Connection, cluster: str, since: int = 0) -> list[Problem]:
     """What the cluster's collector could not read, or knows to be lost, oldest first."""
-    query = (
-        select(problems.c.kind, problems.c.place, problems.c.message, problems.c.lost_events)
-        .where(problems.c.cluster == cluster, problems.c.found_at >= since)
-        .order_by(problems.c.found_at, problems.c.place)
-    )
-    return [Problem._make(row) for row in connection.execute(query)]
+    query = select_fields(problems, Problem).filter_by(cluster=cluster).where(problems.c.found_at >= since)
+    return list(map(Problem._make, connection.execute(query.order_by(problems.c.found_at, problems.c.place))))

@@ -26,7 +26,7 @@ def copy_store(source: Store, location: str) -> Copied:
     made = path if path and not os.path.lexists(path) else None
     try:
         with Database(location, create=True) as target:
-            return Copied(target.location, _fill(source, target))
+            return Copied(location=target.location, rows=_fill(source, target))
     except BaseException:
         if made:
             with suppress(OSError):

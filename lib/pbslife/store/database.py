@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
-from sqlalchemy import URL, Column, Connection, Engine, create_engine, event, exc, make_url
+from sqlalchemy import URL, Column, Connection, Engine, Select, Table, create_engine, event, exc, make_url
 
 from pbslife.errors import PbslifeError
 from pbslife.store import schema
@@ -26,15 +26,7 @@ from pbslife.store.errors import (
 from pbslife.store.heartbeats import heartbeats, running_collector
 from pbslife.store.tables.upkeep import refolds
 
-__all__ = [
-    "Database",
-    "Store",
-    "StoreUnavailableError",
-    "batches",
-    "insert_rows",
-    "rows_among",
-    "sqlite_path",
-]
+__all__ = ["Store", "StoreUnavailableError"]  # What a site's own programs import from here.
 
 MAX_VARIABLES = 999
 """In one statement, for SQLite before 3.32, such as RHEL 8's."""
@@ -165,11 +157,24 @@ class Store(Database):
             return connection.execute(refolds.select()).first() is not None
 
 
-def batches(items: Iterable[T], size: int = 900) -> Iterator[list[T]]:
-    """Cut `items` into lists, by default short enough for an SQL IN."""
-    iterator = iter(items)
+def batches(values: Iterable[T], size: int = 900) -> Iterator[list[T]]:
+    """Cut `values` into lists, by default short enough for an SQL IN."""
+    iterator = iter(values)
     while batch := list(islice(iterator, size)):
         yield batch
+
+
+def select_fields(table: Table, kind: type[NamedTuple]) -> Select[Any]:
+    """Select the columns that are named like the fields of `kind`, so that `kind._make` can read each row."""
+    return table.select().with_only_columns(*table.c[kind._fields])
+
+
+def save_row(connection: Connection, table: Table, row: NamedTuple) -> None:
+    """Update the row that has the same primary key, or insert it if there is none."""
+    values = row._asdict()
+    same = (column == values[column.name] for column in table.primary_key)
+    if not connection.execute(table.update().where(*same).values(values)).rowcount:
+        connection.execute(table.insert().values(values))
 
 
 def insert_rows(
@@ -190,9 +195,8 @@ def rows_among(
     """The rows whose `key` is one of very many values: all their columns, or those named."""
     query = f"SELECT {_names(columns or key.table.c)} FROM {key.table.name} WHERE {_names([key])} IN "
     for batch in batches(values):
-        yield from connection.exec_driver_sql(
-            f"{query}({_marks(connection, len(batch))})", tuple(batch)
-        ).all()
+        marks = _marks(connection, len(batch))
+        yield from connection.exec_driver_sql(f"{query}({marks})", tuple(batch)).all()
 
 
 def _names(columns: Iterable[Column[Any]]) -> str:

@@ -17,8 +17,5 @@ def bytes_read(connection: Connection, cluster: str) -> dict[int, int]:
 def save_bytes_read(connection: Connection, cluster: str, changed: Mapping[int, int]) -> None:
     for days in batches(changed):
         connection.execute(log_files.delete().filter_by(cluster=cluster).where(log_files.c.day.in_(days)))
-    insert_rows(
-        connection,
-        log_files.c["cluster", "day", "bytes_read"],
-        [(cluster, day, count) for day, count in changed.items()],
-    )
+    rows = [(cluster, day, count) for day, count in changed.items()]
+    insert_rows(connection, log_files.c["cluster", "day", "bytes_read"], rows)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
+from pbslife.store.database import save_row, select_fields
 from pbslife.store.stream import last_seq
 from pbslife.store.tables.bank import bank_entries
 from pbslife.store.tables.upkeep import marks, restores, stamps
@@ -24,8 +25,8 @@ class Mark(NamedTuple):
 
 
 def stored_mark(connection: Connection, cluster: str) -> Mark:
-    row = connection.execute(select(marks).filter_by(cluster=cluster)).first()
-    return Mark._make(row) if row else Mark(cluster)
+    row = connection.execute(select_fields(marks, Mark).filter_by(cluster=cluster)).first()
+    return Mark._make(row) if row else Mark(cluster=cluster)
 
 
 def advance_mark(connection: Connection, before: Mark) -> Mark:
@@ -35,8 +36,7 @@ def advance_mark(connection: Connection, before: Mark) -> Mark:
         entry=_last_entry(connection),
         stamp=_stamp(connection),
     )
-    if not connection.execute(marks.update().filter_by(cluster=mark.cluster).values(mark._asdict())).rowcount:
-        connection.execute(marks.insert().values(mark._asdict()))
+    save_row(connection, marks, mark)
     return mark
 
 
@@ -63,7 +63,7 @@ def renew_stamp(connection: Connection) -> None:
 def is_mixture(connection: Connection) -> bool:
     """Whether its parts are of different times, as when an old -wal file has been applied to a backup."""
     seq, entry, stamp = last_seq(connection), _last_entry(connection), _stamp(connection)
-    found = map(Mark._make, connection.execute(select(marks)).all())
+    found = map(Mark._make, connection.execute(select_fields(marks, Mark)).all())
     return any(mark.seq > seq or mark.entry > entry or mark.stamp != stamp for mark in found)
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
+from pbslife.store.database import select_fields
 from pbslife.store.stream import last_seq
 from pbslife.store.tables.events import clusters, events
 from pbslife.store.tables.service import set_aside
@@ -27,7 +28,7 @@ def note_restore(connection: Connection, restored_seq: int, highest_known: int, 
     `restored_seq` were stored since, under numbers that had been used, and get new ones.
     """
     seq = max(now * _NUMBERS_A_SECOND, max(highest_known, last_seq(connection)) + _NUMBERS_A_SECOND)
-    restore = Restore(seq, seq - restored_seq, now)
+    restore = Restore(seq=seq, skipped=seq - restored_seq, restored_at=now)
     for table in (events, set_aside):
         renumbered = table.update().where(table.c.seq > restored_seq)
         connection.execute(renumbered.values(seq=table.c.seq + restore.skipped))
@@ -37,7 +38,9 @@ def note_restore(connection: Connection, restored_seq: int, highest_known: int, 
 
 
 def last_restore(connection: Connection) -> Restore | None:
-    row = connection.execute(select(restores).order_by(restores.c.seq.desc()).limit(1)).first()
+    row = connection.execute(
+        select_fields(restores, Restore).order_by(restores.c.seq.desc()).limit(1)
+    ).first()
     return Restore._make(row) if row else None
 
 

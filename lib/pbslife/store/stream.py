@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
 
 from pbslife.events.model import Event, id_prefix
-from pbslife.store.database import Store, StoreUnavailableError
-from pbslife.store.errors import StoreGoneError
+from pbslife.store.database import Store, select_fields
+from pbslife.store.errors import StoreGoneError, StoreUnavailableError
 from pbslife.store.literals import with_literals
 from pbslife.store.tables.events import events
 from pbslife.store.tables.upkeep import restores
@@ -97,15 +97,15 @@ def events_after(
     """The next events in the order they were stored, and the number to pass to get the ones after."""
     last = last_seq(connection)
     conditions = wanted.conditions() if wanted else []
-    query = select(events).where(events.c.seq > seq, events.c.seq <= last, *conditions)
+    query = select_fields(events, Event).where(events.c.seq > seq, events.c.seq <= last, *conditions)
     found = [Event._make(row) for row in connection.execute(query.order_by(events.c.seq).limit(limit))]
     return found, found[-1].seq if len(found) == limit else max(last, seq)
 
 
 def events_in_time_order(connection: Connection, wanted: EventFilter) -> Iterator[Event]:
     order = (events.c.time, events.c.cluster, events.c.position, events.c.seq)
-    query = select(events).where(*wanted.conditions()).order_by(*order).execution_options(yield_per=1000)
-    return map(Event._make, connection.execute(query))
+    query = select_fields(events, Event).where(*wanted.conditions()).order_by(*order)
+    return map(Event._make, connection.execute(query.execution_options(yield_per=1000)))
 
 
 def recent_seq(connection: Connection, wanted: EventFilter, count: int) -> int:

@@ -8,7 +8,7 @@ from pbslife.hook.gate import jobs, spending
 from pbslife.hook.gate.admission import Admission
 from pbslife.hook.gate.snapshot import Snapshot
 from pbslife.hook.gate.tally import UnavailableError
-from pbslife.hook.hooked_events import MOVE, SUBMIT
+from pbslife.hook.hooked_events import ALTER, MOVE, SUBMIT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,16 +34,10 @@ def judge(request: "HookRequest", enforce: bool) -> "str | None":
     snapshot = _snapshots[request.folder]
     try:
         snapshot.refresh()
-        if request.is_about_job:
-            _judge_job(Admission(request, snapshot), enforce)
-        else:
-            _judge_reservation(Admission(request, snapshot), enforce)
+        admission = Admission(request, snapshot)
+        (_judge_job if request.is_about_job else _judge_reservation)(admission, enforce)
     except spending.ShortfallError as refusal:
-        return (
-            str(refusal)
-            if Admission(request, snapshot).may_see(refusal.account)
-            else refusal.without_figures()
-        )
+        return str(refusal) if admission.may_see(refusal.account) else refusal.without_figures()
     except spending.RefusedError as refusal:
         return str(refusal)
     except UnavailableError as error:
@@ -55,12 +49,11 @@ def judge(request: "HookRequest", enforce: bool) -> "str | None":
 
 
 def _judge_job(admission: Admission, enforce: bool) -> None:
-    if not enforce:
-        jobs.fill_account(admission, admission.request.runs_as(admission.request.submitter))
+    request = admission.request
+    if enforce:
+        {SUBMIT: jobs.submit, ALTER: jobs.alter, MOVE: jobs.move}[request.hooked.action](admission)
     else:
-        {"queuejob": jobs.submit, "modifyjob": jobs.alter, "movejob": jobs.move}[admission.request.name](
-            admission
-        )
+        jobs.fill_account(admission, request.runs_as(request.submitter), request.attributes)
 
 
 def _judge_reservation(admission: Admission, enforce: bool) -> None:
@@ -103,9 +96,5 @@ def _can_add_cost(request: "HookRequest") -> bool:
         return True
     if not request.previous:
         return False  # PBS does not know the id.
-    names = request.attributes
-    return (
-        request.hooked.action == MOVE
-        or any(name in names for name in _COSTLY)
-        or any(name.rpartition(".")[2] in jobs.COSTLY for name in names)
-    )
+    is_costly = (name in _COSTLY or name.rpartition(".")[2] in jobs.COSTLY for name in request.attributes)
+    return request.hooked.action == MOVE or any(is_costly)

@@ -7,13 +7,13 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from pbslife.rules.server_settings import Texts
 
 _HOSTS_EQUIV = "/etc/hosts.equiv"
 _MOST_BYTES = 1 << 16
 
 
-def is_manager(server: "Mapping[str, str]", user: str, host: str) -> bool:
+def is_manager(server: "Texts", user: str, host: str) -> bool:
     """Whether the server's settings make the user a manager or an operator."""
     return any(_allows(server.get(name, ""), user, host.lower()) for name in ("managers", "operators"))
 

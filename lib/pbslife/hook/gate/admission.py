@@ -1,22 +1,22 @@
 """One request before the gate, with what is needed to judge it and to count it."""
 
-from pbslife.hook.attributes import RESOURCE
-from pbslife.hook.gate import spending
+from pbslife.hook.gate import access, spending, tally
 from pbslife.hook.gate.snapshot import NEVER
-from pbslife.hook.request import DAEMONS
+from pbslife.rules import pricing, sizing
+from pbslife.rules.names import RESOURCE_PREFIX, SERVER_DAEMONS
 from pbslife.rules.server_settings import under
+from pbslife.rules.values import account_named
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
     from pbslife.hook.gate.snapshot import Account, Snapshot, Standing
     from pbslife.hook.request import HookRequest
+    from pbslife.rules.server_settings import Texts
 
 
 class Admission:
     def __init__(self, request: "HookRequest", snapshot: "Snapshot") -> None:
-        self.request, self.snapshot = request, snapshot
+        self.request, self.snapshot, self.now = request, snapshot, request.time
         self.settings, self.rates = snapshot.settings, snapshot.rates
         self.is_by_stranger = False
         """Whether PBS will refuse the request, as far as the gate can tell. It may then add no cost."""
@@ -24,21 +24,15 @@ class Admission:
     @property
     def is_by_manager(self) -> bool:
         """Whether PBS lets the requestor change anyone's job or reservation."""
-        from pbslife.hook.gate import access
-
         user, host = self.request.submitter, self.request.requestor_host
-        return user == "root" or user in DAEMONS or access.is_manager(self.settings.attributes, user, host)
+        return user in ("root", *SERVER_DAEMONS) or access.is_manager(self.settings.attributes, user, host)
 
     def is_trusted_by(self, user: str) -> bool:
         """Whether the requestor is that user, a manager, or someone whom the user's .rhosts names."""
-        if self.request.submitter == user:
-            return True
-        # A plain qsub never gets here.
-        from pbslife.hook.gate import access
+        requestor = self.request.submitter
+        return requestor == user or self.is_by_manager or access.trusts(user, requestor)
 
-        return self.is_by_manager or access.trusts(user, self.request.submitter)
-
-    def may_change_job(self, job: "Mapping[str, str]") -> bool:
+    def may_change_job(self, job: "Texts") -> bool:
         owner = owner_of(job)
         if self.request.requestor == owner or self.is_by_manager:
             return True
@@ -55,41 +49,47 @@ class Admission:
                 "Unauthorized Request: this would spend another user's hours. Ask that user or a manager."
             )
 
-    def lineage(self, name: "str | None", user: str, option: "str | None" = None) -> "list[Standing]":
+    def account_of(self, job: "Texts") -> "str | None":
+        return account_named(job.get(self.snapshot.attribute))
+
+    def price(self, need: sizing.Need) -> int:
+        return pricing.need_price(need, self.rates)
+
+    def member_lineage(self, name: "str | None", user: str, option: "str | None" = None) -> "list[Standing]":
         self.refuse_stranger()
-        return spending.member_lineage(self.snapshot, name, user, self.request.time, option)
+        return spending.member_lineage(self.snapshot, name, user, self.now, option)
 
     def count(
         self,
         lineage: "list[Standing]",
         kind: str,
         user: str,
-        amount: int,
-        total: int,
-        subject: "str | None",
         *,
+        added: int,
+        total: int,
+        job_id: "str | None" = None,
         starts: "str | None" = None,
     ) -> None:
         """Put the request on the tally. This is the last step, after which nothing refuses it."""
         request = self.request
         # The clock keeps serials rising even if the tally's files were lost.
-        at_least, keys = int(request.time * 1e6), []
-        for one in lineage:
-            at_least = max(at_least, one.account.serial + 1)
-            keys.append(one.account.key)
-        place = f"{int(request.time)}\t{request.day}\t{request.size}"
+        at_least = max(int(self.now * 1e6), *(one.account.serial + 1 for one in lineage))
+        subject = job_id if kind == tally.RESERVE else request.subject
+        place = f"{int(self.now)}\t{request.day}\t{request.size}"
         rest = f"{min(total, NEVER)}\t{place}\t{kind}\t{user}\t{subject or ''}"
-        self.snapshot.tally.append(at_least, max(amount, 0), rest, keys, starts)
+        self.snapshot.tally.append(
+            at_least, max(added, 0), rest, [one.account.key for one in lineage], starts
+        )
 
 
-def resources_of(attributes: "Mapping[str, str]") -> "dict[str, str]":
-    return under(RESOURCE, attributes)
+def resources_of(attributes: "Texts") -> "dict[str, str]":
+    return under(RESOURCE_PREFIX, attributes)
 
 
-def owner_of(attributes: "Mapping[str, str]") -> str:
+def owner_of(attributes: "Texts") -> str:
     return (attributes.get("Job_Owner") or attributes.get("Reserve_Owner", "")).partition("@")[0]
 
 
-def user_of(attributes: "Mapping[str, str]") -> str:
+def user_of(attributes: "Texts") -> str:
     """Whom a job runs as. The records name this user, who must be a member of the account."""
     return attributes.get("euser") or owner_of(attributes)

@@ -44,8 +44,7 @@ class Booking:
             if forecast.period_of(start) > forecast.period_of(now):
                 one.is_expired = False
         when = "" if self.is_same_period(start, now) else time.strftime(" on %Y-%m-%d", time.localtime(start))
-        spending.check_funds(
-            self._lineage, amount, wanted, advice + ", choose another date" * bool(when), when
-        )
+        advice += ", choose another date" if when else ""
+        spending.check_funds(self._lineage, amount, wanted, advice, when)
         for forecast in self._forecasts:
             forecast.request([(start, amount)])

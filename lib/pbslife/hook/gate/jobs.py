@@ -1,23 +1,20 @@
 """Judges qsub, qalter and qmove. Each function returns if the request may go on, having counted it."""
 
-from pbslife.hook.attributes import RESOURCE
 from pbslife.hook.gate import spending, tally
 from pbslife.hook.gate.admission import owner_of, resources_of, user_of
 from pbslife.hook.gate.spending import RefusedError
 from pbslife.hook.gate.tally import UnavailableError
 from pbslife.rules import pricing, sizing
+from pbslife.rules.names import RESOURCE_PREFIX
 from pbslife.rules.readings import readings_of
 from pbslife.rules.resources import IN_CHUNKS, WALLTIMES
 from pbslife.rules.sizing import Need, has_made_select, needs
-from pbslife.rules.values import account_named, seconds, subjob_count
+from pbslife.rules.values import seconds, subjob_count
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
     from pbslife.hook.gate.admission import Admission
-
-    Texts = Mapping[str, str]
+    from pbslife.rules.server_settings import Texts
 
 COSTLY = frozenset((*IN_CHUNKS, *WALLTIMES, "select", "place", "nodes", "host", "vnode"))
 """The resources that bear on a job's cost."""
@@ -25,54 +22,51 @@ _STARTED = ("R", "S", "U", "E")
 _OVER = ("F", "M", "X")
 
 
-def fill_account(admission: "Admission", user: str) -> "str | None":
-    """The account of a new job, which gets its user's default if it names none."""
-    request, attribute = admission.request, admission.snapshot.attribute
-    name = account_named(request.attributes.get(attribute))
+def fill_account(admission: "Admission", user: str, job: "Texts") -> "str | None":
+    """Return the job's account. If it names none, the request is changed to name the user's default."""
+    name = admission.account_of(job)
     if name is None:
         name = admission.snapshot.default_account(user)
         if name:
-            request.set(attribute, name)
+            admission.request.set(admission.snapshot.attribute, name)
     return name
 
 
 def submit(admission: "Admission") -> None:
-    request = admission.request
+    request, settings = admission.request, admission.settings
     asked, user = request.attributes, request.runs_as(request.submitter)
-    name = fill_account(admission, user)
+    name = fill_account(admission, user, asked)
     if not admission.is_trusted_by(user):
         # If PBS accepts it after all, the collector judges it.
         raise UnavailableError("it cannot tell whether the job may run as that user")
     # The request has reached this server, by whatever name it was called.
-    queue = admission.settings.destination(asked.get("queue", "").partition("@")[0]) or ""
-    if admission.settings.is_reservation(queue):
+    queue = settings.destination(asked.get("queue", "").partition("@")[0]) or ""
+    if settings.is_reservation(queue):
         # The reservation has been paid for, and its owner says who may use it.
         if name:
-            admission.count(admission.lineage(name, user), tally.SUBMIT, user, 0, 0, request.subject)
+            admission.count(admission.member_lineage(name, user), tally.SUBMIT, user, added=0, total=0)
         return
-    lineage = admission.lineage(name, user)
-    if queue not in admission.settings.queues:
+    lineage = admission.member_lineage(name, user)
+    if queue not in settings.queues:
         raise UnavailableError("the queue is not in the snapshot")
-    price, need = pricing.dearest(needs(resources_of(asked), queue, admission.settings), admission.rates)
+    price, need = pricing.dearest(needs(resources_of(asked), queue, settings), admission.rates)
     number = subjob_count(asked.get("array_indices_submitted"))
     if need:
         if not need.fits and need.queue == queue:
             # PBS is about to refuse it, and the user's next try must not find it counted.
             raise UnavailableError("the job is outside its queue's limits")
-        if (
-            need.walltime_seconds is None
-            and not need.shrinks
-            and _has_default_walltime(admission, need.queue)
-        ):
+        if _has_new_default_walltime(admission, need):
             raise UnavailableError("the snapshot's defaults are out of date")
         spending.check_job(lineage, need, price, number)
-    admission.count(lineage, tally.SUBMIT, user, price * number, price * number, request.subject)
+    admission.count(lineage, tally.SUBMIT, user, added=price * number, total=price * number)
 
 
-def _has_default_walltime(admission: "Admission", queue: str) -> bool:
-    """Too slow for every job, but nobody should be refused for lack of a default set a moment ago."""
+def _has_new_default_walltime(admission: "Admission", need: Need) -> bool:
+    """Ask the server itself, which is slow, only before a job is refused for having no walltime."""
+    if need.walltime_seconds is not None or need.shrinks:
+        return False
     server = admission.request.pbs.server()
-    holders = (holder for holder in (server, server.queue(queue)) if holder is not None)
+    holders = (holder for holder in (server, server.queue(need.queue)) if holder is not None)
     return any(holder.resources_default["walltime"] or holder.resources_max["walltime"] for holder in holders)
 
 
@@ -89,17 +83,15 @@ def alter(admission: "Admission") -> None:
         if "walltime" in changes and not admission.settings.is_reservation(job["queue"]):
             _alter_walltime(admission, changes["walltime"])
     elif _is_given_account_while_held(admission):
-        admission.lineage(request.attributes[attribute], user_of(job))
-    elif (
-        attribute in request.attributes or "User_List" in request.attributes or not COSTLY.isdisjoint(changes)
-    ):
+        admission.member_lineage(request.attributes[attribute], user_of(job))
+    elif request.attributes.keys() & {attribute, "User_List"} or not COSTLY.isdisjoint(changes):
         _alter_queued(admission, changes)
 
 
 def _is_given_account_while_held(admission: "Admission") -> bool:
     """The collector gives a job that was accepted on hold its default account, and judges it afterwards."""
     request, attribute = admission.request, admission.snapshot.attribute
-    is_unnamed = account_named(request.previous.get(attribute)) is None
+    is_unnamed = admission.account_of(request.previous) is None
     is_held = "o" in request.previous.get("Hold_Types", "")
     return is_unnamed and is_held and request.requestor == "root" and list(request.attributes) == [attribute]
 
@@ -115,57 +107,47 @@ def _alter_walltime(admission: "Admission", text: str) -> None:
     used = None if original is None else original.resources_used["walltime"]
     if walltime < max(seconds(str(used or 0)), 1):
         raise RefusedError("this job has already run for longer than that. To stop it now, use qdel.")
-    name = account_named(job.get(admission.snapshot.attribute))
-    lineage = admission.snapshot.lineage(name, admission.request.time) if name else []
+    name = admission.account_of(job)
+    lineage = admission.snapshot.lineage(name, admission.now) if name else []
     need = running_need(admission, job)
-    before = pricing.need_price(need, admission.rates)
+    before = admission.price(need)
     # Giving a walltime to a job that had none can only lower what it will cost.
     is_longer = walltime > (need.walltime_seconds or walltime)
     need.walltime_seconds = walltime
-    total = pricing.need_price(need, admission.rates)
+    total = admission.price(need)
     if lineage and is_longer:
         admission.refuse_stranger()
         wanted = f"this change needs {{}} more ({spending.need_text(need)} in all)"
         spending.check_funds(lineage, total - before, wanted, "Lower walltime")
-        admission.count(lineage, tally.ALTER, user_of(job), total - before, total, admission.request.subject)
+        admission.count(lineage, tally.ALTER, user_of(job), added=total - before, total=total)
 
 
 def _alter_queued(admission: "Admission", changes: "Texts") -> None:
-    request, attribute = admission.request, admission.snapshot.attribute
-    job = request.previous
-    queue, resources = job["queue"], resources_of(job)
+    request, job = admission.request, admission.request.previous
+    queue, resources = admission.settings.queue(job["queue"]), resources_of(job)
     if "select" in changes:
         replaced: tuple[str, ...] = IN_CHUNKS
     elif "nodes" in changes:
         replaced = ("select", "place")
     else:
-        # PBS takes a new total only if it made the select statement itself, and then makes it again.
-        replaced = (
-            ("select",) if any(changes.get(name) for name in IN_CHUNKS) or has_made_select(resources) else ()
-        )
+        # PBS accepts a new total only if it made the select statement itself, and it then makes a new one.
+        is_remade = any(changes.get(name) for name in IN_CHUNKS) or has_made_select(resources)
+        replaced = ("select",) if is_remade else ()
     kept = {name: text for name, text in resources.items() if name not in replaced and name not in changes}
     given = {name: text for name, text in changes.items() if text}
-    is_routed = admission.settings.queue(queue).routes
-    readings = [
-        dict(one, **given)
-        for one in (readings_of(kept, admission.settings.queue(queue)) if is_routed else [kept])
-    ]
+    readings = [dict(one, **given) for one in (readings_of(kept, queue) if queue.routes else [kept])]
     if "max_walltime" in readings[0] and "min_walltime" not in readings[0] and "min_walltime" in changes:
         raise RefusedError("max_walltime means nothing without min_walltime. Unset both, and set walltime.")
     user = request.runs_as(owner_of(job)) if request.attributes.get("User_List") else user_of(job)
     if user not in (user_of(job), owner_of(job)) and not admission.is_trusted_by(user):
         admission.is_by_stranger = True
-    name = account_named(request.attributes.get(attribute, job.get(attribute)))
-    if name is None:
-        name = admission.snapshot.default_account(user)
-        if name:
-            request.set(attribute, name)
+    name = fill_account(admission, user, dict(job, **request.attributes))
     if "min_walltime" in readings[0] and "max_walltime" not in readings[0]:
         # PBS would fill in this same value, but would not record it.
-        longest = admission.settings.queue(queue).maximum.get("walltime")
+        longest = queue.maximum.get("walltime")
         if longest:
-            request.set(RESOURCE + "max_walltime", longest)
-    _change(admission, name, user, queue, readings)
+            request.set(RESOURCE_PREFIX + "max_walltime", longest)
+    _change(admission, name, user, queue.name, readings)
 
 
 def move(admission: "Admission") -> None:
@@ -180,7 +162,7 @@ def move(admission: "Admission") -> None:
         queue = text.partition("@")[0]
         if queue not in admission.settings.queues:
             return
-    name = account_named(job.get(admission.snapshot.attribute))
+    name = admission.account_of(job)
     if admission.settings.is_reservation(queue):
         return
     if name is None:
@@ -191,7 +173,7 @@ def move(admission: "Admission") -> None:
             return
         raise UnavailableError("the queue is not in the snapshot")
     readings = readings_of(resources_of(job), admission.settings.queue(job["queue"]))
-    unbounded = [one for one in readings if _is_unbounded(admission, one, queue)]
+    unbounded = [one for one in readings if _is_unbounded(needs(one, queue, admission.settings))]
     if unbounded and unbounded[0] is not readings[0]:
         raise RefusedError(
             f"this job's walltime is the default of {job['queue']}, which it would lose in {queue}. "
@@ -204,15 +186,15 @@ def _change(
     admission: "Admission", name: "str | None", user: str, queue: str, readings: "list[dict[str, str]]"
 ) -> None:
     """Judge a queued job's new account, user, queue and resources against what it has committed now."""
-    request = admission.request
-    job = request.previous
+    request, job = admission.request, admission.request.previous
     old_name = job.get(admission.snapshot.attribute, "")
     is_new_payer = (old_name.lower(), user_of(job)) != ((name or "").lower(), user)
     if admission.settings.is_reservation(queue):
         if name and is_new_payer:
-            admission.lineage(name, user)
+            admission.member_lineage(name, user)
         return
-    price, need = _dearest(admission, readings, queue)
+    choices = [need for one in readings for need in needs(one, queue, admission.settings)]
+    price, need = pricing.dearest(choices, admission.rates)
     if need:
         spending.check_bounded(need)
     number = queued_count(job)
@@ -220,12 +202,11 @@ def _change(
     old_lineage = admission.snapshot.lineage(old_name, request.time)
     before = committed(admission, job) if old_lineage else 0
     is_same_account = bool(old_lineage) and old_name.lower() == (name or "").lower()
-    lineage = (
-        old_lineage if old_lineage and not is_new_payer and total <= before else admission.lineage(name, user)
-    )
+    is_no_dearer = old_lineage and not is_new_payer and total <= before
+    lineage = old_lineage if is_no_dearer else admission.member_lineage(name, user)
     added = total - before if is_same_account else total
     if need and added > 0:
-        if RESOURCE + "nodes" in request.attributes:
+        if RESOURCE_PREFIX + "nodes" in request.attributes:
             raise RefusedError("PBS does not record how many cpus -l nodes gives. Use -l select instead.")
         size = spending.need_text(need, number)
         wanted = f"{{}} more ({size} in all)" if added < total else f"{{}} ({size})"
@@ -236,25 +217,17 @@ def _change(
                 one.available += before if one.account.key in shared else 0
         spending.check_funds(lineage, added, "this change needs " + wanted, spending.SMALLER_JOB)
     if not admission.is_by_stranger:
-        admission.count(lineage, tally.ALTER, user, added, total, request.subject)
+        admission.count(lineage, tally.ALTER, user, added=added, total=total)
 
 
-def _dearest(
-    admission: "Admission", readings: "list[dict[str, str]]", queue: str
-) -> "tuple[int, Need | None]":
-    return pricing.dearest(
-        [need for one in readings for need in needs(one, queue, admission.settings)], admission.rates
-    )
-
-
-def _is_unbounded(admission: "Admission", resources: "Texts", queue: str) -> bool:
-    return any(need.walltime_seconds is None for need in needs(resources, queue, admission.settings))
+def _is_unbounded(choices: "list[Need]") -> bool:
+    return any(need.walltime_seconds is None for need in choices)
 
 
 def queued_count(job: "Texts") -> int:
     """How many of its subjobs an alteration reaches: only those that have not started."""
-    for item in job.get("array_state_count", "").split():
-        state, _, number = item.partition(":")
+    for count in job.get("array_state_count", "").split():
+        state, _, number = count.partition(":")
         if state == "Queued":
             return int(number)
     return subjob_count(job.get("array_indices_submitted"))
@@ -269,6 +242,6 @@ def committed(admission: "Admission", job: "Texts") -> int:
     if admission.settings.is_reservation(job["queue"]) or job.get("job_state") in _OVER:
         return 0
     if job.get("job_state") in _STARTED:
-        return pricing.need_price(running_need(admission, job), admission.rates)
+        return admission.price(running_need(admission, job))
     choices = sizing.queued_needs(resources_of(job), job["queue"], admission.settings)
     return queued_count(job) * pricing.highest_price(choices, admission.rates)

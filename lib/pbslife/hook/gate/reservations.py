@@ -9,16 +9,13 @@ from pbslife.rules import pricing, whole_nodes
 from pbslife.rules.forecast import ANY_TIME, starts_text
 from pbslife.rules.resources import largest, usage
 from pbslife.rules.sizing import need_in
-from pbslife.rules.values import account_named, placement, seconds
+from pbslife.rules.values import placement, seconds
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
     from pbslife.hook.gate.admission import Admission
+    from pbslife.rules.server_settings import Texts
     from pbslife.rules.sizing import Need
-
-    Texts = Mapping[str, str]
 
 _OPTION = "-W Account_Name=NAME"
 _SMALLER = "Make it shorter or smaller"
@@ -37,11 +34,8 @@ def source_job(admission: "Admission") -> "dict[str, str] | None":
     found, names = admission.request.pbs.server().job(job_id), (*attributes.JOB, _FIRST_NODES)
     job = {} if found is None else dict(attributes.flatten(found, names), id=found.id)
     # With --job, PBS accepts nobody but the owner.
-    is_allowed = (
-        admission.request.requestor == owner_of(job)
-        if "reserve_job" in asked
-        else admission.may_change_job(job)
-    )
+    is_owner = admission.request.requestor == owner_of(job)
+    is_allowed = is_owner if "reserve_job" in asked else admission.may_change_job(job)
     return job if is_allowed else {}
 
 
@@ -54,7 +48,7 @@ def fill_account(admission: "Admission", job: "Texts | None") -> "str | None":
     request = admission.request
     name = request.attributes.get("Account_Name")
     if job:
-        name = account_named(job.get(admission.snapshot.attribute))
+        name = admission.account_of(job)
     if not name and not _is_maintenance(admission):
         name = admission.snapshot.default_account(_user(admission, job))
     if name and name != request.attributes.get("Account_Name"):
@@ -79,13 +73,13 @@ def submit(admission: "Admission") -> None:
         return
     user = _user(admission, job)
     admission.is_by_stranger = not (job or admission.is_trusted_by(user))
-    lineage = admission.lineage(name, user, _OPTION)
+    lineage = admission.member_lineage(name, user, _OPTION)
     if job and asked.get("reserve_job"):
         need = jobs.running_need(admission, job)
         need.queue = ""
         spending.check_bounded(need)
     else:
-        need = need_in(resources_of(asked), admission.settings.queue(""), admission.settings)
+        need = _reserved_need(admission, resources_of(asked))
         need.walltime_seconds = _duration(asked)
         if not need.walltime_seconds:
             raise RefusedError(
@@ -93,28 +87,28 @@ def submit(admission: "Admission") -> None:
             )
     if job:
         _check_no_cheaper(admission, job, need)
-    start = _start(asked, need, admission.request.time)
+    start = _start(asked, need, admission.now)
     if not job:
         _check_is_a_date(start)
-    booking, price = Booking(lineage, admission.request.time), pricing.need_price(need, admission.rates)
+    booking, price = Booking(lineage, admission.now), admission.price(need)
     if job and (asked.get("reserve_job") or start == _EARLIEST_START):
         # The job will run inside the reservation, so what it has committed goes towards that.
-        before = jobs.committed(admission, job) if account_named(job.get(admission.snapshot.attribute)) else 0
-        parts = [
-            (int(admission.request.time), sum(number for _, number in _occurrences(booking, asked, start)))
-        ]
+        before = jobs.committed(admission, job) if admission.account_of(job) else 0
+        parts = [(int(admission.now), sum(number for _, number in _occurrences(booking, asked, start)))]
     else:
         before, parts = 0, _occurrences(booking, asked, start)
     starts = []
     for time, number in parts:
         added = max(number * price - before, 0)
-        needs = "{} more" if before else "{} for that period" if len(parts) > 1 else "{}"
+        hours = "{} more" if before else "{} for that period" if len(parts) > 1 else "{}"
         size = spending.need_text(need, number, "occurrences")
-        booking.add(time, added, f"this reservation needs {needs} ({size})", _SMALLER)
+        booking.add(time, added, f"this reservation needs {hours} ({size})", _SMALLER)
         starts.append((ANY_TIME if start == _EARLIEST_START else time, added))
     total = price * sum(number for _, number in parts)
-    subject = job["id"] if job else None
-    admission.count(lineage, tally.RESERVE, user, total - before, total, subject, starts=starts_text(starts))
+    job_id, text = job["id"] if job else None, starts_text(starts)
+    admission.count(
+        lineage, tally.RESERVE, user, added=total - before, total=total, job_id=job_id, starts=text
+    )
 
 
 def _check_no_cheaper(admission: "Admission", job: "Texts", need: "Need") -> None:
@@ -126,11 +120,11 @@ def _check_no_cheaper(admission: "Admission", job: "Texts", need: "Need") -> Non
         )
     used = usage((need.amounts, need.walltime_seconds or 0))
     as_job = pricing.price(used, pricing.queue_rates(admission.rates, job["queue"]))
-    as_reservation = pricing.need_price(need, admission.rates)
+    as_reservation = admission.price(need)
     if as_job > as_reservation:
         raise RefusedError(
-            f"this job costs {spending.hours_text(as_job)} CPU hours in {job['queue']}, and a reservation "
-            f"would be charged only {spending.hours_text(as_reservation)}. Let it run in its queue."
+            f"this job costs {spending.rounded_hours(as_job)} CPU hours in {job['queue']}, and a reservation "
+            f"would be charged only {spending.rounded_hours(as_reservation)}. Let it run in its queue."
         )
 
 
@@ -182,40 +176,40 @@ def alter(admission: "Admission") -> None:
             "PBS would start counting this reservation's occurrences again, and run extra ones. "
             "Delete it, and make another."
         )
-    need = _reserved_need(admission, old, resources_of(old))
-    need.walltime_seconds = int(old["reserve_end"]) - int(old["reserve_start"])
-    before = pricing.need_price(need, admission.rates)
+    old_start, old_end = int(old["reserve_start"]), int(old["reserve_end"])
+    need = _reserved_need(admission, resources_of(old), old.get("resv_nodes"))
+    need.walltime_seconds = old_end - old_start
+    before = admission.price(need)
     select = resources_of(changes).get("select")
-    has_begun = int(old["reserve_start"]) <= request.time
+    has_begun = old_start <= request.time
     if select and not has_begun and "excl" not in placement(resources_of(old).get("place", "")):
-        need = need_in({"select": select}, admission.settings.queue(""), admission.settings)
-    start, end = _new_window(changes, int(old["reserve_start"]), int(old["reserve_end"]))
-    if has_begun and start != int(old["reserve_start"]):
+        need = _reserved_need(admission, {"select": select})
+    start, end = _new_window(changes, old_start, old_end)
+    if has_begun and start != old_start:
         raise RefusedError(
             "this reservation has begun, and is charged from then. Delete it, and make a later one."
         )
-    if has_begun and end < min(int(request.time), int(old["reserve_end"])):
+    if has_begun and end < min(int(request.time), old_end):
         raise RefusedError("this reservation has already run for longer than that. To end it, use pbs_rdel.")
     need.walltime_seconds = max(end - start, 0)
     _check_is_a_date(start)
     if has_begun:
-        # What the deposits of its start cannot pay becomes a debt, which today's must cover.
-        _move(admission, need, before, int(request.time), int(request.time))
-    else:
-        _move(admission, need, before, int(old["reserve_start"]), start)
+        # What the deposits at its start cannot pay becomes a debt, so today's deposits must cover it.
+        old_start = start = int(request.time)
+    _move(admission, need, before, old_start, start)
 
 
 def _move(admission: "Admission", need: "Need", before: int, old_start: int, start: int) -> None:
     """Judge an occurrence's new size and start, against the cost that it has committed at its old start."""
     request, old = admission.request, admission.request.previous
-    name, total = old.get("Account_Name", ""), pricing.need_price(need, admission.rates)
+    name, total = old.get("Account_Name", ""), admission.price(need)
     lineage = admission.snapshot.lineage(name, request.time)
     stays = start == old_start or Booking(lineage, request.time).is_same_period(old_start, start)
     if stays and total <= before:
         return
     if not name:
         raise RefusedError(f"this reservation has no account to pay for more. Make another, with {_OPTION}.")
-    lineage = admission.lineage(name, user_of(old), _OPTION)
+    lineage = admission.member_lineage(name, user_of(old), _OPTION)
     booking, size = Booking(lineage, request.time), spending.need_text(need)
     if stays:
         added, wanted = total - before, f"this change needs {{}} more ({size} in all)"
@@ -224,17 +218,15 @@ def _move(admission: "Admission", need: "Need", before: int, old_start: int, sta
         booking.cancel(old_start, before)
     booking.add(start, added, wanted, "Make it shorter")
     starts = starts_text([(start, added)])
-    admission.count(lineage, tally.EXTEND, user_of(old), added, total, request.subject, starts=starts)
+    admission.count(lineage, tally.EXTEND, user_of(old), added=added, total=total, starts=starts)
 
 
-def _reserved_need(admission: "Admission", reservation: "Texts", resources: "Texts") -> "Need":
-    """Once it has its nodes, an exclusive reservation's size is known."""
-    nodes = reservation.get("resv_nodes")
-    if not nodes:
-        return need_in(resources, admission.settings.queue(""), admission.settings)
-    need = need_in(dict(resources, place="free"), admission.settings.queue(""), admission.settings)
-    whole = whole_nodes.taken(nodes, resources.get("place", ""), admission.settings)
-    need.amounts = largest(need.amounts, whole)
+def _reserved_need(admission: "Admission", resources: "Texts", nodes: "str | None" = None) -> "Need":
+    """Once an exclusive reservation has its `nodes`, their real size replaces the largest it could get."""
+    settings = admission.settings
+    need = need_in(dict(resources, place="free") if nodes else resources, settings.queue(""), settings)
+    if nodes:
+        need.amounts = largest(need.amounts, whole_nodes.taken(nodes, resources.get("place", ""), settings))
     return need
 
 

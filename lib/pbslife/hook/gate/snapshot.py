@@ -49,12 +49,9 @@ class Account:
     `forecast` is the text of a `Forecast`, which is read only where a reservation is concerned.
     """
 
-    __slots__ = ("defaults", "forecast", "key", "members", "name", "parent", "periods", "serial")
-
     def __init__(self, key: str, text: str) -> None:
-        serial, self.name, self.parent, self.periods, self.members, self.defaults, self.forecast = text.split(
-            "\n"
-        )
+        lines = text.split("\n")
+        serial, self.name, self.parent, self.periods, self.members, self.defaults, self.forecast = lines
         self.key, self.serial = key, int(serial)
 
     def has_member(self, user: str) -> bool:
@@ -77,8 +74,6 @@ def account_text(
 
 class Standing:
     """An account at one moment, with the tally counted. `available` is for a job that starts then."""
-
-    __slots__ = ("_tally", "account", "available", "is_expired")
 
     def __init__(self, account: Account, tally: Tally, now: float) -> None:
         self.account, self._tally = account, tally
@@ -131,11 +126,8 @@ class Snapshot:
                 found = make_scanner(_JsonRules())(_read(path), 0)[0]  # type: ignore[arg-type]
                 if found["version"] != VERSION:
                     raise UnavailableError("the snapshot is of another version of pbslife")
-                self.settings, self.rates, self.attribute = (
-                    ServerSettings(found["facts"]),
-                    found["rates"],
-                    found["attribute"],
-                )
+                self.settings = ServerSettings(found["facts"])
+                self.rates, self.attribute = found["rates"], found["attribute"]
                 self._version = status.st_ino, status.st_ctime_ns
             self.tally.catch_up()
         except FileNotFoundError:
@@ -152,9 +144,9 @@ class Snapshot:
     def lineage(self, name: str, now: float) -> "list[Standing]":
         """The named account and then its ancestors. Empty if there is no such account."""
         found: list[Standing] = []
-        key = name if name.islower() else name.translate(_LOWER)
+        key = name.translate(_LOWER)
         while key:
-            account = read_account(self.folder, key)
+            account = self._account(key)
             if account is None and not found:
                 break
             # While the collector moves accounts about the tree, a parent can be missing or make a circle.
@@ -164,20 +156,19 @@ class Snapshot:
             key = account.parent
         return found
 
+    def _account(self, key: str) -> "Account | None":
+        text = read_text(self.folder, ACCOUNTS, key)
+        try:
+            return None if text is None else Account(key, text)
+        except ValueError:
+            raise UnavailableError(DAMAGED) from None
+
 
 def file_name(name: str) -> str:
     """A name that is safe in a path, whatever a user has typed."""
     if name and _PLAIN.issuperset(name):
         return name
     return "%" + "".join(one if one in _PLAIN else f"%{ord(one):x}." for one in name)
-
-
-def read_account(folder: str, key: str) -> "Account | None":
-    text = read_text(folder, ACCOUNTS, key)
-    try:
-        return None if text is None else Account(key, text)
-    except ValueError:
-        raise UnavailableError(DAMAGED) from None
 
 
 def read_text(folder: str, kind: str, name: str) -> "str | None":

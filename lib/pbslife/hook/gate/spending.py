@@ -62,11 +62,7 @@ def check_bounded(need: "Need") -> None:
 def check_job(lineage: "list[Standing]", need: "Need", price: int, number: int) -> None:
     """A new job, or an array of `number` subjobs that each have that need and price."""
     check_bounded(need)
-    for one in lineage:
-        if one.is_expired or one.available < price * number:
-            check_funds(
-                lineage, price * number, f"this job needs {{}} ({need_text(need, number)})", SMALLER_JOB
-            )
+    check_funds(lineage, price * number, f"this job needs {{}} ({need_text(need, number)})", SMALLER_JOB)
 
 
 def check_funds(lineage: "list[Standing]", amount: int, wanted: str, advice: str, when: str = "") -> None:
@@ -82,7 +78,7 @@ def check_funds(lineage: "list[Standing]", amount: int, wanted: str, advice: str
     if amount > max(least.available, 0):
         cap = "" if least is lineage[0] else f" within the limit of {least.account.name}"
         # Rounded apart, so that what is needed never looks as if it were available.
-        available, needed = hours_text(least.available), hours_text(-amount).lstrip("-")
+        available, needed = rounded_hours(least.available), rounded_hours(-amount).lstrip("-")
         raise ShortfallError(
             f"{name} has {available} CPU hours available{when}{cap}; {wanted.format(needed)}. "
             f"{advice}, or ask for a deposit.",
@@ -90,7 +86,7 @@ def check_funds(lineage: "list[Standing]", amount: int, wanted: str, advice: str
         )
 
 
-def hours_text(amount: int) -> str:
+def rounded_hours(amount: int) -> str:
     """Rounded down to hundredths."""
     hundredths = amount * 100 // UNITS_PER_HOUR
     whole, rest = divmod(abs(hundredths), 100)

@@ -40,24 +40,9 @@ class Entry:
     `forecast.starts_text`. It is None for a job.
     """
 
-    __slots__ = (
-        "accounts",
-        "amount",
-        "day",
-        "kind",
-        "serial",
-        "size",
-        "starts",
-        "subject",
-        "time",
-        "total",
-        "user",
-    )
-
     def __init__(self, fields: "Sequence[str]") -> None:
-        numbers = self.serial, self.amount, self.total, self.time, self.day, self.size = [
-            *map(int, fields[:6])
-        ]
+        numbers = list(map(int, fields[:6]))
+        self.serial, self.amount, self.total, self.time, self.day, self.size = numbers
         self.kind, self.user, self.subject = fields[6:9]
         self.accounts = fields[9:]
         self.starts: str | None = None
@@ -108,13 +93,11 @@ class Reader:
 
     def _read(self) -> bytes:
         try:
-            descriptor = os.open(f"{folder_of(self.folder)}/{self.name}", os.O_RDONLY)
+            with open(f"{folder_of(self.folder)}/{self.name}", "rb") as file:
+                file.seek(self.offset)
+                return file.read()
         except FileNotFoundError:
             return b""
-        try:
-            return os.pread(descriptor, max(os.fstat(descriptor).st_size - self.offset, 0), self.offset)
-        finally:
-            os.close(descriptor)
 
 
 class Tally:
@@ -152,12 +135,10 @@ class Tally:
 
     def _is_caught_up(self) -> bool:
         """Any other writer would have added to the file that this one last saw, while that had room."""
+        if self._first == _INTERRUPTED or not self._has_room():
+            return False
         try:
-            return (
-                self._first != _INTERRUPTED
-                and self._has_room()
-                and os.stat(self._path()).st_size == self._reader.offset
-            )
+            return os.stat(self._path()).st_size == self._reader.offset
         except FileNotFoundError:
             return False
 
@@ -180,8 +161,7 @@ class Tally:
 
     def reservations_since(self, key: str, serial: int) -> "list[Entry]":
         """The same for reservations, which count at their own dates."""
-        entries = self._reservations.get(key)
-        return [entry for entry in entries if entry.serial > serial] if entries else []
+        return [entry for entry in self._reservations.get(key, ()) if entry.serial > serial]
 
     def append(
         self, at_least: int, amount: int, rest: str, accounts: "Sequence[str]", starts: "str | None" = None
