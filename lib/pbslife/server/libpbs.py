@@ -46,9 +46,8 @@ _RESULTS = {
     "__pbs_errno_location": POINTER(c_int),
     "pbs_geterrmsg": c_char_p,
     "pbs_statfree": None,
-    **dict.fromkeys(
-        ("pbs_selstat", "pbs_statjob", "pbs_statserver", *_STATUS_CALLS.values()), POINTER(_Status)
-    ),
+    **dict.fromkeys(_STATUS_CALLS.values(), POINTER(_Status)),
+    **dict.fromkeys(("pbs_selstat", "pbs_statjob", "pbs_statserver"), POINTER(_Status)),
 }
 
 
@@ -65,33 +64,31 @@ class LibpbsSession:
 
     def status(self, kind: Kind, names: Sequence[str] = ()) -> Listing:
         if kind == "server":
-            return self._listing(self._ask("pbs_statserver", _named(names), None))
-        return self._listing(self._ask(_STATUS_CALLS[kind], b"", _named(names), None, absent=[_NO_NODES]))
+            return self._query("pbs_statserver", _named(names), None)
+        return self._query(_STATUS_CALLS[kind], b"", _named(names), None, absent=[_NO_NODES])
 
     def jobs(self, names: Sequence[str], since: int | None = None, until: int | None = None) -> Listing:
         tests = None
         for operator, time in ((_AT_LEAST, since), (_AT_MOST, until)):
             if time is not None:
                 tests = ctypes.pointer(_Attribute(tests, b"mtime", None, b"%d" % time, operator))
-        return self._listing(self._ask("pbs_selstat", tests, _named(names), _WITH_SUBJOBS_ON_NODES))
+        return self._query("pbs_selstat", tests, _named(names), _WITH_SUBJOBS_ON_NODES)
 
     def job(self, job_id: str, names: Sequence[str]) -> Attributes | None:
-        reply = self._ask(
-            "pbs_statjob", job_id.encode(), _named(names), None, absent=[_UNKNOWN_JOB, _FINISHED]
-        )
-        return self._listing(reply).get(job_id)
+        absent = _UNKNOWN_JOB, _FINISHED
+        return self._query("pbs_statjob", job_id.encode(), _named(names), None, absent=absent).get(job_id)
 
     def hold(self, job_id: str, holds: str) -> str | None:
-        return self._tell("pbs_holdjob", job_id.encode(), holds.encode(), None)
+        return self._command("pbs_holdjob", job_id.encode(), holds.encode(), None)
 
     def release(self, job_id: str, holds: str) -> str | None:
-        return self._tell("pbs_rlsjob", job_id.encode(), holds.encode(), None)
+        return self._command("pbs_rlsjob", job_id.encode(), holds.encode(), None)
 
     def alter(self, job_id: str, attributes: Mapping[str, str]) -> str | None:
-        return self._tell("pbs_alterjob", job_id.encode(), _chain(attributes.items()), None)
+        return self._command("pbs_alterjob", job_id.encode(), _chain(attributes.items()), None)
 
     def rerun(self, job_id: str) -> str | None:
-        return self._tell("pbs_rerunjob", job_id.encode(), b"force")
+        return self._command("pbs_rerunjob", job_id.encode(), b"force")
 
     def close(self) -> None:
         self._library.pbs_disconnect(self._connection)
@@ -104,14 +101,14 @@ class LibpbsSession:
             raise ConnectionError(f"the PBS server broke off its answer to {function} (error {error})")
         return result
 
-    def _ask(self, function: str, *arguments: object, absent: Sequence[int] = ()) -> Any:
+    def _query(self, function: str, *arguments: object, absent: Sequence[int] = ()) -> Listing:
         result = self._call(function, *arguments)
         if self._error[0] not in (0, *absent):
             raise ConnectionError(f"the PBS server refused {function}: {self._reason()}")
         self._check_connection(function)
-        return result
+        return self._listing(result)
 
-    def _tell(self, function: str, *arguments: object) -> str | None:
+    def _command(self, function: str, *arguments: object) -> str | None:
         if not self._call(function, *arguments):
             return None
         reason = self._reason()
@@ -119,7 +116,7 @@ class LibpbsSession:
         return reason
 
     def _check_connection(self, function: str) -> None:
-        """Once the server has gone, libpbs can give an empty answer and no error. This one is never empty."""
+        """If the server has gone, libpbs can give an empty answer and no error. Its status is never empty."""
         if not self._listing(self._call("pbs_statserver", _named(["server_state"]), None)):
             raise ConnectionError(f"the PBS server broke off its answer to {function}")
 
@@ -141,15 +138,15 @@ class LibpbsSession:
 def _attributes(pointer: Any) -> Attributes:
     found = {}
     while pointer:
-        item = pointer.contents
-        name = item.name + b"." + item.resource if item.resource else item.name
-        found[_text(name)] = _text(item.value)
-        pointer = item.next
+        attribute = pointer.contents
+        name = attribute.name + b"." + attribute.resource if attribute.resource else attribute.name
+        found[_text(name)] = _text(attribute.value)
+        pointer = attribute.next
     return found
 
 
 def _text(raw: bytes | None) -> str:
-    """As the accounting log's text is read, so that the two can be compared."""
+    """Decodes in the same way as the accounting log is decoded, so that the two can be compared."""
     return (raw or b"").decode("utf-8", "backslashreplace")
 
 

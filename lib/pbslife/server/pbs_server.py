@@ -10,7 +10,7 @@ from typing import Protocol
 
 from pbslife.errors import PbslifeError
 from pbslife.server.session import Session
-from pbslife.server.worker import separate_session
+from pbslife.server.worker import WorkerSession
 
 ANSWER_SECONDS = 120
 
@@ -28,7 +28,7 @@ class Reply(Protocol):
 class PbsServer:
     """`run(argv, stdin)` runs one of PBS's commands, and `session()` gives a connection for the rest.
 
-    Tests and the demo give it a simulated cluster's.
+    Tests and the demo pass those of a simulated cluster.
     """
 
     name: str
@@ -77,12 +77,9 @@ def local_server(timeout_seconds: int = ANSWER_SECONDS) -> PbsServer:
         if not conf.get(key):
             raise PbslifeError(f"{path} does not set {key}. Run this on the PBS server's host.")
     installed = Path(conf["PBS_EXEC"])
-    return PbsServer(
-        conf["PBS_SERVER"],
-        Path(conf["PBS_HOME"]),
-        partial(_run, installed / "bin", timeout_seconds),
-        partial(separate_session, installed / "lib" / "libpbs.so.0", timeout_seconds),
-    )
+    run = partial(_run, installed / "bin", timeout_seconds)
+    session = partial(WorkerSession, installed / "lib" / "libpbs.so.0", timeout_seconds)
+    return PbsServer(name=conf["PBS_SERVER"], home=Path(conf["PBS_HOME"]), run=run, session=session)
 
 
 def _run(folder: Path, timeout_seconds: int, argv: Sequence[str], stdin: str) -> Reply:

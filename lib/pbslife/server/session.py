@@ -11,12 +11,12 @@ from typing import Literal, Protocol
 Attributes = dict[str, str]
 """PBS's names and text, as in a hook's event: {"Resource_List.ncpus": "2"}. Times are epoch seconds."""
 Listing = dict[str, Attributes]
-"""By the name or id of their object."""
+"""The attributes of several objects, by each object's name or id."""
 Kind = Literal["server", "queue", "node", "reservation", "resource"]
 
 
 class Session(Protocol):
-    """An answer is whole. If the server cannot be reached or breaks off, a call raises ConnectionError.
+    """No answer is partial. If the server cannot be reached or breaks off, a call raises ConnectionError.
 
     The next call then connects again. A call that changes a job returns PBS's reason if it refuses.
     """

@@ -1,4 +1,4 @@
-"""Reads from the server the facts that `ServerSettings` describes.
+"""Reads the server's settings and nodes, in the form that `ServerSettings` takes.
 
 Only settings that bear on a request's cost are kept, since any change of them reprices every queued job.
 """
@@ -20,7 +20,7 @@ _AVAILABLE = "resources_available."
 
 
 def read_settings(session: Session, server_name: str) -> Json:
-    """All the facts but `nodes`."""
+    """Everything but `nodes`, which `read_nodes` gives."""
     own = next(iter(session.status("server").values()), {})
     queues = session.status("queue")
     # An ordinary queue may be named like a reservation's: M40, say.

@@ -6,44 +6,55 @@ killed instead. It also takes the decoding of a large answer off the collector's
 
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import cast
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from pbslife.server.session import Session
 
-
-def separate_session(library: Path, timeout_seconds: float) -> Session:
-    """It connects at its first call."""
-    return cast(Session, _Worker(library, timeout_seconds))
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
-class _Worker:
-    """Passes each call of a `Session` on to the process."""
+def _forwarded(method: Callable[Concatenate[Session, P], R]) -> Callable[Concatenate["WorkerSession", P], R]:
+    def call(session: "WorkerSession", /, *arguments: P.args, **keywords: P.kwargs) -> R:
+        result: R = session._call((method.__name__, arguments, keywords))
+        return result
+
+    return call
+
+
+class WorkerSession:
+    """A `Session` that passes each call on to the process. It connects at its first call."""
+
+    status = _forwarded(Session.status)
+    jobs = _forwarded(Session.jobs)
+    job = _forwarded(Session.job)
+    hold = _forwarded(Session.hold)
+    release = _forwarded(Session.release)
+    alter = _forwarded(Session.alter)
+    rerun = _forwarded(Session.rerun)
 
     def __init__(self, library: Path, timeout_seconds: float) -> None:
         self._library, self._timeout_seconds = library, timeout_seconds
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
         self._is_closed = False
 
-    def __getattr__(self, method: str) -> object:
-        return partial(self._call, method)
-
-    def _call(self, method: str, *arguments: object) -> object:
+    def _call(self, message: object) -> Any:
         if self._running:
             # The server closes a connection that has been idle, or has restarted. That is no failure yet.
             with suppress(ConnectionResetError):
-                return self._exchange(method, arguments)
-        return self._exchange(method, arguments)
+                return self._exchange(message)
+        return self._exchange(message)
 
-    def _exchange(self, method: str, arguments: tuple[object, ...]) -> object:
+    def _exchange(self, message: object) -> object:
         if self._is_closed:
             raise ConnectionError("the session is closed")
         _, pipe = self._running = self._running or self._start()
         try:
-            pipe.send((method, arguments))
+            pipe.send(message)
             is_answered = pipe.poll(self._timeout_seconds)
             failure, result = pipe.recv() if is_answered else (None, None)
         except (EOFError, OSError):
@@ -58,7 +69,7 @@ class _Worker:
     def _start(self) -> tuple[subprocess.Popen[bytes], Connection]:
         ours, theirs = Pipe()
         with theirs:
-            # -P keeps the current folder off the path. libpbs prints its own complaints, which we repeat.
+            # -P keeps the current folder off the path. Our own errors repeat what libpbs prints.
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, self._library],
                 stdin=theirs.fileno(),
@@ -83,12 +94,12 @@ class _Worker:
 def _serve(library: str, pipe: Connection) -> None:
     from pbslife.server.libpbs import LibpbsSession
 
-    session = None
+    session: Session | None = None
     while True:
-        method, arguments = pipe.recv()
+        method, arguments, keywords = pipe.recv()
         try:
             session = session or LibpbsSession(library)
-            pipe.send((None, getattr(session, method)(*arguments)))
+            pipe.send((None, getattr(session, method)(*arguments, **keywords)))
         except OSError as error:
             pipe.send((str(error), None))
 

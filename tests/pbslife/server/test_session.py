@@ -32,7 +32,7 @@ def test_jobs_are_listed_with_the_subjobs_that_are_on_nodes(cluster, session):
         array: {"job_state": "B"},
         array.replace("[]", "[1]"): {"job_state": "R"},
     }
-    assert session.jobs(["job_state"], since).keys() == listed.keys() - {held}
+    assert session.jobs(["job_state"], since=since).keys() == listed.keys() - {held}
     assert session.jobs(["Resource_List"], 0, since - 1)[held]["Resource_List.walltime"] == "00:01:00"
 
 
@@ -62,18 +62,18 @@ def test_server_that_has_gone_gives_no_empty_answer(cluster, session):
 
 def test_missing_library_is_named(tmp_path):
     with pytest.raises(ConnectionError, match=r"libpbs\.so\.0: cannot open"):
-        worker.separate_session(tmp_path / "libpbs.so.0", 60).jobs([])
+        worker.WorkerSession(tmp_path / "libpbs.so.0", 60).jobs([])
 
 
 def test_process_that_hangs_is_given_up(tmp_path):
     os.mkfifo(tmp_path / "libpbs.so.0")
     with pytest.raises(ConnectionError, match="has not answered"):
-        worker.separate_session(tmp_path / "libpbs.so.0", 0.5).jobs([])
+        worker.WorkerSession(tmp_path / "libpbs.so.0", 0.5).jobs([])
 
 
 def test_closing_ends_a_call_that_waits(tmp_path):
     os.mkfifo(tmp_path / "libpbs.so.0")
-    session = worker.separate_session(tmp_path / "libpbs.so.0", 60)
+    session = worker.WorkerSession(tmp_path / "libpbs.so.0", 60)
     threading.Timer(0.5, session.close).start()
     with pytest.raises(ConnectionError, match=r"has died|is closed"):
         session.jobs([])
