@@ -1,4 +1,4 @@
-"""Gives the commands that do again what admins have put into a store and its backup lacks.
+"""Lists the sbank commands that repeat what admins did between a backup and the store that it replaces.
 
 Deposits, deductions and expiries keep their times, since those decide what is charged and what pays for it.
 """
@@ -29,13 +29,13 @@ class LostActs(NamedTuple):
 
 
 class _Bank(NamedTuple):
-    """What admins have made of one cluster's bank."""
+    """All that admins have entered into one cluster's bank."""
 
     settings: Settings
     rates: dict[str, dict[str, int]]
     accounts: dict[str, Account]
     members: dict[tuple[str, str], bool]
-    """Whether it is their default, by account and user."""
+    """By account and user, whether that account is the user's default."""
     entries: list[Entry]
 
 
@@ -44,7 +44,8 @@ def lost_acts(replaced: Connection, backup: Connection, zone: tzinfo) -> LostAct
     names = {*replaced.scalars(select(bank_clusters.c.name)), *(one.name for one in all_settings(backup))}
     for name in sorted(names):
         present, restored = _bank(replaced, name), _bank(backup, name)
-        entries = _missing(present.entries, restored.entries)
+        known = set(restored.entries)
+        entries = [entry for entry in present.entries if entry not in known]
         before = [
             *_settings(present, restored),
             *_accounts(present, restored),
@@ -80,11 +81,6 @@ def _bank(connection: Connection, cluster: str) -> _Bank:
     )
 
 
-def _missing(entries: list[Entry], restored: list[Entry]) -> list[Entry]:
-    known = set(restored)
-    return [entry for entry in entries if entry not in known]
-
-
 def _settings(present: _Bank, restored: _Bank) -> Iterator[list[str]]:
     new, old = present.settings, restored.settings
     is_changed = (new.mode, new.account_field) != (old.mode, old.account_field)
@@ -110,7 +106,7 @@ def _is_open(bank: _Bank, key: str) -> bool:
 
 
 def _is_needed(present: _Bank, restored: _Bank, key: str) -> bool:
-    """One that was made and deleted since the backup still has its entries."""
+    """An account that was created and deleted since the backup is needed too, for its entries."""
     return _is_open(present, key) or _is_open(restored, key) or key not in restored.accounts
 
 

@@ -1,4 +1,4 @@
-"""Keeps the collector of a server whose bank is on from a store that has none, until an admin says otherwise.
+"""While a server's bank is on, keeps its collector from using another store, until an admin adopts that one.
 
 A disk that is not mounted, or a typing error in the configuration, would give it a store with no bank. It
 would then open the gate and release the bank's holds.
@@ -56,7 +56,7 @@ def _is_own(connection: Connection, cluster: str) -> bool:
 
 
 def hand_to_collector(connection: Connection, folder: Path, cluster: str, highest_seq: int, now: int) -> None:
-    """Note that an admin has chosen this store, in the place of one whose events reached `highest_seq`."""
+    """Notes that an admin has chosen this store to replace one whose last event had number `highest_seq`."""
     highest_seq = max(highest_seq, kept_mark(folder, cluster).seq)
     restores.note_restore(connection, last_seq(connection), highest_seq, now)
     marks.advance_mark(connection, marks.stored_mark(connection, cluster))

@@ -1,6 +1,6 @@
 """Derives the history again after a migration, and notes the charges that now differ from it.
 
-It takes a batch to a transaction, and goes on where an earlier attempt stopped. The ledger is left alone: an
+Each batch is one transaction, so it can go on where an earlier attempt stopped. The ledger is left alone: an
 admin sees those charges with `sbank audit`.
 """
 
@@ -22,15 +22,15 @@ log = logging.getLogger(__name__)
 
 
 def refold(database: Database) -> None:
-    is_told = False
+    has_warned = False
     while True:
         with database.write() as connection:
             after = connection.scalar(select(refolds.c.after))
             if after is None:
                 return
-            if after and not is_told:
+            if after and not has_warned:
                 log.warning("upgrading %s: its history is being derived again", database.location)
-                is_told = True
+                has_warned = True
             subjects, _ = refold_after(connection, after, REFOLD_SUBJECTS)
             _note_suspects(connection, subjects)
             connection.execute(refolds.update().values(after=subjects[-1]) if subjects else refolds.delete())
@@ -42,15 +42,12 @@ def _note_suspects(connection: Connection, subjects: list[str]) -> None:
         for some in batches(wrong):
             own = suspect_charges.delete().filter_by(cluster=settings.name)
             connection.execute(own.where(suspect_charges.c.subject.in_(some)))
-        insert_rows(
-            connection,
-            suspect_charges.c["cluster", "subject"],
-            [(settings.name, subject) for subject in wrong],
-        )
+        rows = [(settings.name, subject) for subject in wrong]
+        insert_rows(connection, suspect_charges.c["cluster", "subject"], rows)
 
 
 def charges_to_correct(connection: Connection, cluster: str, now: int) -> list[str]:
-    """Some of the jobs and reservations whose charges an upgrade has shown to be wrong, while they are."""
+    """Some of the jobs and reservations whose charges an upgrade found wrong, and are not yet corrected."""
     query = select(suspect_charges.c.subject).filter_by(cluster=cluster).order_by(suspect_charges.c.subject)
     suspects = next(batches(connection.scalars(query).all()), [])
     return _wrongly_charged(connection, clusters.settings(connection, cluster), suspects, now)

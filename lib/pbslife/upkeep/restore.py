@@ -50,16 +50,6 @@ class Restored(NamedTuple):
     """What must be entered again. None if the replaced store was missing, unreadable or not whole."""
 
 
-class _Salvage(NamedTuple):
-    last_seq: int = 0
-    lost: LostActs | None = None
-
-    @property
-    def is_sequel(self) -> bool:
-        """Whether the replaced store has all that has happened since the backup."""
-        return self.lost is not None
-
-
 def restore_store(config: Config, server: PbsServer | None, backup: str, now: int) -> Restored:
     """`server` is this host's, if it has one."""
     location, path = config.store_location, sqlite_path(config.store_location)
@@ -80,12 +70,12 @@ def restore_store(config: Config, server: PbsServer | None, backup: str, now: in
         with _checked_copy(backup, staged) as new, new.write() as connection:
             count, backup_seq = restores.count_events(connection), last_seq(connection)
             kept = kept_mark(folder, own_cluster) if folder and own_cluster else None
-            salvage = _salvage(location, connection, config, kept, now)
+            highest_seq, lost = _salvage(location, connection, config, kept, now)
             if folder and own_cluster:
-                hand_to_collector(connection, folder, own_cluster, salvage.last_seq, now)
+                hand_to_collector(connection, folder, own_cluster, highest_seq, now)
             else:
-                restores.note_restore(connection, last_seq(connection), salvage.last_seq, now)
-            if server and own_cluster and salvage.is_sequel:
+                restores.note_restore(connection, last_seq(connection), highest_seq, now)
+            if server and own_cluster and lost is not None:
                 # A store that cannot be read to its end leaves the gap open, and the collector reports it.
                 with (
                     suppress(StoreFailedError),
@@ -98,10 +88,10 @@ def restore_store(config: Config, server: PbsServer | None, backup: str, now: in
                 revocations.revoke_again(connection, revocations.read_list(place / revocations.FILE))
         label = time.strftime("replaced-%Y%m%d-%H%M%S", time.localtime(now))
         if path:
-            return Restored(str(path), count, replacement.replace_file(path, staged, label), salvage.lost)
+            return Restored(str(path), count, replacement.replace_file(path, staged, label), lost)
         with Database(location) as present, Database(staged) as ready:
             kept_as = replacement.replace_tables(present, ready, label)
-        return Restored(present.location, count, kept_as, salvage.lost)
+        return Restored(present.location, count, kept_as, lost)
 
 
 def _is_same_file(path: Path, other: Path | None) -> bool:
@@ -163,28 +153,32 @@ def _copy_file(path: Path, staged: Path) -> None:
             shutil.copyfile(part, f"{staged}{suffix}")
 
 
-def _salvage(location: str, new: Connection, config: Config, kept: Mark | None, now: int) -> _Salvage:
-    """Take from the store that is to be replaced what is safe to take, as far as it can be read."""
-    found = _Salvage()
+def _salvage(
+    location: str, new: Connection, config: Config, kept: Mark | None, now: int
+) -> tuple[int, LostActs | None]:
+    """Copies what is safe to take from the store that will be replaced, as far as that can be read.
+
+    Returns its last sequence number and, if it has all that happened since the backup, what the backup lacks.
+    """
+    highest_seq = 0
     if _exists(location):
         with suppress(StoreFailedError), Database(location) as present, present.read() as old:
             if schema.stored_revision(old) is None:
-                return found
+                return 0, None
             _carry_tokens(old, new)
-            found = found._replace(last_seq=old.scalar(select(func.max(events.c.seq))) or 0)
-            if not _is_sequel(old, new, kept):
-                return found
-            _carry_terms(old, new, now)
-            lost = lost_acts(old, new, config.zone)
-            imported = select(func.count()).where(events.c.seq > last_seq(new), events.c.live.is_(False))
-            if count := old.scalar(imported):
-                lost.before_collecting.append(f"# {count:,} imported events: run pbslife import again")
-            found = found._replace(lost=lost)
-    return found
+            highest_seq = old.scalar(select(func.max(events.c.seq))) or 0
+            if _continues_backup(old, new, kept):
+                _carry_terms(old, new, now)
+                lost = lost_acts(old, new, config.zone)
+                imported = select(func.count()).where(events.c.seq > last_seq(new), events.c.live.is_(False))
+                if count := old.scalar(imported):
+                    lost.before_collecting.append(f"# {count:,} imported events: run pbslife import again")
+                return highest_seq, lost
+    return highest_seq, None
 
 
-def _is_sequel(old: Connection, new: Connection, kept: Mark | None) -> bool:
-    """A store that was made anew, or was itself put back by hand, cannot tell what the one before it had."""
+def _continues_backup(old: Connection, new: Connection, kept: Mark | None) -> bool:
+    """A store that was made anew, or was itself put back by hand, lacks some of what followed the backup."""
     if new.execute(_FIRST_EVENT).first() not in (None, old.execute(_FIRST_EVENT).first()):
         return False
     if is_mixture(old) or (kept and is_put_back_by_hand(old, kept)):
@@ -195,10 +189,8 @@ def _is_sequel(old: Connection, new: Connection, kept: Mark | None) -> bool:
 
 def _carry_terms(old: Connection, new: Connection, now: int) -> None:
     last_entry = new.scalar(select(func.max(bank_entries.c.id))) or 0
-    earliest = (
-        select(func.min(bank_entries.c.end)).filter_by(kind=CHARGE).where(bank_entries.c.id > last_entry)
-    )
-    since = old.scalar(earliest) or now
+    later_charges = bank_entries.c.kind == CHARGE, bank_entries.c.id > last_entry
+    since = old.scalar(select(func.min(bank_entries.c.end)).where(*later_charges)) or now
     for settings in all_settings(old):
         keep_terms(new, settings.name, outdated_terms(old, settings, since, now))
 

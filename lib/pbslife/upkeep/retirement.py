@@ -9,7 +9,7 @@ MAX_COLLECTOR_LAG_SECONDS = 120
 
 
 def retire_cluster(connection: Connection, name: str, now: int) -> None:
-    """Make it like a cluster that was only imported. Its positions stay, for a collector that comes back."""
+    """Treats it from now on as only imported. Its read positions stay, in case a collector comes back."""
     known = {status.name: status for status in all_clusters(connection)}
     if name not in known:
         raise PbslifeError(f"the store has no cluster {name!r}; it has {', '.join(known) or 'none'}")

@@ -1,6 +1,6 @@
-"""Takes over from a replaced store those events of the hooks and the watcher that the spool has no more.
+"""Copies from a replaced store the events of the hooks and the watcher that are no longer in the spool.
 
-The spool keeps stored files for two weeks at most, and a backup can be older.
+The spool keeps a file for at most two weeks after it is read, and a backup can be older.
 """
 
 from pathlib import Path
@@ -20,7 +20,7 @@ from pbslife.store.tables.events import events
 def carry_unspooled(
     replaced: Connection, restored: Connection, config: Config, spool: Path, cluster: str, after: int
 ) -> None:
-    """`after` is the backup's last number. The numbers used since must have been skipped."""
+    """`after` is the backup's last sequence number. `restored` must already skip the numbers used since."""
     status = cluster_status(restored, cluster)
     reader = SpoolReader(spool, cluster, status.spool_cursor)
     if reader.is_place_gone:
@@ -28,7 +28,7 @@ def carry_unspooled(
         save_cluster(restored, status._replace(spool_cursor=str(cursor)))
     spooled: set[bytes] = set()
     while readings := reader.read(1000):
-        spooled.update(item.id for item, _ in readings if isinstance(item, Event))
+        spooled.update(event.id for event, _ in readings if isinstance(event, Event))
     query = (
         select(events)
         .filter_by(cluster=cluster, live=True, record=None)

@@ -1,6 +1,6 @@
 """Opens a store, and finishes its upgrade.
 
-A migration that outdates the history only leaves a note of that, since the store's layer cannot fold.
+A migration that outdates the history only leaves a note of that, since store/ may not import the fold.
 """
 
 from contextlib import ExitStack
