@@ -14,13 +14,13 @@ import json
 import os
 import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 
 from pbslife.server.pbs_server import local_server
 from pbslife.store.database import Store
 from tests.benchmarks.bench_gate import cpu_seconds, open_accounts, submit_backlog
+from tests.support.collecting import in_thread
 
 
 def run(line, user=None):
@@ -40,21 +40,16 @@ def seconds_until(condition):
 
 @contextlib.contextmanager
 def slowest_command(what):
-    waits, stop = [], threading.Event()
+    waits = []
 
-    def probe():
+    def probe(stop):
         while not stop.wait(0.2):
             began = time.monotonic()
             run("qstat -B", "alice")
             waits.append(time.monotonic() - began)
 
-    thread = threading.Thread(target=probe)
-    thread.start()
-    try:
+    with in_thread(probe):
         yield
-    finally:
-        stop.set()
-        thread.join()
     print(f"  {what}: the slowest of {len(waits)} qstat took {max(waits):.2f} s")
 
 

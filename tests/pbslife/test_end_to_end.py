@@ -7,11 +7,9 @@ The same checks run on three kinds of evidence:
 - simulated: the recorded commands on the simulated cluster, through today's hooks.
 """
 
-import contextlib
 import re
 import shutil
 import subprocess
-import threading
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,6 +18,7 @@ import pytest
 
 from fakepbs import Cluster
 from tests.support.cli import listing
+from tests.support.collecting import in_thread
 from tests.support.site import Site
 from tests.support.transcripts import play, start_of
 
@@ -58,22 +57,9 @@ LIFECYCLE = {
 }
 
 
-@contextlib.contextmanager
-def collecting(site):
-    stop = threading.Event()
-    with site.collector() as collector:
-        thread = threading.Thread(target=collector.run, args=[stop])
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
-
-
 def run_live(request, folder, script):
     with Site(request.getfixturevalue("real_cluster"), folder) as site:
-        with collecting(site):
+        with site.collector() as collector, in_thread(collector.run):
             subprocess.run([DATA / "recorder" / f"{script}.sh", folder / "out"], check=True)
         assert site.complaints() == []
         return evidence(site, (folder / "out" / "commands.txt").read_text(errors="surrogateescape"))

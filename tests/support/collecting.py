@@ -1,9 +1,12 @@
-"""A real `pbslife collect` process, on a PBS_HOME that holds only an accounting log."""
+"""Collectors that keep running beside a test: in a thread, or as a real `pbslife collect` process."""
 
+import contextlib
 import os
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from pbslife.errors import PbslifeError
 from pbslife.store.database import Store
@@ -13,7 +16,22 @@ from tests.support.receiver import wait_for
 PBSLIFE = [sys.executable, "-c", "from pbslife.cli.main import main; main()"]
 
 
+@contextlib.contextmanager
+def in_thread(run):
+    """Calls `run(stop)` beside the block, then sets that event and raises whatever `run` has raised."""
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(run, stop)
+        try:
+            yield
+        finally:
+            stop.set()
+            running.result()
+
+
 class CollectedLog:
+    """The process, on a PBS_HOME that holds only an accounting log."""
+
     def __init__(self, folder, store_location, settings):
         accounting = folder / "server_priv" / "accounting"
         accounting.mkdir(parents=True)

@@ -3,34 +3,21 @@
 import contextlib
 import subprocess
 import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from fakepbs.ifl import Connection
 from pbslife.collector.enforcement import health
+from tests.support.collecting import in_thread
 from tests.support.gate import GatedSite
+from tests.support.receiver import wait_for
 
 
 @contextlib.contextmanager
 def service(site):
     site.crash()
-    stop = threading.Event()
-    with site.collector() as collector, ThreadPoolExecutor(1) as thread:
-        running = thread.submit(collector.run, stop)
-        try:
-            yield
-        finally:
-            stop.set()
-            running.result()
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    with site.collector() as collector, in_thread(collector.run):
+        yield
 
 
 @pytest.mark.fake_only
@@ -47,9 +34,9 @@ def test_server_that_does_not_answer_delays_neither_events_nor_the_snapshot(site
         try:
             asked.wait()
             site.submit("-q parked -l walltime=10:00:00")
-            eventually(lambda: site.balance("chem").committed)
+            wait_for(lambda: site.balance("chem").committed, 60)
             site.deposit("chem", 10)
-            eventually(lambda: site.enforced("chem") == site.balance("chem").available)
+            wait_for(lambda: site.enforced("chem") == site.balance("chem").available, 60)
         finally:
             answer.set()
 
