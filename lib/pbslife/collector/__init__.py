@@ -1,1 +1,1 @@
-"""Stores what the server writes and has: the loop, import, the watcher and enforcement."""
+"""Fills the store from the server's logs and its present state, and enforces the bank's decisions."""

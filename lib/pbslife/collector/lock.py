@@ -1,4 +1,4 @@
-"""The lock that lets one collector at a time read a server's spool. It ends with its process."""
+"""The lock that lets one collector at a time read a server's spool. It is freed when its process ends."""
 
 import fcntl
 import time
@@ -27,10 +27,8 @@ def collector_lock(folder: Path, refusal: str) -> Iterator[None]:
 
 def is_collector_running(folder: Path) -> bool:
     try:
-        with (folder / _FILE).open("rb") as lock:
+        with suppress(FileNotFoundError), (folder / _FILE).open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
-    except FileNotFoundError:
-        pass
     return False

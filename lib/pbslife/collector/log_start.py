@@ -25,25 +25,24 @@ def log_start(
         first = min(first_hooks_day(server, status.name) or newest, newest)
         day = min((day for day in sizes if first <= day <= newest), default=0)
     elif day > today:
-        # A store of schema 0001 has one position, which a later-dated file has drawn past the real ones.
+        # A store of schema 0001 has only one position, and a file with a future date has moved it too far.
         day, offset = last_collected_day(connection, status.name, today) or newest, 0
     passed = {earlier: size for earlier, size in sizes.items() if earlier < day}
     return day, passed | ({day: offset} if day else {})
 
 
 def day_of(time: int, zone: tzinfo) -> int:
+    """PBS names its daily logs in its own zone, which is the configured one and may not be this machine's."""
     return int(datetime.fromtimestamp(time, zone).strftime("%Y%m%d"))
 
 
 def first_hooks_day(server: PbsServer, cluster: str) -> int | None:
-    items = (reading.item for reading in SpoolReader(server.spool, cluster, None).read(100))
-    return next((position_day(item.position) for item in items if isinstance(item, Event)), None)
+    readings = SpoolReader(server.spool, cluster, None).read(100)
+    return next((position_day(event.position) for event, _ in readings if isinstance(event, Event)), None)
 
 
 def last_collected_day(connection: Connection, cluster: str, today: int) -> int | None:
-    records = (
-        select(events.c.position).filter_by(cluster=cluster, live=True).where(events.c.record.is_not(None))
-    )
-    until_today = records.where(events.c.position < hook_position(today + 1, 0))
+    records = select(events.c.position).filter_by(cluster=cluster, live=True)
+    until_today = records.where(events.c.record.is_not(None), events.c.position < hook_position(today + 1, 0))
     position = connection.scalar(until_today.order_by(events.c.seq.desc()).limit(1))
     return None if position is None else position_day(position)

@@ -9,15 +9,14 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from types import TracebackType
 from typing import Self
 
-from pbslife.collector.background import Background
 from pbslife.collector.enforcement.enforcer import Enforcer
 from pbslife.collector.ingest import ingest
 from pbslife.collector.lock import collector_lock
 from pbslife.collector.log_start import log_start
 from pbslife.collector.safeguard import Safeguard
+from pbslife.collector.tasks import TaskContext, TaskThread
 from pbslife.collector.watcher.watcher import Watcher
 from pbslife.config import Config
 from pbslife.delivery.webhooks.dispatcher import Dispatcher
@@ -26,7 +25,6 @@ from pbslife.events.model import Problem
 from pbslife.history.model import Folded
 from pbslife.history.progress import Progress
 from pbslife.server.pbs_server import PbsServer
-from pbslife.server.session import Session
 from pbslife.sources.follower import LogFollower, cursor_position
 from pbslife.sources.merge import Batch, Merger
 from pbslife.sources.spool import NOT_KEPT, SpoolReader
@@ -38,53 +36,42 @@ from pbslife.store.heartbeats import HEARTBEAT_SECONDS
 BATCH_SIZE = 1000
 POLL_SECONDS = 0.1
 RETRY_SECONDS = 2
-REPEAT_COMPLAINT_SECONDS = 60
+REPEAT_WARNING_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
 
-class Collector:
+class Collector(ExitStack):
     def __init__(
         self, store: Store, config: Config, server: PbsServer, clock: Callable[[], float] = time.time
     ):
+        super().__init__()
         self._store, self._config, self._server, self._clock = store, config, server, clock
         self.cluster = config.cluster or server.cluster
-        self._unstored: tuple[int, Batch] | None = None
+        self._uncommitted: tuple[int, Batch] | None = None
         self._written_at = 0
-        self._complaints: dict[str, tuple[str, float]] = {}
-        self._background = Background()
+        self._warnings: dict[str, tuple[str, float]] = {}
+        self._thread = TaskThread()
 
     def __enter__(self) -> Self:
+        server = self._server
         with ExitStack() as stack:
-            self._lock(stack)
+            if not server.accounting.is_dir():
+                raise PbslifeError(f"there is no {server.accounting}; run this on the PBS server's host")
+            server.folder.mkdir(mode=0o700, exist_ok=True)
+            refusal = f"another collector is already reading {server.spool}, or the store is being restored"
+            stack.enter_context(collector_lock(server.folder, refusal))
             self._safeguard = Safeguard(self._store, self._server.folder, self.cluster)
-            stack.enter_context(self._safeguard)
-            self._safeguard.admit(int(self._clock()))
+            stack.push(self._safeguard.note_failure)
+            self._safeguard.check_at_start(int(self._clock()))
             self._open_sources()
             self._session = stack.enter_context(closing(self._server.session()))
-            self._watch_server(self._session)
+            context = TaskContext(self._store, self.cluster, self._server, self._session, self._thread)
+            self._enforcer = Enforcer(context, self._config)
+            self._watcher = Watcher(context, self._config.zone, self._clock, self._enforcer.holds.on_survey)
             self._dispatcher = stack.enter_context(Dispatcher(self._store, self._config))
-            self._stack = stack.pop_all()
+            self.push(stack.pop_all())
         return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        self._stack.__exit__(kind, error, traceback)
-
-    def _lock(self, stack: ExitStack) -> None:
-        if not self._server.accounting.is_dir():
-            raise PbslifeError(f"there is no {self._server.accounting}; run this on the PBS server's host")
-        self._server.folder.mkdir(mode=0o700, exist_ok=True)
-        refusal = f"another collector is already reading {self._server.spool}, or the store is being restored"
-        stack.enter_context(collector_lock(self._server.folder, refusal))
-
-    def _watch_server(self, session: Session) -> None:
-        store, server, background = self._store, self._server, self._background
-        self._enforcer = Enforcer(store, self._config, server, session, background)
-        self._watcher = Watcher(
-            store, self.cluster, server, session, background, self._clock, self._enforcer.take_holds
-        )
 
     def _open_sources(self) -> None:
         server = self._server
@@ -104,7 +91,7 @@ class Collector:
         self._merger = Merger(self._spool, status.spool_cursor, self._follower())
 
     def _report_gap(self) -> None:
-        """Only after a restore is that a loss. Otherwise, a file goes once all its events are stored."""
+        """A missing spool file is a loss only after a restore. Otherwise its events were all stored."""
         place = f"{self._server.spool} (at {self._status.spool_cursor})"
         message = "the backup is older than the spool's files, so hooks' events between the two are missing"
         with self._store.write() as connection:
@@ -127,31 +114,31 @@ class Collector:
 
     def step(self) -> Progress:
         """Store the next batch, if there is one."""
-        if self._unstored is None:
+        if self._uncommitted is None:
             now = int(self._clock())
-            self._unstored = now, self._merger.take(BATCH_SIZE, now)
-        now, batch = self._unstored
+            self._uncommitted = now, self._merger.take(BATCH_SIZE, now)
+        now, batch = self._uncommitted
         progress = Progress(now, [], Folded(), cursor_position(batch.log_cursor), batch.is_all)
         has_news = batch.events or batch.problems or batch.bytes_read
         is_first_to_catch_up = batch.is_all and self._status.caught_up_at is None
         if has_news or is_first_to_catch_up or abs(now - self._written_at) >= HEARTBEAT_SECONDS:
             progress = self._commit(batch, progress)
-        self._unstored = None
-        # Until a restored store has caught up, the gate's snapshot is truer than any that it could give.
+        self._uncommitted = None
+        # Until a restored store has caught up, its balances are older than the snapshot that the gate has.
         if self._status.caught_up_at is not None:
             self._attempt("watcher", self._watcher.step, progress)
             self._attempt("bank", self._enforcer.step, progress)
-        self._safeguard.watch(is_caught_up=progress.caught_up)
+        self._safeguard.poll_verification(is_caught_up=progress.caught_up)
         return progress
 
     def _attempt(self, part: str, step: Callable[[Progress], None], progress: Progress) -> None:
-        """Collection goes on while the server does not answer."""
+        """Only logs a failure, so that events are still stored while the server does not answer."""
         try:
             step(progress)
         except StoreFailedError:
             raise
         except (PbslifeError, OSError) as error:
-            self._complain(part, str(error))
+            self._warn(part, str(error))
 
     def _commit(self, batch: Batch, progress: Progress) -> Progress:
         now = progress.now
@@ -164,16 +151,16 @@ class Collector:
         # The bank charges reservations as time passes, so its clock must not run ahead of what is stored.
         known_until = now if batch.is_all else min((event.time for event in batch.events), default=0)
         with self._store.write() as connection:
-            mark = self._safeguard.check(connection)
+            mark = self._safeguard.check_at_commit(connection)
             added = ingest(connection, self._config, batch.events, known_until)
             progress = progress._replace(events=added.events, folded=added.folded)
             if batch.events:
-                self._enforcer.retire(connection, progress)
+                self._enforcer.tally.retire(connection, progress)
             clusters.save_problems(connection, self.cluster, batch.problems, now)
             clusters.save_cluster(connection, status)
             log_files.save_bytes_read(connection, self.cluster, batch.bytes_read)
             mark = marks.advance_mark(connection, mark)
-        self._safeguard.keep(mark)
+        self._safeguard.keep_mark(mark)
         self._status, self._written_at = status, now
         for problem in batch.problems:
             log.warning("%s: %s: %s", problem.place, problem.kind, problem.message)
@@ -186,30 +173,30 @@ class Collector:
     def drain(self) -> int:
         """Store all there is now, and do what follows from it. Returns the number of new events."""
         count = self._written_at = 0
-        self._watcher.hasten()
+        self._watcher.timer.expire()
         while True:
             progress = self.step()
             count += len(progress.events)
-            is_busy = progress.events or self._watcher.is_busy or self._enforcer.is_busy
+            is_busy = progress.events or self._watcher.slot.is_busy or self._enforcer.slot.is_busy
             if progress.caught_up and not is_busy:
                 self._dispatcher.drain()
                 return count
 
     def run(self, stop: threading.Event) -> None:
-        """Collect until told to stop. While the store or a source is away, wait for it."""
+        """Collect until told to stop. While the store or a source is unavailable, wait for it."""
         # Closing the session first keeps a server that does not answer from delaying the stop.
-        with self._background.running(), closing(self._session):
+        with self._thread.running(), closing(self._session):
             while not stop.is_set():
                 try:
                     is_idle = self.step().caught_up
                 except (StoreUnavailableError, OSError) as error:
-                    self._complain("collector", f"{error}; waiting")
+                    self._warn("collector", f"{error}; waiting")
                     stop.wait(RETRY_SECONDS)
                 else:
                     stop.wait(POLL_SECONDS if is_idle else 0)
 
-    def _complain(self, part: str, message: str) -> None:
-        last, logged_at = self._complaints.get(part, (None, 0.0))
-        if message != last or time.monotonic() - logged_at >= REPEAT_COMPLAINT_SECONDS:
+    def _warn(self, part: str, message: str) -> None:
+        last, logged_at = self._warnings.get(part, (None, 0.0))
+        if message != last or time.monotonic() - logged_at >= REPEAT_WARNING_SECONDS:
             log.warning("%s: %s", part, message)
-            self._complaints[part] = message, time.monotonic()
+            self._warnings[part] = message, time.monotonic()

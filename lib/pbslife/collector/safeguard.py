@@ -1,7 +1,7 @@
 """Keeps a collector from writing to a store that is damaged, or that was put back to an earlier state.
 
-After each commit the store's mark is copied into the collector's folder. A store that is behind that copy
-has been put back, whatever its engine and however it was done.
+Each commit advances a mark in the store, and the mark is copied into the collector's folder. A store whose
+mark is behind that copy has been put back, whatever its engine and however it was done.
 """
 
 import json
@@ -22,7 +22,7 @@ from pbslife.store.marks import Mark
 
 PUT_BACK = "store put back by hand"
 VERIFY_WAIT_SECONDS = 5
-"""The check of a store that takes longer goes on beside the work."""
+"""If checking the store for damage takes longer, the collector starts work while the check goes on."""
 VERIFY_EVERY_SECONDS = 86400
 
 _MARK = "store.mark"
@@ -61,44 +61,38 @@ def is_put_back_by_hand(connection: Connection, kept: Mark) -> bool:
 
 
 def last_failure(folder: Path) -> str | None:
-    """The error that stopped a collector, until one has got past it."""
-    try:
+    """The error that last stopped a collector, unless a collector has caught up since."""
+    with suppress(FileNotFoundError):
         return (folder / _FAILURE).read_text(errors="replace")
-    except FileNotFoundError:
-        return None
+    return None
 
 
 class Safeguard:
-    """A context manager, which notes for `doctor` any error that leaves it and cannot pass by itself."""
-
     def __init__(self, store: Store, folder: Path, cluster: str) -> None:
         self._store, self._folder = store, folder
         self._mark = kept_mark(folder, cluster)
         self._has_failed = last_failure(folder) is not None
 
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+    def note_failure(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        """An exit callback. It saves for `doctor` any error that will not go away by itself."""
         if isinstance(error, Exception) and not isinstance(error, StoreUnavailableError | StorePutBackError):
             with suppress(OSError):
                 text = str(error) if isinstance(error, PbslifeError) else f"{type(error).__name__}: {error}"
                 (self._folder / _FAILURE).write_text(text, errors="replace")
 
-    def admit(self, now: int) -> None:
+    def check_at_start(self, now: int) -> None:
         """Call it before anything else uses the store."""
         with self._store.read() as connection:
             is_put_back = is_put_back_by_hand(connection, self._mark)
         self._begin_verifying()
         wait([self._verifying], None if is_put_back or self._has_failed else VERIFY_WAIT_SECONDS)
-        self.watch(is_caught_up=False)
+        self.poll_verification(is_caught_up=False)
         with self._store.write() as connection:
             self._refuse_mixture(connection)
             marks.renew_stamp(connection)
             if is_put_back_by_hand(connection, self._mark):
-                restore = restores.note_restore(
-                    connection, marks.last_marked_seq(connection), self._mark.seq, now
-                )
+                seq = marks.last_marked_seq(connection)
+                restore = restores.note_restore(connection, seq, self._mark.seq, now)
                 if not self._is_new_elsewhere(connection):
                     problem = Problem(PUT_BACK, f"{self._store.location} (at event {restore.seq})", _ADVICE)
                     clusters.save_problems(connection, self._mark.cluster, [problem], now)
@@ -115,16 +109,16 @@ class Safeguard:
         is_elsewhere = path.exists() and path.read_text() != self._store.location
         return is_elsewhere and not clusters.cluster_status(connection, self._mark.cluster).log_cursor
 
-    def check(self, connection: Connection) -> Mark:
+    def check_at_commit(self, connection: Connection) -> Mark:
         """Call it first in each of the collector's commits, and pass the result to `advance_mark`."""
-        stored = marks.stored_mark(connection, self._mark.cluster)
-        if stored.is_behind(self._mark):
+        mark = marks.stored_mark(connection, self._mark.cluster)
+        if mark.is_behind(self._mark):
             raise StorePutBackError(f"{self._store.location} was put back to an earlier state")
         self._refuse_mixture(connection)
         self._share_revocations(connection)
-        return stored
+        return mark
 
-    def keep(self, committed: Mark) -> None:
+    def keep_mark(self, committed: Mark) -> None:
         self._mark = committed
         # A full disk must not stop collection, which frees it. An older mark still shows most restores.
         with suppress(OSError):
@@ -132,7 +126,7 @@ class Safeguard:
             draft.write_text(json.dumps(committed._asdict()))
             draft.replace(self._folder / _MARK)
 
-    def watch(self, *, is_caught_up: bool) -> None:
+    def poll_verification(self, *, is_caught_up: bool) -> None:
         """Call it after each step. It raises any damage that has been found."""
         if not self._verifying.done():
             return
@@ -153,7 +147,7 @@ class Safeguard:
         self._verifying, self._verified_at = integrity.begin_verifying(self._store), time.monotonic()
 
     def _share_revocations(self, connection: Connection) -> None:
-        """The collector's own list outlasts the store's whole folder, and has those made on other hosts."""
+        """Copies revoked tokens, from any host, to a list that outlasts the loss of the store's folder."""
         own = self._folder / revocations.FILE
         revoked = revocations.read_list(own) | revocations.read_list(revocations.list_beside(connection))
         revocations.revoke_again(connection, revoked)

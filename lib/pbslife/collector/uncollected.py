@@ -6,7 +6,7 @@ subscribers and settles the gate's tally. A record that an import stored first w
 
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC
+from datetime import UTC, tzinfo
 
 from sqlalchemy import Connection
 
@@ -32,37 +32,28 @@ def uncollected(
     now: int,
 ) -> list[Event]:
     """Those of `events` that a collector will still read. `server` is this machine's, if it has one."""
-    tests = {
-        status.name: test for status in statuses if (test := _test(connection, config, status, server, now))
-    }
-    if not tests:
-        return []
-    return [event for event in events if event.cluster in tests and tests[event.cluster](event.position)]
+    tests = {one.name: test for one in statuses if (test := _test(connection, config, one, server, now))}
+    return [one for one in events if one.cluster in tests and tests[one.cluster](one.position)]
 
 
 def _test(
     connection: Connection, config: Config, status: ClusterStatus, server: PbsServer | None, now: int
 ) -> PositionTest | None:
-    """None if the cluster has no collector, or is retired."""
+    """Tells whether a collector will read a position. None if the cluster has none, or is retired."""
     is_collected = bool(status.log_cursor) and status.seen_at is not None
     if server and server.cluster == status.server:
         with suppress(PermissionError, FileNotFoundError):
-            if is_collected or _is_about_to_start(connection, config, status, server):
+            if is_collected or _awaits_start(connection, config, status, server):
                 return _by_files(connection, config, status, server, now)
     if status.log_cursor and status.seen_at is not None:
-        return _by_store(connection, config, status.name, status.log_cursor, status.seen_at)
+        return _by_store(connection, config.zone, status.name, status.log_cursor, status.seen_at)
     return None
 
 
-def _is_about_to_start(
-    connection: Connection, config: Config, status: ClusterStatus, server: PbsServer
-) -> bool:
+def _awaits_start(connection: Connection, config: Config, status: ClusterStatus, server: PbsServer) -> bool:
     """Whether the hooks have run, and their events wait for the first collector of this store."""
-    if (
-        status.log_cursor
-        or status.spool_cursor == GIVEN_UP
-        or status.name != (config.cluster or server.cluster)
-    ):
+    is_own_cluster = status.name == (config.cluster or server.cluster)
+    if status.log_cursor or status.spool_cursor == GIVEN_UP or not is_own_cluster:
         return False
     if has_mark(server.folder) and not stored_mark(connection, status.name).commits:
         return False  # The server's collector writes to another store.
@@ -78,19 +69,17 @@ def _by_files(
     return lambda position: position_day(position) in unfinished and _is_unread(position, read)
 
 
-def _by_store(
-    connection: Connection, config: Config, cluster: str, cursor: str, seen_at: int
-) -> PositionTest:
-    """With no view of the server's files, one is known to be gone only once the collector has passed it."""
+def _by_store(connection: Connection, zone: tzinfo, cluster: str, cursor: str, seen_at: int) -> PositionTest:
+    """Without the server's files, it must assume that the collector will read all after its position."""
     last_day, count = map(int, cursor.split(":"))
-    stored, today = log_files.bytes_read(connection, cluster), day_of(seen_at, config.zone)
-    read = {last_day: count} | stored
+    recorded, today = log_files.bytes_read(connection, cluster), day_of(seen_at, zone)
+    read = {last_day: count} | recorded
     if not last_day:
         # The server had no log yet, so older records can only be in an archive. Two days allow for any zone.
         last_day = day_of(seen_at - 2 * 86400, UTC)
     elif last_day > today:
-        # A later-dated file was read last. A collector of schema 0001 has read nothing since it met that.
-        last_day = today if stored else last_collected_day(connection, cluster, today) or today
+        # A file with a future date was read last. A collector of schema 0001 read nothing after such a file.
+        last_day = today if recorded else last_collected_day(connection, cluster, today) or today
     return lambda position: position_day(position) >= last_day and _is_unread(position, read)
 
 

@@ -1,1 +1,1 @@
-"""The collector's side of the gate: the snapshot, the tally, holds, and jobs that the server has lost."""
+"""The collector's side of the gate: it publishes the snapshot, retires the tally, and holds jobs."""

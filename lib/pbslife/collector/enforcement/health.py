@@ -2,8 +2,8 @@
 
 from pbslife.bank import clusters
 from pbslife.bank.model import ENFORCE, OFF
-from pbslife.collector.enforcement import held
-from pbslife.collector.enforcement.pending import stored_serial
+from pbslife.collector.enforcement.hold_register import UNSURE, read_holds
+from pbslife.collector.enforcement.pending_requests import retired_serial
 from pbslife.collector.enforcement.publisher import MARKERS
 from pbslife.config import Config
 from pbslife.hook.gate import tally
@@ -18,15 +18,15 @@ def problems(server: PbsServer, config: Config, store: Store, now: int) -> list[
     cluster = config.cluster or server.cluster
     with store.read() as connection:
         mode = clusters.settings(connection, cluster).mode
-        serial = stored_serial(connection, cluster)
-        rows = held.holds(connection, cluster).values()
+        serial = retired_serial(connection, cluster)
+        holds = read_holds(connection, cluster).values()
     applied = next((name for name, marker in MARKERS.items() if (server.folder / marker).exists()), OFF)
     found = []
     if applied != mode:
         found.append(f"the bank's mode is {mode}, but the hooks still have {applied}. Start the collector.")
     if applied != OFF:
         found += _snapshot_problems(server, applied, serial, now)
-    if unsure := [row.job_id for row in rows if row.state == held.UNSURE]:
+    if unsure := [hold.job_id for hold in holds if hold.state == UNSURE]:
         found.append(f"the collector could not hold or release {len(unsure):,} jobs, such as {unsure[0]}")
     return found
 

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -12,14 +13,16 @@ from sqlalchemy import Connection, select
 from pbslife.bank import accounts, clusters, model
 from pbslife.bank.balances import read_books
 from pbslife.bank.model import Balance, Settings
-from pbslife.collector.enforcement.pending import stored_serial
+from pbslife.collector.enforcement.changes import ATTRIBUTES, SnapshotChanges
+from pbslife.collector.enforcement.notices import Notices
+from pbslife.collector.enforcement.pending_requests import retired_serial
+from pbslife.collector.tasks import TaskContext, Throttle
+from pbslife.history.progress import Progress
 from pbslife.hook import layout
 from pbslife.hook.gate import snapshot, tally
 from pbslife.store.tables.bank import bank_members
 
 MARKERS = {model.ENFORCE: layout.ENFORCING, model.CHARGE_ONLY: layout.CHARGING}
-ATTRIBUTES = {model.BY_ACCOUNT: "Account_Name", model.BY_PROJECT: "project"}
-
 BOOKING_YEARS = 4
 """How far ahead, at least, the gate knows a recurring deposit's periods."""
 _YEAR_SECONDS = 366 * 86400
@@ -33,30 +36,35 @@ _DEFAULTS = accounts.Lookup(
 
 class Published(NamedTuple):
     settings: Settings
-    serial: int
+    keys: Collection[str] | None
+    """The accounts that were out of date, or None if the whole snapshot was."""
     balances: dict[str, Balance]
-    """The own balance of each account that was worked out."""
+    """The balances of those accounts and their ancestors, each before any ancestor's limit is applied."""
 
 
 class Publisher:
     """Each file is replaced whole, and is right by itself, so the collector may be killed between any two."""
 
-    def __init__(self, folder: Path, cluster: str) -> None:
-        self._folder, self._cluster = folder, cluster
-        self._bank = folder / "bank"
-        self._tally = tally.Tally(str(folder), is_bounded=False)
+    def __init__(self, context: TaskContext, notices: Notices) -> None:
+        self._folder, self._cluster, self._notices = context.server.folder, context.cluster, notices
+        self._bank = self._folder / "bank"
+        self._tally = tally.Tally(str(self._folder), is_bounded=False)
+        self.changes, self.throttle = SnapshotChanges(), Throttle(context.thread)
+        self.serial: int | None = None
+        """The last entry of the tally that the snapshot includes. None until this collector has published."""
 
-    @property
-    def is_whole(self) -> bool:
-        return all((self._bank / name).exists() for name in (snapshot.SITE, snapshot.ACCOUNTS, "tally"))
+    def check_files(self) -> None:
+        if not all((self._bank / name).exists() for name in (snapshot.SITE, snapshot.ACCOUNTS, "tally")):
+            self.changes.invalidate_all()
 
-    def publish(self, connection: Connection, now: int, keys: Collection[str] | None) -> Published:
-        """Write these accounts and their ancestors, or everything. `keys` must have all that have changed."""
-        cluster = self._cluster
-        settings, serial = clusters.settings(connection, cluster), stored_serial(connection, cluster)
+    def publish(self, connection: Connection, now: int) -> Published:
+        """Writes what is out of date. Unless `finish` follows, the next call writes everything."""
+        cluster, keys = self._cluster, self.changes.stale_keys(connection, self._cluster, now)
+        self.changes.invalidate_all()
+        settings, serial = clusters.settings(connection, cluster), retired_serial(connection, cluster)
         books = read_books(connection, cluster, keys)
         figures = {key: books.outlook(key, now) for key in books.keys}
-        # It moves once a year, so that the files do not change by themselves.
+        # The horizon moves only once a year, so that an idle account's file stays the same.
         horizon = (now // _YEAR_SECONDS + 1 + BOOKING_YEARS) * _YEAR_SECONDS
         wanted = None if keys is None else figures.keys()
         tree = accounts.accounts(connection, cluster, wanted)
@@ -70,7 +78,8 @@ class Publisher:
         self._tally.catch_up()
         users: set[str] = set()
         # A parent is written before the children that name it.
-        for key in sorted(figures, key=lambda key: _depth(tree, key)):
+        depths = {key: len(list(accounts.lineage(books.tree, key))) for key in tree}
+        for key in sorted(figures, key=lambda key: depths.get(key, 0)):
             text = None
             if account := tree.get(key):
                 periods = [
@@ -84,23 +93,30 @@ class Publisher:
         if keys is None:
             self._remove_others(snapshot.ACCOUNTS, tree)
             self._publish_site(connection, settings)
-        return Published(settings, serial, {key: figures[key][0] for key in tree})
+        self.serial = serial
+        return Published(settings, keys, balances={key: figures[key][0] for key in tree})
+
+    def finish(self, published: Published, progress: Progress) -> None:
+        """Removes the tally's files that the snapshot now includes in full, and announces the balances."""
+        for name, following in pairwise(tally.file_names(str(self._folder))):
+            if int(following) <= (self.serial or 0):
+                Path(tally.folder_of(str(self._folder)), name).unlink()
+        self._notices.tell(published.balances, progress)
+        times = (self._notices.next_change(one, progress.now) for one in published.balances.values())
+        self.changes.written(published.settings, published.keys is None, progress.now, filter(None, times))
 
     def _write_account(self, key: str, text: str | None) -> set[str]:
-        """Returns the users whose default it was."""
-        stored = snapshot.read_text(str(self._folder), snapshot.ACCOUNTS, key) or ""
+        """Returns the users whose default account it was until now."""
+        old_text = snapshot.read_text(str(self._folder), snapshot.ACCOUNTS, key) or ""
         try:
-            old = snapshot.Account(key, stored)
+            old = snapshot.Account(key, old_text)
         except ValueError:
             self._write(snapshot.ACCOUNTS, key, text)
             return set()
-        # Most files of a large bank would change only in their serial, and that to no effect.
-        is_same = text is not None and text.partition("\n")[2] == stored.partition("\n")[2]
-        if (
-            not is_same
-            or self._tally.since(key, old.serial)
-            or self._tally.reservations_since(key, old.serial)
-        ):
+        # In a large bank most files would get only a new serial, which matters only if the tally has moved.
+        is_same = text is not None and text.partition("\n")[2] == old_text.partition("\n")[2]
+        serial = old.serial
+        if not is_same or self._tally.since(key, serial) or self._tally.reservations_since(key, serial):
             self._write(snapshot.ACCOUNTS, key, text)
         return set(filter(None, old.defaults.split("\t")))
 
@@ -114,13 +130,13 @@ class Publisher:
             self._remove_others(snapshot.DEFAULTS, keys)
 
     def _publish_site(self, connection: Connection, settings: Settings) -> None:
-        site = {
+        content = {
             "version": snapshot.VERSION,
             "attribute": ATTRIBUTES[settings.account_field],
             "rates": clusters.rates(connection, self._cluster),
             "facts": clusters.listed_settings(connection, self._cluster),
         }
-        self._replace(f"{self._bank}/{snapshot.SITE}", json.dumps(site).encode())
+        self._replace(f"{self._bank}/{snapshot.SITE}", json.dumps(content).encode())
 
     def _write(self, kind: str, name: str, text: str | None) -> None:
         path = f"{self._bank}/{kind}/{snapshot.file_name(name)}"
@@ -130,12 +146,9 @@ class Publisher:
             self._replace(path, text.encode())
 
     def _replace(self, path: str, content: bytes) -> None:
-        try:
-            with open(path, "rb", buffering=0) as old:
-                if old.read() == content:
-                    return
-        except FileNotFoundError:
-            pass
+        with suppress(FileNotFoundError), open(path, "rb", buffering=0) as old:
+            if old.read() == content:
+                return
         draft = f"{self._bank}/draft"
         with open(draft, "wb") as new:
             new.write(content)
@@ -145,22 +158,8 @@ class Publisher:
         for name in set(os.listdir(self._bank / kind)) - set(map(snapshot.file_name, names)):
             (self._bank / kind / name).unlink()
 
-    def discard_tally(self, serial: int) -> None:
-        """Remove the files of which the snapshot, written up to `serial`, includes every entry."""
-        names = tally.file_names(str(self._folder))
-        for name, following in pairwise(names):
-            if int(following) <= serial:
-                Path(tally.folder_of(str(self._folder)), name).unlink()
-
     def set_mode(self, mode: str) -> None:
         if mode in MARKERS and not (self._folder / MARKERS[mode]).exists():
             (self._folder / MARKERS[mode]).touch()
         for other in MARKERS.keys() - {mode}:
             (self._folder / MARKERS[other]).unlink(missing_ok=True)
-
-
-def _depth(tree: Mapping[str, model.Account], key: str | None) -> int:
-    depth = 0
-    while key is not None and key in tree:
-        key, depth = tree[key].parent, depth + 1
-    return depth

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from pbslife.collector.enforcement import hold_requests
-from pbslife.collector.enforcement.hold_marks import EVIDENCE, HoldMarks, has_hold, is_held_by_gate
+from pbslife.collector.enforcement.hold_commands import EVIDENCE, has_hold, is_held_by_gate, release
+from pbslife.collector.enforcement.hold_register import HoldMarkers
 from pbslife.errors import PbslifeError
-from pbslife.server.session import Attributes, Session
+from pbslife.server.session import Session
 
 UNINSTALLED = "uninstalled"
 """While the shared folder has a file of this name, a running collector holds no job."""
@@ -14,26 +14,25 @@ _HELD_BY = re.compile(r"Job held by (\S+)")
 
 
 def banks_holds(session: Session, folder: Path) -> list[str]:
-    marks = HoldMarks(folder)
+    markers = HoldMarkers(folder)
     on_hold = [job_id for job_id, job in session.jobs(["Hold_Types"]).items() if has_hold(job)]
-    return [one for one in on_hold if one in marks or _is_gates(session.job(one, (*EVIDENCE, "Job_Owner")))]
+    return [one for one in on_hold if one in markers or _is_still_held_by_gate(session, one)]
 
 
-def _is_gates(shown: Attributes | None) -> bool:
+def _is_still_held_by_gate(session: Session, job_id: str) -> bool:
     """The gate's variable stays in a job, and users can set it. The comment shows if an operator held it."""
-    holder = _HELD_BY.match(shown.get("comment", "")) if shown else None
-    if not shown or (holder and holder[1] != shown["Job_Owner"].partition("@")[0]):
-        return False
-    return is_held_by_gate(shown)
+    shown = session.job(job_id, (*EVIDENCE, "Job_Owner")) or {}
+    holder = _HELD_BY.match(shown.get("comment", ""))
+    return is_held_by_gate(shown) and (not holder or holder[1] == shown["Job_Owner"].partition("@")[0])
 
 
 def stop_holding(session: Session, folder: Path) -> list[str]:
     """Returns the jobs that were released."""
     if folder.is_dir():
         (folder / UNINSTALLED).touch()
-    marks, ids = HoldMarks(folder), banks_holds(session, folder)
-    refusals = {job_id: refusal for job_id in ids if (refusal := hold_requests.release(session, job_id))}
-    marks.keep_only(refusals)
+    markers, ids = HoldMarkers(folder), banks_holds(session, folder)
+    refusals = {job_id: refusal for job_id in ids if (refusal := release(session, job_id))}
+    markers.keep_only(refusals)
     if refusals:
         job_id, refusal = min(refusals.items())
         raise PbslifeError(

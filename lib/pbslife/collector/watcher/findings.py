@@ -1,4 +1,4 @@
-"""A difference between the server and the history, and its way into the stream.
+"""A difference between the server and the history, and how it becomes an event.
 
 Findings are appended to the hooks' spool. So the collector stores, charges and delivers them like any other
 event, and after a restore they come back with the same ids.
@@ -6,6 +6,7 @@ event, and after a restore they come back with the same ids.
 
 import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pbslife.hook import spool
@@ -16,10 +17,10 @@ class Finding(NamedTuple):
     type: str
     subject: str
     attributes: Mapping[str, str]
-    """What the server shows, by PBS's names. `ctime` tells which use of the id is meant."""
+    """What the server shows, by PBS's names. Ids are used again, so `ctime` tells which job is meant."""
     details: Mapping[str, Any] = {}
     lacks_record: bool = False
-    """Whether PBS writes a record of this, which should therefore have been read."""
+    """Whether PBS normally logs such a change, so that a record must have been lost."""
 
 
 class LogMark(NamedTuple):
@@ -27,6 +28,11 @@ class LogMark(NamedTuple):
 
     day: int
     size: int
+
+
+def log_mark(folder: Path, day: int) -> LogMark:
+    path = folder / str(day)
+    return LogMark(day, path.stat().st_size if path.exists() else 0)
 
 
 def spool_findings(server: PbsServer, findings: Iterable[Finding], time: int, accounting: LogMark) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from pbslife.collector.watcher.findings import Finding
 from pbslife.collector.watcher.survey import Survey
@@ -46,15 +46,18 @@ class LiveJob(NamedTuple):
     array_id: str | None
 
 
+_SUMMARY = jobs.c[LiveJob._fields]
+
+
 def state_shown(job: Attributes) -> str | None:
-    """None while it is starting, exiting or in transit, when its record may be written or still to come."""
+    """None while the job is starting, exiting or in transit, because its record may still be to come."""
     if job["job_state"] == "R" and job.get("substate") == _SUBSTATE_RUNNING:
         return model.RUNNING
     return _STATES.get(job["job_state"])
 
 
 def is_decided(survey: Survey, job_id: str) -> bool:
-    """Whether one comparison is enough for the job as the survey shows it."""
+    """Whether the job is in a steady state, so that it need not be compared again until it changes."""
     job = survey.jobs[job_id]
     return survey.is_settled(job) and ("[]" in job_id or state_shown(job) is not None)
 
@@ -66,15 +69,12 @@ class JobDifferences:
         self._connection, self._cluster = connection, cluster
         self._survey, self._watched_since = survey, watched_since
         self._reservations = {one["queue"]: key for key, one in survey.reservations.items() if "queue" in one}
-        self._live = (jobs.c.cluster == cluster, jobs.c.ended_at.is_(None))
-        self._columns = [jobs.c[name] for name in LiveJob._fields]
         is_listed_by_pbs = jobs.c.array_id.is_(None) | (jobs.c.state != model.QUEUED)
-        query = select(*self._columns).where(*self._live, is_listed_by_pbs)
-        self.live = list(map(LiveJob._make, connection.execute(query)))
-        """Without the queued subjobs."""
+        self.live_jobs = self._live(jobs.c.cluster == cluster, is_listed_by_pbs)
+        """The history's live jobs, without the queued subjobs, which PBS does not list."""
 
-    def shown_otherwise(self) -> Iterator[Finding]:
-        """For the jobs that the server shows, and the history lacks or has otherwise."""
+    def differing(self) -> Iterator[Finding]:
+        """A finding for each job on the server that the history lacks, or describes differently."""
         for ids in batches(self._survey.jobs):
             rows = JOBS.among(self._connection, "id", ids)
             own = (row for row in sorted(rows, key=lambda row: row.ctime) if row.cluster == self._cluster)
@@ -105,10 +105,8 @@ class JobDifferences:
         # A new select statement leaves behind the totals that it no longer names. They mean nothing.
         selected = shown.get("schedselect", "")
         totals = [key for key, name in _AMOUNTS.items() if name == "ncpus" or f"{name}=" in selected]
-        names = (
-            ["reserve_ID"] if is_subjob else _WHILE_ON_NODES if "start" in details else [*_COLUMNS, *totals]
-        )
-        changes = _changes(row, attributes, sorted(names))
+        names = _WHILE_ON_NODES if "start" in details else (*_COLUMNS, *totals)
+        changes = _changes(row, attributes, sorted(["reserve_ID"] if is_subjob else names))
         if "start" in details and self._has_repeated_start(row, shown):
             changes["run_count"] = {"old": row.runs, "new": int(shown["run_count"]), "unset": False}
         if has_other_state:
@@ -135,26 +133,26 @@ class JobDifferences:
     def gone(self, ended_arrays: Container[str]) -> Iterator[LiveJob]:
         """The live jobs that the server does not have. An array stands for its queued subjobs.
 
-        `ended_arrays` were reported gone before, so what is still live of them is reported by itself.
+        `ended_arrays` were reported gone before. Their subjobs that are still live are given one by one.
         """
         states, changed = self._survey.states, self._survey.jobs
-        for job in self.live:
+        for job in self.live_jobs:
             if job.array_id:
-                # One that is back in its array's queue is not listed either. The array will show that.
+                # A requeued subjob is not listed either, but `misplaced_subjobs` finds it in its array.
                 if job.id not in states and job.array_id not in states:
                     yield job
             elif job.id in changed and int(changed[job.id]["ctime"]) != job.ctime:
                 yield job  # Its id is another job's by now.
             elif job.id not in states:
-                yield from self._live_subjobs(job.id) if job.id in ended_arrays else [job]
+                yield from self._live(*subjobs_of(self._cluster, job.id)) if job.id in ended_arrays else [job]
 
     def misplaced_subjobs(self) -> Iterator[tuple[LiveJob, bool]]:
-        """The subjobs on no node that the history has otherwise, each with whether it is queued or gone.
+        """The subjobs off the nodes whose state the history has wrong, each with whether it is queued.
 
         PBS writes no record when a range of queued ones is deleted, or when qrerun brings finished ones back.
         """
         states = self._survey.states
-        left_nodes = {job.array_id for job in self.live if job.array_id and job.id not in states}
+        left_nodes = {job.array_id for job in self.live_jobs if job.array_id and job.id not in states}
         for array_id, shown in self._survey.jobs.items():
             # A subjob that has failed to start too often is in no list, and PBS then holds its array.
             if "[]" not in array_id or ("stime" in shown and "s" in self._survey.holds.get(array_id, "")):
@@ -165,16 +163,14 @@ class JobDifferences:
             known = self._connection.execute(sums.where(jobs.c.state == model.QUEUED)).one()
             if tuple(known) == (len(queued), sum(queued)) and array_id not in left_nodes:
                 continue
-            for index, *row in self._connection.execute(
-                select(jobs.c.array_index, *self._columns).where(*family)
-            ):
+            for index, *row in self._connection.execute(select(jobs.c.array_index, *_SUMMARY).where(*family)):
                 job, is_queued = LiveJob._make(row), index in queued
                 agrees = job.state == model.QUEUED if is_queued else job.state not in model.LIVE_STATES
                 if not agrees and job.id not in states:
                     yield job, is_queued
 
-    def _live_subjobs(self, array_id: str) -> list[LiveJob]:
-        query = select(*self._columns).where(*subjobs_of(self._cluster, array_id), jobs.c.ended_at.is_(None))
+    def _live(self, *conditions: ColumnElement[bool]) -> list[LiveJob]:
+        query = select(*_SUMMARY).where(*conditions, jobs.c.ended_at.is_(None))
         return list(map(LiveJob._make, self._connection.execute(query)))
 
 

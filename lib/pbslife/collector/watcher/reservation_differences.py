@@ -1,6 +1,6 @@
 """Compares the reservations of a survey with the history's. It changes nothing."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from sqlalchemy import Connection, Select, select
@@ -15,31 +15,24 @@ from pbslife.hook.attributes import RESERVATION
 from pbslife.server.session import Attributes
 from pbslife.store.tables.history import occurrences
 
+_ACCOUNT = "Account_Name"
 _UNCONFIRMED, _CONFIRMED, _RUNNING, _DEGRADED, _IN_CONFLICT = "1", "2", "5", "10", "12"
+_STATES = {_UNCONFIRMED: model.SUBMITTED, _RUNNING: model.RUNNING}
+_STATES |= dict.fromkeys((_CONFIRMED, _DEGRADED, _IN_CONFLICT), model.CONFIRMED)
 
 
 def state_shown(reservation: Attributes) -> str | None:
-    """None while it is beginning, ending or being altered, when PBS shows what may never be."""
-    return {
-        _UNCONFIRMED: model.SUBMITTED,
-        _CONFIRMED: model.CONFIRMED,
-        _DEGRADED: model.CONFIRMED,
-        _IN_CONFLICT: model.CONFIRMED,
-        _RUNNING: model.RUNNING,
-    }.get(reservation["reserve_state"])
+    """None while it is beginning, ending or being altered, because what PBS then shows may not last."""
+    return _STATES.get(reservation["reserve_state"])
 
 
-def shown_otherwise(
-    connection: Connection,
-    survey: Survey,
-    ids: Iterable[str],
-    live: dict[str, Reservation],
-    watched_since: int,
+def differing(
+    connection: Connection, survey: Survey, ids: list[str], known: dict[str, Reservation], watched_since: int
 ) -> Iterator[Finding]:
-    """For those of `ids` that the history lacks, or has with another account, window or state."""
+    """A finding for each of `ids` that the history lacks, or has with another account, window or state."""
     for key in ids:
         shown = survey.reservations[key]
-        state, row = state_shown(shown), live.get(key)
+        state, row = state_shown(shown), known.get(key)
         if state is None or not survey.is_settled(shown):
             continue
         # Variable_List may hold secrets.
@@ -55,11 +48,9 @@ def shown_otherwise(
             yield Finding(types.RESERVATION_CHANGED, key, attributes, lacks_record=is_recent)
         elif state != model.SUBMITTED and _has_skipped_window(connection, row, shown):
             yield Finding(types.RESERVATION_CHANGED, key, attributes)
-        elif shown.get("Account_Name") not in (None, row.account):
-            change = data.change_data(
-                "Account_Name", shown["Account_Name"], {"Account_Name": row.account or ""}
-            )
-            yield Finding(types.RESERVATION_CHANGED, key, attributes, {"changes": {"Account_Name": change}})
+        elif shown.get(_ACCOUNT) not in (None, row.account):
+            change = data.change_data(_ACCOUNT, shown[_ACCOUNT], {_ACCOUNT: row.account or ""})
+            yield Finding(types.RESERVATION_CHANGED, key, attributes, {"changes": {_ACCOUNT: change}})
 
 
 def _states(row: Reservation) -> Select[Any]:
@@ -75,7 +66,5 @@ def _has_window(connection: Connection, row: Reservation, shown: Attributes, sta
 
 
 def _has_skipped_window(connection: Connection, row: Reservation, shown: Attributes) -> bool:
-    earlier = (
-        _states(row).filter_by(state=model.CONFIRMED).where(occurrences.c.start < int(shown["reserve_start"]))
-    )
-    return connection.scalar(earlier.limit(1)) is not None
+    is_earlier = occurrences.c.start < int(shown["reserve_start"])
+    return model.CONFIRMED in connection.scalars(_states(row).where(is_earlier)).all()

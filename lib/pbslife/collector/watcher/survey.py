@@ -39,7 +39,7 @@ _LONGEST_SURVEY_SECONDS = 60
 
 
 class Survey(NamedTuple):
-    """A whole answer. If any request fails there is no survey, since a part proves nothing."""
+    """The server's whole answer. If a request fails there is no survey, since jobs would seem to be gone."""
 
     time: int
     """Just before the server was asked."""
@@ -48,11 +48,11 @@ class Survey(NamedTuple):
     holds: dict[str, str]
     """Their Hold_Types. A second hold on a held job is the one change that PBS does not show in `mtime`."""
     jobs: Listing
-    """Those that had changed, in full."""
+    """All attributes of the jobs that had changed."""
     reservations: Listing
 
     def is_settled(self, attributes: Mapping[str, str]) -> bool:
-        """What changed a moment ago may be between two steps, or change again within the same second."""
+        """False for what changed a moment ago: it may be half done, or change again in the same second."""
         return not -_LONGEST_SURVEY_SECONDS < self.time - int(attributes["mtime"]) < _SETTLING_SECONDS
 
 

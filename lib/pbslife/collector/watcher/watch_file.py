@@ -1,6 +1,7 @@
-"""What the watcher remembers between its runs. It is about the server, so it outlasts a restore."""
+"""What the watcher remembers between its runs. It describes the server, so a restore leaves it alone."""
 
 import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,28 +10,39 @@ from pbslife.collector.watcher.findings import LogMark
 FILE = "watch.json"
 
 
+class Sighting(NamedTuple):
+    """When a job or reservation was last seen on its nodes."""
+
+    time: int
+    walltime: str = ""
+    """The walltime that the job had used by then. Unlike `time`, it stays right when the clock is reset."""
+
+
 class Watch(NamedTuple):
     since: int
     """When this server was first watched. The records of older jobs may be in logs that were never read."""
     surveyed_at: int | None = None
-    last_seen: dict[str, int] = {}  # noqa: RUF012
-    """When each running job and reservation was last seen on its nodes."""
-    walltimes: dict[str, str] = {}  # noqa: RUF012
-    """The used walltime that each of those jobs then had, which no step of the clock changes."""
-    server_log: list[LogMark] = []  # noqa: RUF012
+    sightings: Mapping[str, Sighting] = {}
+    server_log: Sequence[LogMark] = ()
     """How long the server's log was before each of the last two surveys."""
 
 
 def read_watch(folder: Path) -> Watch | None:
     """None if there has been no survey, or a power cut has damaged the file."""
     try:
-        watch = Watch(**json.loads((folder / FILE).read_bytes()))
-        return watch._replace(server_log=[LogMark(*mark) for mark in watch.server_log])
+        saved = dict(json.loads((folder / FILE).read_bytes()))
+        times, walltimes = saved.pop("last_seen", {}), saved.pop("walltimes", {})
+        saved["sightings"] = {key: Sighting(time, walltimes.get(key, "")) for key, time in times.items()}
+        saved["server_log"] = [LogMark(*mark) for mark in saved.get("server_log", ())]
+        return Watch(**saved)
     except (FileNotFoundError, ValueError, TypeError):
         return None
 
 
 def write_watch(folder: Path, watch: Watch) -> None:
+    saved = {"since": watch.since, "surveyed_at": watch.surveyed_at, "server_log": watch.server_log}
+    times = {key: one.time for key, one in watch.sightings.items()}
+    walltimes = {key: one.walltime for key, one in watch.sightings.items() if one.walltime}
     draft = folder / f"{FILE}.new"
-    draft.write_text(json.dumps(watch._asdict()))
+    draft.write_text(json.dumps(saved | {"last_seen": times, "walltimes": walltimes}))
     draft.replace(folder / FILE)

@@ -10,7 +10,7 @@ import pytest
 from fakepbs.ifl import Connection
 from pbslife.bank import management
 from pbslife.collector import loop
-from pbslife.collector.enforcement import held, pending
+from pbslife.collector.enforcement import hold_register, pending_requests
 from pbslife.events.values import seconds
 from pbslife.hook.gate import tally
 from pbslife.rules.pricing import RATE_SCALE, UNITS_PER_HOUR
@@ -211,7 +211,9 @@ def settle(site):
 def most_that_plain_jobs_can_cost(site):
     """From qstat alone, for the jobs outside reservations and routing queues that the bank has admitted."""
     with site.store.read() as connection:
-        unadmitted = {row.job_id for row in held.holds(connection, "mars").values() if not row.is_counted}
+        unadmitted = {
+            row.job_id for row in hold_register.read_holds(connection, "mars").values() if not row.is_counted
+        }
     total = 0
     for job_id, job in site.listing("qstat -fwt").items():
         array = job_id.partition("[")[0] + "[].mars"
@@ -254,4 +256,7 @@ def test_books_agree_whatever_users_do(site, fuse, monkeypatch, seed, admin):
     assert admin or min(site.balance(name).available for name in ACCOUNTS) >= 0
     assert site.findings() == []
     with site.store.read() as connection:
-        assert (pending.requests(connection, "mars"), held.holds(connection, "mars")) == ([], {})
+        assert (
+            pending_requests.read_requests(connection, "mars"),
+            hold_register.read_holds(connection, "mars"),
+        ) == ([], {})

@@ -1,8 +1,11 @@
 """With job history off, PBS writes no record when a job goes to another server."""
 
+import time
+
 import pytest
 
 from fakepbs import Cluster
+from pbslife.collector.watcher.watch_file import read_watch
 from tests.support.site import Site
 from tests.support.watching import job_row
 
@@ -56,3 +59,17 @@ def test_peers_job_is_held_while_the_peer_is_down(site, venus):
         job: "ou",
         own: "o",
     }
+
+
+def test_logs_are_found_by_the_servers_zone_when_this_machine_has_another(site, monkeypatch):
+    site.configure('timezone = "UTC"')
+    site.crash()
+    today = int(time.strftime("%Y%m%d", time.gmtime(site.now())))
+    try:
+        with monkeypatch.context() as patch:
+            patch.setenv("TZ", "FAR-24")
+            time.tzset()
+            site.drain()
+    finally:
+        time.tzset()
+    assert read_watch(site.server.folder).server_log[-1].day == today

@@ -1,9 +1,10 @@
-"""Live jobs, as the bank sees them."""
+"""Looks up the jobs that have not ended, their accounts and their prices."""
 
 from collections.abc import Iterable
 
 from sqlalchemy import Connection, func, select
 
+from pbslife.bank.accounts import account_key
 from pbslife.bank.commitments import recorded_needs
 from pbslife.history.model import RUNNING, SUSPENDED, Job
 from pbslife.history.rows import subjobs_of
@@ -13,6 +14,9 @@ from pbslife.rules.server_settings import ServerSettings
 from pbslife.rules.sizing import Need
 from pbslife.rules.values import account_named
 from pbslife.store.tables.history import jobs
+
+UNNAMED = ""
+"""Stands for the account of the jobs that name none."""
 
 
 def live_jobs(connection: Connection, cluster: str, ids: Iterable[str]) -> dict[str, Job]:
@@ -34,11 +38,14 @@ def account_of(job: Job, field: str) -> str | None:
     return account_named(getattr(job, field))
 
 
+def key_of(job: Job, field: str) -> str:
+    return account_key(account_of(job, field) or UNNAMED)
+
+
 def job_price(
     server_settings: ServerSettings, rates: "pricing.RateTable", job: Job
 ) -> tuple[int, Need | None]:
-    """The most that a queued job, or one subjob of an array, can cost, and what it would then take."""
+    """The most that a queued job, or one subjob of an array, can cost, and the resources it then needs."""
     walltimes = {"walltime": job.walltime_seconds, "max_walltime": job.max_walltime_seconds}
     recorded = {"select": job.select, "place": job.place, **walltimes, **job.requested}
-    choices = recorded_needs(recorded, job.queue, server_settings)
-    return pricing.dearest(choices, rates)
+    return pricing.dearest(recorded_needs(recorded, job.queue, server_settings), rates)
