@@ -15,7 +15,7 @@ _LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz
 
 
 class Lookup:
-    """A query of one cluster's rows, for the given values of a column or for all.
+    """A query for one cluster's rows: all of them, or those with given values in one column.
 
     It is built once, since SQLAlchemy takes longer to build a query than the database does to answer it.
     """
@@ -42,14 +42,14 @@ _BY_USER = Lookup(_MEMBERSHIPS, bank_members.c.cluster, bank_members.c.user)
 
 
 def account_key(name: str) -> str:
-    """Lower ASCII letters only, as both engines do, so that no other letter can pass for one."""
+    """Lower only ASCII letters, as both databases do, so that no other letter can pass for one of them."""
     return name.lower() if name.isascii() else name.translate(_LOWER)
 
 
 def accounts(
     connection: Connection, cluster: str, keys: Iterable[str] | None = None, *, deleted: bool = False
 ) -> dict[str, Account]:
-    """Those of `keys` that exist, or all. Deleted ones come too only if asked for."""
+    """The accounts with these keys, or all if `keys` is None. Deleted ones are included only on request."""
     found = map(Account._make, _BY_KEY.rows(connection, cluster, keys))
     return {account.key: account for account in found if deleted or not account.deleted}
 
@@ -85,7 +85,7 @@ def descendants(connection: Connection, cluster: str, keys: Collection[str]) -> 
 
 
 def lineage(tree: Mapping[str, Account], key: str | None) -> Iterator[str]:
-    """An account, its parent, and so on up."""
+    """The keys of an account, its parent, and so on to the top of the tree."""
     while key is not None:
         yield key
         key = tree[key].parent
@@ -100,7 +100,7 @@ def members(connection: Connection, cluster: str, keys: Iterable[str] | None = N
 
 
 def memberships(connection: Connection, cluster: str, users: Iterable[str]) -> dict[str, list[str]]:
-    """The sorted keys of the accounts of each of those users who has any."""
+    """The sorted keys of each user's accounts. A user with no account is left out."""
     found: dict[str, list[str]] = {}
     for key, user, _ in sorted(map(tuple, _BY_USER.rows(connection, cluster, users))):
         found.setdefault(user, []).append(key)

@@ -1,7 +1,8 @@
 """Works out from an account's funding entries which deposit pays for what. Nothing here is stored.
 
-Each deposit gives one grant, or one for each period if it recurs. Spending at a given time draws on the
-grants then in force, the earliest to expire first. What they cannot pay is a debt, which the next grant pays.
+A grant is an amount that can be spent between two dates. A deposit gives one, or one for each period if it
+recurs. Spending is paid from the grants in force at its time, the earliest to expire first. What they cannot
+pay is a debt, which the next grant pays.
 """
 
 from bisect import bisect_right, insort
@@ -24,9 +25,9 @@ LATEST = 7258118400
 _NEVER = 2**62
 
 Moment = tuple[int, int]
-"""A time and an entry's id, so that admins' acts within one second keep their order.
+"""A time and an entry's id, so that what admins do within one second keeps its order.
 
-A date set in advance has the id 0, and comes before them all.
+A date that was set in advance has the id 0, so it comes first in its second.
 """
 
 
@@ -38,12 +39,12 @@ class Grant:
 
 
 class Position(NamedTuple):
-    """Where an account's funding stands. The last five fields are as in `Balance`."""
+    """The state of an account's funding at one time. `Balance` explains the last five fields."""
 
     left: int
     """What the grants in force still hold, less any debt."""
     grants: list[Grant]
-    """Those in force, the earliest to expire first."""
+    """The grants in force, the earliest to expire first."""
     since: int | None
     expired: bool
     expires_at: int | None
@@ -71,13 +72,13 @@ class Funding:
         return [deposit for deposit, _, end in self._deposits if end[0] > now]
 
     def period_of(self, time: int) -> int | None:
-        """The last time, up to `time`, that a grant began or ended. Spending since then can be lumped."""
+        """The last time, up to `time`, that a grant began or ended. Spending since then can be summed."""
         self._lay_out(time)
         place = bisect_right(self._edges, time)
         return self._edges[place - 1] if place else None
 
     def position(self, spending: Mapping[int, int], now: int) -> Position:
-        """Pay for `spending`, which is amounts by time. Any dated after `now` is paid now."""
+        """The position after paying `spending`, which is amounts by time. What lies ahead is paid now."""
         in_force: list[Grant] = []
         debt, since = 0, None
         for moment, step in self._steps(spending, now):
@@ -101,7 +102,7 @@ class Funding:
         )
 
     def to_come(self, now: int, until: int) -> list[tuple[int, int, int]]:
-        """The start, end and amount of each grant that has not begun. Renewals go on as far as `until`."""
+        """The start, end and amount of each future grant. Recurring deposits are followed up to `until`."""
         self._lay_out(until)
         return [(start[0], end[0], deposit.amount) for deposit, start, end in self._grants if start[0] > now]
 
@@ -113,7 +114,7 @@ class Funding:
         for deposit, start, end in self._grants:
             if start[0] <= now:
                 steps.append((start, Grant(deposit=deposit.id, end=end, left=deposit.amount)))
-                due[start[0]] = 0  # So that it pays any debt, even if nothing is spent in its time.
+                due[start[0]] = 0  # A new grant pays any debt, even if nothing is spent while it lasts.
         for time, amount in spending.items():
             time = time if time < now else now
             due[time] = due.get(time, 0) + amount
@@ -123,7 +124,7 @@ class Funding:
         return sorted(steps, key=itemgetter(0))
 
     def _lay_out(self, until: int) -> None:
-        """Know each deposit's windows as far as the first that ends after `until`."""
+        """List each deposit's grants, up to the first one that ends after `until`."""
         if until <= self._known_until:
             return
         self._grants = []
@@ -149,7 +150,7 @@ def _span(deposit: Entry, ended: Moment | None) -> tuple[Moment, Moment]:
 
 
 def _renewals(deposit: Entry) -> Iterator[int]:
-    """A deposit with a start renews on that date's anniversaries, and one without by the calendar."""
+    """When a deposit renews: counted from its start if it has one, and otherwise by the calendar."""
     if deposit.every is not None:
         zone, months = deposit.timezone or "UTC", MONTHS[deposit.every]
         anchor = _period_start(deposit.time, months, zone) if deposit.start is None else deposit.start

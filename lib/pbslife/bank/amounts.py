@@ -1,4 +1,4 @@
-"""Amounts and rates as people type and read them. Whole hours are rounded against the account."""
+"""Reads and writes amounts and rates for people. Whole hours are rounded to the account's disadvantage."""
 
 import re
 from fractions import Fraction
@@ -36,7 +36,7 @@ def parse_rate(text: str) -> int:
 
 
 def hours(amount: int) -> int | float:
-    """For JSON and CSV: with enough decimals to tell any two amounts apart."""
+    """The amount in hours for JSON and CSV, with enough decimals to tell any two amounts apart."""
     return round(amount / UNITS_PER_HOUR, 8) if amount % UNITS_PER_HOUR else amount // UNITS_PER_HOUR
 
 

@@ -30,7 +30,7 @@ class Audit(NamedTuple):
     accounts: int
     charges: int
     unassigned: int
-    """How many runs and occurrences `uncharged` lists."""
+    """How many runs and occurrences no account pays for. `uncharged` lists them."""
 
 
 class Uncharged(NamedTuple):
@@ -84,7 +84,7 @@ def repair(connection: Connection, cluster: str, now: int) -> None:
 def uncharged(
     connection: Connection, cluster: str, now: int, since: int | None = None
 ) -> Iterator[Uncharged]:
-    """What no account pays for, of the time since then, or since the cluster's first deposit."""
+    """The runs and occurrences that no account pays for, after `since` or else the first deposit."""
     settings = clusters.settings(connection, cluster)
     since = _opened_at(connection, cluster) if since is None else since
     if since is not None:
@@ -109,7 +109,7 @@ def _against_history(
 
 
 def _awaits_collector(connection: Connection, settings: Settings, due: Entry) -> bool:
-    """An occurrence whose end shows by the clock alone stays committed until the collector next looks."""
+    """Whether it is an occurrence that has ended by the clock, which the collector has yet to charge."""
     found = reserved.reservations_named(connection, settings.name, [due.subject or ""])
     booked = reserved.booked_occurrences(connection, settings, found)
     return any(one.usage.item == due.item and not one.is_over for one in booked)

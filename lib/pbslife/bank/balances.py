@@ -18,11 +18,11 @@ _OUTLOOK_LENGTH = 3
 
 @dataclass
 class _Claims:
-    """The commitments of an account and its descendants. The dictionaries are amounts by their start."""
+    """The commitments of an account and its descendants. The counters hold amounts by their start time."""
 
     queued: int = 0
     dated: Counter[int] = field(default_factory=Counter)
-    """Of runs and confirmed occurrences."""
+    """Those of running jobs and confirmed occurrences."""
     requested: Counter[int] = field(default_factory=Counter)
 
     def add(self, commitment: Commitment) -> None:
@@ -38,7 +38,7 @@ class _Claims:
 
 
 class Books:
-    """All that some accounts' balances follow from. `keys` include their ancestors, and `tree` all below."""
+    """The data for the balances of `keys`, which include their ancestors. `tree` adds all descendants."""
 
     def __init__(
         self,
@@ -71,7 +71,7 @@ class Books:
         return {grant.deposit: grant.left for grant in position.grants}
 
     def own_balance(self, key: str, now: int) -> Balance:
-        """As if it had no parent."""
+        """The account's balance, ignoring any limit that an ancestor sets."""
         claims = self._claims[key]
         position, ahead = self._position(key, now)
         available = position.left - claims.queued
@@ -99,18 +99,18 @@ class Books:
         )
 
     def outlook(self, key: str, now: int) -> list[Balance]:
-        """Its own balance now, and then as time alone will next change it."""
+        """The account's own balance now, and at the next times that one of its deposits begins or ends."""
         found = [self.own_balance(key, now)]
         while len(found) < _OUTLOOK_LENGTH and (time := found[-1].changes_at) is not None:
             found.append(self.own_balance(key, time))
         return found
 
     def forecast(self, key: str, now: int, until: int) -> Forecast:
-        """With recurring deposits as far as `until`, or the last occurrence if that is later."""
+        """It follows recurring deposits up to `until`, or to the last occurrence if that is later."""
         return self._forecast(key, *self._position(key, now), now, until)
 
     def _position(self, key: str, now: int) -> tuple[Position, Counter[int]]:
-        """Its funding once all that has begun is paid for, and the occurrences that are still ahead."""
+        """The funding after paying for all that has begun, and the cost of future occurrences by start."""
         funding, spending = self.funding[key], Counter(self._usage[key])
         ahead: Counter[int] = Counter()
         for start, amount in self._claims[key].dated.items():

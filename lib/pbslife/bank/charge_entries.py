@@ -1,11 +1,11 @@
-"""The entries about one run or one occurrence, read as a whole."""
+"""Groups the ledger's entries by the run or occurrence that they are about."""
 
 from collections.abc import Iterable
 
 from pbslife.bank.model import CHARGE, REFUND, REVERSAL, TRANSFER, Act, Entry
 
 ChargeKey = tuple[str, str]
-"""An entry's subject and item."""
+"""An entry's subject and item, which together name one run or occurrence."""
 
 
 class ChargeHistory:
@@ -16,7 +16,7 @@ class ChargeHistory:
         self.charge = first
         """The latest charge."""
         self.stands = True
-        """Whether it has not been reversed."""
+        """False if that charge has been reversed."""
         self.refunded = self.transferred = 0
 
     @property
@@ -46,7 +46,7 @@ class ChargeHistory:
         return entry
 
     def follow(self, kind: str, amount: int, act: Act) -> Entry:
-        """Add an entry about the latest charge. It has that charge's dates, so it meets the same deposits."""
+        """Add an entry about the latest charge. It takes that charge's dates, to affect the same deposits."""
         entry = self.charge._replace(kind=kind, amount=amount, step=len(self.entries), terms=None)
         return self.add(entry._replace(time=act.time, author=act.author, reason=act.reason))
 

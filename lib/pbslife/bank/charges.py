@@ -21,7 +21,7 @@ from pbslife.rules.values import NO_PROJECT, duration_text
 AUTHOR = "pbslife"
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
 _MOST = 10**9 * pricing.UNITS_PER_HOUR
-"""Far above any real charge. It keeps an absurd record from overflowing a column and halting collection."""
+"""The highest charge, far above any real one. An absurd record must not overflow and stop the collector."""
 
 
 class Phase(NamedTuple):
@@ -30,11 +30,11 @@ class Phase(NamedTuple):
     seconds: int
     chunks: Amounts
     whole_nodes: Amounts
-    """Of the nodes that it has to itself. No record gives their sizes."""
+    """The size of the nodes that it has exclusively. The accounting log does not give that."""
 
 
 class Chargeable(NamedTuple):
-    """An ended run or an occurrence, in the terms that they share."""
+    """An ended run or an occurrence of a reservation, with all that is needed to charge it."""
 
     subject: str
     ctime: int
@@ -61,13 +61,13 @@ class Chargeable(NamedTuple):
 
 
 class Terms(NamedTuple):
-    """The settings that a charge was made under. It keeps them, so that later changes leave it alone."""
+    """The settings that a charge was made under. The charge keeps them, so later changes do not alter it."""
 
     account_field: str
     rates: Mapping[str, int]
     """A resource that it does not name is free."""
     whole_nodes: tuple[Amounts, ...] = ()
-    """For an exclusive reservation, those of each of its phases."""
+    """For an exclusive reservation, the size of its nodes in each phase."""
 
     def price(self, usage: Chargeable) -> int:
         price = pricing.price(usage.used, self.rates)
@@ -90,12 +90,12 @@ def current_terms(usage: Chargeable, account_field: str, table: Mapping[str, Map
 
 
 def _without_zeros(numbers: Mapping[str, int]) -> dict[str, int]:
-    """So that terms stay equal, and short, when pbslife learns of another resource."""
+    """Leaving zeros out keeps terms short, and equal to older ones when pbslife gains another resource."""
     return {name: number for name, number in numbers.items() if number}
 
 
 def kept_terms(usage: Chargeable, text: str) -> Terms:
-    """A charge's own terms. A phase that was not known when it was made has its nodes' sizes of today."""
+    """The terms that a charge kept. A phase that was found later takes today's sizes of its nodes."""
     terms = terms_from(text)
     if not terms.whole_nodes:
         return terms
@@ -126,12 +126,12 @@ def terms_from(text: str) -> Terms:
 
 
 def chargeable_runs(runs: Iterable[Run]) -> list[Chargeable]:
-    """Of those that have ended outside any reservation."""
+    """The runs that have ended outside any reservation. A lost run with no known time is left out."""
     found: dict[tuple[str, str], Chargeable] = {}
     for run in runs:
         if run.ended_at is None or run.reservation_id or (run.outcome == model.LOST and not run.seconds):
             continue
-        # Unlike its number and its start, these stay as they are when earlier logs are imported.
+        # A run is named by its end and run count. Importing earlier logs can change its number and start.
         item = f"{run.ended_at}/{run.run_count or 0}"
         while (run.job_id, item) in found:
             item += "+"
@@ -194,7 +194,7 @@ def _phase_text(phase: Phase) -> str:
 def charge_for(
     cluster: str, usage: Chargeable, terms: Terms, funding: Mapping[str, Funding], now: int
 ) -> Entry | None:
-    """None if it names no account, or was over before its account's first deposit."""
+    """The charge that is due. None if it names no account, or ended before its account's first deposit."""
     key = usage.account_in(terms.account_field)
     opened_at = funding[key].opened_at if key and key in funding else None
     if key is None or opened_at is None:

@@ -52,7 +52,7 @@ def rates(connection: Connection, cluster: str) -> RateTable:
 def set_rates(
     connection: Connection, cluster: str, queue: str, changes: dict[str, int | None], act: Act
 ) -> None:
-    """Set rates by resource. None takes one away, so that the cluster's or the default applies again."""
+    """Set rates by resource. None removes a rate, so that the cluster's or the default one applies again."""
     for resource, rate in changes.items():
         key = {"cluster": cluster, "queue": queue, "resource": resource}
         connection.execute(bank_rates.delete().filter_by(**key))
@@ -63,7 +63,7 @@ def set_rates(
 
 
 def listed_settings(connection: Connection, cluster: str) -> Json:
-    """What the collector last read from the server for `ServerSettings`. Empty if it never has."""
+    """The server's settings as the collector last read them, for `ServerSettings`. Empty if it never has."""
     listed: Json = json.loads(_listed_text(connection, cluster))
     return listed
 
@@ -82,7 +82,7 @@ def _parsed(text: str) -> ServerSettings:
 
 
 def save_listed_settings(connection: Connection, cluster: str, listed: Json) -> None:
-    """Does nothing if they are as before, or the cluster has no bank."""
+    """Store the server's settings, unless they are unchanged or the cluster has no bank."""
     text = json.dumps(listed, sort_keys=True, separators=(",", ":"))
     changed = bank_clusters.c.name == cluster, bank_clusters.c.server_facts.is_distinct_from(text)
     if connection.execute(bank_clusters.update().where(*changed).values(server_facts=text)).rowcount:

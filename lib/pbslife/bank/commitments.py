@@ -1,4 +1,4 @@
-"""The most that live jobs and confirmed reservations can still cost. It is derived, never stored."""
+"""The most that unfinished jobs and confirmed reservations can still cost. It is derived, never stored."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
@@ -26,7 +26,7 @@ from pbslife.store.tables.enforcement import gate_holds, gate_requests
 from pbslife.store.tables.history import jobs, runs
 
 REQUESTED = "requested"
-"""The state of what the gate has let in, and PBS has not yet answered."""
+"""The state of a request that the gate has accepted, and whose outcome is not yet known."""
 
 _GATE_COLUMNS = gate_requests.c["account", "subject", "user", "amount", "kind", "starts"]
 _REQUESTS = Lookup(
@@ -38,7 +38,7 @@ _REQUEST_COLUMNS = {
     "walltime": "walltime_seconds",
     "max_walltime": "max_walltime_seconds",
 } | {name: AMOUNT_COLUMNS[name] for name in IN_CHUNKS}
-"""The resources of a job that bear on its price, and their columns."""
+"""The resources that affect a job's price, and their columns."""
 _RUN_COLUMNS = ("started_at", "queue", "walltime_seconds", "later_sizes", *AMOUNT_COLUMNS.values())
 """The columns of a job's open run. The query names each with the prefix `run_`."""
 _request_of = attrgetter(*_REQUEST_COLUMNS.values())
@@ -54,12 +54,12 @@ def recorded_needs(recorded: Mapping[str, object], queue: str | None, server: Se
 def commitments(
     connection: Connection, cluster: str, keys: Collection[str] | None = None
 ) -> list[Commitment]:
-    """One for each job, array and reservation that names one of `keys`, or any account, known or not."""
+    """One commitment for each job, array and reservation of these accounts, or of any, even unknown ones."""
     return merged(_all(connection, cluster, keys, {}, itemised=True))
 
 
 def merged(found: Iterable[Commitment]) -> list[Commitment]:
-    """Sum those that agree in account, subject, user and state."""
+    """Sum the commitments that agree in account, subject, user and state."""
     alike: dict[tuple[str, str, str | None, str], list[Commitment]] = {}
     for one in found:
         alike.setdefault((one.account, one.subject, one.user, one.state), []).append(one)
@@ -81,9 +81,9 @@ def committed(
     keys: Collection[str] | None = None,
     below: Mapping[str, Collection[str]] | None = None,
 ) -> list[Commitment]:
-    """The same amounts, but quicker: like jobs are lumped together, with no subject or user.
+    """Like `commitments`, but quicker: similar jobs are summed, and have no subject or user.
 
-    `below` gives, for some of `keys`, descendants whose jobs are to count as its own.
+    `below` gives, for some of `keys`, the descendants whose jobs are to count as that account's own.
     """
     return _all(connection, cluster, keys, below or {}, itemised=False)
 
@@ -98,10 +98,10 @@ def _all(
     settings = clusters.settings(connection, cluster)
     table = clusters.rates(connection, cluster)
     field = settings.account_field
-    own = _live_jobs(field, itemised, by_account=True).rows(connection, cluster, keys)
+    own = _unfinished_jobs(field, itemised, by_account=True).rows(connection, cluster, keys)
     rows = [(row.account_key, row) for row in own]
     for key, others in below.items():
-        lumped = _live_jobs(field, itemised, by_account=False).rows(connection, cluster, others)
+        lumped = _unfinished_jobs(field, itemised, by_account=False).rows(connection, cluster, others)
         rows += ((key, row) for row in lumped)
     if keys is not None:
         keys = set(keys).union(*below.values())
@@ -129,7 +129,7 @@ def _requests(connection: Connection, cluster: str, keys: Collection[str] | None
 
 
 @cache
-def _live_jobs(account_field: str, itemised: bool, by_account: bool) -> Lookup:
+def _unfinished_jobs(account_field: str, itemised: bool, by_account: bool) -> Lookup:
     key = func.lower(jobs.c[account_field])
     columns: list[ColumnElement[Any]] = [key.label("account_key")] if by_account else []
     columns += [jobs.c.state, jobs.c.queue, *jobs.c[tuple(_REQUEST_COLUMNS.values())]]

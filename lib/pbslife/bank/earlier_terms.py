@@ -1,6 +1,6 @@
-"""The terms of charges that a restore has taken back, where the rates have changed since they were made.
+"""Keeps the terms of charges that a restore has undone, if the rates have changed since they were made.
 
-Rates have no dates. Without these, the collector would charge such a run again at the later rate.
+The store has only today's rates. Without these terms, the collector would charge such a run again at those.
 """
 
 from collections.abc import Iterable

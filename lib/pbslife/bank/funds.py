@@ -25,7 +25,7 @@ def deposit(
 ) -> Entry:
     """Deposit `amount`, or that much for `every` month, quarter or year, to be spent from `start` to `end`.
 
-    If it begins before the account's other deposits, what the store has of the time between is charged.
+    If it begins before the account's other deposits, the runs of that earlier time are charged now.
     """
     if any(not 0 <= time < LATEST for time in (start, end) if time is not None):
         raise PbslifeError("a deposit's dates must lie between the years 1970 and 2199")
@@ -46,7 +46,7 @@ def deduct(connection: Connection, cluster: str, name: str, amount: int, act: Ac
 def expire_account(
     connection: Connection, cluster: str, name: str, act: Act, *, only: int | None = None
 ) -> list[Entry]:
-    """End now all of an account's deposits, or `only` the one with that id. Return those that were ended."""
+    """End all of an account's deposits now, or `only` the one with that id. Return those that were ended."""
     entry = _entry(connection, cluster, name, EXPIRY, 0, act)
     unended = ledger.fundings(connection, cluster, [entry.account])[entry.account].unended(act.time)
     chosen = [found for found in unended if only in (None, found.id)]

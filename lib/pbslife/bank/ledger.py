@@ -19,7 +19,7 @@ from pbslife.store.database import batches, insert_rows, save_row, select_fields
 from pbslife.store.tables.bank import bank_accounts, bank_entries, bank_totals
 
 DESCENDANTS = ""
-"""Stands in a total's `user` for all that the account's descendants used."""
+"""The `user` of the total that sums what all the account's descendants used."""
 UNKNOWN_USER = "(unknown)"
 
 Totals = Counter[tuple[str, int, str]]
@@ -84,7 +84,7 @@ def usage_since(
     keys: Collection[str] | None,
     since: int,
 ) -> defaultdict[str, Counter[str]]:
-    """Usage by account and user, from the entries. Of a run that began earlier, the later part counts."""
+    """Usage by account and user, from the entries. A run that began before `since` counts only in part."""
     used: defaultdict[str, Counter[str]] = defaultdict(Counter)
     family = None if keys is None else {*keys, *descendants(connection, cluster, keys)}
     for source, user, start, end, total in _SINCE.rows(connection, cluster, family, since=since):
@@ -152,7 +152,7 @@ def replace_totals(connection: Connection, cluster: str, totals: Totals) -> None
 
 
 def _add(totals: Totals, key: str, funding: Funding, entry: Entry, usage: int) -> None:
-    # What a child used before its parent's first deposit is in no period of the parent's.
+    # What an account used before its parent's first deposit does not count against the parent.
     period = funding.period_of(entry.start or 0)
     if period is not None:
         totals[key, period, (entry.user or UNKNOWN_USER) if key == entry.account else DESCENDANTS] += usage

@@ -1,4 +1,4 @@
-"""What admins do to clusters, accounts and members. Nothing that they delete leaves the ledger."""
+"""Creates, changes and deletes clusters, accounts and members. Deleting never removes a ledger entry."""
 
 import re
 
@@ -28,7 +28,7 @@ def checked_name(kind: str, name: str) -> str:
 def set_up_cluster(
     connection: Connection, name: str, act: Act, *, mode: str | None = None, account_field: str | None = None
 ) -> Settings:
-    """Create a cluster's bank, which starts by charging without refusing, or change its settings."""
+    """Create a cluster's bank or change its settings. A new bank charges, but refuses nothing."""
     old = clusters.settings(connection, checked_name("a cluster", name))
     usual = CHARGE_ONLY if old.deleted or not old.revision else old.mode
     new = old._replace(mode=mode or usual, account_field=account_field or old.account_field, deleted=False)
@@ -45,7 +45,7 @@ def delete_cluster(connection: Connection, name: str) -> None:
 
 
 def create_account(connection: Connection, cluster: str, name: str, parent: str | None = None) -> Account:
-    """A deleted account comes back with its entries, and so with any debt."""
+    """Create an account. If a deleted one had that name, it comes back with its entries and any debt."""
     key = accounts.account_key(checked_name("an account", name))
     old = accounts.accounts(connection, cluster, [key], deleted=True).get(key)
     if old is None:
@@ -85,7 +85,7 @@ def delete_account(connection: Connection, cluster: str, name: str, act: Act, *,
 
 
 def add_member(connection: Connection, cluster: str, name: str, user: str, *, default: bool = False) -> None:
-    """A user's first account becomes their default in any case."""
+    """Add a user to an account. A user's first account always becomes their default."""
     key = accounts.account_named(connection, cluster, name).key
     own = accounts.accounts_of(connection, cluster, checked_name("a user", user))
     if key not in own:
@@ -97,7 +97,7 @@ def add_member(connection: Connection, cluster: str, name: str, user: str, *, de
 
 
 def remove_member(connection: Connection, cluster: str, name: str, user: str) -> None:
-    """If it was their default account, the first by name of their others takes its place."""
+    """Remove a user. If this was their default account, the first of their others by name replaces it."""
     key = accounts.account_named(connection, cluster, name).key
     own = accounts.accounts_of(connection, cluster, user)
     if key not in own:

@@ -16,7 +16,7 @@ CHARGE = "charge"
 REVERSAL = "reversal"
 REFUND = "refund"
 TRANSFER = "transfer"
-"""Takes a refund out again, for a deposit to another account."""
+"""Takes a refund back out of the account, when it is deposited in another account instead."""
 
 
 class Settings(NamedTuple):
@@ -29,7 +29,7 @@ class Settings(NamedTuple):
     revision: int = 0
     """Rises with every change to the cluster's bank, charges included."""
     settings_revision: int = 0
-    """The revision of the last change that bears on all accounts: settings, rates or server facts."""
+    """The revision of the last change that affects all accounts: to these settings, rates or the server."""
     deleted: bool = False
 
 
@@ -54,7 +54,7 @@ class Act(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """One line of the ledger. It is either funding, or has a `subject` and is about usage."""
+    """One line of the ledger. An entry about usage has a `subject`, and one about funding has none."""
 
     cluster: str
     account: str
@@ -66,7 +66,7 @@ class Entry(NamedTuple):
     author: str
     reason: str
     start: int | None = None
-    """When a deposit can be spent, or the time that was used. A deposit with no start runs from `time`."""
+    """With `end`, when a deposit can be spent or when usage took place. A deposit's default is `time`."""
     end: int | None = None
     every: str | None = None
     """`month`, `quarter` or `year` for a recurring deposit, by the calendar of `timezone`."""
@@ -93,15 +93,15 @@ class Balance(NamedTuple):
     limit: int
     usage: int
     committed: int
-    """What live work claims of the deposits in force."""
+    """What unfinished jobs and reservations may still take from the deposits in force."""
     own_available: int
-    """What a job that starts now may cost. Each queued job takes its whole price from it."""
+    """What a job that starts now may cost. The whole price of each queued job is already taken off."""
     available: int
     """The least `own_available` of the account and its ancestors. This is what the gate enforces."""
     capped_by: str | None
     """The ancestor that has less available than the account itself, if any."""
     since: int | None
-    """Where limit and usage count from: the last time that a deposit began with no other in force."""
+    """When limit and usage start counting: the last time that a deposit began with no other in force."""
     expired: bool
     """Whether it has had a deposit, and none is in force."""
     expires_at: int | None
@@ -111,11 +111,11 @@ class Balance(NamedTuple):
     changes_at: int | None
     """When a deposit of its own next begins or ends."""
     committed_later: int = 0
-    """What reservations claim beyond `committed`, of deposits that have not begun."""
+    """What reservations will take from deposits that have not begun. It is not part of `committed`."""
 
 
 class Commitment(NamedTuple):
-    """The most that a job, the like subjobs of an array, or an occurrence can still cost."""
+    """The most that a job, an array's subjobs in one state, or an occurrence can still cost."""
 
     account: str
     subject: str
@@ -126,4 +126,4 @@ class Commitment(NamedTuple):
     number: int = 1
     """How many subjobs or occurrences it stands for."""
     starts: tuple[tuple[int, int], ...] = ()
-    """The amount, divided by the times at which its use starts. Empty for what is queued."""
+    """The parts of the amount, each with the time at which its use starts. Empty for a queued job."""

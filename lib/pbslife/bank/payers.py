@@ -1,4 +1,4 @@
-"""Who pays for a run that got past the gate: its job was moved by qorder, or released by an operator."""
+"""Finds who pays for a run that bypassed the gate, because of qorder or because an operator released it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,15 +18,16 @@ from pbslife.store.tables.history import reservations
 def with_payers(
     connection: Connection, settings: Settings, runs: list[Run], entries: list[Entry]
 ) -> Iterator[Run]:
-    """The runs, each with the reservation or the account that pays for it."""
+    """Give each run the reservation or account that pays for it. `entries` are those about their jobs."""
     field = settings.account_field
     unnamed = {run.job_id for run in runs if run.ended_at and not account_named(getattr(run, field))}
     holds = select(gate_holds.c.job_id).filter_by(cluster=settings.name)
     ever_held = unnamed and unnamed.intersection(connection.scalars(holds))
-    # Default accounts change, and the record of a hold goes with its job. So the first charge decides.
+    # A user's default account can change, and a hold is forgotten when its job ends. So a run that has been
+    # charged keeps the account that it was charged to.
     charged = {(one.subject, one.end): one.account for one in entries if one.subject in unnamed}
     for run in runs:
-        # The records of a job that was swapped into a reservation do not name it.
+        # If qorder swapped a job into a reservation's queue, its records do not name the reservation.
         inside = _reservation(connection, run, run.queue) if run.left_queue else None
         if inside and (inside.ended_at is None or inside.ended_at >= run.started_at):
             yield replace(run, reservation_id=inside.id)
@@ -39,7 +40,7 @@ def with_payers(
 
 
 def _stand_in(connection: Connection, run: Run, *, was_held: bool) -> str | None:
-    """A reservation's guest needs no account, so the reservation that let the job in answers for it."""
+    """A job with no account is charged to the reservation that it left, or else to a default account."""
     left = _reservation(connection, run, run.left_queue) if run.left_queue else None
     if left and left.account:
         return left.account

@@ -92,7 +92,7 @@ KNOWN_ATTRIBUTES = frozenset(
         *("Shell_Path_List", "User_List", "Variable_List", "no_stdio_sockets"),
     )
 )
-"""Those that a user may set with -W."""
+"""The attributes that a user may set with -W."""
 _RANGE = re.compile(r"(\d{1,18})-(\d{1,18})(:0*[1-9]\d{0,17})?(%\d+)?", re.ASCII)
 
 
@@ -102,7 +102,7 @@ def chunks_of(select: str) -> list[list[tuple[str, str]]]:
 
 
 def request_faults(asked: Mapping[str, str], indices: str | None) -> Iterator[str]:
-    """Why PBS refuses these resources or this array. Such a request has no price. Take only the first."""
+    """Why PBS refuses these resources or indices. Take only the first fault: later checks may raise."""
     for name, text in asked.items():
         form = _IN_CHUNKS.get(name) or _JOB_WIDE.get(name, _ANY)
         if not form.fits(text):
@@ -149,7 +149,7 @@ def _chunk_faults(chunk: list[tuple[str, str]]) -> Iterator[str]:
 
 
 def option_faults(options: Mapping[str, str]) -> Iterator[str]:
-    """Why PBS refuses options that have no bearing on the price. Those of -W go by their names."""
+    """Why PBS refuses options that do not affect the price. Those of -W are keyed by attribute name."""
     for name, text in options.items():
         typed = f"{name} {text[:40]}" if name.startswith("-") else f"-W {name[:40]}={text[:40]}"
         if not (form := _OPTIONS.get(name, _ANY)).fits(text):

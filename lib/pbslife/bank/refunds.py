@@ -1,4 +1,4 @@
-"""Refunds. Each is tied to one charge, so that it can neither exceed that charge nor be paid again."""
+"""Pays refunds. Each is tied to one charge, so that it can neither exceed that charge nor be paid twice."""
 
 from typing import NamedTuple
 
@@ -58,7 +58,7 @@ def refund(
                 moved += part
     numbered = ledger.post_usage(connection, cluster, entries)
     if receiver and moved:
-        # Its members need not be the payer's, so it tells nothing of the job.
+        # The receiver's members may not belong to the paying account, so the reason does not name the job.
         reason = f"refund in entry {numbered[0].id}"
         funds.deposit(connection, cluster, receiver, moved, act._replace(reason=reason))
     return Refund(amounts=amounts, left=left - total)
@@ -87,7 +87,7 @@ def _check_part(charges: list[ChargeHistory], typed_id: str, amount: int, left: 
     if any(
         entry.kind == REFUND and entry.reason == act.reason for posted in charges for entry in posted.entries
     ):
-        # Running the same command again must not pay again, so like parts need reasons of their own.
+        # Running the same command twice must not pay twice, so equal refunds need different reasons.
         raise PbslifeError(
             f"this refund of {typed_id} has already been paid, and {hours_text(left)} CPU hours are left."
             " To refund as much again, give another --reason; for all the rest, leave out -t."

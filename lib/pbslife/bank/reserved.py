@@ -34,11 +34,11 @@ class BookedOccurrence(NamedTuple):
 
     @property
     def is_over(self) -> bool:
-        """Whether the history says so. One that is running is over too, once its end has passed."""
+        """Whether the history shows it as over. `is_due` also counts a running one whose end has passed."""
         return self.state != model.CONFIRMED and not (self.state == model.RUNNING and self.is_live)
 
     def was_missed(self, read_until: int) -> bool:
-        """Whether it passed without beginning, as while the server is down. No record tells of that."""
+        """Whether its time passed without it beginning, as when the server is down. PBS logs nothing then."""
         return self.state == model.CONFIRMED and self.usage.end < read_until
 
     def is_due(self, now: int) -> bool:
@@ -50,7 +50,7 @@ def reservations_named(connection: Connection, cluster: str, ids: Iterable[str])
 
 
 def reservations_since(connection: Connection, cluster: str, since: int) -> list[Reservation]:
-    """All that have an id that was in use at or after that time."""
+    """The reservations that existed at or after that time, and any older ones with the same ids."""
     in_use = reservations.c.cluster == cluster, func.coalesce(reservations.c.ended_at, since) >= since
     ids = set(connection.scalars(select(reservations.c.id).where(*in_use)))
     return reservations_named(connection, cluster, ids)
@@ -82,9 +82,9 @@ def booked_occurrences(
 def _usage(
     connection: Connection, occurrence: Occurrence, reservation: Reservation, server: ServerSettings
 ) -> Chargeable:
-    """A reservation made from a running job takes the place of that job's charge, so it must not cost less.
+    """What to charge for an occurrence. One made from a running job costs at least as much as that job.
 
-    The gate refuses to make such a one, but only while the bank is enforced.
+    Its charge replaces the job's. The gate refuses a cheaper reservation, but only if the bank is enforced.
     """
     usage = chargeable_occurrence(occurrence, reservation, server)
     if not reservation.job_id:
@@ -96,7 +96,7 @@ def _usage(
 
 
 def _former_queue(connection: Connection, reservation: Reservation) -> str | None:
-    """The job's last queue before the reservation's, which has replaced it in the history."""
+    """The queue that the job was in before the reservation's. The history keeps only the latest queue."""
     query = select(events.c.body).filter_by(cluster=reservation.cluster, subject=reservation.job_id)
     query = query.where(events.c.record.in_(["Q", "S"]), events.c.time <= reservation.ctime)
     bodies = connection.scalars(query.order_by(events.c.time, events.c.position)).all()
@@ -107,7 +107,7 @@ def _former_queue(connection: Connection, reservation: Reservation) -> str | Non
 def _with_released_nodes(
     connection: Connection, usage: Chargeable, occurrence: Occurrence, reservation: Reservation
 ) -> Chargeable:
-    """The window goes back to the job's start, but has only the nodes that the job had left."""
+    """Add the time of nodes that the job released. The reservation covers its whole run, but not those."""
     query = RUNS.select().filter_by(
         cluster=reservation.cluster, job_id=reservation.job_id, reservation_id=reservation.id
     )
@@ -120,7 +120,7 @@ def _with_released_nodes(
 
 
 def _with_account(connection: Connection, settings: Settings, reservation: Reservation) -> Reservation:
-    """One that was made from a job, and has no account of its own, has the job's."""
+    """A reservation that was made from a job, and has no account of its own, gets the job's account."""
     if reservation.account:
         return reservation
     if reservation.job_id:
@@ -128,7 +128,8 @@ def _with_account(connection: Connection, settings: Settings, reservation: Reser
         query = query.filter_by(cluster=reservation.cluster, id=reservation.job_id)
         query = query.where(jobs.c.ctime <= reservation.ctime)
     else:
-        # With no hook to tell, it shows in a job that was running (--job), or is older and fits (qmove).
+        # No hook recorded which job it was made from. Look for one of its jobs that was already running
+        # (--job), or that is older than it and has exactly its length (-W qmove).
         start, end = reservation.start or 0, reservation.end or 0
         was_running = runs.c.started_at.between(start - 1, reservation.ctime)
         fits = and_(

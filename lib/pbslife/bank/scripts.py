@@ -24,7 +24,7 @@ _FLAGS = {"Account_Name": "-A", "project": "-P", "array_indices_submitted": "-J"
 _PAIR = re.compile(r"""\s*([^=,]+)(?:=\s*((?:"[^"]*"|'[^']*'|[^,\s])*))?""", re.ASCII)
 _ATTRIBUTE = re.compile(r"""([^=,]+)=?((?:"[^"]*"|'[^']*'|[^,]|,(?![\w. ]+=))*)""")
 _DEFAULT_MAX_SUBJOBS = 10000
-# How TORQUE and Cray's PBS ask for a job's size. To pass over one would price the job as one cpu.
+# TORQUE and Cray's PBS ask for a job's size with these. Ignoring one would price the job as one cpu.
 _FOREIGN_SIZES = {"procs": "ncpus", "ppn": "ncpus", "mppwidth": "ncpus", "mppnppn": "ncpus", "gpus": "ngpus"}
 _THIS_HOST = re.compile(r"@(localhost(\.localdomain)?|127\.0\.0\.1)(:\d+)?$", re.IGNORECASE)
 _QUOTED = re.compile(r""""[^"]*"|'[^']*'|\\.""")
@@ -34,17 +34,17 @@ _COMMENT = re.compile(r"""("[^"]*"|'[^']*')|(?:^|\s)#.*""")
 class Script(NamedTuple):
     name: str
     options: Mapping[str, str]
-    """By qsub's flag: `-A`, `-q`. Those of `-W` go by their names."""
+    """Keyed by qsub's flag, such as `-A`. The options of `-W` are keyed by attribute name."""
     resources: Mapping[str, str]
     defects: list[str]
-    """Why qsub refuses or misreads it, though what it asks for is clear. Each follows the script's name."""
+    """Why qsub refuses or misreads it, although it can be priced. Each is printed after the script's name."""
 
 
 class Estimate(NamedTuple):
     amount: int
     """The most that the job, or the whole array, can cost."""
     doubts: list[str]
-    """Why it may be refused, or cost something else, as far as is known here. Each follows its name."""
+    """Why it may be refused, or cost something else. Each is printed after the script's name."""
 
 
 def _content(path: Path) -> bytes:
@@ -134,7 +134,7 @@ def estimate_script(script: Script, listed: Json, table: Mapping[str, Mapping[st
 
 
 def _option_doubts(options: Mapping[str, str]) -> Iterator[str]:
-    """What qsub refuses unless it is run in another environment, or by another version of PBS."""
+    """The options that qsub may refuse, depending on its environment and on the version of PBS."""
     exported = _QUOTED.sub("", options.get("-v", "")).split(",") + ["DISPLAY"] * ("-X" in options)
     for name in map(str.strip, exported):
         if name and "=" not in name and name not in os.environ:
@@ -164,7 +164,7 @@ def _resource_doubts(script: Script, defined: Collection[str] | None) -> Iterato
 
 
 def _directives(text: str) -> Iterator[tuple[int, str]]:
-    """Those before the first command, with their continuation lines."""
+    """The directives before the first command, with their line numbers. Continued lines are joined."""
     prefix = os.environ.get("PBS_DPREFIX", "#PBS")
     lines = enumerate(text.split("\n" if "\n" in text else "\r"), 1)
     for number, line in lines:

@@ -22,11 +22,11 @@ from pbslife.store.tables.history import runs
 
 
 class ChargeBatch(NamedTuple):
-    """All that is chargeable of some jobs and reservations."""
+    """The chargeable runs or occurrences of some jobs or reservations, and what has been charged for them."""
 
     chargeables: list[Chargeable]
     known_since: Mapping[str, int]
-    """How far back the history of each id goes. An older charge is of a job that had the id before."""
+    """The earliest ctime that the history has for each id. Older charges are for another job with that id."""
     posted: Mapping[ChargeKey, ChargeHistory]
     """What the ledger said about these ids when the batch was read. Posting the batch outdates it."""
 
@@ -54,7 +54,7 @@ def settle(connection: Connection, config: Config, folded: Folded, now: int) -> 
 def settle_history(
     connection: Connection, cluster: str, now: int, *, account: str | None = None, since: int = 0
 ) -> None:
-    """Charge what the store already has: all of it, or one account's runs that ended since then."""
+    """Charge the runs that the store already has. `account` and `since` narrow which ones."""
     settings = clusters.settings(connection, cluster)
     if settings.mode != OFF:
         for batch in history_batches(connection, settings, now, account=account, since=since):
@@ -95,7 +95,7 @@ def reservation_batch(
 
 
 def differences(connection: Connection, settings: Settings, batch: ChargeBatch, now: int) -> list[Difference]:
-    """Where the ledger does not say what it should."""
+    """The runs and occurrences whose charge in the ledger is missing, wrong or no longer due."""
     if not batch.known_since:
         return []
     cluster, unmatched = settings.name, dict(batch.posted)
@@ -123,7 +123,7 @@ def differences(connection: Connection, settings: Settings, batch: ChargeBatch, 
 
 
 def outdated_terms(connection: Connection, settings: Settings, since: int, now: int) -> dict[ChargeKey, str]:
-    """The terms of what was charged for time since then, where today's would be others."""
+    """The terms of the charges for time after `since`, where they differ from today's terms."""
     found = earlier_terms.terms_about(connection, settings.name, None)
     table = clusters.rates(connection, settings.name)
     for batch in history_batches(connection, settings, now, since=since):
@@ -151,7 +151,7 @@ def _post(connection: Connection, settings: Settings, batch: ChargeBatch, now: i
 
 
 def _correction(posted: ChargeHistory, due: Entry | None, now: int) -> Iterator[Entry]:
-    """Reverse the charge and make it anew. Its refunds carry over, as far as the new one goes."""
+    """Reverse the charge and post the right one. Its refunds carry over, up to the new charge's amount."""
     refunded, transferred = posted.refunded, posted.transferred
     act = Act(time=now, author=AUTHOR, reason="carried over from the reversed charge")
     if posted.stands:

@@ -1,9 +1,9 @@
-"""All that runs inside pbs_server: Python 3.6, the standard library, and nothing else of pbslife.
+"""All that runs inside pbs_server. It may use only Python 3.6, the standard library and `pbslife.rules`.
 
 The scripts in hooks/ call `handle`. A site's own hooks use `emit`, `guard` and `effective_resources`.
 
-No module here imports `pbs` before it is called, so that the collector can import them too. `typing` is
-never imported at run time: it alone would take most of the time that the first event may cost.
+No module here imports `pbs` before it is called, so that the collector can import them too. `typing` is never
+imported at run time, because that takes up to 14 ms each time that PBS restarts its Python.
 """
 
 import os
@@ -27,8 +27,8 @@ _LOADED_COPY = _copy_on_disk()
 def handle(event_name: str) -> "str | None":
     """Record the current event. Return why it must be refused, or None.
 
-    This raises only where the script has to act alone: the library is gone, or the bank is enforced and
-    its gate could neither judge nor say what to do instead.
+    It raises only when the hook's script has to decide alone: the library is gone, or the bank is enforced
+    and its gate could not even hold or refuse the request.
     """
     if _IS_DEPLOYED and _was_upgraded():
         # The server keeps sys.modules between events, and would go on running the old copy.

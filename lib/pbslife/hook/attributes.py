@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     import pbs
 
-# Each one read costs every qsub, so a submission has the short list.
+# Each attribute that is read adds to the time of every qsub, so a submission has a short list.
 SUBMITTED_JOB = (
     "Job_Name",
     "queue",
@@ -112,14 +112,14 @@ _JOB_STATES = {
 
 
 def flatten(source: "pbs._job | pbs._resv", names: "Iterable[str]" = JOB) -> "dict[str, str]":
-    """The named attributes that are set, and all of Resource_List. One that is being unset is ""."""
+    """The named attributes that are set, and all of Resource_List. One that is being unset has ""."""
     found = {}
     for name in names:
         # PBS releases differ in the attributes they have.
         value = getattr(source, name, None)
         if value is not None:
             found[name] = text_of(name, value)
-    # The queue is "" when the request names none, which is no unset.
+    # PBS gives an empty queue when the request names none. That must not be recorded as an unset.
     if found.get("queue") == "":
         del found["queue"]
     resources = getattr(source, "Resource_List", None)  # A vnode has none.
@@ -130,8 +130,8 @@ def flatten(source: "pbs._job | pbs._resv", names: "Iterable[str]" = JOB) -> "di
 
 def resource_texts(resources: "pbs.pbs_resource", prefix: str) -> "dict[str, str]":
     resources["ncpus"]  # keys() is empty until one item has been read.
-    # keys() tries every resource that the server defines. Where PBS keeps those it has set in one dictionary,
-    # reading that instead saves a fifth of this library's time.
+    # keys() tries every resource that the server defines, which takes a quarter of this library's time. Some
+    # releases keep the resources that are set in one dictionary, and that is much quicker to read.
     found = {}
     for name in getattr(resources, "__pad_values", None) or resources.keys():
         value = None if name[0] == "_" else resources[name]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pbslife.hook.request import HookRequest
 
 _REQUEST_LINE = b" request received from "
-# The longer tail is for when the site's own hooks have logged much since that line.
+# The longer tail is read if the site's own hooks have logged much since the request's line.
 _LOG_TAILS_BYTES = (512, 1 << 16)
 _LOG_RECENT_SECONDS = 10
 # qsub sends these with every job, and a Variable_List. A program that calls pbs_submit() need send none.
@@ -47,7 +47,7 @@ def repair_or_refuse(request: "HookRequest") -> "str | None":
 
 
 def _evidently_dropped(job: "pbs._job") -> "list[str]":
-    """What qsub is known to have sent, and is not there. This needs no log."""
+    """Name an attribute that qsub always sends but the job lacks. This works without the server's log."""
     if job.Variable_List is None:
         missing = "Variable_List"
     elif job.Submit_arguments is None and job.executable is not None:
@@ -58,7 +58,7 @@ def _evidently_dropped(job: "pbs._job") -> "list[str]":
 
 
 def _has_lost_original(request: "HookRequest", subject: str) -> bool:
-    """Having dropped part of an alteration, PBS also gives no job_o or resv_o, as if the id were unknown."""
+    """When PBS drops part of an alteration, it also gives no job_o or resv_o, as if the id were unknown."""
     if request.hooked.action != ALTER or request.previous:
         return False
     server = request.pbs.server()
@@ -70,7 +70,7 @@ def _has_lost_original(request: "HookRequest", subject: str) -> bool:
 
 
 def _keep_last_comma(job: "pbs._job") -> None:
-    """PBS strips commas from the end of the list that it rebuilds, and later the space that shields them."""
+    """PBS strips a comma from the end of Variable_List. A space protects it, and PBS later strips that."""
     variables = job.Variable_List
     if variables:
         name = list(variables)[-1]
@@ -81,7 +81,7 @@ def _keep_last_comma(job: "pbs._job") -> None:
 
 
 def _keep_unreadable_environment(event: "pbs._event") -> None:
-    """PBS would replace an environment that it could not read, in a job older than the hooks, with none."""
+    """Stop PBS from emptying an environment that it cannot read, in a job that is older than the hooks."""
     if event.job_o is not None and event.job_o.Variable_List is None and event.job.Variable_List == {}:
         # Assigning to it is forbidden. Deleting it leaves it out of the alteration.
         delattr(event.job, "Variable_List")
@@ -98,7 +98,7 @@ def _logged_as_dropped(request: "HookRequest") -> "list[str]":
         return []
     before, _, since = tail.rpartition(_REQUEST_LINE)
     failures, marker, _ = since.partition(b"partially set remaining param")
-    # The same words about a stored job begin with its id.
+    # PBS logs the same words when it fails to convert a stored job, but then with the job's id.
     if not marker or not failures.rstrip().endswith(b";event:"):
         return []
     if not since.startswith(f"{request.requestor}@".encode()):
@@ -111,7 +111,7 @@ def _logged_as_dropped(request: "HookRequest") -> "list[str]":
         if found:
             name = rest.partition("<")[2].rstrip(">") + ("." + resource if resource else "")
             dropped.append(faults.printable(name))
-    # The arguments are dropped along with whichever attribute they set, and that one is the cause.
+    # Submit_arguments is dropped along with any attribute that it quotes, so it is seldom the cause.
     return [name for name in dropped if name != "Submit_arguments"] or dropped
 
 

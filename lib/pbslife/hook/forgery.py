@@ -38,7 +38,7 @@ def _either_quote_if_spaced(text: str) -> "str | None":
     return "both kinds of quote together with a space" if '"' in text and "'" in text else None
 
 
-# What Q, S, R and E records have of a job, besides Resource_List.
+# The attributes of a job that PBS writes to Q, S, R and E records, besides Resource_List.
 _JOB_FIELDS: "dict[str, Check]" = {
     "Account_Name": _double_quoted,
     "accounting_id": _double_quoted,
@@ -48,7 +48,7 @@ _JOB_FIELDS: "dict[str, Check]" = {
     "depend": _bare,
     "array_indices_submitted": _bare,
 }
-# What U and B records have of a reservation, besides Resource_List.
+# The attributes of a reservation that PBS writes to U and B records, besides Resource_List.
 _RESERVATION_FIELDS: "dict[str, Check]" = {
     "Reserve_Name": _bare,
     "Account_Name": _bare,
@@ -58,7 +58,7 @@ _RESERVATION_FIELDS: "dict[str, Check]" = {
     "Authorized_Groups": _either_quote_if_spaced,
     "Authorized_Hosts": _either_quote_if_spaced,
 }
-# A qalter's `a` record has whatever it changes, save these, which the request only seems to hold.
+# An `a` record lists all that a qalter changes. The hook sees these as set, although they are not changed.
 _NOT_ALTERED = ("id", "queue", "server", "Variable_List")
 
 
@@ -69,7 +69,7 @@ def refusal(request: "HookRequest") -> "str | None":
     for name, text in texts.items():
         fault = _fault(request, name, text)
         if fault:
-            # The reason enters an event, so it quotes only what an event may hold.
+            # The reason is stored in an event, so it must not quote an attribute that can hold a secret.
             quoted = f": {_excerpt(text)}" if name in request.attributes else ""
             return (
                 f"{name} has {fault}, which would corrupt PBS's accounting log{quoted}. "

@@ -1,4 +1,4 @@
-"""The PBS events that pbslife hooks. The handlers, the spool's reader and `pbslife deploy` all follow it."""
+"""The table of the PBS events that pbslife hooks. The handlers, the collector and deploy all read it."""
 
 from pbslife.hook import attributes
 
@@ -14,7 +14,7 @@ class Subject:
         self, member: str, *, id_attribute: str, names: "Sequence[str]", refused_type: str = ""
     ) -> None:
         self.member = member
-        """Where `pbs.event()` has it. In an alteration, the unchanged one is at this name plus `_o`."""
+        """Its attribute of `pbs.event()`. For an alteration, PBS has the original at this name plus `_o`."""
         self.id_attribute = id_attribute
         self.names = names
         """The attributes that describe it in full."""

@@ -1,4 +1,4 @@
-"""The names of what the hooks share with the collector and `pbslife deploy`, below PBS_HOME."""
+"""The names of the files that the hooks share with the collector and `pbslife deploy`, below PBS_HOME."""
 
 FOLDER = "/server_priv/pbslife"
 

@@ -38,6 +38,7 @@ class HookRequest:
         self.key = os.urandom(10).hex()
         self.time = time.time()
         self.day = int(time.strftime("%Y%m%d", time.localtime(self.time)))
+        # The accounting file's size tells the collector that the request's outcome is logged after here.
         try:
             self.size = os.stat(f"{self.home}/server_priv/accounting/{self.day}").st_size
         except OSError:
@@ -52,7 +53,7 @@ class HookRequest:
 
     @property
     def hooked(self) -> "HookedEvent":
-        """Only for pbslife's own hooks. The name of a site's event is in no table."""
+        """Its row in the table of hooked events. An event that a site's hook emits has none."""
         return HOOKED_EVENTS[self.name]
 
     @property
@@ -66,13 +67,13 @@ class HookRequest:
 
     @property
     def submitter(self) -> str:
-        """Who asks: the requestor, or the owner of a job that comes from another server."""
+        """The user who makes the request. For a job that another server passes on, this is its owner."""
         if self.name == "queuejob" and "Job_Owner" in self.attributes:
             return self.attributes["Job_Owner"].partition("@")[0]
         return self.requestor
 
     def runs_as(self, owner: str) -> str:
-        """The user that `-u` names for this server, or the owner if there is no `-u`. "" if it names none."""
+        """The user that `-u` names for this server, or "" if it names none. Without `-u`, the owner."""
         listed = self.attributes.get("User_List")
         if not listed:
             return owner
@@ -100,13 +101,13 @@ class HookRequest:
                 self.attributes = {"queue": self.previous.get("queue", "")}
                 self.previous["queue"] = str(self.event.src_queue)
             elif self.name == "queuejob" and self.subject and self.requestor in ("root", *SERVER_DAEMONS):
-                # Another server is passing the job on. Anyone else could claim any owner with -W.
+                # Another server is passing the job on. From anyone else, Job_Owner could be forged with -W.
                 self.attributes["Job_Owner"] = str(target.Job_Owner or self.requestor)
                 self.attributes["euser"] = self.runs_as(self.submitter)
         self.is_read = True
 
     def set(self, name: str, text: str) -> None:
-        """Change the request itself, and what is recorded of it."""
+        """Set an attribute in PBS's request, and also in the event that will be recorded."""
         if name.startswith(RESOURCE_PREFIX):
             resource = name[len(RESOURCE_PREFIX) :]
             self.target.Resource_List[resource] = self.pbs.duration(text) if "walltime" in name else text
@@ -115,7 +116,7 @@ class HookRequest:
         self.attributes[name] = text
 
     def line(self, refusal: "str | None" = None) -> bytes:
-        """The spool's line for this event. Long texts give way if it would pass the limit."""
+        """The spool's line for this event. If it would be too long, its longest values are left out."""
         fields: dict[str, object] = {
             "v": spool.VERSION,
             "id": self.key,

@@ -18,7 +18,7 @@ _SETTINGS = ("default_queue", "route_destinations", "enabled", *ACLS, *QUEUED_LI
 
 
 class EffectiveResources:
-    """The most that any of these needs takes. docs/extending.md promises these attributes."""
+    """For each resource, the most that any of the needs takes. docs/extending.md lists the attributes."""
 
     def __init__(self, needs: "list[sizing.Need]") -> None:
         amounts = largest(*(need.amounts for need in needs))
@@ -43,13 +43,13 @@ def of_current_request() -> EffectiveResources:
         need = sizing.need_in(asked, settings.queue(merged.get("queue", "")), settings)
         need.walltime_seconds = _window_seconds(request, merged, need.walltime_seconds)
         return EffectiveResources([need])
-    # The server's part may be this server by another of its names. A new job has reached it in any case.
+    # Ignore what follows the @: it may be another name for this server, and a new job is here in any case.
     queue = settings.destination(merged.get("queue", "").partition("@")[0]) or ""
     source = request.previous.get("queue", "")
     settings.queues = _queues_from([queue, source], server, settings)
     readings = [asked]
     if request.hooked.action == MOVE or settings.queue(source).routes:
-        # The job is about to leave its queue, and that queue's defaults with it.
+        # The job is about to leave its queue, and will lose that queue's defaults.
         changed = under(RESOURCE_PREFIX, request.attributes)
         given = {name: text for name, text in asked.items() if name in changed}
         readings = [dict(one, **given) for one in readings_of(asked, settings.queue(source))]
@@ -77,7 +77,7 @@ def _resources(request: HookRequest, merged: "dict[str, str]") -> "dict[str, str
 
 
 def _window_seconds(request: HookRequest, merged: "dict[str, str]", walltime: "int | None") -> "int | None":
-    """A reservation's length. pbs_ralter -R or -E alone moves that end and leaves the other."""
+    """A reservation's length. pbs_ralter -R or -E alone moves the start or the end, and not the other."""
     if request.attributes.get("reserve_duration"):
         return seconds(request.attributes["reserve_duration"])
     if merged.get("reserve_start") and merged.get("reserve_end"):

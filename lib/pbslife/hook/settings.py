@@ -7,10 +7,11 @@ from pbslife.hook import layout
 DEFAULTS = {"refuse_unsafe_text": True}
 
 _cache: "dict[str, tuple[tuple[int, int], dict[str, bool]]]" = {}
+"""Reading the file for every qsub would add a tenth to this library's time."""
 
 
 def load(folder: str) -> "dict[str, bool]":
-    """The defaults if there is no file. A file that cannot be read raises OSError or ValueError."""
+    """With no file, return the defaults. A file that cannot be read raises OSError or ValueError."""
     path = f"{folder}/{layout.SETTINGS}"
     try:
         status = os.stat(path)

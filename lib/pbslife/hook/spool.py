@@ -23,7 +23,7 @@ def _refuse(value: object) -> None:
     raise TypeError(f"an event cannot hold a {type(value).__name__}; give its str() instead")
 
 
-# The json module's own encoder, without the 5 ms that importing json costs after each interpreter restart.
+# This is the json module's own encoder. Importing json would cost 3 ms after each restart of PBS's Python.
 _encode = make_encoder(None, _refuse, encode_basestring_ascii, None, ":", ",", False, False, False)
 
 
@@ -47,7 +47,7 @@ def append(folder: str, line: bytes) -> None:
 
 
 def count_loss(folder: str, why: str, number: int = 1) -> None:
-    """Add to the count on disk. If that fails too, the next call or append adds what is owed."""
+    """Add to the count of lost events on disk. If that fails too, the next call or append adds them."""
     number += _unsaved_losses.pop(folder, 0)
     try:
         descriptor = os.open(f"{folder}/{layout.LOSSES}", os.O_RDWR | os.O_CREAT, 0o600)
@@ -87,11 +87,11 @@ def _write(descriptor: int, path: str, line: bytes) -> bool:
     """Append the line, and tell whether the file is still the current one."""
     status = os.fstat(descriptor)
     if status.st_size and os.pread(descriptor, 1, status.st_size - 1) != b"\n":
-        # A full disk or a crash cut the last line short. End it, or it would take this one with it.
+        # A full disk or a crash cut the last line short. End it, or this line would be unreadable too.
         line = b"\n" + line
     written = os.write(descriptor, line)
     if written < len(line):
-        # The rest of a short write fails with the reason, such as a full disk, unless that has passed.
+        # Writing the rest either succeeds, or raises an error that gives the reason, such as a full disk.
         os.write(descriptor, line[written:])
     try:
         return os.stat(path).st_ino == status.st_ino

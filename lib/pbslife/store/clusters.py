@@ -1,4 +1,4 @@
-"""What the store knows of each cluster and its collector, and of input that gave no event."""
+"""The status of each cluster and its collector, and the problems that the collector met in its input."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

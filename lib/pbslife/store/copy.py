@@ -16,11 +16,11 @@ from pbslife.store.schema import metadata, prepare
 class Copied(NamedTuple):
     location: str
     rows: dict[str, int]
-    """How many each table has."""
+    """The number of rows in each table."""
 
 
 def copy_store(source: Store, location: str) -> Copied:
-    """Copy one moment of `source`, wholly or not at all."""
+    """Copy `source` as it is at one moment. If that fails, nothing is copied."""
     verify(source)
     path = sqlite_path(location)
     made = path if path and not os.path.lexists(path) else None
@@ -35,7 +35,7 @@ def copy_store(source: Store, location: str) -> Copied:
 
 
 def _fill(source: Store, target: Database) -> dict[str, int]:
-    """The tables are made in the same transaction, so even a killed copy cannot pass for a backup."""
+    """Create and fill the tables in one transaction, so that a killed copy cannot pass for a backup."""
     with source.read() as reading, target.write() as writing:
         prepare(writing, target.location)
         for table in metadata.sorted_tables:

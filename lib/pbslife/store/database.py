@@ -1,7 +1,7 @@
 """Opens a store and hands out transactions.
 
-Writers take turns on both engines. So event numbers become visible in rising order, which lets a reader
-follow the stream by number and miss nothing, and a balance cannot change between its check and its use.
+On both databases, only one transaction writes at a time. So event numbers become visible in rising order, and
+a reader that follows them misses nothing. Nor can a balance change between its check and its use.
 """
 
 import os
@@ -29,7 +29,7 @@ from pbslife.store.tables.upkeep import refolds
 __all__ = ["Store", "StoreUnavailableError"]  # What a site's own programs import from here.
 
 MAX_VARIABLES = 999
-"""In one statement, for SQLite before 3.32, such as RHEL 8's."""
+"""The most that one statement may have in SQLite before 3.32, which RHEL 8 has."""
 LOCK_WAIT_SECONDS = 120
 _POOL_SIZE = 16
 """Enough for the API's threads. Connections are opened only when needed."""
@@ -82,13 +82,13 @@ class Database:
             raise store_error(self.location, error.orig or error) from error
 
     def checkpoint(self) -> None:
-        """Move what SQLite's -wal file holds into the database, as far as no reader is in the way."""
+        """Move the content of SQLite's -wal file into the database, as far as open readers allow."""
         if self.is_sqlite:
             with self._transaction("PRAGMA wal_checkpoint(PASSIVE)"):
                 pass
 
     def _follow_file(self) -> None:
-        """Open connections would go on using a file that was removed, or that another was moved over."""
+        """Reconnect if the file has been replaced. Open connections would go on using the old one."""
         try:
             inode = os.stat(self.location).st_ino
         except FileNotFoundError:
@@ -123,7 +123,7 @@ class Store(Database):
             raise
 
     def _older_heartbeats(self) -> dict[str, int]:
-        """There are none once another command has migrated the store."""
+        """The collectors' heartbeats if the store has an older schema. Empty once it has been migrated."""
         with self.read() as connection:
             return {} if schema.stored_revision(connection) == schema.REVISION else heartbeats(connection)
 
@@ -135,7 +135,7 @@ class Store(Database):
                 f"{self.location} is not a pbslife store; `pbslife import` or `collect` makes one"
             )
         if revision and revision < schema.REVISION and (running := running_collector(self._older_heartbeats)):
-            # It would go on storing events and charging in the old way, and nothing would correct those.
+            # That collector would go on storing and charging in the old way, and nothing would correct it.
             raise PbslifeError(
                 f"{self.location} must be upgraded, but an older pbslife is collecting {running} into it. "
                 "Stop that collector first; nothing is changed."
@@ -241,7 +241,7 @@ def _sqlite(url: URL, create: bool) -> Engine:
             path.touch(mode=0o600)
     except OSError as error:
         raise PbslifeError(f"{path}: {error.strerror}. Name another store with --store.") from None
-    # Without adapters, sqlite3 searches at length for one at each None or bool: a third of an insert's time.
+    # Without these, sqlite3 looks for an adapter at each None or bool, which doubles an insert's time.
     sqlite3.register_adapter(type(None), {None: None}.get)
     sqlite3.register_adapter(bool, int)
     engine = create_engine(

@@ -1,4 +1,4 @@
-"""Tells a database's errors apart by their codes: those that can pass by themselves, and the rest."""
+"""Sorts a database's errors by their codes into temporary ones, damage, and other failures."""
 
 import re
 import sqlite3
@@ -37,7 +37,7 @@ class StoreDamagedError(StoreFailedError):
 
 
 class StoreGoneError(StoreDamagedError):
-    """A reader can wait for it to be restored."""
+    """The store's file has been removed. A reader can wait for it to be restored."""
 
     def __init__(self, location: str) -> None:
         super().__init__(location, "the file is gone")
@@ -52,7 +52,7 @@ class HistoryOutdatedError(PbslifeError):
 
 
 def store_error(location: str, error: BaseException) -> PbslifeError:
-    """`error` is sqlite3's or psycopg's."""
+    """Turn an error of sqlite3 or psycopg into one of the classes above."""
     fault = str(error).strip().partition("\n")[0]
     if isinstance(error, sqlite3.Error):
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_MISUSE) & 0xFF

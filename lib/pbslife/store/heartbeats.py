@@ -1,4 +1,4 @@
-"""Tells which collectors are running. Their locks are on their own hosts, so they show only by writing."""
+"""Tells which collectors are running. Their lock files are on other hosts, so only their writes show it."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -18,7 +18,7 @@ def heartbeats(connection: Connection) -> dict[str, int]:
 
 
 def running_collector(read: Callable[[], Mapping[str, int]]) -> str | None:
-    """The cluster of one that writes within a heartbeat. It waits only if one has written lately."""
+    """Wait one heartbeat, and name a cluster whose collector wrote. If none wrote lately, do not wait."""
     before = read()
     recent = [name for name, at in before.items() if abs(time.time() - at) < 2 * HEARTBEAT_WAIT_SECONDS]
     deadline = time.monotonic() + HEARTBEAT_WAIT_SECONDS

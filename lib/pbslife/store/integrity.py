@@ -11,7 +11,7 @@ MIXED = "some of its tables are of a later time than others"
 
 
 def verify(store: Store) -> None:
-    """Raises StoreDamagedError. It reads a whole SQLite file; PostgreSQL looks after its own files."""
+    """Raise StoreDamagedError if it is damaged. A SQLite file is read whole; PostgreSQL checks its own."""
     with store.read() as connection:
         if is_mixture(connection):
             raise StoreDamagedError(store.location, MIXED)
@@ -24,7 +24,7 @@ def verify(store: Store) -> None:
 
 
 def begin_verifying(store: Store) -> Future[None]:
-    """A large store takes minutes, and an old SQLite cannot be interrupted, so its thread is a daemon."""
+    """Verify in a daemon thread, since it can take minutes and an old SQLite cannot be interrupted."""
     outcome: Future[None] = Future()
 
     def run() -> None:

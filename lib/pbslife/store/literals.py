@@ -7,7 +7,7 @@ from sqlalchemy.sql.visitors import replacement_traverse
 
 
 def with_literals(condition: ColumnElement[bool]) -> ColumnElement[bool]:
-    """The same condition, whose values SQLAlchemy quotes into the statement. They take no variable."""
+    """The same condition, with its values quoted into the statement instead of passed as variables."""
 
     def quoted(element: Any, **_: Any) -> Any:
         if not isinstance(element, BindParameter):
@@ -15,7 +15,7 @@ def with_literals(condition: ColumnElement[bool]) -> ColumnElement[bool]:
         # An empty list takes no variable, and SQLAlchemy will not quote a text with its own placeholder.
         if element.value == [] or "__[POSTCOMPILE_" in str(element.value):
             return None
-        # Under a new name, since the statement may use the old one elsewhere as a variable.
+        # It gets a new name, since the statement may use the old one elsewhere as a variable.
         return bindparam(None, element.value, element.type, expanding=element.expanding, literal_execute=True)
 
     return replacement_traverse(condition, {}, quoted)

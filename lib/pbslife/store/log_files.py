@@ -9,7 +9,7 @@ from pbslife.store.tables.events import log_files
 
 
 def bytes_read(connection: Connection, cluster: str) -> dict[int, int]:
-    """By each file's day, as yyyymmdd."""
+    """The bytes read of each file, by the file's day as yyyymmdd."""
     query = select(log_files.c.day, log_files.c.bytes_read).where(log_files.c.cluster == cluster)
     return {row.day: row.bytes_read for row in connection.execute(query)}
 

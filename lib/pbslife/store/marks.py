@@ -1,4 +1,4 @@
-"""How far the store had got at each collector's last commit. The collector keeps a copy outside the store."""
+"""A mark says how far the store was at a collector's last commit. A copy outside it reveals a restore."""
 
 import secrets
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from pbslife.store.tables.upkeep import marks, restores, stamps
 class Mark(NamedTuple):
     cluster: str
     commits: int = 0
-    """How many that collector has made."""
+    """How many commits that collector has made."""
     seq: int = 0
     entry: int = 0
     """The id of the ledger's last entry."""
@@ -41,7 +41,7 @@ def advance_mark(connection: Connection, before: Mark) -> Mark:
 
 
 def last_marked_seq(connection: Connection) -> int:
-    """Up to here, the store's numbers are known to be its own. With no mark at all, they are taken to be."""
+    """The last event number that a mark or a restore vouches for. With no mark, all are trusted."""
     marked = connection.scalar(select(func.max(marks.c.seq)))
     if marked is None:
         return last_seq(connection)
@@ -49,10 +49,10 @@ def last_marked_seq(connection: Connection) -> int:
 
 
 def renew_stamp(connection: Connection) -> None:
-    """Tell this file from its copies, by a number that is both in the marks and in a table of its own.
+    """Give the store a new random number, both in the marks and in a table of its own.
 
-    The marks change all the time, so a -wal file has them, and that table seldom, so it does not. If such a
-    file is applied to a backup, the two disagree, even where the mixture is a sound database.
+    A -wal file always holds the marks, which change often, and seldom holds that table. So if one is applied
+    to a backup by mistake, the two numbers disagree, even if SQLite finds nothing wrong with the result.
     """
     stamp = secrets.randbits(62)
     connection.execute(stamps.delete())
@@ -61,7 +61,7 @@ def renew_stamp(connection: Connection) -> None:
 
 
 def is_mixture(connection: Connection) -> bool:
-    """Whether its parts are of different times, as when an old -wal file has been applied to a backup."""
+    """Whether the store mixes different times, as when an old -wal file has been applied to a backup."""
     seq, entry, stamp = last_seq(connection), _last_entry(connection), _stamp(connection)
     found = map(Mark._make, connection.execute(select_fields(marks, Mark)).all())
     return any(mark.seq > seq or mark.entry > entry or mark.stamp != stamp for mark in found)

@@ -18,7 +18,7 @@ _SUFFIXES = ("", "-wal", "-shm")
 
 
 def replace_file(path: Path, new: Path, label: str) -> str | None:
-    """Returns where the old store is kept, if there was one. `new` is in the same file system, and closed."""
+    """Replace a SQLite store with `new`, a closed file in the same file system. Say where the old is kept."""
     path = path.resolve()
     kept = _unused(path.with_name(f"{path.stem}-{label}{path.suffix}"))
     if path.exists():
@@ -32,7 +32,7 @@ def replace_file(path: Path, new: Path, label: str) -> str | None:
         # The API's user reads the file through its group.
         shutil.copymode(path, new)
         os.chown(new, path.stat().st_uid, path.stat().st_gid)
-    # Whatever -wal file stayed would be applied to the new store.
+    # A -wal file that was left behind would be applied to the new store.
     for suffix in _SUFFIXES:
         if (old := Path(f"{path}{suffix}")).exists():
             old.replace(f"{kept}{suffix}")
@@ -47,12 +47,12 @@ def _unused(path: Path) -> Path:
 
 
 def _overwrite(path: Path, new: Path, kept: Path) -> None:
-    """SQLite's own copying takes the locks and goes through the -wal file, so it is whole or not at all."""
+    """Use SQLite's own backup, which takes the locks and is atomic, so that readers can stay connected."""
     with (
         closing(sqlite3.connect(path, LOCK_WAIT_SECONDS)) as present,
         closing(sqlite3.connect(new)) as source,
     ):
-        # This fails on a garbled header, by which an old SQLite would copy pages until the disk is full.
+        # Fail early on a garbled header. With one, an old SQLite would copy pages until the disk is full.
         present.execute("SELECT count(*) FROM sqlite_master").fetchall()
         (page_size,) = present.execute("PRAGMA page_size").fetchone()
         if source.execute("PRAGMA page_size").fetchone() != (page_size,):
@@ -65,7 +65,7 @@ def _overwrite(path: Path, new: Path, kept: Path) -> None:
 
 
 def replace_tables(present: Database, new: Database, label: str) -> str | None:
-    """For PostgreSQL, in one transaction. The old tables move to a schema of their own."""
+    """Replace a PostgreSQL store in one transaction. The old tables move to a schema of their own."""
     with present.write() as writing, new.read() as reading:
         names = set(inspect(writing).get_table_names())
         ours = names & {*schema.metadata.tables, schema.VERSION_TABLE}
@@ -88,7 +88,7 @@ def replace_tables(present: Database, new: Database, label: str) -> str | None:
     return f"the schema {kept} of the same database" if ours else None
 
 
-# What other roles, such as the API's, could do with the old tables, they can do with the new.
+# Gives other roles, such as the API's, the same rights on the new tables as they had on the old.
 _GRANTS = """
     SELECT format('GRANT %%s ON %%I TO %%s', privilege_type, relname,
                   CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)

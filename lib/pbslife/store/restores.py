@@ -11,7 +11,7 @@ from pbslife.store.tables.service import set_aside
 from pbslife.store.tables.upkeep import restores
 
 _NUMBERS_A_SECOND = 10**6
-"""More than any store takes, while the numbers still fit JavaScript's 53 bits for two centuries."""
+"""No store takes this many events a second, yet the numbers fit JavaScript's 53 bits for two centuries."""
 
 
 class Restore(NamedTuple):
@@ -22,10 +22,10 @@ class Restore(NamedTuple):
 
 
 def note_restore(connection: Connection, restored_seq: int, highest_known: int, now: int) -> Restore:
-    """Skip every number that the replaced store may have given out, so that readers miss no event.
+    """Skip every event number that the replaced store may have used, so that readers miss no event.
 
-    That store may be gone, so the clock supplies a number that it cannot have reached. The events above
-    `restored_seq` were stored since, under numbers that had been used, and get new ones.
+    That store may be gone, so the clock supplies a number that it cannot have reached. Events above
+    `restored_seq` were stored after the restore under numbers that were already used, so they get new ones.
     """
     seq = max(now * _NUMBERS_A_SECOND, max(highest_known, last_seq(connection)) + _NUMBERS_A_SECOND)
     restore = Restore(seq=seq, skipped=seq - restored_seq, restored_at=now)
@@ -45,5 +45,5 @@ def last_restore(connection: Connection) -> Restore | None:
 
 
 def count_events(connection: Connection) -> int:
-    """Without reading them."""
+    """Work out the number of events from the last one's number, which is quicker than counting."""
     return last_seq(connection) - int(connection.scalar(select(func.sum(restores.c.skipped))) or 0)

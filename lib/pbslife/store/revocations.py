@@ -1,4 +1,4 @@
-"""Lists of revoked tokens outside the store, which putting a backup in its place does not undo.
+"""Lists revoked tokens in a file outside the store, so that restoring a backup does not revive them.
 
 A line is a token's digest and the time of its revocation. Neither is a secret, and `serve` must read them.
 """
@@ -19,7 +19,7 @@ _LINE = re.compile(rb"([0-9a-f]{64}) (\d+)\n")
 
 
 def folder_beside(sqlite_file: Path | None) -> Path:
-    """For PostgreSQL, which has no file, it is that of the default store."""
+    """The folder of the store's file. PostgreSQL has none, so it uses the folder of the default store."""
     return (sqlite_file or Path(config.DEFAULT_STORE)).parent
 
 

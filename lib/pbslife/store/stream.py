@@ -26,13 +26,13 @@ class EventFilter:
 
     cluster: str | None = None
     subjects: Sequence[str] = ()
-    """Ids, with or without their server. An array's, with or without its brackets, takes in its subjobs."""
+    """Ids, with or without their server. An array's id, with or without brackets, includes its subjobs."""
     types: Sequence[str] = ()
     """Whole names or any part between dots: `pbs.job.ended`, `ended`, `reservation`. `*` is any text."""
     user: str | None = None
     """The owner or the requestor."""
     owner: str | None = None
-    """The owner alone. This is the test of who may read an event."""
+    """Matches only the owner. This is what decides who may read an event."""
     since: int | None = None
     until: int | None = None
     live_only: bool = False
@@ -57,14 +57,14 @@ class EventFilter:
 
 
 def _in_period(since: int, until: int) -> list[ColumnElement[bool]]:
-    """Ids begin with the time give or take a day, so their index serves for time too. A few begin with 0."""
+    """An event's id begins with its time, to within a day, or with 0. So the ids' index can be used."""
     ranges = ((since - _DAY, until + _DAY), (0, 1))
     ids = (and_(events.c.id >= id_prefix(first), events.c.id < id_prefix(end)) for first, end in ranges)
     return [events.c.time >= since, events.c.time < until, or_(*ids)]
 
 
 def starts_with(column: ColumnElement[str], prefix: str) -> ColumnElement[bool]:
-    """A range, which unlike LIKE can use the column's index."""
+    """Match a prefix with a range, which unlike LIKE can use the column's index."""
     return and_(column >= prefix, column < prefix[:-1] + chr(ord(prefix[-1]) + 1))
 
 
@@ -87,7 +87,7 @@ def _type_matches(pattern: str) -> ColumnElement[bool]:
 
 
 def last_seq(connection: Connection) -> int:
-    """The next event's number is one more. It is the last event's, unless a restore has skipped some."""
+    """The highest number used: the last event's, or the end of the numbers that a restore skipped."""
     return max(number or 0 for number in connection.execute(_HIGHEST_NUMBERS).one())
 
 
@@ -115,7 +115,7 @@ def recent_seq(connection: Connection, wanted: EventFilter, count: int) -> int:
 
 
 def follow(store: Store, seq: int, wanted: EventFilter, on_idle: Callable[[], object]) -> Iterator[Event]:
-    """The events after `seq`, for ever. While the store is away, or moved aside, it waits."""
+    """Yield the events after `seq`, for ever. While the store is unavailable or gone, wait for it."""
     while True:
         found: list[Event] = []
         with suppress(StoreUnavailableError, StoreGoneError), store.read() as connection:

@@ -1,7 +1,7 @@
-"""The allocation bank's gate: judges each request that can add to what an account will be charged.
+"""The allocation bank's gate, which judges each request that can add to what an account will be charged.
 
-It reads the collector's snapshot and its own tally, and asks nothing of any other process. What it cannot
-judge does not get through: a new job is held for the collector to decide, and any other request is refused.
+It reads the collector's snapshot and its own tally, and never waits for another process. If it cannot judge a
+request, it holds a new job for the collector to decide, and refuses anything else.
 """
 
 from pbslife.hook.gate import jobs, spending
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pbslife.hook.request import HookRequest
 
 UNJUDGED = "unjudged"
-"""In the details of a request's event: why the gate could not judge it."""
+"""The key in an event's details that says why the gate could not judge the request."""
 
 _COSTLY = (
     *("Account_Name", "project", "User_List", "array_indices_submitted"),
@@ -25,7 +25,7 @@ _snapshots: "dict[str, Snapshot]" = {}
 
 
 def judge(request: "HookRequest", enforce: bool) -> "str | None":
-    """Why the request is refused, or None. Without `enforce`, it only fills in the default account."""
+    """Return why the request is refused, or None. Without `enforce`, only fill in the default account."""
     if not _can_add_cost(request) or not (enforce or request.hooked.action == SUBMIT):
         return None
     if request.folder not in _snapshots:
@@ -43,7 +43,7 @@ def judge(request: "HookRequest", enforce: bool) -> "str | None":
     except UnavailableError as error:
         return cannot_judge(request, str(error)) if enforce else None
     except ValueError:
-        # PBS checks some values only after the hooks.
+        # PBS checks some values only after the hooks have run, so they can be unreadable here.
         return cannot_judge(request, "it cannot read a value") if enforce else None
     return None
 
@@ -57,7 +57,7 @@ def _judge_job(admission: Admission, enforce: bool) -> None:
 
 
 def _judge_reservation(admission: Admission, enforce: bool) -> None:
-    # Most interpreters never see a reservation before PBS restarts them.
+    # PBS restarts its Python often, and usually before any reservation needs this module.
     from pbslife.hook.gate import reservations
 
     if not enforce:
@@ -83,7 +83,7 @@ def cannot_judge(request: "HookRequest", reason: str = "its hook failed") -> "st
 
 def _hold(request: "HookRequest") -> None:
     holds = str(request.event.job.Hold_Types or "").replace("n", "")
-    # If a site's own hook has set the hold, it is not the bank's to release.
+    # If a site's own hook has set this hold, the bank must not mark it as its own and later release it.
     if "o" not in holds:
         request.set("Hold_Types", holds + "o")
         request.set("comment", f"{spending.HOLD_COMMENT} until it has checked the job")

@@ -1,6 +1,6 @@
-"""Says whose requests PBS may grant. PBS itself checks that only after the hooks have run.
+"""Predicts whether PBS will let a user act for another. PBS checks that only after the hooks have run.
 
-A wrong "no" lets nothing through unjudged: the gate refuses or holds such a request if it would cost more.
+A wrong "no" is safe for the bank: the gate then refuses or holds the request if it would add to the cost.
 """
 
 import os
@@ -29,9 +29,9 @@ def _allows(access_list: str, user: str, host: str) -> bool:
 
 
 def trusts(user: str, other: str) -> bool:
-    """Whether the user's .rhosts, or hosts.equiv, lets `other` act as the user, from whichever host.
+    """Whether the user's .rhosts, or hosts.equiv, lets `other` act as the user from any host.
 
-    PBS looks up the same user and reads the same files for this request, so it waits for nothing new.
+    PBS looks up the same user and reads the same files for this request, so this adds no new way to stall.
     """
     import pwd
 
@@ -44,7 +44,7 @@ def trusts(user: str, other: str) -> bool:
 
 
 def _read(path: str) -> str:
-    """The file is a user's, and may be a pipe, a link or huge."""
+    """A user controls this file, so it may be a pipe, a link or huge. None of those may stall the server."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
         try:

@@ -1,4 +1,4 @@
-"""One request before the gate, with what is needed to judge it and to count it."""
+"""The request that the gate is judging, with its requestor's rights and the snapshot to judge it by."""
 
 from pbslife.hook.gate import access, spending, tally
 from pbslife.hook.gate.snapshot import NEVER
@@ -19,7 +19,7 @@ class Admission:
         self.request, self.snapshot, self.now = request, snapshot, request.time
         self.settings, self.rates = snapshot.settings, snapshot.rates
         self.is_by_stranger = False
-        """Whether PBS will refuse the request, as far as the gate can tell. It may then add no cost."""
+        """Whether the requestor seems to have no right to do this. The request may then add no cost."""
 
     @property
     def is_by_manager(self) -> bool:
@@ -43,7 +43,7 @@ class Admission:
         return account.has_member(self.request.submitter) or self.is_by_manager
 
     def refuse_stranger(self) -> None:
-        """Call it before any look at a balance: even a yes or a no would let a stranger find the figure."""
+        """Call this before checking a balance. Even a yes or a no lets a stranger work out the figure."""
         if self.is_by_stranger:
             raise spending.RefusedError(
                 "Unauthorized Request: this would spend another user's hours. Ask that user or a manager."
@@ -70,9 +70,9 @@ class Admission:
         job_id: "str | None" = None,
         starts: "str | None" = None,
     ) -> None:
-        """Put the request on the tally. This is the last step, after which nothing refuses it."""
+        """Add the request to the tally. Call this last, when nothing can refuse the request any more."""
         request = self.request
-        # The clock keeps serials rising even if the tally's files were lost.
+        # Starting from the clock keeps serial numbers rising even if the tally's files were lost.
         at_least = max(int(self.now * 1e6), *(one.account.serial + 1 for one in lineage))
         subject = job_id if kind == tally.RESERVE else request.subject
         place = f"{int(self.now)}\t{request.day}\t{request.size}"
@@ -91,5 +91,5 @@ def owner_of(attributes: "Texts") -> str:
 
 
 def user_of(attributes: "Texts") -> str:
-    """Whom a job runs as. The records name this user, who must be a member of the account."""
+    """The user that a job runs as. The accounting log names this user, who must belong to the account."""
     return attributes.get("euser") or owner_of(attributes)

@@ -13,18 +13,18 @@ if TYPE_CHECKING:
 
 
 class Booking:
-    """One request's view of an account and its ancestors. It changes their `Standing`s."""
+    """The forecasts of an account and its ancestors, for one request. It changes their `Standing`s."""
 
     def __init__(self, lineage: "list[Standing]", now: float) -> None:
         self._lineage, self._now = lineage, now
         self._forecasts = [one.forecast() for one in lineage]
 
     def is_same_period(self, one: float, other: float) -> bool:
-        """Whether the same deposits are in force at both times, at every level."""
+        """Whether the same deposits are in force at both times, for the account and all its ancestors."""
         return all(forecast.period_of(one) == forecast.period_of(other) for forecast in self._forecasts)
 
     def occurrences(self, rule: str, start: int, zone: str) -> "list[tuple[int, int]]":
-        """How many there are in each period that has any, after a time in that period."""
+        """For each period between changes of deposits, a time in it and how many occurrences start in it."""
         dates = sorted({time for one in self._forecasts for time in one.periods if start < time < NEVER})
         counts = recurrence.counts_between(rule, start, zone, dates)
         return [(time, number) for time, number in zip([start, *dates], counts) if number]
@@ -34,7 +34,7 @@ class Booking:
             forecast.cancel(start, amount)
 
     def add(self, start: int, amount: int, wanted: str, advice: str) -> None:
-        """Refuse it unless it is covered. `wanted` and `advice` are as for `rules.check_funds`."""
+        """Book the amount, or refuse if it is not covered. `spending.check_funds` explains the texts."""
         now = self._now
         for one, forecast in zip(self._lineage, self._forecasts):
             one.available = forecast.available(start, now)

@@ -1,4 +1,4 @@
-"""Judges qsub, qalter and qmove. Each function returns if the request may go on, having counted it."""
+"""Judges qsub, qalter and qmove. Each function adds the request to the tally, or raises to stop it."""
 
 from pbslife.hook.gate import spending, tally
 from pbslife.hook.gate.admission import owner_of, resources_of, user_of
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pbslife.rules.server_settings import Texts
 
 COSTLY = frozenset((*IN_CHUNKS, *WALLTIMES, "select", "place", "nodes", "host", "vnode"))
-"""The resources that bear on a job's cost."""
+"""The resources that affect a job's cost."""
 _STARTED = ("R", "S", "U", "E")
 _OVER = ("F", "M", "X")
 
@@ -37,12 +37,12 @@ def submit(admission: "Admission") -> None:
     asked, user = request.attributes, request.runs_as(request.submitter)
     name = fill_account(admission, user, asked)
     if not admission.is_trusted_by(user):
-        # If PBS accepts it after all, the collector judges it.
+        # The job is held. If PBS does accept it, the collector will judge it.
         raise UnavailableError("it cannot tell whether the job may run as that user")
-    # The request has reached this server, by whatever name it was called.
+    # The request has reached this server, so the server's name after the @ does not matter.
     queue = settings.destination(asked.get("queue", "").partition("@")[0]) or ""
     if settings.is_reservation(queue):
-        # The reservation has been paid for, and its owner says who may use it.
+        # A job in a reservation costs nothing, since the reservation itself is charged.
         if name:
             admission.count(admission.member_lineage(name, user), tally.SUBMIT, user, added=0, total=0)
         return
@@ -53,7 +53,7 @@ def submit(admission: "Admission") -> None:
     number = subjob_count(asked.get("array_indices_submitted"))
     if need:
         if not need.fits and need.queue == queue:
-            # PBS is about to refuse it, and the user's next try must not find it counted.
+            # PBS is about to refuse it. If it were counted, it would take hours from the user's next try.
             raise UnavailableError("the job is outside its queue's limits")
         if _has_new_default_walltime(admission, need):
             raise UnavailableError("the snapshot's defaults are out of date")
@@ -89,7 +89,7 @@ def alter(admission: "Admission") -> None:
 
 
 def _is_given_account_while_held(admission: "Admission") -> bool:
-    """The collector gives a job that was accepted on hold its default account, and judges it afterwards."""
+    """Whether this is the collector giving a held job its default account. It judges the job afterwards."""
     request, attribute = admission.request, admission.snapshot.attribute
     is_unnamed = admission.account_of(request.previous) is None
     is_held = "o" in request.previous.get("Hold_Types", "")
@@ -158,7 +158,7 @@ def move(admission: "Admission") -> None:
     text = admission.request.attributes["queue"]
     queue = admission.settings.destination(text)
     if queue is None:
-        # It may be this server after all, by another of its names.
+        # The destination may be this server after all, under another of its names.
         queue = text.partition("@")[0]
         if queue not in admission.settings.queues:
             return
@@ -185,7 +185,7 @@ def move(admission: "Admission") -> None:
 def _change(
     admission: "Admission", name: "str | None", user: str, queue: str, readings: "list[dict[str, str]]"
 ) -> None:
-    """Judge a queued job's new account, user, queue and resources against what it has committed now."""
+    """Judge a queued job's new account, user, queue and resources, allowing for what it has committed."""
     request, job = admission.request, admission.request.previous
     old_name = job.get(admission.snapshot.attribute, "")
     is_new_payer = (old_name.lower(), user_of(job)) != ((name or "").lower(), user)
@@ -211,7 +211,7 @@ def _change(
         size = spending.need_text(need, number)
         wanted = f"{{}} more ({size} in all)" if added < total else f"{{}} ({size})"
         if not is_same_account:
-            # An ancestor of both accounts has the old cost committed already.
+            # An ancestor of both accounts has already committed the job's old cost, which it gets back.
             shared = {one.account.key for one in old_lineage}
             for one in lineage:
                 one.available += before if one.account.key in shared else 0
@@ -225,7 +225,7 @@ def _is_unbounded(choices: "list[Need]") -> bool:
 
 
 def queued_count(job: "Texts") -> int:
-    """How many of its subjobs an alteration reaches: only those that have not started."""
+    """How many jobs an alteration changes. In an array, it changes only the subjobs that are queued."""
     for count in job.get("array_state_count", "").split():
         state, _, number = count.partition(":")
         if state == "Queued":
@@ -238,7 +238,7 @@ def running_need(admission: "Admission", job: "Texts") -> Need:
 
 
 def committed(admission: "Admission", job: "Texts") -> int:
-    """What the ledger counts for a job. For an array, for the subjobs that have not started."""
+    """What the bank has committed for a job. For an array, that is for the subjobs that are queued."""
     if admission.settings.is_reservation(job["queue"]) or job.get("job_state") in _OVER:
         return 0
     if job.get("job_state") in _STARTED:

@@ -22,11 +22,11 @@ _SMALLER = "Make it shorter or smaller"
 _EARLIEST_START = 1893488460
 """The start that `-W qmove` sends, which asks the scheduler for the earliest that it can find."""
 _FIRST_NODES = "exec_vnode_orig"
-"""A job has it once it has released nodes."""
+"""A job has this attribute once it has released some of its nodes."""
 
 
 def source_job(admission: "Admission") -> "dict[str, str] | None":
-    """The job of `--job` or `-W qmove`, with its `id`. Empty if it is unknown or a stranger's."""
+    """The job that `--job` or `-W qmove` names, with its `id`. Empty if it is unknown or someone else's."""
     asked = admission.request.attributes
     job_id = asked.get("reserve_job") or asked.get("qmove")
     if not job_id:
@@ -44,7 +44,7 @@ def _user(admission: "Admission", job: "Texts | None") -> str:
 
 
 def fill_account(admission: "Admission", job: "Texts | None") -> "str | None":
-    """A reservation that is made from a job has the job's account, whatever it names."""
+    """Return the reservation's account. One made from a job gets the job's account, whatever it names."""
     request = admission.request
     name = request.attributes.get("Account_Name")
     if job:
@@ -57,7 +57,7 @@ def fill_account(admission: "Admission", job: "Texts | None") -> "str | None":
 
 
 def _is_maintenance(admission: "Admission") -> bool:
-    """This is all that a hook sees of `pbs_rsub --hosts`."""
+    """Whether it looks like `pbs_rsub --hosts`. A hook sees only the select statement that this makes."""
     resources = resources_of(admission.request.attributes)
     chunks = resources.get("select", "").split("+")
     takes_hosts = resources.get("place") == "exclhost" and all(one.startswith("host=") for one in chunks)
@@ -112,7 +112,7 @@ def submit(admission: "Admission") -> None:
 
 
 def _check_no_cheaper(admission: "Admission", job: "Texts", need: "Need") -> None:
-    """The reservation's charge replaces the job's, back to its start, at the cluster's rates."""
+    """A reservation from a job is charged in the job's place, at the cluster's rates. It may not be less."""
     if _FIRST_NODES in job:
         raise RefusedError(
             "this job has released nodes, whose time a reservation would not be charged for. "
@@ -129,7 +129,7 @@ def _check_no_cheaper(admission: "Admission", job: "Texts", need: "Need") -> Non
 
 
 def _duration(asked: "Texts") -> "int | None":
-    """PBS refuses a request whose several lengths differ."""
+    """The longest of the lengths that the request gives. PBS refuses it later if they differ."""
     texts = (asked.get("reserve_duration"), resources_of(asked).get("walltime"))
     lengths = [seconds(text) for text in texts if text]
     if asked.get("reserve_start") and asked.get("reserve_end"):
@@ -144,7 +144,7 @@ def _start(asked: "Texts", need: "Need", now: float) -> int:
 
 
 def _check_is_a_date(start: int) -> None:
-    """Or a deposit for 2030 could book today."""
+    """This start is in 2030 but means "now". Accepting it would let a deposit for 2030 pay for today."""
     if start == _EARLIEST_START:
         raise RefusedError("PBS takes that very second to mean as soon as possible. Choose another start.")
 
@@ -161,7 +161,7 @@ def _occurrences(booking: Booking, asked: "Texts", start: int) -> "list[tuple[in
 
 
 def alter(admission: "Admission") -> None:
-    """PBS alters only the next or the running occurrence, and its select statement can only shrink."""
+    """PBS alters only the next or the running occurrence, and lets its select statement only shrink."""
     request = admission.request
     changes, old = request.attributes, request.previous
     admission.is_by_stranger = request.requestor != owner_of(old) and not admission.is_by_manager
@@ -200,7 +200,7 @@ def alter(admission: "Admission") -> None:
 
 
 def _move(admission: "Admission", need: "Need", before: int, old_start: int, start: int) -> None:
-    """Judge an occurrence's new size and start, against the cost that it has committed at its old start."""
+    """Judge an occurrence's new size and start, allowing for what it has committed at its old start."""
     request, old = admission.request, admission.request.previous
     name, total = old.get("Account_Name", ""), admission.price(need)
     lineage = admission.snapshot.lineage(name, request.time)
@@ -231,7 +231,7 @@ def _reserved_need(admission: "Admission", resources: "Texts", nodes: "str | Non
 
 
 def _new_window(changes: "Texts", start: int, end: int) -> "tuple[int, int]":
-    """A new start or end alone leaves the other where it is, unless the select statement changes too."""
+    """The new start and end. Changing one leaves the other alone, unless the select statement changes too."""
     duration = seconds(changes["reserve_duration"]) if changes.get("reserve_duration") else None
     new_start, new_end = int(changes.get("reserve_start") or start), int(changes.get("reserve_end") or end)
     has_start, has_end = "reserve_start" in changes, "reserve_end" in changes

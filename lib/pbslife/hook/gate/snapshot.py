@@ -34,7 +34,7 @@ _LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz
 
 
 class _JsonRules:
-    """For the json module's own scanner. Importing json would cost 5 ms after each interpreter restart."""
+    """Settings for json's own scanner. Importing json would cost 3 ms after each restart of PBS's Python."""
 
     strict = True
     object_hook = object_pairs_hook = None
@@ -42,11 +42,11 @@ class _JsonRules:
 
 
 class Account:
-    """An account's own figures, which include its descendants' and the tally up to `serial`.
+    """One account's file. Its figures include its descendants, and the tally's entries up to `serial`.
 
-    `periods` are `until available expired` in order of time, so that deposits begin and expire on time
-    while the collector is stopped. `members` and `defaults` are users' names between tabs.
-    `forecast` is the text of a `Forecast`, which is read only where a reservation is concerned.
+    `periods` lists `until available expired` in order of time, so that deposits begin and expire on time
+    while the collector is stopped. `members` and `defaults` are users' names between tabs. `forecast` is the
+    text of a `Forecast`, which is parsed only if a reservation is involved.
     """
 
     def __init__(self, key: str, text: str) -> None:
@@ -73,7 +73,7 @@ def account_text(
 
 
 class Standing:
-    """An account at one moment, with the tally counted. `available` is for a job that starts then."""
+    """An account at one moment, less what the tally adds. `available` is for a job that starts then."""
 
     def __init__(self, account: Account, tally: Tally, now: float) -> None:
         self.account, self._tally = account, tally
@@ -92,7 +92,7 @@ class Standing:
             self.available -= sum(entry.amount for entry in reservations)
 
     def forecast(self) -> "Forecast":
-        """A new one each time, for the caller to change."""
+        """Build a new forecast, with the tally's later entries in it. The caller may change it."""
         from pbslife.rules.forecast import Forecast, read_starts
 
         account = self.account
@@ -149,7 +149,7 @@ class Snapshot:
             account = self._account(key)
             if account is None and not found:
                 break
-            # While the collector moves accounts about the tree, a parent can be missing or make a circle.
+            # While the collector rewrites moved accounts, a parent can be missing or the tree can loop.
             if account is None or len(found) > _DEEPEST_TREE:
                 raise UnavailableError("the snapshot is being rewritten")
             found.append(Standing(account, self.tally, now))
@@ -184,7 +184,7 @@ def read_text(folder: str, kind: str, name: str) -> "str | None":
 
 
 def _read(path: str) -> str:
-    """A third of the system calls that `open` would make."""
+    """`open` would take twice as long, and each qsub reads a file for the account and for each ancestor."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         parts = [os.read(descriptor, _READ_BYTES)]

@@ -20,11 +20,11 @@ _LONGEST_NAME_SHOWN = 64
 
 
 class RefusedError(Exception):
-    """Its message, for the user, gives the numbers and the next step."""
+    """Its message is for the user, and gives the numbers and the next step."""
 
 
 class ShortfallError(RefusedError):
-    """Its message has a balance, which is for the members of `account` alone."""
+    """Its message gives a balance, which only the members of `account` may see."""
 
     def __init__(self, message: str, account: "Account") -> None:
         super().__init__(message)
@@ -37,7 +37,7 @@ class ShortfallError(RefusedError):
 def member_lineage(
     snapshot: "Snapshot", name: "str | None", user: str, now: float, option: "str | None" = None
 ) -> "list[Standing]":
-    """The account and its ancestors, if the user may use it. No refusal shows a stranger any figure."""
+    """Return the account and its ancestors, or refuse if the user is no member. No refusal gives a figure."""
     lineage = snapshot.lineage(name or "", now)
     if lineage and lineage[0].account.has_member(user):
         return lineage
@@ -60,13 +60,13 @@ def check_bounded(need: "Need") -> None:
 
 
 def check_job(lineage: "list[Standing]", need: "Need", price: int, number: int) -> None:
-    """A new job, or an array of `number` subjobs that each have that need and price."""
+    """Refuse a new job unless it is covered. An array has `number` subjobs, each of that need and price."""
     check_bounded(need)
     check_funds(lineage, price * number, f"this job needs {{}} ({need_text(need, number)})", SMALLER_JOB)
 
 
 def check_funds(lineage: "list[Standing]", amount: int, wanted: str, advice: str, when: str = "") -> None:
-    """`wanted` says what needs the amount, with `{}` for its hours. `when` is the date of the figures."""
+    """Refuse an amount that is not covered. `wanted` has `{}` for its hours, and `when` dates the figures."""
     name = lineage[0].account.name
     for one in lineage:
         if one.is_expired:
@@ -77,7 +77,7 @@ def check_funds(lineage: "list[Standing]", amount: int, wanted: str, advice: str
     least = min(lineage, key=lambda one: one.available)
     if amount > max(least.available, 0):
         cap = "" if least is lineage[0] else f" within the limit of {least.account.name}"
-        # Rounded apart, so that what is needed never looks as if it were available.
+        # What is available is rounded down and what is needed up, so the two never look equal.
         available, needed = rounded_hours(least.available), rounded_hours(-amount).lstrip("-")
         raise ShortfallError(
             f"{name} has {available} CPU hours available{when}{cap}; {wanted.format(needed)}. "
@@ -87,7 +87,7 @@ def check_funds(lineage: "list[Standing]", amount: int, wanted: str, advice: str
 
 
 def rounded_hours(amount: int) -> str:
-    """Rounded down to hundredths."""
+    """The amount in CPU hours, rounded down to hundredths."""
     hundredths = amount * 100 // UNITS_PER_HOUR
     whole, rest = divmod(abs(hundredths), 100)
     return "-" * (hundredths < 0) + f"{whole:,}.{rest:02}".rstrip("0").rstrip(".")

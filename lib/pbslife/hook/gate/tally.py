@@ -1,9 +1,9 @@
-"""The tally: one line for each request that the gate has let in.
+"""The tally: one line for each request that the gate has accepted.
 
-Only the gate appends, and the server runs one hook at a time, so nothing is locked. Serial numbers rise.
-An account's snapshot names the last serial that it includes, and the gate counts the later ones. So the two
-never overlap and leave no gap, whenever either side is killed. The collector removes a file only after the
-snapshot includes all of it, and never the last.
+Only the gate appends, and the server runs one hook at a time, so nothing is locked. Each line has a rising
+serial number. An account's snapshot names the last serial that it includes, and the gate adds the later lines
+itself. So no request is missed or counted twice, even if either side is killed. The collector removes a file
+only once the snapshot includes all of it, and never removes the last file.
 """
 
 import os
@@ -20,11 +20,11 @@ EXTEND = "extend"
 
 FILE_BYTES = 1 << 13
 MAX_FILES = 1024
-"""About 100,000 requests. The gate reads them all when PBS restarts its interpreter."""
+"""This is about 100,000 requests. The gate must read them all each time that PBS restarts its Python."""
 STARTS_MARK = "*"
 """Begins the last field of a reservation's line. No account's name can have it."""
 _INTERRUPTED = "interrupted"
-"""Stands for the first file's name while the sums change, so that they start afresh after an alarm."""
+"""Replaces the first file's name while the sums change. If the hook alarm leaves it, they are read again."""
 
 
 class UnavailableError(Exception):
@@ -32,7 +32,7 @@ class UnavailableError(Exception):
 
 
 class Entry:
-    """`amount` is what the request adds to each of `accounts`: its own, then that one's ancestors.
+    """One line. `amount` is what the request adds to each of `accounts`: its own, and then the ancestors.
 
     `total` is the whole cost of the job or reservation after it. `day` and `size` are the accounting file's.
     `subject` is the job or reservation that is altered, the job that a reservation is made from, or a job
@@ -62,7 +62,7 @@ def folder_of(folder: str) -> str:
 
 
 def file_names(folder: str) -> "list[str]":
-    """In order. Each is named for its first serial."""
+    """The tally's files, oldest first. Each is named for its first serial number."""
     return sorted(name for name in os.listdir(folder_of(folder)) if name.isdigit())
 
 
@@ -86,7 +86,7 @@ class Reader:
                 try:
                     entry = Entry(line.decode().split("\t"))
                 except ValueError:
-                    continue  # After a power cut. The accounting log still has the outcome.
+                    continue  # A power cut damaged it. The accounting log still has the outcome.
                 if entry.serial > self.serial:
                     self.serial = entry.serial
                     yield entry
@@ -101,7 +101,7 @@ class Reader:
 
 
 class Tally:
-    """The sums by account, kept in memory between requests. The files alone are the truth."""
+    """Sums the tally by account. The sums are kept between requests, but can be rebuilt from the files."""
 
     def __init__(self, folder: str, is_bounded: bool = True) -> None:
         self._folder, self._is_bounded = folder, is_bounded
@@ -115,7 +115,7 @@ class Tally:
         self._reservations: dict[str, list[Entry]] = {}
 
     def catch_up(self) -> None:
-        """Call it before reading any account: a file that is gone by now is in the snapshot by now."""
+        """Read new lines. Call it before reading an account, whose snapshot then covers any removed file."""
         if self._is_caught_up():
             return
         names = file_names(self._folder)
@@ -134,7 +134,7 @@ class Tally:
         self._first = first
 
     def _is_caught_up(self) -> bool:
-        """Any other writer would have added to the file that this one last saw, while that had room."""
+        """While the last file has room, any new line goes into it, so its size shows whether there is one."""
         if self._first == _INTERRUPTED or not self._has_room():
             return False
         try:
@@ -155,18 +155,18 @@ class Tally:
             self._serials.setdefault(key, []).append(serial)
 
     def since(self, key: str, serial: int) -> int:
-        """What the gate has let in for the jobs of an account and its descendants after that serial."""
+        """What the gate has accepted after that serial for the jobs of an account and its descendants."""
         sums = self._sums.get(key)
         return sums[-1] - sums[bisect_right(self._serials[key], serial)] if sums else 0
 
     def reservations_since(self, key: str, serial: int) -> "list[Entry]":
-        """The same for reservations, which count at their own dates."""
+        """The entries for reservations after that serial. They are not summed, since each has its dates."""
         return [entry for entry in self._reservations.get(key, ()) if entry.serial > serial]
 
     def append(
         self, at_least: int, amount: int, rest: str, accounts: "Sequence[str]", starts: "str | None" = None
     ) -> None:
-        """`rest` is an `Entry`'s fields between these, with tabs. Call `catch_up` first."""
+        """Call `catch_up` first. `rest` is the fields of `Entry` from `total` to `subject`, with tabs."""
         reader = self._reader
         serial = max(at_least, reader.serial + 1, int(reader.name or 0) + 1)
         ending = "\n" if starts is None else f"\t{STARTS_MARK}{starts}\n"
@@ -177,7 +177,7 @@ class Tally:
             _write(f"{folder_of(self._folder)}/{serial:020}", line)
         else:
             _write(self._path(), line)
-            # A job is summed at once, which spares the next qsub a read. `catch_up` finds a reservation.
+            # Adding a job now saves the next qsub from reading the file. `catch_up` reads reservations.
             if starts is None:
                 reader.serial, reader.offset = serial, reader.offset + len(line)
                 self._add(serial, amount, accounts)

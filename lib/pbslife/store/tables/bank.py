@@ -121,7 +121,7 @@ bank_earlier_terms = Table(
     Column("terms", Text, nullable=False),
 )
 
-# Sums of the entries, so that a balance need not read them all. `bank.totals` keeps them.
+# Sums of the entries, so that a balance need not read them all. `bank.ledger` keeps them.
 bank_totals = Table(
     "bank_totals",
     metadata,

@@ -4,7 +4,7 @@ from sqlalchemy import BigInteger, Column, Table
 
 from pbslife.store.tables.base import Name, metadata
 
-# A migration that outdates the history leaves one row here. The subjects up to `after` are folded again.
+# A migration that outdates the history leaves one row here. Subjects up to `after` have been derived again.
 refolds = Table("refolds", metadata, Column("after", Name, primary_key=True))
 
 # The jobs and reservations whose charges differed from their history once that was folded again.
@@ -15,7 +15,7 @@ suspect_charges = Table(
     Column("subject", Name, primary_key=True),
 )
 
-# In the order of store.marks.Mark, which explains the columns.
+# `store.marks.Mark` explains the columns.
 marks = Table(
     "marks",
     metadata,
@@ -29,7 +29,7 @@ marks = Table(
 # At most one row, which `store.marks.renew_stamp` explains.
 stamps = Table("stamps", metadata, Column("stamp", BigInteger, nullable=False))
 
-# In the order of store.restores.Restore, which explains the columns.
+# `store.restores.Restore` explains the columns.
 restores = Table(
     "restores",
     metadata,
