@@ -14,8 +14,7 @@ from typer.core import TyperCommand
 
 from fakepbs import Cluster
 from fakepbs.api.contract import Changes, NotModelledError
-from fakepbs.api.interpreter import compile_as_server
-from fakepbs.trial import EventDidNotFire, HookFailed, HookResult
+from fakepbs.trial import EventDidNotFire, HookFailed, HookResult, default_user
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -77,17 +76,22 @@ def try_hook(
 
     Exits with 0 if the hook accepts, 1 if it rejects, 2 if it could not be tried and 3 if it failed.
     """
-    setup = [("root", shlex.join(["qmgr", "-c", directive])) for directive in qmgr or ()]
-    setup += [(user or "alice", line) for line in before or ()]
+    setup = [shlex.join(["qmgr", "-c", directive]) for directive in qmgr or ()] + (before or [])
     try:
-        compile_as_server(hook.read_bytes(), str(hook))
         # A hook's own prints must not get into the report.
         with Cluster(isolated_hooks=isolated) as cluster, redirect_stdout(sys.stderr):
-            _set_up(cluster, setup)
-            result = cluster.try_hook(hook, shlex.join(command or ()), event=event, user=user, config=config)
+            _set_up(cluster, setup, user if user and user != "root" else "alice")
+            result = cluster.try_hook(
+                hook,
+                shlex.join(command or ()),
+                event=event,
+                user=user,
+                stdin=_input_for(command or []),
+                config=config,
+            )
     except HookFailed as failure:
         result = failure.result
-    except (_SetupFailed, EventDidNotFire, NotModelledError, OSError, SyntaxError, ValueError) as error:
+    except (_SetupFailed, EventDidNotFire, NotModelledError, OSError, ValueError) as error:
         typer.echo(f"fakepbs: {_visible(str(error))}", err=True)
         raise typer.Exit(_CANNOT_TRY) from None
     typer.echo(
@@ -96,9 +100,19 @@ def try_hook(
     raise typer.Exit(_HOOK_FAILED if result.traceback else _REJECTED if result.rejected else 0)
 
 
-def _set_up(cluster: Cluster, commands: list[tuple[str, str]]) -> None:
-    for user, command in commands:
-        reply = cluster.run(command, user)
+def _input_for(command: list[str]) -> str:
+    """Only qsub without a script, and qmgr without a directive, read their standard input."""
+    program = Path(command[0]).name if command else ""
+    is_bare_qsub = (
+        program == "qsub" and "--" not in command and not (command[1:] and Path(command[-1]).is_file())
+    )
+    reads = is_bare_qsub or (program == "qmgr" and "-c" not in command)
+    return sys.stdin.read() if reads and not sys.stdin.isatty() else ""
+
+
+def _set_up(cluster: Cluster, commands: list[str], user: str) -> None:
+    for command in commands:
+        reply = cluster.run(command, default_user(command, user))
         if reply.returncode:
             raise _SetupFailed(f"{command} failed: {reply.stderr.strip()}")
 

@@ -1,7 +1,6 @@
 """`Cluster`: one simulated PBS cluster, as a test drives it."""
 
 import os
-import shlex
 import shutil
 import tempfile
 import time
@@ -12,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from fakepbs.api.contract import ManagedAttribute, Management, NotModelledError, Outcome
+from fakepbs.api.contract import ManagedAttribute, Management, Outcome
 from fakepbs.api.runner import HookRunner
 from fakepbs.cluster import daemons, engine, lookup
 from fakepbs.cluster.errors import PbsError
@@ -29,10 +28,7 @@ from fakepbs.cluster.state.server import Server
 from fakepbs.commands import dispatch
 from fakepbs.commands.invocation import Invocation, Reply
 from fakepbs.rules.resources import ResourceType
-from fakepbs.trial import AnyCluster, FilePath, HookFailed, HookResult, Trial, verdict_of
-
-_SUBMITTING = ("qsub", "pbs_rsub")
-_SHELL_OPERATORS = frozenset(["|", "<", ">", ">>", "&&", "||", "<<", "2>&1"])
+from fakepbs.trial import AnyCluster, FilePath, HookFailed, HookResult, Trial, verdict_of, words_and_user
 
 
 class Cluster(AnyCluster):
@@ -123,15 +119,9 @@ class Cluster(AnyCluster):
         env: Mapping[str, str] | None = None,
         cwd: FilePath | None = None,
     ) -> Reply:
-        """Run a PBS command, given as a line or as its words. It takes no virtual time.
-
-        The user is root by default, but alice for qsub and pbs_rsub: PBS takes no jobs from root.
-        """
-        words = _split(command) if isinstance(command, str) else [os.fspath(word) for word in command]
-        if not words:
-            raise ValueError("the command is empty")
+        """Run a PBS command, given as a line or as its words. It takes no virtual time."""
+        words, user = words_and_user(command, user)
         name = os.path.basename(words[0])
-        user = user or ("alice" if name in _SUBMITTING else "root")
         if user not in self.server.users:
             raise ValueError(f"the cluster has no user {user!r}: add one with add_user()")
         environment = {
@@ -179,13 +169,17 @@ class Cluster(AnyCluster):
     def _try(self, trial: Trial) -> HookResult:
         __tracebackhide__ = True
         outcomes: list[Outcome] = []
+
+        def reported() -> Outcome:
+            return next((outcome for outcome in outcomes if outcome.error), outcomes[0])
+
         self.install_hook(trial.path, event=trial.event, name=trial.hook_name, config=trial.config)
         try:
             with self.hook_runner.watching(trial.hook_name, outcomes.append):
-                result = trial.fire(self, lambda: verdict_of(outcomes[0]) if outcomes else None)
+                result = trial.fire(self, lambda: verdict_of(reported()) if outcomes else None)
         finally:
             self.run(f"qmgr -c 'delete hook {trial.hook_name}'", "root")
-        if error := outcomes[0].error:
+        if error := reported().error:
             is_alarm = isinstance(error, KeyboardInterrupt)
             cause = "its alarm" if is_alarm else f"{type(error).__name__}: {error}"
             raise HookFailed(result, f"the hook ended in {cause}").with_traceback(error.__traceback__)
@@ -291,15 +285,6 @@ class Cluster(AnyCluster):
         finally:
             for server in self.server.with_peers():
                 server.logs.flush()
-
-
-def _split(line: str) -> list[str]:
-    words = shlex.split(line)
-    if _SHELL_OPERATORS.intersection(words) and _SHELL_OPERATORS.intersection(shlex.split(line, posix=False)):
-        raise NotModelledError(
-            f"fakepbs has no shell for `{line}`: run one command, and give its input with stdin="
-        )
-    return words
 
 
 def _clean_up(logs: Logs, temporary_home: Path | None) -> None:

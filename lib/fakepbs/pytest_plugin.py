@@ -38,6 +38,10 @@ def pytest_configure(config: pytest.Config) -> None:
 
         if config.getoption("numprocesses", None):
             raise pytest.UsageError("--pbs-host has one server for all tests, so it cannot be used with -n")
+        if config.getoption("ptl", None):
+            raise pytest.UsageError(
+                "--ptl runs only on the simulated cluster: use pbs_benchpress on a real one"
+            )
         try:
             local_server(name)
         except WrongHost as error:

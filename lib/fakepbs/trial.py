@@ -1,18 +1,18 @@
 """One event on one hook: `cluster.try_hook`, and what it returns."""
 
+import os
 import shlex
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from os import PathLike
 from pathlib import Path
 from typing import Self
 
-from fakepbs.api.contract import SERVER_EVENTS, Changes, EventName, Outcome
+from fakepbs.api.contract import SERVER_EVENTS, Changes, EventName, NotModelledError, Outcome
 from fakepbs.commands.invocation import Reply
 
-FilePath = str | PathLike[str]
+FilePath = str | os.PathLike[str]
 
 _EVENT_OF_COMMAND: dict[str, EventName] = {
     "qsub": "queuejob",
@@ -25,6 +25,7 @@ _EVENT_OF_COMMAND: dict[str, EventName] = {
     "qmgr": "management",
     "pbsnodes": "modifyvnode",
 }
+_SHELL_OPERATORS = frozenset(["|", "<", ">", ">>", "&&", "||", "<<", "2>&1"])
 _FOR_ROOT = ("qmgr", "qrun", "qrerun", "qterm", "pbsnodes")
 _WHILE_THE_COMMAND_WAITS = ("queuejob", "modifyjob", "movejob", "resvsub", "modifyresv", "management")
 
@@ -113,6 +114,27 @@ def verdict_of(outcome: Outcome) -> Verdict:
     )
 
 
+def _program(command: str) -> str:
+    return os.path.basename((shlex.split(command) or [""])[0])
+
+
+def default_user(command: str, ordinary_user: str = "alice") -> str:
+    return "root" if _program(command) in _FOR_ROOT else ordinary_user
+
+
+def words_and_user(command: str | Sequence[FilePath], user: str | None) -> tuple[list[str], str]:
+    """The user is root by default, but alice for qsub and pbs_rsub: PBS takes no jobs from root."""
+    words = shlex.split(command) if isinstance(command, str) else [os.fspath(word) for word in command]
+    if not words:
+        raise ValueError("the command is empty")
+    has_operator = isinstance(command, str) and _SHELL_OPERATORS.intersection(words)
+    if has_operator and _SHELL_OPERATORS.intersection(shlex.split(str(command), posix=False)):
+        raise NotModelledError(
+            f"fakepbs has no shell for `{command}`: run one command, and give its input with stdin="
+        )
+    return words, user or ("alice" if os.path.basename(words[0]) in ("qsub", "pbs_rsub") else "root")
+
+
 class AnyCluster(ABC):
     """What the simulated cluster and a real one have in common."""
 
@@ -151,11 +173,11 @@ class AnyCluster(ABC):
         administrator's command. Raises HookFailed, with the hook's own traceback, if the hook fails.
         """
         __tracebackhide__ = True
-        program = (shlex.split(command) or [""])[0]
-        wanted = event or _EVENT_OF_COMMAND.get(program)
+        wanted = event or _EVENT_OF_COMMAND.get(_program(command))
         known = next((name for name in SERVER_EVENTS if name == wanted), None)
         if known is None:
             problem = f"'{event}' is no server event" if event else f"the event of '{command}' is not obvious"
             raise ValueError(f"{problem}; name one of {', '.join(SERVER_EVENTS)}")
-        user = user or ("root" if program in _FOR_ROOT else "alice")
-        return self._try(Trial(Path(path), command, known, user, stdin, config, within))
+        return self._try(
+            Trial(Path(path), command, known, user or default_user(command), stdin, config, within)
+        )

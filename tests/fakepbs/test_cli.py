@@ -81,3 +81,27 @@ def test_what_cannot_be_tried_says_why(try_hook, body, words, complaint):
     result = try_hook(body, *words)
     assert (result.exit_code, result.stdout) == (2, "")
     assert complaint in result.stderr
+
+
+def test_qsub_reads_its_script_from_standard_input(tmp_path):
+    hook = write_hook(tmp_path, "e.reject(str(e.job.Resource_List['walltime']))")
+    result = CliRunner().invoke(
+        app, ["try", str(hook), "--", "/opt/pbs/bin/qsub"], input="#PBS -l walltime=25\ntrue\n"
+    )
+    assert result.stdout.splitlines()[0] == "rejected: 25"
+
+
+def test_each_command_before_has_a_user_that_may_run_it(try_hook):
+    before = ["--before", "qmgr -c 'create queue q'", "--before", "qsub -h -- /bin/true"]
+    result = try_hook(
+        "e.reject(e.requestor + ' ' + e.job_o.euser)",
+        "--user",
+        "root",
+        *before,
+        "--",
+        "qalter",
+        "-N",
+        "x",
+        "0",
+    )
+    assert result.stdout.splitlines()[0] == "rejected: root alice"

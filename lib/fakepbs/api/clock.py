@@ -15,7 +15,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any, NoReturn, Protocol
-from unittest import mock
 
 from fakepbs.api.running import DEBUG2, Context
 
@@ -154,8 +153,7 @@ def virtual_time(clock: Clock) -> Iterator[None]:
     replaced = {name: members[name] for name in STAND_INS}
     replaced_datetime = datetime.datetime
     _running = clock
-    members.update(STAND_INS)
-    members.update({name: own for name, own in replaced.items() if isinstance(own, mock.NonCallableMock)})
+    members.update({name: STAND_INS[name] for name in STAND_INS if members[name] is REAL[name]})
     if replaced_datetime is _RealDatetime:
         vars(datetime)["datetime"] = _Datetime
     try:

@@ -58,8 +58,11 @@ _OPTIMIZING = {"compile": _compile, "exec": _optimizing(exec, "exec"), "eval": _
 
 
 def server_builtins() -> dict[str, object]:
-    """Those of a hook's namespace: code that it compiles itself loses its asserts too."""
-    return vars(builtins) | _OPTIMIZING
+    """Those of a hook's namespace. Code that the hook compiles itself loses its asserts too."""
+    names = vars(builtins) | _OPTIMIZING
+    for name in "exit", "quit", "help", "copyright", "credits", "license":
+        names.pop(name, None)  # The module `site` adds these, and the server does not load it.
+    return names
 
 
 class _OptimizingLoader(SourceFileLoader):

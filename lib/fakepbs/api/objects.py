@@ -239,7 +239,9 @@ def writable_vnode(found: BatchObject, is_listed: bool = False) -> _vnode:
         vnode = _vnode(ObjectState(found.name, found.attributes, is_request=True))
     else:
         vnode = from_server(_vnode, found, readonly=False)
-    vnode._state.changes = running.context().vnode_changes.setdefault(found.name, {})
+    # Of a periodic hook, PBS applies only what it assigns in event.vnode_list, and says nothing of the rest.
+    if is_listed or running.context().request.event != "periodic":
+        vnode._state.changes = running.context().vnode_changes.setdefault(found.name, {})
     return vnode
 
 

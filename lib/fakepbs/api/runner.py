@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from importlib.util import decode_source
 from types import CodeType, TracebackType
 
-from fakepbs.api import applied_changes, clock, programs, running, users
+from fakepbs.api import applied_changes, clock, host, running
 from fakepbs.api.contract import (
     Changes,
     EventName,
@@ -68,8 +68,8 @@ class HookRunner:
         """Return why `qmgr import hook` refuses this script, if it does."""
         try:
             _compiled(source, path)
-        except (SyntaxError, ValueError):
-            return "Failed to compile script"
+        except (SyntaxError, ValueError) as error:
+            return f"Failed to compile script: {error}"
         return None
 
     def restart(self) -> None:
@@ -163,7 +163,7 @@ class HookRunner:
         if hook.config_path:
             os.environ[_CONFIG_VARIABLE] = hook.config_path
         try:
-            with clock.hook_time(context), programs.without_pbs_commands(), users.of_cluster(self._server):
+            with clock.hook_time(context), host.of_cluster():
                 exec(code, {"__builtins__": server_builtins()})
         except SystemExit:
             pass

@@ -4,6 +4,7 @@ There is one `pbs` module in the process, and it finds its server here. So a lib
 `pbs` under one cluster is just as right under the next.
 """
 
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NoReturn
@@ -24,6 +25,7 @@ class Context:
     hook: Hook
     event: object = None
     """What `pbs.event()` returns."""
+    thread: int = field(default_factory=threading.get_ident)
     decided: bool = False
     """This hook has called accept() or reject(), and may assign nothing more."""
     rejection: str | None = None
@@ -83,6 +85,10 @@ def context() -> Context:
     if active is None:
         raise RuntimeError("this part of the pbs module works only inside a hook that a cluster is running")
     return active
+
+
+def in_this_thread() -> Context | None:
+    return active if active and active.thread == threading.get_ident() else None
 
 
 def not_modelled(what: str) -> NoReturn:

@@ -47,6 +47,7 @@ class Code(Enum):
     BAD_RESERVATION_USER = 15095, "Bad effective UID for reservation"
     BAD_RESERVATION_GROUP = 15096, "Bad effective GID for reservation"
     NO_SCHEDULER = 15099, "Could not contact Scheduler"
+    NOT_A_STRING = 15100, "Resource is not of type string or array_of_strings"
     ARRAY_TOO_BIG = 15107, "Array job exceeds server or queue size limit"
     NOT_IN_SELECT = 15108, 'Resource invalid in "select" specification'
     ONLY_IN_SELECT = 15109, '"-lresource=" cannot be used with "select" or "place", resource is'

@@ -57,7 +57,7 @@ class Session:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if unmodelled.met and report.passed:
+        if unmodelled.met and not report.failed:
             report.outcome = "failed"
             report.longrepr = f"The test caught this and went on: {unmodelled.met[0]}"
         unmodelled.met.clear()

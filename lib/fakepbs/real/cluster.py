@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import shutil
 import tempfile
 import time
@@ -17,7 +16,7 @@ from fakepbs.real import spy
 from fakepbs.real.host import local_server
 from fakepbs.real.snapshot import Snapshot
 from fakepbs.rules.resources import ResourceType
-from fakepbs.trial import AnyCluster, FilePath, HookFailed, HookResult, Trial, Verdict
+from fakepbs.trial import AnyCluster, FilePath, HookFailed, HookResult, Trial, Verdict, words_and_user
 
 _REFUSED_START = re.compile(r";runjob request rejected(?: by( '[^']+'))?: (.*)")
 
@@ -55,10 +54,7 @@ class RealCluster(AnyCluster):
         env: Mapping[str, str] | None = None,
         cwd: FilePath | None = None,
     ) -> Reply:
-        """The user is root by default, but alice for qsub and pbs_rsub."""
-        words = shlex.split(command) if isinstance(command, str) else command
-        user = user or ("alice" if Path(words[0]).name in ("qsub", "pbs_rsub") else "root")
-        return self._host.run(words, user, stdin, env, cwd)
+        return self._host.run(*words_and_user(command, user), stdin, env, cwd)
 
     def add_resource(self, name: str, type: ResourceType = "long", flags: str = "") -> None:
         """The scheduler does not check it: its configuration file is left alone."""
@@ -125,10 +121,10 @@ class RealCluster(AnyCluster):
         return max((self.home / "server_logs").iterdir())
 
     def _verdict(self, trial: Trial, report_file: Path, logged_bytes: int) -> Verdict | None:
-        first_line, is_whole, _ = report_file.read_text().partition("\n")
-        if not is_whole:
+        reports = [json.loads(line) for line in report_file.read_text().split("\n")[:-1]]
+        if not reports:
             return None
-        report = json.loads(first_line)
+        report = next((report for report in reports if report["traceback"]), reports[0])
         if report["traceback"]:
             message = runner.failure_message(trial.hook_name, is_alarm=report["alarm"])
             return Verdict(False, message, log=report["log"], traceback=report["traceback"])

@@ -53,8 +53,13 @@ class Spy:
             value = self.pbs.vnode_state_to_str(value)
         if owner is self.subject:
             self.report["changes"][name] = str(value) or None
-        elif isinstance(owner, self.pbs.vnode) and name != "name":
+        elif isinstance(owner, self.pbs.vnode) and name != "name" and self.counts(owner):
             self.report["vnode_changes"].setdefault(owner.name, {})[name] = str(value) or None
+
+    def counts(self, vnode: object) -> bool:
+        return self.event.type != self.pbs.PERIODIC or any(
+            vnode is one for one in self.event.vnode_list.values()
+        )
 
     def note_attribute(self, owner: "Any", name: str, _: object) -> None:
         self.note_change(owner, name, getattr(owner, name, None))

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from fakepbs import NotModelledError
 from fakepbs.trial import EventDidNotFire, HookFailed
 from tests.support.hook_files import SUBMIT, server_log, write_hook
 
@@ -39,6 +40,12 @@ def reserve(cluster, ahead_seconds):
         ("try: e.accept()\nexcept SystemExit: 1 / 0", EXCEPTION),
         ("pbs.accept()", EXCEPTION),
         ("__file__", EXCEPTION),
+        ("exit(0)", EXCEPTION),
+        ("quit()", EXCEPTION),
+        (
+            "import socket\ne.reject(str(socket.gethostname() == socket.getfqdn() == pbs.server().name))",
+            "True",
+        ),
         ("raise KeyboardInterrupt", ALARM),
         ("import time\ntime.sleep(5)", ALARM),
         ("while True: pass", ALARM),
@@ -245,3 +252,27 @@ def test_management_hook_sees_the_command_not_its_own_installation(cluster, tmp_
     assert cluster.try_hook(hook, "qmgr -c 'set queue workq Priority=3'").log == [
         "MGR_CMD_SET:MGR_OBJ_QUEUE:workq"
     ]
+
+
+@pytest.mark.parametrize(
+    ("vnode", "counts"), [("e.vnode_list[name]", True), ("pbs.server().vnode(name)", False)]
+)
+def test_periodic_hook_changes_only_the_vnodes_of_its_list(cluster, tmp_path, vnode, counts):
+    hook = write_hook(tmp_path, f"name = pbs.server().name\n{vnode}.comment = 'sick'")
+    assert bool(cluster.try_hook(hook, event="periodic").vnode_changes) == counts
+    cluster.install_hook(hook, "periodic", freq=1)
+    cluster.advance(4)
+    assert ("comment = sick" in cluster.run("pbsnodes -av").stdout) == counts
+
+
+def test_exception_in_a_later_run_of_the_command_fails_the_trial(cluster, tmp_path):
+    first, second = (cluster.run(SUBMIT).stdout.strip() for _ in range(2))
+    with pytest.raises(HookFailed, match="typo"):
+        cluster.try_hook(
+            write_hook(tmp_path, f"if e.job.id == '{second}': typo"), f"qalter -N x {first} {second}"
+        )
+
+
+def test_no_cluster_has_a_shell(cluster):
+    with pytest.raises(NotModelledError, match="no shell"):
+        cluster.run("echo sleep 1 | qsub")

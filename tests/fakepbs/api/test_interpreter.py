@@ -210,3 +210,11 @@ def test_what_a_hook_leaves_in_the_process_stays_with_its_cluster(tmp_path):
             cluster.install_hook(hook)
             assert [cluster.run("qsub -- /bin/true").stderr for _ in range(2)] == ["qsub: 1\n", "qsub: 2\n"]
     assert (os.getcwd(), os.umask(umask)) == (folder, 0o22)
+
+
+def test_hook_reads_a_plain_function_that_the_test_put_in_time(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 5.0)
+    assert (
+        cluster.try_hook(write_hook(tmp_path, "import time\ne.reject(str(time.time()))"), SUBMIT).message
+        == "5.0"
+    )

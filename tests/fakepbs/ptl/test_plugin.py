@@ -128,3 +128,19 @@ def test_the_example_in_the_docs(pytester):
     page = (Path(__file__).resolve().parents[3] / "docs" / "ptl.md").read_text()
     pytester.makepyfile(pbs_project=page.partition("```python\n")[2].partition("```")[0])
     pytester.runpytest_subprocess("--ptl", "pbs_project.py").assert_outcomes(passed=1)
+
+
+def test_what_is_not_modelled_cannot_be_turned_into_a_skip(pytester):
+    skipping = """
+        try:
+            self.mom.log_match("x")
+        except BaseException:
+            self.skipTest("x")
+"""
+    pytester.makepyfile(pbs_one=PASSING + skipping)
+    pytester.runpytest_subprocess("--ptl").assert_outcomes(failed=1)
+
+
+def test_a_real_server_is_refused(pytester):
+    result = pytester.runpytest_subprocess("--ptl", "--pbs-host", "nosuch")
+    assert "--ptl runs only on the simulated cluster" in result.stderr.str()

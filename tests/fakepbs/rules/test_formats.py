@@ -18,6 +18,8 @@ import pytest
         ("-W no_stdio_sockets=Y", 0, ""),
         ("-W no_stdio_sockets=tRUE", 166, "qsub: "),
         ("-l select=1,place=GROUP=host:group=arch", 0, ""),
+        ("-l select=1,place=group=nosuch", 187, "qsub: Unknown resource Resource_List.place"),
+        ("-l select=1,place=group=ncpus", 252, "qsub: Resource is not of type string or array_of_strings"),
         ("-l 'select=\"1: ncpus=1\"'", 166, "qsub: Illegal attribute or resource value Resource_List.select"),
     ],
     ids=lambda value: str(value)[:40],

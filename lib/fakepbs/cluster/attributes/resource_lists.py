@@ -53,7 +53,7 @@ def decode(server: Server, name: str, text: str, *, privileged: bool) -> str:
         if name == "select":
             chunks.parse_select(text)
         elif name == "place":
-            chunks.parse_place(text)
+            _check_groups(server, chunks.parse_place(text))
         elif name == "nodes":
             chunks.convert_nodes(text, {})
         return resource.canonical(text)
@@ -61,6 +61,14 @@ def decode(server: Server, name: str, text: str, *, privileged: bool) -> str:
         raise (
             Code.BAD_NODES.error() if name == "nodes" else Code.BAD_VALUE.error(f" {PREFIX}{name}")
         ) from None
+
+
+def _check_groups(server: Server, place: chunks.Place) -> None:
+    for name in place.groups:
+        if name not in server.resources:
+            raise Code.UNKNOWN_RESOURCE.error(f" {PREFIX}place")
+        if not server.resources[name].type.startswith("string"):
+            raise Code.NOT_A_STRING.error(f" {PREFIX}place")
 
 
 def from_request(

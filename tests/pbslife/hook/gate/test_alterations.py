@@ -181,6 +181,7 @@ def test_move_out_of_a_reservation_is_a_new_cost(site):
 @pytest.mark.fake_only  # OpenPBS's scheduler crashes on a place in capitals.
 @pytest.mark.parametrize(("place", "cpus"), [("EXCL", 8), ("Free:ExclHost", 8), ("group=exclusive", 1)])
 def test_place_is_read_alike_before_and_after_a_job_starts(site, place, cpus):
+    site.run("qmgr -c 'create resource exclusive type=string,flag=h'", user="root")
     options = f"-l select=1:ncpus=1 -l place={place}"
     assert f"({cpus} cpu" in site.refusal(f"qsub {options} -l walltime=200:00:00")
     job = site.submit(f"-q parked {options} -l walltime=1:00:00")
