@@ -33,15 +33,15 @@ class Place:
 
 
 @lru_cache(maxsize=4096)
-def parse_select(text: str) -> tuple[Chunk, ...]:
+def parse_select(text: str, default_count: int = 1) -> tuple[Chunk, ...]:
     if not re.fullmatch(SELECT_PATTERN, text, re.ASCII):
         raise ValueError(text)
-    return tuple(_parse_chunk(part) for part in values.split_unquoted(text, "+"))
+    return tuple(_parse_chunk(part, default_count) for part in values.split_unquoted(text, "+"))
 
 
-def _parse_chunk(text: str) -> Chunk:
+def _parse_chunk(text: str, default_count: int) -> Chunk:
     fields = [field.strip() for field in values.split_unquoted(text, ":")]
-    count = int(fields.pop(0)) if fields[0].isdigit() else 1
+    count = int(fields.pop(0)) if fields[0].isdigit() else default_count
     return Chunk(count, tuple(field.partition("=")[::2] for field in fields))
 
 
@@ -65,21 +65,22 @@ def convert_nodes(text: str, totals: Mapping[str, str]) -> tuple[str, str]:
     specification, _, sharing = text.partition("#")
     parts = [_parse_nodes_part(part) for part in specification.split("+")]
     node_count = sum(count for count, _ in parts)
-    if not node_count:
+    per_process = [int(given.pop("ncpus", given.pop("cpp", 0))) for _, given in parts]
+    processes = [int(given.pop("ppn", 0)) for _, given in parts]
+    per_node = [max(cpus, 1) * max(number, 1) for cpus, number in zip(per_process, processes, strict=True)]
+    all_cpus = sum(count * cpus for (count, _), cpus in zip(parts, per_node, strict=True))
+    # A job-wide ncpus multiplies the cpus of each process, unless the parts give those themselves.
+    factor, rest = divmod(int(totals.get("ncpus", all_cpus)), max(all_cpus, 1))
+    if not factor or rest or (factor > 1 and any(per_process)):
         raise ValueError(text)
     chunks = []
-    for count, given in parts:
-        processes = int(given.pop("ppn", 0))
-        cpus = int(given.pop("ncpus", given.pop("cpp", 0)))
-        shared_out = 0 if cpus else int(totals.get("ncpus", 0)) // node_count
-        if processes and shared_out % processes:
-            raise ValueError(text)
-        resources = {"ncpus": str(shared_out or max(cpus, 1) * max(processes, 1))}
+    for (count, given), cpus, number in zip(parts, per_node, processes, strict=True):
+        resources = {"ncpus": str(cpus * factor)}
         if "mem" in totals:
-            resources["mem"] = f"{values.parse_size(totals['mem']).in_bytes() // 1024 // node_count}KB"
+            resources["mem"] = f"{-(-values.parse_size(totals['mem']).in_bytes() // 1024) // node_count}KB"
         resources |= given
-        if processes:
-            resources["mpiprocs"] = str(processes)
+        if number:
+            resources["mpiprocs"] = str(number)
         chunks.append(Chunk(count, tuple(resources.items())))
     return format_select(chunks), "scatter:excl" if sharing == "excl" else "scatter"
 

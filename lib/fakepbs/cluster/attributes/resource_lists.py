@@ -6,6 +6,7 @@ from fakepbs.api.contract import NotModelledError
 from fakepbs.cluster.errors import Code
 from fakepbs.cluster.state.model import PREFIX, Queue, ResourceList
 from fakepbs.cluster.state.server import Server
+from fakepbs.cluster.state.settings import Settings
 from fakepbs.rules import chunks, values
 from fakepbs.rules.resources import CHECKED_BY_CLIENTS, Resource, find_resource
 
@@ -141,15 +142,18 @@ def for_queue(server: Server, resources: ResourceList, queue: Queue) -> Resource
     return own
 
 
-def fill_defaults(server: Server, resources: ResourceList, queue: Queue) -> None:
-    """A maximum serves as a default where there is no other."""
+def take_defaults(resources: ResourceList, *sources: Settings) -> None:
+    """PBS uses a maximum as the default where there is no other."""
     for kind in "resources_default", "resources_max":
-        for settings in queue.settings, server.settings:
+        for settings in sources:
             for name, text in settings.group(kind).items():
-                if name not in resources.values and (
-                    kind == "resources_default" or name not in ("select", "place")
-                ):
+                is_default = kind == "resources_default" or name not in ("select", "place")
+                if is_default and name not in resources.values:
                     _default(resources, name, text)
+
+
+def fill_defaults(server: Server, resources: ResourceList, queue: Queue) -> None:
+    take_defaults(resources, queue.settings, server.settings)
     if "select" not in resources.values:
         select, place = derive_select(server, resources)
         _default(resources, "select", select)
@@ -196,7 +200,7 @@ def complete_select(server: Server, resources: ResourceList, queue: Queue | None
     for name, text in sorted(server.settings.group("default_chunk").items()):
         defaults.setdefault(name, text)
     completed = []
-    for chunk in chunks.parse_select(resources.values["select"]):
+    for chunk in chunks.parse_select(resources.values["select"], int(defaults.pop("nchunk", 1))):
         given = {
             name: _spelled_in_schedselect(server.resources[name], text) for name, text in chunk.resources
         }

@@ -55,6 +55,8 @@ def change_server(server: Server, changes: Changes) -> None:
     if default_queue and default_queue != server.settings.plain.get("default_queue"):
         lookup.find_queue(server, default_queue)
     new.plain = SERVER_DEFAULTS | new.plain
+    if any((one.op, one.name, one.resource) == ("UNSET", "resources_default", "ncpus") for one in changes):
+        new.groups["resources_default"]["ncpus"] = "1"  # It too goes back to what a new server has.
     server.settings = new
     if not server.keeps_history:
         job_states.purge_history(server)

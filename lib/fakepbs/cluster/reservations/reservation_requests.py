@@ -114,9 +114,10 @@ def _resources(server: Server, requested: Mapping[str, str], by_hook: set[str], 
     given = resources.values
     if "min_walltime" in given or "max_walltime" in given:
         raise Code.SHRINKING_RESERVATION.error()
+    resource_lists.take_defaults(resources, server.settings)
+    if "walltime" in resources.defaulted:  # A reservation must give its own length.
+        del given["walltime"]
     if "select" not in given:
-        if "nodes" not in given:
-            given.setdefault("ncpus", "1")
         given["select"], place = resource_lists.derive_select(server, resources)
         if "nodes" in given:
             given["place"] = place
