@@ -1,6 +1,7 @@
 """Writes the history in the Standard Workload Format, version 2.2.
 
-An imported trace, exported whole, keeps its records as they came. Anything else is numbered afresh.
+A workload that was imported, and is exported whole, keeps its lines as they were. In any other export,
+jobs are numbered afresh.
 """
 
 import shutil
@@ -27,22 +28,22 @@ _STATUSES = {history.FINISHED: COMPLETED, history.FAILED: FAILED, history.TERMIN
 _WIDTHS = (5, 8, 6, 6, 4, 6, 5, 4, 6, 5, 2, 3, 3, 3, 2, 2, 2, 2)
 _LINE = " ".join(f"%{width}s" for width in _WIDTHS) + "\n"
 _NUMBERED = ("user", "group", "executable", "queue")
-# Of an imported header, these lines describe the file, and stop being true of a part of it.
+# These lines of an imported header describe the whole file, so they are false for a part of it.
 _OF_THE_WHOLE = ("unixstarttime", "starttime", "endtime")
 _ALWAYS_OURS = ("version", "maxjobs", "maxrecords")
 
 
-class Entry(NamedTuple):
+class JobLines(NamedTuple):
     job: history.Job
-    records: list[SwfJob]
+    lines: list[SwfJob]
 
 
 @dataclass
 class Tally:
-    """What an export holds."""
+    """Counts what has been exported, for the header."""
 
     jobs: int = 0
-    records: int = 0
+    lines: int = 0
     left_out: int = 0
     """Jobs that had not ended, or that moved to another server."""
     start: int | None = None
@@ -57,13 +58,13 @@ class Tally:
         names = self.numbers[kind]
         return UNKNOWN if name is None else str(names.setdefault(name, len(names) + 1))
 
-    def add(self, entry: Entry) -> None:
+    def add(self, exported: JobLines) -> None:
         self.jobs += 1
-        self.records += len(entry.records)
-        self.end = max(self.end, entry.job.ended_at or 0)
-        self.widest = max(self.widest, (entry.job.runs and known(entry.records[0].processors)) or 0)
-        self.has_parts |= known(entry.records[-1].status) in PARTS
-        self.has_parts_alone |= known(entry.records[0].status) in PARTS
+        self.lines += len(exported.lines)
+        self.end = max(self.end, exported.job.ended_at or 0)
+        self.widest = max(self.widest, (exported.job.runs and known(exported.lines[0].processors)) or 0)
+        self.has_parts |= known(exported.lines[-1].status) in PARTS
+        self.has_parts_alone |= known(exported.lines[0].status) in PARTS
 
 
 def write_swf(
@@ -72,29 +73,29 @@ def write_swf(
     """With `names`, the header says what the numbers stand for. `cpus` is the machine's size, if known."""
     workload, tally = Workload(connection, selection), Tally()
     clusters = workload.clusters()
-    traces = descriptions(connection)[clusters[0]] if len(clusters) == 1 else []
-    trace = traces[0] if len(traces) == 1 and workload.is_all_from_traces() else None
+    headers = descriptions(connection)[clusters[0]] if len(clusters) == 1 else []
+    imported = headers[0] if len(headers) == 1 and workload.is_all_imported() else None
     is_whole = selection == Selection(cluster=selection.cluster, timezone=selection.timezone)
-    if trace and is_whole:
-        tally.start = trace.start
-        entries: Iterable[Entry] = _as_imported(workload)
+    if imported and is_whole:
+        tally.start = imported.start
+        found: Iterable[JobLines] = _as_imported(workload)
     else:
-        entries = _numbered_afresh(workload, tally, clusters, keep_numbers=trace is not None)
-    # The header comes first, and counts the records.
+        found = _numbered_afresh(workload, tally, clusters, keep_numbers=imported is not None)
+    # The header comes first but counts the lines, so they wait in a temporary file.
     with TemporaryFile("w+") as body:
-        for entry in entries:
-            tally.add(entry)
-            body.writelines(_LINE % record for record in entry.records)
+        for exported in found:
+            tally.add(exported)
+            body.writelines(_LINE % line for line in exported.lines)
         dropped = _ALWAYS_OURS + (() if is_whole else _OF_THE_WHOLE) + (("maxprocs",) if cpus else ())
-        kept = [line for line in trace.header if _label(line) not in dropped] if trace else []
-        facts = _facts(tally, clusters, selection.timezone)
+        kept = [line for line in imported.header if _label(line) not in dropped] if imported else []
+        fields = _header_fields(tally, clusters, selection.timezone)
         if header_value(kept, "MaxProcs") is None:
-            facts["MaxProcs"] = cpus or max(workload.peak_cpus(), tally.widest) or None
+            fields["MaxProcs"] = cpus or max(workload.peak_cpus(), tally.widest) or None
         if header_value(kept, "MaxNodes") is None:
-            facts["MaxNodes"] = workload.host_count() or None
-        ours = [f"{name}: {value}" for name, value in facts.items() if value is not None]
+            fields["MaxNodes"] = workload.host_count() or None
+        ours = [f"{name}: {value}" for name, value in fields.items() if value is not None]
         header = [line for line in ours if header_value(kept, _label(line)) is None] + kept
-        if not trace:
+        if not imported:
             header += _legend(tally, names) + _notes(tally, is_size_known=cpus is not None)
         out.writelines(f"; {printable(line)}".rstrip() + "\n" for line in header)
         body.seek(0)
@@ -102,26 +103,26 @@ def write_swf(
     return tally
 
 
-def _as_imported(workload: Workload) -> Iterator[Entry]:
-    """In the file's order, which is nearly that of submission: only jobs that come early are held back."""
-    held: dict[int, list[Entry]] = {}
-    turn = 1
+def _as_imported(workload: Workload) -> Iterator[JobLines]:
+    """The jobs in the imported file's order. That is nearly the order of submission, so few have to wait."""
+    waiting: dict[int, list[JobLines]] = {}
+    next_order = 1
     for job, _ in workload.jobs():
-        order, records = unpacked(job.trace_fields or "")
-        held.setdefault(order, []).append(Entry(job, records))
-        while turn in held:
-            yield from held.pop(turn)
-            turn += 1
-    for order in sorted(held):
-        yield from held[order]
+        order, lines = unpacked(job.trace_fields or "")
+        waiting.setdefault(order, []).append(JobLines(job, lines))
+        while next_order in waiting:
+            yield from waiting.pop(next_order)
+            next_order += 1
+    for order in sorted(waiting):
+        yield from waiting[order]
 
 
 def _numbered_afresh(
     workload: Workload, tally: Tally, clusters: list[str], *, keep_numbers: bool
-) -> Iterator[Entry]:
-    """`keep_numbers` leaves users, groups, executables and queues as their trace has them."""
+) -> Iterator[JobLines]:
+    """`keep_numbers` leaves users, groups, executables and queues with the numbers that were imported."""
     awaited = {name for depend in workload.dependencies() for name in _awaited(depend)}
-    # The end and the number of each awaited job so far; for an array, of the subjob that ended last.
+    # The ctime, end and number of each job that another depends on. An array has its last subjob's.
     ends: dict[tuple[str, str], tuple[int, int, int]] = {}
     for submitted in workload.jobs():
         job = submitted.job
@@ -131,34 +132,34 @@ def _numbered_afresh(
         if tally.start is None:
             tally.start = job.ctime
         number = tally.jobs + 1
-        records = unpacked(job.trace_fields)[1] if job.trace_fields else [_record(submitted)]
+        lines = unpacked(job.trace_fields)[1] if job.trace_fields else [_swf_line(submitted)]
         changes = {"number": str(number), "preceding": UNKNOWN, "think_time": UNKNOWN}
         if not keep_numbers:
             named = zip(_NUMBERED, (job.user, job.group, job.name, job.queue), strict=True)
             changes |= {kind: tally.number(kind, name) for kind, name in named}
             changes["partition"] = tally.number("partition", job.cluster if len(clusters) > 1 else None)
-        before = [ends[key][1:] for name in _awaited(job.depend) if (key := (job.cluster, name)) in ends]
+        before = [ends[key] for name in _awaited(job.depend) if (key := (job.cluster, name)) in ends]
         if before:
-            ended_at, preceding = max(before)
-            thought = records[0].think_time if job.trace_fields else str(max(job.ctime - ended_at, 0))
+            ended_at, preceding = max((ended_at, its_number) for _, ended_at, its_number in before)
+            thought = lines[0].think_time if job.trace_fields else str(max(job.ctime - ended_at, 0))
             changes |= {"preceding": str(preceding), "think_time": thought}
         for name in awaited.intersection(_short(name) for name in (job.id, job.array_id) if name):
             this = (job.ctime, job.ended_at, number)
             ends[job.cluster, name] = max(this, ends.get((job.cluster, name), this))
         submit = str(job.ctime - tally.start)
-        yield Entry(job, [_changed(record, changes, submit, place) for place, record in enumerate(records)])
+        yield JobLines(job, [_changed(line, changes, submit, place) for place, line in enumerate(lines)])
 
 
-def _changed(record: SwfJob, changes: dict[str, str], submit: str, place: int) -> SwfJob:
-    """Later parts of a job may have no submit time."""
-    return record._replace(**changes, submit=UNKNOWN if place and known(record.submit) is None else submit)
+def _changed(line: SwfJob, changes: dict[str, str], submit: str, place: int) -> SwfJob:
+    """A job that ran in parts has a line for each, and the later ones may have no submit time."""
+    return line._replace(**changes, submit=UNKNOWN if place and known(line.submit) is None else submit)
 
 
-def _record(submitted: SubmittedJob) -> SwfJob:
+def _swf_line(submitted: SubmittedJob) -> SwfJob:
     job, cpus = submitted
     asked = job.requested.get("ncpus")
     waited_until = job.ended_at if job.started_at is None else job.started_at
-    # Where its width changed, the job keeps its area: it lasts as long as that takes at its widest.
+    # SWF has one cpu count for a job. If the count changed, scale the run time to keep the cpu-seconds.
     seconds = round(job.usage["ncpus"] / cpus) if cpus else job.run_seconds
     limit = job.walltime_seconds or job.max_walltime_seconds
     return SwfJob(
@@ -203,7 +204,7 @@ def _label(line: str) -> str:
     return line.partition(":")[0].strip().lower()
 
 
-def _facts(tally: Tally, clusters: list[str], timezone: str | None) -> dict[str, object]:
+def _header_fields(tally: Tally, clusters: list[str], timezone: str | None) -> dict[str, object]:
     zone = zone_or_local(timezone)
     preemption = "Yes" if tally.has_parts_alone else "Double" if tally.has_parts else "No"
     return {
@@ -211,7 +212,7 @@ def _facts(tally: Tally, clusters: list[str], timezone: str | None) -> dict[str,
         "Computer": ", ".join(clusters) or None,
         "Conversion": f"pbslife {__version__}",
         "MaxJobs": tally.jobs,
-        "MaxRecords": tally.records,
+        "MaxRecords": tally.lines,
         "Preemption": preemption,
         "UnixStartTime": tally.start,
         "TimeZoneString": timezone or local_zone_name(),

@@ -1,7 +1,7 @@
-"""Which account a job or reservation belongs to, by the bank's rules, so that history and statements agree.
+"""Finds a job's or reservation's account by the bank's rules, so that history and statements agree.
 
-An account's name matches in any case. Where a cluster's bank takes accounts from qsub's -P, a job's project
-is its account, and so matches in any case too.
+Account names are not case-sensitive. If a cluster's bank takes the account from qsub's -P, a job's project
+is its account, and so the project is not case-sensitive either.
 """
 
 from collections.abc import Iterable
@@ -18,12 +18,12 @@ _BANKS_BY_PROJECT = _BANKS.where(bank_clusters.c.account_field == "project")
 
 
 def folded(name: str) -> str:
-    """With its ASCII letters in lower case, as SQL's lower() gives it on both engines."""
+    """Put only the ASCII letters in lower case, as SQL's lower() does on both engines."""
     return name.encode().lower().decode()
 
 
 def account_of(table: FromClause) -> ColumnElement[Any]:
-    """A job with no project keeps its -A, as those have that ran before the site changed to -P."""
+    """A job with no project keeps its -A account. It may have run before the site changed to -P."""
     if "project" not in table.c:
         return func.coalesce(table.c.account, _account_of_its_job(table))
     by_project = and_(table.c.cluster.in_(_BANKS_BY_PROJECT), table.c.project != NO_PROJECT)

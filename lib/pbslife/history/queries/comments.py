@@ -1,6 +1,9 @@
-"""A job's comment as PBS words it. No record holds it, and PBS itself forgets a subjob's."""
+"""Rebuilds the comment that qstat shows for a job. It is in no accounting record."""
 
 from datetime import datetime, tzinfo
+from typing import Any
+
+from sqlalchemy import Row
 
 from pbslife.history.model import FAILED, FINISHED, TERMINATED
 
@@ -8,29 +11,19 @@ from pbslife.history.model import FAILED, FINISHED, TERMINATED
 _EXCEEDED = {-24: "ncpus (burst)", -25: "ncpus (sum)", -26: "vmem", -27: "mem", -28: "cput", -29: "walltime"}
 
 
-def comment(
-    zone: tzinfo | None,
-    state: str,
-    exit_status: int | None,
-    subjobs: int | None,
-    array_id: str | None,
-    exec_vnode: str | None,
-    started_at: int | None,
-    deletion: str | None,
-) -> str | None:
-    """`started_at` is of the last run, and `deletion` the text of the record that deleted the job."""
+def comment(job: Row[Any], zone: tzinfo | None) -> str | None:
+    """`job` has the columns of `jobs._COMMENT_INPUTS`."""
+    state, started_at = job.state, job.last_started_at
     ending = state if state in (FINISHED, FAILED, TERMINATED) else None
     if started_at is None:
-        return f"Subjob {ending}" if array_id and ending else None
-    # Cut from `Thu Dec  3 05:21:54 2026`, which is English in any locale, and quicker than strftime.
-    stamp = datetime.fromtimestamp(started_at, zone).ctime()
-    began = f"{stamp[:8]}{stamp[8:10].replace(' ', '0')} at {stamp[11:16]}"
-    if subjobs is not None:
+        return f"Subjob {ending}" if job.array_id and ending else None
+    began = datetime.fromtimestamp(started_at, zone).strftime("%a %b %d at %H:%M")
+    if job.subjobs is not None:
         text = f"Job Array Began at {began}"
     else:
-        text = f"Job run at {began} on {exec_vnode}" if exec_vnode else f"Job run at {began}"
-    if state == FAILED and subjobs is None and exit_status in _EXCEEDED:
-        ending = f"exceeded resource {_EXCEEDED[exit_status]}"
-    elif deletion and deletion.startswith("requestor="):
-        ending = f"terminated by {deletion.split()[0].removeprefix('requestor=')}"
+        text = f"Job run at {began} on {vnodes}" if (vnodes := job.exec_vnode) else f"Job run at {began}"
+    if state == FAILED and job.subjobs is None and job.exit_status in _EXCEEDED:
+        ending = f"exceeded resource {_EXCEEDED[job.exit_status]}"
+    elif state == TERMINATED and (job.deletion_record or "").startswith("requestor="):
+        ending = f"terminated by {job.deletion_record.split()[0].removeprefix('requestor=')}"
     return f"{text} and {ending}" if ending else text

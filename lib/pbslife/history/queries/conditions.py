@@ -28,7 +28,7 @@ def visible(table: FromClause, cluster: str | None, owner: str | None) -> list[C
 
 
 def selected(table: FromClause, query: Selection, owner: str | None) -> list[Condition]:
-    """All of a selection but its period."""
+    """The conditions for a selection. Its period is left out, since each table has its own times."""
     return [
         *visible(table, query.cluster, owner),
         *any_of(table.c.user, query.users),
@@ -43,7 +43,8 @@ def matches(column: ColumnElement[str], patterns: Iterable[str], *, words: bool 
     for pattern in patterns:
         if pattern.count("*") > _MAX_STARS:
             raise PbslifeError(f"a pattern may have at most {_MAX_STARS} stars")
-        # LIKE is quick, but on SQLite blind to case, and it cannot stop at a word's end.
+        # LIKE discards most rows quickly. The regular expression is needed too, because SQLite's LIKE
+        # ignores case, and no LIKE can stop at the end of a word.
         like = re.sub(r"[/%_]", r"/\g<0>", pattern).replace("*", "%").replace("?", "_")
         one = "[^ ]" if words else "."
         exact = "".join({"*": one + "*", "?": one}.get(char) or re.escape(char) for char in pattern)
@@ -53,7 +54,7 @@ def matches(column: ColumnElement[str], patterns: Iterable[str], *, words: bool 
 
 
 def known_until(connection: Connection, cluster: str) -> int:
-    """The time up to which the store knows a cluster. What is still running has run at least till then."""
+    """The time up to which a cluster's history is complete. A running job has run at least until then."""
     newest = select(events.c.time).where(events.c.cluster == cluster).order_by(events.c.id.desc()).limit(100)
     last_event = connection.scalar(select(func.max(newest.subquery().c.time)))
     return max(last_event or 0, cluster_status(connection, cluster).caught_up_at or 0)

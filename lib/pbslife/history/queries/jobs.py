@@ -1,22 +1,13 @@
-"""Lists jobs. The database filters and sorts, and only the columns asked for are read."""
+"""Lists jobs. The database filters and sorts, and only the columns asked for are read.
+
+Each field of `JobRow` is read from the jobs table's column of the same name, unless `_COMPUTED` has it.
+"""
 
 from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 from typing import Any, cast
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Float,
-    Select,
-    and_,
-    case,
-    func,
-    or_,
-    select,
-    tuple_,
-    union,
-)
+from sqlalchemy import ColumnElement, Connection, Float, Select, and_, case, func, null, or_, select, tuple_, union
 
 from pbslife.errors import PbslifeError
 from pbslife.history.model import JOB_STATES, TERMINATED
@@ -40,7 +31,7 @@ ID_ORDER = (
     func.coalesce(jobs.c.array_index, -1),
 )
 
-_DERIVED: dict[str, ColumnElement[Any]] = {
+_COMPUTED: dict[str, ColumnElement[Any]] = {
     "reservation": jobs.c.reservation_id,
     "submitted_at": jobs.c.ctime,
     "wait_seconds": case((jobs.c.started_at < jobs.c.ctime, 0), else_=jobs.c.started_at - jobs.c.ctime),
@@ -48,6 +39,7 @@ _DERIVED: dict[str, ColumnElement[Any]] = {
         jobs.c.cput_seconds.cast(Float) * 10000 / func.nullif(jobs.c.cpu_seconds, 0), type_=Float
     )
     / 10000,
+    "comment": null(),  # `read_jobs` fills it in.
 }
 _LAST_START = select(func.max(runs.c.started_at)).where(RUN_OF_JOB).correlate(jobs).scalar_subquery()
 _DELETION = (
@@ -63,51 +55,40 @@ _DELETION = (
     .correlate(jobs)
     .scalar_subquery()
 )
-_COMMENT_INPUTS = (
-    *jobs.c["state", "exit_status", "subjobs", "array_id", "exec_vnode"],
-    case((and_(jobs.c.runs > 1, jobs.c.subjobs.is_(None)), _LAST_START), else_=jobs.c.started_at),
-    case((jobs.c.state == TERMINATED, _DELETION)),
-)
+_COMMENT_INPUTS = {
+    **{name: jobs.c[name] for name in ("state", "exit_status", "subjobs", "array_id", "exec_vnode")},
+    "last_started_at": case((and_(jobs.c.runs > 1, jobs.c.subjobs.is_(None)), _LAST_START), else_=jobs.c.started_at),
+    "deletion_record": case((jobs.c.state == TERMINATED, _DELETION)),
+}
 
 
-class JobListing:
-    """A checked query, ready to be read."""
-
-    def __init__(self, statement: Select[Any], columns: Sequence[str], zone: tzinfo | None) -> None:
-        self._columns = tuple(dict.fromkeys(columns))
-        self._plain = [name for name in self._columns if name != "comment"]
-        self._zone = zone
-        inputs = _COMMENT_INPUTS if "comment" in columns else ()
-        read = [*map(_column, self._plain), *inputs]
-        self._statement = statement.with_only_columns(*(column.label(None) for column in read))
-
-    def rows(self, connection: Connection) -> Iterator[JobRow]:
-        plain, has_comment = self._plain, "comment" in self._columns
-        is_in_order = not has_comment or self._columns[-1] == "comment"
-        for values in connection.execute(self._statement.execution_options(yield_per=1000)):
-            row = dict(zip(plain, values, strict=False))
-            if has_comment:
-                row["comment"] = comment(self._zone, *values[len(plain) :])
-            yield cast(JobRow, row if is_in_order else {name: row[name] for name in self._columns})
-
-
-def job_listing(query: JobQuery, owner: str | None) -> JobListing:
+def job_statement(query: JobQuery, owner: str | None) -> Select[Any]:
+    """Check the query, and make the statement for `read_jobs`."""
     check_choices("column", query.columns, COLUMNS)
     if query.limit is not None and query.limit < 0:
         raise PbslifeError("the limit cannot be negative")
-    order = [
-        *(key for name in dict.fromkeys(query.sort) for key in _sort_keys(name)),
-        jobs.c.ctime,
-        *ID_ORDER,
-        jobs.c.cluster,
-    ]
-    statement = select(jobs).where(*job_conditions(query, owner)).order_by(*order).limit(query.limit)
-    return JobListing(statement, query.columns or COLUMNS, zone_or_local(query.timezone))
+    order = [key for name in dict.fromkeys(query.sort) for key in _sort_keys(name)]
+    statement = select(jobs).where(*job_conditions(query, owner)).limit(query.limit)
+    return statement.order_by(*order, jobs.c.ctime, *ID_ORDER, jobs.c.cluster)
+
+
+def read_jobs(
+    connection: Connection, statement: Select[Any], zone: tzinfo | None, columns: Sequence[str] = ()
+) -> Iterator[JobRow]:
+    """The rows have these columns, or all if none is named."""
+    names = tuple(dict.fromkeys(columns)) or COLUMNS
+    read = {name: _column(name) for name in names} | (_COMMENT_INPUTS if "comment" in names else {})
+    statement = statement.with_only_columns(*(sql.label(name) for name, sql in read.items()))
+    for job in connection.execute(statement.execution_options(yield_per=1000)):
+        row = dict(zip(names, job, strict=False))
+        if "comment" in row:
+            row["comment"] = comment(job, zone)
+        yield cast(JobRow, row)
 
 
 def jobs_where(connection: Connection, zone: tzinfo | None, *conditions: Condition) -> list[JobRow]:
     statement = select(jobs).where(*conditions).order_by(jobs.c.ctime, *ID_ORDER)
-    return list(JobListing(statement, COLUMNS, zone).rows(connection))
+    return list(read_jobs(connection, statement, zone))
 
 
 def job_conditions(query: JobQuery, owner: str | None) -> list[Condition]:
@@ -153,7 +134,7 @@ def _ran_on(patterns: tuple[str, ...]) -> Condition:
 
 
 def _column(name: str) -> ColumnElement[Any]:
-    return _DERIVED[name] if name in _DERIVED else jobs.c[name]
+    return _COMPUTED[name] if name in _COMPUTED else jobs.c[name]
 
 
 def _sort_keys(typed: str) -> list[ColumnElement[Any]]:

@@ -1,6 +1,6 @@
-"""The questions that can be put to the history, and the shape of the answers.
+"""The history's queries, and the rows that answer them.
 
-Queries are plain values and rows are plain JSON, so both can cross a network. Times are epoch seconds, and
+Queries and rows hold only JSON's types, so that the API can carry them. Times are epoch seconds, and
 what is unknown is None. A query that makes no sense raises PbslifeError.
 """
 
@@ -13,7 +13,7 @@ from pbslife.errors import PbslifeError
 from pbslife.events.model import Json
 
 MAX_VALUES = 200
-"""For one field of a query."""
+"""The most values that one field of a query may have."""
 _MAX_TEXT = 1024
 _MAX_NUMBER = 2**62
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -50,12 +50,12 @@ class Query:
 @dataclass(frozen=True, kw_only=True)
 class ZonedQuery(Query):
     timezone: str | None = None
-    """Where days begin, and the clock of comments. None is the zone of the machine that answers."""
+    """The zone for days, months and the times in comments. None is that of the machine that answers."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Selection(ZonedQuery):
-    """A row must pass every field that is set, with any one of that field's values."""
+    """A row is selected if, for every field that is set, it matches one of that field's values."""
 
     users: tuple[str, ...] = ()
     accounts: tuple[str, ...] = ()
@@ -86,7 +86,7 @@ class JobQuery(Selection):
     subjobs: bool = False
     """List an array's subjobs in its place."""
     columns: tuple[str, ...] = ()
-    """The keys that each row has, in order. None given means all."""
+    """The keys that each row has, in order. If it is empty, rows have every key."""
     sort: tuple[str, ...] = ()
     """Columns; a leading `-` reverses one. Ties are in order of submission."""
     limit: int | None = None
@@ -114,7 +114,7 @@ class TraceQuery(ZonedQuery):
     id: str
     """As users type it: `13`, `13[]`, `13[2]`, `R14`, with or without the server."""
     submitted_at: int | None = None
-    """Of the uses of a reused id, take the one submitted nearest to this time."""
+    """If several jobs have had this id, take the one that was submitted nearest to this time."""
 
 
 USAGE_KEYS = ("cluster", "user", "account", "project", "queue", "day", "month")
@@ -295,10 +295,10 @@ class Trace(TypedDict):
 
 
 class History(Protocol):
-    """Answers queries, from a store or from a server that has one."""
+    """Answers queries, from a store or through `pbslife serve`."""
 
     def timezone(self, cluster: str | None) -> str | None:
-        """The zone recorded for that cluster or, given None, the one that all clusters share."""
+        """The time zone that the store has for that cluster or, given None, the one that all clusters share."""
 
     def jobs(self, query: JobQuery) -> Iterator[JobRow]:
         """Streams its rows. A bad query raises at the call, before the first row."""

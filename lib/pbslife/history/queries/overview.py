@@ -14,7 +14,7 @@ from pbslife.history.model import CONFIRMED, LOST
 from pbslife.history.queries.conditions import known_until, selected, visible
 from pbslife.history.queries.model import ReservationUse, Selection, UsageQuery
 from pbslife.history.queries.periods import Calendar, Period, Unit, share, zone_or_local
-from pbslife.history.queries.reservations import HeldOccurrence, held_occurrences, overlapping, use_of
+from pbslife.history.queries.reservations import by_reservation, occurrence_uses, overlapping, use_of
 from pbslife.history.queries.usage import Totals, sum_usage
 from pbslife.history.queries.workload import peak_cpus
 from pbslife.history.queries.workload_headers import descriptions
@@ -23,7 +23,7 @@ from pbslife.store.tables.events import events
 from pbslife.store.tables.history import occurrences, reservations, runs
 
 DURATION_EDGES = (60, 600, 3600, 4 * 3600, 12 * 3600, 86400, 3 * 86400)
-"""Durations fall into classes that end at these, inclusive, and one class above."""
+"""The upper edges, inclusive, of the classes into which durations are sorted. A last class has the rest."""
 
 _MOST_STEPS = 750
 _STEPS: dict[Unit | int, int] = {
@@ -36,11 +36,9 @@ _TENTHS = [tenth / 10 for tenth in range(1, 10)]
 
 class Step(NamedTuple):
     period: Period
-    cpu_seconds: int
+    totals: Totals
     running_cpu_seconds: int
-    """Of runs that have not ended, as far as is known."""
-    idle_reserved_cpu_seconds: int
-    gpu_seconds: int
+    """The cpu-seconds so far of runs that have not ended."""
 
 
 class Reserved(NamedTuple):
@@ -51,8 +49,8 @@ class Reserved(NamedTuple):
 
 
 @dataclass
-class Slice:
-    """Some of the runs: their cpu time within the period, and the waits of those that started in it."""
+class RunGroup:
+    """A group's cpu time within the period, and the waits of its runs that started in the period."""
 
     cpu_seconds: int = 0
     waits: "array[int]" = field(default_factory=lambda: array("q"))
@@ -63,47 +61,41 @@ class Slice:
 
 
 @dataclass
-class Spreads:
-    everything: Slice = field(default_factory=Slice)
-    by_queue: defaultdict[str | None, Slice] = field(default_factory=lambda: defaultdict(Slice))
-    by_size: defaultdict[int, Slice] = field(default_factory=lambda: defaultdict(Slice))
-    """Class n has up to 2**n cpus."""
-    by_outcome: defaultdict[str, Slice] = field(default_factory=lambda: defaultdict(Slice))
+class Distributions:
+    everything: RunGroup = field(default_factory=RunGroup)
+    by_queue: defaultdict[str | None, RunGroup] = field(default_factory=lambda: defaultdict(RunGroup))
+    by_size: defaultdict[int, RunGroup] = field(default_factory=lambda: defaultdict(RunGroup))
+    """Class n has the runs with up to 2**n cpus."""
+    by_outcome: defaultdict[str, RunGroup] = field(default_factory=lambda: defaultdict(RunGroup))
     waits: Counter[int] = field(default_factory=Counter)
-    """Runs by the duration class of their wait."""
+    """How many runs have a wait in each class of `DURATION_EDGES`."""
     limits: Counter[tuple[int, int]] = field(default_factory=Counter)
-    """Runs by the duration classes of their limit and of their use."""
+    """How many runs have each pair of classes: that of the walltime limit, and that of the time used."""
     tenths: Counter[int] = field(default_factory=Counter)
-    """Runs by how many whole tenths of their limit they used; 10 is all of it."""
+    """How many runs used each number of whole tenths of their limit. 10 is the whole limit."""
 
 
 class Overview(NamedTuple):
     clusters: list[str]
     period: Period
     calendar: Calendar
-    """Of the steps: the part of the period that the logs cover in full."""
+    """The steps' calendar. It spans the part of the period that the logs cover in full."""
     capacity: int
     """In cpus."""
     is_capacity_known: bool
-    """Else it is the most that were seen in use."""
+    """If not, `capacity` is the most cpus that were in use at once."""
     total: Totals
     steps: list[Step]
     accounts: dict[str | None, Totals]
     users: dict[str | None, Totals]
-    spreads: Spreads
+    distributions: Distributions
     reserved: list[Reserved]
 
 
 def overview(connection: Connection, selection: Selection, cpus: int | None = None) -> Overview | None:
-    """The period shrinks to what the history covers. None if it covers none of it."""
-    clusters = sorted(
-        {
-            name
-            for table in (runs, occurrences)
-            for name in connection.scalars(select(table.c.cluster).distinct())
-            if selection.cluster in (None, name)
-        }
-    )
+    """The period is cut to the part that the history covers. Returns None if no part is covered."""
+    known = connection.scalars(select(runs.c.cluster).distinct().union(select(occurrences.c.cluster)))
+    clusters = sorted(name for name in known if selection.cluster in (None, name))
     whole = _covered(connection, selection, clusters)
     if whole is None:
         return None
@@ -117,11 +109,7 @@ def overview(connection: Connection, selection: Selection, cpus: int | None = No
 
     uncut = Calendar(None, zone, *whole)
     over_time, running = totals(calendar), _running(connection, selection, calendar)
-    steps = [
-        Step(period, part.cpu_seconds, running[period], part.idle_reserved_cpu_seconds, part.gpu_seconds)
-        for period in calendar.periods(*logged)
-        for part in [over_time[period, ()]]
-    ]
+    steps = [Step(period, over_time[period, ()], running[period]) for period in calendar.periods(*logged)]
     stated = cpus or _stated_capacity(connection, clusters)
     return Overview(
         clusters=clusters,
@@ -133,7 +121,7 @@ def overview(connection: Connection, selection: Selection, cpus: int | None = No
         steps=steps,
         accounts={group[0]: part for (_, group), part in totals(uncut, "account").items()},
         users={group[0]: part for (_, group), part in totals(uncut, "user").items()},
-        spreads=_spreads(connection, selection, whole),
+        distributions=_distributions(connection, selection, whole),
         reserved=_reserved(connection, selection, whole),
     )
 
@@ -167,50 +155,51 @@ def _running(connection: Connection, selection: Selection, calendar: Calendar) -
         runs.c.ended_at.is_(None), *selected(runs, selection, None)
     )
     found: Counter[Period] = Counter()
-    for cluster, start, limit, cpus in connection.execute(statement):
-        # A run whose end is missing from the logs cannot have outlasted its limit.
-        end = min(now(cluster), start + limit) if limit else now(cluster)
+    for run in connection.execute(statement):
+        start, end = run.started_at, now(run.cluster)
+        if run.walltime_seconds:  # A run whose end is missing from the logs cannot have outlasted its limit.
+            end = min(end, start + run.walltime_seconds)
         for period in calendar.periods(start, end):
-            found[period] += share(cpus * (end - start), start, end, period)
+            found[period] += share(run.cpus * (end - start), start, end, period)
     return found
 
 
 def _stated_capacity(connection: Connection, clusters: list[str]) -> int | None:
-    traces = descriptions(connection)
-    sizes = [header_value(traces[name][0].header, "MaxProcs") if traces[name] else None for name in clusters]
+    found = descriptions(connection)
+    sizes = [header_value(found[name][0].header, "MaxProcs") if found[name] else None for name in clusters]
     numbers = [int(size) for size in sizes if size and size.isdecimal() and len(size) < 10]
     return sum(numbers) if len(numbers) == len(sizes) else None
 
 
 def _seen_capacity(connection: Connection, cluster: str | None, whole: Period, steps: list[Step]) -> int:
     within = [runs.c.ended_at >= whole.start, runs.c.started_at < whole.end, *visible(runs, cluster, None)]
-    means = (
-        -(-(used + running + idle) // (period.end - period.start)) for period, used, running, idle, _ in steps
-    )
+    means = []
+    for period, totals, running in steps:
+        taken = totals.cpu_seconds + totals.idle_reserved_cpu_seconds + running
+        means.append(-(-taken // (period.end - period.start)))
     return max(peak_cpus(connection, within), *means)
 
 
-def _spreads(connection: Connection, selection: Selection, whole: Period) -> Spreads:
-    columns = runs.c[
-        "started_at", "ended_at", "queue", "outcome", "cpus", "cpu_seconds", "wait_seconds", "seconds"
-    ]
-    statement = select(*columns, runs.c.walltime_seconds).where(
+def _distributions(connection: Connection, selection: Selection, whole: Period) -> Distributions:
+    times = runs.c["started_at", "ended_at", "wait_seconds", "seconds", "walltime_seconds"]
+    statement = select(*times, *runs.c["queue", "outcome", "cpus", "cpu_seconds"]).where(
         runs.c.ended_at >= whole.start, runs.c.started_at < whole.end, *selected(runs, selection, None)
     )
-    found = Spreads()
-    for row in connection.execute(statement.execution_options(yield_per=1000)):
-        start, end, queue, outcome, cpus, used, wait, seconds, limit = tuple(row)
-        has_started = start >= whole.start
-        if not has_started or end > whole.end:
-            used = share(used, start, end, whole)
-        size = found.by_size[max(cpus - 1, 0).bit_length()]
-        for part in (found.everything, found.by_queue[queue], size, found.by_outcome[outcome]):
+    found = Distributions()
+    for run in connection.execute(statement.execution_options(yield_per=1000)):
+        has_started = run.started_at >= whole.start
+        used, wait = run.cpu_seconds, run.wait_seconds if has_started else None
+        if not has_started or run.ended_at > whole.end:
+            used = share(used, run.started_at, run.ended_at, whole)
+        size = found.by_size[max(run.cpus - 1, 0).bit_length()]
+        for part in (found.everything, found.by_queue[run.queue], size, found.by_outcome[run.outcome]):
             part.cpu_seconds += used
-            if has_started and wait is not None:
+            if wait is not None:
                 part.waits.append(wait)
-        if has_started and wait is not None:
+        if wait is not None:
             found.waits[bisect_left(DURATION_EDGES, wait)] += 1
-        if has_started and limit and outcome != LOST:
+        limit, seconds = run.walltime_seconds, run.seconds
+        if has_started and limit and run.outcome != LOST:
             found.limits[bisect_left(DURATION_EDGES, limit), bisect_left(DURATION_EDGES, seconds)] += 1
             found.tenths[10 if seconds >= limit else bisect_right(_TENTHS, seconds / limit)] += 1
     return found
@@ -218,15 +207,9 @@ def _spreads(connection: Connection, selection: Selection, whole: Period) -> Spr
 
 def _reserved(connection: Connection, selection: Selection, whole: Period) -> list[Reserved]:
     conditions = [*selected(reservations, selection, None), *overlapping(*whole)]
-    parts: defaultdict[tuple[str, str, int], list[HeldOccurrence]] = defaultdict(list)
-    for held in held_occurrences(connection, conditions):
-        parts[
-            (held.occurrence.cluster, held.occurrence.reservation_id, held.occurrence.reservation_ctime)
-        ].append(held)
-    found = [
-        Reserved(one.reservation_id, one.user, one.account, use_of(own, whole))
-        for own in parts.values()
-        for one in [own[0].occurrence]
-    ]
-    found = [one for one in found if one.use["reserved_cpu_seconds"]]
+    found = []
+    for parts in by_reservation(occurrence_uses(connection, conditions)).values():
+        first, use = parts[0].occurrence, use_of(parts, whole)
+        if use["reserved_cpu_seconds"]:
+            found.append(Reserved(id=first.reservation_id, user=first.user, account=first.account, use=use))
     return sorted(found, key=lambda one: -one.use["idle_cpu_seconds"])

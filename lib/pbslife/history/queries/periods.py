@@ -21,7 +21,7 @@ class Period(NamedTuple):
 
 
 def zone_or_local(name: str | None) -> tzinfo | None:
-    """To `datetime`, None is this machine's zone."""
+    """Without a name this returns None, which `datetime` takes as this machine's zone."""
     return zone_named(name) if name else None
 
 
@@ -35,16 +35,16 @@ def local_zone_name() -> str | None:
 
 
 def share(amount: int, start: int, end: int, period: Period) -> int:
-    """The part that falls in `period` of an amount spread evenly from `start` to a later `end`."""
+    """Spread an amount evenly from `start` to a later `end`, and return the part within `period`."""
     first, last = max(start, period.start), min(end, period.end)
     if last <= first:
         return 0
-    # A difference of running totals, so the roundings of neighbouring periods cancel.
+    # Subtracting two running totals makes the rounding errors of neighbouring periods cancel.
     return amount * (last - start) // (end - start) - amount * (first - start) // (end - start)
 
 
 class Calendar:
-    """The time between `since` and `until`, in local days, weeks or months, in so many seconds, or whole."""
+    """Divides `since` to `until` by a unit: a local day, week or month, a number of seconds, or None."""
 
     def __init__(
         self, unit: Unit | int | None, zone: tzinfo | None, since: int | None, until: int | None
@@ -55,7 +55,7 @@ class Calendar:
         self._known: defaultdict[int, list[Period]] = defaultdict(list)
 
     def period_at(self, moment: int) -> Period:
-        """The period around a moment that is within the whole."""
+        """The period that contains a moment between `since` and `until`."""
         if self.unit is None:
             return self.whole
         nearby = self._known[moment // 86400]
@@ -71,7 +71,7 @@ class Calendar:
         return nearby[-1]
 
     def periods(self, start: int, end: int) -> Iterator[Period]:
-        """Those that overlap the time from `start` to `end`."""
+        """The periods that overlap the time from `start` to `end`."""
         moment, end = max(start, self.whole.start), min(end, self.whole.end)
         while moment < end:
             period = self.period_at(moment)

@@ -10,16 +10,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, FromClause, Text, and_, func, or_, select
 
-from pbslife.history.model import (
-    CONFIRMED,
-    DELETED,
-    DENIED,
-    ENDED,
-    LIVE_RESERVATION_STATES,
-    RUNNING,
-    Occurrence,
-    Reservation,
-)
+from pbslife.history import model as history
 from pbslife.history.queries.accounts import account_of
 from pbslife.history.queries.conditions import Condition, any_of, known_until, ratio, selected
 from pbslife.history.queries.model import (
@@ -35,13 +26,11 @@ from pbslife.store.literals import with_literals
 from pbslife.store.stream import id_matches
 from pbslife.store.tables.history import alterations, occurrences, reservations, runs
 
-STATES = (*LIVE_RESERVATION_STATES, ENDED, DELETED, DENIED)
-
-Key = tuple[str, str, int]
+STATES = (*history.LIVE_RESERVATION_STATES, history.ENDED, history.DELETED, history.DENIED)
 
 
-class Stay(NamedTuple):
-    """A run in a reservation. One that still lasts counts as far as is known."""
+class ReservedRun(NamedTuple):
+    """A run in a reservation. If it has not ended, it counts up to the time that the history has reached."""
 
     job_id: str
     start: int
@@ -49,13 +38,14 @@ class Stay(NamedTuple):
     cpu_seconds: int
 
 
-class HeldOccurrence(NamedTuple):
-    """An occurrence, the time for which it has held its cpus so far, and the runs in that time."""
+class OccurrenceUse(NamedTuple):
+    """An occurrence and the runs in it. Its methods give cpu-seconds within a period."""
 
-    occurrence: Occurrence
+    occurrence: history.Occurrence
     queue: str | None
-    held: Period
-    stays: list[Stay]
+    elapsed: Period
+    """The part of its window that has passed."""
+    runs: list[ReservedRun]
 
     def reserved(self, period: Period) -> int:
         whole = self.occurrence
@@ -63,10 +53,10 @@ class HeldOccurrence(NamedTuple):
 
     def used(self, period: Period) -> int:
         within = self._within(period)
-        return sum(share(stay.cpu_seconds, stay.start, stay.end, within) for stay in self.stays)
+        return sum(share(run.cpu_seconds, run.start, run.end, within) for run in self.runs)
 
     def idle(self, period: Period) -> int:
-        """A difference of running totals, so that periods add up even where jobs took more than was held."""
+        """Subtracts two running totals, so that periods add up even if jobs used more than was reserved."""
         return self._idle_until(period.end) - self._idle_until(period.start)
 
     def _idle_until(self, moment: int) -> int:
@@ -74,7 +64,7 @@ class HeldOccurrence(NamedTuple):
         return max(self.reserved(before) - self.used(before), 0)
 
     def _within(self, period: Period) -> Period:
-        return Period(max(period.start, self.held.start), min(period.end, self.held.end))
+        return Period(max(period.start, self.elapsed.start), min(period.end, self.elapsed.end))
 
 
 def part_of_reservation(table: FromClause) -> Condition:
@@ -90,34 +80,40 @@ def overlapping(since: int | None, until: int | None) -> list[Condition]:
     return found if until is None else [*found, occurrences.c.start < until]
 
 
-def held_occurrences(connection: Connection, conditions: Sequence[Condition]) -> list[HeldOccurrence]:
-    """In order of their start. The conditions may be on occurrences and on reservations."""
+def occurrence_uses(connection: Connection, conditions: Sequence[Condition]) -> list[OccurrenceUse]:
+    """The occurrences in order of their start. The conditions may be on occurrences and on reservations."""
     joined = occurrences.join(reservations, part_of_reservation(occurrences))
     now = cache(partial(known_until, connection))
-    stays = _stays(connection, joined, conditions, now)
-    found = []
     statement = OCCURRENCES.select(reservations.c.queue, account_of(reservations).label("payer"))
     statement = statement.select_from(joined).where(*conditions)
-    order = occurrences.c["start", "cluster", "reservation_id"]
-    for row in connection.execute(statement.order_by(*order)):
+    found = []
+    by_id: defaultdict[tuple[str, str], list[OccurrenceUse]] = defaultdict(list)
+    for row in connection.execute(statement.order_by(*occurrences.c["start", "cluster", "reservation_id"])):
         one = replace(OCCURRENCES.read(row), account=row.payer)
-        end = one.start if one.state == CONFIRMED else one.end
-        if one.state == RUNNING:
+        end = one.start if one.state == history.CONFIRMED else one.end
+        if one.state == history.RUNNING:
             end = max(min(end, now(one.cluster)), one.start)
             # PBS writes no record when an earlier occurrence of a standing reservation ends.
-            one.state = ENDED if end == one.end else RUNNING
-        found.append(HeldOccurrence(one, row.queue, Period(one.start, end), []))
-    by_name: defaultdict[tuple[str, str], list[HeldOccurrence]] = defaultdict(list)
-    for held in found:
-        by_name[held.occurrence.cluster, held.occurrence.reservation_id].append(held)
-    for name, its_stays in stays.items():
-        _place(its_stays, by_name[name])
+            one.state = history.ENDED if end == one.end else history.RUNNING
+        found.append(OccurrenceUse(occurrence=one, queue=row.queue, elapsed=Period(one.start, end), runs=[]))
+        by_id[one.cluster, one.reservation_id].append(found[-1])
+    for key, its_runs in _reserved_runs(connection, joined, conditions, now).items():
+        _place(its_runs, by_id[key])
     return found
 
 
-def _stays(
+def by_reservation(uses: list[OccurrenceUse]) -> defaultdict[tuple[str, str, int], list[OccurrenceUse]]:
+    """Group occurrences by their reservation's cluster, id and ctime."""
+    groups = defaultdict(list)
+    for use in uses:
+        one = use.occurrence
+        groups[one.cluster, one.reservation_id, one.reservation_ctime].append(use)
+    return groups
+
+
+def _reserved_runs(
     connection: Connection, joined: FromClause, conditions: Sequence[Condition], now: Callable[[str], int]
-) -> dict[tuple[str, str], list[Stay]]:
+) -> dict[tuple[str, str], list[ReservedRun]]:
     """For each cluster and reservation id, the runs from its first chosen occurrence to its last."""
     names = occurrences.c["cluster", "reservation_id"]
     edges = func.min(occurrences.c.start).label("start"), func.max(occurrences.c.end).label("end")
@@ -130,33 +126,32 @@ def _stays(
     )
     read = runs.c["cluster", "reservation_id", "job_id", "started_at", "ended_at", "cpu_seconds", "cpus"]
     found = defaultdict(list)
-    for cluster, name, job_id, start, end, used, cpus in connection.execute(
-        select(*read).join_from(spans, runs, in_span)
-    ):
-        if end is None:
-            end = max(now(cluster), start)
-            used = cpus * (end - start)
-        found[cluster, name].append(Stay(job_id, start, end, used))
+    for row in connection.execute(select(*read).join_from(spans, runs, in_span)):
+        run = ReservedRun(job_id=row.job_id, start=row.started_at, end=row.ended_at, cpu_seconds=row.cpu_seconds)
+        if row.ended_at is None:
+            end = max(now(row.cluster), run.start)
+            run = run._replace(end=end, cpu_seconds=row.cpus * (end - run.start))
+        found[row.cluster, row.reservation_id].append(run)
     return found
 
 
-def _place(stays: list[Stay], parts: list[HeldOccurrence]) -> None:
-    """Give each run to the occurrences that it overlaps. They are in order of their start."""
+def _place(its_runs: list[ReservedRun], parts: list[OccurrenceUse]) -> None:
+    """Give each run to the occurrences that it overlaps. `parts` is in order of start."""
     starts = [part.occurrence.start for part in parts]
     reached = list(accumulate((part.occurrence.end for part in parts), max))
-    for stay in stays:
-        for part in parts[bisect_left(reached, stay.start) : bisect_right(starts, stay.end)]:
+    for run in its_runs:
+        for part in parts[bisect_left(reached, run.start) : bisect_right(starts, run.end)]:
             one = part.occurrence
-            # A run that only touches the window belongs to its neighbour.
-            if stay.start == stay.end <= one.end or (stay.start < one.end and stay.end > one.start):
-                part.stays.append(stay)
+            # A run that ends as this window starts, or starts as it ends, belongs to the adjacent occurrence.
+            if run.start == run.end <= one.end or (run.start < one.end and run.end > one.start):
+                part.runs.append(run)
 
 
 def list_occurrences(
     connection: Connection, query: ReservationQuery, owner: str | None
 ) -> list[OccurrenceRow]:
     conditions = [*_conditions(query, owner), *overlapping(query.since, query.until)]
-    rows = map(occurrence_row, held_occurrences(connection, conditions))
+    rows = map(occurrence_row, occurrence_uses(connection, conditions))
     return [row for row in rows if not query.states or row["state"] in query.states]
 
 
@@ -166,7 +161,7 @@ def list_reservations(
     conditions = [*_conditions(query, owner), *any_of(reservations.c.state, query.states)]
     since = EARLIEST if query.since is None else query.since
     until = LATEST if query.until is None else query.until
-    # One that never got a window, such as a denied one, counts when it was submitted.
+    # A reservation that never got a window, such as a denied one, counts at the time of its submission.
     return [
         row
         for row in reservations_where(connection, conditions)
@@ -176,27 +171,20 @@ def list_reservations(
 
 
 def reservations_where(connection: Connection, conditions: Sequence[Condition]) -> list[ReservationRow]:
-    parts: defaultdict[Key, list[HeldOccurrence]] = defaultdict(list)
-    for held in held_occurrences(connection, conditions):
-        one = held.occurrence
-        parts[one.cluster, one.reservation_id, one.reservation_ctime].append(held)
+    parts = by_reservation(occurrence_uses(connection, conditions))
     altered = select(func.count()).where(part_of_reservation(alterations), alterations.c.took_effect)
     others = altered.scalar_subquery().label("altered"), account_of(reservations).label("payer")
     statement = RESERVATIONS.select(*others).where(*conditions)
     order = (reservations.c.ctime, func.length(reservations.c.id), func.substr(reservations.c.id, 2))
     found = []
     for row in connection.execute(statement.order_by(*order, reservations.c.cluster)):
-        reservation = replace(RESERVATIONS.read(row), account=row.payer)
-        found.append(
-            _reservation_row(
-                reservation, parts[reservation.cluster, reservation.id, reservation.ctime], row.altered
-            )
-        )
+        one = replace(RESERVATIONS.read(row), account=row.payer)
+        found.append(_reservation_row(one, parts[one.cluster, one.id, one.ctime], row.altered))
     return found
 
 
-def occurrence_row(held: HeldOccurrence) -> OccurrenceRow:
-    one = held.occurrence
+def occurrence_row(use: OccurrenceUse) -> OccurrenceRow:
+    one = use.occurrence
     return {
         "id": one.reservation_id,
         "cluster": one.cluster,
@@ -209,16 +197,16 @@ def occurrence_row(held: HeldOccurrence) -> OccurrenceRow:
         "cpus": one.assigned["ncpus"],
         "gpus": one.assigned["ngpus"],
         "nodes": one.assigned["nodect"],
-        **use_of([held]),
+        **use_of([use]),
     }
 
 
-def use_of(parts: Sequence[HeldOccurrence], period: Period | None = None) -> ReservationUse:
+def use_of(parts: Sequence[OccurrenceUse], period: Period | None = None) -> ReservationUse:
     period = period or Period(EARLIEST, LATEST)
     reserved = sum(part.reserved(period) for part in parts)
     used = sum(part.used(period) for part in parts)
     return {
-        "jobs": len({stay.job_id for part in parts for stay in part.stays}),
+        "jobs": len({run.job_id for part in parts for run in part.runs}),
         "reserved_cpu_seconds": reserved,
         "used_cpu_seconds": used,
         "idle_cpu_seconds": sum(part.idle(period) for part in parts),
@@ -226,7 +214,7 @@ def use_of(parts: Sequence[HeldOccurrence], period: Period | None = None) -> Res
     }
 
 
-def _reservation_row(one: Reservation, parts: list[HeldOccurrence], altered: int) -> ReservationRow:
+def _reservation_row(one: history.Reservation, parts: list[OccurrenceUse], altered: int) -> ReservationRow:
     return {
         "id": one.id,
         "cluster": one.cluster,
@@ -249,7 +237,7 @@ def _reservation_row(one: Reservation, parts: list[HeldOccurrence], altered: int
 
 
 def is_reservation_named(typed: str) -> Condition:
-    """The letter of `R14`, `S14` or `M14` may be small, or left out."""
+    """The letter of `R14`, `S14` or `M14` may be in lower case, or left out."""
     if typed[:1].isdigit():
         return id_matches(func.substr(reservations.c.id, 2, type_=Text), typed)
     return id_matches(reservations.c.id, typed[:1].upper() + typed[1:])

@@ -2,9 +2,9 @@
 
 from datetime import tzinfo
 from itertools import pairwise
-from typing import cast
+from typing import Any
 
-from sqlalchemy import Connection, Table, and_, or_, select
+from sqlalchemy import Connection, Select, Table, and_, or_, select
 
 from pbslife.events import types
 from pbslife.events.cloudevent import event_data
@@ -12,10 +12,10 @@ from pbslife.events.model import Event
 from pbslife.events.summary import summary
 from pbslife.history.queries.conditions import Condition, visible
 from pbslife.history.queries.jobs import ID_ORDER, RUN_OF_JOB, is_subjob_id, jobs_where
-from pbslife.history.queries.model import AlterationRow, Candidate, EventRow, RunRow, Trace, TraceQuery
+from pbslife.history.queries.model import Candidate, EventRow, RunRow, Trace, TraceQuery
 from pbslife.history.queries.periods import EARLIEST, LATEST, Period, zone_or_local
 from pbslife.history.queries.reservations import (
-    held_occurrences,
+    occurrence_uses,
     is_reservation_named,
     occurrence_row,
     part_of_reservation,
@@ -25,7 +25,7 @@ from pbslife.store.stream import id_matches, starts_with
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import alterations, jobs, reservations, runs
 
-# An array's own start and end stand for nothing that happened to any one subjob.
+# A subjob's trace leaves out the start and end of its array, which did not happen to the subjob.
 _ARRAY_ONLY = (types.JOB_STARTED, types.JOB_ENDED)
 
 
@@ -58,16 +58,9 @@ def _candidates(
     if not is_subjob_id(typed):
         is_job = and_(is_job, jobs.c.array_id.is_(None))
     for table, named in ((jobs, is_job), (reservations, is_reservation_named(typed))):
-        statement = (
-            select(
-                *table.c["id", "cluster"],
-                table.c.ctime.label("submitted_at"),
-                *table.c["user", "name", "state"],
-            )
-            .where(named, *visible(table, query.cluster, owner))
-            .order_by(*table.c["ctime", "cluster", "id"])
-        )
-        if found := [cast(Candidate, row._asdict()) for row in connection.execute(statement)]:
+        read = *table.c["id", "cluster"], table.c.ctime.label("submitted_at"), *table.c["user", "name", "state"]
+        statement = select(*read).where(named, *visible(table, query.cluster, owner))
+        if found := _rows(connection, statement.order_by(*table.c["ctime", "cluster", "id"])):
             return table, _nearest(found, query.submitted_at)
     return jobs, []
 
@@ -88,7 +81,7 @@ def _is(table: Table, one: Candidate) -> Condition:
 def _fill_job(
     connection: Connection, trace: Trace, one: Candidate, owner: str | None, zone: tzinfo | None
 ) -> Condition:
-    """Gives the condition for the job's events."""
+    """Fill in the job, its subjobs and its runs. Return the condition that selects its events."""
     ran, about = _is(jobs, one), events.c.subject == one["id"]
     job = trace["job"] = jobs_where(connection, zone, ran)[0]
     number, bracket, server = one["id"].partition("[]")
@@ -117,15 +110,12 @@ def _fill_reservation(
 ) -> Condition:
     this = _is(reservations, one)
     trace["reservation"] = reservations_where(connection, [this])[0]
-    trace["occurrences"] = list(map(occurrence_row, held_occurrences(connection, [this])))
+    trace["occurrences"] = list(map(occurrence_row, occurrence_uses(connection, [this])))
     changes = select(
         alterations.c.time.label("requested_at"),
         *alterations.c["requestor", "attribute", "old", "new", "took_effect"],
     ).where(part_of_reservation(alterations), this)
-    trace["alterations"] = [
-        cast(AlterationRow, row._asdict())
-        for row in connection.execute(changes.order_by(alterations.c.number))
-    ]
+    trace["alterations"] = _rows(connection, changes.order_by(alterations.c.number))
     life = _lifetime(connection, reservations, one)
     inside = (runs.c.reservation_id == one["id"], runs.c.started_at.between(*life))
     ran = and_(*inside, *visible(runs, one["cluster"], owner))
@@ -147,24 +137,25 @@ def _runs(connection: Connection, condition: Condition) -> list[RunRow]:
         (renamed[name] if name in renamed else runs.c[name]).label(name) for name in RunRow.__annotations__
     ]
     statement = select(*columns).join_from(jobs, runs, RUN_OF_JOB).where(condition)
-    return [
-        cast(RunRow, row._asdict())
-        for row in connection.execute(statement.order_by(*ID_ORDER, runs.c.number))
-    ]
+    return _rows(connection, statement.order_by(*ID_ORDER, runs.c.number))
+
+
+def _rows(connection: Connection, statement: Select[Any]) -> list[Any]:
+    return [row._asdict() for row in connection.execute(statement)]
 
 
 def _lifetime(connection: Connection, table: Table, one: Candidate) -> Period:
-    """The time in which the id meant this one. It reaches halfway to the uses before and after."""
+    """When the id meant this candidate. If the id was reused, the gaps between its uses are cut in half."""
     uses = connection.execute(
         select(table.c.ctime, table.c.ended_at)
         .where(table.c.id == one["id"], table.c.cluster == one["cluster"])
         .order_by(table.c.ctime)
     ).all()
     edges = [EARLIEST]
-    for (_, ended), (following, _) in pairwise(uses):
-        edges.append((min(ended or following, following) + following + 1) // 2)
+    for earlier, later in pairwise(uses):
+        edges.append((min(earlier.ended_at or later.ctime, later.ctime) + later.ctime + 1) // 2)
     edges.append(LATEST)
-    place = [ctime for ctime, _ in uses].index(one["submitted_at"])
+    place = [use.ctime for use in uses].index(one["submitted_at"])
     return Period(edges[place], edges[place + 1])
 
 

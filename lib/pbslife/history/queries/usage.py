@@ -1,28 +1,39 @@
 """Adds up the runs that have ended, by group and period.
 
-The database sums the runs that lie within one period. The few that cross an edge are split here, in
-integers of any size, so that no way of cutting time changes a total.
+The database sums the runs that lie within one period. The few runs that cross a period's edge are split
+here, with exact integers, so that the totals are the same however the time is divided.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, cast
 
-from sqlalchemy import Connection, FromClause, bindparam, case, func, select
+from sqlalchemy import Connection, FromClause, Result, bindparam, case, func, select
 
 from pbslife.history.queries import accounts
 from pbslife.history.queries.conditions import Condition, ratio, selected, visible
 from pbslife.history.queries.model import USAGE_KEYS, UsageQuery, UsageRow, check_choices
 from pbslife.history.queries.periods import Calendar, Period, Unit, share, zone_or_local
-from pbslife.history.queries.reservations import held_occurrences, overlapping
+from pbslife.history.queries.reservations import occurrence_uses, overlapping
+from pbslife.history.tables import JOB_USAGE_COLUMNS
 from pbslife.store.literals import with_literals
 from pbslife.store.tables.history import reservations, runs
 
 Group = tuple[str | None, ...]
 
-_MEASURED = case((runs.c.cput_seconds.is_not(None), runs.c.cpu_seconds), else_=0)
-_AMOUNTS = (*runs.c["cpu_seconds", "gpu_seconds", "node_seconds", "cput_seconds"], _MEASURED)
+# The keys of these two tables are fields of `Totals`.
+_AMOUNTS = {
+    **{name: runs.c[name] for name in (*JOB_USAGE_COLUMNS.values(), "cput_seconds")},
+    "measured_cpu_seconds": case((runs.c.cput_seconds.is_not(None), runs.c.cpu_seconds), else_=0),
+}
+_SUMS = {
+    **{name: func.sum(amount) for name, amount in _AMOUNTS.items()},
+    "jobs": func.count(case((runs.c.number == 1, 1))),
+    "runs": func.count(),
+    "waits": func.count(runs.c.wait_seconds),
+    "wait_seconds": func.sum(runs.c.wait_seconds),
+}
 
 
 @dataclass(slots=True)
@@ -32,7 +43,7 @@ class Totals:
     node_seconds: int = 0
     cput_seconds: int = 0
     measured_cpu_seconds: int = 0
-    """Of the runs whose cput is known."""
+    """The cpu-seconds of those runs whose cput is known."""
     jobs: int = 0
     runs: int = 0
     waits: int = 0
@@ -40,28 +51,27 @@ class Totals:
     max_wait_seconds: int = 0
     idle_reserved_cpu_seconds: int = 0
     has_private_runs: bool = False
-    """Whether it counts runs of which the reader may know only the amounts."""
+    """Whether it includes other users' runs, whose waits and efficiency the caller may not see."""
 
     def add(self, other: "Totals") -> None:
-        for field in fields(self):
-            pair = getattr(self, field.name), getattr(other, field.name)
-            is_largest = field.name in ("max_wait_seconds", "has_private_runs")
-            setattr(self, field.name, max(pair) if is_largest else sum(pair))
+        for name in (*_SUMS, "idle_reserved_cpu_seconds"):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.max_wait_seconds = max(self.max_wait_seconds, other.max_wait_seconds)
+        self.has_private_runs |= other.has_private_runs
 
 
 Sums = defaultdict[tuple[Period, Group], Totals]
 
 
 def list_usage(connection: Connection, query: UsageQuery, owner: str | None) -> list[UsageRow]:
-    """In order of time, and within a period the largest first."""
+    """The rows are in order of time, and within a period the largest group comes first."""
     check_choices("grouping", query.by, USAGE_KEYS)
     unit: Unit | None = "day" if "day" in query.by else "month" if "month" in query.by else None
     calendar = Calendar(unit, zone_or_local(query.timezone), query.since, query.until)
     keys = [key for key in dict.fromkeys(query.by) if key not in ("day", "month")]
     rows = []
-    for (period, group), totals in sorted(
-        sum_usage(connection, query, owner, calendar, keys).items(), key=_order
-    ):
+    sums = sum_usage(connection, query, owner, calendar, keys)
+    for (period, group), totals in sorted(sums.items(), key=_order):
         names = dict(zip(keys, group, strict=True))
         if unit:
             day = calendar.first_day(period).isoformat()
@@ -71,9 +81,9 @@ def list_usage(connection: Connection, query: UsageQuery, owner: str | None) -> 
 
 
 def counts_whole_accounts(query: UsageQuery) -> bool:
-    """Whether it asks for no more than a member may know of the others: their totals in an account.
+    """Whether the query asks only for totals in accounts, which a member may see for other members too.
 
-    Their queues and projects tell of their jobs.
+    A query by queue or project does not, since it would reveal details of their jobs.
     """
     is_detailed = query.queues or query.projects or {"queue", "project"} & set(query.by)
     return bool(query.accounts or "account" in query.by) and not is_detailed
@@ -82,7 +92,7 @@ def counts_whole_accounts(query: UsageQuery) -> bool:
 def sum_usage(
     connection: Connection, query: UsageQuery, owner: str | None, calendar: Calendar, keys: Sequence[str]
 ) -> Sums:
-    """Given an owner, it counts their own use, and the others' in their accounts if the query allows."""
+    """Given an owner, count their own use and, if `counts_whole_accounts`, all use of their accounts."""
 
     def summed(whose: Callable[[FromClause], list[Condition]]) -> Sums:
         def chosen(table: FromClause) -> list[Condition]:
@@ -108,7 +118,7 @@ def sum_usage(
 def _regrouped(
     connection: Connection, sums: Sums, keys: Sequence[str], bank_names: list[tuple[str, str]]
 ) -> Sums:
-    """Take the leading cluster out of each group, and join the spellings of an account under the bank's."""
+    """Drop the cluster that each group begins with, and merge accounts whose names differ only in case."""
     by_project = accounts.clusters_by_project(connection)
     spellings = {accounts.folded(name): name for _, name in bank_names}
 
@@ -145,85 +155,61 @@ def usage_figures(totals: Totals) -> UsageRow:
 def _add_runs(
     connection: Connection, sums: Sums, calendar: Calendar, keys: Sequence[str], conditions: list[Condition]
 ) -> None:
-    columns = [accounts.account_of(runs) if key == "account" else runs.c[key] for key in keys]
+    columns = [accounts.account_of(runs).label(key) if key == "account" else runs.c[key] for key in keys]
     grouped = [runs.c[key] for key in keys] + [runs.c.project] * ("account" in keys)
     ended = (runs.c.ended_at >= bindparam("start"), runs.c.ended_at < bindparam("end"), *conditions)
     next_end = select(func.min(runs.c.ended_at)).where(runs.c.ended_at >= bindparam("start"))
-    waits = runs.c.wait_seconds
-    counts = (func.count(case((runs.c.number == 1, 1))), func.count(), func.count(waits))
-    inside = (
-        select(*map(func.sum, _AMOUNTS), *counts, func.sum(waits), func.max(waits), *columns)
-        .where(*ended, runs.c.started_at >= bindparam("start"))
-        .group_by(*grouped)
-    )
-    crossing = select(*runs.c["started_at", "ended_at", "number"], waits, *_AMOUNTS, *columns).where(
-        *ended, runs.c.started_at < bindparam("start")
-    )
+    figures = {**_SUMS, "max_wait_seconds": func.max(runs.c.wait_seconds)}
+    inside = select(*columns, *(sql.label(name) for name, sql in figures.items()))
+    inside = inside.where(*ended, runs.c.started_at >= bindparam("start")).group_by(*grouped)
+    crossing = select(*columns, *runs.c["started_at", "ended_at", "number", "wait_seconds"])
+    crossing = crossing.add_columns(*(sql.label(name) for name, sql in _AMOUNTS.items()))
+    crossing = crossing.where(*ended, runs.c.started_at < bindparam("start"))
     start, until = calendar.whole
     while (moment := connection.scalar(next_end, {"start": start})) is not None and moment < until:
         period = calendar.period_at(moment)
         edges = {"start": period.start, "end": period.end}
-        for row in connection.execute(inside, edges):
-            _add_sums(sums, period, row)
-        _add_split(sums, calendar, connection.execute(crossing, edges))
+        for row in connection.execute(inside, edges).mappings():
+            found: dict[str, Any] = {name: int(row[name] or 0) for name in figures}
+            sums[period, tuple(row[key] for key in keys)].add(Totals(**found))
+        _add_split(sums, calendar, keys, connection.execute(crossing, edges))
         start = period.end
-    _add_split(sums, calendar, connection.execute(crossing, {"start": until, "end": 2**63 - 1}))
+    _add_split(sums, calendar, keys, connection.execute(crossing, {"start": until, "end": 2**63 - 1}))
 
 
-def _add_sums(sums: Sums, period: Period, row: Sequence[Any]) -> None:
-    cpu, gpu, node, cput, measured, jobs, count, waits, waited, longest = (
-        int(value or 0) for value in row[:10]
-    )
-    if count:
-        totals = sums[period, tuple(row[10:])]
-        totals.cpu_seconds += cpu
-        totals.gpu_seconds += gpu
-        totals.node_seconds += node
-        totals.cput_seconds += cput
-        totals.measured_cpu_seconds += measured
-        _count_starts(totals, jobs, count, waits, waited, longest)
-
-
-def _add_split(sums: Sums, calendar: Calendar, rows: Iterable[Sequence[Any]]) -> None:
-    for row in rows:
-        start, end, number, wait, cpu, gpu, node, cput, measured = row[:9]
-        group = tuple(row[9:])
+def _add_split(sums: Sums, calendar: Calendar, keys: Sequence[str], crossing: Result[Any]) -> None:
+    """Share each run's amounts among the periods that it overlaps. Count it, and its wait, where it began."""
+    for run in crossing.mappings():
+        start, end, wait = run["started_at"], run["ended_at"], run["wait_seconds"]
+        group = tuple(run[key] for key in keys)
+        amounts = [(name, amount) for name in _AMOUNTS if (amount := run[name])]
         for period in calendar.periods(start, end):
             totals = sums[period, group]
-            totals.cpu_seconds += share(cpu, start, end, period)
-            totals.node_seconds += share(node, start, end, period)
-            if gpu:
-                totals.gpu_seconds += share(gpu, start, end, period)
-            if cput is not None:
-                totals.cput_seconds += share(cput, start, end, period)
-                totals.measured_cpu_seconds += share(measured, start, end, period)
+            for name, amount in amounts:
+                setattr(totals, name, getattr(totals, name) + share(amount, start, end, period))
             if start >= period.start:
-                _count_starts(totals, number == 1, 1, wait is not None, wait or 0, wait or 0)
-
-
-def _count_starts(totals: Totals, jobs: int, count: int, waits: int, waited: int, longest: int) -> None:
-    totals.jobs += jobs
-    totals.runs += count
-    totals.waits += waits
-    totals.wait_seconds += waited
-    totals.max_wait_seconds = max(totals.max_wait_seconds, longest)
+                totals.jobs += run["number"] == 1
+                totals.runs += 1
+                totals.waits += wait is not None
+                totals.wait_seconds += wait or 0
+                totals.max_wait_seconds = max(totals.max_wait_seconds, wait or 0)
 
 
 def _add_idle(
     connection: Connection, sums: Sums, calendar: Calendar, keys: Sequence[str], conditions: list[Condition]
 ) -> None:
     by_project = accounts.clusters_by_project(connection)
-    for held in held_occurrences(connection, [*conditions, *overlapping(*calendar.whole)]):
-        one = held.occurrence
-        names = {"cluster": one.cluster, "user": one.user, "account": one.account, "queue": held.queue}
+    for use in occurrence_uses(connection, [*conditions, *overlapping(*calendar.whole)]):
+        one = use.occurrence
+        names = {"cluster": one.cluster, "user": one.user, "account": one.account, "queue": use.queue}
         names["project"] = one.account if one.cluster in by_project else None
-        for period in calendar.periods(*held.held):
-            if idle := held.idle(period):
+        for period in calendar.periods(*use.elapsed):
+            if idle := use.idle(period):
                 sums[period, tuple(map(names.get, keys))].idle_reserved_cpu_seconds += idle
 
 
-def _order(item: tuple[tuple[Period, Group], Totals]) -> tuple[int, int, list[str]]:
-    (period, group), totals = item
+def _order(summed: tuple[tuple[Period, Group], Totals]) -> tuple[int, int, list[str]]:
+    (period, group), totals = summed
     return period.start, -totals.cpu_seconds, [name or "" for name in group]
 
 

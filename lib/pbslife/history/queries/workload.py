@@ -16,11 +16,11 @@ from pbslife.store.tables.history import jobs, runs
 class SubmittedJob(NamedTuple):
     job: Job
     assigned_cpus: int | None
-    """The most that any of its runs had."""
+    """The most cpus that any of its runs had."""
 
 
 class Workload:
-    """An array is its subjobs."""
+    """The selected jobs. An array is left out, and each of its subjobs is a job."""
 
     def __init__(self, connection: Connection, selection: Selection) -> None:
         self._connection = connection
@@ -32,11 +32,11 @@ class Workload:
 
     def jobs(self) -> Iterator[SubmittedJob]:
         """In order of submission."""
-        assigned = select(func.max(runs.c.cpus)).where(RUN_OF_JOB).scalar_subquery()
+        assigned = select(func.max(runs.c.cpus)).where(RUN_OF_JOB).label("assigned_cpus")
         statement = JOBS.select(assigned).where(*self._conditions)
         statement = statement.order_by(jobs.c.ctime, jobs.c.cluster, *ID_ORDER)
         for row in self._connection.execute(statement.execution_options(yield_per=1000)):
-            yield SubmittedJob(JOBS.read(row), row[-1])
+            yield SubmittedJob(job=JOBS.read(row), assigned_cpus=row.assigned_cpus)
 
     def clusters(self) -> list[str]:
         return sorted(self._connection.scalars(select(jobs.c.cluster).where(*self._conditions).distinct()))
@@ -46,11 +46,11 @@ class Workload:
         return list(self._connection.scalars(statement.distinct()))
 
     def submissions(self) -> int:
-        """An array is one."""
+        """How many times qsub was run, so an array counts once."""
         keys = select(func.coalesce(jobs.c.array_id, jobs.c.id), jobs.c.ctime).where(*self._conditions)
         return self._connection.scalar(select(func.count()).select_from(keys.distinct().subquery())) or 0
 
-    def is_all_from_traces(self) -> bool:
+    def is_all_imported(self) -> bool:
         from_pbs = select(jobs.c.id).where(*self._conditions, jobs.c.trace_fields.is_(None))
         return self._connection.scalar(from_pbs.limit(1)) is None
 
@@ -68,7 +68,7 @@ class Workload:
 
 
 def peak_cpus(connection: Connection, conditions: list[Condition]) -> int:
-    """The most that these runs held at once. Those that gave cpus back on the way do not count."""
+    """The most cpus that these runs used at once. Runs that were suspended or released cpus are left out."""
     kept_all = runs.c.cpu_seconds.op("/")(func.nullif(runs.c.seconds, 0)) == runs.c.cpus
     ended = (runs.c.ended_at > runs.c.started_at, runs.c.suspended_seconds == 0, kept_all, *conditions)
     changes = union_all(

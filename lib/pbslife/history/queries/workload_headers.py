@@ -1,4 +1,4 @@
-"""What the headers of imported workload traces say."""
+"""Reads the headers of imported workloads from the store."""
 
 from collections import defaultdict
 
@@ -11,7 +11,7 @@ from pbslife.store.tables.events import events
 
 
 def descriptions(connection: Connection) -> defaultdict[str, list[Description]]:
-    """By the cluster as which each was imported."""
+    """The headers, by the cluster name under which each workload was imported."""
     found = defaultdict(list)
     described = (events.c.subject == DESCRIPTION_SUBJECT, events.c.type == types.TRACE_DESCRIBED)
     for event in map(Event._make, connection.execute(select(events).where(*described))):

@@ -1,23 +1,22 @@
-"""Turns an overview into the page."""
+"""Turns the figures of an `Overview` into the report's HTML page."""
 
 import math
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from pbslife import __version__
 from pbslife.history.queries.model import Selection
-from pbslife.history.queries.overview import DURATION_EDGES, Overview, Slice
+from pbslife.history.queries.overview import DURATION_EDGES, Overview, RunGroup
 from pbslife.history.queries.periods import Calendar, Unit, local_zone_name
 from pbslife.history.queries.usage import Totals
 from pbslife.outputs.report import plots, words
 from pbslife.outputs.report.plots import Series
 
 ROWS = 10
-"""Of a table; the rest are summed in one more."""
+"""The most rows in a table. The rest are summed in one more row."""
 
 _DURATIONS = [*("≤" + words.span(edge).replace("days", "d") for edge in DURATION_EDGES), "longer"]
 _MOST_TICKS = 13
@@ -30,14 +29,6 @@ _TICKS: tuple[tuple[Unit | int, int, str], ...] = (
     ("day", 86400, "%-d %b"),
     ("week", 7 * 86400, "%-d %b"),
 )
-
-
-class Consumer(NamedTuple):
-    name: str
-    jobs: int
-    cpu_seconds: int
-    gpu_seconds: int
-    efficiency: str
 
 
 def render(found: Overview | None, selection: Selection, title: str | None = None) -> str:
@@ -69,16 +60,16 @@ class Page:
     def __init__(self, found: Overview) -> None:
         self.found = found
         self.total = found.total
-        self.spreads = found.spreads
+        self.distributions = found.distributions
         self.start, self.end = found.calendar.whole
         self.available = found.capacity * (self.end - self.start)
         self.running = sum(step.running_cpu_seconds for step in found.steps)
-        self.held = self.running + sum(step.cpu_seconds for step in found.steps)
+        self.used = self.running + sum(step.totals.cpu_seconds for step in found.steps)
         self.reserved = sum(one.use["reserved_cpu_seconds"] for one in found.reserved)
-        self.median_wait, self.long_wait = found.spreads.everything.wait_quantiles(0.5, 0.9)
+        self.median_wait, self.long_wait = found.distributions.everything.wait_quantiles(0.5, 0.9)
         self.accounts, self.users = _leaders(found.accounts), _leaders(found.users)
-        self.limited_runs = found.spreads.tenths.total()
-        self.runs_under_half = sum(found.spreads.tenths[tenth] for tenth in range(5))
+        self.limited_runs = found.distributions.tenths.total()
+        self.runs_under_half = sum(found.distributions.tenths[tenth] for tenth in range(5))
 
     @property
     def period(self) -> str:
@@ -103,9 +94,9 @@ class Page:
     def cpu_layers(self) -> list[Series]:
         steps = self.found.steps
         layers = [
-            self._means("Used by jobs", "used", [step.cpu_seconds for step in steps]),
+            self._means("Used by jobs", "used", [step.totals.cpu_seconds for step in steps]),
             self._means("Jobs still running", "running", [step.running_cpu_seconds for step in steps]),
-            self._means("Reserved but idle", "idle", [step.idle_reserved_cpu_seconds for step in steps]),
+            self._means("Reserved but idle", "idle", [step.totals.idle_reserved_cpu_seconds for step in steps]),
         ]
         return [layers[0], *(layer for layer in layers[1:] if any(layer.values))]
 
@@ -115,26 +106,26 @@ class Page:
         return self._timeline("CPUs in use over time", self.cpu_layers(), (size, label) if size else None)
 
     def gpu_plot(self) -> Markup:
-        used = self._means("Used by jobs", "second", [step.gpu_seconds for step in self.found.steps])
+        used = self._means("Used by jobs", "second", [step.totals.gpu_seconds for step in self.found.steps])
         return self._timeline("GPUs in use over time", [used], None)
 
     def wait_plot(self) -> Markup:
-        waits = self.spreads.waits
+        waits = self.distributions.waits
         shares = [waits[place] / waits.total() for place in range(len(_DURATIONS))]
         return plots.columns(
             "Waits", _DURATIONS, [Series("Runs", "used", shares)], words.percent, "Time in the queue"
         )
 
-    def queues(self) -> list[tuple[str | None, Slice]]:
-        return sorted(self.spreads.by_queue.items(), key=lambda item: -item[1].cpu_seconds)
+    def queues(self) -> list[tuple[str | None, RunGroup]]:
+        return sorted(self.distributions.by_queue.items(), key=lambda pair: -pair[1].cpu_seconds)
 
-    def sizes(self) -> list[tuple[str, Slice]]:
-        """Neighbouring powers of two are joined where there are many."""
-        by_size = self.spreads.by_size
+    def sizes(self) -> list[tuple[str, RunGroup]]:
+        """The runs by their number of cpus. If there are many powers of two, neighbours share a class."""
+        by_size = self.distributions.by_size
         joined = math.ceil((max(by_size) - min(by_size) + 1) / _MOST_SIZES)
         found = []
         for first in range(min(by_size), max(by_size) + 1, joined):
-            part = Slice()
+            part = RunGroup()
             for size in by_size.keys() & range(first, first + joined):
                 part.cpu_seconds += by_size[size].cpu_seconds
                 part.waits += by_size[size].waits
@@ -146,7 +137,7 @@ class Page:
         labels, parts = zip(*self.sizes(), strict=True)
         if len(labels[-1]) > 7:
             labels = tuple("≤" + label.rpartition("\N{EN DASH}")[2] for label in labels)
-        whole = self.spreads.everything
+        whole = self.distributions.everything
         series = [
             Series("Runs", "second", [len(part.waits) / (len(whole.waits) or 1) for part in parts]),
             Series("CPU hours", "used", [part.cpu_seconds / (whole.cpu_seconds or 1) for part in parts]),
@@ -155,11 +146,11 @@ class Page:
 
     def limit_map(self) -> Markup:
         title = "Requested against used time"
-        return plots.heat_map(title, _DURATIONS, self.spreads.limits, ("Requested", "Used"))
+        return plots.heat_map(title, _DURATIONS, self.distributions.limits, ("Requested", "Used"))
 
     def limit_plot(self) -> Markup:
         labels = [*(f"<{tenth}0" for tenth in range(1, 11)), "all"]
-        shares = [self.spreads.tenths[tenth] / self.limited_runs for tenth in range(11)]
+        shares = [self.distributions.tenths[tenth] / self.limited_runs for tenth in range(11)]
         series = [Series("Runs", "used", shares)]
         return plots.columns(
             "Share of the limit used", labels, series, words.percent, "Per cent of the requested time used"
@@ -203,21 +194,13 @@ class Page:
         return datetime.fromtimestamp(moment, self.found.calendar.zone).strftime(form)
 
 
-def _leaders(consumers: Mapping[str | None, Totals]) -> list[Consumer]:
-    ranked = sorted(consumers.items(), key=lambda item: (-item[1].cpu_seconds, item[0] or ""))
-    ranked = [item for item in ranked if item[1].runs or item[1].cpu_seconds]
-    groups = [(words.name(name), [totals]) for name, totals in ranked[:ROWS]]
-    if rest := [totals for _, totals in ranked[ROWS:]]:
-        groups.append((words.counted(len(rest), "other"), rest))
-    return [
-        Consumer(
-            name,
-            sum(part.jobs for part in parts),
-            sum(part.cpu_seconds for part in parts),
-            sum(part.gpu_seconds for part in parts),
-            words.percent(
-                sum(part.cput_seconds for part in parts), sum(part.measured_cpu_seconds for part in parts)
-            ),
-        )
-        for name, parts in groups
-    ]
+def _leaders(consumers: Mapping[str | None, Totals]) -> list[tuple[str, Totals]]:
+    active = [name for name, totals in consumers.items() if totals.runs or totals.cpu_seconds]
+    active.sort(key=lambda name: (-consumers[name].cpu_seconds, name or ""))
+    rows = [(words.name(name), consumers[name]) for name in active[:ROWS]]
+    if others := active[ROWS:]:
+        rest = Totals()
+        for name in others:
+            rest.add(consumers[name])
+        rows.append((words.counted(len(others), "other"), rest))
+    return rows

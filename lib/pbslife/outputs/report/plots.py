@@ -1,4 +1,4 @@
-"""Draws plots as SVG. Colours are the style sheet's, by class, and every mark has its value as a tooltip."""
+"""Draws plots as SVG. The style sheet colours each mark by its class, and a tooltip gives its value."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -43,7 +43,7 @@ def timeline(
     tips: Sequence[str],
     limit: tuple[int, str] | None = None,
 ) -> Markup:
-    """Stacked steps between `edges`, which like the ticks are fractions of the width."""
+    """Stack the layers as steps between `edges`. Edges and ticks are fractions of the plot's width."""
     stacked = [
         [sum(values) for values in zip(*(one.values for one in layers[: n + 1]), strict=True)]
         for n in range(len(layers))
@@ -71,7 +71,7 @@ def timeline(
 def columns(
     title: str, labels: Sequence[str], series: Sequence[Series], spell: Callable[[float], str], caption: str
 ) -> Markup:
-    """For each label, a column of each series."""
+    """A bar chart, in which each label has one column for each series."""
     levels = _levels(max(value for one in series for value in one.values))
     frame = Frame(500, 270, levels[-1])
     marks = list(_grid(frame, levels, spell))
@@ -94,7 +94,7 @@ def columns(
 def heat_map(
     title: str, labels: Sequence[str], counts: Mapping[tuple[int, int], int], captions: tuple[str, str]
 ) -> Markup:
-    """`counts` is by column and row, each of which has `labels`."""
+    """The keys of `counts` are (column, row). Columns and rows both have `labels`."""
     frame = Frame(500, 270, len(labels))
     most, total = max(counts.values()), sum(counts.values())
     left = _LEFT + 22
@@ -121,7 +121,7 @@ def heat_map(
 
 
 def bar(whole: float, **parts: float) -> Markup:
-    """For a table's cell: parts of a whole, by colour."""
+    """A stacked bar for a table's cell. Each keyword names a colour, and gives its part of the whole."""
     marks, left = [], 0.0
     for colour, part in parts.items():
         width = 100 * part / whole if whole else 0
@@ -132,7 +132,7 @@ def bar(whole: float, **parts: float) -> Markup:
 
 
 def _levels(highest: float) -> list[float]:
-    """Round values from 0 to at least `highest`."""
+    """Round numbers for the grid lines, from 0 to at least `highest`."""
     highest = highest or 1
     power = 10.0 ** math.floor(math.log10(highest / 6))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor * 6 >= highest * 0.9999)
@@ -159,7 +159,7 @@ def _text(x: float, y: float, text: str, kind: str = "") -> Markup:
 
 def _mark(tag: str, kind: str, content: str = "", **attributes: float | str) -> Markup:
     values = {key: value if isinstance(value, str) else round(value, 2) for key, value in attributes.items()}
-    listed = Markup().join(Markup(' {}="{}"').format(*item) for item in values.items())
+    listed = Markup().join(Markup(' {}="{}"').format(*pair) for pair in values.items())
     return Markup('<{0} class="{1}"{2}>{3}</{0}>').format(tag, kind, listed, content)
 
 
