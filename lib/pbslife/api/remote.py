@@ -1,19 +1,21 @@
-"""The history and the bank as a login node has them: each query is a request to the server."""
+"""The history and the bank for a login node, which sends each query to `pbslife serve`."""
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
-from pbslife.api.client import Client
 from pbslife.bank import queries
 from pbslife.events.model import Json
 from pbslife.history.queries import model
+
+if TYPE_CHECKING:
+    from pbslife.api.client import Client
 
 
 class RemoteHistory:
     """A `History` that the server answers."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: "Client") -> None:
         self._client = client
 
     def timezone(self, cluster: str | None) -> str | None:
@@ -38,7 +40,7 @@ class RemoteHistory:
 class RemoteBank:
     """A `Bank` that the server answers."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: "Client") -> None:
         self._client = client
 
     @cached_property

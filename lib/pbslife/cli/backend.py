@@ -2,13 +2,31 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 from pbslife.cli.common import remark
 from pbslife.config import Config, load_config
-from pbslife.history.queries.model import History
+from pbslife.times import parse_time
+
+if TYPE_CHECKING:
+    from pbslife.api.client import Client
+    from pbslife.store.database import Store
+
+T = TypeVar("T")
+
+
+@dataclass
+class Reader:
+    """The settings with which a command reads. Subclasses add the history or the bank."""
+
+    config: Config
+
+    def time(self, typed: str | None) -> int | None:
+        return None if typed is None else parse_time(typed, self.config.zone)
 
 
 def service_config(store: str | None, cluster: str | None, unused_tables: tuple[str, ...]) -> Config:
@@ -36,16 +54,17 @@ def asks_server(config: Config) -> bool:
 
 
 @contextmanager
-def open_history(config: Config) -> Iterator[History]:
+def open_backend(
+    config: Config, program: str, *, on_store: Callable[["Store"], T], on_server: Callable[["Client"], T]
+) -> Iterator[T]:
+    """Open a history or a bank. SQLAlchemy and requests are slow to import, and only one is needed."""
     if asks_server(config):
         from pbslife.api.client import Client
-        from pbslife.api.remote import RemoteHistory
 
-        with Client(config, partial(remark, "pbslife")) as client:
-            yield RemoteHistory(client)
+        with Client(config, partial(remark, program)) as client:
+            yield on_server(client)
     else:
-        from pbslife.history.queries.sql_history import SqlHistory
         from pbslife.upkeep.upgrade import open_store
 
         with open_store(config.store_location) as store:
-            yield SqlHistory(store)
+            yield on_store(store)

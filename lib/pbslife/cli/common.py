@@ -27,17 +27,17 @@ UntilOption = Annotated[str | None, typer.Option("--until", metavar="TIME", help
 
 
 def new_app(description: str | None = None) -> typer.Typer:
-    """With one command and no callback, an app is that command; with more, a group."""
+    """An app with one command and no callback acts as that command. Any other app is a group."""
     return typer.Typer(help=description, add_completion=False, pretty_exceptions_enable=False)
 
 
 def remark(program: str, message: str) -> None:
-    """Say something beside the answer, which alone goes to standard output."""
+    """Write a note to standard error, so that standard output holds only the answer."""
     print(f"{program}: {printable(message)}", file=sys.stderr)
 
 
 def run_app(app: typer.Typer, program: str) -> None:
-    """Run a program, showing what the user can mend as one line on standard error."""
+    """Run a program. An error that the user can correct is shown as a message, without a traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     make_strict(app)

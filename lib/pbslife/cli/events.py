@@ -9,16 +9,8 @@ from typing import Annotated
 
 import typer
 
-from pbslife.cli.common import (
-    ClusterOption,
-    FormatOption,
-    SinceOption,
-    StoreOption,
-    TimezoneOption,
-    UntilOption,
-    new_app,
-)
-from pbslife.cli.selection import open_stored_site
+from pbslife.cli import common
+from pbslife.cli.reading import open_whole_store
 from pbslife.errors import PbslifeError
 from pbslife.events.cloudevent import cloudevent
 from pbslife.events.model import Event
@@ -29,7 +21,7 @@ from pbslife.store.stream import EventFilter, events_in_time_order, follow, rece
 
 SHOWN_BEFORE_FOLLOWING = 20
 
-app = new_app()
+app = common.new_app()
 
 
 @app.command()
@@ -41,16 +33,16 @@ def events(
     kind: Annotated[
         list[str] | None, typer.Option("--type", help="A type or part of one, such as job.ended; repeatable.")
     ] = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
+    since: common.SinceOption = None,
+    until: common.UntilOption = None,
     following: Annotated[
         bool, typer.Option("--follow", "-f", help="Go on showing events as they come.")
     ] = False,
     schema: Annotated[bool, typer.Option("--schema", help="Print the events' JSON Schema instead.")] = False,
-    form: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    cluster: ClusterOption = None,
-    timezone: TimezoneOption = None,
+    form: common.FormatOption = Format.TABLE,
+    store: common.StoreOption = None,
+    cluster: common.ClusterOption = None,
+    timezone: common.TimezoneOption = None,
 ) -> None:
     """List or follow lifecycle events."""
     if schema:
@@ -60,9 +52,9 @@ def events(
         return
     check_count("--job", job or ())
     check_count("--type", kind or ())
-    with open_stored_site(store, cluster, timezone) as (site, opened):
-        zone = site.config.zone
-        start, end = site.time(since), site.time(until)
+    with open_whole_store(store, cluster, timezone) as (reader, opened):
+        zone = reader.config.zone
+        start, end = reader.time(since), reader.time(until)
         wanted = EventFilter(cluster, job or (), kind or (), user, since=start, until=end)
         if not following:
             with opened.read() as connection:
@@ -82,7 +74,7 @@ def _write(found: Iterable[Event], form: Format, zone: tzinfo) -> None:
 
 
 def _stream(found: Iterable[Event], form: Format, zone: tzinfo) -> None:
-    """A stream has no end, so its JSON is an object to a line and its table has fixed columns."""
+    """A stream has no end, so its JSON is one object on each line, and its table has fixed widths."""
     if form is Format.CSV:
         _write(found, form, zone)
     for event in found:

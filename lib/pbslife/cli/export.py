@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
+from pbslife.cli import filters
 from pbslife.cli.common import ClusterOption, SinceOption, StoreOption, TimezoneOption, UntilOption, new_app
-from pbslife.cli.selection import AccountOption, QueueOption, UserOption, names, open_stored_site
+from pbslife.cli.reading import open_whole_store
 from pbslife.history.queries.model import Selection
+from pbslife.outputs.words import counted
 
 app = new_app("Write the history as a workload trace.")
 
@@ -21,9 +23,9 @@ def export() -> None:
 def swf(
     since: SinceOption = None,
     until: UntilOption = None,
-    user: UserOption = None,
-    account: AccountOption = None,
-    queue: QueueOption = None,
+    user: filters.Users = None,
+    account: filters.Accounts = None,
+    queue: filters.Queues = None,
     with_names: Annotated[
         bool,
         typer.Option(
@@ -40,13 +42,8 @@ def swf(
     """Write the jobs submitted in a period to standard output, as anonymous SWF 2.2."""
     from pbslife.outputs.swf import write_swf
 
-    with open_stored_site(store, cluster, timezone) as (site, opened), opened.read() as connection:
-        selection = Selection(
-            **site.scope(since, until), users=names(user), accounts=names(account), queues=names(queue)
-        )
+    with open_whole_store(store, cluster, timezone) as (reader, opened), opened.read() as connection:
+        selection = Selection(**reader.selection(since, until, user, account, queue))
         tally = write_swf(connection, selection, sys.stdout, names=with_names, cpus=cpus)
     if tally.left_out:
-        print(
-            f"Left out {tally.left_out:,} job{'s' * (tally.left_out > 1)} that had not ended here.",
-            file=sys.stderr,
-        )
+        print(f"Left out {counted(tally.left_out, 'job')} that had not ended here.", file=sys.stderr)

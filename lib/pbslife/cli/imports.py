@@ -14,6 +14,7 @@ from pbslife.collector.importer import Report, import_files
 from pbslife.config import load_config
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import printable
+from pbslife.outputs.words import counted
 from pbslife.server.pbs_server import PbsServer, local_server
 from pbslife.sources.files import REFUSED, FileBatch, Kind, log_files
 from pbslife.sources.records import DAMAGED
@@ -48,7 +49,7 @@ def import_logs(
 
     def show(anomaly: str, text: str) -> None:
         seen[anomaly] += 1
-        # Records are lost to these two, so each needs mending.
+        # A refused file or a damaged line means that records were lost, so each one is shown.
         if all_anomalies or seen[anomaly] <= SHOWN_OF_A_KIND or anomaly in (REFUSED, DAMAGED):
             print(printable(text), file=sys.stderr)
 
@@ -76,7 +77,7 @@ def _server_here() -> PbsServer | None:
 
 
 def _print_summary(report: Report) -> None:
-    files_read = f"{report.files:,} file{'s' * (report.files != 1)}"
+    files_read = counted(report.files, "file")
     print(f"Read {files_read}: {report.new_events:,} new events, {report.known_events:,} already stored.")
     places = defaultdict(list)
     for place, name in report.clusters.items():
@@ -85,7 +86,7 @@ def _print_summary(report: Report) -> None:
         print(printable(f"Cluster {name}: {first}") + (f" and {len(others):,} more" if others else ""))
     for name, count in report.left_to_collectors.items():
         print(
-            f"Left {count:,} record{'s' * (count != 1)} to the collector of {name}, which is still "
+            f"Left {counted(count, 'record')} to the collector of {name}, which is still "
             f"to read them. If it will never run again, run `pbslife retire {name}` and import again."
         )
     print("Anomalies:" if report.anomalies else "No anomalies.")

@@ -4,86 +4,68 @@ from typing import Annotated
 
 import typer
 
-from pbslife.cli.common import (
-    ClusterOption,
-    FormatOption,
-    SinceOption,
-    StoreOption,
-    TimezoneOption,
-    UntilOption,
-    new_app,
-)
-from pbslife.cli.selection import (
-    AccountOption,
-    ColumnsOption,
-    ProjectOption,
-    QueueOption,
-    Texts,
-    UserOption,
-    chosen_columns,
-    names,
-    open_site,
-    words,
-)
+from pbslife.cli import common, filters
+from pbslife.cli.reading import open_history
 from pbslife.errors import PbslifeError
 from pbslife.events.values import integer
 from pbslife.history.model import JOB_STATES
 from pbslife.history.queries.model import JobQuery, JobRow
-from pbslife.outputs.columns import columns_from, source_of, write_rows
+from pbslife.outputs.columns import source_of
 from pbslife.outputs.listing import Format
 
-app = new_app()
+app = common.new_app()
 
 _TABLE = "id user account queue name state exit_status submitted_at wait elapsed cpus runs cpu_hours"
 
 
 @app.command()
 def jobs(
-    ids: Annotated[Texts, typer.Argument(metavar="ID", help="Only these: 13, 13[2] or 13.mars.")] = None,
-    user: UserOption = None,
-    account: AccountOption = None,
-    project: ProjectOption = None,
-    queue: QueueOption = None,
-    state: Annotated[Texts, typer.Option(metavar="STATE", help=f"Any of {', '.join(JOB_STATES)}.")] = None,
-    name: Annotated[
-        Texts, typer.Option(metavar="PATTERN", help="The job's name; * and ? are wildcards.")
+    ids: Annotated[
+        filters.Texts, typer.Argument(metavar="ID", help="Only these: 13, 13[2] or 13.mars.")
     ] = None,
-    node: Annotated[Texts, typer.Option(metavar="PATTERN", help="A host on which it ran.")] = None,
-    exit_status: Annotated[Texts, typer.Option(metavar="NUMBER", help="Its exit status.")] = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
+    user: filters.Users = None,
+    account: filters.Accounts = None,
+    project: filters.Projects = None,
+    queue: filters.Queues = None,
+    state: Annotated[
+        filters.Texts, typer.Option(metavar="STATE", help=f"Any of {', '.join(JOB_STATES)}.")
+    ] = None,
+    name: Annotated[
+        filters.Texts, typer.Option(metavar="PATTERN", help="The job's name; * and ? are wildcards.")
+    ] = None,
+    node: Annotated[filters.Texts, typer.Option(metavar="PATTERN", help="A host on which it ran.")] = None,
+    exit_status: Annotated[filters.Texts, typer.Option(metavar="NUMBER", help="Its exit status.")] = None,
+    since: common.SinceOption = None,
+    until: common.UntilOption = None,
     subjobs: Annotated[bool, typer.Option("--subjobs", help="List an array's subjobs in its place.")] = False,
-    columns: ColumnsOption = None,
+    columns: filters.Columns = None,
     sort: Annotated[
-        Texts, typer.Option(metavar="A,-B", help="Columns to sort by; a minus reverses one.")
+        filters.Texts, typer.Option(metavar="A,-B", help="Columns to sort by; a minus reverses one.")
     ] = None,
     limit: Annotated[int | None, typer.Option(min=0, metavar="N", help="Show only the first N.")] = None,
-    form: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    cluster: ClusterOption = None,
-    timezone: TimezoneOption = None,
+    form: common.FormatOption = Format.TABLE,
+    store: common.StoreOption = None,
+    cluster: common.ClusterOption = None,
+    timezone: common.TimezoneOption = None,
 ) -> None:
     """List jobs, past and present. A filter may be repeated, or list its values with commas."""
     keys = list(JobRow.__annotations__)
-    shown = chosen_columns(columns, _TABLE.split() if form is Format.TABLE else keys, columns_from(keys))
-    with open_site(store, cluster, timezone) as site:
+    shown = filters.chosen_columns(columns, _TABLE.split() if form is Format.TABLE else keys, keys)
+    with open_history(store, cluster, timezone) as reader:
         query = JobQuery(
-            **site.scope(since, until),
-            ids=words(ids),
-            users=names(user),
-            accounts=names(account),
-            projects=names(project),
-            queues=names(queue),
-            states=tuple(word.lower() for word in words(state)),
-            names=names(name),
-            nodes=names(node),
-            exit_statuses=tuple(map(_exit_status, words(exit_status))),
+            **reader.selection(since, until, user, account, queue),
+            ids=filters.words(ids),
+            projects=filters.names(project),
+            states=filters.keywords(state),
+            names=filters.names(name),
+            nodes=filters.names(node),
+            exit_statuses=tuple(map(_exit_status, filters.words(exit_status))),
             subjobs=subjobs,
             columns=tuple(map(source_of, shown)),
-            sort=tuple(map(_sort_key, words(sort))),
+            sort=tuple(map(_sort_key, filters.words(sort))),
             limit=limit,
         )
-        write_rows(site.history.jobs(query), shown, form, site.zone)
+        reader.show(reader.history.jobs(query), form, shown)
 
 
 def _exit_status(typed: str) -> int:

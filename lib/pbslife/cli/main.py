@@ -1,7 +1,5 @@
 """The `pbslife` program. It imports only the command that was asked for, to start quickly."""
 
-import atexit
-import gc
 import sys
 from collections.abc import Collection
 from importlib import import_module
@@ -11,6 +9,7 @@ import typer
 
 from pbslife import __version__
 from pbslife.cli.common import new_app, run_app
+from pbslife.outputs.shortcuts import collect_garbage_rarely
 
 # Each module has an `app`: one unnamed command, or a group of them.
 COMMANDS = {
@@ -64,7 +63,5 @@ def _options(
 
 
 def main() -> None:
-    # Most of a quick command's time goes to imports, which leave no garbage to collect.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    collect_garbage_rarely()
     run_app(build_app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS), "pbslife")

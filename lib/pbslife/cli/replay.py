@@ -8,22 +8,13 @@ from typing import Annotated
 
 import typer
 
-from pbslife.cli.common import (
-    ClusterOption,
-    FormatOption,
-    SinceOption,
-    StoreOption,
-    TimezoneOption,
-    UntilOption,
-    new_app,
-)
-from pbslife.cli.selection import AccountOption, QueueOption, UserOption, names, open_stored_site
+from pbslife.cli import common, filters
+from pbslife.cli.reading import open_whole_store
 from pbslife.errors import PbslifeError
 from pbslife.history.queries.model import JobQuery
-from pbslife.outputs.columns import write_rows
 from pbslife.outputs.listing import Format, Row
 
-app = new_app()
+app = common.new_app()
 
 _TABLE = "id user account submitted_at cpus walltime cpu_hours verdict hook detail"
 _DATA = "id user account queue submitted_at cpus walltime_seconds cpu_seconds verdict hook detail changes"
@@ -47,15 +38,15 @@ def replay(
         ),
     ] = None,
     show_all: Annotated[bool, typer.Option("--all", help="List the jobs that pass unchanged too.")] = False,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    user: UserOption = None,
-    account: AccountOption = None,
-    queue: QueueOption = None,
-    form: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    cluster: ClusterOption = None,
-    timezone: TimezoneOption = None,
+    since: common.SinceOption = None,
+    until: common.UntilOption = None,
+    user: filters.Users = None,
+    account: filters.Accounts = None,
+    queue: filters.Queues = None,
+    form: common.FormatOption = Format.TABLE,
+    store: common.StoreOption = None,
+    cluster: common.ClusterOption = None,
+    timezone: common.TimezoneOption = None,
 ) -> None:
     """Submit past jobs to a simulated server through your hooks, and list those refused or changed."""
     from rich.console import Console
@@ -71,10 +62,8 @@ def replay(
     policy = replaying.Policy(hooks or (), hook_config, qmgr)
     jobs: Counter[str] = Counter()
     cpu_seconds: Counter[str] = Counter()
-    with open_stored_site(store, cluster, timezone) as (site, opened):
-        query = JobQuery(
-            **site.scope(since, until), users=names(user), accounts=names(account), queues=names(queue)
-        )
+    with open_whole_store(store, cluster, timezone) as (reader, opened):
+        query = JobQuery(**reader.selection(since, until, user, account, queue))
         with opened.read() as connection:
             workload = Workload(connection, query)
             clusters, queues, total = workload.clusters(), workload.queues(), workload.submissions()
@@ -82,7 +71,7 @@ def replay(
             raise PbslifeError(f"choose one of the clusters with --cluster: {', '.join(clusters)}")
         if not total:
             raise PbslifeError("there are no jobs to replay; `pbslife jobs` lists what there is")
-        past = (job for job in site.history.jobs(query) if job["submitted_at"] >= (query.since or 0))
+        past = (job for job in reader.history.jobs(query) if job["submitted_at"] >= (query.since or 0))
         rows: list[Row] = []
         console = Console(file=sys.stderr)
         with Progress(
@@ -95,7 +84,7 @@ def replay(
                 cpu_seconds[verdict["verdict"]] += job["cpu_seconds"]
                 if show_all or verdict["verdict"] != replaying.ACCEPTED:
                     rows.append({**job, **verdict})
-    write_rows(rows, (_TABLE if form is Format.TABLE else _DATA).split(), form, site.zone)
+    reader.show(rows, form, (_TABLE if form is Format.TABLE else _DATA).split())
     sys.stdout.flush()
     print(*_summary(jobs, cpu_seconds), sep="\n", file=sys.stderr)
 

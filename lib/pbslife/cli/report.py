@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
+from pbslife.cli import filters
 from pbslife.cli.common import ClusterOption, SinceOption, StoreOption, TimezoneOption, UntilOption, new_app
-from pbslife.cli.selection import AccountOption, QueueOption, UserOption, names, open_stored_site
+from pbslife.cli.reading import open_whole_store
 from pbslife.errors import PbslifeError
 from pbslife.history.queries.model import Selection
 
@@ -21,9 +22,9 @@ def report(
     ] = Path("report.html"),
     since: SinceOption = None,
     until: UntilOption = None,
-    user: UserOption = None,
-    account: AccountOption = None,
-    queue: QueueOption = None,
+    user: filters.Users = None,
+    account: filters.Accounts = None,
+    queue: filters.Queues = None,
     cpus: Annotated[
         int | None, typer.Option(min=1, max=10**9, metavar="N", help="The machine's size, for utilisation.")
     ] = None,
@@ -36,12 +37,10 @@ def report(
     from pbslife.history.queries.overview import overview
     from pbslife.outputs.report.page import render
 
-    with open_stored_site(store, cluster, timezone) as (site, opened), opened.read() as connection:
+    with open_whole_store(store, cluster, timezone) as (reader, opened), opened.read() as connection:
         if output.exists() and opened.is_sqlite and output.samefile(opened.location):
             raise PbslifeError(f"{output} is the store; give the report a name of its own")
-        selection = Selection(
-            **site.scope(since, until), users=names(user), accounts=names(account), queues=names(queue)
-        )
+        selection = Selection(**reader.selection(since, until, user, account, queue))
         page = render(overview(connection, selection, cpus), selection, title)
     if str(output) == "-":
         sys.stdout.write(page.encode("ascii", "xmlcharrefreplace").decode())

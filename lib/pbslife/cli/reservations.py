@@ -4,31 +4,12 @@ from typing import Annotated
 
 import typer
 
-from pbslife.cli.common import (
-    ClusterOption,
-    FormatOption,
-    SinceOption,
-    StoreOption,
-    TimezoneOption,
-    UntilOption,
-    new_app,
-)
-from pbslife.cli.selection import (
-    AccountOption,
-    ColumnsOption,
-    QueueOption,
-    Texts,
-    UserOption,
-    chosen_columns,
-    names,
-    open_site,
-    words,
-)
+from pbslife.cli import common, filters
+from pbslife.cli.reading import open_history
 from pbslife.history.queries.model import OccurrenceRow, ReservationQuery, ReservationRow, ReservationUse
-from pbslife.outputs.columns import columns_from, write_rows
 from pbslife.outputs.listing import Format
 
-app = new_app()
+app = common.new_app()
 
 _USE = "cpus jobs reserved_cpu_hours used_cpu_hours utilisation"
 _RESERVATIONS = f"id name user account state starts_at ends_at occurrences {_USE}"
@@ -37,35 +18,29 @@ _OCCURRENCES = f"id occurrence user account state starts_at ends_at {_USE}"
 
 @app.command()
 def reservations(
-    ids: Annotated[Texts, typer.Argument(metavar="ID", help="Only these: R14 or R14.mars.")] = None,
-    user: UserOption = None,
-    account: AccountOption = None,
-    queue: QueueOption = None,
+    ids: Annotated[filters.Texts, typer.Argument(metavar="ID", help="Only these: R14 or R14.mars.")] = None,
+    user: filters.Users = None,
+    account: filters.Accounts = None,
+    queue: filters.Queues = None,
     state: Annotated[
-        Texts,
+        filters.Texts,
         typer.Option(metavar="STATE", help="Any of submitted, confirmed, running, ended, deleted, denied."),
     ] = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
+    since: common.SinceOption = None,
+    until: common.UntilOption = None,
     occurrences: Annotated[bool, typer.Option("--occurrences", help="List each occurrence.")] = False,
-    columns: ColumnsOption = None,
-    form: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    cluster: ClusterOption = None,
-    timezone: TimezoneOption = None,
+    columns: filters.Columns = None,
+    form: common.FormatOption = Format.TABLE,
+    store: common.StoreOption = None,
+    cluster: common.ClusterOption = None,
+    timezone: common.TimezoneOption = None,
 ) -> None:
     """List reservations, and how much of them jobs used."""
     kind, table = (OccurrenceRow, _OCCURRENCES) if occurrences else (ReservationRow, _RESERVATIONS)
     keys = sorted(kind.__annotations__, key=ReservationUse.__annotations__.__contains__)
-    shown = chosen_columns(columns, table.split() if form is Format.TABLE else keys, columns_from(keys))
-    with open_site(store, cluster, timezone) as site:
-        query = ReservationQuery(
-            **site.scope(since, until),
-            ids=words(ids),
-            users=names(user),
-            accounts=names(account),
-            queues=names(queue),
-            states=tuple(word.lower() for word in words(state)),
-        )
-        rows = site.history.occurrences(query) if occurrences else site.history.reservations(query)
-    write_rows(rows, shown, form, site.zone)
+    shown = filters.chosen_columns(columns, table.split() if form is Format.TABLE else keys, keys)
+    with open_history(store, cluster, timezone) as reader:
+        selection = reader.selection(since, until, user, account, queue)
+        query = ReservationQuery(**selection, ids=filters.words(ids), states=filters.keywords(state))
+        rows = reader.history.occurrences(query) if occurrences else reader.history.reservations(query)
+    reader.show(rows, form, shown)

@@ -1,4 +1,4 @@
-"""Refuses the options that the parser would drop in silence."""
+"""Refuses options that Typer would silently ignore."""
 
 from collections import Counter
 from typing import Any
@@ -8,7 +8,7 @@ from typer.core import TyperCommand, TyperOption
 
 
 class StrictCommand(TyperCommand):
-    """Left alone, the parser keeps the last value of a repeated option, and an empty one passes for none."""
+    """Typer keeps only the last value of a repeated option, and a command takes an empty value for none."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         values, _, given = self.make_parser(ctx).parse_args(list(args))

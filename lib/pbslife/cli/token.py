@@ -10,14 +10,14 @@ from pbslife.api import tokens
 from pbslife.cli.common import FormatOption, StoreOption, new_app
 from pbslife.config import load_config
 from pbslife.errors import PbslifeError
+from pbslife.outputs.columns import exact_columns
 from pbslife.outputs.listing import Format, write_listing
-from pbslife.times import local_text
 from pbslife.upkeep.upgrade import open_store
 
 app = new_app("Make and revoke the tokens with which services call `pbslife serve`.")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="What the token is for, such as portal.")]
-_TIMES = ("created_at", "expires_at", "revoked_at")
+_COLUMNS = ("name", "role", "user", "state", "created_at", "expires_at", "revoked_at")
 
 
 @app.command()
@@ -47,13 +47,8 @@ def list_tokens(form: FormatOption = Format.TABLE, store: StoreOption = None) ->
     """List the tokens, without their secrets."""
     config = load_config(store=store)
     with open_store(config.store_location) as opened, opened.read() as connection:
-        rows = [
-            token._asdict() | {"state": token.state(time.time())} for token in tokens.all_tokens(connection)
-        ]
-    if form is Format.TABLE:
-        for row in rows:
-            row |= {key: local_text(int(row[key]), config.zone) for key in _TIMES if row[key]}
-    write_listing(rows, ("name", "role", "user", "state", *_TIMES), form)
+        rows = [one._asdict() | {"state": one.state(time.time())} for one in tokens.all_tokens(connection)]
+    write_listing(rows, exact_columns(_COLUMNS, config.zone), form)
 
 
 @app.command()

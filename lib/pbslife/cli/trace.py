@@ -5,10 +5,9 @@ from typing import Annotated
 import typer
 
 from pbslife.cli.common import ClusterOption, FormatOption, StoreOption, TimezoneOption, new_app
-from pbslife.cli.selection import open_site
+from pbslife.cli.reading import open_history
 from pbslife.errors import PbslifeError
 from pbslife.history.queries.model import Candidate, EventRow, TraceQuery
-from pbslife.outputs.columns import write_rows
 from pbslife.outputs.listing import Format
 from pbslife.outputs.story import write_story
 
@@ -28,11 +27,10 @@ def trace(
     timezone: TimezoneOption = None,
 ) -> None:
     """Show the whole life of a job, array or reservation, with who changed what."""
-    with open_site(store, cluster, timezone) as site:
-        query = TraceQuery(
-            id=typed, cluster=cluster, timezone=site.config.timezone, submitted_at=site.time(submitted)
-        )
-        found = site.history.trace(query)
+    with open_history(store, cluster, timezone) as reader:
+        zone_name, moment = reader.config.timezone, reader.time(submitted)
+        query = TraceQuery(id=typed, cluster=cluster, timezone=zone_name, submitted_at=moment)
+        found = reader.history.trace(query)
     candidates = found["candidates"]
     if not candidates:
         where = f" of cluster {cluster}" if cluster else ""
@@ -40,12 +38,12 @@ def trace(
             f"found no job or reservation {typed!r}{where}; `pbslife jobs` lists what there is"
         )
     if len(candidates) > 1:
-        write_rows(candidates, list(Candidate.__annotations__), form, site.zone)
+        reader.show(candidates, form, list(Candidate.__annotations__))
         raise PbslifeError(f"{typed!r} has {len(candidates)} candidates; {_how_to_choose(candidates)}")
     if form is Format.TABLE:
-        write_story(found, site.zone)
+        write_story(found, reader.zone)
     else:
-        write_rows(found["events"], list(EventRow.__annotations__), form, site.zone)
+        reader.show(found["events"], form, list(EventRow.__annotations__))
 
 
 def _how_to_choose(candidates: list[Candidate]) -> str:

@@ -1,15 +1,18 @@
-"""Shows history rows with times, durations and sizes as people read them.
+"""Decides from a column's name how to show its times, durations, hours and sizes.
 
-A column means the same in every format. Beside each exact one, such as `wait_seconds`, stands a readable
-one, `wait`. Times (`*_at`) are epoch seconds in JSON, and local times in a table and in CSV.
+Every `*_seconds` and `*_bytes` field of the history's rows also has a readable column: `wait_seconds` has
+`wait`, `cpu_seconds` has `cpu_hours`, and `memory_bytes` has `memory`. A new field needs no change here.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, tzinfo
-from functools import cache
+from functools import partial
 
-from pbslife.outputs.listing import Format, Row, Spelling, write_listing
+from pbslife.history.queries.model import JobRow, ReservationUse, RunRow, UsageRow
+from pbslife.outputs.listing import Column, Format, Spelling
+from pbslife.rules.resources import RESOURCES
 from pbslife.rules.values import duration_text
+from pbslife.times import local_text
 
 
 def size_text(size: float) -> str:
@@ -20,71 +23,66 @@ def size_text(size: float) -> str:
     return f"{round(size, 1):g}tb"
 
 
-def _hours(seconds: int) -> float:
-    return round(seconds / 3600, 6)
+def _readable_columns(keys: list[str]) -> dict[str, Column]:
+    durations, sizes = dict.fromkeys(Format, duration_text), dict.fromkeys(Format, size_text)
+    hours: dict[Format, Spelling] = dict.fromkeys(Format, lambda seconds: round(seconds / 3600, 6))
+    hours[Format.TABLE] = lambda seconds: f"{seconds / 3600:,.2f}"
+    usage = [key for key in keys if key.endswith(tuple(resource.usage_column for resource in RESOURCES))]
+    timed = [key for key in keys if key.endswith("_seconds") and key not in (*usage, "run_seconds")]
+    columns = [
+        *(Column(key.removesuffix("_seconds"), key, durations) for key in timed),
+        Column("elapsed", "run_seconds", durations),
+        *(Column(key.removesuffix("_seconds") + "_hours", key, hours) for key in usage),
+        *(Column(key.removesuffix("_bytes"), key, sizes) for key in keys if key.endswith("_bytes")),
+    ]
+    return {column.name: column for column in columns}
 
 
-_READABLE: dict[str, tuple[str, Spelling]] = {
-    **{
-        name: (f"{name}_seconds", duration_text)
-        for name in ("wait", "mean_wait", "max_wait", "walltime", "suspended", "cput")
-    },
-    "elapsed": ("run_seconds", duration_text),
-    **{
-        f"{name}_hours": (f"{name}_seconds", _hours)
-        for name in ("cpu", "gpu", "node", "reserved_cpu", "used_cpu", "idle_cpu", "idle_reserved_cpu")
-    },
-    "memory": ("memory_bytes", size_text),
-    "used_memory": ("used_memory_bytes", size_text),
+_READABLE = _readable_columns(
+    [key for row in (JobRow, RunRow, ReservationUse, UsageRow) for key in row.__annotations__]
+)
+_IN_TABLES: dict[str, Spelling] = {
+    "efficiency": "{:.0%}".format,
+    "utilisation": "{:.0%}".format,
+    "took_effect": lambda took: "yes" if took else "no",
 }
 
 
-def source_of(column: str) -> str:
-    """The key of a row that a column is made from."""
-    return _READABLE[column][0] if column in _READABLE else column
+def source_of(name: str) -> str:
+    """The key of a history row from which a column is made."""
+    return _READABLE[name].key if name in _READABLE else name
 
 
 def columns_from(keys: Sequence[str]) -> list[str]:
-    """Every column that rows with these keys can give."""
-    return [*keys, *(name for name, (source, _) in _READABLE.items() if source in keys and name not in keys)]
+    """Every column that history rows with these keys can give."""
+    return [*keys, *(name for name, column in _READABLE.items() if column.key in keys and name not in keys)]
 
 
-def write_rows(rows: Iterable[Row], columns: Sequence[str], form: Format, zone: tzinfo | None) -> None:
-    derived = {name: (source_of(name), spell) for name in columns if (spell := spelling(name, form, zone))}
-    write_listing(rows, columns, form, derived=derived)
+def history_columns(names: Iterable[str], zone: tzinfo | None) -> list[Column]:
+    """Times (`*_at`) are epoch seconds in JSON, and local times in a table and in CSV."""
 
-
-def spelling(column: str, form: Format, zone: tzinfo | None) -> Spelling | None:
-    """How to write a column's values, unless they stay as they are."""
-    if column.endswith("_at") and form is not Format.JSON:
-        # The offset tells apart the two passes of an hour that clocks repeat.
-        return clock(zone, with_offset=form is Format.CSV)
-    if form is Format.TABLE:
-        if column.endswith("_hours"):
-            return lambda seconds: f"{seconds / 3600:,.2f}"
-        if column in ("efficiency", "utilisation"):
-            return "{:.0%}".format
-        if column == "took_effect":
-            return lambda took: "yes" if took else "no"
-    return _READABLE[column][1] if column in _READABLE else None
-
-
-def clock(zone: tzinfo | None, *, with_offset: bool) -> Callable[[int], str]:
-    """Spells times as `2026-03-02 11:30:00+01:00`. `datetime` is slow, so it is asked once for each hour."""
-
-    def exactly(moment: int) -> str:
+    def with_offset(moment: int) -> str:
+        """The offset tells apart the two passes of the hour that repeats when clocks go back."""
         return datetime.fromtimestamp(moment, zone).astimezone(zone).isoformat(" ")
 
-    @cache
-    def frame(hour: int) -> tuple[str, str] | None:
-        """The text around the minutes and seconds, unless it changes within that hour of UTC."""
-        first = exactly(hour * 3600)
-        is_steady = exactly(hour * 3600 + 3599) == f"{first[:14]}59:59{first[19:]}"
-        return (first[:14], first[19:] * with_offset) if is_steady else None
+    def column(name: str) -> Column:
+        if name.endswith("_at"):
+            return Column(name, name, {Format.TABLE: partial(local_text, zone=zone), Format.CSV: with_offset})
+        return _READABLE.get(name) or Column(
+            name, name, {Format.TABLE: _IN_TABLES[name]} if name in _IN_TABLES else {}
+        )
 
-    def spell(moment: int) -> str:
-        if around := frame(moment // 3600):
-            return f"{around[0]}{moment // 60 % 60:02}:{moment % 60:02}{around[1]}"
-        return exactly(moment)[: None if with_offset else 19]
+    return list(map(column, names))
 
-    return spell
+
+def exact_columns(names: Iterable[str], zone: tzinfo) -> list[Column]:
+    """For the bank's and the admin's rows. Only a table has local times, rounded hours and joined lists."""
+
+    def spell(name: str, value: object) -> object:
+        if isinstance(value, int) and (name in ("time", "start", "end") or name.endswith("_at")):
+            return local_text(value, zone)
+        if isinstance(value, int | float) and name.endswith("hours"):
+            return f"{value:,.2f}" if not value or abs(value) >= 0.01 else f"{value:.4f}"
+        return (",".join(value) or None) if isinstance(value, list) else value
+
+    return [Column(name, name, {Format.TABLE: partial(spell, name)}) for name in names]

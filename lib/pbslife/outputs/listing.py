@@ -1,4 +1,7 @@
-"""Writes rows as a table, JSON or CSV. Users' text stays text in all three."""
+"""Writes rows as a table, JSON or CSV, for every listing of `pbslife` and `sbank`.
+
+Rows hold users' text, so it is escaped: it must not control a terminal or run as a spreadsheet formula.
+"""
 
 import csv
 import json
@@ -6,20 +9,18 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
-from itertools import islice, repeat
-from types import NoneType
-from typing import Any, TextIO
+from itertools import islice
+from typing import Any, NamedTuple, TextIO
 
 from rich.cells import cell_len
 
+from pbslife.outputs.shortcuts import is_plain_ascii, plain_csv_line
+
 Row = Mapping[str, object]
-Values = Sequence[object]
 Spelling = Callable[[Any], object]
 
-_BATCH_ROWS = 500
-_HARMLESS = frozenset((int, float, bool, NoneType))
+_ALIGNMENT_SAMPLE = 500
 _NUMBER = re.compile(r"-?[\d,]+(\.\d+)?%?|\d+(:\d\d)+")
-_FORMULA_IN_LINES = re.compile(r"\n *[=+@-]")
 _FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
 
 
@@ -29,120 +30,90 @@ class Format(StrEnum):
     CSV = "csv"
 
 
+class Column(NamedTuple):
+    name: str
+    key: str
+    """The key of the row from which its value is made."""
+    spellings: Mapping[Format, Spelling]
+    """For each format that does not show the value as it is, how to write it. None is never passed."""
+
+
 def printable(text: str) -> str:
-    """Spell out control characters, so that they cannot drive a terminal or fake a line."""
+    """Escape control characters, so that they cannot control a terminal or start a false line."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def write_listing(
-    rows: Iterable[Row],
-    columns: Sequence[str],
-    form: Format,
-    out: TextIO | None = None,
-    derived: Mapping[str, tuple[str, Spelling]] | None = None,
+    rows: Iterable[Row], columns: Sequence[Column | str], form: Format, out: TextIO | None = None
 ) -> None:
-    """Pass amounts as numbers: in CSV, text that begins like a formula gets a leading apostrophe.
+    """A column given by name shows that key as it is.
 
-    A `derived` column is made from another key of the rows, with a function of its values other than None.
+    Pass amounts as numbers: in CSV, text that begins like a formula gets a leading apostrophe.
     """
     out = out or sys.stdout
-    batches = _by_column(rows, columns, derived or {})
+    chosen = [Column(one, one, {}) if isinstance(one, str) else one for one in columns]
+    names, lines = [column.name for column in chosen], row_values(rows, chosen, form)
     if form is Format.JSON:
-        keys = list(columns)
-        if derived:
-            rows = (
-                dict(zip(keys, values, strict=True))
-                for batch in batches
-                for values in zip(*batch, strict=True)
-            )
-        write_json((_with_keys(row, keys) for row in rows), out)
+        write_json((dict(zip(names, values, strict=True)) for values in lines), out)
     elif form is Format.CSV:
-        writer = csv.writer(out, lineterminator="\n")
-        writer.writerow(columns)
-        for batch in batches:
-            cells = list(map(_csv_cells, batch))
-            text = "".join(map("".join, cells))
-            if "," in text or '"' in text or len(cells) == 1:
-                writer.writerows(zip(*cells, strict=True))
-            else:  # With nothing to quote, joining is three times as quick.
-                out.write("\n".join(map(",".join, zip(*cells, strict=True))) + "\n")
+        _write_csv(names, lines, out)
     else:
-        _write_table(batches, columns, out)
+        _write_table(names, lines, out)
 
 
-def _with_keys(row: Row, keys: list[str]) -> Row:
-    return row if type(row) is dict and list(row) == keys else {key: row.get(key) for key in keys}
+def row_values(rows: Iterable[Row], columns: Sequence[Column], form: Format) -> Iterator[list[object]]:
+    """For each row, its value in each column, as that format shows it."""
+    keys = [column.key for column in columns]
+    spellings = [(place, one.spellings[form]) for place, one in enumerate(columns) if form in one.spellings]
+    for row in rows:
+        values = list(map(row.get, keys))
+        for place, spell in spellings:
+            if values[place] is not None:
+                values[place] = spell(values[place])
+        yield values
 
 
-def write_json(items: Iterable[object], out: TextIO) -> None:
-    """One array, an item to a line."""
-    encode = json.JSONEncoder(check_circular=False).encode
+def write_json(objects: Iterable[object], out: TextIO) -> None:
+    """Write one array, with each element on a line of its own."""
     separator = "[\n"
-    for item in items:
-        out.write(separator + encode(item))
+    for one in objects:
+        out.write(separator + json.dumps(one))
         separator = ",\n"
     out.write("[]\n" if separator == "[\n" else "\n]\n")
 
 
-def _by_column(
-    rows: Iterable[Row], columns: Sequence[str], derived: Mapping[str, tuple[str, Spelling]]
-) -> Iterator[list[Values]]:
-    """Batches of rows, turned on their side: nearly always, one look clears a whole column."""
-    remaining = iter(rows)
-    keys = [derived[name][0] if name in derived else name for name in columns]
-    while batch := list(islice(remaining, _BATCH_ROWS)):
-        found: list[Values] = list(zip(*[tuple(map(row.get, keys)) for row in batch], strict=True))
-        for place, name in enumerate(columns):
-            if name in derived:
-                spell = derived[name][1]
-                found[place] = [None if value is None else spell(value) for value in found[place]]
-        yield found
+def _write_csv(names: list[str], lines: Iterable[list[object]], out: TextIO) -> None:
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(names)
+    for values in lines:
+        if line := plain_csv_line(values):
+            out.write(line)
+        else:
+            writer.writerow(map(_csv_cell, values))
 
 
-def _csv_cells(values: Values) -> list[str]:
-    cells = ["" if value is None else str(value) for value in values]
-    kinds = set(map(type, values))
-    if kinds <= _HARMLESS:
-        return cells
-    text = "".join(cells)
-    if (
-        kinds <= {str, NoneType}
-        and text.isprintable()
-        and not _FORMULA_IN_LINES.search("\n" + "\n".join(cells))
-    ):
-        return cells
-    return [
-        _csv_cell(value) if isinstance(value, str | dict | list) else cell
-        for value, cell in zip(values, cells, strict=True)
-    ]
+def _csv_cell(value: object) -> object:
+    if isinstance(value, str):
+        return "'" + printable(value) if _FORMULA.match(value) else printable(value)
+    return json.dumps(value) if isinstance(value, dict | list) else value
 
 
-def _csv_cell(value: object) -> str:
-    if not isinstance(value, str):
-        return json.dumps(value)
-    return "'" + printable(value) if _FORMULA.match(value) else printable(value)
+def _write_table(names: list[str], lines: Iterable[list[object]], out: TextIO) -> None:
+    # The cells are padded here, because Rich's tables take a millisecond a row.
+    table = [["-" if value is None else str(value) for value in values] for values in lines]
+    columns = map(_padded, zip(map(str.upper, names), *table, strict=True))
+    out.writelines("  ".join(cells).rstrip() + "\n" for cells in zip(*columns, strict=True))
 
 
-def _write_table(batches: Iterable[list[Values]], columns: Sequence[str], out: TextIO) -> None:
-    # Plain padding, because Rich's tables take a millisecond a row.
-    table: list[list[str]] = [[] for _ in columns]
-    for batch in batches:
-        for cells, values in zip(table, batch, strict=True):
-            cells += ["-" if value is None else str(value) for value in values]
-    padded = [_padded(name.upper(), cells) for name, cells in zip(columns, table, strict=True)]
-    out.writelines("  ".join(cells).rstrip() + "\n" for cells in zip(*padded, strict=True))
-
-
-def _padded(heading: str, cells: list[str]) -> list[str]:
-    # A sample decides the alignment, which is only a matter of looks.
-    sample = list(islice(filter("-".__ne__, cells), _BATCH_ROWS))
+def _padded(cells: Sequence[str]) -> list[str]:
+    """Pad a column, whose first cell is its heading. If its first values are numbers, align it right."""
+    sample = list(islice((cell for cell in cells[1:] if cell != "-"), _ALIGNMENT_SAMPLE))
     pad = str.rjust if sample and all(map(_NUMBER.fullmatch, sample)) else str.ljust
-    cells = [heading, *cells]
-    whole = "".join(cells)
-    if whole.isascii() and whole.isprintable():
-        return list(map(pad, cells, repeat(max(map(len, cells)))))
+    if is_plain_ascii(cells):
+        widest = max(map(len, cells))
+        return [pad(cell, widest) for cell in cells]
     cells = list(map(printable, cells))
     widest = max(map(cell_len, cells))
     return [pad(cell, widest + len(cell) - cell_len(cell)) for cell in cells]

@@ -1,12 +1,12 @@
-"""Tells the life of a job, array or reservation at a terminal."""
+"""Prints `pbslife trace` for a terminal: the fields of a job or reservation, and then tables."""
 
 from collections import Counter
 from collections.abc import Sequence
 from datetime import tzinfo
 
 from pbslife.history.queries.model import Trace
-from pbslife.outputs.columns import source_of, spelling, write_rows
-from pbslife.outputs.listing import Format, Row, printable
+from pbslife.outputs.columns import history_columns
+from pbslife.outputs.listing import Format, Row, printable, row_values, write_listing
 
 _JOB = """name cluster user group account project queue reservation state exit_status comment submitted_at
     started_at ended_at wait select depend walltime elapsed cpu_hours gpu_hours efficiency
@@ -22,16 +22,16 @@ _ALTERATIONS = "requested_at requestor attribute old new took_effect"
 def write_story(trace: Trace, zone: tzinfo | None) -> None:
     if job := trace["job"]:
         is_array = job["subjobs"] is not None
-        _write_facts(f"{'Array' if is_array else 'Job'} {job['id']}", job, _JOB, zone)
+        _write_fields(f"{'Array' if is_array else 'Job'} {job['id']}", job, _JOB, zone)
         states = Counter(member["state"] for member in trace["members"])
         tally = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
         _write_section(f"Subjobs: {tally}", trace["members"], _MEMBERS.replace(" user ", " "), zone)
-        # For an array's subjob that ran once, its line above says it all.
+        # A subjob that ran once is left out, since its run would repeat its line above.
         rerun = {member["id"] for member in trace["members"] if member["runs"] > 1}
         runs = [run for run in trace["runs"] if not is_array or run["id"] in rerun]
         _write_section("Runs of subjobs that were rerun" if is_array else "Runs", runs, _RUNS, zone)
     elif reservation := trace["reservation"]:
-        _write_facts(f"Reservation {reservation['id']}", reservation, _RESERVATION, zone)
+        _write_fields(f"Reservation {reservation['id']}", reservation, _RESERVATION, zone)
         _write_section("Occurrences", trace["occurrences"], _OCCURRENCES, zone)
         _write_section("Alterations", trace["alterations"], _ALTERATIONS, zone)
         _write_section("Jobs that ran in it", trace["members"], _MEMBERS, zone)
@@ -40,16 +40,15 @@ def write_story(trace: Trace, zone: tzinfo | None) -> None:
     _write_section("Events", events, f"happened_at {'id' if is_mixed else ''} event summary", zone)
 
 
-def _write_facts(title: str, row: Row, columns: str, zone: tzinfo | None) -> None:
+def _write_fields(title: str, row: Row, columns: str, zone: tzinfo | None) -> None:
     print(printable(title))
-    for name in columns.split():
-        value = row[source_of(name)]
-        if value is not None and (value or not name.startswith("gpu")):
-            spell = spelling(name, Format.TABLE, zone) or str
-            print(f"  {name.removesuffix('_at').replace('_', ' '):<20}{printable(str(spell(value)))}")
+    fields = history_columns(columns.split(), zone)
+    for (name, key, _), value in zip(fields, next(row_values([row], fields, Format.TABLE)), strict=True):
+        if value is not None and (row[key] or not name.startswith("gpu")):
+            print(f"  {name.removesuffix('_at').replace('_', ' '):<20}{printable(str(value))}")
 
 
 def _write_section(title: str, rows: Sequence[Row], columns: str, zone: tzinfo | None) -> None:
     if rows:
         print(f"\n{title}")
-        write_rows(rows, columns.split(), Format.TABLE, zone)
+        write_listing(rows, history_columns(columns.split(), zone), Format.TABLE)

@@ -1,4 +1,4 @@
-"""Events as rows for people and spreadsheets."""
+"""Turns events into rows for a table or CSV."""
 
 from datetime import tzinfo
 
@@ -27,7 +27,7 @@ def timeline_row(event: Event, zone: tzinfo) -> Row:
 
 
 def timeline_line(event: Event, zone: tzinfo) -> str:
-    """A line of fixed columns, for when the rows still to come are unknown."""
+    """A line with fixed column widths, for `events --follow`, which cannot measure later rows."""
     row = timeline_row(event, zone)
     time, kind, subject, user, what = (row[column] or "-" for column in COLUMNS)
     return printable(f"{time}  {kind:<28}  {subject:<16}  {user:<8}  {what}")

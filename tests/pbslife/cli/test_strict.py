@@ -60,7 +60,12 @@ def test_an_empty_value_does_not_pass_for_none(words):
 def test_a_command_reads_every_option_that_it_takes(words):
     [function] = ast.parse(textwrap.dedent(inspect.getsource(COMMANDS[words].callback))).body
     read = {node.id for line in function.body for node in ast.walk(line) if isinstance(node, ast.Name)}
-    assert {one.name for one in COMMANDS[words].params} <= read
+    declared = {one.arg for one in (*function.args.args, *function.args.kwonlyargs)}
+    # An option that the function does not declare by name arrives in its `**` parameter.
+    arrives_in = {
+        one.name if one.name in declared else function.args.kwarg.arg for one in COMMANDS[words].params
+    }
+    assert arrives_in <= read
 
 
 @pytest.mark.parametrize(

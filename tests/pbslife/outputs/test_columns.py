@@ -3,16 +3,23 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from pbslife.outputs.columns import clock, size_text
+from pbslife.outputs.columns import columns_from, history_columns, size_text
+from pbslife.outputs.listing import Format
 
 
 @pytest.mark.parametrize("name", ["Europe/Oslo", "Asia/Kathmandu", "Australia/Lord_Howe"])
-def test_the_clock_agrees_with_datetime_through_a_year(name):
+def test_times_agree_with_datetime_through_a_year(name):
     zone = ZoneInfo(name)
-    short, long = clock(zone, with_offset=False), clock(zone, with_offset=True)
+    (column,) = history_columns(["ended_at"], zone)
+    short, long = column.spellings[Format.TABLE], column.spellings[Format.CSV]
     for moment in range(1767225600, 1798761600, 3541):
         text = datetime.fromtimestamp(moment, zone).isoformat(" ")
         assert (short(moment), long(moment)) == (text[:19], text)
+
+
+def test_fields_in_seconds_and_bytes_have_readable_columns():
+    keys = ["id", "memory_bytes", "gpu_seconds", "run_seconds", "wait_seconds"]
+    assert columns_from(keys) == [*keys, "wait", "elapsed", "gpu_hours", "memory"]
 
 
 def test_sizes():

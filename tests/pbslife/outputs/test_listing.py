@@ -1,9 +1,13 @@
 import csv
 import io
 import json
+from unittest import mock
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from pbslife.outputs import listing
 from pbslife.outputs.listing import Format, write_listing
 
 
@@ -52,3 +56,23 @@ def test_json_has_exactly_the_columns_in_order():
 
 def test_no_rows():
     assert [written([], form) for form in Format] == ["NAME  N\n", "[]\n", "name,n\n"]
+
+
+CELLS = st.one_of(
+    st.text(" ,\"'=+@-[{\t\r\n\xa0a1é物", max_size=3),
+    st.sampled_from([None, True, 0, -1, 1.5, [], ["a"], {"a": None}]),
+)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.dictionaries(st.sampled_from(["name", "n"]), CELLS, min_size=1))
+def test_the_shortcuts_change_nothing_that_is_printed(row):
+    def printed():
+        out = io.StringIO()
+        for form in Format:
+            write_listing([row], list(row), form, out)
+        return out.getvalue()
+
+    with mock.patch.multiple(listing, plain_csv_line=lambda _: None, is_plain_ascii=lambda _: False):
+        ordinary = printed()
+    assert printed() == ordinary

@@ -11,11 +11,12 @@ from pbslife.bank.clusters import all_settings
 from pbslife.bank.selection import chosen_cluster
 from pbslife.cli.common import FormatOption, SinceOption, StoreOption
 from pbslife.cli.sbank import options
-from pbslife.cli.sbank.reading import show
 from pbslife.cli.sbank.writing import check_texts, site_config
 from pbslife.config import load_config
 from pbslife.errors import PbslifeError
+from pbslife.outputs.columns import exact_columns
 from pbslife.outputs.listing import Format, write_listing
+from pbslife.outputs.words import counted
 from pbslife.rules.pricing import RATE_SCALE
 from pbslife.times import parse_time
 from pbslife.upkeep.upgrade import open_store
@@ -47,7 +48,7 @@ def audit(
     else:
         print("\n".join(_summary(*result) for result in results.items()) or "No cluster has a bank.")
     if findings:
-        raise PbslifeError(f"the audit does not agree in {_count(len(findings), 'place')}; see --repair")
+        raise PbslifeError(f"the audit does not agree in {counted(len(findings), 'place')}; see --repair")
 
 
 def uncharged(
@@ -74,18 +75,15 @@ def uncharged(
             }
             for usage, account, why in auditor.uncharged(connection, name, int(time.time()), start)
         )
-        show(rows, form, config, ("job", "user", "account", "end", "cpu_hours", "why"))
+        columns = ("job", "user", "account", "end", "cpu_hours", "why")
+        write_listing(rows, exact_columns(columns, config.zone), form)
 
 
 def _summary(cluster: str, result: auditor.Audit) -> str:
-    checked = f"{_count(result.accounts, 'account')} and {_count(result.charges, 'charge')}"
+    checked = f"{counted(result.accounts, 'account')} and {counted(result.charges, 'charge')}"
     line = f"{cluster}: OK. {checked} agree with the entries and the runs."
     if result.unassigned:
         line += (
             f"\nRuns and reservations that no account pays for: {result.unassigned:,}. See `sbank uncharged`."
         )
     return line
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

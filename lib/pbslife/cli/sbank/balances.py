@@ -15,7 +15,7 @@ from pbslife.bank.queries import BalanceRow, StatementQuery
 from pbslife.bank.scripts import Script, read_script
 from pbslife.cli.common import FormatOption, StoreOption, new_app
 from pbslife.cli.sbank import options, statements
-from pbslife.cli.sbank.reading import Reader, reading, script_amount, warn
+from pbslife.cli.sbank.reading import BankReader, open_bank, script_amount, warn
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import Format, write_listing
 
@@ -50,7 +50,7 @@ def statement(
     if bare is not None and only_user and form is Format.TABLE:
         raise PbslifeError("-b gives the account's hours, and -U a user's rows; give one of them")
     named = options.each(account) if bare is None else (bare,)
-    with reading(store, cluster) as reader:
+    with open_bank(store, cluster) as reader:
         who, since = user or reader.caller, reader.time(start)
         if named:
             found = _statement(reader, named, user, since)
@@ -90,7 +90,7 @@ def request(
 ) -> None:
     """Show the hours that would be left after using some more."""
     amount = parse_hours(time)
-    with reading(store, cluster) as reader:
+    with open_bank(store, cluster) as reader:
         _show_request(_balance_of(reader, account, user), amount, verbose, form)
 
 
@@ -105,7 +105,7 @@ def checkscript(
 ) -> None:
     """Show the hours that would be left after submitting a job script."""
     script = read_script(path)
-    with reading(store, cluster) as reader:
+    with open_bank(store, cluster) as reader:
         _show_request(*_judge(reader, script, user), verbose, form)
 
 
@@ -114,7 +114,7 @@ def submit(path: options.ScriptPath, cluster: options.Cluster = None, store: Sto
     script = read_script(path)
     if script.defects:
         raise PbslifeError("\n".join(f"{path} {defect}" for defect in script.defects))
-    with reading(store, cluster) as reader:
+    with open_bank(store, cluster) as reader:
         found, amount = _judge(reader, script, None)
     print("\n".join(statements.statement_lines([found], reader.caller, reader.config.zone)), end="\n\n")
     _show_request(found, amount, True, Format.TABLE)
@@ -129,7 +129,7 @@ def _of_user(found: list[BalanceRow], user: str, keep_all: bool) -> list[Balance
     return kept
 
 
-def _balance_of(reader: Reader, account: str | None, user: str | None) -> BalanceRow:
+def _balance_of(reader: BankReader, account: str | None, user: str | None) -> BalanceRow:
     if account is None:
         account = reader.default_account(user)["default_account"]
         warn(f"no account is named, so this is for the default account, {account}")
@@ -137,9 +137,9 @@ def _balance_of(reader: Reader, account: str | None, user: str | None) -> Balanc
 
 
 def _statement(
-    reader: Reader, accounts: tuple[str, ...], user: str | None, since: int | None = None
+    reader: BankReader, accounts: tuple[str, ...], user: str | None, since: int | None = None
 ) -> list[BalanceRow]:
-    """Of the named accounts. A user who is named with them must be in each."""
+    """The statement of the named accounts. If a user is named too, they must be a member of each."""
     found = reader.bank.statement(
         StatementQuery(cluster=reader.config.cluster, account=accounts, since=since)
     )
@@ -149,7 +149,7 @@ def _statement(
     return found
 
 
-def _judge(reader: Reader, script: Script, user: str | None) -> tuple[BalanceRow, int]:
+def _judge(reader: BankReader, script: Script, user: str | None) -> tuple[BalanceRow, int]:
     tariff = reader.tariff(script.options.get("-A") or script.options.get("-P"))
     amount = script_amount(script, tariff)
     account = script.options.get("-A" if tariff["account_field"] == BY_ACCOUNT else "-P")

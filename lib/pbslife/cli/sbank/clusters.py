@@ -8,7 +8,7 @@ import typer
 from pbslife.bank import management, model
 from pbslife.cli.common import FormatOption, StoreOption, new_app
 from pbslife.cli.sbank import options
-from pbslife.cli.sbank.reading import reading, show, show_bare
+from pbslife.cli.sbank.reading import open_bank
 from pbslife.cli.sbank.writing import writing
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import Format
@@ -48,12 +48,12 @@ def list_(
     store: StoreOption = None,
 ) -> None:
     """Show the local cluster's name; with -v, its settings."""
-    with reading(store, None) as reader:
+    with open_bank(store, None) as reader:
         rows = reader.bank.clusters()
         if not every:
             local = [row for row in rows if row["cluster"] == reader.config.cluster]
             rows = local or [row for row in rows if row["mode"] != model.OFF] or rows
-        show_bare(rows, form, reader.config, verbose, ("cluster",), ("mode", "account_from"))
+        reader.show_bare(rows, form, verbose, ("cluster",), ("mode", "account_from"))
 
 
 @cluster.command()
@@ -98,7 +98,7 @@ def cpupernode(
     store: StoreOption = None,
 ) -> None:
     """Show how many cpus the largest node has."""
-    with reading(store, name) as reader:
+    with open_bank(store, name) as reader:
         print((min if least else max)(reader.node_cpus()[1]))
 
 
@@ -107,7 +107,7 @@ def cpuhrs(
     name: options.Cluster = None, form: FormatOption = Format.TABLE, store: StoreOption = None
 ) -> None:
     """Show the CPU hours that the cluster can give in a year, a month, a week and a day."""
-    with reading(store, name) as reader:
+    with open_bank(store, name) as reader:
         name, nodes = reader.node_cpus()
     cores = sum(nodes)
     totals = {period: cores * days * 24 for period, days in _PERIOD_DAYS.items()}
@@ -119,7 +119,7 @@ def cpuhrs(
             {"cluster": name, "cores": cores, "period": period, "hours": total}
             for period, total in totals.items()
         ]
-        show(rows, form, reader.config, list(rows[0]))
+        reader.show(rows, form, list(rows[0]))
 
 
 def _set_up(

@@ -13,7 +13,7 @@ from pbslife.bank.queries import MemberQuery, NoBankError, Tariff
 from pbslife.bank.scripts import Script, read_script
 from pbslife.cli.common import StoreOption, new_app
 from pbslife.cli.sbank import options
-from pbslife.cli.sbank.reading import Reader, reading, script_amount, warn
+from pbslife.cli.sbank.reading import BankReader, open_bank, script_amount, warn
 from pbslife.errors import PbslifeError
 
 time = new_app("Work out CPU hours.")
@@ -75,7 +75,7 @@ def estimatescript(
     """Show the most that a job script can cost, in whole CPU hours."""
     script = read_script(path)
     try:
-        with reading(store, cluster) as reader:
+        with open_bank(store, cluster) as reader:
             tariff = reader.tariff(script.options.get("-A") or script.options.get("-P"))
             _warn_of_unknown_account(reader, script, tariff)
     except NoBankError as error:
@@ -86,7 +86,7 @@ def estimatescript(
     print(f"Requested hours = {hours_up(amount):,}" if verbose else hours_up(amount))
 
 
-def _warn_of_unknown_account(reader: Reader, script: Script, tariff: Tariff) -> None:
+def _warn_of_unknown_account(reader: BankReader, script: Script, tariff: Tariff) -> None:
     name = script.options.get("-A" if tariff["account_field"] == BY_ACCOUNT else "-P")
     if not name:
         return
@@ -98,7 +98,7 @@ def _warn_of_unknown_account(reader: Reader, script: Script, tariff: Tariff) -> 
 
 def _largest_node(store: str | None) -> int:
     try:
-        with reading(store, None) as reader:
+        with open_bank(store, None) as reader:
             return max(reader.node_cpus()[1])
     except NoBankError:
         raise PbslifeError("the size of a node is not known here; give its cores with -c") from None

@@ -116,7 +116,7 @@ def job(
 
 
 def _end_of(typed: str, zone: tzinfo) -> int:
-    """A day or a month lasts to its end."""
+    """If only a day or a month is typed, this is the end of that day or month."""
     time = parse_time(typed, zone)
     match = _MONTH_OR_DAY.fullmatch(typed.strip())
     if not match or not 0 <= time < LATEST:

@@ -8,7 +8,7 @@ from pbslife.bank.queries import CommitmentQuery, LedgerQuery, MemberQuery
 from pbslife.cli.common import FormatOption, SinceOption, StoreOption, UntilOption
 from pbslife.cli.sbank import options
 from pbslife.cli.sbank.options import each
-from pbslife.cli.sbank.reading import reading, show
+from pbslife.cli.sbank.reading import open_bank
 from pbslife.outputs.listing import Format
 
 
@@ -26,7 +26,7 @@ def transactions(
     store: StoreOption = None,
 ) -> None:
     """List the ledger's entries: deposits, deductions, charges and refunds."""
-    with reading(store, cluster) as reader:
+    with open_bank(store, cluster) as reader:
         query = LedgerQuery(
             cluster=reader.config.cluster,
             account=each(account),
@@ -37,13 +37,7 @@ def transactions(
             limit=limit,
         )
         columns = ("id", "time", "account", "kind", "hours", "user", "job", "author", "reason")
-        show(
-            reader.bank.transactions(query),
-            form,
-            reader.config,
-            columns,
-            ("cluster", "start", "end", "every"),
-        )
+        reader.show(reader.bank.transactions(query), form, columns, ("cluster", "start", "end", "every"))
 
 
 def committed(
@@ -55,13 +49,11 @@ def committed(
     store: StoreOption = None,
 ) -> None:
     """List the most that each live job and reservation can still cost."""
-    with reading(store, cluster) as reader:
-        rows = reader.bank.commitments(
-            CommitmentQuery(
-                cluster=reader.config.cluster, account=each(account), user=each(user), job=each(job)
-            )
-        )
-        show(rows, form, reader.config, ("account", "job", "user", "state", "count", "hours"), ("cluster",))
+    with open_bank(store, cluster) as reader:
+        chosen = reader.config.cluster
+        query = CommitmentQuery(cluster=chosen, account=each(account), user=each(user), job=each(job))
+        columns = ("account", "job", "user", "state", "count", "hours")
+        reader.show(reader.bank.commitments(query), form, columns, ("cluster",))
 
 
 def deposits(
@@ -71,7 +63,7 @@ def deposits(
     store: StoreOption = None,
 ) -> None:
     """List the deposits that are in force or still to begin, and what is left of each."""
-    with reading(store, cluster) as reader:
+    with open_bank(store, cluster) as reader:
         columns = ("id", "account", "hours", "left_hours", "start", "end", "every", "author", "reason")
         query = MemberQuery(cluster=reader.config.cluster, account=each(account))
-        show(reader.bank.deposits(query), form, reader.config, columns)
+        reader.show(reader.bank.deposits(query), form, columns)

@@ -1,7 +1,5 @@
 """The `sbank` program. It imports only the command that was asked for, to start quickly."""
 
-import atexit
-import gc
 import sys
 from collections.abc import Collection
 from importlib import import_module
@@ -10,8 +8,9 @@ import typer
 
 from pbslife import __version__
 from pbslife.cli.common import new_app, run_app
+from pbslife.outputs.shortcuts import collect_garbage_rarely
 
-# Each command is a function or a Typer group, named like it, in this module.
+# Each command's module, which has a function or a Typer group with the command's name.
 COMMANDS = {
     "balance": "balances",
     "submit": "balances",
@@ -50,9 +49,7 @@ def build_app(names: Collection[str] = COMMANDS) -> typer.Typer:
 
 
 def main() -> None:
-    # Collecting garbage during imports and at exit would take a quarter of a statement's time.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    collect_garbage_rarely()
     app = build_app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)
     if sys.argv[1:][-1:] == ["help"] and len(sys.argv) <= 3:
         sys.argv[-1] = "--help"

@@ -9,7 +9,7 @@ from pbslife.bank.accounts import default_accounts
 from pbslife.bank.queries import MemberQuery
 from pbslife.cli.common import FormatOption, StoreOption, new_app
 from pbslife.cli.sbank import options
-from pbslife.cli.sbank.reading import reading, show_bare
+from pbslife.cli.sbank.reading import open_bank
 from pbslife.cli.sbank.writing import check_texts, start_bank, writing
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import Format
@@ -76,9 +76,9 @@ def list_(
     store: StoreOption = None,
 ) -> None:
     """List accounts; with -v, under headings and with their parents and members."""
-    with reading(store, cluster) as reader:
+    with open_bank(store, cluster) as reader:
         rows = reader.bank.accounts(MemberQuery(cluster=cluster))
-        show_bare(rows, form, reader.config, verbose, ("cluster", "account"), ("parent", "members"))
+        reader.show_bare(rows, form, verbose, ("cluster", "account"), ("parent", "members"))
 
 
 @project.command()

@@ -1,5 +1,7 @@
 """`sbank rate`."""
 
+from collections.abc import Iterable
+from inspect import Parameter, Signature, signature
 from typing import Annotated
 
 import typer
@@ -8,11 +10,12 @@ from pbslife.bank import clusters, management
 from pbslife.bank.amounts import parse_rate
 from pbslife.cli.common import FormatOption, StoreOption, new_app
 from pbslife.cli.sbank import options
-from pbslife.cli.sbank.reading import reading, show
+from pbslife.cli.sbank.reading import open_bank
 from pbslife.cli.sbank.writing import start_bank, writing
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import Format
 from pbslife.rules.pricing import DEFAULT_RATES, PRICED, RATE_SCALE, queue_rates
+from pbslife.rules.resources import Resource
 
 rate = new_app("See and set what an hour of a cpu, a gpu or a GB of memory costs, in CPU hours.")
 
@@ -26,28 +29,36 @@ def list_(
     cluster: options.Cluster = None, form: FormatOption = Format.TABLE, store: StoreOption = None
 ) -> None:
     """List the rates. The first row is for reservations, and for every queue without its own."""
-    with reading(store, cluster) as reader:
+    with open_bank(store, cluster) as reader:
         table = reader.tariff()["rates"]
     rows = [{"queue": queue or None, **_rates(table, queue)} for queue in sorted({"", *table})]
-    show(rows, form, reader.config, ("queue", *DEFAULT_RATES))
+    reader.show(rows, form, ("queue", *DEFAULT_RATES))
 
 
-@rate.command("set")
 def set_(
-    cluster: options.Cluster = None,
-    queue: Queue = None,
-    cpu: Annotated[str | None, typer.Option("--cpu", "--cpus", metavar="RATE", help="For each cpu.")] = None,
-    gpu: Annotated[str | None, typer.Option("--gpu", "--gpus", metavar="RATE", help="For each gpu.")] = None,
-    memory: Annotated[str | None, typer.Option("--memory", metavar="RATE", help="For each GB.")] = None,
-    store: StoreOption = None,
+    *, cluster: options.Cluster = None, queue: Queue = None, store: StoreOption = None, **typed: str | None
 ) -> None:
     """Set rates for what is charged from now on."""
-    typed = {"cpu": cpu, "gpu": gpu, "memory": memory}
-    if all(text is None for text in typed.values()):
-        raise PbslifeError("give a rate with --cpu, --gpu or --memory")
-    _change(
-        store, cluster, queue, {name: parse_rate(text) for name, text in typed.items() if text is not None}
+    given: dict[str, int | None] = {
+        name: parse_rate(text) for name, text in typed.items() if text is not None
+    }
+    if not given:
+        raise PbslifeError(f"give a rate with {_listed((f'--{name}' for name in DEFAULT_RATES), 'or')}")
+    _change(store, cluster, queue, given)
+
+
+def _rate_option(resource: Resource) -> Parameter:
+    flags = [f"--{resource.rate}"] if resource.is_size else [f"--{resource.rate}", f"--{resource.rate}s"]
+    option = typer.Option(*flags, metavar="RATE", help=f"For each {resource.unit.partition(' of ')[0]}.")
+    return Parameter(
+        resource.rate, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[str | None, option]
     )
+
+
+# Typer makes options from a signature, so replace `**typed` there by an option for each priced resource.
+*_before, _store, _ = signature(set_).parameters.values()
+vars(set_)["__signature__"] = Signature([*_before, *map(_rate_option, PRICED), _store])
+rate.command("set")(set_)
 
 
 @rate.command()
@@ -71,5 +82,10 @@ def _change(
         start_bank(writer)
         clusters.set_rates(writer.connection, writer.cluster, name, changes, writer.act)
         now = _rates(clusters.rates(writer.connection, writer.cluster), name)
-        *others, last = (f"{now[resource.rate]} for each {resource.unit}" for resource in PRICED)
-        writer.report(f"In {queue or writer.cluster}, an hour costs {', '.join(others)} and {last}.")
+        costs = _listed((f"{now[resource.rate]} for each {resource.unit}" for resource in PRICED), "and")
+        writer.report(f"In {queue or writer.cluster}, an hour costs {costs}.")
+
+
+def _listed(texts: Iterable[str], conjunction: str) -> str:
+    *others, last = texts
+    return f"{', '.join(others)} {conjunction} {last}"

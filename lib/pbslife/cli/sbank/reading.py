@@ -5,42 +5,41 @@ import pwd
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import tzinfo
 from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from pbslife.api.remote import RemoteBank
 from pbslife.bank.queries import AccountQuery, Bank, MemberQuery, NoBankError, Tariff, UserRow
 from pbslife.bank.scripts import Script, estimate_script
+from pbslife.cli.backend import Reader, asks_server, open_backend
 from pbslife.cli.common import remark
-from pbslife.cli.sbank.backend import open_bank
 from pbslife.config import Config, load_config
 from pbslife.errors import PbslifeError
+from pbslife.outputs.columns import exact_columns
 from pbslife.outputs.listing import Format, Row, printable, write_listing
 from pbslife.rules.server_settings import ServerSettings
 from pbslife.server.pbs_server import local_server
-from pbslife.times import local_text, parse_time
 
-_TIMES = ("time", "start", "end")
+if TYPE_CHECKING:
+    from pbslife.store.database import Store
 
 
 @dataclass
-class Reader:
-    """A bank, and the settings with which to read it. `config.cluster` is None if the bank must choose."""
+class BankReader(Reader):
+    """If `config.cluster` is None, the bank chooses the cluster."""
 
     bank: Bank
-    config: Config
 
     @cached_property
     def caller(self) -> str:
         return self.bank.caller() or os.environ.get("USER") or login_name()
 
     def tariff(self, account: str | None = None) -> Tariff:
-        """`account` tells which cluster's, if nothing else does."""
+        """If no cluster is chosen, this is the tariff of the cluster that has `account`."""
         return self.bank.tariff(
             AccountQuery(cluster=self.config.cluster, account=(account,) if account else ())
         )
-
-    def time(self, typed: str | None) -> int | None:
-        return None if typed is None else parse_time(typed, self.config.zone)
 
     def default_account(self, user: str | None) -> UserRow:
         user = user or self.caller
@@ -59,11 +58,8 @@ class Reader:
     def node_cpus(self) -> tuple[str, list[int]]:
         """The cluster's name, and the cpus of each of its hosts."""
         tariff = self.tariff()
-        sizes = {
-            host: kind.host_size["ncpus"]
-            for kind in ServerSettings(tariff["facts"]).nodes
-            for host in kind.hosts
-        }
+        kinds = ServerSettings(tariff["facts"]).nodes
+        sizes = {host: kind.host_size["ncpus"] for kind in kinds for host in kind.hosts}
         if not any(sizes.values()):
             raise NoBankError(
                 f"the nodes of {tariff['cluster']} are not known;"
@@ -71,22 +67,55 @@ class Reader:
             )
         return tariff["cluster"], [cpus for cpus in sizes.values() if cpus]
 
+    def show(
+        self, rows: Iterable[Row], form: Format, columns: Sequence[str], more: Sequence[str] = ()
+    ) -> None:
+        """A table has `columns`. JSON and CSV have `more` too."""
+        names = columns if form is Format.TABLE else [*columns, *more]
+        write_listing(rows, exact_columns(names, self.config.zone), form)
+
+    def show_bare(
+        self, rows: Sequence[Row], form: Format, verbose: bool, columns: Sequence[str], more: Sequence[str]
+    ) -> None:
+        """By default print only `columns`, with no headings, as slurm-bank does for scripts to read."""
+        if verbose or form is not Format.TABLE:
+            self.show(rows, form, [*columns, *more])
+            return
+        width = max((len(str(row[columns[0]])) for row in rows), default=0)
+        for row in rows:
+            first, *rest = (printable(str(row[name])) for name in columns)
+            print("  ".join([first.ljust(width), *rest]).rstrip())
+
 
 @contextmanager
-def reading(store: str | None, cluster: str | None) -> Iterator[Reader]:
+def open_bank(store: str | None, cluster: str | None) -> Iterator[BankReader]:
+    """Raises NoBankError if there is no store, so that an estimate can go on with the default rates."""
     config = load_config(store=store, cluster=cluster)
-    with open_bank(config) as bank:
+    if not asks_server(config) and "://" not in config.store_location:
+        path = Path(config.store_location).expanduser()
+        if not (path.exists() and path.stat().st_size):
+            raise NoBankError(
+                f"there is no store at {config.store_location}. Name one with --store or PBSLIFE_STORE,"
+                " or make one with `sbank cluster create -c NAME`."
+            )
+    with open_backend(config, "sbank", on_store=_sql_bank, on_server=RemoteBank) as bank:
         zones = {row["cluster"]: row["timezone"] for row in bank.clusters()}
-        yield Reader(bank, localised(config, zones))
+        yield BankReader(config=localised(config, zones), bank=bank)
+
+
+def _sql_bank(store: "Store") -> Bank:
+    from pbslife.bank.sql_bank import SqlBank
+
+    return SqlBank(store)
 
 
 def localised(config: Config, zones: Mapping[str, str | None]) -> Config:
-    """Fill in this machine's cluster, and its time zone, from those that the store has."""
+    """Unless they are set, choose this machine's cluster among the store's, and take its time zone."""
     local = local_cluster()
     cluster = config.cluster or (local if local in zones and len(zones) > 1 else None)
-    recorded = {zone for name, zone in zones.items() if cluster in (None, name)}
+    known = {zone for name, zone in zones.items() if cluster in (None, name)}
     return replace(
-        config, cluster=cluster, timezone=config.timezone or (recorded.pop() if len(recorded) == 1 else None)
+        config, cluster=cluster, timezone=config.timezone or (known.pop() if len(known) == 1 else None)
     )
 
 
@@ -110,47 +139,8 @@ def warn(message: str) -> None:
 
 
 def script_amount(script: Script, tariff: Tariff | None) -> int:
-    """The most that it can cost, with a warning of each reason why qsub would not take it."""
+    """The most that the script can cost. Warns of each reason why qsub might refuse it."""
     estimate = estimate_script(script, tariff["facts"] if tariff else {}, tariff["rates"] if tariff else {})
     for reason in (*script.defects, *estimate.doubts):
         warn(f"{script.name} {reason}")
     return estimate.amount
-
-
-def show(
-    rows: Iterable[Row], form: Format, config: Config, columns: Sequence[str], more: Sequence[str] = ()
-) -> None:
-    """A table has `columns`, with local times and rounded hours. JSON and CSV have `more` too."""
-    if form is Format.TABLE:
-        zone = config.zone
-        write_listing(
-            ({name: _cell(name, row[name], zone) for name in columns} for row in rows), columns, form
-        )
-    else:
-        write_listing(rows, [*columns, *more], form)
-
-
-def show_bare(
-    rows: Sequence[Row],
-    form: Format,
-    config: Config,
-    verbose: bool,
-    columns: Sequence[str],
-    more: Sequence[str],
-) -> None:
-    """As slurm-bank lists things for scripts: `columns` with no headings, unless more is asked for."""
-    if verbose or form is not Format.TABLE:
-        show(rows, form, config, [*columns, *more])
-        return
-    width = max((len(str(row[columns[0]])) for row in rows), default=0)
-    for row in rows:
-        first, *rest = (printable(str(row[name])) for name in columns)
-        print("  ".join([first.ljust(width), *rest]).rstrip())
-
-
-def _cell(name: str, value: object, zone: tzinfo) -> object:
-    if name in _TIMES and isinstance(value, int):
-        return local_text(value, zone)
-    if name.endswith("hours") and isinstance(value, int | float):
-        return f"{value:,.2f}" if not value or abs(value) >= 0.01 else f"{value:.4f}"
-    return (",".join(value) or None) if isinstance(value, list) else value

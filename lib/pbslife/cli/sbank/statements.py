@@ -1,4 +1,4 @@
-"""Lays out a statement in slurm-bank's shape, with what that shape has no place for below it."""
+"""Lays out a statement as slurm-bank's table. Commitments and notes, which it lacks, go below."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ _WIDTHS = (10, 9, 14, 9, 13, 9)
 
 
 def user_rows(balances: Sequence[BalanceRow]) -> Iterator[Row]:
-    """One for each user of each account, or one with no user if it has none."""
+    """A row for each user of each account. An account without users has one row, with no user."""
     for balance in balances:
         for user, used in balance["users"].items() or [(None, 0)]:
             yield {**balance, "user": user, "user_usage_hours": used}
@@ -75,7 +75,7 @@ def _cells(balance: BalanceRow, caller: str) -> Iterator[tuple[str, ...]]:
 
 
 def _committed(balance: BalanceRow) -> int:
-    """Rounded whichever way makes the whole hours of the statement add up."""
+    """The committed hours, rounded up or down so that the statement's whole hours add up."""
     limit, usage = balance["limit_hours"], balance["usage_hours"]
     left = hours_down(amount_of(limit) - amount_of(usage) - amount_of(balance["committed_hours"]))
     return max(math.floor(limit) - math.ceil(usage) - left, 1)

@@ -3,7 +3,7 @@
 from pbslife.bank.queries import MemberQuery
 from pbslife.cli.common import FormatOption, StoreOption, new_app
 from pbslife.cli.sbank import options
-from pbslife.cli.sbank.reading import reading, show_bare
+from pbslife.cli.sbank.reading import open_bank
 from pbslife.outputs.listing import Format
 
 user = new_app("See users and their default accounts.")
@@ -29,11 +29,11 @@ def list_(
     store: StoreOption = None,
 ) -> None:
     """List users and their default accounts; with -v, under headings and with all their accounts."""
-    with reading(store, cluster) as reader:
+    with open_bank(store, cluster) as reader:
         rows = reader.bank.users(
             MemberQuery(cluster=cluster, account=options.each(account), user=options.each(name))
         )
-        show_bare(rows, form, reader.config, verbose, ("user", "default_account"), ("cluster", "accounts"))
+        reader.show_bare(rows, form, verbose, ("user", "default_account"), ("cluster", "accounts"))
 
 
 @user.command("account")
@@ -45,6 +45,6 @@ def default_account(
     store: StoreOption = None,
 ) -> None:
     """Show your default account."""
-    with reading(store, cluster) as reader:
+    with open_bank(store, cluster) as reader:
         row = reader.default_account(name)
-        show_bare([row], form, reader.config, verbose, ("default_account",), ("user", "cluster", "accounts"))
+        reader.show_bare([row], form, verbose, ("default_account",), ("user", "cluster", "accounts"))

@@ -28,14 +28,14 @@ MAX_TEXT = 1000
 
 @dataclass
 class Writer:
-    """One admin's act, in one transaction."""
+    """The transaction in which one command changes the bank."""
 
     connection: Connection
     config: Config
     cluster: str
     act: Act
     lines: list[str] = field(default_factory=list)
-    """What to print once it has been committed."""
+    """What to print once the transaction has been committed."""
 
     def act_at(self, typed: str | None) -> Act:
         """The act, dated back to that time if one is given."""
@@ -93,7 +93,7 @@ def check_texts(**texts: str | None) -> None:
 
 
 def start_bank(writer: Writer) -> None:
-    """Give the cluster a bank if it has none, provided that its name is unlikely to be a slip."""
+    """Start the cluster's bank if need be. If the store knows only other clusters, refuse a likely typo."""
     if not any(one.name == writer.cluster for one in all_settings(writer.connection)):
         if known_clusters(writer.connection):
             chosen_cluster(writer.connection, writer.cluster)

@@ -7,7 +7,20 @@ from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 from typing import Any, cast
 
-from sqlalchemy import ColumnElement, Connection, Float, Select, and_, case, func, null, or_, select, tuple_, union
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Float,
+    Select,
+    and_,
+    case,
+    func,
+    null,
+    or_,
+    select,
+    tuple_,
+    union,
+)
 
 from pbslife.errors import PbslifeError
 from pbslife.history.model import JOB_STATES, TERMINATED
@@ -15,7 +28,6 @@ from pbslife.history.queries.accounts import in_projects
 from pbslife.history.queries.comments import comment
 from pbslife.history.queries.conditions import Condition, any_of, matches, selected
 from pbslife.history.queries.model import JobQuery, JobRow, check_choices
-from pbslife.history.queries.periods import zone_or_local
 from pbslife.store.literals import with_literals
 from pbslife.store.stream import id_matches
 from pbslife.store.tables.events import events
@@ -57,7 +69,9 @@ _DELETION = (
 )
 _COMMENT_INPUTS = {
     **{name: jobs.c[name] for name in ("state", "exit_status", "subjobs", "array_id", "exec_vnode")},
-    "last_started_at": case((and_(jobs.c.runs > 1, jobs.c.subjobs.is_(None)), _LAST_START), else_=jobs.c.started_at),
+    "last_started_at": case(
+        (and_(jobs.c.runs > 1, jobs.c.subjobs.is_(None)), _LAST_START), else_=jobs.c.started_at
+    ),
     "deletion_record": case((jobs.c.state == TERMINATED, _DELETION)),
 }
 

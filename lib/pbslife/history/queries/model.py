@@ -298,7 +298,7 @@ class History(Protocol):
     """Answers queries, from a store or through `pbslife serve`."""
 
     def timezone(self, cluster: str | None) -> str | None:
-        """The time zone that the store has for that cluster or, given None, the one that all clusters share."""
+        """The store's time zone for that cluster or, given None, the one that all clusters share."""
 
     def jobs(self, query: JobQuery) -> Iterator[JobRow]:
         """Streams its rows. A bad query raises at the call, before the first row."""

@@ -127,7 +127,9 @@ def _reserved_runs(
     read = runs.c["cluster", "reservation_id", "job_id", "started_at", "ended_at", "cpu_seconds", "cpus"]
     found = defaultdict(list)
     for row in connection.execute(select(*read).join_from(spans, runs, in_span)):
-        run = ReservedRun(job_id=row.job_id, start=row.started_at, end=row.ended_at, cpu_seconds=row.cpu_seconds)
+        run = ReservedRun(
+            job_id=row.job_id, start=row.started_at, end=row.ended_at, cpu_seconds=row.cpu_seconds
+        )
         if row.ended_at is None:
             end = max(now(row.cluster), run.start)
             run = run._replace(end=end, cpu_seconds=row.cpus * (end - run.start))

@@ -15,9 +15,9 @@ from pbslife.history.queries.jobs import ID_ORDER, RUN_OF_JOB, is_subjob_id, job
 from pbslife.history.queries.model import Candidate, EventRow, RunRow, Trace, TraceQuery
 from pbslife.history.queries.periods import EARLIEST, LATEST, Period, zone_or_local
 from pbslife.history.queries.reservations import (
-    occurrence_uses,
     is_reservation_named,
     occurrence_row,
+    occurrence_uses,
     part_of_reservation,
     reservations_where,
 )
@@ -58,7 +58,11 @@ def _candidates(
     if not is_subjob_id(typed):
         is_job = and_(is_job, jobs.c.array_id.is_(None))
     for table, named in ((jobs, is_job), (reservations, is_reservation_named(typed))):
-        read = *table.c["id", "cluster"], table.c.ctime.label("submitted_at"), *table.c["user", "name", "state"]
+        read = (
+            *table.c["id", "cluster"],
+            table.c.ctime.label("submitted_at"),
+            *table.c["user", "name", "state"],
+        )
         statement = select(*read).where(named, *visible(table, query.cluster, owner))
         if found := _rows(connection, statement.order_by(*table.c["ctime", "cluster", "id"])):
             return table, _nearest(found, query.submitted_at)

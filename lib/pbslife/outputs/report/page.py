@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -12,7 +13,8 @@ from pbslife.history.queries.model import Selection
 from pbslife.history.queries.overview import DURATION_EDGES, Overview, RunGroup
 from pbslife.history.queries.periods import Calendar, Unit, local_zone_name
 from pbslife.history.queries.usage import Totals
-from pbslife.outputs.report import plots, words
+from pbslife.outputs import words
+from pbslife.outputs.report import plots
 from pbslife.outputs.report.plots import Series
 
 ROWS = 10
@@ -29,6 +31,11 @@ _TICKS: tuple[tuple[Unit | int, int, str], ...] = (
     ("day", 86400, "%-d %b"),
     ("week", 7 * 86400, "%-d %b"),
 )
+
+
+class Consumer(NamedTuple):
+    name: str
+    totals: Totals
 
 
 def render(found: Overview | None, selection: Selection, title: str | None = None) -> str:
@@ -96,7 +103,9 @@ class Page:
         layers = [
             self._means("Used by jobs", "used", [step.totals.cpu_seconds for step in steps]),
             self._means("Jobs still running", "running", [step.running_cpu_seconds for step in steps]),
-            self._means("Reserved but idle", "idle", [step.totals.idle_reserved_cpu_seconds for step in steps]),
+            self._means(
+                "Reserved but idle", "idle", [step.totals.idle_reserved_cpu_seconds for step in steps]
+            ),
         ]
         return [layers[0], *(layer for layer in layers[1:] if any(layer.values))]
 
@@ -194,13 +203,13 @@ class Page:
         return datetime.fromtimestamp(moment, self.found.calendar.zone).strftime(form)
 
 
-def _leaders(consumers: Mapping[str | None, Totals]) -> list[tuple[str, Totals]]:
+def _leaders(consumers: Mapping[str | None, Totals]) -> list[Consumer]:
     active = [name for name, totals in consumers.items() if totals.runs or totals.cpu_seconds]
     active.sort(key=lambda name: (-consumers[name].cpu_seconds, name or ""))
-    rows = [(words.name(name), consumers[name]) for name in active[:ROWS]]
+    rows = [Consumer(words.name(name), consumers[name]) for name in active[:ROWS]]
     if others := active[ROWS:]:
         rest = Totals()
         for name in others:
             rest.add(consumers[name])
-        rows.append((words.counted(len(others), "other"), rest))
+        rows.append(Consumer(words.counted(len(others), "other"), rest))
     return rows

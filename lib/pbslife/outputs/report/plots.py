@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from pbslife.outputs.report.words import amount
+from pbslife.outputs.words import amount
 
 _LEFT, _TOP, _BOTTOM = 52, 14, 44
 

@@ -5,6 +5,7 @@ import pytest
 
 from pbslife import __version__
 from pbslife.bank import clusters
+from pbslife.rules.pricing import PRICED
 from pbslife.store.tables.bank import bank_totals
 from tests.support import cli
 from tests.support.bank import START, queued, whole_job
@@ -133,6 +134,12 @@ def test_an_end_date_is_the_last_day_in_the_sites_time_zone(sbank, bank, monkeyp
     ]
     sbank("project expire -a chem --deposit 3")
     assert sbank.rows("deposits -a chem", "id") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize("resource", PRICED, ids=lambda resource: resource.name)
+def test_each_priced_resource_has_an_option_for_its_rate(sbank, bank, resource):
+    sbank(f"rate set --{resource.rate} 7")
+    assert sbank.rows("rate list", resource.rate) == [(7,)]
 
 
 def test_rates(sbank, bank):

@@ -1,4 +1,4 @@
-"""Figures as a reader takes them in at a glance."""
+"""Writes numbers briefly, for sentences and for the report."""
 
 from pbslife.outputs.listing import printable
 
@@ -6,7 +6,7 @@ _UNITS = ((2 * 86400, 86400, "days"), (3600, 3600, "h"), (60, 60, "min"))
 
 
 def amount(value: float) -> str:
-    """Whole from 100 up, and to two or three figures below."""
+    """A whole number from 100 up. A smaller number keeps two or three significant digits."""
     if value >= 100 or value == int(value):
         return f"{value:,.0f}"
     return f"{value:.1f}" if value >= 1 else f"{value:.2g}" if value >= 0.001 else "<0.001"
