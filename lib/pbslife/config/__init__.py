@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from pathlib import Path
@@ -44,6 +44,10 @@ def _subscribers(webhooks: Value) -> dict[str, Subscriber]:
     return subscribers
 
 
+def _table(record: type) -> Callable[[Value], object]:
+    return lambda value: value.table(record)
+
+
 def _client(value: Value) -> ClientSettings | None:
     return value.table(ClientSettings) if value.entries() else None
 
@@ -55,10 +59,10 @@ class Config:
     store: Annotated[str | None, Value.text] = None
     cluster: Annotated[str | None, Value.text] = None
     timezone: Annotated[str | None, _zone_name] = None
-    hooks: HookSettings = field(default_factory=HookSettings)
-    bank: BankSettings = field(default_factory=BankSettings)
+    hooks: Annotated[HookSettings, _table(HookSettings)] = field(default_factory=HookSettings)
+    bank: Annotated[BankSettings, _table(BankSettings)] = field(default_factory=BankSettings)
     webhooks: Annotated[Mapping[str, Subscriber], _subscribers] = field(default_factory=dict)
-    serve: ServeSettings = field(default_factory=ServeSettings)
+    serve: Annotated[ServeSettings, _table(ServeSettings)] = field(default_factory=ServeSettings)
     client: Annotated[ClientSettings | None, _client] = None
     path: str = DEFAULT_PATH
     store_in_file: str | None = None

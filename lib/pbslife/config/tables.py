@@ -1,11 +1,14 @@
-"""One frozen record for each table of the configuration file, and the rules for its settings."""
+"""One frozen record for each table of the configuration file, and the rules for its settings.
+
+The dataclasses have no repr, since a URL may hold a secret, and no eq, which would slow each command's start.
+"""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from ipaddress import ip_address
-from typing import Annotated
+from typing import Annotated, NamedTuple
 from urllib.parse import urlsplit
 
 from pbslife.config.values import NamedFile, Value
@@ -37,8 +40,7 @@ def _hooked_events(value: Value) -> tuple[str, ...]:
         raise value.error(f"is wrong: {error}") from None
 
 
-@dataclass(frozen=True, kw_only=True)
-class HookSettings:
+class HookSettings(NamedTuple):
     events: Annotated[tuple[str, ...] | None, _hooked_events] = None
     alarm_seconds: Annotated[int, lambda value: value.whole_number(1, 600)] = 10
     refuse_unsafe_text: Annotated[bool, Value.switch] = True
@@ -50,8 +52,7 @@ def _percentages(value: Value) -> tuple[int, ...]:
     return tuple(value.raw)
 
 
-@dataclass(frozen=True, kw_only=True)
-class BankSettings:
+class BankSettings(NamedTuple):
     thresholds: Annotated[tuple[int, ...], _percentages] = (75, 90)
     expiry_warning_days: Annotated[int, lambda value: value.whole_number(0)] = 14
 
@@ -78,7 +79,7 @@ def _timeout(value: Value) -> float:
     return float(value.raw)
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)  # The URL's path may be a secret.
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Subscriber:
     name: str
     url: Annotated[str, Value.url]
@@ -110,7 +111,7 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ServeSettings:
     host: Annotated[str, Value.text] = "127.0.0.1"
     port: Annotated[int, lambda value: value.whole_number(0, 65535)] = 8742
@@ -134,7 +135,7 @@ def _user(value: Value) -> int | str:
     raise value.error("must be a uid, or a user's name in quotes")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ClientSettings:
     url: Annotated[str, Value.url] = ""
     ca_file: OptionalFile = None

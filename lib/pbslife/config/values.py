@@ -1,15 +1,13 @@
 """Checks the values of a TOML file and builds records from them. Every error names the file and the key.
 
 A record declares each of its settings as `name: Annotated[TYPE, read]`, where `read` takes a `Value`.
-A field whose type is itself a record is a table.
 """
 
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass, is_dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from pbslife.errors import PbslifeError
@@ -19,8 +17,7 @@ T = TypeVar("T")
 _AUTHORITY = r"([^\\]*@)?(\w[\w.-]*|\[.+\])(:\d*)?"
 
 
-@dataclass(frozen=True, repr=False)
-class NamedFile:
+class NamedFile(NamedTuple):
     """A file that a setting names. Only a command that needs it reads it: others may lack the right."""
 
     path: str
@@ -95,12 +92,10 @@ class Value:
 
     def setting_of(self, record: type) -> Any:
         """Read it as the record's field of the same name."""
-        hints = record.__annotations__
-        known = [name for name, hint in hints.items() if hasattr(hint, "__metadata__") or is_dataclass(hint)]
-        if self._keys[-1] not in known:
-            raise self.error(f"is not a setting; choose from {', '.join(known)}")
-        hint = hints[self._keys[-1]]
-        return hint.__metadata__[0](self) if hasattr(hint, "__metadata__") else self.table(hint)
+        hints = {name: hint for name, hint in record.__annotations__.items() if hasattr(hint, "__metadata__")}
+        if self._keys[-1] not in hints:
+            raise self.error(f"is not a setting; choose from {', '.join(hints)}")
+        return hints[self._keys[-1]].__metadata__[0](self)
 
     def table(self, record: type[T], **defaults: object) -> T:
         """Build the record, whose `__post_init__` raises ValueError if its settings do not fit together."""

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
 
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Event
-from pbslife.store.database import batches
+from pbslife.store.database import batches, select_fields
 from pbslife.store.stream import EventFilter, last_seq
 from pbslife.store.tables.events import events
 from pbslife.store.tables.service import set_aside, subscriptions
@@ -55,8 +55,8 @@ class Lag(NamedTuple):
     set_aside: int
 
 
-_SUBSCRIPTIONS = select(*subscriptions.c[Subscription._fields])
-_EVENTS = select(*events.c[Event._fields]).order_by(events.c.seq)
+_SUBSCRIPTIONS = select_fields(subscriptions, Subscription)
+_EVENTS = select_fields(events, Event).order_by(events.c.seq)
 
 
 def all_subscriptions(connection: Connection) -> list[Subscription]:
