@@ -28,7 +28,7 @@ from fakepbs.cluster.state.server import Server
 from fakepbs.commands import dispatch
 from fakepbs.commands.invocation import Invocation, Reply
 from fakepbs.rules.resources import ResourceType
-from fakepbs.trial import AnyCluster, FilePath, HookFailed, HookResult, Trial, verdict_of, words_and_user
+from fakepbs.trial import AnyCluster, FilePath, HookFailed, HookResult, Trial, verdict_of
 
 
 class Cluster(AnyCluster):
@@ -75,7 +75,7 @@ class Cluster(AnyCluster):
         server.queues["workq"] = Queue("workq", settings.Settings(settings.QUEUE, workq), 0)
 
     def close(self) -> None:
-        self.server.is_up = False  # For its peers.
+        self.server.is_up = False  # So that its peers see that it has gone.
         self.hook_runner.restart()
         self._cleanup()
 
@@ -107,21 +107,12 @@ class Cluster(AnyCluster):
             engine.advance(self.server, 0)
 
     def occupancy(self) -> list[Occupancy]:
-        """Each stretch of time in which a job or reservation really held resources, whatever the logs say."""
+        """Each interval in which a job or reservation really held resources, whatever the logs say."""
         return self.server.occupancy.all()
 
-    def run(
-        self,
-        command: str | Sequence[FilePath],
-        user: str | None = None,
-        *,
-        stdin: str = "",
-        env: Mapping[str, str] | None = None,
-        cwd: FilePath | None = None,
+    def _run(
+        self, words: list[str], user: str, stdin: str, env: Mapping[str, str], cwd: FilePath | None
     ) -> Reply:
-        """Run a PBS command, given as a line or as its words. It takes no virtual time."""
-        words, user = words_and_user(command, user)
-        name = os.path.basename(words[0])
         if user not in self.server.users:
             raise ValueError(f"the cluster has no user {user!r}: add one with add_user()")
         environment = {
@@ -129,12 +120,14 @@ class Cluster(AnyCluster):
             "LANG": "C.UTF-8",
             "PATH": "/opt/pbs/bin:/usr/bin:/bin",
             "PBS_TZID": "UTC",
-            **(env or {}),
+            **env,
         }
         folder = None if cwd is None else Path(cwd).absolute()
         with self.acting():
             return dispatch.execute(
-                Invocation(self.server, name, words[1:], user, stdin, environment, folder)
+                Invocation(
+                    self.server, os.path.basename(words[0]), words[1:], user, stdin, environment, folder
+                )
             )
 
     def install_hook(
@@ -148,7 +141,7 @@ class Cluster(AnyCluster):
         alarm: int = 30,
         freq: int | None = None,
     ) -> None:
-        """Create a hook for one event or several (`"queuejob,modifyjob"`), or replace that of this name."""
+        """Create a hook for one event or several (`"queuejob,modifyjob"`), or update the one of this name."""
         script = Path(path).resolve()
         name = name or script.stem
         source, config_text = script.read_bytes(), None if config is None else Path(config).read_bytes()
@@ -186,7 +179,7 @@ class Cluster(AnyCluster):
         return result
 
     def add_user(self, name: str, groups: Sequence[str] = ("staff",), *, rhosts: Sequence[str] = ()) -> None:
-        """The first group is the user's primary one. `rhosts` are the users that their .rhosts lets in."""
+        """The first group is the primary one. `rhosts` lists the users that this user's .rhosts lets in."""
         if isinstance(rhosts, str):
             raise ValueError(f"rhosts is a list of names, not {rhosts!r}")
         if isinstance(groups, str) or not groups:
@@ -199,7 +192,7 @@ class Cluster(AnyCluster):
             file.write_text("".join(f"{self.name} {guest}\n" for guest in rhosts), encoding="utf-8")
 
     def add_node(self, name: str, *, host: str | None = None, **resources: object) -> None:
-        """`add_node("n1", ncpus=64, mem="256gb")`; by default 8 cpus and 32gb. With `host`, a vnode."""
+        """`add_node("n1", ncpus=64, mem="256gb")`. The default is 8 cpus and 32gb. `host` makes a vnode."""
         changes = [
             ManagedAttribute("resources_available", key, str(value)) for key, value in resources.items()
         ]
@@ -263,7 +256,7 @@ class Cluster(AnyCluster):
             daemons.stop_mom(self.server, lookup.find_node(self.server, name).mom)
 
     def start_node(self, name: str, *, keep_jobs: bool = True) -> None:
-        """The host comes back, with its jobs still running or else lost."""
+        """Bring the node's host back. Its jobs are still running, unless `keep_jobs` is false."""
         with self.acting():
             daemons.start_mom(self.server, lookup.find_node(self.server, name).mom, keep_jobs=keep_jobs)
 
@@ -274,7 +267,7 @@ class Cluster(AnyCluster):
 
     @contextmanager
     def acting(self) -> Iterator[None]:
-        """Afterwards, all that follows at once has happened and is in the logs."""
+        """Wrap a change to the server. Afterwards, its immediate effects have happened and are logged."""
         if not self._cleanup.alive:
             raise ValueError("the cluster is closed")
         try:

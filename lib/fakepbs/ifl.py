@@ -18,7 +18,7 @@ Listing = dict[str, dict[str, str]]
 
 
 class Connection:
-    """It acts as root."""
+    """A connection that acts as root."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -49,7 +49,7 @@ class Connection:
         return {name: _only(attributes, names) for name, attributes in found.items()}
 
     def jobs(self, names: Sequence[str], since: int | None = None, until: int | None = None) -> Listing:
-        """As pbs_selstat with the extension S, on `mtime`: of the subjobs, only those on nodes."""
+        """As pbs_selstat by `mtime`, with the extension S: subjobs are listed only while they have nodes."""
         server, found = self._server, {}
         for job in list(server.jobs.values()):
             if job.is_over or (job.parent and not job.run):
@@ -96,7 +96,7 @@ class Connection:
 
 
 def _only(attributes: dict[str, str], names: Sequence[str]) -> dict[str, str]:
-    """`Resource_List` names all of its resources."""
+    """Keep the named attributes, or all if none is named. `Resource_List` stands for all its resources."""
     if not names:
         return attributes
     return {name: text for name, text in attributes.items() if name.partition(".")[0] in names}

@@ -85,7 +85,7 @@ def cluster(request: pytest.FixtureRequest) -> Iterator["Cluster | RealCluster"]
             if outcome.error and len(failed) < _MOST_TRACEBACKS:
                 failed.append(outcome)
 
-        # What a hook leaves in the module or the environment, the next test must not see.
+        # The next test must not see what a hook leaves in the `pbs` module or the environment.
         with (
             mock.patch.dict(vars(MODULES["pbs"])),
             mock.patch.dict(os.environ),

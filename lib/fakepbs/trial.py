@@ -1,4 +1,4 @@
-"""One event on one hook: `cluster.try_hook`, and what it returns."""
+"""What the simulated cluster and a real one share: `run`, `try_hook`, and the result of trying a hook."""
 
 import os
 import shlex
@@ -34,14 +34,14 @@ _WHILE_THE_COMMAND_WAITS = ("queuejob", "modifyjob", "movejob", "resvsub", "modi
 class Verdict:
     accepted: bool
     message: str = ""
-    """Why not, as the user is told."""
+    """The reason for a rejection, as the user is told it."""
     changes: Changes = field(default_factory=dict)
     """What the hook assigned and PBS applies, such as {"Resource_List.ncpus": "2"}. None is an unset."""
     vnode_changes: Mapping[str, Changes] = field(default_factory=dict)
     log: list[str] = field(default_factory=list)
     """What the hook wrote with logmsg and logjobmsg, whatever the server's log_events."""
     traceback: str = ""
-    """Of the exception that escaped from the hook, or of where its alarm found it."""
+    """The traceback of the exception that ended the hook, or of the line that its alarm interrupted."""
 
     @property
     def rejected(self) -> bool:
@@ -51,11 +51,11 @@ class Verdict:
 @dataclass(frozen=True, kw_only=True)
 class HookResult(Verdict):
     reply: Reply | None
-    """The command's. PBS can still refuse what the hook accepted, and ignores some rejections."""
+    """The command's reply. PBS can still refuse what the hook accepted, and it ignores some rejections."""
 
 
 class HookFailed(AssertionError):
-    """The hook raised an exception or ran into its alarm. PBS takes that for a rejection; a test must not."""
+    """The hook raised an exception or ran into its alarm. PBS treats that as a rejection; tests must not."""
 
     def __init__(self, result: HookResult, details: str) -> None:
         super().__init__(f"{details}\nPBS says: {result.message}")
@@ -122,19 +122,6 @@ def default_user(command: str, ordinary_user: str = "alice") -> str:
     return "root" if _program(command) in _FOR_ROOT else ordinary_user
 
 
-def words_and_user(command: str | Sequence[FilePath], user: str | None) -> tuple[list[str], str]:
-    """The user is root by default, but alice for qsub and pbs_rsub: PBS takes no jobs from root."""
-    words = shlex.split(command) if isinstance(command, str) else [os.fspath(word) for word in command]
-    if not words:
-        raise ValueError("the command is empty")
-    has_operator = isinstance(command, str) and _SHELL_OPERATORS.intersection(words)
-    if has_operator and _SHELL_OPERATORS.intersection(shlex.split(str(command), posix=False)):
-        raise NotModelledError(
-            f"fakepbs has no shell for `{command}`: run one command, and give its input with stdin="
-        )
-    return words, user or ("alice" if os.path.basename(words[0]) in ("qsub", "pbs_rsub") else "root")
-
-
 class AnyCluster(ABC):
     """What the simulated cluster and a real one have in common."""
 
@@ -148,13 +135,39 @@ class AnyCluster(ABC):
     def close(self) -> None: ...
 
     @abstractmethod
-    def run(self, command: str, user: str | None = None, *, stdin: str = "") -> Reply: ...
+    def _run(
+        self, words: list[str], user: str, stdin: str, env: Mapping[str, str], cwd: FilePath | None
+    ) -> Reply: ...
 
     @abstractmethod
     def advance(self, seconds: float) -> None: ...
 
     @abstractmethod
     def _try(self, trial: Trial) -> HookResult: ...
+
+    def run(
+        self,
+        command: str | Sequence[FilePath],
+        user: str | None = None,
+        *,
+        stdin: str = "",
+        env: Mapping[str, str] | None = None,
+        cwd: FilePath | None = None,
+    ) -> Reply:
+        """Run a PBS command, given as a line or as its words. On the simulated cluster it takes no time.
+
+        The user is root by default, but alice for qsub and pbs_rsub: PBS takes no jobs from root.
+        """
+        words = shlex.split(command) if isinstance(command, str) else [os.fspath(word) for word in command]
+        if not words:
+            raise ValueError("the command is empty")
+        has_operator = isinstance(command, str) and _SHELL_OPERATORS.intersection(words)
+        if has_operator and _SHELL_OPERATORS.intersection(shlex.split(str(command), posix=False)):
+            raise NotModelledError(
+                f"fakepbs has no shell for `{command}`: run one command, and give its input with stdin="
+            )
+        user = user or ("alice" if os.path.basename(words[0]) in ("qsub", "pbs_rsub") else "root")
+        return self._run(words, user, stdin, env or {}, cwd)
 
     def try_hook(
         self,

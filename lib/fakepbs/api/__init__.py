@@ -1,5 +1,5 @@
-"""The `pbs` module that hooks import, and the runner that executes them as a PBS server does.
+"""PBS's hook API: the `pbs` module that hooks import, and a runner that executes them as a server does.
 
-A simulated server uses `contract` (the records that cross the border), `schema` (PBS's attributes
-and built-in resources) and `runner.HookRunner`. Nothing here imports the simulation.
+A simulated server uses `contract`, which has the data that the two exchange, and `runner.HookRunner`.
+Nothing here imports the simulation.
 """

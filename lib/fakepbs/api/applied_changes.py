@@ -5,6 +5,7 @@ copies a few attributes, hook by hook, and which ones depends on the verdict.
 """
 
 import time
+from collections.abc import Mapping
 
 from fakepbs.api.contract import Changes, EventName
 from fakepbs.api.running import DEBUG2, Context
@@ -35,13 +36,20 @@ def takes_effect(event: EventName, rejected: bool, changes: Changes) -> Changes:
     }
 
 
-def vnodes_take_effect(event: EventName, rejected: bool) -> bool:
-    """A runjob hook can take vnodes offline only by refusing the job."""
-    return rejected == (event == "runjob")
+def vnodes_take_effect(
+    event: EventName, rejected: bool, changes: Mapping[str, Changes]
+) -> dict[str, Changes]:
+    """Return the changes to vnodes that PBS applies. A runjob hook must refuse the job to make any."""
+    # A periodic hook's process reports its changes as lines of text, so one newline spoils them all.
+    is_garbled = event == "periodic" and any(
+        "\n" in str(text) for one in changes.values() for text in one.values()
+    )
+    applies = rejected == (event == "runjob") and not is_garbled
+    return {name: dict(made) for name, made in changes.items() if made and applies}
 
 
 def applied(context: Context, changes: Changes) -> Changes:
-    """Return what takes effect of the changes of a hook that has ended with a verdict, and log it."""
+    """Return and log the changes that PBS applies, for a hook that has ended with a verdict."""
     event, rejected = context.request.event, context.rejection is not None
     if event == "runjob" and rejected:
         for name in sorted(changes.keys() & _AT_START):

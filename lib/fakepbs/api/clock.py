@@ -44,7 +44,7 @@ class _HookClock:
         self.has_rung = False
 
     def time(self) -> float:
-        """Stands still, except for a hook that waits by reading it again and again."""
+        """The clock stands still, unless the hook waits in a loop by reading it again and again."""
         self.readings += 1
         if self.readings > _FREE_READINGS:
             self.sleep(_BUSY_WAIT_STEP_SECONDS)
@@ -147,7 +147,7 @@ STAND_INS: dict[str, Callable[..., object]] = {
 
 @contextmanager
 def virtual_time(clock: Clock) -> Iterator[None]:
-    """Meanwhile, `time` and `datetime` read and move this clock. Can be nested."""
+    """Inside the block, `time` and `datetime` read and move this clock. Blocks can be nested."""
     global _running
     outer, members = _running, vars(time)
     replaced = {name: members[name] for name in STAND_INS}

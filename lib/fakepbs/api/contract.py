@@ -1,4 +1,4 @@
-"""What crosses the border between a simulated server and the hooks that it runs.
+"""The data that a simulated server and the hooks that it runs pass to each other.
 
 The server decides when an event fires, what it shows, and what becomes of the verdict and the
 changes. `runner.HookRunner` runs the hooks of one event and reports; it never changes the server.
@@ -70,7 +70,7 @@ class ManagedAttribute:
 
 @dataclass(frozen=True, slots=True)
 class Management:
-    """A qmgr operation that is over. The two words name a `pbs.MGR_CMD_*` and a `pbs.MGR_OBJ_*`."""
+    """A finished qmgr operation. `command` names a `pbs.MGR_CMD_*`, `object_type` a `pbs.MGR_OBJ_*`."""
 
     command: str
     object_type: str
@@ -82,7 +82,7 @@ class Management:
 
 @dataclass(frozen=True, slots=True)
 class HookRequest:
-    """One event. Give only the objects that it has.
+    """What the server hands to the hooks of one event. Only the objects that the event has are set.
 
     | event                                | objects                                                 |
     |--------------------------------------|---------------------------------------------------------|
@@ -119,7 +119,7 @@ class Hook:
     name: str
     source: bytes
     path: str
-    """The file that tracebacks, pdb and coverage name: the one imported, else the server's copy."""
+    """The file that tracebacks, pdb and coverage name: the imported file, or else the server's copy."""
     config_path: str | None = None
     """The server's copy of the configuration file, PBS_HOME/server_priv/hooks/NAME.CF."""
     alarm: int = 30
@@ -136,9 +136,9 @@ class LogLine:
     object_name: str
     message: str
     delay_seconds: float = 0.0
-    """How long from now it is written: a periodic hook sleeps while the server goes on."""
+    """How long to wait before writing it. A periodic hook sleeps while the server goes on."""
     by_hook: bool = False
-    """The hook wrote it, with logmsg or logjobmsg; the server writes the rest."""
+    """Whether the hook wrote it with logmsg or logjobmsg. The server writes all other lines."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,34 +148,29 @@ class Outcome:
     request: HookRequest
     accepted: bool
     message: str = ""
-    """Why not: the whole text that the client prints after `qsub: `."""
+    """The reason for a refusal: the whole text that the client prints after `qsub: `."""
     hooks_run: tuple[str, ...] = ()
-    """In order. If the request was refused, the last one did it."""
+    """The hooks' names, in the order they ran. If the request was refused, the last one refused it."""
     changes: Changes = field(default_factory=dict)
-    """Those that PBS applies to the event's job or reservation. A refused runjob has some too."""
+    """The changes that PBS applies to the job or reservation. It applies some even if runjob refuses."""
     withdrawn: frozenset[str] = frozenset()
-    """Of an alteration: what is no longer part of it, so that the old value stays."""
+    """The attributes that a hook took out of an alteration, so that their old values stay."""
     vnode_changes: Mapping[str, Changes] = field(default_factory=dict)
-    """By vnode: the state that a refusing runjob hook set, or what a periodic hook assigned."""
+    """For each vnode, the state that a refusing runjob hook set, or what a periodic hook assigned."""
     log: tuple[LogLine, ...] = ()
-    """Already written through `ServerView.log`."""
+    """The lines that have already been written through `ServerView.log`."""
     error: BaseException | None = None
-    """What the last hook let escape, with its traceback; KeyboardInterrupt for its alarm."""
+    """The exception that ended the last hook, with its traceback. An alarm is a KeyboardInterrupt."""
 
 
 class ServerView(Protocol):
     """What a running hook can learn from its server."""
 
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def pbs_conf(self) -> Mapping[str, str]:
-        """At least PBS_HOME, PBS_EXEC and PBS_SERVER."""
-
-    @property
-    def resources(self) -> Mapping[str, Resource]:
-        """The built-in resources and the site's own."""
+    name: str
+    pbs_conf: Mapping[str, str]
+    """The settings of pbs.conf, with at least PBS_HOME, PBS_EXEC and PBS_SERVER."""
+    resources: Mapping[str, Resource]
+    """The built-in resources and the site's own."""
 
     def time(self) -> float:
         """The virtual clock, in epoch seconds."""
@@ -184,7 +179,7 @@ class ServerView(Protocol):
         """The entry of one of the cluster's users."""
 
     def stall(self, seconds: float) -> None:
-        """Move the clock while a hook sleeps. The server is blocked: nothing else may happen yet."""
+        """Move the clock while a hook sleeps. No timer may fire, because the server is blocked."""
 
     def log(self, line: LogLine) -> None:
         """Write to the server's log, if its log_events let this class through."""

@@ -53,15 +53,15 @@ class BadResourceValueTypeError(Exception):
 
 @shown_in("_pmi_types")
 class BackendError(Exception):
-    """Of power management."""
+    """Raised by PBS's power management."""
 
 
 @shown_in("_pmi_types")
 class InternalError(Exception):
-    """Of power management."""
+    """Raised by PBS's power management."""
 
 
 def wrong_argument(function: str, position: int, value: object) -> TypeError:
-    """The error of one of the server's C functions that was given something else than a string."""
+    """The error that one of the server's C functions raises for an argument that is not a string."""
     kind = "None" if value is None else type(value).__name__
     return TypeError(f"{function}() argument {position} must be str, not {kind}")

@@ -29,7 +29,7 @@ from fakepbs.api.running import DEBUG2, Context
 from fakepbs.rules.values import parse_duration
 
 _ENVIRONMENT = {"PATH": "/bin:/usr/bin", "LC_CTYPE": "C.UTF-8"}
-# They run while a hook does, and import lazily.
+# These packages import modules while a hook is running, so isolation must not hide them.
 _TEST_TOOLS = frozenset({"__main__", "fakepbs", "_pytest", "pluggy", "coverage"})
 
 
@@ -58,7 +58,7 @@ _OPTIMIZING = {"compile": _compile, "exec": _optimizing(exec, "exec"), "eval": _
 
 
 def server_builtins() -> dict[str, object]:
-    """Those of a hook's namespace. Code that the hook compiles itself loses its asserts too."""
+    """The builtins of a hook's namespace. Code that the hook compiles itself also loses its asserts."""
     names = vars(builtins) | _OPTIMIZING
     for name in "exit", "quit", "help", "copyright", "credits", "license":
         names.pop(name, None)  # The module `site` adds these, and the server does not load it.
@@ -95,7 +95,7 @@ class Interpreter:
     def __init__(self, isolated: bool) -> None:
         self.isolated = isolated
         self.announced: set[tuple[str, bytes]] = set()
-        """The scripts that this interpreter has said that it compiles."""
+        """The scripts for which "Compiling script file" has been logged since the last restart."""
         self._modules: dict[str, ModuleType] = {}
         self._added_to_pbs: dict[str, object] = {}
         self._path_front: list[str] = []
@@ -154,7 +154,7 @@ class Interpreter:
         self._path_back = [entry for entry in added if entry not in self._path_front]
 
     def _keep_modules(self, outer_path: list[str], at_start: dict[str, ModuleType]) -> None:
-        """Take for this server's own the new modules that the test itself could not have imported."""
+        """Keep newly imported modules for this server alone, unless the test could import them too."""
         self._modules = {name: sys.modules[name] for name in self._modules if name in sys.modules}
         for name, module in list(sys.modules.items()):
             if at_start.get(name) is module or _is_standard(name):

@@ -26,15 +26,15 @@ _Kind = TypeVar("_Kind", bound="_Object")
 
 @dataclass(slots=True)
 class ObjectState:
-    """All that an object knows, kept apart from the names that a hook can assign."""
+    """An object's own data. It is kept apart from the attributes that a hook can assign."""
 
     name: str
     texts: Attributes = field(default_factory=dict)
     readonly: bool = False
     is_request: bool = False
-    """It comes from a client, not from the server's store: its resource lists are loaded and typed."""
+    """Whether the object comes from a client's request. If so, its resource lists start out loaded."""
     links: tuple[str, ...] = ()
-    """The attributes that lead to whole objects. Any other object in an attribute has only its name."""
+    """The attributes that lead to whole objects. In any other attribute, an object has only its name."""
     writable_lists: tuple[str, ...] | None = None
     """If given, the other resource lists are read-only."""
     changes: dict[str, str | None] = field(default_factory=dict)
@@ -155,10 +155,10 @@ class _job(_Object, table=schema.JOB):
         return False
 
     def stdout_file(self) -> None:
-        """Only a MoM knows it."""
+        """Returns None, since only a MoM knows the path."""
 
     def stderr_file(self) -> None:
-        """Only a MoM knows it."""
+        """Returns None, since only a MoM knows the path."""
 
     def release_nodes(self, node_list: object = None, keep_select: object = None) -> None:
         """Does nothing in a server hook."""
@@ -227,7 +227,7 @@ def from_server(kind: type[_Kind], found: BatchObject, readonly: bool = True) ->
     context = running.context()
     links = ("queue",) if kind is _vnode else ("queue", "server", "resv")
     linked = {(link, found.attributes[link]) for link in links if link in found.attributes}
-    # A vnode's queue is made after the vnode; the links of the others are made before them.
+    # PBS builds a vnode's queue after the vnode, but a job's or reservation's links before it.
     context.resources_are_text = kind is _vnode and not linked <= context.made
     context.made |= linked
     return kind(ObjectState(found.name, found.attributes, readonly=readonly, links=links))
@@ -239,7 +239,7 @@ def writable_vnode(found: BatchObject, is_listed: bool = False) -> _vnode:
         vnode = _vnode(ObjectState(found.name, found.attributes, is_request=True))
     else:
         vnode = from_server(_vnode, found, readonly=False)
-    # Of a periodic hook, PBS applies only what it assigns in event.vnode_list, and says nothing of the rest.
+    # PBS silently ignores what a periodic hook assigns to a vnode that is not from event.vnode_list.
     if is_listed or running.context().request.event != "periodic":
         vnode._state.changes = running.context().vnode_changes.setdefault(found.name, {})
     return vnode
@@ -265,7 +265,7 @@ def find_queue(name: str) -> _queue | None:
 
 
 def _follow(kind: type[_Object], name: str) -> _Object:
-    """The object behind a link of a stored object."""
+    """Return the object that an attribute such as `job.queue` names."""
     if kind is _server:
         return server()
     if kind is _queue:
@@ -273,7 +273,7 @@ def _follow(kind: type[_Object], name: str) -> _Object:
     context = running.context()
     found, were_text = context.server.find("resv", name), context.resources_are_text
     resv = from_server(kind, found) if found else kind(name)
-    context.resources_are_text = were_text  # The real server made it along with the job.
+    context.resources_are_text = were_text  # The real server built this object along with the job.
     return resv
 
 
@@ -282,7 +282,7 @@ def _walk(kind: type[_Kind], of: ObjectKind, queue: str | None = None) -> pbs_it
 
 
 def _find_job(job_id: str) -> BatchObject | None:
-    """A subjob that has not started has no object: PBS gives its array's."""
+    """A subjob that has not started has no object of its own, so PBS returns its array."""
     at = job_id.find("@")
     here = job_id if at < 0 else job_id[:at]
     return _look_up("job", here) or _look_up("job", re.sub(r"\[\d+\]", "[]", here))

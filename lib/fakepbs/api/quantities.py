@@ -36,7 +36,7 @@ _size.__module__ = "builtins"
 
 @shown_in("_base_types")
 class size(_size):
-    """An amount of memory or disk. It is no number: it adds, subtracts and compares, and that is all."""
+    """An amount of memory or disk. It can be added, subtracted and compared, but it is not a number."""
 
     _accepts = (_size,)
 
@@ -51,7 +51,7 @@ class size(_size):
         return size(str(total))
 
     def _compare(self, other: object, holds: Callable[[int, int], bool]) -> bool:
-        """Anything but a size or an int, a text such as "1gb" included, is neither less nor more."""
+        """Only a size or an int can be compared. With anything else, even "1gb", the result is False."""
         if isinstance(other, int):
             other = size(str(other))
         return isinstance(other, _size) and holds(to_bytes(self), to_bytes(other))

@@ -20,7 +20,7 @@ _KIND_OF_TYPE: dict[str, type] = {
     "string_array": values.pbs_str,
 }
 KIND_OF_NAME: dict[str, type] = {"select": values.select, "place": values.place, "software": values.software}
-"""The resources that have a type of their own. Those whose types need this module add themselves."""
+"""The resources that have a type of their own. Types that import this module add themselves here."""
 
 
 def _kind(resource: Resource) -> type:
@@ -65,7 +65,7 @@ class ListContents:
     owner_kind: str = "job"
     readonly: bool = False
     unread: Mapping[str, str] | None = None
-    """The server's texts, until an item is first read or assigned."""
+    """The values as the server gave them. They move to `loaded` when one is first read or assigned."""
     loaded: dict[str, object] = field(default_factory=dict)
     on_change: Callable[[str, object], None] | None = None
 

@@ -36,7 +36,7 @@ _LONGEST_MESSAGE_BYTES = 3170
 _PYTEST_OUTCOMES = ("Exit", "Failed", "Skipped", "XFailed")
 _FAKEPBS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _CONFIG_VARIABLE = "PBS_HOOK_CONFIG_FILE"
-_one_at_a_time = threading.RLock()  # A running hook has the process's `pbs`, clock and sys.path.
+_one_at_a_time = threading.RLock()  # A running hook takes over the process's `pbs`, clock and sys.path.
 
 
 @functools.lru_cache(maxsize=256)
@@ -45,7 +45,7 @@ def _compiled(source: bytes, path: str) -> CodeType:
 
 
 def _is_for_the_test(error: BaseException) -> bool:
-    """Whether an exception means to stop the test, and is no fault of the hook's."""
+    """Whether an exception is meant to stop the test, and so is not a failure of the hook."""
     if isinstance(error, KeyboardInterrupt):
         # The alarm comes from a raise statement; a user's Ctrl-C does not.
         last = _entries(error)[-1]
@@ -58,7 +58,7 @@ class HookRunner:
 
     def __init__(self, server: ServerView, isolated: bool = False) -> None:
         self.watchers: list[Callable[[Outcome], None]] = []
-        """Each is told of every event that hooks handle."""
+        """Functions that are called with the outcome of every event."""
         self._hook_watchers: dict[str, Callable[[Outcome], None]] = {}
         self._server = server
         self._interpreter = Interpreter(isolated)
@@ -78,7 +78,7 @@ class HookRunner:
 
     @contextmanager
     def watching(self, hook_name: str, watcher: Callable[[Outcome], None]) -> Iterator[None]:
-        """Meanwhile, report each run of one hook: its own verdict, changes and log, not the chain's."""
+        """Inside the block, report each run of one hook, with only its own verdict, changes and log."""
         self._hook_watchers[hook_name] = watcher
         try:
             yield
@@ -138,8 +138,8 @@ class HookRunner:
                 refusal = _report_rejection(context)
             except applied_changes.Refusal as reason:
                 refusal = str(reason)
-            if applied_changes.vnodes_take_effect(context.request.event, context.rejection is not None):
-                vnode_changes = {name: dict(made) for name, made in context.vnode_changes.items() if made}
+            event_name, rejected = context.request.event, context.rejection is not None
+            vnode_changes = applied_changes.vnodes_take_effect(event_name, rejected, context.vnode_changes)
         is_new = context.request.event in ("queuejob", "resvsub")
         withdrawn = frozenset(() if is_new else context.withdrawn)
         return Outcome(
@@ -184,7 +184,7 @@ class HookRunner:
             self._interpreter.announced.add((hook.name, hook.source))
             copy = f"{self._server.pbs_conf['PBS_HOME']}/server_priv/hooks/{hook.name}.PY"
             context.write(0x0086, "Svr", context.daemon, f"Compiling script file: <{copy}>")
-            # Tracebacks show the script as it was imported, though its file be changed or gone.
+            # Tracebacks must show the script as it was imported, even if its file has changed or gone.
             lines = decode_source(hook.source).splitlines(keepends=True)
             linecache.cache[hook.path] = (len(hook.source), None, lines, hook.path)
         return _compiled(hook.source, hook.path)

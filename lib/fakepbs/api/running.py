@@ -18,7 +18,7 @@ DEBUG3 = 0x0400
 
 @dataclass(slots=True, eq=False)
 class Context:
-    """One event, shared by the hooks of its chain."""
+    """The state of one event, which all the hooks that run for it share."""
 
     server: ServerView
     request: HookRequest
@@ -27,22 +27,22 @@ class Context:
     """What `pbs.event()` returns."""
     thread: int = field(default_factory=threading.get_ident)
     decided: bool = False
-    """This hook has called accept() or reject(), and may assign nothing more."""
+    """Whether this hook has called accept() or reject(). After that it may assign nothing."""
     rejection: str | None = None
     ahead_seconds: float = 0.0
-    """How long a periodic hook has slept: it is a process of its own, and the server does not wait."""
+    """How long a periodic hook has slept. It runs in a process of its own, so the server does not wait."""
     log: list[LogLine] = field(default_factory=list)
     shared: dict[tuple[str, str], object] = field(default_factory=dict)
-    """The server and its queues, each of which is one object throughout an event."""
+    """The objects of the server and its queues. Each is built once in an event, and then reused."""
     made: set[tuple[str, str]] = field(default_factory=set)
-    """Which of those the real server would have made by now, though here they are made when read."""
+    """The keys of `shared` that a real server would have built by now. Here they are built when read."""
     resources_are_text: bool = False
-    """Making the server's or a queue's object stops PBS from giving any resource its type, whether it is
-    loaded or assigned, until the object of a job, a reservation or a vnode is made."""
+    """Whether resources get no type when they are loaded or assigned. In PBS this is so from when the object
+    of the server or a queue is built, until that of a job, a reservation or a vnode is built."""
     withdrawn: set[str] = field(default_factory=set)
     vnode_changes: dict[str, dict[str, str | None]] = field(default_factory=dict)
     unmodelled: NotModelledError | None = None
-    """Kept to raise again, since hooks often have a bare `except:`."""
+    """The first NotModelledError. It is raised again after the hook, in case `except:` caught it."""
 
     @property
     def daemon(self) -> str:

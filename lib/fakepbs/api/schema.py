@@ -115,4 +115,4 @@ ENTITY_LIMITS = frozenset(
     for name in ("max_queued", "max_run", "queued_jobs_threshold")
     for suffix in ("", "_soft", "_res", "_res_soft")
 )
-"""Limits by user, group or project, such as `[u:alice=3]`: text, whatever the resource's type."""
+"""Limits by user, group or project, such as `[u:alice=3]`. Hooks see them as text."""

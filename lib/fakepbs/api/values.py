@@ -14,7 +14,7 @@ from fakepbs.api.errors import BadAttributeValueError, BadResourceValueError, sh
 from fakepbs.rules import formats
 from fakepbs.rules.values import FALSE_WORDS, TRUE_WORDS
 
-_NUMBERS = (int, int, float)  # As the server's error message lists them.
+_NUMBERS = (int, int, float)  # `int` is there twice because the server's error message lists it twice.
 # The server takes "Y" and "N" too, but the module does not.
 _TRUTH = {word: int(word in TRUE_WORDS) for word in TRUE_WORDS + FALSE_WORDS if word not in ("Y", "N")}
 _shown = shown_in("_base_types")
@@ -61,54 +61,35 @@ class _generic_attr:
 _generic_attr._accepts = (_generic_attr,)
 
 
-class acl(_generic_attr, checked_as="Authorized_Users", is_valid=formats.is_address_list): ...
-
-
-class args(_generic_attr): ...
-
-
-class checkpoint(_generic_attr, checked_as="Checkpoint", is_valid=formats.is_checkpoint): ...
+_CHECKED_TYPES = {
+    "acl": ("Authorized_Users", formats.is_address_list),
+    "checkpoint": ("Checkpoint", formats.is_checkpoint),
+    "email_list": ("Mail_Users", formats.is_address_list),
+    "group_list": ("group_list", formats.is_user_list),
+    "join_path": ("Join_Path", formats.is_join_path),
+    "keep_files": ("Keep_Files", formats.is_keep_files),
+    "mail_points": ("Mail_Points", formats.is_mail_points),
+    "name": ("Job_Name", formats.is_name),
+    "path": ("Output_Path", formats.is_path),
+    "path_list": ("Shell_Path_List", formats.is_path_list),
+    "project": ("project", formats.is_project),
+    "range": ("array_indices_submitted", formats.is_range),
+    "sandbox": ("sandbox", formats.is_sandbox),
+    "staging_list": ("stagein", formats.is_staging_list),
+    "user_list": ("User_List", formats.is_user_list),
+}
+"""The types that only check a text: the attribute that their error names, and the check."""
+_ASSIGNABLE_AS_TEXT = ("name", "path", "project", "sandbox")
+for _name, (_attribute, _check) in _CHECKED_TYPES.items():
+    _options = {"checked_as": _attribute, "is_valid": _check, "takes_text": _name in _ASSIGNABLE_AS_TEXT}
+    globals()[_name] = type(_name, (_generic_attr,), {}, **_options)
+_UNCHECKED = "args exec_host job_sort_formula license_count node_group_key route_destinations state_count"
+globals().update({name: type(name, (_generic_attr,), {}) for name in _UNCHECKED.split()})
 
 
 class depend(
     _generic_attr, checked_as="depend", is_valid=lambda text: formats.is_depend(text, _is_this_server)
 ): ...
-
-
-class email_list(_generic_attr, checked_as="Mail_Users", is_valid=formats.is_address_list): ...
-
-
-class exec_host(_generic_attr): ...
-
-
-class group_list(_generic_attr, checked_as="group_list", is_valid=formats.is_user_list): ...
-
-
-class job_sort_formula(_generic_attr): ...
-
-
-class join_path(_generic_attr, checked_as="Join_Path", is_valid=formats.is_join_path): ...
-
-
-class keep_files(_generic_attr, checked_as="Keep_Files", is_valid=formats.is_keep_files): ...
-
-
-class license_count(_generic_attr): ...
-
-
-class mail_points(_generic_attr, checked_as="Mail_Points", is_valid=formats.is_mail_points): ...
-
-
-class name(_generic_attr, checked_as="Job_Name", is_valid=formats.is_name, takes_text=True): ...
-
-
-class node_group_key(_generic_attr): ...
-
-
-class path(_generic_attr, checked_as="Output_Path", is_valid=formats.is_path, takes_text=True): ...
-
-
-class path_list(_generic_attr, checked_as="Shell_Path_List", is_valid=formats.is_path_list): ...
 
 
 class pbs_list(_generic_attr, takes_text=True): ...
@@ -119,28 +100,7 @@ class place(
 ): ...
 
 
-class project(_generic_attr, checked_as="project", is_valid=formats.is_project, takes_text=True): ...
-
-
-class range(_generic_attr, checked_as="array_indices_submitted", is_valid=formats.is_range): ...
-
-
-class route_destinations(_generic_attr): ...
-
-
-class sandbox(_generic_attr, checked_as="sandbox", is_valid=formats.is_sandbox, takes_text=True): ...
-
-
 class software(_generic_attr): ...
-
-
-class staging_list(_generic_attr, checked_as="stagein", is_valid=formats.is_staging_list): ...
-
-
-class state_count(_generic_attr): ...
-
-
-class user_list(_generic_attr, checked_as="User_List", is_valid=formats.is_user_list): ...
 
 
 class version(_generic_attr):
@@ -189,7 +149,7 @@ def _increased(count: int, step: int | str) -> int:
 
 
 class pbs_bool(_generic_attr):
-    """True or false in an `if`, but equal to neither True nor False."""
+    """It is true or false in an `if`, but it equals neither True nor False."""
 
     _accepts = (bool,)
 
@@ -305,7 +265,7 @@ def _escape_backslashes(text: str) -> str:
 
 @_shown
 class pbs_env(dict[str, object]):
-    """A job's variables. Values keep PBS's escapes, and a comma that a hook adds gets none."""
+    """A job's variables. Values keep PBS's escapes. A comma that a hook adds is not escaped."""
 
     def __init__(self, value: str | Mapping[str, object]) -> None:
         if isinstance(value, str):

@@ -10,7 +10,7 @@ from fakepbs.rules import values
 
 
 def _listed(server: Server, entries: list[str], name: str) -> bool:
-    """An entry that starts with a minus denies. One for a given host comes before one for any host."""
+    """Whether the list admits the user. A minus denies, and an entry for a given host comes first."""
     for entry in sorted(entries, key=lambda entry: "*" in (entry.partition("@")[2] or "*")):
         who, _, host = entry.lstrip("+-").partition("@")
         if who == name and fnmatchcase(server.client_host, host or "*"):
@@ -19,7 +19,7 @@ def _listed(server: Server, entries: list[str], name: str) -> bool:
 
 
 def admits(server: Server, settings: Settings, acl: str, *names: str) -> bool:
-    """Whether an access list, such as acl_user with its acl_user_enable and acl_users, lets any name in."""
+    """Whether the access list, such as "acl_user", is switched off or admits one of these names."""
     if not settings.is_on(f"{acl}_enable"):
         return True
     return any(_listed(server, settings.as_list(f"{acl}s"), name) for name in names)
@@ -59,7 +59,7 @@ def require_operator(server: Server, user: str) -> None:
 
 
 def require_owner(server: Server, user: str, owner: str) -> None:
-    """Of a job. Without flatuid, those whom the owner's .rhosts names count as the owner."""
+    """Raise unless the user owns the job or is an operator. Without flatuid, .rhosts counts too."""
     if user != owner and (server.settings.is_on("flatuid") or not _trusts(server, owner, user)):
         require_operator(server, user)
 
@@ -86,7 +86,7 @@ def require_hold_rights(server: Server, user: str, holds: set[str]) -> None:
 
 
 def execution_identity(server: Server, owner: str, attributes: Mapping[str, str]) -> dict[str, str]:
-    """euser and egroup, from User_List and group_list. Another user's .rhosts must agree, flatuid or not."""
+    """A job's euser and egroup. To run as another user needs that user's .rhosts, even with flatuid."""
     name = _name_here(server, attributes.get("User_List") or owner)
     user = server.users.get(name)
     if user is None or (name != owner and not _trusts(server, name, owner)):
@@ -100,7 +100,7 @@ def execution_identity(server: Server, owner: str, attributes: Mapping[str, str]
 
 
 def _name_here(server: Server, text: str) -> str:
-    """Of `a@host,b`, the name for this host, else the one for any host."""
+    """From a list such as `a@host,b`, pick the name for this host, or else the one with no host."""
     names = {
         host.lower(): name for name, _, host in (entry.partition("@") for entry in values.split_list(text))
     }

@@ -17,7 +17,7 @@ def requested(server: Server, kind: str, subject: str, user: str, more: str = ""
 
 def _quoted(value: str) -> str:
     if value.startswith(("'", '"')):
-        return value  # PBS takes it to be quoted already, closed or not.
+        return value  # PBS assumes that it is quoted already, even if the quote is not closed.
     if '"' in value:
         return f"'{value}'"
     return f'"{value}"' if any(character in value for character in " ,'") else value
@@ -74,19 +74,19 @@ def _phase(job: Job) -> str:
 
 
 def phase_began(server: Server, job: Job, run: Run) -> None:
-    """After a release of nodes. Its start is still that of the run."""
+    """Write the `c` record that follows a release of nodes. Its start is still the run's start."""
     write(server, "c", job.id, _phase(job) + _assigned(server, job, run))
 
 
 def phase_ended(server: Server, job: Job, kind: str, used: Mapping[str, str]) -> None:
-    """u at a release of nodes, and e at the end of a run that had one."""
+    """Write `u` when nodes are released, or `e` at the end of a run that released some."""
     counts = f"session={job.attributes['session_id']} run_count={job.attributes['run_count']} "
     usage = "".join(f" resources_used.{name}={value}" for name, value in used.items())
     write(server, kind, job.id, _phase(job) + counts + usage)
 
 
 def _assigned(server: Server, job: Job, run: Run) -> str:
-    """An exclusive job is given all that its nodes have."""
+    """The resource_assigned fields. An exclusive job is assigned all that its nodes have."""
     shares = [share for chunk in run.allocation for share in chunk]
     terms: dict[str, list[tuple[int, str]]] = {}
     if job.resources.place.exclusive:
@@ -106,7 +106,7 @@ def _assigned(server: Server, job: Job, run: Run) -> str:
 
 
 def ended(server: Server, job: Job, kind: str) -> None:
-    """E for a job that is over, R for a run that will be repeated."""
+    """Write `E` for a job that is over, or `R` for a run that will be repeated."""
     attributes = job.attributes
     used = _fields({f"resources_used.{name}": value for name, value in job.used.items()})
     eligible = (

@@ -14,17 +14,19 @@ from fakepbs.cluster.state.server import Server
 _UNSAVED_START_SECONDS = 2
 _MOM_REPORT_SECONDS = 10
 _EXIT_MOM_RESTARTED = -4
+_EXIT_SISTER_LOST = -14
+_SISTER_LOST_SECONDS = 420
 _HELLO_STATES: tuple[set[str], ...] = (
     {"down", "initializing"},
     {"down", "initializing", "Stale"},
     {"initializing"},
     set(),
 )
-"""What a node passes through when its MoM makes contact. Each step fires modifyvnode."""
+"""The states that a node passes through when its MoM makes contact. Each step fires modifyvnode."""
 
 
 def stop_server(server: Server) -> None:
-    """Jobs go on running."""
+    """Stop the server. Jobs go on running."""
     if server.is_up:
         server.log(LogClass.SYSTEM, "Svr", f"Server@{server.name}", "Server shutdown completed")
         server.is_up, server.stopped_at = False, server.clock.steady
@@ -49,7 +51,7 @@ def start_server(server: Server) -> None:
     for job in server.running:
         if job.run and job.state == "R":
             job.run.unreported_until = server.clock.steady + _MOM_REPORT_SECONDS
-            # The server had not yet saved this start, and takes MoM's next word for a new one.
+            # The server had not yet saved this start, so it takes MoM's next report for a new start.
             if server.stopped_at - int(job.run.started) < _UNSAVED_START_SECONDS:
                 job.attributes.pop("jobdir", None)
                 execution.stamp_start(server, job)
@@ -73,7 +75,7 @@ def set_scheduler(server: Server, *, is_up: bool) -> None:
 
 
 def send_signal(server: Server, daemon: str, name: str) -> None:
-    """To the server, the scheduler or the MoM on the server's host."""
+    """Signal the server, the scheduler or the MoM on the server's host."""
     if daemon not in ("server", "scheduler", "mom"):
         raise ValueError(f"there is no daemon {daemon!r}: name server, scheduler or mom")
     if name in ("TERM", "INT", "KILL"):
@@ -114,7 +116,7 @@ def _report_vnodes(server: Server) -> None:
 
 
 def stop_mom(server: Server, host: str) -> None:
-    """The host goes down. After node_fail_requeue seconds the server gives its jobs up."""
+    """Take a host down. After node_fail_requeue seconds, the server requeues or deletes its jobs."""
     if host in server.stopped_moms:
         return
     since = server.stopped_moms[host] = server.clock.steady
@@ -122,6 +124,7 @@ def stop_mom(server: Server, host: str) -> None:
     for node in _nodes_on(server, host):
         vnodes.set_flags(server, node, node.flags | {"down"})
     lifecycle.review_nodes(server)
+    server.clock.after(_SISTER_LOST_SECONDS, lambda: _lose_sister(server, host, since))
     seconds = server.settings.integer("node_fail_requeue")
     if seconds:
         server.clock.at(
@@ -135,8 +138,23 @@ def _give_up(server: Server, host: str) -> None:
         execution.give_up(server, job, host)
 
 
+def _lose_sister(server: Server, host: str, since: float) -> None:
+    """A job's first MoM ends the run once another of its hosts has been silent for some minutes."""
+    for job in list(server.running) if server.stopped_moms.get(host) == since else ():
+        has_host = job.run and host in dict(job.run.host_slots) and execution.is_reachable(server, job)
+        if has_host and job.attributes.get("tolerate_node_failures") != "all":
+            _end_lost_run(server, job, _EXIT_SISTER_LOST)
+
+
+def _end_lost_run(server: Server, job: Job, exit_status: int) -> None:
+    if job.attributes.get("Rerunable") == "False":
+        execution.finish(server, job, exit_status)
+    else:
+        execution.requeue(server, job, exit_status, forced=False)
+
+
 def start_mom(server: Server, host: str, *, keep_jobs: bool) -> None:
-    """Without `keep_jobs` (pbs_mom -p), the jobs that the host had are requeued or ended."""
+    """Bring a host back. Its jobs are requeued or ended, unless `keep_jobs` (pbs_mom -p) is true."""
     if server.stopped_moms.pop(host, None) is None:
         return
     if host == server.name:
@@ -145,7 +163,5 @@ def start_mom(server: Server, host: str, *, keep_jobs: bool) -> None:
     for job in _jobs_on(server, host):
         if keep_jobs:
             execution.replan(server, job)
-        elif job.attributes.get("Rerunable") == "False":
-            execution.finish(server, job, _EXIT_MOM_RESTARTED)
         else:
-            execution.requeue(server, job, _EXIT_MOM_RESTARTED, forced=False)
+            _end_lost_run(server, job, _EXIT_MOM_RESTARTED)

@@ -1,4 +1,4 @@
-"""Moves the simulation: what follows a request at once, and what happens as time passes."""
+"""Runs the simulation: the work that follows a request at once, and the timers as time passes."""
 
 from fakepbs.cluster.jobs import job_states
 from fakepbs.cluster.scheduling import scheduler
@@ -17,13 +17,13 @@ def settle(server: Server) -> None:
 
 
 def settle_all(servers: list[Server]) -> None:
-    """Peers can give each other work."""
+    """Settle servers until none has work left, since one can send a job to another."""
     while busy := [one for one in servers if one.is_up and (one.pending or one.wants_cycle)]:
         settle(busy[0])
 
 
 def advance_all(servers: list[Server], seconds: float) -> None:
-    """Peers move from one timer to the next together, so that a job never arrives before it has left."""
+    """Move joined servers from timer to timer together, so that no job arrives before it has left."""
     while servers[1:] and seconds > 0:
         settle_all(servers)
         step = min([seconds, *(one.clock.seconds_to_next() for one in servers if one.is_up)])
@@ -37,7 +37,7 @@ def advance_all(servers: list[Server], seconds: float) -> None:
 
 
 def advance(server: Server, seconds: float) -> None:
-    """While the server is down its timers wait, and fire when it is back."""
+    """Let time pass. While the server is down its timers wait, and they fire when it is back."""
     _catch_up(server, server.clock.now, server.clock.now + seconds)
 
 

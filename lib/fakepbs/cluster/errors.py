@@ -93,7 +93,7 @@ class Code(Enum):
 
 
 WORTH_RETRYING = (Code.QUEUE_DISABLED, Code.QUEUE_FULL, Code.TOO_MANY_JOBS, Code.TOO_MANY_RESOURCES)
-"""A queue's refusals that may pass."""
+"""A queue's refusals that may not last, so that routing tries the queue again later."""
 
 
 class PbsError(Exception):

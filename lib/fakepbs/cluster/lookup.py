@@ -14,7 +14,7 @@ _RANGE = re.compile(r"(\d+)(?:-(\d+)(?::(\d+))?)?", re.ASCII)
 
 
 def full_id(server: Server, text: str) -> str:
-    """`7` as `7.mars`."""
+    """Add the server's name to an id that lacks it: `7` becomes `7.mars`."""
     name = text.partition("@")[0]
     return name if "." in name else f"{name}.{server.name}"
 
@@ -40,7 +40,7 @@ def subjob(parent: Job, array: Array, index: int) -> Job:
     """The subjob if it has started, else a stand-in that shows its parent's attributes."""
     if index in array.subjobs and array.subjobs[index].state != "Q":
         return array.subjobs[index]
-    # PBS stops copying at the first attribute about arrays, so the project is not shown either.
+    # PBS stops copying at the first attribute about arrays, so it leaves out the project too.
     last = job_attributes.position("array")
     attributes = {
         name: text for name, text in parent.attributes.items() if job_attributes.position(name) < last
@@ -55,7 +55,7 @@ def subjob(parent: Job, array: Array, index: int) -> Job:
     else:
         stand_in.state, stand_in.substate = "F" if parent.is_over else "X", parent.substate
         attributes["comment"] = "Subjob finished"
-        parent.attributes.setdefault("comment", "Subjob finished")  # PBS leaves it behind on the parent.
+        parent.attributes.setdefault("comment", "Subjob finished")  # PBS sets it on the parent too.
     return stand_in
 
 

@@ -1,4 +1,4 @@
-"""Finds and runs a command. Also those that stop and start the daemons."""
+"""Finds and runs a command. The commands that stop and start the daemons are here too."""
 
 from collections.abc import Callable
 
@@ -52,7 +52,7 @@ def pbs_server(call: Invocation) -> int:
 
 
 def pbs_mom(call: Invocation) -> int:
-    """On the server's host. With -p it takes its jobs up again."""
+    """Start the MoM on the server's host. With -p it keeps the jobs that it had."""
     if call.arguments not in ([], ["-p"], ["-r"]):
         raise call.unmodelled(" ".join(call.arguments))
     if call.user != "root":

@@ -58,13 +58,13 @@ class Invocation:
     stdin: str
     environment: Mapping[str, str]
     cwd: Path | None
-    """Where files are read from; None for the test's own directory."""
+    """The folder that files are read from, or None for the test's working directory."""
     stdout: list[str] = field(default_factory=list)
     stderr: list[str] = field(default_factory=list)
 
     @property
     def workdir(self) -> str:
-        """The directory that PBS is told of."""
+        """The working directory that the command reports to PBS."""
         return str(self.cwd or self.server.users[self.user].home)
 
     def path(self, name: str) -> Path:
@@ -97,7 +97,7 @@ class Invocation:
             self.server = own
 
     def server_of(self, text: str) -> Server:
-        """The one that a job id or a destination names."""
+        """The server that a job id or a destination names."""
         name, _, host = text.partition("@")
         if host not in self.server.peers:
             self.require_own_server(host)
@@ -109,7 +109,7 @@ class Invocation:
                 raise self.unmodelled(f"on the server {name}")
 
     def _follow(self, server: Server, job_id: str, action: Callable[[str], None]) -> None:
-        """A server that the job has left gets the request first, so its hooks see it too."""
+        """Send a request after a job that has moved. Each server on the way gets it, as do its hooks."""
         try:
             with self.talking_to(server):
                 self.connect()
@@ -122,7 +122,7 @@ class Invocation:
     def options(
         self, letters: str, usage: str, arguments: Sequence[str] | None = None, *, in_any_order: bool = False
     ) -> Options:
-        """As getopt: in `letters`, a colon follows an option that has a value."""
+        """Parse options as getopt does. In `letters`, a colon follows each option that takes a value."""
         given: list[tuple[str, str]] = []
         operands: list[str] = []
         rest = list(self.arguments if arguments is None else arguments)
@@ -147,8 +147,13 @@ class Invocation:
                     raise Exit(2, f"{self.name}: option requires an argument -- '{letter}'\n{usage}")
         return Options(given, operands + rest)
 
+    def job_id(self, text: str) -> str:
+        if not lookup.JOB_ID.fullmatch(text):
+            raise Exit(1, f"{self.name}: illegally formed job identifier: {text}")
+        return lookup.full_id(self.server, text)
+
     def for_each_job(self, job_ids: Iterable[str], action: Callable[[str], None]) -> int:
-        """Report each failure and go on. The status is that of the last."""
+        """Act on each job, reporting each failure. Return the exit status of the last failure, or 0."""
         status = 0
         for text in job_ids:
             if not lookup.JOB_ID.fullmatch(text):

@@ -2,7 +2,6 @@
 
 import re
 
-from fakepbs.cluster import lookup
 from fakepbs.cluster.attributes import resource_lists
 from fakepbs.cluster.errors import Code, PbsError
 from fakepbs.cluster.jobs import alteration, control, ordering, queueing
@@ -88,11 +87,8 @@ def qmove(call: Invocation) -> int:
 def qorder(call: Invocation) -> int:
     if len(call.arguments) != 2:
         raise Exit(2, "usage: qorder job_identifier job_identifier\n       qorder --version")
-    for text in call.arguments:
-        if not lookup.JOB_ID.fullmatch(text):
-            raise Exit(1, f"qorder: illegally formed job identifier: {text}")
+    first, second = map(call.job_id, call.arguments)
     call.connect()
-    first, second = (lookup.full_id(call.server, text) for text in call.arguments)
     try:
         ordering.swap(call.server, first, second, call.user)
     except PbsError as error:

@@ -76,7 +76,7 @@ def parse_resources(text: str) -> dict[str, str]:
 
 
 def parse_assignments(text: str) -> dict[str, str]:
-    """-W's `a=1,2,b=3`: a piece without `=` goes on with the value before it."""
+    """Parse -W's `a=1,2,b=3`. A piece without `=` continues the value before it."""
     found: dict[str, str] = {}
     name = ""
     for piece in values.split_unquoted(text, ","):

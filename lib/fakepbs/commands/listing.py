@@ -92,7 +92,7 @@ def _json_value(text: str) -> Json:
 
 
 def nested(attributes: Mapping[str, str]) -> dict[str, Json]:
-    """Resources and variables as objects of their own, and numbers as numbers."""
+    """The attributes for JSON: resources and variables become objects, and numeric text becomes numbers."""
     result: dict[str, Json] = {}
     for key, value in attributes.items():
         name, _, resource = key.partition(".")

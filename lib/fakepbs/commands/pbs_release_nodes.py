@@ -1,6 +1,5 @@
 """pbs_release_nodes."""
 
-from fakepbs.cluster import lookup
 from fakepbs.cluster.errors import Code, PbsError
 from fakepbs.cluster.jobs import node_release
 from fakepbs.commands.invocation import Exit, Invocation
@@ -21,10 +20,8 @@ def pbs_release_nodes(call: Invocation) -> int:
     text = options.get("j", call.environment.get("PBS_JOBID", ""))
     if not text:
         raise Exit(2, "pbs_release_nodes: No jobid given")
-    if not lookup.JOB_ID.fullmatch(text):
-        raise Exit(1, f"pbs_release_nodes: illegally formed job identifier: {text}")
+    job_id = call.job_id(text)
     call.connect()
-    job_id = lookup.full_id(call.server, text)
     try:
         node_release.release(call.server, job_id, options.operands, call.user)
     except PbsError as error:

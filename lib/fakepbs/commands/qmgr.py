@@ -57,7 +57,7 @@ def _directives(lines: Iterator[str]) -> Iterator[str]:
 
 
 def _execute(call: Invocation, directive: Directive, lines: Iterator[str]) -> int:
-    """Act on each object named. The status is that of the last."""
+    """Act on each object that the directive names, and return the exit status for the last one."""
     server, kind = call.server, directive.kind
     reading = directive.verb in ("list", "print")
     if kind == "hook" and reading and call.user != "root":

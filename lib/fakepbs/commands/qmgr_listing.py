@@ -75,7 +75,7 @@ def _comment(call: Invocation, text: str) -> None:
 
 
 def print_objects(call: Invocation, kind: str, names: list[str], wanted: list[str]) -> None:
-    """Directives that would make these objects again."""
+    """Print the directives that would create these objects again."""
     server = call.server
     if kind == "server" and not wanted:
         for other in "resource", "queue":

@@ -1,4 +1,4 @@
-"""qmgr's language: `VERB OBJECT [NAMES] [ATTRIBUTE OP VALUE, ...]`, with words cut short at will."""
+"""Parses qmgr's directives: `VERB OBJECT [NAMES] [ATTRIBUTE OP VALUE, ...]`. Words can be shortened."""
 
 import re
 from dataclasses import dataclass
@@ -20,10 +20,10 @@ class Directive:
     verb: str
     kind: str = ""
     names: tuple[str, ...] = ()
-    """The name "" stands for all of the kind, as `@default` asks."""
+    """The objects' names. An empty name, which `@default` gives, stands for all objects of the kind."""
     attributes: tuple[ManagedAttribute, ...] = ()
     words: tuple[str, ...] = ()
-    """Of an import or export: content type, encoding and file."""
+    """For an import or export: the content type, the encoding and the file."""
 
 
 def _complete(word: str, choices: tuple[str, ...]) -> str | None:
@@ -68,7 +68,7 @@ def parse(line: str) -> Directive:
 
 
 def _names(kind: str, text: str) -> tuple[tuple[str, ...], str]:
-    """The names are optional, so a first word that is an attribute is not one."""
+    """Split off the objects' names. They are optional, so the first word may be an attribute instead."""
     word, rest = _first_word(re.sub(r"^([^\s=]+?,)\s+", r"\1", text))
     is_attribute = kind in ("server", "sched") and settings.spelling(
         settings.TABLES[kind], re.split(r"[.,]", word)[0]

@@ -96,7 +96,7 @@ def _jobs(call: Invocation, options: Options) -> int:
 
 
 def _server_to_ask(call: Invocation, name: str, *, history: bool) -> Server:
-    """Only with -x does a job that has moved show where it was, in state M."""
+    """Follow a job that has moved. With -x, the server that it left shows it instead, in state M."""
     server = call.server_of(name)
     job_id = lookup.full_id(server, name)
     while server.is_up and job_id in server.moved_to and not (history and job_id in server.jobs):

@@ -98,7 +98,7 @@ def _directive_options(call: Invocation, words: list[str]) -> list[tuple[str, st
 
 
 def _first_resource_wins(given: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """A script's first value for a resource counts, although for all else the last one does."""
+    """Add the script's resources again in reverse, because in a script the first value of each counts."""
     found = [one[0] for letter, text in given if letter == "l" for one in job_options.RESOURCE.finditer(text)]
     return given + [("l", text) for text in reversed(found)]
 
@@ -139,7 +139,7 @@ def _array(text: str) -> dict[str, str]:
 
 
 def _escaped(value: str) -> str:
-    """qsub takes a comma after a backslash as escaped already, which it then is not."""
+    """Escape a variable's value. Like qsub, wrongly take a comma after a backslash as already escaped."""
     return re.sub(r"""[\\"']|(?<!\\),""", r"\\\g<0>", value)
 
 

@@ -158,7 +158,7 @@ def _from_queued_job(call: Invocation, attributes: dict[str, str]) -> dict[str, 
 
 
 def _answer(call: Invocation, reservation: Reservation, sent: dict[str, str]) -> str:
-    """With -I, wait for the scheduler. After a negative wait, an unconfirmed reservation is deleted."""
+    """With -I, wait for the scheduler. If its value is negative, delete what is still unconfirmed."""
     if "interactive" in sent and not reservation.last_answer:
         seconds = int(sent["interactive"])
         engine.settle(call.server)

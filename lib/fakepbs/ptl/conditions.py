@@ -1,4 +1,4 @@
-"""What `expect`, `counter` and `filter` ask of a listing, and why it does not hold."""
+"""The conditions that `expect`, `counter` and `filter` check, and the reasons that they fail."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Condition:
     op: int
     value: object
     arguments: tuple[object, ...] = ()
-    """For a value that is a function: what it gets after the attribute's text."""
+    """If `value` is a function, the arguments that it gets after the attribute's text."""
 
     def __str__(self) -> str:
         if self.op in (SET, UNSET) and self.value == "":
@@ -64,7 +64,7 @@ def conditions_of(attrib: Mapping[str, object], op: int) -> list[Condition]:
 
 
 def selector(key: str) -> Condition:
-    """The objects that a key such as "job_state=R" counts. A bare name counts those that have it."""
+    """Turn a key such as "job_state=R" into a condition. A bare name selects the objects that have it."""
     for op, symbol in SYMBOLS.items():
         name, found, value = key.partition(symbol)
         if found:
@@ -81,7 +81,7 @@ def select(objects: list[Status], conditions: list[Condition], attrop: int | Non
 
 def wrong_counts(objects: list[Status], conditions: list[Condition], attrop: int) -> list[str]:
     selectors = [selector(condition.name) for condition in conditions]
-    # No object has two values of one attribute, so counted together, both would always be 0.
+    # No object has two values of one attribute, so under PTL_AND both counts would always be 0.
     repeats_name = len({one.name for one in selectors}) < len(selectors)
     is_all_zero = all(condition.value == 0 for condition in conditions)
     selections = select(objects, selectors, PTL_OR if repeats_name and is_all_zero else attrop)

@@ -55,7 +55,7 @@ class MoM(PBSService):
         expect: bool = True,
         vname: str | None = None,
     ) -> bool:
-        """Split the host into `num` vnodes. Its own vnode is one of them, or else has no resources."""
+        """Split the host into `num` vnodes. Its natural vnode is one of them, or else gets no resources."""
         stem, count = vname or self.shortname, num - usenatvnode
         customise = attrfunc or (lambda _name, _count, _index, attributes: attributes)
         nothing = {"resources_available.ncpus": 0, "resources_available.mem": 0}

@@ -28,7 +28,7 @@ def skip(reason: str = "Skipped test execution") -> Callable[[Test], Test]:
 
 
 def timeout(val: int) -> Callable[[Test], Test]:
-    """The limit is on real time, which a test on the virtual clock hardly uses."""
+    """Does nothing. PTL's limit is on real time, which a test on the virtual clock hardly uses."""
     return _unchanged
 
 

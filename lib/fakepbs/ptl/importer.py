@@ -38,7 +38,7 @@ class Importer(MetaPathFinder, Loader):
         if own is None:
             return spec
         if fullname == "tests.functional" and own.origin is None:
-            # A folder with no __init__.py has no names of its own to lose.
+            # A folder with no __init__.py defines no names, so the shim's names can take its place.
             spec.submodule_search_locations = list(own.submodule_search_locations or ())
             return spec
         return None

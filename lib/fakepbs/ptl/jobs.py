@@ -102,7 +102,7 @@ class Job(ResourceResv):
         return job_array_id.replace("[]", f"[{subjob_index}]")
 
     def command(self, script: str | None) -> list[str]:
-        """The qsub that submits it."""
+        """The qsub command that submits the job."""
         attributes = dict(self.custom_attrs)
         executable, arguments = attributes.pop("executable", None), attributes.pop("argument_list", "")
         program = (
@@ -130,7 +130,7 @@ class Reservation(ResourceResv):
         self.hosts = hosts or []
 
     def command(self) -> list[str]:
-        """The pbs_rsub that submits it. Its time zone goes in the environment."""
+        """The pbs_rsub command that submits it. The time zone is passed in the environment instead."""
         attributes = dict(self.custom_attrs)
         for name in attributes.keys() & {"reserve_start", "reserve_end"}:
             attributes[name] = self.utils.convert_seconds_to_datetime(float(str(attributes[name])))

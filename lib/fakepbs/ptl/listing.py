@@ -27,7 +27,7 @@ def parse_listing(text: str) -> list[Status]:
 
 
 def narrowed(objects: list[Status], wanted: Collection[str]) -> list[Status]:
-    """Only the wanted attributes, of only the objects that have one of them."""
+    """Keep only the wanted attributes, and drop the objects that have none of them."""
     names = {name.lower() for name in wanted} | {"id"}
     kept = ({key: value for key, value in status.items() if key.lower() in names} for status in objects)
     return [status for status in kept if len(status) > 1]

@@ -9,7 +9,7 @@ from pathlib import Path
 from fakepbs.ptl.unmodelled import PartlyModelled
 
 Match = tuple[int, str]
-"""A line, after its position among the lines searched."""
+"""A line's position among the lines searched, and the line."""
 
 
 def read_lines(folder: Path) -> list[str]:

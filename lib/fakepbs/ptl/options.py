@@ -58,7 +58,7 @@ def names_of(names: Names) -> list[str]:
 
 
 def command_options(attributes: Mapping[str, object]) -> list[str]:
-    """For qsub, qalter, pbs_rsub and pbs_ralter. The value None gives the option alone."""
+    """The options of qsub, qalter, pbs_rsub or pbs_ralter. For None, an option has no value."""
     arguments: list[str] = []
     for name, value in attributes.items():
         if isinstance(value, tuple):

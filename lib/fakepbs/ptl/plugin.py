@@ -9,7 +9,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    # This early, because a conftest.py may import PTL too.
+    # It must be this early, because a conftest.py may import PTL too.
     if early_config.known_args_namespace.ptl:
         from fakepbs.ptl.session import Session
 

@@ -1,4 +1,4 @@
-"""The part of PTL's Server that looks: status, expect, counter, filter and select."""
+"""The methods of PTL's Server that read: status, expect, counter, filter and select."""
 
 import logging
 import time
@@ -199,9 +199,9 @@ class Queries(PBSService):
         return 0
 
     def _look(
-        self, obj_type: int, id: str | None, extend: str | None, runas: User | None
+        self, obj_type: int, id: str | None = None, extend: str | None = None, runas: User | None = None
     ) -> tuple[list[Status], list[str]]:
-        """The objects, or none and the command's complaint."""
+        """Return the objects and no errors, or no objects and the command's error lines."""
         try:
             return self.status(obj_type, None, id, extend, runas=runas), []
         except PbsStatusError:
@@ -209,7 +209,7 @@ class Queries(PBSService):
 
     def _nudge_scheduler(self) -> None:
         """PTL starts a scheduling cycle whenever a job is not yet as expected."""
-        if any(status.get("scheduling") == "True" for status in self._look(SERVER, None, None, None)[0]):
+        if any(status.get("scheduling") == "True" for status in self._look(SERVER)[0]):
             simulation.current().run(["qmgr", "-c", "set server scheduling=True"])
 
     def _remember(self, obj_type: int, objects: list[Status]) -> None:
@@ -244,20 +244,20 @@ def _listing_command(obj_type: int, id: str | None, extend: str | None) -> list[
 
 
 def _with_substate(wanted: dict[str, object]) -> dict[str, object]:
-    """To PTL a job is running once its script is, unless the test names a substate."""
+    """PTL counts a job as running only in substate 42, unless the test names a substate itself."""
     if any("substate" in name for name in wanted):
         return wanted
     if "job_state=R" in wanted:
         return wanted | {f"substate={_RUNNING}": wanted["job_state=R"]}
     state = wanted.get("job_state")
-    names_running = "R" in state[-1] if isinstance(state, tuple) else state == "R"  # Even with NE.
+    names_running = "R" in state[-1] if isinstance(state, tuple) else state == "R"  # PTL does so for NE too.
     return wanted | {"substate": _RUNNING} if names_running else wanted
 
 
 def _grouped(
     objects: list[Status], attrib: Attrib, op: int | None, attrop: int | None
 ) -> dict[str, list[Status]]:
-    """By the conditions given or, for names alone, by each value found."""
+    """Group the objects by the conditions given. If only names are given, group them by value."""
     if isinstance(attrib, Mapping) or op == SET:
         conditions = conditions_of(as_mapping(attrib), SET if op == SET else EQ)
         return dict(zip([c.label for c in conditions], select(objects, conditions, attrop), strict=True))

@@ -21,7 +21,7 @@ def _option(flag: str, value: object) -> list[str]:
     return [] if value is None else [flag] if value == PTL_NOARG else [flag, str(value)]
 
 
-class JobRequests(Queries):
+class Requests(Queries):
     """`logerr` only quietens the real PTL's own log, and most commands have no use for `extend`."""
 
     def submit(
@@ -178,8 +178,6 @@ class JobRequests(Queries):
     ) -> int:
         return self._request(["qorder", jobid1, jobid2], runas, errors.PbsOrderError)
 
-
-class Requests(JobRequests):
     def submit_resv(
         self,
         offset: int,
@@ -296,7 +294,7 @@ class Requests(JobRequests):
         self.accounting_match(record, n="ALL", regexp=True, interval=2, max_attempts=30)
 
     def _await_decisions(self, name: str, decision: str, count: int) -> None:
-        """One such decision must be logged. PTL waits a while for them all, and then goes on."""
+        """Wait for the scheduler's decisions. At least one must be logged; PTL gives up on the rest."""
         for _ in range(20):
             lines = self.log_match(
                 f"Resv;{name};Reservation alter {decision}", n="ALL", allmatch=True, max_attempts=5
@@ -309,7 +307,7 @@ class Requests(JobRequests):
 def _moved(
     start: int, end: int, shift: int, alter_start: bool, alter_end: bool, seconds: int
 ) -> tuple[int, int]:
-    """The window after a shift of either edge. A new duration moves the other edge."""
+    """The start and end after one or both are shifted. With a new duration, the other one follows."""
     if not seconds or (alter_start and alter_end):
         return start + shift * alter_start, end + shift * alter_end
     if alter_end:

@@ -1,4 +1,4 @@
-"""PTL's Server: its qmgr side, with hooks and resources, on top of the requests and queries."""
+"""PTL's Server. This adds qmgr, hooks and resources to the methods in `requests` and `queries`."""
 
 import json
 import logging
@@ -67,7 +67,7 @@ class Server(Requests):
         return PTL_CLI
 
     def set_op_mode(self, mode: str) -> str:
-        """PTL too stays with the commands where it has no bindings to PBS's library."""
+        """Always returns PTL_CLI, as the real PTL does when it has no bindings to PBS's library."""
         return PTL_CLI
 
     def manager(
@@ -195,7 +195,7 @@ class Server(Requests):
         return super().restart(args) and self.expect(NODE, {"state=state-unknown,down": 0})
 
     def _names(self, obj_type: int) -> list[str]:
-        return [status["id"] for status in self._look(obj_type, None, None, None)[0]]
+        return [status["id"] for status in self._look(obj_type)[0]]
 
     def _exists(self, obj_type: int, name: str) -> bool:
         return name in self._names(obj_type)

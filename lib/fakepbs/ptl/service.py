@@ -42,7 +42,7 @@ class LogMatcher:
         search = Search(msg, regexp, starttime, endtime)
         began = time.time()
         for attempt in range(MAX_ATTEMPTS if max_attempts is None else max_attempts):
-            # As in PTL, only the first look is limited to n lines, and absence is judged by it alone.
+            # As in PTL, only the first attempt is limited to n lines, and it alone decides an absence.
             found = search.matches(self._service.log_lines(self._log, id, "ALL" if attempt else n, tail))
             if found and not existence:
                 raise PtlLogMatchError(False, 1, f"the {self._log} log has {search}:\n  {found[0][1]}")
@@ -123,7 +123,7 @@ class PBSService(PartlyModelled):
         return simulation.current().is_up(self.daemon)
 
     def start(self, args: list[str] | None = None) -> bool:
-        """Without arguments, as PBS's init script, which leaves a running daemon alone."""
+        """Start the daemon. Without arguments, leave a running one alone, as PBS's init script does."""
         if args is not None or not self.isUp():
             reply = simulation.current().start(self.daemon, args or [])
             if reply.returncode:

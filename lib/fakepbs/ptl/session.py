@@ -34,10 +34,10 @@ class Session:
             return
         loaded = sys.modules.get("tests")
         if loaded and str(folder.parent) not in loaded.__path__:
-            # Another project's `tests` came first, as through a plugin.
+            # Another project's `tests` package was imported first, perhaps by a plugin.
             loaded.__path__ = [*loaded.__path__, str(folder.parent)]
         if not (folder / "__init__.py").exists():
-            # Or --import-mode=importlib would put an empty package in its place.
+            # Otherwise --import-mode=importlib would put an empty package in its place.
             importlib.import_module("tests.functional")
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
@@ -49,7 +49,7 @@ class Session:
     def pytest_runtest_teardown(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
         suite = getattr(item, "cls", None)
         if suite and suite is not getattr(nextitem, "cls", None):
-            # After `TestFunctional.setUpClass()`, the clean-up is the base's, which pytest would never run.
+            # `TestFunctional.setUpClass()` registers its clean-up on the base class, where pytest misses it.
             for base in suite.__mro__:
                 if issubclass(base, PBSTestSuite):
                     base.doClassCleanups()

@@ -22,7 +22,7 @@ HOST = "mars"
 Daemon = Literal["server", "scheduler", "mom"]
 
 _STEP_SECONDS = 0.01
-"""Passes before and after each command, so that its log lines fall between two readings of the clock."""
+"""The time that passes before and after each command, so that its log lines have a time of their own."""
 _FREE_READINGS = 10_000
 
 
@@ -85,7 +85,7 @@ class _TestClock:
         self._last, self._readings = 0.0, 0
 
     def time(self) -> float:
-        """Stands still, except for a test that waits by reading it again and again."""
+        """The clock stands still, unless the test waits in a loop by reading it again and again."""
         now = current().cluster.now
         self._readings = self._readings + 1 if now == self._last else 0
         if self._readings > _FREE_READINGS:
@@ -107,7 +107,7 @@ def current() -> Simulation:
 
 
 def scratch_folder() -> Path:
-    """For the temporary files of one test class."""
+    """The folder for the temporary files of one test class."""
     return _scratch or not_modelled("temporary files outside a test of a PBSTestSuite")
 
 
@@ -123,7 +123,7 @@ def replace() -> None:
 
 @contextmanager
 def opened(modules: Collection[ModuleType]) -> Iterator[None]:
-    """For as long as a test class runs: a cluster, its clock and its host name. `modules` hold the tests."""
+    """Provide a cluster, its clock and its host name while a test class runs. `modules` hold its tests."""
     global _current, _scratch
     with tempfile.TemporaryDirectory(prefix="fakepbs-ptl-") as folder, ExitStack() as patches:
         _scratch = Path(folder)
@@ -131,7 +131,7 @@ def opened(modules: Collection[ModuleType]) -> Iterator[None]:
         real = {**clock.REAL, "datetime": datetime.datetime}
         patches.enter_context(clock.virtual_time(_TestClock()))
         patches.enter_context(mock.patch("socket.gethostname", lambda: HOST))
-        # As after `from time import sleep`.
+        # A module that did `from time import sleep` holds the real function, so replace it there too.
         for name, stand_in in {**clock.STAND_INS, "datetime": datetime.datetime}.items():
             for module in modules:
                 if vars(module).get(name) is real[name]:

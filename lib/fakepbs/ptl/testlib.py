@@ -1,4 +1,4 @@
-"""The names that PTL's modules give. Each of them gives them all, as its own `import *` chain nearly does."""
+"""The names that PTL's modules export. Here every module has them all, much as `import *` makes it."""
 
 import collections
 import importlib

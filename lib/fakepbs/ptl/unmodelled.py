@@ -1,4 +1,4 @@
-"""What the shim lacks fails the test with its name, even if the test catches every exception."""
+"""Makes a test fail if it used something that is not modelled, even if it caught the exception."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from typing import NoReturn
 from fakepbs.api.contract import NotModelledError
 
 met: list[NotModelledError] = []
-"""Raised since the plugin last looked."""
+"""The errors raised since the plugin last checked."""
 
 
 def not_modelled(what: str) -> NoReturn:
@@ -18,7 +18,7 @@ def not_modelled(what: str) -> NoReturn:
 
 @contextmanager
 def noted() -> Iterator[None]:
-    """For what the cluster lacks."""
+    """Add to `met` any NotModelledError that the simulated cluster raises."""
     try:
         yield
     except NotModelledError as error:
@@ -27,7 +27,7 @@ def noted() -> Iterator[None]:
 
 
 class PartlyModelled:
-    """A PTL class whose missing methods name themselves."""
+    """A PTL class in which a missing method raises NotModelledError with the method's name."""
 
     def __getattr__(self, name: str) -> NoReturn:
         __tracebackhide__ = True
@@ -37,7 +37,7 @@ class PartlyModelled:
 
 
 class Absent(PartlyModelled):
-    """A PTL class that can be imported and made, so that the other tests of a file still run."""
+    """A PTL class that is not modelled. It can be imported and created, so a file's other tests run."""
 
     def __init__(self, *_args: object, **_options: object) -> None:
         pass

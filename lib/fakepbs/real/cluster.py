@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 import unittest
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NoReturn
 
@@ -16,7 +16,7 @@ from fakepbs.real import spy
 from fakepbs.real.host import local_server
 from fakepbs.real.snapshot import Snapshot
 from fakepbs.rules.resources import ResourceType
-from fakepbs.trial import AnyCluster, FilePath, HookFailed, HookResult, Trial, Verdict, words_and_user
+from fakepbs.trial import AnyCluster, FilePath, HookFailed, HookResult, Trial, Verdict
 
 _REFUSED_START = re.compile(r";runjob request rejected(?: by( '[^']+'))?: (.*)")
 
@@ -42,22 +42,16 @@ class RealCluster(AnyCluster):
         return time.time()
 
     def advance(self, seconds: float) -> None:
-        """Really waits."""
+        """Wait for that many real seconds."""
         time.sleep(seconds)
 
-    def run(
-        self,
-        command: str | Sequence[FilePath],
-        user: str | None = None,
-        *,
-        stdin: str = "",
-        env: Mapping[str, str] | None = None,
-        cwd: FilePath | None = None,
+    def _run(
+        self, words: list[str], user: str, stdin: str, env: Mapping[str, str], cwd: FilePath | None
     ) -> Reply:
-        return self._host.run(*words_and_user(command, user), stdin, env, cwd)
+        return self._host.run(words, user, stdin, env, cwd)
 
     def add_resource(self, name: str, type: ResourceType = "long", flags: str = "") -> None:
-        """The scheduler does not check it: its configuration file is left alone."""
+        """Define a resource. The scheduler will not check it, since sched_config is left alone."""
         self._host.qmgr(f"create resource {name} type={type}" + (f",flag={flags}" if flags else ""))
 
     def stop_server(self) -> None:
@@ -135,13 +129,13 @@ class RealCluster(AnyCluster):
             not rejected,
             runner.rejection_message(trial.event, trial.hook_name, report["rejection"]) if rejected else "",
             applied_changes.takes_effect(trial.event, rejected, report["changes"]),
-            report["vnode_changes"] if applied_changes.vnodes_take_effect(trial.event, rejected) else {},
+            applied_changes.vnodes_take_effect(trial.event, rejected, report["vnode_changes"]),
             report["log"],
         )
 
     def _refused_start(self, logged_bytes: int) -> str | None:
-        """The server's objection to what an accepting runjob hook assigned."""
-        self._host.run(["qstat", "-B"])  # It answers once it has finished with the event.
+        """The server's reason, if it refused a start because of what an accepting runjob hook assigned."""
+        self._host.run(["qstat", "-B"])  # The server answers only when it has finished the event.
         with self._log().open("rb") as log:
             log.seek(logged_bytes)
             match = _REFUSED_START.search(log.read().decode(errors="replace"))

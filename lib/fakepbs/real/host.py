@@ -66,7 +66,7 @@ class Host:
         process_id = (self.home / "server_priv" / "server.lock").read_text().strip()
         if (reply := self.run(["qterm", "-t", "quick"])).returncode:
             raise RuntimeError(reply.stderr.strip())
-        # It stops its database before it exits.
+        # The server stops its database first, so wait until the process has exited.
         while self.run(["ps", "-o", "state=", "-p", process_id]).stdout.strip() not in ("", "Z"):
             time.sleep(0.1)
 
@@ -76,7 +76,7 @@ class Host:
         while self.run(["qstat", "-B"]).returncode:
             if time.monotonic() > deadline:
                 raise RuntimeError(f"the PBS server does not start; see {self.home}/server_logs")
-            # The daemons would keep pipes open for ever.
+            # Without the redirections, the daemons would keep our pipes open for ever.
             self.run(["sh", "-c", "pbs_server >/dev/null 2>&1 </dev/null"])
             time.sleep(0.5)
 

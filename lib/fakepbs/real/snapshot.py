@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from fakepbs.real.host import Host
 
 _PATIENCE_SECONDS = 60
-# In the order in which they can be deleted; the server's settings may name any of them.
+# They are deleted in this order, because the server's settings may name any of the later kinds.
 _KINDS = ("hook", "server", "sched", "node", "queue", "resource")
 _DIRECTIVE = re.compile(r"^set (server|\w+ \S+) (\S+) \+?= .*$|^create (\w+ \S+).*$", re.MULTILINE)
 
 _Settings = dict[str, list[str]]
-"""For each attribute, the qmgr directives that give it its value. Under "" is the object's `create`."""
+"""For each attribute, the qmgr directives that set it. The key "" has the object's `create`."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def _objects(host: Host, kind: str) -> dict[str, _Settings]:
     objects: dict[str, _Settings] = {}
     for match in _DIRECTIVE.finditer(host.run(["qmgr", "-c", f"print {kind}{everyone}"]).stdout):
         name, attribute = match[1] or match[3], match[2] or ""
-        if attribute == "state":  # Only being offline is a setting; the rest is the node's own doing.
+        if attribute == "state":  # Only `offline` is a setting. PBS sets the other states itself.
             objects[name][attribute] = [f"set {name} state {'+=' if 'offline' in match[0] else '-='} offline"]
         elif name.split()[0] == kind:
             objects.setdefault(name, {}).setdefault(attribute, []).append(match[0])
@@ -80,7 +80,7 @@ def _objects(host: Host, kind: str) -> dict[str, _Settings]:
 
 
 def _jobs(host: Host) -> set[str]:
-    """Those in the history too: they keep a resource in use, and would show in the next test."""
+    """All job ids. Jobs in the history count: they keep a resource busy, and the next test sees them."""
     return set(host.run(["qselect"]).stdout.split()) | set(host.run(["qselect", "-x"]).stdout.split())
 
 

@@ -23,7 +23,7 @@ class Spy:
         self.replaced: Any = []
 
     def after(self, owner: "Any", name: str, note: "Any") -> None:
-        """Have `note` called with the arguments of each call that PBS takes."""
+        """Wrap a function, so that `note` gets the arguments of each call that PBS does not refuse."""
         original = getattr(owner, name)
 
         def call(*given: object, **named: object) -> None:
@@ -44,7 +44,7 @@ class Spy:
         self.report["log"].append(message.decode(errors="replace") if isinstance(message, bytes) else message)
 
     def note_change(self, owner: "Any", name: str, value: "Any") -> None:
-        # PBS fills its objects in through the same door, in what it calls C mode.
+        # PBS makes the same calls when it fills in its own objects, which it does outside "Python mode".
         if name.startswith("_") or not self.pbs.in_python_mode():
             return
         if isinstance(value, self.pbs.pbs_bool):

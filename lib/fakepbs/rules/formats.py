@@ -46,7 +46,7 @@ def _matches(pattern: str) -> Callable[[str], bool]:
 
 
 def _one_for_each_host(item: str) -> Callable[[str], bool]:
-    """A list of ITEM[@HOST] in which no host, nor the lack of one, comes twice."""
+    """Check a list of ITEM[@HOST]. No host may come twice, and at most one entry may lack a host."""
     well_formed = _matches(rf"{item}(?:@[^\s#]+)?")
 
     def check(text: str) -> bool:

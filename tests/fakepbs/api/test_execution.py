@@ -276,3 +276,18 @@ def test_exception_in_a_later_run_of_the_command_fails_the_trial(cluster, tmp_pa
 def test_no_cluster_has_a_shell(cluster):
     with pytest.raises(NotModelledError, match="no shell"):
         cluster.run("echo sleep 1 | qsub")
+
+
+def test_newline_loses_all_of_a_periodic_hooks_changes(cluster, tmp_path):
+    body = "v = e.vnode_list[pbs.server().name]\nv.state = pbs.ND_OFFLINE\nv.comment = 'disk full\\n'"
+    cluster.install_hook(write_hook(tmp_path, body), "periodic", freq=1)
+    cluster.advance(4)
+    assert "state = free" in cluster.run("pbsnodes -av").stdout
+
+
+def test_periodic_hook_cannot_tie_a_vnode_to_a_queue(cluster, tmp_path):
+    body = "v = e.vnode_list[pbs.server().name]\nv.queue = pbs.server().queue('workq')\nv.comment = 'tied'"
+    cluster.install_hook(write_hook(tmp_path, body), "periodic", freq=1)
+    cluster.advance(4)
+    listing = cluster.run("pbsnodes -av").stdout
+    assert "comment = tied" in listing and "queue = " not in listing

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from fakepbs import NotModelledError
+from tests.support.fake import states, submit
 
 
 def job(cluster, job_id):
@@ -103,3 +104,18 @@ def test_tracejob_joins_the_logs_and_keeps_accounting_from_users(cluster):
     assert "other" not in trace
     assert "user=alice" not in cluster.run("tracejob 0", user="bob").stdout
     assert cluster.run("tracejob 7").returncode == 1
+
+
+def test_job_that_loses_a_sister_node_is_requeued_or_ended_unless_it_tolerates_that(cluster):
+    cluster.add_node("n1")
+    for options in "", "-r n", "-W tolerate_node_failures=all":
+        submit(cluster, f"{options} -l select=1:host=mars+1:host=n1", seconds=3000)
+    cluster.stop_node("n1")
+    cluster.advance(360)
+    assert states(cluster) == "RRR"
+    cluster.advance(120)
+    assert states(cluster) == "QR"
+    assert re.findall(r";([RE]);(\d).* Exit_status=-14 ", log(cluster, "server_priv/accounting")) == [
+        ("R", "0"),
+        ("E", "1"),
+    ]

@@ -9,8 +9,8 @@ from fakepbs.rules import formats, values
 
 WHEN_UNSET = {"project": "_pbs_project_default", "Hold_Types": "n", "Job_Name": "none", "Priority": "0"}
 
-# After the name: u a user may set it, c only at submission, m only an operator, r also while the
-# job runs, p only operators see it, h only hooks do, x PBS has it but the simulation does not.
+# The flags after a name. A user may set it (u), or only at submission (c); only an operator may (m); it can
+# change while the job runs (r); only operators (p) or only hooks (h) see it; it is not simulated (x).
 _TABLE = """
     Job_Name:ur Job_Owner resources_used job_state resv:h queue server Account_Name:u Checkpoint:ur ctime
     depend:u Error_Path:ur exec_host exec_host2:h exec_vnode exec_vnode_orig:h Execution_Time:ur

@@ -14,13 +14,13 @@ _NEVER_EMPTY = ("ncpus", "mpiprocs", "ompthreads", "select", "place", "min_wallt
 
 
 def split(attributes: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
-    """The plain attributes, and the resources by their own names."""
+    """Separate the plain attributes from the resources, which lose their `Resource_List.` prefix."""
     plain = {name: value for name, value in attributes.items() if not name.startswith(PREFIX)}
     return plain, {name[len(PREFIX) :]: value for name, value in attributes.items() if name not in plain}
 
 
 def check_syntax(server: Server, attributes: Mapping[str, str]) -> None:
-    """What a client refuses before it calls the server, so that no hook sees it: bad built-in values."""
+    """Refuse bad values of built-in resources, as a client does before it calls the server or a hook."""
     for name, text in split(attributes)[1].items():
         if not text and name in _NEVER_EMPTY:
             raise Code.BAD_VALUE.error(f" {PREFIX}{name}")
@@ -83,7 +83,7 @@ def from_request(
 
 
 def check_style(server: Server, given: Mapping[str, str]) -> None:
-    """A new job may use select and place, or the old style, but not both."""
+    """A new job may use select and place, or the older `-l ncpus` and `-l nodes`, but not both."""
     if "select" in given or "place" in given:
         if "nodes" in given:
             raise Code.NODES_WITH_SELECT.error(": nodes")
@@ -134,7 +134,7 @@ def check_walltimes(resources: ResourceList, *, is_array: bool) -> None:
 
 
 def for_queue(server: Server, resources: ResourceList, queue: Queue) -> ResourceList:
-    """What a job would have in `queue`: the defaults of its last queue do not follow it."""
+    """The resources that a job would have in `queue`. It loses the defaults of its last queue."""
     own = ResourceList(
         {name: text for name, text in resources.values.items() if name not in resources.defaulted}
     )
@@ -143,7 +143,7 @@ def for_queue(server: Server, resources: ResourceList, queue: Queue) -> Resource
 
 
 def take_defaults(resources: ResourceList, *sources: Settings) -> None:
-    """PBS uses a maximum as the default where there is no other."""
+    """Fill in what the request left out. Where there is no default, PBS uses the maximum as one."""
     for kind in "resources_default", "resources_max":
         for settings in sources:
             for name, text in settings.group(kind).items():
@@ -177,7 +177,7 @@ def _cap_shrinking(server: Server, resources: ResourceList, queue: Queue) -> Non
 
 
 def derive_select(server: Server, resources: ResourceList) -> tuple[str, str]:
-    """The select and place for an old-style request."""
+    """The select and place for a request that has only `-l nodes`, or job-wide values such as `-l ncpus`."""
     given = resources.values
     if "nodes" in given:
         totals = {name: text for name, text in given.items() if name not in resources.defaulted}
@@ -235,7 +235,7 @@ def _maxima(server: Server, queue: Queue) -> dict[str, str]:
 
 
 def exceeds(resource: Resource, left: str, right: str) -> bool:
-    """For a limit, any other text counts as beyond it."""
+    """Whether `left` is beyond the limit `right`. For a string resource, any other text is."""
     if resource.is_numeric:
         return resource.amount(left) > resource.amount(right)
     if resource.type == "string_array":
@@ -255,7 +255,7 @@ def check_limits(server: Server, resources: ResourceList, queue: Queue) -> None:
 
 
 def refresh(server: Server, resources: ResourceList, queue: Queue) -> None:
-    """After an alteration: a select that the server derived is derived again."""
+    """Fill in the defaults again after an alteration. A select that the server derived is derived anew."""
     if "select" in resources.defaulted:
         resources.values.pop("select", None)
     fill_defaults(server, resources, queue)

@@ -73,7 +73,7 @@ def depend_text(server: Server, depend: Mapping[str, list[str]]) -> str:
 
 
 def usage(job: Job, run: Run, now: float) -> dict[str, str]:
-    """resources_used. No process exists, so only walltime and ncpus are more than zero."""
+    """A job's resources_used. No process really runs, so only walltime and ncpus are above zero."""
     seconds = (now if run.suspended_at is None else run.suspended_at) - run.started - run.suspended_seconds
     return {
         "cpupercent": "0",
@@ -99,7 +99,7 @@ def format_indices(indices: Iterable[int], step: int) -> str:
 def _array_status(job: Job, array: Array) -> dict[str, str]:
     expired = len(array.indices) - len(array.queued) - len(array.active)
     if "history_timestamp" in job.attributes:
-        expired -= len(array.subjobs)  # They have gone from X to F.
+        expired -= len(array.subjobs)  # Their state has gone from X to F.
     return {
         "array_state_count": f"Queued:{len(array.queued)} Running:{len(array.active)} "
         f"Exiting:0 Expired:{expired}",
@@ -108,7 +108,7 @@ def _array_status(job: Job, array: Array) -> dict[str, str]:
 
 
 def of_job(server: Server, job: Job) -> dict[str, str]:
-    """All of them, those that only hooks and operators see included."""
+    """All of a job's attributes, including those that only hooks and operators see."""
     server.backlog.update_comment(job)
     found = job.attributes | resource_list(job.resources)
     found |= {
@@ -135,13 +135,13 @@ def of_job(server: Server, job: Job) -> dict[str, str]:
 
 
 def reservation_resources(reservation: Reservation) -> dict[str, str]:
-    """As a job's, except for the four that the server adds last."""
+    """A reservation's Resource_List is sorted like a job's, except that four resources come last."""
     last = {PREFIX + name: number for number, name in enumerate(("nodect", "select", "place", "walltime"))}
     return dict(sorted(resource_list(reservation.resources).items(), key=lambda item: last.get(item[0], -1)))
 
 
 def reserved_nodes(server: Server, occurrence: Occurrence) -> str:
-    """Once PBS has taken a host out of this text, it holds stray memory, which is seldom UTF-8."""
+    """The resv_nodes. Once a host has been taken out of it, PBS shows stray bytes that are not UTF-8."""
     return "O\udcceXd\x05" if occurrence.has_lost_hosts else exec_vnode(server, occurrence.allocation)
 
 

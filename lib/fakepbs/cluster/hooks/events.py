@@ -86,7 +86,7 @@ def fire_for_job(server: Server, event: EventName, job: Job, requestor: str, **m
 
 
 def fire_for_reservation(server: Server, event: EventName, reservation: Reservation, requestor: str) -> None:
-    """PBS ignores the verdict."""
+    """Fire a reservation's event. PBS ignores the hooks' verdict."""
     if is_hooked(server, event):
         fire(server, HookRequest(event, requestor, server.name, resv=for_hooks(server, reservation)))
 

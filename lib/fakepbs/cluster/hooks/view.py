@@ -24,18 +24,9 @@ _FINDERS: dict[ObjectKind, Callable[[Server, str], Job | Reservation | Node | Qu
 class HookView:
     def __init__(self, server: Server) -> None:
         self._server = server
-
-    @property
-    def name(self) -> str:
-        return self._server.name
-
-    @property
-    def pbs_conf(self) -> Mapping[str, str]:
-        return self._server.conf
-
-    @property
-    def resources(self) -> Mapping[str, Resource]:
-        return self._server.resources
+        self.name = server.name
+        self.pbs_conf: Mapping[str, str] = server.conf
+        self.resources: Mapping[str, Resource] = server.resources
 
     def time(self) -> float:
         return self._server.clock.now
@@ -57,7 +48,7 @@ class HookView:
 
         def write() -> None:
             server.log(line.event_class, line.object_type, line.object_name, line.message)
-            server.logs.flush()  # A hook can read the log.
+            server.logs.flush()  # The hook itself may read the log next.
 
         if line.delay_seconds:
             server.clock.after(line.delay_seconds, write)

@@ -15,7 +15,7 @@ _ALTERABLE_WHILE_RUNNING = ("cput", "walltime", "soft_walltime", "min_walltime",
 
 
 def alter(server: Server, job_id: str, sent: Mapping[str, str], user: str) -> None:
-    """`sent` has "" for an unset. The hooks run first, before the job or the user has been checked."""
+    """qalter. In `sent`, "" means unset. The hooks run before the job or the user has been checked."""
     server.log_request(11, user)
     changes, by_hook = events.filter_request(server, "modifyjob", user, sent, job_id)
     job = lookup.owned_whole_job(server, job_id, user)
@@ -79,7 +79,7 @@ def _altered_resources(
     if requested.get("select"):
         resource_lists.check_select(server, requested["select"])
         resource_lists.sum_chunks(server, resources, requested["select"])
-    # The limits are checked before defaults return, so an unset passes them.
+    # PBS checks the limits before it fills in the defaults again, so unsetting a resource passes.
     if not privileged:
         if job.run and _raises_any(server, job.resources, resources, requested):
             raise Code.UNAUTHORIZED.error()
@@ -126,7 +126,7 @@ def hold(server: Server, job_id: str, holds: str, user: str) -> None:
     access.require_hold_rights(server, user, set(holds))
     job_states.set_holds(job, job.holds | set(holds))
     server.log_job(job, f"Holds {holds} set at request of {server.at_host(user)}")
-    if job.run:  # Of other jobs, only a change of state renews the mtime.
+    if job.run:  # A waiting job's mtime is renewed only if its state changes.
         job_states.touch(server, job)
     job_states.update_state(server, job)
     job.attributes["comment"] = f"Job held by {user} on {time.ctime(server.clock.now)}"

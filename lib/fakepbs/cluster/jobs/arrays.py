@@ -29,7 +29,7 @@ def new(server: Server, text: str) -> Array:
 
 
 def create_subjob(server: Server, parent: Job, array: Array, index: int) -> Job:
-    """Make a queued subjob afresh from its parent, with any alterations. A rerun one keeps its resources."""
+    """Copy a subjob from its parent as it is now. A subjob that is being rerun keeps its resources."""
     server.backlog.update_comment(parent)
     attributes = {name: text for name, text in parent.attributes.items() if name not in _NOT_INHERITED}
     attributes |= {"array_id": parent.id, "array_index": str(index)}
@@ -76,7 +76,7 @@ def began_comment(parent: Job) -> str:
 
 
 def _note_exit(job: Job, parent: Job) -> None:
-    """The parent's Exit_status follows the last run to end: 0, 1 for a failure, 2 for PBS's own doing."""
+    """The parent's Exit_status is that of the last run: 0, 1 if it failed, or 2 if PBS ended it."""
     status = int(job.attributes.get("Exit_status", 0))
     parent.attributes["Exit_status"] = "2" if status < 0 else str(min(status, 1))
 

@@ -15,7 +15,7 @@ _LEFT_BEHIND = frozenset(
 
 
 def receive(server: Server, original: Job, destination: str) -> None:
-    """The hooks are told that root asks, whoever moved the job."""
+    """Take in a job from a peer. The hooks see root as the requestor, whoever moved the job."""
     sent = {name: text for name, text in original.attributes.items() if name not in _LEFT_BEHIND}
     given = original.resources
     sent |= {PREFIX + name: text for name, text in given.values.items() if name not in given.defaulted}
@@ -37,7 +37,7 @@ def receive(server: Server, original: Job, destination: str) -> None:
     job = Job(original.id, original.owner, queue, attributes, resources, original.program)
     job.behaviour = original.behaviour
     resources = queueing.admit(server, job, queue, routed=original.queue.routes)
-    if earlier := server.jobs.get(job.id):  # It has come back.
+    if earlier := server.jobs.get(job.id):  # The job has come back to a server that it left.
         server.history.remove(earlier)
         job_states.forget(server, earlier)
     server.moved_to.pop(job.id, None)

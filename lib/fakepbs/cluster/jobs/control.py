@@ -28,7 +28,7 @@ def delete(server: Server, job_id: str, user: str, *, forced: bool, with_history
         raise Code.FINISHED_SUBJOB.error()
     for one in found:
         if not one.is_over:
-            # Of a range, the queued subjobs go without a record.
+            # When a range is deleted, its queued subjobs get no accounting record.
             if one.parent and one.parent.array and not one.run and len(found) > 1:
                 _drop_subjob(server, one, one.parent, one.parent.array)
             else:
@@ -87,7 +87,7 @@ def _remove_subjobs(server: Server, parent: Job, array: Array, running: list[Job
 
 
 def _running(found: list[Job]) -> list[Job]:
-    """The running ones: for an array, its running subjobs."""
+    """The running jobs among those found. For an array, they are its running subjobs."""
     job = found[0]
     if job.array and job.state == "B":
         return sorted(job.array.active, key=lambda one: one.index)
@@ -128,7 +128,7 @@ def _rerun_finished_subjobs(server: Server, parent: Job, array: Array) -> None:
 
 
 def send_signal(server: Server, job_id: str, name: str, user: str) -> None:
-    """A job's program catches no signal."""
+    """qsig. A simulated job catches no signal, so any signal that would end a process ends the job."""
     found = lookup.owned_jobs(server, job_id, user)
     if name in ("suspend", "resume"):
         access.require_operator(server, user)

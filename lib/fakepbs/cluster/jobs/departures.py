@@ -16,7 +16,7 @@ def peer_of(server: Server, destination: str) -> Server | None:
 
 
 def send(server: Server, job: Job, peer: Server, destination: str, user: str | None = None) -> None:
-    """`user` asked for the move, if anyone did. Raises the peer's refusal, and the job then stays."""
+    """Send a job to a peer. `user` ran qmove, or is None. If the peer refuses, raise its error."""
     if job.depend:
         raise NotModelledError(f"fakepbs does not model dependencies between servers, which {job.id} needs")
     server.log_job(job, f"dequeuing from {job.queue.name}, state T", LogClass.DEBUG2)
@@ -38,7 +38,7 @@ def send(server: Server, job: Job, peer: Server, destination: str, user: str | N
 
 
 def _offer(server: Server, job: Job, peer: Server, destination: str) -> None:
-    """Each try fires the peer's queuejob hooks."""
+    """Offer the job to the peer up to three times. Each try fires the peer's queuejob hooks."""
     for tries_left in reversed(range(_TRIES)):
         try:
             with peer.serving(server.name):

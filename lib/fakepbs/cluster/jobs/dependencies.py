@@ -10,7 +10,7 @@ from fakepbs.cluster.state.server import Server
 
 Depend = dict[str, list[str]]
 _ID = re.compile(r"\d+(\[\])?(\.[\w.-]+)?(@[\w.-]+)?", re.ASCII)
-"""Not a subjob's."""
+"""The id of a job or an array. A dependency cannot name a subjob."""
 _CONDITIONS = ("", "ok", "notok", "any")
 _AFTER = tuple("after" + condition for condition in _CONDITIONS)
 _BEFORE = tuple("before" + condition for condition in _CONDITIONS)
@@ -33,7 +33,7 @@ def parse(server: Server, text: str) -> Depend:
 
 def decode(server: Server, text: str, job_id: str) -> Depend:
     if re.search(r"(?<!\bon):\d+(\[\])?(?=[:,]|$)", text):
-        raise Code.BAD_VALUE.error(" depend")  # Only a client adds the server's name to an id.
+        raise Code.BAD_VALUE.error(" depend")  # The client should have added the server's name.
     try:
         depend = parse(server, text) if text else {}
     except ValueError:
@@ -55,7 +55,7 @@ def hold_if_waiting(server: Server, job: Job) -> None:
 
 
 def register(server: Server, job: Job) -> None:
-    """Tell each job named in `job.depend`. One that is unknown, or has ended the wrong way, aborts `job`."""
+    """Register with each job in `job.depend`. If one is unknown or ended the wrong way, abort `job`."""
     for kind, ids in list(job.depend.items()):
         for other_id in list(ids) if kind != "on" else ():
             if not job.is_over:
@@ -85,7 +85,7 @@ def _register_with(server: Server, job: Job, kind: str, other_id: str) -> None:
 
 
 def _runone_group(server: Server, job: Job) -> list[Job]:
-    """The other unfinished jobs of its `runone` group, of which only one may run."""
+    """The other unfinished jobs in this job's `runone` group. Only one job of a group may run."""
     named = (server.jobs.get(other_id) for other_id in job.depend.get("runone", ()))
     return [other for other in named if other and other is not job and not other.is_over]
 
@@ -112,7 +112,7 @@ def on_requeue(server: Server, job: Job) -> None:
 
 
 def _take_one(job: Job) -> bool:
-    """A job can be named in `before` only as often as its `on` says."""
+    """Count down the job's `on`, which says how many jobs may name it in `before`. False if none is left."""
     if "on" not in job.depend:
         return False
     left = int(job.depend.pop("on")[0]) - 1
@@ -192,9 +192,9 @@ def abort(server: Server, job: Job, reason: str) -> None:
 
 
 def discard(server: Server, job: Job, outcome: Substate) -> None:
-    """End a job that has not started. Those that wait for it go too, but only if it was waiting itself."""
+    """End a job that has not started. If it was itself waiting for a job, its dependents end too."""
     if job.substate == Substate.DEPENDENT:
-        # Not by recursion: a chain of dependent jobs can be thousands long.
+        # Queued instead of called, because a chain of dependent jobs can be too long for recursion.
         server.pending.append(lambda: on_end(server, job, ran=False))
     for other in _runone_group(server, job) if outcome == Substate.TERMINATED else ():
         _remove(other, "runone", job.id)

@@ -38,7 +38,7 @@ def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> N
 
     now, reservation = server.clock.steady, job.queue.reservation
     job.run = run = Run(allocation, now, now, reservation if reservation and reservation.assigned else None)
-    # After a qorder, PBS counts by the queue that the job came from, and so can overfill a node.
+    # After a qorder, PBS still counts the job by its original queue, and so can overfill a node.
     run.is_counted = not (run.reservation if job.submitted_to is reservation else job.submitted_to)
     job.used = {}
     job.queue.has_run_jobs = True
@@ -55,7 +55,7 @@ def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> N
 
 
 def _take_host_slots(run: Run) -> None:
-    """Each chunk has the lowest number on its host that is free."""
+    """Give each chunk the lowest free slot number on its host, as exec_host shows it."""
     taken: dict[str, set[int]] = {}
     for chunk in run.allocation:
         node = chunk[0].node
@@ -96,7 +96,7 @@ def comment_on_start(job: Job) -> None:
 
 
 def replan(server: Server, job: Job) -> None:
-    """Work out when the run ends, but only once the clock moves: a test may yet say how the job behaves."""
+    """Work out the run's end when the clock next moves. Until then a test can set the job's behaviour."""
     if job.run and job.state == "R":
         job.set_timer(server.clock.after(0, lambda: _watch(server, job)))
 
@@ -174,7 +174,7 @@ def kill(server: Server, job: Job, exit_status: int) -> None:
 
 
 def finish(server: Server, job: Job, exit_status: int, at: float | None = None) -> None:
-    """`at` is the steady time at which the processes ended, if the server hears of it later."""
+    """End the job. `at` is the steady time when its processes ended, if the server hears of it late."""
     run = job.run
     if run is None:
         return
@@ -200,8 +200,8 @@ def requeue(server: Server, job: Job, exit_status: int = EXIT_RERUN, *, forced: 
     if run is None:
         return
     _close_run(server, job, run, exit_status, server.clock.steady)
-    used, job.used = job.used, {}  # The record has the usage, but the hooks do not.
-    was_suspended = job.state == "S"  # The server then does not wait for its MoM's word.
+    used, job.used = job.used, {}  # The accounting record has the usage, but the hooks do not.
+    was_suspended = job.state == "S"  # The server then does not wait for MoM's answer.
     job_states.set_state(
         server, job, "R" if was_suspended else "E", Substate.RERUN_FORCED if forced else Substate.RERUN
     )
@@ -215,7 +215,7 @@ def requeue(server: Server, job: Job, exit_status: int = EXIT_RERUN, *, forced: 
 
 
 def give_up(server: Server, job: Job, host: str) -> None:
-    """Its MoM has been down for node_fail_requeue seconds. A job that cannot be rerun gets no E record."""
+    """Requeue a job whose MoM stayed down. One that cannot be rerun is deleted, with no E record."""
     run = job.run
     if run is None:
         return

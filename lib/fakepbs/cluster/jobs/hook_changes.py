@@ -21,7 +21,7 @@ def after_queueing(server: Server, job: Job) -> None:
 
 
 def before_running(server: Server, job: Job, exec_vnode: str, requestor: str) -> None:
-    """Fire runjob, and raise its refusal. Some changes outlive a refusal."""
+    """Fire runjob, and raise if a hook refuses. PBS applies some changes even then."""
     outcome = events.fire_for_job(server, "runjob", job, requestor, exec_vnode=exec_vnode)
     if outcome is None:
         return
@@ -36,7 +36,7 @@ def before_running(server: Server, job: Job, exec_vnode: str, requestor: str) ->
 
 
 def _apply(server: Server, job: Job, outcome: Outcome) -> None:
-    """Each change has an accounting record of its own, in the hook's spelling."""
+    """Apply the hooks' changes. Each gets an accounting record, with the value as the hook spelt it."""
     hook = "".join(outcome.hooks_run[-1:])
     server.backlog.discard(job)
     for name, text in outcome.changes.items():

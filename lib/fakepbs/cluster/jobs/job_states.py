@@ -1,4 +1,4 @@
-"""A job's state: finding it, changing it, and retiring the job into the history."""
+"""Changes a job's state, and moves a finished job into the history."""
 
 from collections.abc import Hashable
 
@@ -48,7 +48,7 @@ def _equivalence_class(server: Server, job: Job) -> Hashable:
 
 
 def regroup(server: Server) -> None:
-    """Call after a change of what makes jobs alike."""
+    """Regroup the queued jobs. Call it when the scheduled resources or the run limits have changed."""
     for job in server.backlog.jobs():
         server.backlog.discard(job)
         show_to_scheduler(server, job)
@@ -82,7 +82,7 @@ def set_holds(job: Job, holds: set[str]) -> None:
 
 
 def retire(server: Server, job: Job, substate: Substate) -> None:
-    """The job is over. It stays in the history if the server keeps one."""
+    """Take a job that is over out of its queue. It stays in the history if the server keeps one."""
     job.set_timer(None)
     job.queue.remove(job)
     has_moved = substate == Substate.MOVED
@@ -111,7 +111,7 @@ def retire(server: Server, job: Job, substate: Substate) -> None:
 
 
 def _tell_origin(server: Server, job: Job) -> None:
-    """There the job stays in state M, and only its substate and comment say that it is over."""
+    """Tell the job's home server that it is over. There it stays in state M, with a new substate."""
     origin = server.peers.get(job.id.partition(".")[2])
     if origin and origin.is_up and (left := origin.jobs.get(job.id)):
         set_state(origin, left, "M", Substate.FINISHED)

@@ -19,9 +19,9 @@ _OLD_RUN_LIMITS = {
 @dataclass(frozen=True, slots=True)
 class _Breach:
     entity: str
-    """user, group, project, or "" for the overall limit."""
+    """Whom the limit is for: "user", "group", "project", or "" for the overall limit."""
     name: str
-    """Whose own limit it is, or "" for a generic one."""
+    """The name of the user, group or project if the limit is their own, or "" if it is generic."""
     resource: str | None
 
 

@@ -17,7 +17,7 @@ _WHERE = ("exec_host", "exec_host2", "exec_vnode")
 
 
 def release(server: Server, job_id: str, names: Collection[str], user: str) -> None:
-    """`names` are hosts or vnodes. With none, all go but those of the job's first host."""
+    """pbs_release_nodes. `names` are hosts or vnodes. If it is empty, only the first host is kept."""
     found = lookup.owned_jobs(server, job_id, user)
     job = found[0]
     if job.array or found[1:]:
@@ -40,7 +40,7 @@ def _other_hosts(run: Run) -> set[str]:
 
 
 def _hosts_named(run: Run, names: Collection[str]) -> set[str]:
-    """None if one of the names is not the job's."""
+    """The hosts that these names stand for. The set is empty if one of them is not the job's."""
     held, hosts = vnodes.in_allocation(run.allocation), set()
     for name in names:
         host = next((node.mom for node in held if name in (node.name, node.mom)), None)
@@ -75,7 +75,7 @@ def _give_back(server: Server, job: Job, run: Run, hosts: set[str], used: dict[s
 
 
 def _narrowed(server: Server, resources: ResourceList, kept: list[int]) -> ResourceList:
-    """The select is written anew, chunk by chunk, with sizes in kb."""
+    """The job's resources with only the kept chunks. PBS lists each chunk singly, with sizes in kb."""
 
     def respelled(name: str, text: str) -> str:
         resource = server.resources[name]
@@ -98,7 +98,7 @@ def _narrowed(server: Server, resources: ResourceList, kept: list[int]) -> Resou
 
 
 def as_recorded(job: Job, used: dict[str, str]) -> dict[str, str]:
-    """PBS means to give the last phase's walltime, but takes off the whole walltime at each release."""
+    """The usage as PBS records it. After a release it subtracts too much: all the walltime until then."""
     if not job.deducted_seconds:
         return used
     left = values.parse_duration(used["walltime"]) - job.deducted_seconds
@@ -106,7 +106,7 @@ def as_recorded(job: Job, used: dict[str, str]) -> dict[str, str]:
 
 
 def record_end(server: Server, job: Job, run: Run, used: dict[str, str]) -> None:
-    """`e` has the nodes that were left, and `E` those that the run began with."""
+    """Write `e` with the nodes that were left, if any were released, and `E` with the original nodes."""
     if run.release:
         accounting.phase_ended(server, job, "e", as_recorded(job, job.used))
         attributes = job.attributes | run.release.where

@@ -7,7 +7,7 @@ from fakepbs.cluster.state.server import Server
 
 
 def swap(server: Server, first_id: str, second_id: str, user: str) -> None:
-    """A queue's limits and access lists hold even for a manager, but it need not be enabled."""
+    """Each queue's limits and access lists apply, even to a manager. The queues need not be enabled."""
     first, second = pair = [lookup.owned_jobs(server, job_id, user)[0] for job_id in (first_id, second_id)]
     if first.parent or second.parent:
         raise Code.INVALID_REQUEST.error()
@@ -22,7 +22,7 @@ def swap(server: Server, first_id: str, second_id: str, user: str) -> None:
         server.backlog.discard(job)
         job_states.touch(server, job)
     first.rank, second.rank = second.rank, first.rank
-    # Each keeps its reserve_ID, so its records go on naming the reservation that it was submitted to.
+    # Each job keeps its reserve_ID, so its records still name the reservation that it was submitted to.
     for job, queue, resources in moves:
         queueing.change_queue(server, job, queue, resources)
     for job in pair:

@@ -154,7 +154,7 @@ def route_soon(server: Server, job: Job) -> None:
 
 
 def move(server: Server, job_id: str, destination: str, user: str) -> None:
-    """qmove. A manager's move passes over the queue's limits and access lists."""
+    """qmove. When a manager moves a job, the queue's limits and access lists are not checked."""
     if events.is_hooked(server, "movejob"):
         request = HookRequest("movejob", user, server.client_host)
         if known := server.jobs.get(job_id):

@@ -13,7 +13,7 @@ from fakepbs.cluster.state.server import Server
 
 
 def submit(server: Server, sent: Mapping[str, str], program: Program, user: str) -> Job:
-    """`sent` has the destination as "queue". A job refused after the hooks still uses up an id."""
+    """qsub. `sent["queue"]` is the destination. A job that is refused after the hooks uses up an id."""
     server.log_request(1, user)
     request, by_hook = events.filter_request(server, "queuejob", user, sent)
     number = server.take_number()
@@ -52,7 +52,7 @@ def _build(
             attributes[name] = job_attributes.decode(name, text)
     if attributes.get("interactive", "0") not in ("0", "False"):
         raise NotModelledError("fakepbs shows an interactive job to the queuejob hooks, but cannot queue it")
-    if queue.routes:  # It may lead to a server that knows other resources, so it takes any.
+    if queue.routes:  # It may route to a server that has other resources, so it accepts any.
         for name in [name for name in requested if name not in server.resources]:
             attributes[PREFIX + name] = requested.pop(name)
     if requested.get("select") == "":

@@ -56,7 +56,7 @@ def change_server(server: Server, changes: Changes) -> None:
         lookup.find_queue(server, default_queue)
     new.plain = SERVER_DEFAULTS | new.plain
     if any((one.op, one.name, one.resource) == ("UNSET", "resources_default", "ncpus") for one in changes):
-        new.groups["resources_default"]["ncpus"] = "1"  # It too goes back to what a new server has.
+        new.groups["resources_default"]["ncpus"] = "1"  # Unsetting it restores the value of a new server.
     server.settings = new
     if not server.keeps_history:
         job_states.purge_history(server)
@@ -133,7 +133,7 @@ def create_node(server: Server, name: str, changes: Changes) -> None:
 
 
 def define_vnodes(server: Server) -> None:
-    """The MoM on the server's host reports its vnodes. Each has only the amounts defined for it."""
+    """Create the vnodes that the local MoM's files define. Each has only the resources given there."""
     for name, changes in server.vnode_definitions.items():
         if any(change.name == "sharing" for change in changes):
             raise NotModelledError("fakepbs does not model a vnode's sharing")

@@ -1,4 +1,4 @@
-"""One qmgr operation on one object: who may, the log lines, and the management event that follows."""
+"""Carries out one qmgr operation: checks the user's rights, logs it, and fires the management event."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -60,12 +60,12 @@ def require_root(server: Server, user: str) -> None:
 
 
 def perform(server: Server, operation: Management, user: str) -> None:
-    """CREATE, SET, UNSET or DELETE."""
+    """Carry out a CREATE, SET, UNSET or DELETE."""
     _reported(server, operation, user, lambda: _perform(server, operation, user))
 
 
 def _reported(server: Server, operation: Management, user: str, action: Callable[[], None]) -> None:
-    # The server holds a command's attributes in reverse.
+    # The server logs a command's attributes, and shows them to hooks, in reverse order.
     operation = replace(operation, attributes=operation.attributes[::-1])
     try:
         action()

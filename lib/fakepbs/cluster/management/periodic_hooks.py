@@ -1,6 +1,6 @@
-"""Periodic hooks. Each runs in a child of the server every `freq` seconds, unless its last run goes on."""
+"""Periodic hooks. Each runs every `freq` seconds, but not while its previous run is still going."""
 
-from fakepbs.api.contract import Hook, HookRequest, ManagedAttribute, Outcome
+from fakepbs.api.contract import Hook, HookRequest, ManagedAttribute, NotModelledError, Outcome
 from fakepbs.cluster.errors import PbsError
 from fakepbs.cluster.management import configuration
 from fakepbs.cluster.state.logs import LogClass
@@ -41,13 +41,15 @@ def _conclude(server: Server, hook: Hook, outcome: Outcome) -> None:
 
 def _change_vnodes(server: Server, outcome: Outcome) -> None:
     for vnode, changes in outcome.vnode_changes.items():
-        assignments = []
         for key, value in changes.items():
             name, _, resource = key.partition(".")
-            assignments.append(
-                ManagedAttribute(name, resource or None, value or "", "UNSET" if value is None else "SET")
+            if name == "sharing":
+                raise NotModelledError("fakepbs does not model a vnode's sharing")
+            change = ManagedAttribute(
+                name, resource or None, value or "", "UNSET" if value is None else "SET"
             )
-        try:
-            configuration.change_node(server, vnode, assignments)
-        except PbsError as error:
-            server.log(LogClass.ERROR, "Node", vnode, error.text)
+            try:
+                if name != "queue":  # PBS ignores that one.
+                    configuration.change_node(server, vnode, [change])
+            except PbsError as error:
+                server.log(LogClass.ERROR, "Node", vnode, error.text)

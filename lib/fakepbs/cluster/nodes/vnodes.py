@@ -1,4 +1,4 @@
-"""Vnodes: their making, their state, and what jobs and reservations take from them."""
+"""Creates vnodes, changes their state, and counts what jobs and reservations take from them."""
 
 import itertools
 from collections.abc import Iterator
@@ -40,7 +40,7 @@ def in_allocation(allocation: Allocation) -> list[Node]:
 
 @contextmanager
 def changing_state(server: Server, node: Node) -> Iterator[None]:
-    """modifyvnode fires whenever PBS sets a state, as at each start and end of a job, even to the same."""
+    """Fire modifyvnode after the block. PBS does so whenever it sets a state, even an unchanged one."""
     before = events.for_hooks(server, node) if events.is_hooked(server, "modifyvnode") else None
     old, old_time = node.state, node.changed_at
     yield
@@ -115,7 +115,7 @@ def _free(server: Server, job: Job, run: Run, allocation: Allocation) -> None:
 
 
 def assign_to_reservation(server: Server, reservation: Reservation, allocation: Allocation | None) -> None:
-    """Make `allocation` what a reservation has taken from the nodes, in place of what it had."""
+    """Free what the reservation had on its nodes, and give it `allocation` instead."""
     for sign, held in (-1, reservation.assigned), (1, allocation):
         add_to_assigned(held or [], sign)
         for node in in_allocation(held or []):

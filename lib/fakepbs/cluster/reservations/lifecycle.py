@@ -43,7 +43,7 @@ def manage_queue(server: Server, reservation: Reservation, command: str, **setti
 
 
 def limit_queue(server: Server, reservation: Reservation) -> None:
-    """The queue takes no job larger than the reservation, and only from those it names."""
+    """Limit the reservation's queue to the reservation's size, and to the users that it authorizes."""
     settings, attributes = reservation.queue.settings, reservation.attributes
     amounts = {
         name: text
@@ -61,7 +61,7 @@ def limit_queue(server: Server, reservation: Reservation) -> None:
 
 
 def confirm(server: Server, reservation: Reservation, requestor: str) -> None:
-    """Its occurrences have their nodes now. This follows a submission, an alteration or a repair."""
+    """Confirm a reservation whose occurrences have their nodes, after a submission, change or repair."""
     attributes = reservation.attributes
     attributes["partition"] = reservation.queue.settings.plain["partition"] = "pbs-default"
     if reservation.is_standing and not reservation.alteration:
@@ -148,7 +148,7 @@ def _begin(server: Server, reservation: Reservation) -> None:
     if not reservation.alteration:
         set_state(server, reservation, ResvState.RUNNING, ResvState.DEGRADED if degraded else None)
     server.occupancy.count_run(reservation)
-    # PBS can no longer read the nodes of one that has lost a host, so it runs with none at all.
+    # If the reservation has lost a host, PBS can no longer read its nodes, so it runs with none.
     current = reservation.current
     vnodes.assign_to_reservation(server, reservation, [[]] if current.has_lost_hosts else current.allocation)
     for job in reservation.queue.jobs.values():
@@ -241,7 +241,7 @@ def _remove(server: Server, reservation: Reservation, user: str) -> None:
 
 
 def revert_alteration(server: Server, reservation: Reservation, alteration: Alteration) -> None:
-    """The scheduler denied the alteration, or the server restarted before it had answered."""
+    """Undo a pbs_ralter that the scheduler denied, or had not answered when the server restarted."""
     reservation.occurrences[0], reservation.resources = alteration.occurrence, alteration.resources
     reservation.alteration, reservation.last_answer = None, "DENIED"
     reservation.attributes.pop("schedselect_orig", None)
@@ -261,7 +261,7 @@ def _lost_nodes(reservation: Reservation) -> list[Node]:
 
 
 def review_nodes(server: Server) -> None:
-    """After a node's state has changed: a reservation is degraded while one of its nodes is unavailable."""
+    """Call this when a node's state changes. A reservation is degraded while a node is unavailable."""
     for reservation in server.reservations.values():
         if reservation.alteration or not reservation.current.allocation or reservation.current.has_lost_hosts:
             continue

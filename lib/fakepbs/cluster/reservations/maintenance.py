@@ -8,7 +8,7 @@ from fakepbs.rules import chunks
 
 
 def confirm(server: Server, maintenance: Reservation, user: str) -> None:
-    """The scheduler is not asked. Only the current occurrence of a standing reservation gives way."""
+    """Take the hosts without asking the scheduler. Other reservations lose only their current occurrence."""
     hosts = [
         dict(chunk.resources).get("host") for chunk in chunks.parse_select(maintenance.resources.schedselect)
     ]
@@ -27,7 +27,7 @@ def confirm(server: Server, maintenance: Reservation, user: str) -> None:
 
 
 def _take_hosts(server: Server, reservation: Reservation, hosts: list[str | None]) -> None:
-    """Its jobs that are running go on."""
+    """Take these hosts from a reservation. Its running jobs go on."""
     current = reservation.current
     if not any(node.host in hosts for node in vnodes.in_allocation(current.allocation)):
         return

@@ -137,7 +137,7 @@ def _times(plain: Mapping[str, str]) -> tuple[int | None, int | None, int | None
 
 
 def _window(start: int | None, end: int | None, seconds: int | None) -> Occurrence:
-    """Any two make a window; all three must agree."""
+    """Any two of start, end and duration give the occurrence. If all three are given, they must agree."""
     if start is None and end is not None and seconds is not None:
         start = end - seconds
     if end is None and start is not None and seconds is not None:
@@ -227,7 +227,7 @@ def _date(when: int) -> str:
 def alter(
     server: Server, reservation_id: str, sent: Mapping[str, str], user: str, *, forced: bool
 ) -> Reservation:
-    """The hooks run first, before the reservation or the user has been checked."""
+    """pbs_ralter. The hooks run before the reservation or the user has been checked."""
     server.log_request(91, user)
     changes, _ = events.filter_request(server, "modifyresv", user, sent, reservation_id)
     if events.is_hooked(server, "modifyresv") and reservation_id not in server.reservations:
@@ -251,7 +251,7 @@ def alter(
 
     merged = reservation.attributes | {name: text for name, text in plain.items() if name not in _TIMES}
     reservation.attributes = {"Reserve_Name": "NULL"} | {name: text for name, text in merged.items() if text}
-    _check_next_occurrence(server, reservation, window)  # PBS has kept a new name even if this refuses.
+    _check_next_occurrence(server, reservation, window)  # A new name stays even if this refuses.
     lifecycle.limit_queue(server, reservation)
     lifecycle.log(server, reservation, _describe_alteration(reservation.current, window, plain, requested))
     reservation.last_answer = "" if needs_scheduler else "CONFIRMED"
@@ -265,7 +265,7 @@ def alter(
 
 
 def _remember_standing(reservation: Reservation) -> None:
-    """An alteration lasts for one occurrence."""
+    """Save a standing reservation's resources, because an alteration lasts for only one occurrence."""
     if reservation.is_standing and not reservation.standing_resources:
         reservation.standing_resources = reservation.resources
         given = reservation.resources.values
@@ -278,7 +278,7 @@ def _remember_standing(reservation: Reservation) -> None:
 
 
 def _altered_window(server: Server, reservation: Reservation, plain: Mapping[str, str]) -> Occurrence:
-    """Of a start or an end given alone, the other stays; a duration alone keeps the start."""
+    """A new start alone keeps the end. A new end or duration alone keeps the start."""
     start, end, seconds = _times(plain)
     current, now = reservation.current, server.clock.seconds
     moves_start = start is not None or (end is not None and seconds is not None)
@@ -297,7 +297,7 @@ def _altered_window(server: Server, reservation: Reservation, plain: Mapping[str
 
 
 def _check_next_occurrence(server: Server, reservation: Reservation, window: Occurrence) -> None:
-    """PBS reckons the next start from the current one, even if that has been moved."""
+    """Refuse an end that reaches the next occurrence, which PBS counts from the current, moved, start."""
     attributes = reservation.attributes
     if reservation.is_standing:
         rule, zone = attributes["reserve_rrule"], attributes["reserve_timezone"]

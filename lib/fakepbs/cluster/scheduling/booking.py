@@ -88,7 +88,7 @@ def _answer_alteration(server: Server, reservation: Reservation, alteration: Alt
 
 
 def _count_anew(reservation: Reservation, original: Occurrence) -> None:
-    """PBS calls an altered occurrence the first, and so adds as many at the end as had already passed."""
+    """PBS restarts the count at an altered occurrence, so it adds as many as had already passed."""
     attributes, seconds = reservation.attributes, original.end - original.start
     attributes["reserve_index"] = "1"
     starts = recurrence.starts(

@@ -35,7 +35,7 @@ class FreeSpace:
     node: Node
     free: dict[str, float]
     is_shared: bool
-    """Something else is there, so an exclusive request does not fit."""
+    """Whether a job or reservation is already there, so that an exclusive request does not fit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +70,7 @@ def free_now(candidates: Iterable[Node]) -> list[FreeSpace]:
 
 
 def free_without(candidates: Iterable[Node], leaving: Collection[Job]) -> list[FreeSpace]:
-    """As `free_now`, once these jobs have left."""
+    """What would be free now if these jobs left."""
     freed = amounts_by_node(job.run.allocation for job in leaving if job.run)
     spaces = []
     for node in candidates:
@@ -119,7 +119,7 @@ def _claims(server: Server, start: float, end: float, excepting: Reservation | N
         if job.run and job.state != "S" and not job.run.reservation
     ]
     for reservation in server.reservations.values():
-        # One that is being altered keeps its old place until the scheduler has answered.
+        # A reservation that is being altered keeps its old place until the scheduler has answered.
         first = reservation.alteration.occurrence if reservation.alteration else reservation.current
         for occurrence in [first, *reservation.occurrences[1:]] if reservation is not excepting else ():
             exclusive = reservation.resources.place.exclusive
@@ -237,7 +237,7 @@ def _span(spaces: list[FreeSpace], amounts: dict[str, float]) -> list[Share]:
 
 
 class FreePool:
-    """Rooms, with sums that rule most misfits out before `fit` has to try them."""
+    """The free space on many vnodes, with totals that reject most jobs without a full search."""
 
     def __init__(self, spaces: list[FreeSpace]) -> None:
         self.spaces = spaces
@@ -259,7 +259,7 @@ class FreePool:
         return fit(wanted, self.spaces)
 
     def _chunk_count(self, amounts: dict[str, float]) -> float:
-        """At most how many such chunks the hosts can take."""
+        """An upper bound on how many chunks of this size the hosts can take."""
         key = tuple(amounts.items())
         if key not in self._chunk_counts:
             self._chunk_counts[key] = sum(

@@ -16,7 +16,7 @@ def is_express(server: Server, job: Job) -> bool:
 
 
 def make_room(server: Server, job: Job, candidates: list[Node], *, by_qrun: bool = False) -> list[Job]:
-    """Suspend the jobs that started last until this one fits, or none if it never would. Give them."""
+    """Suspend the newest jobs until this one fits, and return them. Suspend none if it cannot fit."""
     others = [
         other
         for other in reversed(server.running)

@@ -22,10 +22,10 @@ from fakepbs.rules.resources import Resource
 class Obstacle:
     reason: str
     stops_group: bool = True
-    """It holds for every job that is like this one."""
+    """Whether it also stops every other job of the same group."""
     is_permanent: bool = False
     needs_room: bool = False
-    """It stays until something is freed or the nodes change."""
+    """Whether it lasts until resources are freed or the nodes change."""
 
     @property
     def comment(self) -> str:
@@ -88,7 +88,7 @@ def _consider(server: Server, view: "_View", group: Group, job: Job) -> Job | No
         if preemption.make_room(server, job, view.nodes_for(job.queue)):
             view.forget()
             found = view.find_place(job, group)
-        # If a hook refuses the job, the others resume, and a cycle at once would suspend them again.
+        # If a hook refuses the job, the others resume. Another cycle at once would suspend them again.
         server.wants_cycle = wants_cycle
     if not isinstance(found, Obstacle):
         try:
@@ -111,7 +111,7 @@ def _consider(server: Server, view: "_View", group: Group, job: Job) -> Job | No
 
 
 def _cycle_again_later(server: Server) -> None:
-    """A hook can decide otherwise as time passes, so scheduler_iteration matters only after its refusal."""
+    """Ask for a cycle after scheduler_iteration, since a hook that refused a job may accept it later."""
     if server.cycle_timer:
         server.cycle_timer.cancel()
     seconds = max(server.settings.integer("scheduler_iteration"), 1)
@@ -154,7 +154,7 @@ class _View:
         self._pools.clear()
 
     def nodes_for(self, queue: Queue) -> list[Node]:
-        """Those tied to the queue, else those tied to none."""
+        """The nodes that are tied to the queue. If there are none, the nodes that are tied to no queue."""
         if queue not in self._nodes:
             every = self._server.nodes.values()
             own = [node for node in every if node.settings.plain.get("queue") == queue.name]
@@ -173,7 +173,7 @@ class _View:
         return self._pools[queue]
 
     def find_place(self, job: Job, group: Group | None) -> Allocation | Obstacle:
-        """With no group, as for qrun, policy and limits are passed over."""
+        """Find nodes, or the reason why not. For qrun `group` is None, and limits are not checked."""
         server = self._server
         obstacle = _policy_obstacle(server, job) if group else None
         if obstacle:
@@ -250,7 +250,7 @@ def _policy_obstacle(server: Server, job: Job) -> Obstacle | None:
 
 
 def _shared_resource_obstacle(server: Server, job: Job) -> Obstacle | None:
-    """The resources_available of the queue and the server."""
+    """Check the job against the resources_available of its queue and of the server."""
     for scope, settings in ("queue", job.queue.settings), ("server", server.settings):
         for name, text in settings.group("resources_available").items():
             resource = server.resources[name]
@@ -268,7 +268,7 @@ def _shared_resource_obstacle(server: Server, job: Job) -> Obstacle | None:
 
 
 def run_now(server: Server, job_id: str, user: str, where: str | None) -> None:
-    """qrun. Given vnodes are used as they are, even if that overfills them."""
+    """qrun. Vnodes named with -H are used even if that overfills them."""
     access.require_operator(server, user)
     for job in lookup.find_jobs(server, job_id):
         lookup.require_unfinished(job)
@@ -287,7 +287,7 @@ def run_now(server: Server, job_id: str, user: str, where: str | None) -> None:
 
 
 def _named_vnodes(server: Server, job: Job, where: str) -> Allocation:
-    """`(a:ncpus=1)+(b:ncpus=2)`, or bare names, which take the job's chunks in turn."""
+    """Read -H: `(a:ncpus=1)+(b:ncpus=2)`, or bare vnode names, which take the job's chunks in turn."""
     needs = [
         need.amounts for need in placement.demand(server, job.resources).needs for _ in range(need.count)
     ]

@@ -27,7 +27,7 @@ class Group:
     commented_at: int = 0
     commented_from_rank: int = 0
     blocked_at: int = -1
-    """The backlog's `openings` when there was last no room for it."""
+    """The value of the backlog's `openings` when the group last found no room."""
 
     def after(self, rank: int) -> Job | None:
         at = bisect.bisect_right(self.jobs, rank, key=_rank)
@@ -40,7 +40,7 @@ class Backlog:
         self.groups: dict[Hashable, Group] = {}
         self.cycle = 0
         self.openings = 0
-        """Counts the events that may have made room."""
+        """Counts the events that may have made room for a job, such as the end of another."""
         self._members: dict[Job, tuple[Group, int]] = {}
 
     def __contains__(self, job: Job) -> bool:
@@ -70,7 +70,7 @@ class Backlog:
             group.demand = group.when_idle = None
 
     def is_still_blocked(self, group: Group) -> bool:
-        """If so, its comment now covers the jobs that have joined it."""
+        """Whether nothing was freed since the group found no room. If so, new members get its comment."""
         if group.blocked_at != self.openings:
             return False
         group.commented_in, group.commented_from_rank = self.cycle, 0
@@ -91,7 +91,7 @@ class Backlog:
             self._members[job] = self._members[job][0], self.cycle
 
     def update_comment(self, job: Job) -> None:
-        """Copy the group's comment to the job, if the scheduler wrote it since the job's own."""
+        """Copy the group's comment to the job, if it is newer than the job's own comment."""
         if job in self._members:
             group, since = self._members[job]
             if group.commented_in > since and job.rank >= group.commented_from_rank and job.state != "B":

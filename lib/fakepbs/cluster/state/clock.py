@@ -25,7 +25,7 @@ class Clock:
         self.now = start
         self._ahead: float = 0
         self._steps: list[tuple[float, float]] = []
-        """The steady time of each step, and its seconds."""
+        """For each step of the wall clock, its steady time and its size in seconds."""
         self._timers: list[tuple[float, int, Timer]] = []
         self._order = itertools.count()
 
@@ -39,22 +39,22 @@ class Clock:
         return self.now - self._ahead
 
     def reading_at(self, steady: float) -> float:
-        """What the wall clock showed at a steady time that has come."""
+        """What the wall clock showed at a steady time in the past."""
         return steady + sum(seconds for when, seconds in self._steps if when <= steady)
 
     def steady_at(self, reading: float) -> float:
-        """When the wall clock reached or jumped over a reading that it has now passed."""
+        """The steady time at which the wall clock reached, or jumped over, a reading in the past."""
         return max([reading - self._ahead, *(when for when, _ in self._steps[-1:])])
 
     def at(self, when: float, action: Callable[[], None]) -> Timer:
-        """By the wall clock, as the server's own timers are."""
+        """Set a timer by the wall clock, as the server sets its own."""
         return self._add(when, Timer(action))
 
     def at_steady(self, when: float, action: Callable[[], None]) -> Timer:
         return self._add(when + self._ahead, Timer(action, is_steady=True))
 
     def after(self, seconds: float, action: Callable[[], None]) -> Timer:
-        """Once so much time has really passed."""
+        """Set a timer that fires once so much time has really passed, even if the clock is stepped."""
         return self._add(self.now + seconds, Timer(action, is_steady=True))
 
     def _add(self, when: float, timer: Timer) -> Timer:

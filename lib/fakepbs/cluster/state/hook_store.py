@@ -103,7 +103,7 @@ class HookStore:
     def _save(self, hook: StoredHook) -> None:
         old = self.all.get(hook.name)
         if old and old.attributes["order"] != hook.attributes["order"]:
-            del self.all[hook.name]  # It goes behind those that have its new order already.
+            del self.all[hook.name]  # It now runs after the hooks that already have this order.
         self.all[hook.name] = hook
         lines = [f"{name}={value}\n" for name, value in hook.attributes.items() if value != _DEFAULTS[name]]
         self.path(hook.name, "HK").write_text(f"hook_name={hook.name}\n" + "".join(lines), encoding="utf-8")

@@ -47,7 +47,7 @@ class Behaviour:
     seconds: float = 0
     exit_status: int = 0
     sleeps: bool = False
-    """A sleep goes on while its job is suspended; work does not."""
+    """True for a `sleep`, whose time passes even while the job is suspended."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +91,7 @@ class Queue:
     settings: Settings
     order: int
     jobs: dict[str, "Job"] = field(default_factory=dict)
-    """The unfinished ones, without subjobs."""
+    """The queue's unfinished jobs, by id. Subjobs are left out."""
     has_run_jobs: bool = False
     reservation: "Reservation | None" = None
     on_job_leaving: Callable[[], None] | None = None
@@ -115,15 +115,15 @@ class Node:
     capacity: dict[str, float] = field(default_factory=dict)
     """The amounts of its consumable resources."""
     assigned: dict[str, float] = field(default_factory=dict)
-    """To running reservations, and to jobs outside them."""
+    """The amounts that running reservations, and jobs outside reservations, have taken."""
     flags: set[str] = field(default_factory=set)
-    """Of offline, down and the states that it passes through when its MoM says hello."""
+    """Its states that do not come from jobs: offline, down, and those of a MoM that is connecting."""
     jobs: dict["Job", list[int]] = field(default_factory=dict)
-    """With the cpus that each has."""
+    """Its jobs, each with the numbers of the cpus that it has."""
     reservations: list["Reservation"] = field(default_factory=list)
-    """The running ones."""
+    """The reservations that are running on it."""
     exclusive: str = ""
-    """job-exclusive or resv-exclusive, while it is."""
+    """"job-exclusive" or "resv-exclusive" while it is in that state, and otherwise empty."""
     used_at: int | None = None
 
     @property
@@ -157,7 +157,7 @@ class Share:
 
 
 Allocation = list[list[Share]]
-"""The shares of each chunk."""
+"""For each chunk of a job or reservation, its shares of vnodes."""
 
 
 def amounts_by_node(allocations: Iterable[Allocation]) -> dict[Node, dict[str, float]]:
@@ -190,26 +190,26 @@ class Demand:
 
 @dataclass(slots=True)
 class Release:
-    """What a run had before it first gave nodes back."""
+    """What a run had before it first released nodes."""
 
     resources: ResourceList
     where: dict[str, str]
-    """Its exec_host and exec_vnode."""
+    """The job's exec_host and exec_vnode at that time."""
     at: float = 0
     """The steady time of the latest release."""
 
 
 @dataclass(slots=True, eq=False)
 class Run:
-    """A job's time on its nodes. Its times are steady ones."""
+    """One run of a job on its nodes. All its times are steady times: see `clock`."""
 
     allocation: Allocation
     started: float
     changed: float
-    """When it was last resumed or given a new walltime: it cannot have ended before."""
+    """When it was last resumed or given a new walltime. The run cannot end before this time."""
     reservation: "Reservation | None"
     is_counted: bool = True
-    """Whether it is in its nodes' resources_assigned, as jobs in a running reservation are not."""
+    """Whether it counts in its nodes' resources_assigned. A job in a running reservation does not."""
     host_slots: list[tuple[str, int]] = field(default_factory=list)
     suspended_seconds: float = 0
     suspended_at: float | None = None
@@ -218,7 +218,7 @@ class Run:
     release: Release | None = None
     ending: bool = False
     lost_walltime: bool = False
-    """MoM takes a walltime that was unset for zero, and kills the job at its next check."""
+    """Whether its walltime was unset. MoM takes that as zero, and kills the job at its next check."""
 
     def last_report(self, now: float) -> float:
         """When MoM last reported the usage: at the start, 10 seconds later, then at ever longer intervals."""
@@ -235,12 +235,12 @@ class Array:
     indices: range
     queued: list[int]
     subjobs: dict[int, "Job"] = field(default_factory=dict)
-    """Those that have started; finished ones only while the server keeps history."""
+    """The subjobs that have started, by index. Finished ones stay only if the server keeps history."""
     active: set["Job"] = field(default_factory=set)
     deleted: int = 0
-    """How many were deleted."""
+    """How many subjobs were deleted."""
     outcomes: dict[int, Substate] = field(default_factory=dict)
-    """Of the subjobs that failed or were terminated."""
+    """The substate of each subjob that failed or was terminated."""
     behaviours: dict[int, Behaviour] = field(default_factory=dict)
 
 
@@ -265,11 +265,11 @@ class Job:
     route_timer: Timer | None = None
     deleted_by: str | None = None
     submitted_to: "Reservation | None" = None
-    """The reservation that its records name. After a qorder, that is not the one whose queue it is in."""
+    """The reservation that its records name. After a qorder, the job can be in another one's queue."""
     deducted_seconds: int = 0
-    """What its records leave out of the walltime after releases of nodes, even in later runs."""
+    """The seconds that its records subtract from the walltime after node releases, in later runs too."""
     touched: float = 0
-    """The steady time of its mtime."""
+    """The steady time at which its mtime was last set."""
     refused_by: set[str] = field(default_factory=set)
     """The destinations that routing will not try again."""
 
@@ -279,7 +279,7 @@ class Job:
 
     @property
     def unknown_resources(self) -> dict[str, str]:
-        """Only a job in a routing queue can have any."""
+        """Resources that the server does not define. Only a job in a routing queue can have any."""
         return {name: text for name, text in self.attributes.items() if name.startswith(PREFIX)}
 
     @property
@@ -306,7 +306,7 @@ class Occurrence:
     start: int
     end: int
     allocation: Allocation = field(default_factory=list)
-    """A chunk is empty once a maintenance reservation has taken its host."""
+    """Its nodes. A chunk's list is empty if a maintenance reservation has taken its host."""
 
     @property
     def has_lost_hosts(self) -> bool:
@@ -331,11 +331,11 @@ class Reservation:
     attributes: dict[str, str]
     resources: ResourceList
     occurrences: list[Occurrence]
-    """The current one and those to come."""
+    """The current occurrence, followed by those still to come."""
     state: ResvState = ResvState.UNCONFIRMED
     substate: ResvState = ResvState.UNCONFIRMED
     assigned: Allocation | None = None
-    """What it has taken from its nodes, while it runs."""
+    """What it has taken from its nodes while it runs, and otherwise None."""
     alteration: Alteration | None = None
     standing_resources: ResourceList | None = None
     """What later occurrences ask for, when the current one has been altered."""
@@ -345,7 +345,7 @@ class Reservation:
     idle_since: float | None = None
     timers: list[Timer] = field(default_factory=list)
     timed_at: float = 0
-    """The steady time at which its timers were set: it cannot have ended before."""
+    """The steady time at which its timers were set. The occurrence cannot have ended before it."""
 
     @property
     def current(self) -> Occurrence:

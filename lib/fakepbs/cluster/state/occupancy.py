@@ -1,4 +1,4 @@
-"""Who really held which resources, and for how long: the truth to check a reader of the logs against."""
+"""Who really held which resources, and for how long. Tests check readers of the logs against it."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -9,18 +9,18 @@ from fakepbs.cluster.state.model import Allocation, Job, Reservation, amounts_by
 
 @dataclass(frozen=True, slots=True)
 class Occupancy:
-    """A interval of time in which a job, a subjob or a reservation's occurrence held one set of resources."""
+    """An interval in which a job, a subjob or a reservation's occurrence held one set of resources."""
 
     subject: str
     owner: str
-    """Of a job, the user that it runs as."""
+    """The user that a job runs as, or a reservation's owner."""
     account: str | None
     project: str | None
     queue: str
     reservation: str | None
     """The reservation whose resources a job used."""
     run: int
-    """Counts from 1 the runs of a job, or the occurrences of a reservation that began."""
+    """Which run of the job, or which started occurrence of the reservation, this is. The first is 1."""
     start: float
     end: float | None
     """Like `start`, a reading of the wall clock. None while the interval lasts."""
@@ -38,7 +38,7 @@ class _Open:
 
     position: int
     amounts: dict[str, dict[str, float]]
-    """By the node's name."""
+    """What it holds, by the node's name."""
     reservation: Reservation | None
     steady_start: float
 
@@ -53,11 +53,11 @@ class OccupancyLog:
         self._runs: Counter[tuple[str, str]] = Counter()
 
     def count_run(self, holder: Job | Reservation) -> None:
-        """A job's own run_count will not do: users can set it."""
+        """Count a new run. The job's own run_count cannot be used, because users can set it."""
         self._runs[holder.id, holder.attributes["ctime"]] += 1
 
     def begin(self, holder: Job | Reservation, allocation: Allocation, within: Reservation | None) -> None:
-        """From now on it has this. If it had something else, that interval ends."""
+        """Begin an interval with this allocation. If the holder had another one, that interval ends."""
         amounts = {
             node.name: node.capacity if holder.resources.place.exclusive else taken
             for node, taken in amounts_by_node([allocation]).items()
@@ -92,7 +92,7 @@ class OccupancyLog:
         self._intervals.append(interval)
 
     def end(self, holder: Job | Reservation, at: float | None = None) -> None:
-        """`at` is the steady time of the end, if the server learns of it late."""
+        """End the holder's interval. `at` is the steady time of the end, if the server learns of it late."""
         clock = self._clock
         if last := self._open.pop(holder, None):
             steady_end = clock.steady if at is None else max(at, last.steady_start)

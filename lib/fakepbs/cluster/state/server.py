@@ -93,9 +93,9 @@ class Server:
         self.queues: dict[str, Queue] = {}
         self.nodes: dict[str, Node] = {}
         self.jobs: dict[str, Job] = {}
-        """With started subjobs and the history."""
+        """All jobs by id, including subjobs that have started and the jobs in the history."""
         self.running: dict[Job, None] = {}
-        """Suspended ones too, in the order they started."""
+        """The running and suspended jobs, in the order they started."""
         self.awaiting_resumption: dict[Job, None] = {}
         self.history: deque[Job] = deque()
         self.reservations: dict[str, Reservation] = {}
@@ -105,21 +105,21 @@ class Server:
 
         self.peers: dict[str, Server] = {}
         self.moved_to: dict[str, Server] = {}
-        """Where each job that has left went, by its id. Commands follow it there."""
+        """For each job that has left, the server that it went to. Commands follow the job there."""
         self.client_host = name
-        """Where the current request comes from."""
+        """The host that the current request comes from."""
 
         self.is_up = True
         self.stopped_at = start
         self.scheduler_is_up = True
         self.stopped_moms: dict[str, float] = {}
-        """Hosts, with the steady time since when."""
+        """For each host that is down, the steady time at which it went down."""
         self.vnode_definitions: dict[str, list[ManagedAttribute]] = {}
         """What the MoM on the server's host last read in mom_priv/config.d."""
         self.wants_cycle = False
         self.cycle_timer: Timer | None = None
         self.pending: deque[Callable[[], None]] = deque()
-        """What follows a request at once, after its reply."""
+        """Work that the server does straight after it has replied to the current request."""
         self.periodic_timers: dict[str, Timer] = {}
         self.next_number = 0
         self.serial = itertools.count(1)
@@ -140,18 +140,18 @@ class Server:
             self.client_host = before
 
     def with_peers(self) -> list["Server"]:
-        """Itself, its peers, their peers and so on."""
+        """This server, its peers, their peers and so on."""
         found = [self]
         for server in found:
             found += (peer for peer in server.peers.values() if peer not in found)
         return found
 
     def home_folder(self, user: str) -> Path:
-        """Where the files of a user's home really are. PBS's commands call it /home/USER."""
+        """The real folder that holds a user's home files. PBS's commands call it /home/USER."""
         return self.home / "home" / user
 
     def take_number(self) -> int:
-        """Jobs and reservations share one sequence."""
+        """Take the next id number. Jobs and reservations share one sequence."""
         number = self.next_number
         self.next_number = (number + 1) % (self.settings.integer("max_job_sequence_id") + 1)
         return number

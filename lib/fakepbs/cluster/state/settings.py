@@ -92,7 +92,7 @@ def parse_limits(text: str) -> dict[tuple[str, str], str]:
 
 @dataclass(slots=True)
 class Settings:
-    """One object's attributes. `groups` has those that hold a value for each resource."""
+    """One object's attributes. Those with a value for each resource are in `groups`."""
 
     table: Table
     plain: dict[str, str] = field(default_factory=dict)
