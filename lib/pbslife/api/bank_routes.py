@@ -1,19 +1,18 @@
-"""Routes for balances and the ledger. Each asks a bank that is kept to its caller's accounts."""
+"""Routes for balances and the ledger. Each shows only the accounts that its caller may see."""
 
 from typing import Annotated, get_type_hints
 
 from fastapi import APIRouter, Depends, Response
 
 from pbslife.api.callers import Owner
+from pbslife.api.history_routes import OneCluster
 from pbslife.api.history_routes import Visible as VisibleHistory
-from pbslife.api.history_routes import site_zone
 from pbslife.api.notes import joined, only_own, only_own_accounts, whole_days_note
 from pbslife.api.parameters import Paged, TheConfig, TheStore, page_model, query_of
 from pbslife.api.whole_days import statement_in_whole_days
 from pbslife.bank import queries
 from pbslife.bank.queries import AccountQuery, Bank, CommitmentQuery, LedgerQuery, MemberQuery, StatementQuery
 from pbslife.bank.sql_bank import SqlBank
-from pbslife.history.queries.model import Query
 
 router = APIRouter(prefix="/v1", tags=["bank"])
 
@@ -24,23 +23,20 @@ async def _bank(store: TheStore, owner: Owner) -> Bank:
 
 Visible = Annotated[Bank, Depends(_bank)]
 Members = Annotated[MemberQuery, Depends(query_of(MemberQuery))]
+Statement = Annotated[StatementQuery, Depends(query_of(StatementQuery))]
+Ledger = Annotated[LedgerQuery, Depends(query_of(LedgerQuery))]
+Commitments = Annotated[CommitmentQuery, Depends(query_of(CommitmentQuery))]
+Accounts = Annotated[AccountQuery, Depends(query_of(AccountQuery))]
 
 
 @router.get("/balances", response_model=page_model("Balances", items=list[queries.BalanceRow]))
-def balances(
-    bank: Visible,
-    history: VisibleHistory,
-    config: TheConfig,
-    query: Annotated[StatementQuery, Depends(query_of(StatementQuery))],
-    paged: Paged,
-) -> Response:
+def balances(bank: Visible, history: VisibleHistory, query: Statement, paged: Paged) -> Response:
     """Statements, by `account` and by a `user` who is a member. With `since`, usage from then on."""
-    zone = None if query.since is None else site_zone(history, config, query.cluster)
+    zone = None if query.since is None else history.timezone(query.cluster)
     allowed = statement_in_whole_days(query, bank.caller(), zone)
     note = only_own_accounts(bank.caller(), query.account, query.user)
-    return paged(
-        items=bank.statement(allowed), note=joined(note, whole_days_note(zone) if allowed != query else None)
-    )
+    note = joined(note, whole_days_note(zone) if allowed != query else None)
+    return paged(items=bank.statement(allowed), note=note)
 
 
 @router.get("/accounts", response_model=page_model("Accounts", items=list[queries.AccountRow]))
@@ -62,17 +58,13 @@ def deposits(bank: Visible, query: Members, paged: Paged) -> Response:
 
 
 @router.get("/transactions", response_model=page_model("Transactions", items=list[queries.TransactionRow]))
-def transactions(
-    bank: Visible, query: Annotated[LedgerQuery, Depends(query_of(LedgerQuery))], paged: Paged
-) -> Response:
+def transactions(bank: Visible, query: Ledger, paged: Paged) -> Response:
     """The ledger, oldest first, by `account`, `user`, `job` and period. `limit` keeps the latest."""
     return paged(items=bank.transactions(query), note=only_own(bank.caller(), "charges", query.user))
 
 
 @router.get("/commitments", response_model=page_model("Commitments", items=list[queries.CommitmentRow]))
-def commitments(
-    bank: Visible, query: Annotated[CommitmentQuery, Depends(query_of(CommitmentQuery))], paged: Paged
-) -> Response:
+def commitments(bank: Visible, query: Commitments, paged: Paged) -> Response:
     """The most that live jobs and reservations can still cost, by `account`, `user` and `job`."""
     if query.job:
         note = only_own(bank.caller(), "jobs and reservations", query.user)
@@ -82,9 +74,7 @@ def commitments(
 
 
 @router.get("/tariff", response_model=page_model("Tariff", **get_type_hints(queries.Tariff)))
-def tariff(
-    bank: Visible, query: Annotated[AccountQuery, Depends(query_of(AccountQuery))], paged: Paged
-) -> Response:
+def tariff(bank: Visible, query: Accounts, paged: Paged) -> Response:
     """The rates, defaults and node sizes with which a job script is priced. `account` picks the cluster."""
     return paged(None, **bank.tariff(query))
 
@@ -92,9 +82,7 @@ def tariff(
 @router.get(
     "/clusters", response_model=page_model("Clusters", items=list[queries.ClusterRow], member=str | None)
 )
-def clusters(
-    bank: Visible, config: TheConfig, query: Annotated[Query, Depends(query_of(Query))], paged: Paged
-) -> Response:
+def clusters(bank: Visible, config: TheConfig, query: OneCluster, paged: Paged) -> Response:
     """The clusters, how the bank works on each, and the `member` to whose accounts the caller is kept."""
     chosen = (row for row in bank.clusters() if query.cluster in (None, row["cluster"]))
     rows = [row | {"timezone": config.timezone or row["timezone"]} for row in chosen]

@@ -1,4 +1,4 @@
-"""Routes for jobs, reservations, usage and traces. Each asks a history that is kept to its caller."""
+"""Routes for jobs, reservations, usage and traces. Each shows only what its caller may see."""
 
 from dataclasses import replace
 from typing import Annotated, TypeVar, get_type_hints
@@ -10,102 +10,77 @@ from pbslife.api.notes import joined, only_own, usage_note, whole_days_note
 from pbslife.api.parameters import Paged, TheConfig, TheStore, page_model, query_of
 from pbslife.api.whole_days import usage_in_whole_days
 from pbslife.config import Config
-from pbslife.history.queries.model import (
-    History,
-    JobQuery,
-    JobRow,
-    OccurrenceRow,
-    Query,
-    ReservationQuery,
-    ReservationRow,
-    Trace,
-    TraceQuery,
-    UsageQuery,
-    UsageRow,
-    ZonedQuery,
-)
+from pbslife.history.queries import model
 from pbslife.history.queries.sql_history import SqlHistory
+from pbslife.store.database import Store
 
 router = APIRouter(prefix="/v1", tags=["history"])
 
-Zoned = TypeVar("Zoned", bound=ZonedQuery)
+Zoned = TypeVar("Zoned", bound=model.ZonedQuery)
 
 
-async def _history(store: TheStore, owner: Owner) -> History:
-    return SqlHistory(store, owner)
+class CallersHistory(SqlHistory):
+    """The history as the caller may see it, with the server's own time zone setting."""
+
+    def __init__(self, store: Store, owner: str | None, config: Config) -> None:
+        super().__init__(store, owner)
+        self._config = config
+
+    def timezone(self, cluster: str | None) -> str | None:
+        return self._config.timezone or super().timezone(cluster)
+
+    def zoned(self, query: Zoned) -> Zoned:
+        """A query without a time zone gets the site's, as it does in the commands."""
+        return replace(query, timezone=query.timezone or self.timezone(query.cluster))
 
 
-Visible = Annotated[History, Depends(_history)]
-Reservations = Annotated[ReservationQuery, Depends(query_of(ReservationQuery))]
+async def _history(store: TheStore, owner: Owner, config: TheConfig) -> CallersHistory:
+    return CallersHistory(store, owner, config)
 
 
-def site_zone(history: History, config: Config, cluster: str | None) -> str | None:
-    return config.timezone or history.timezone(cluster)
+Visible = Annotated[CallersHistory, Depends(_history)]
+Jobs = Annotated[model.JobQuery, Depends(query_of(model.JobQuery))]
+Reservations = Annotated[model.ReservationQuery, Depends(query_of(model.ReservationQuery))]
+Usage = Annotated[model.UsageQuery, Depends(query_of(model.UsageQuery))]
+OneId = Annotated[model.TraceQuery, Depends(query_of(model.TraceQuery))]
+OneCluster = Annotated[model.Query, Depends(query_of(model.Query))]
 
 
-def _zoned(query: Zoned, history: History, config: Config) -> Zoned:
-    """Days begin where they do for the commands, unless the query says otherwise."""
-    return replace(query, timezone=query.timezone or site_zone(history, config, query.cluster))
-
-
-@router.get("/jobs", response_model=page_model("Jobs", items=list[JobRow]))
-def jobs(
-    history: Visible,
-    owner: Owner,
-    config: TheConfig,
-    query: Annotated[JobQuery, Depends(query_of(JobQuery))],
-    paged: Paged,
-) -> Response:
+@router.get("/jobs", response_model=page_model("Jobs", items=list[model.JobRow]))
+def jobs(history: Visible, owner: Owner, query: Jobs, paged: Paged) -> Response:
     """Jobs, as `pbslife jobs` lists them."""
-    return paged(
-        items=history.jobs(_zoned(query, history, config)), note=only_own(owner, "jobs", query.users)
-    )
+    return paged(items=history.jobs(history.zoned(query)), note=only_own(owner, "jobs", query.users))
 
 
-@router.get("/reservations", response_model=page_model("Reservations", items=list[ReservationRow]))
+@router.get("/reservations", response_model=page_model("Reservations", items=list[model.ReservationRow]))
 def reservations(history: Visible, owner: Owner, query: Reservations, paged: Paged) -> Response:
     """Reservations, with how much of them jobs used."""
     return paged(items=history.reservations(query), note=only_own(owner, "reservations", query.users))
 
 
-@router.get("/occurrences", response_model=page_model("Occurrences", items=list[OccurrenceRow]))
+@router.get("/occurrences", response_model=page_model("Occurrences", items=list[model.OccurrenceRow]))
 def occurrences(history: Visible, owner: Owner, query: Reservations, paged: Paged) -> Response:
     """The single windows of reservations."""
     return paged(items=history.occurrences(query), note=only_own(owner, "reservations", query.users))
 
 
-@router.get("/usage", response_model=page_model("Usage", items=list[UsageRow]))
-def usage(
-    history: Visible,
-    owner: Owner,
-    config: TheConfig,
-    store: TheStore,
-    query: Annotated[UsageQuery, Depends(query_of(UsageQuery))],
-    paged: Paged,
-) -> Response:
+@router.get("/usage", response_model=page_model("Usage", items=list[model.UsageRow]))
+def usage(history: Visible, owner: Owner, store: TheStore, query: Usage, paged: Paged) -> Response:
     """Hours, waits and efficiency, grouped `by` cluster, user, account, project, queue, day or month."""
-    zone, asked = site_zone(history, config, query.cluster), _zoned(query, history, config)
+    zone, asked = history.timezone(query.cluster), history.zoned(query)
     allowed = usage_in_whole_days(asked, owner, zone)
     note = joined(usage_note(store, owner, query), whole_days_note(zone) if allowed != asked else None)
     return paged(items=history.usage(allowed), note=note)
 
 
-@router.get("/trace", response_model=page_model("Trace", **get_type_hints(Trace)))
-def trace(
-    history: Visible,
-    owner: Owner,
-    config: TheConfig,
-    query: Annotated[TraceQuery, Depends(query_of(TraceQuery))],
-    paged: Paged,
-) -> Response:
+@router.get("/trace", response_model=page_model("Trace", **get_type_hints(model.Trace)))
+def trace(history: Visible, owner: Owner, query: OneId, paged: Paged) -> Response:
     """The life of one job, array or reservation. Another user's has no candidates, like an unknown id."""
-    found = history.trace(_zoned(query, history, config))
+    found = history.trace(history.zoned(query))
     return paged(None if found["job"] else only_own(owner, "jobs and reservations"), **found)
 
 
 @router.get("/timezone", response_model=page_model("Timezone", timezone=str | None))
-def timezone(
-    history: Visible, config: TheConfig, query: Annotated[Query, Depends(query_of(Query))], paged: Paged
-) -> Response:
+def timezone(history: Visible, query: OneCluster, paged: Paged) -> Response:
     """The site's time zone: the server's setting, else what is recorded for the cluster or for all."""
-    return paged(timezone=site_zone(history, config, query.cluster))
+    return paged(timezone=history.timezone(query.cluster))

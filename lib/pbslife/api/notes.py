@@ -1,4 +1,4 @@
-"""Tells a user what an answer leaves out, so that their own part cannot pass for the whole."""
+"""Tells a user what an answer leaves out, so that they do not mistake their own part for the whole."""
 
 from collections.abc import Collection
 
@@ -10,7 +10,7 @@ from pbslife.store.database import Store
 
 
 def only_own(owner: str | None, what: str, users: Collection[str] = ()) -> str | None:
-    """None for an admin, and for a user who asked for no one else's."""
+    """There is no note for an admin, or for a user who asked only about themselves."""
     if owner is None or set(users) == {owner}:
         return None
     return f"this shows only {owner}'s own {what}; other users' are private"
@@ -19,7 +19,7 @@ def only_own(owner: str | None, what: str, users: Collection[str] = ()) -> str |
 def only_own_accounts(
     owner: str | None, accounts: Collection[str], users: Collection[str] = ()
 ) -> str | None:
-    """A query that names a foreign account is refused, so one that names any is answered in full."""
+    """A query that names accounts needs no note: it is refused unless the caller is in all of them."""
     if owner is None or accounts or set(users) == {owner}:
         return None
     return f"this shows only the accounts of which {owner} is a member"

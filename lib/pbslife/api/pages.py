@@ -1,13 +1,14 @@
 """Cuts an answer into pages.
 
-An answer is read whole in one transaction, and its later pages are held here, compressed. So they fit
-together whatever is stored meanwhile and however the rows are sorted, and a slow reader holds no transaction.
+An answer is read whole in one transaction, and its later pages are cached here, compressed. So the pages
+agree with each other whatever is stored meanwhile, and a slow client keeps no transaction open.
 """
 
 import json
 import secrets
 import time
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -19,16 +20,16 @@ from pbslife.api.callers import Caller
 from pbslife.errors import PbslifeError
 
 MAX_PAGE_SIZE = 1000
-HOLD_SECONDS = 300
+CACHE_SECONDS = 300
 MAX_BYTES_PER_CALLER = 128 << 20
 MAX_BYTES = 512 << 20
 _LEAST_BYTES = 128 << 10
-"""What even the smallest answer counts as, to bound their number."""
+"""Every answer counts as at least this large, which limits how many can be cached."""
 _PAGE_OVERHEAD_BYTES = 100
 
 
 @dataclass
-class _Held:
+class _CachedAnswer:
     caller: str
     pages: list[bytes]
     size: int
@@ -37,7 +38,7 @@ class _Held:
 
 class Pages:
     def __init__(self) -> None:
-        self._held: dict[str, _Held] = {}
+        self._cached: dict[str, _CachedAnswer] = {}
         self._lock = Lock()
 
     def first(self, caller: Caller, answer: Mapping[str, object], page_size: int) -> Response:
@@ -53,36 +54,37 @@ class Pages:
         if rest:
             with self._lock:
                 self._make_room(caller.name, size)
-                self._held[key] = _Held(caller.name, rest, size, time.monotonic())
+                self._cached[key] = _CachedAnswer(caller.name, rest, size, time.monotonic())
         return Response(first, media_type="application/json")
 
     def later(self, caller: Caller, key: str, number: int) -> Response:
         with self._lock:
             self._expire()
-            held = self._held.get(key)
-            if held is None or held.caller != caller.name or not 1 <= number <= len(held.pages):
+            cached = self._cached.get(key)
+            if cached is None or cached.caller != caller.name or not 1 <= number <= len(cached.pages):
                 raise HTTPException(404, "that page is no longer held; ask again from the start")
-            held.read_at = time.monotonic()
-        return Response(zlib.decompress(held.pages[number - 1]), media_type="application/json")
+            cached.read_at = time.monotonic()
+        return Response(zlib.decompress(cached.pages[number - 1]), media_type="application/json")
 
     def _expire(self) -> None:
-        oldest = time.monotonic() - HOLD_SECONDS
-        self._held = {key: held for key, held in self._held.items() if held.read_at >= oldest}
+        oldest = time.monotonic() - CACHE_SECONDS
+        self._cached = {key: cached for key, cached in self._cached.items() if cached.read_at >= oldest}
 
     def _make_room(self, caller: str, size: int) -> None:
-        """Drop the longest unread of the caller's own answers, or else of whoever holds most."""
+        """Drop the longest unread answers of the caller, if over their limit, or of whoever has most."""
         self._expire()
         while True:
-            sizes = {caller: size}
-            for held in self._held.values():
-                sizes[held.caller] = sizes.get(held.caller, 0) + held.size
+            sizes = Counter({caller: size})
+            for cached in self._cached.values():
+                sizes[cached.caller] += cached.size
             if sizes[caller] > MAX_BYTES_PER_CALLER:
                 loser = caller
             elif sum(sizes.values()) > MAX_BYTES:
-                loser = max((held.caller for held in self._held.values()), key=sizes.__getitem__)
+                loser = max((cached.caller for cached in self._cached.values()), key=sizes.__getitem__)
             else:
                 return
-            del self._held[min((h.read_at, key) for key, h in self._held.items() if h.caller == loser)[1]]
+            theirs = [(one.read_at, key) for key, one in self._cached.items() if one.caller == loser]
+            del self._cached[min(theirs)[1]]
 
 
 def _cut(answer: Mapping[str, object], page_size: int, key: str) -> Iterator[bytes]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import MISSING, fields
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
 from fastapi import Depends, Query, Request, Response
@@ -21,7 +22,7 @@ Q = TypeVar("Q", bound="DataclassInstance")
 
 
 async def refuse_dropped_parameters(request: Request) -> None:
-    """Guards every route. FastAPI would ignore an unknown parameter, and all but the last of a repeat."""
+    """Refuse a parameter that is unknown, or repeated but not a list. FastAPI would silently drop it."""
     described = request.app.openapi()["paths"].get(request.scope["route"].path, {"get": {}})["get"]
     schemas = {one["name"]: one["schema"] for one in described.get("parameters", ()) if one["in"] == "query"}
     for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
@@ -90,22 +91,16 @@ def page_model(name: str, **parts: object) -> type[BaseModel]:
     return create_model(name, note=(str | None, note), next=(str | None, link), **declared)
 
 
-_models: dict[type, type[BaseModel]] = {}
-
-
+@cache
 def _described(hint: Any) -> Any:
-    """Pydantic takes no TypedDict of the standard library before Python 3.12, so each becomes a model."""
+    """Turn each TypedDict into a model, because Pydantic refuses `typing.TypedDict` before Python 3.12."""
     if isinstance(hint, type) and hasattr(hint, "__required_keys__"):
-        if hint not in _models:
-            declared: dict[str, Any] = {
-                key: (
-                    _described(part),
-                    ... if key in hint.__required_keys__ else Field(default_factory=object),
-                )
-                for key, part in get_type_hints(hint).items()
-            }
-            _models[hint] = create_model(hint.__name__, __doc__=hint.__doc__, **declared)
-        return _models[hint]
+        optional = Field(default_factory=object)
+        declared: dict[str, Any] = {
+            key: (_described(part), ... if key in hint.__required_keys__ else optional)
+            for key, part in get_type_hints(hint).items()
+        }
+        return create_model(hint.__name__, __doc__=hint.__doc__, **declared)
     parts = [_described(part) for part in get_args(hint)]
     if get_origin(hint) is list:
         return list.__class_getitem__(parts[0])

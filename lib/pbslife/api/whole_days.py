@@ -1,6 +1,6 @@
-"""Keeps a member's questions about others' use to the site's whole days.
+"""Widens a member's queries about other users' use to whole days in the site's time zone.
 
-Totals over periods of the asker's choosing would give away each job's start, end and size, by bisection.
+A caller who could choose any period could find each job's start, end and size, by halving it repeatedly.
 """
 
 from dataclasses import replace
@@ -14,7 +14,7 @@ _YEAR_6000 = 2**37
 
 
 def usage_in_whole_days(query: UsageQuery, owner: str | None, site_zone: str | None) -> UsageQuery:
-    """Another zone's days would cut the site's into pieces, so the days are the site's too."""
+    """Grouping by day or month uses the site's zone too, since another zone's days would split its days."""
     if owner is None or set(query.users) == {owner} or not counts_whole_accounts(query):
         return query
     has_days = "day" in query.by or "month" in query.by

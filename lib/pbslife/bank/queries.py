@@ -1,6 +1,6 @@
-"""The questions that can be put to the bank, and the shape of the answers.
+"""The bank's queries, and the rows that answer them.
 
-A query is plain values and rows are plain JSON, so both can cross a network. Times are epoch seconds, and
+Queries and rows hold only JSON's types, so that the API can carry them. Times are epoch seconds, and
 amounts are CPU hours. A query that names an unknown cluster or account raises PbslifeError.
 """
 
@@ -17,13 +17,13 @@ class NoBankError(PbslifeError):
     """There is no store, or no cluster in it to ask about."""
 
 
-# Each question has a type with just the fields that it reads, so that none can be given and ignored.
+# Each query's type has only the fields that it uses, so that no field can be given and then ignored.
 @dataclass(frozen=True, kw_only=True)
 class AccountQuery(Query):
-    """A row must pass every field that is set, with any one of that field's values.
+    """A row is selected if, for every field that is set, it matches one of that field's values.
 
-    The fields are named as the API's parameters are. With no `cluster`, it is about the only one, or the only
-    one that has the accounts.
+    The fields have the names of the API's parameters. With no `cluster`, the query is about the only
+    cluster, or the only one that has the accounts.
     """
 
     account: tuple[str, ...] = ()
@@ -83,7 +83,7 @@ class BalanceRow(TypedDict):
     usage_hours: float
     committed_hours: float
     committed_later_hours: float
-    """What reservations claim of deposits that have not begun."""
+    """The hours that reservations have committed from deposits that have not begun."""
     available_hours: float
     capped_by: str | None
     since: int | None
@@ -103,7 +103,7 @@ class DepositRow(TypedDict):
     account: str
     hours: float
     left_hours: float | None
-    """Of the present period, before what is committed. None if it has not begun."""
+    """What is left in the present period, ignoring commitments. None if the deposit has not begun."""
     start: int
     end: int | None
     every: str | None
@@ -148,33 +148,34 @@ class Tariff(TypedDict):
     account_field: str
     rates: dict[str, dict[str, int]]
     facts: Json
+    """The server's settings, as `ServerSettings` reads them."""
 
 
 class Bank(Protocol):
-    """Answers queries, from a store or from a server that has one."""
+    """Answers queries, from a store or through `pbslife serve`."""
 
     def caller(self) -> str | None:
-        """The user whose accounts alone it shows, if it is limited to one's."""
+        """The user to whose accounts the answers are limited, or None if they are not limited."""
 
     def clusters(self) -> list[ClusterRow]:
-        """One that has history and no bank has the mode `off`."""
+        """A cluster that has a history but no bank has the mode `off`."""
 
     def accounts(self, query: MemberQuery) -> list[AccountRow]:
-        """By `account`, and by a `user` who is a member. With no `cluster`, those of every cluster."""
+        """Filters by `account`, and by a `user` who is a member. With no `cluster`, it covers them all."""
 
     def users(self, query: MemberQuery) -> list[UserRow]:
-        """By `user`, and by an `account` that they are in. With no `cluster`, those of every cluster."""
+        """Filters by `user`, and by an `account` that they are in. With no `cluster`, it covers them all."""
 
     def statement(self, query: StatementQuery) -> list[BalanceRow]:
-        """Of the accounts that `accounts` gives. With `since`, usage is what was used from then on."""
+        """The balances of the accounts that `accounts` selects. With `since`, usage counts from then."""
 
     def deposits(self, query: MemberQuery) -> list[DepositRow]:
-        """Of the accounts that `accounts` gives."""
+        """The deposits of the accounts that `accounts` selects."""
 
     def transactions(self, query: LedgerQuery) -> Iterator[TransactionRow]:
-        """Oldest first, by `account`, `user`, `job` and when they were posted; the latest `limit` of them."""
+        """The entries, oldest first. The period is that of posting, and `limit` keeps the latest."""
 
     def commitments(self, query: CommitmentQuery) -> list[CommitmentRow]:
-        """By `account`, with its descendants, `user` and `job`."""
+        """Filters by `account`, including its descendants, and by `user` and `job`."""
 
     def tariff(self, query: AccountQuery) -> Tariff: ...

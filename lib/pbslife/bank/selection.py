@@ -1,4 +1,4 @@
-"""Decides which cluster a command is about."""
+"""Decides which cluster and which accounts a command or query is about."""
 
 from collections.abc import Collection
 
@@ -12,7 +12,7 @@ from pbslife.store.clusters import all_clusters
 
 
 def known_clusters(connection: Connection) -> list[Settings]:
-    """Those that have a bank or a history, unless their bank was deleted."""
+    """The clusters that have a bank or a history, unless their bank was deleted."""
     names = {one.name for one in clusters.all_settings(connection)}
     names |= {status.name for status in all_clusters(connection)}
     return [one for name in sorted(names) if not (one := clusters.settings(connection, name)).deleted]
@@ -21,7 +21,7 @@ def known_clusters(connection: Connection) -> list[Settings]:
 def chosen_cluster(
     connection: Connection, name: str | None, account: str | None = None, member: str | None = None
 ) -> Settings:
-    """The one named; else the only one that has a bank, that has the account, or that there is."""
+    """The named cluster. Without a name, the only one with a bank, with the account, or in the store."""
     choices = [one for one in clusters.all_settings(connection) if name in (None, one.name)]
     if len(choices) > 1 and account is not None:
         key = accounts.account_key(account)
@@ -44,7 +44,7 @@ def chosen_cluster(
 def cluster_of_accounts(
     connection: Connection, name: str | None, named: Collection[str], member: str | None
 ) -> str:
-    """As `chosen_cluster`, for any number of accounts."""
+    """Like `chosen_cluster`, for any number of accounts."""
     if not named:
         return chosen_cluster(connection, name).name
     found = sorted({chosen_cluster(connection, name, account, member).name for account in named})
@@ -55,8 +55,35 @@ def cluster_of_accounts(
     return found[0]
 
 
+def chosen_accounts(
+    connection: Connection,
+    cluster: str,
+    member: str | None,
+    names: Collection[str],
+    users: Collection[str] = (),
+    *,
+    deleted: bool = False,
+) -> list[str] | None:
+    """The keys of the accounts that match the names and users, and that `member` may see. None means all."""
+    keys = None if member is None else accounts.accounts_of(connection, cluster, member)
+    if names:
+        named = list(dict.fromkeys(map(accounts.account_key, names)))
+        known = accounts.accounts(connection, cluster, named, deleted=deleted) if keys is None else keys
+        for name in names:
+            if accounts.account_key(name) in known:
+                continue
+            if member is None:
+                raise accounts.unknown_account(cluster, name)
+            raise PbslifeError(f"{member} is a member of no account {name!r} on {cluster}")
+        keys = named
+    if not users or set(users) == {member}:
+        return keys
+    theirs = {key for own in accounts.memberships(connection, cluster, users).values() for key in own}
+    return sorted(theirs if keys is None else theirs.intersection(keys))
+
+
 def _has(connection: Connection, cluster: str, key: str, member: str | None) -> bool:
-    """A member learns nothing of the accounts that are not theirs."""
+    """For a member, only their own accounts count, so that they cannot learn which others exist."""
     if member is None:
         return key in accounts.accounts(connection, cluster, [key])
     return key in accounts.accounts_of(connection, cluster, member)

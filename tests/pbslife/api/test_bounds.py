@@ -94,7 +94,7 @@ def test_pages_are_of_one_moment_and_for_one_caller(store):
     assert len(items) > 4 and items == whole["items"]
 
 
-def test_held_pages_are_bounded_and_expire(site, admin, monkeypatch):
+def test_cached_pages_are_bounded_and_expire(site, admin, monkeypatch):
     monkeypatch.setattr(pages, "MAX_BYTES_PER_CALLER", 500_000)
     monkeypatch.setattr(pages, "MAX_BYTES", 600_000)
     greedy, modest = site.caller("admin"), site.caller("admin")
@@ -104,7 +104,7 @@ def test_held_pages_are_bounded_and_expire(site, admin, monkeypatch):
     newest = admin("/v1/jobs?page_size=1").json()["next"]
     assert [greedy(link).status_code for link in links] == [404, 404, 404, 200, 200]
     assert modest(kept).ok and admin(newest).ok
-    monkeypatch.setattr(pages, "HOLD_SECONDS", 0)
+    monkeypatch.setattr(pages, "CACHE_SECONDS", 0)
     assert "no longer held" in modest(kept).text
     monkeypatch.setattr(pages, "MAX_BYTES_PER_CALLER", 1)
     assert "too large" in modest("/v1/jobs?page_size=1").text

@@ -21,6 +21,7 @@ from pbslife.history.queries.reservations import (
     part_of_reservation,
     reservations_where,
 )
+from pbslife.store.database import select_fields
 from pbslife.store.stream import id_matches, starts_with
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import alterations, jobs, reservations, runs
@@ -169,7 +170,7 @@ def _events(
     conditions = [about, events.c.cluster == cluster, events.c.time >= life.start, events.c.time < life.end]
     if owner is not None:
         conditions.append(events.c.owner == owner)
-    statement = select(events).where(*conditions).order_by(*events.c["time", "position", "seq"])
+    statement = select_fields(events, Event).where(*conditions).order_by(*events.c["time", "position", "seq"])
     return [_event_row(Event._make(row)) for row in connection.execute(statement)]
 
 

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from pbslife.events import types
 from pbslife.events.model import Event, hook_data
 from pbslife.sources.description import DESCRIPTION_SUBJECT, Description
+from pbslife.store.database import select_fields
 from pbslife.store.tables.events import events
 
 
@@ -14,6 +15,6 @@ def descriptions(connection: Connection) -> defaultdict[str, list[Description]]:
     """The headers, by the cluster name under which each workload was imported."""
     found = defaultdict(list)
     described = (events.c.subject == DESCRIPTION_SUBJECT, events.c.type == types.TRACE_DESCRIBED)
-    for event in map(Event._make, connection.execute(select(events).where(*described))):
+    for event in map(Event._make, connection.execute(select_fields(events, Event).where(*described))):
         found[event.cluster].append(Description(**hook_data(event).details))
     return found

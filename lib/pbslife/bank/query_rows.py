@@ -1,0 +1,108 @@
+"""Turns the bank's accounts, balances and entries into the rows that `bank.queries` describes."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+
+from sqlalchemy import Connection
+
+from pbslife.bank import accounts, ledger, queries
+from pbslife.bank.amounts import hours
+from pbslife.bank.balances import Books
+from pbslife.bank.model import Account, Balance, Commitment, Entry, Settings
+
+
+def cluster_row(one: Settings, timezone: str | None) -> queries.ClusterRow:
+    return {"cluster": one.name, "mode": one.mode, "account_from": one.account_field, "timezone": timezone}
+
+
+def account_row(
+    one: Account, tree: Mapping[str, Account], members: Mapping[str, list[str]]
+) -> queries.AccountRow:
+    parent = one.parent and tree[one.parent].name
+    return {
+        "cluster": one.cluster,
+        "account": one.name,
+        "parent": parent,
+        "members": members.get(one.key, []),
+    }
+
+
+def user_rows(connection: Connection, cluster: str, users: Collection[str]) -> list[queries.UserRow]:
+    own = accounts.memberships(connection, cluster, users)
+    names = accounts.accounts(connection, cluster, {key for keys in own.values() for key in keys})
+    return [
+        queries.UserRow(
+            cluster=cluster,
+            user=user,
+            default_account=names[default].name,
+            accounts=[names[key].name for key in own[user]],
+        )
+        for user, default in sorted(accounts.default_accounts(connection, cluster, users).items())
+    ]
+
+
+def balance_row(books: Books, balance: Balance, members: list[str], used: Counter[str]) -> queries.BalanceRow:
+    account = books.tree[balance.account]
+    return queries.BalanceRow(
+        cluster=account.cluster,
+        account=account.name,
+        parent=account.parent and books.tree[account.parent].name,
+        limit_hours=hours(balance.limit),
+        usage_hours=hours(balance.usage),
+        committed_hours=hours(balance.committed),
+        committed_later_hours=hours(balance.committed_later),
+        available_hours=hours(balance.available),
+        capped_by=balance.capped_by and books.tree[balance.capped_by].name,
+        since=balance.since,
+        earlier_usage_hours=hours(books.lifetime_usage(account.key) - balance.usage),
+        expired=balance.expired,
+        expires_at=balance.expires_at,
+        expiring_hours=hours(balance.expiring),
+        users={user: hours(used[user]) for user in sorted({*members, *used}) if user != ledger.DESCENDANTS},
+    )
+
+
+def deposit_rows(books: Books, account: Account, now: int) -> Iterator[queries.DepositRow]:
+    left = books.left_of_deposits(account.key, now)
+    for entry in books.funding[account.key].unended(now):
+        yield queries.DepositRow(
+            id=entry.id,
+            account=account.name,
+            hours=hours(entry.amount),
+            left_hours=hours(left[entry.id]) if entry.id in left else None,
+            start=entry.time if entry.start is None else entry.start,
+            end=entry.end,
+            every=entry.every,
+            author=entry.author,
+            reason=entry.reason,
+        )
+
+
+def transaction_row(entry: Entry, account: Account) -> queries.TransactionRow:
+    return queries.TransactionRow(
+        id=entry.id,
+        time=entry.time,
+        cluster=account.cluster,
+        account=account.name,
+        kind=entry.kind,
+        hours=hours(entry.amount),
+        user=entry.user,
+        job=entry.subject,
+        start=entry.start,
+        end=entry.end,
+        every=entry.every,
+        author=entry.author,
+        reason=entry.reason,
+    )
+
+
+def commitment_row(one: Commitment, account: Account) -> queries.CommitmentRow:
+    return queries.CommitmentRow(
+        cluster=account.cluster,
+        account=account.name,
+        job=one.subject or None,
+        user=one.user,
+        state=one.state,
+        count=one.number,
+        hours=None if one.amount is None else hours(one.amount),
+    )
