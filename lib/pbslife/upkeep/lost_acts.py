@@ -17,6 +17,7 @@ from pbslife.bank.charges import AUTHOR
 from pbslife.bank.clusters import all_settings
 from pbslife.bank.model import DEDUCTION, DEPOSIT, EXPIRY, REFUND, TRANSFER, Account, Entry, Settings
 from pbslife.rules.pricing import RATE_SCALE, UNITS_PER_HOUR
+from pbslife.store.database import select_fields
 from pbslife.store.tables.bank import bank_accounts, bank_clusters, bank_entries, bank_members, bank_rates
 
 _MADE_BY_REFUND = re.compile(r"refund in entry \d+")
@@ -63,21 +64,21 @@ def _command(words: list[str], cluster: str) -> str:
 
 
 def _bank(connection: Connection, cluster: str) -> _Bank:
-    row = connection.execute(select(*bank_clusters.c[Settings._fields]).filter_by(name=cluster)).first()
+    row = connection.execute(select_fields(bank_clusters, Settings).filter_by(name=cluster)).first()
     rates: dict[str, dict[str, int]] = {}
     for rate in connection.execute(select(bank_rates).filter_by(cluster=cluster)):
         rates.setdefault(rate.queue, {})[rate.resource] = rate.rate
-    accounts = connection.execute(select(bank_accounts).filter_by(cluster=cluster)).all()
+    accounts = connection.execute(select_fields(bank_accounts, Account).filter_by(cluster=cluster)).all()
     members = connection.execute(select(bank_members).filter_by(cluster=cluster)).all()
     # The collector posts its own entries again.
     by_admins = bank_entries.c.subject.is_(None) | (bank_entries.c.author != AUTHOR)
-    entries = select(bank_entries).filter_by(cluster=cluster).where(by_admins).order_by(bank_entries.c.id)
+    entries = select_fields(bank_entries, Entry).filter_by(cluster=cluster).where(by_admins)
     return _Bank(
         Settings._make(row) if row else Settings(cluster, deleted=True),
         rates,
         {account.key: Account._make(account) for account in accounts},
         {(member.account, member.user): member.is_default for member in members},
-        list(map(Entry._make, connection.execute(entries))),
+        list(map(Entry._make, connection.execute(entries.order_by(bank_entries.c.id)))),
     )
 
 

@@ -5,7 +5,7 @@ The spool keeps a file for at most two weeks after it is read, and a backup can 
 
 from pathlib import Path
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from pbslife.collector.ingest import ingest
 from pbslife.config import Config
@@ -13,7 +13,7 @@ from pbslife.events.model import Event
 from pbslife.events.types import ACCOUNT_PREFIX
 from pbslife.sources.spool import Cursor, SpoolReader
 from pbslife.store.clusters import cluster_status, save_cluster
-from pbslife.store.database import batches
+from pbslife.store.database import batches, select_fields
 from pbslife.store.tables.events import events
 
 
@@ -30,7 +30,7 @@ def carry_unspooled(
     while readings := reader.read(1000):
         spooled.update(event.id for event, _ in readings if isinstance(event, Event))
     query = (
-        select(events)
+        select_fields(events, Event)
         .filter_by(cluster=cluster, live=True, record=None)
         # The bank makes its accounts' events again.
         .where(events.c.seq > after, ~events.c.type.startswith(ACCOUNT_PREFIX))
