@@ -23,14 +23,14 @@ def cloudevent(event: Event) -> Json:
         "time": datetime.fromtimestamp(event.time, UTC).isoformat().replace("+00:00", "Z"),
         "datacontenttype": "application/json",
         "dataschema": SCHEMA_ID,
-        # The sequence extension is text that sorts in order.
+        # CloudEvents compares sequences as text, so the number is padded with zeros.
         "sequence": f"{event.seq:020}",
         "data": event_data(event),
     }
 
 
 def event_data(event: Event) -> Json:
-    """What the event's own source tells, and then what the fold derived from the events before it."""
+    """Combine what the event's own text says with what the fold derived from earlier events."""
     own = _hook_data(event, hook_data(event)) if event.record is None else _record_data(event)
     return {"cluster": event.cluster} | own | (json.loads(event.context) if event.context else {})
 
@@ -50,11 +50,11 @@ def _record_data(event: Event) -> Json:
     if event.record == "p":
         found["succeeded"] = fields.get("status") == "SUCCESS"
     user, _, host = fields.get("requestor", "").partition("@")
-    return found | _requestor(user, host.rpartition("@")[2])
+    return found | data.requestor_data(user, host.rpartition("@")[2])
 
 
 def _hook_data(event: Event, hook: HookData) -> Json:
-    # Of an alteration, the fields say how things stood, and `changes` what was asked for.
+    # In an alteration's data, `changes` is what was asked for. The other fields are the old values.
     is_alteration = event.type in _ALTERATIONS
     attributes = hook.previous if is_alteration else {**hook.previous, **hook.attributes}
     if event.type.startswith(types.RESERVATION_PREFIX):
@@ -68,8 +68,4 @@ def _hook_data(event: Event, hook: HookData) -> Json:
             name: data.change_data(name, text, hook.previous or None)
             for name, text in data.requested_changes(hook.attributes).items()
         }
-    return found | dict(hook.details) | _requestor(hook.requestor, hook.requestor_host)
-
-
-def _requestor(user: str | None, host: str | None) -> Json:
-    return {key: value for key, value in (("requestor", user), ("requestor_host", host)) if value}
+    return found | dict(hook.details) | data.requestor_data(hook.requestor, hook.requestor_host)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 
-from pbslife.events import placement, values
+from pbslife.events import values
 from pbslife.events.model import Json, owner_named
+from pbslife.events.placement import hosts, is_exec_vnode, vnodes
 
 RESOURCE = "Resource_List."
 NO_NAME = "NULL"
-"""What PBS calls a reservation that was given no name."""
+"""The name that PBS shows for a reservation that was given none."""
 
 RECORD_NAMES = {
     "euser": "user",
@@ -17,7 +18,7 @@ RECORD_NAMES = {
     "array_indices_submitted": "array_indices",
     "reserve_ID": "resvID",
 }
-"""Job attributes that accounting records spell another way."""
+"""The job attributes that have another name in accounting records, and that name."""
 
 _RESERVATION_NAMES = {
     "owner": "Reserve_Owner",
@@ -64,7 +65,7 @@ _JOB: dict[str, tuple[str, _Reader]] = {
     "end": ("end", values.epoch),
     "exit_status": ("Exit_status", values.integer),
     "run_count": ("run_count", values.integer),
-    "hosts": ("exec_host", placement.hosts),
+    "hosts": ("exec_host", hosts),
     "exec_vnode": ("exec_vnode", str),
     "destination": ("destination", str),
 }
@@ -77,7 +78,7 @@ _RESERVATION: dict[str, tuple[str, _Reader]] = {
     "start": ("reserve_start", values.epoch),
     "end": ("reserve_end", values.epoch),
     "duration_seconds": ("reserve_duration", values.seconds),
-    "nodes": ("resv_nodes", placement.vnodes),
+    "nodes": ("resv_nodes", vnodes),
     "exec_vnode": ("resv_nodes", str),
     "rule": ("reserve_rrule", str),
     "timezone": ("reserve_timezone", str),
@@ -107,12 +108,12 @@ _ATTRIBUTES: dict[str, _Reader] = {
 
 
 def as_job_fields(attributes: Mapping[str, str]) -> dict[str, str]:
-    """A job's attributes under the names that its records use."""
+    """Rename a job's attributes to the names that its accounting records use."""
     return {RECORD_NAMES.get(name, name): text for name, text in attributes.items()}
 
 
 def as_reservation_attributes(fields: Mapping[str, str]) -> dict[str, str]:
-    """A reservation's record under the names that its hooks see."""
+    """Rename the fields of a reservation's record to the attribute names that hooks see."""
     named = {
         _RESERVATION_NAMES.get(name, name): text
         for name, text in fields.items()
@@ -122,12 +123,8 @@ def as_reservation_attributes(fields: Mapping[str, str]) -> dict[str, str]:
 
 
 def without_garbage(attributes: Mapping[str, str]) -> dict[str, str]:
-    """Once a maintenance reservation has taken a node from another, PBS shows freed memory as its nodes."""
-    return {
-        name: text
-        for name, text in attributes.items()
-        if name != "resv_nodes" or placement.is_exec_vnode(text)
-    }
+    """Drop a garbled `resv_nodes`. PBS shows freed memory there after maintenance has taken a node."""
+    return {key: text for key, text in attributes.items() if key != "resv_nodes" or is_exec_vnode(text)}
 
 
 def job_data(fields: Mapping[str, str]) -> Json:
@@ -140,7 +137,7 @@ def reservation_data(attributes: Mapping[str, str]) -> Json:
 
 
 def _typed(texts: Mapping[str, str], readers: Mapping[str, tuple[str, _Reader]]) -> Json:
-    """What is unset or unknown is left out."""
+    """Convert each text with its reader, and leave out values that are unset or unreadable."""
     read = ((key, reader(texts[name])) for key, (name, reader) in readers.items() if texts.get(name))
     data: Json = {key: value for key, value in read if value is not None}
     for name, text in texts.items():
@@ -155,8 +152,12 @@ def _typed(texts: Mapping[str, str], readers: Mapping[str, tuple[str, _Reader]])
     return data
 
 
+def requestor_data(user: str | None, host: str | None) -> Json:
+    return {key: value for key, value in (("requestor", user), ("requestor_host", host)) if value}
+
+
 def attribute_value(name: str, text: str | None) -> object:
-    """One attribute, typed. None if it is unset."""
+    """Convert an attribute's text to its typed value, or to None if the attribute is unset."""
     if not text:
         return None
     if name.startswith(RESOURCE):
@@ -165,11 +166,11 @@ def attribute_value(name: str, text: str | None) -> object:
 
 
 def requested_changes(attributes: Mapping[str, str]) -> dict[str, str]:
-    """What an alteration asks for, without the id that says of what."""
+    """Return the attributes that an alteration sets, without the job's or reservation's id."""
     return {name: text for name, text in attributes.items() if name not in ("id", "resvid")}
 
 
 def change_data(name: str, new: str, before: Mapping[str, str] | None) -> Json:
-    """One attribute's change; `new` is "" for an unset. With no `before`, the old value is left out."""
+    """Describe one change. `new` is "" for an unset, and the old value is left out if `before` is None."""
     old = {} if before is None else {"old": attribute_value(name, before.get(name))}
     return old | {"new": attribute_value(name, new), "unset": not new}

@@ -27,14 +27,14 @@ _QUOTED = (
 
 
 def shortened(text: str) -> str:
-    """A record's text as it is stored: a third shorter, with one character for each of two long prefixes."""
+    """Make a record's text a third shorter for the store, by abbreviating its two commonest prefixes."""
     if "\x02" in text or "\x03" in text:
         return text
     return _SHORTENED + text.replace(" Resource_List.", "\x02").replace(" resources_used.", "\x03")
 
 
 def record_fields(body: str) -> Fields:
-    """The record's fields, without their quotes. Text before the first field is passed over."""
+    """Parse a record's text, shortened or not. Quotes and any text before the first field are dropped."""
     if body.startswith(_SHORTENED):
         body = body[1:].replace("\x02", " Resource_List.").replace("\x03", " resources_used.")
     before, quote, rest = body.partition('"')
@@ -52,7 +52,7 @@ def record_fields(body: str) -> Fields:
 
 
 def without_cut_end(body: str, fields: Fields) -> Fields | None:
-    """If an end record stops in the middle of its usage, as on a full disk, the fields that are whole."""
+    """Return the complete fields of an end record that a full disk cut off in its usage, or else None."""
     if body.rpartition(" ")[2].startswith("run_count="):
         return None
     rest, _, last = body.replace("\x03", " resources_used.").rpartition(" ")
@@ -80,7 +80,7 @@ def _is_cut_value(resource: str, text: str, fields: Fields) -> bool:
 
 
 def _plain_fields(text: str) -> Fields | None:
-    """The fields, if each word is one and no key repeats."""
+    """Parse the simple case, in which each word is key=value and no key repeats. Otherwise return None."""
     if "'" in text or not text.isascii():  # PBS does not quote a Unicode space, at which split() splits.
         return None
     fields, words = {}, text.split()
@@ -93,7 +93,7 @@ def _plain_fields(text: str) -> Fields | None:
 
 
 def _guarded_fields(body: str) -> Fields:
-    """A job's record is who and what, then three times, then resources, then the outcome."""
+    """Parse by PBS's fixed order: the job's owner and names, three times, its resources, its outcome."""
     times = _TIMES.search(body, max(body.rfind('" jobname='), body.rfind('" project='), 0))
     times = times or _TIMES.search(body)
     if not times:
@@ -110,7 +110,7 @@ def _guarded_fields(body: str) -> Fields:
 
 
 def _other_fields(body: str) -> Fields:
-    """These have no fixed order. Stray quotes show that one value spans all of the quoted part."""
+    """Parse a record with no fixed order. If quotes are left over, all the quoted text is one value."""
     pairs = _pairs(body)
     before, opening, rest = body.partition('="')
     if opening and '"' in rest and any('"' in value for _, value in pairs):
@@ -121,13 +121,13 @@ def _other_fields(body: str) -> Fields:
 
 
 def _pairs(text: str) -> list[tuple[str, str]]:
-    """A value ends at the next key or, if it is quoted, at the first key that follows a like quote."""
+    """Split text into keys and values. A value ends at the next key that is outside its quotes."""
     _, *parts = _KEY.split(text)
     names, values = parts[::2], parts[1::2]
     pairs, first, unclosed = [], 0, set()
     while first < len(names):
         last, value = first, values[first].rstrip(whitespace)
-        # Looking only once for a quote that never comes keeps the time linear.
+        # Remembering that a quote is never closed avoids searching again, which would take quadratic time.
         if (quote := value[:1]) in ('"', "'") and quote not in unclosed:
             closing = _closing(values, first, quote)
             if closing is None:

@@ -5,7 +5,6 @@ It holds its source's own text, which never changes. `events.cloudevent` gives t
 
 import json
 from collections.abc import Mapping
-from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -13,6 +12,8 @@ from pbslife.events import types
 
 Json = dict[str, Any]
 
+STAMP_LAG_SECONDS = 5
+"""A record is stamped when its request came in, so it can be this much older than what preceded it."""
 _OFFSET_BITS = 40
 
 
@@ -21,22 +22,22 @@ class Event(NamedTuple):
     cluster: str
     time: int
     position: int
-    """Its place in the accounting log: see `record_position` and `hook_position`."""
+    """The event's place in the accounting log: see `record_position` and `hook_position`."""
     type: str
     subject: str | None
     """The whole job or reservation id. None for a submission, which has no id yet."""
     record: str | None
-    """The accounting record's letter, and `body` is for `record_fields`. Else it is a `HookData` as JSON."""
+    """The accounting record's letter, or None. `body` is the record's text, or else `HookData` as JSON."""
     body: str
     owner: str | None = None
-    """Whose job or reservation it is about, and so who may read it. Set by the fold."""
+    """The user who owns the job or reservation, and so may read the event. The fold sets it."""
     requestor: str | None = None
     context: str | None = None
     """A JSON object of what the fold derived from other events, such as who made an alteration."""
     live: bool = False
-    """Whether it is news for subscribers, as opposed to imported history."""
+    """True if it was collected as it happened, so that subscribers get it. False if it was imported."""
     seq: int = 0
-    """Its number in the store. Numbers become visible in rising order."""
+    """The event's number in the store. Readers never see a number before the lower ones."""
 
 
 class HookData(NamedTuple):
@@ -45,47 +46,39 @@ class HookData(NamedTuple):
     requestor: str | None = None
     requestor_host: str | None = None
     attributes: Mapping[str, str] = {}
-    """The job or reservation; for an alteration, only the changes."""
+    """The job's or reservation's attributes. For an alteration, only those that it changes."""
     previous: Mapping[str, str] = {}
-    """For an alteration or move, the job or reservation as it was. Empty if PBS does not know it."""
+    """The attributes before an alteration or move. Empty if PBS knows no such job or reservation."""
     details: Mapping[str, Any] = {}
-    """Copied into the event's data: a refusal's reason, a destination, a site's own fields."""
+    """Extra fields for the event's data, such as a refusal's reason, a destination or a site's own."""
 
 
 class Problem(NamedTuple):
-    """Input that gave no event. The message never quotes the input, which may hold secrets."""
+    """A piece of input that could not be used. The message never quotes it, since it may hold secrets."""
 
     kind: str
     place: str
     message: str
     lost_events: int = 0
-    """How many events it is known to stand for."""
-
-
-class Reading(NamedTuple):
-    """One item from a followed source, and the cursor from which to resume once it is stored."""
-
-    item: Event | Problem
-    cursor: str
+    """How many events are known to have been lost with it."""
 
 
 def event_id(stamp: int, cluster: str, content: bytes) -> bytes:
-    """Derive an id from the source. `stamp` is within a day of the event's time, so ids sort by that."""
+    """Derive an event's id from its content. It begins with `stamp`, so ids sort by time to within a day."""
     return id_prefix(stamp) + blake2b(b"%b\0%b" % (cluster.encode(), content), digest_size=9).digest()
 
 
-@lru_cache(maxsize=1)
 def id_prefix(stamp: int) -> bytes:
-    return min(max(stamp, 0), 2**40 - 1).to_bytes(5)
+    return (0 if stamp < 0 else stamp if stamp < 2**40 else 2**40 - 1).to_bytes(5)
 
 
 def hook_position(day: int, size: int) -> int:
-    """The place of a hook that ran when the accounting file of `day` (yyyymmdd) had `size` bytes."""
+    """Return the position of a hook that ran when the log file of `day` (yyyymmdd) had `size` bytes."""
     return (day % 10**8 - 19000000 << _OFFSET_BITS) + 2 * size
 
 
 def record_position(day: int, offset: int) -> int:
-    """The place of the record at byte `offset` of that file: just after a hook that saw that size."""
+    """Return the position of the record at byte `offset`. It follows any hook that saw that file size."""
     return hook_position(day, offset) + 1
 
 
@@ -96,7 +89,7 @@ def position_day(position: int) -> int:
 def hook_event(
     *, cluster: str, type: str, subject: str | None, time: float, position: int, data: HookData, unique: bytes
 ) -> Event:
-    """Build an event that no accounting record stands for. Equal `unique` and time make the same event."""
+    """Build an event that is not from an accounting record. Its id derives from `unique` and `time`."""
     if type.startswith(types.SITE_PREFIX):
         owner = None
     elif data.previous:
@@ -106,6 +99,10 @@ def hook_event(
     body = json.dumps({key: value for key, value in data._asdict().items() if value}, separators=(",", ":"))
     identity = event_id(int(time), cluster, unique)
     return Event(identity, cluster, int(time), position, type, subject, None, body, owner, data.requestor)
+
+
+def is_outcome(event: Event) -> bool:
+    return event.record is not None or event.type in types.FINDINGS
 
 
 def hook_data(event: Event) -> HookData:

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 from pbslife.events import types
 from pbslife.events.cloudevent import event_data
-from pbslife.events.data import RESOURCE
 from pbslife.events.model import Event, Json
 from pbslife.events.values import DURATIONS, SIZES
+from pbslife.hook.attributes import RESOURCE
 from pbslife.rules.values import duration_text
 
 _SUBMISSIONS = (types.JOB_SUBMIT_REQUESTED, types.JOB_QUEUED)
@@ -18,9 +18,7 @@ _HOSTS_SHOWN = 3
 def summary(event: Event) -> str:
     data = event_data(event)
     if event.type.startswith(types.SITE_PREFIX):
-        parts = [
-            f"{key}={value}" for key, value in data.items() if not key.startswith(("cluster", "requestor"))
-        ]
+        parts = [f"{key}={data[key]}" for key in data if not key.startswith(("cluster", "requestor"))]
     elif event.type.startswith(types.ACCOUNT_PREFIX):
         parts = [f"{data['available_hours']:,} of {data['limit_hours']:,} hours available"]
     elif "reason" in data or "text" in data:
@@ -49,17 +47,15 @@ def _job(kind: str, data: Json) -> list[str]:
             _labelled("account", data.get("account")),
             _labelled("indices", data.get("array_indices")),
             resources.get("select", ""),
-            _labelled("walltime", _value("walltime", resources.get("walltime"), "")),
+            _labelled("walltime", _value("walltime", resources.get("walltime"))),
         ]
+    hosts = _labelled("on", _some(data.get("hosts", [])))
     if kind in _PLACEMENTS:
         cpus = (resources | data.get("resources_assigned", {})).get("ncpus")
-        return [
-            _labelled("on", _some(data.get("hosts", []))),
-            f"{cpus} cpu{'s' * (cpus != 1)}" if cpus else "",
-        ]
+        return [hosts, f"{cpus} cpu{'s' * (cpus != 1)}" if cpus else ""]
     if kind == types.JOB_PHASE_ENDED:
-        return [_labelled("on", _some(data.get("hosts", [])))]  # Its walltime is seldom the phase's.
-    used = _value("walltime", data.get("run_seconds", data.get("resources_used", {}).get("walltime")), "")
+        return [hosts]  # The record's walltime is seldom that of the phase, so it is not shown.
+    used = _value("walltime", data.get("run_seconds", data.get("resources_used", {}).get("walltime")))
     return [
         _labelled("exit", data.get("exit_status")),
         _labelled("after", used),
@@ -72,8 +68,8 @@ def _reservation(data: Json) -> list[str]:
     return [
         data.get("name", ""),
         _labelled("occurrence", occurrence),
-        _labelled("from", _value("reserve_start", data.get("start"), "")),
-        _labelled("for", _value("walltime", data.get("duration_seconds"), "")),
+        _labelled("from", _value("reserve_start", data.get("start"))),
+        _labelled("for", _value("walltime", data.get("duration_seconds"))),
         _labelled("on", _some(data.get("nodes", []))),
     ]
 
@@ -81,12 +77,11 @@ def _reservation(data: Json) -> list[str]:
 def _change(name: str, change: Json) -> str:
     name = name.removeprefix(RESOURCE)
     old = _value(name, change["old"], "unset") + " " if "old" in change else ""
-    return (
-        f"{name} {old}-> {_value(name, change['new'], 'unset')}{' (default)' * change.get('default', False)}"
-    )
+    default = " (default)" if change.get("default") else ""
+    return f"{name} {old}-> {_value(name, change['new'], 'unset')}{default}"
 
 
-def _value(name: str, value: object, absent: str) -> str:
+def _value(name: str, value: object, absent: str = "") -> str:
     if value is None:
         return absent
     if isinstance(value, list):

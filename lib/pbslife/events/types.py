@@ -1,6 +1,6 @@
-"""The names of event types, and which accounting record gives which.
+"""The names of the event types, and the type that each kind of accounting record becomes.
 
-`*.requested` and `*.observed` events come from hooks. All others are outcomes: those of `FINDINGS` come from
+`*.requested` and `*.observed` events come from hooks. All others are outcomes: those in `FINDINGS` come from
 the watcher, and the rest from the accounting log.
 """
 

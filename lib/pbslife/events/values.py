@@ -16,7 +16,7 @@ MAX_NUMBER = 2**63 - 1
 LAST_EPOCH = 253_370_764_800
 """The year 9999, after which no date can be written."""
 _MAX_SECONDS = 10**15
-"""It leaves a database room to add durations up."""
+"""This limit lets a database sum many durations without overflow."""
 
 _INTEGER = re.compile(r"[-+]?\d{1,18}", re.ASCII)
 _DECIMAL = re.compile(r"[-+]?\d{1,18}\.\d{1,18}", re.ASCII)
@@ -52,7 +52,7 @@ def size_bytes(text: str | None) -> int | None:
 
 @lru_cache(maxsize=4096)
 def amount(name: str, text: str | None) -> int | None:
-    """The value of one of `rules.resources.NAMES`."""
+    """Read the value of a resource that `rules.resources.NAMES` lists."""
     return _read(lambda given: resources.amount(name, given), text, MAX_NUMBER)
 
 
@@ -62,13 +62,13 @@ def integer(text: str | None) -> int | None:
 
 
 def epoch(text: str | None, latest: int = LAST_EPOCH) -> int | None:
-    """A time. PBS writes 0 for never, and one after `latest` can only be damage."""
-    value = integer(text)
-    return value if value and 0 < value <= latest else None
+    """Read a time. Return None for 0, which is PBS's "never", and for a damaged time after `latest`."""
+    value = int(text) if text and _INTEGER.fullmatch(text) else 0  # Times would flood `integer`'s cache.
+    return value if 0 < value <= latest else None
 
 
 def chunks(select: str) -> list[Chunk]:
-    """Split a select statement: `2:ncpus=4+mem=1gb` has two chunks, numbering 2 and 1."""
+    """Split a select statement into chunks. `2:ncpus=4+mem=1gb` has two, with the counts 2 and 1."""
     counted = ((integer(count), pairs) for count, pairs in values.chunk_parts(select))
     return [Chunk(1 if number is None else number, dict(pairs)) for number, pairs in counted]
 
@@ -81,7 +81,7 @@ def index_ranges(text: str) -> list[range] | None:
 
 
 def typed_resource(name: str, text: str) -> Value:
-    """Durations become seconds and sizes bytes. A site's own resource is typed by its spelling."""
+    """Convert durations to seconds and sizes to bytes. A site's own resource is typed by how it looks."""
     value: Value | None = None
     if name in _TEXTS:
         return text

@@ -3,15 +3,16 @@
 from pbslife.events import data
 from pbslife.events.fields import Fields
 from pbslife.events.model import Event, HookData, Json, hook_data
+from pbslife.hook.attributes import RESOURCE
 
 _UNSET = "UNSET"
 _LONGEST_DELAY_SECONDS = 60
 _LITERAL = ("Job_Name", "Account_Name", "project")
-_IN_RECORDS = (*_LITERAL, "depend")
 
 
 def cause(request: Event | None, outcome: Event, altered: Fields) -> HookData | None:
-    """`request` is the last before the record. It may have been refused, and the record be a hook's work."""
+    """Return the data of `request`, the last one before the record, if it caused the record. The request may
+    instead have been refused, and the record be the work of a site's hook."""
     if request is None or abs(outcome.time - request.time) > _LONGEST_DELAY_SECONDS:
         return None
     hook = hook_data(request)
@@ -20,8 +21,8 @@ def cause(request: Event | None, outcome: Event, altered: Fields) -> HookData | 
     is_next = outcome.position == request.position + 1
     for name in shared:
         wanted, got = data.attribute_value(name, asked[name]), data.attribute_value(name, altered[name])
-        # PBS rewrites paths and lists, and fills an unset with its default. Only the very next record is
-        # taken for such a request's outcome.
+        # PBS rewrites paths and lists, and fills an unset with its default, so these values can differ. The
+        # record must then be the very next one after the request.
         may_differ = wanted is None or (name not in _LITERAL and not isinstance(wanted, int))
         if wanted != got and not (may_differ and is_next):
             return None
@@ -29,15 +30,17 @@ def cause(request: Event | None, outcome: Event, altered: Fields) -> HookData | 
 
 
 def job_changes(new: Fields) -> Fields:
-    """What an alteration changes in the job's records. Text that imitates a field cannot change the rest."""
-    alterable = {
-        name: text for name, text in new.items() if name in _IN_RECORDS or name.startswith(data.RESOURCE)
-    }
+    """Return the job's fields that an alteration changes. Text that imitates other fields is ignored."""
+    alterable = {name: text for name, text in new.items() if _is_in_records(name)}
     return data.as_job_fields(alterable)
 
 
+def _is_in_records(name: str) -> bool:
+    return name in (*_LITERAL, "depend") or name.startswith(RESOURCE)
+
+
 def new_user(user_list: str, hook: HookData | None, server: str) -> str | None:
-    """Whom a job runs as after `qalter -u`, which PBS records only in the job's next Q or S."""
+    """Return the user that a job runs as after `qalter -u`. PBS records it only in the next Q or S."""
     entries = [entry.strip().partition("@") for entry in user_list.split(",") if entry.strip()]
     here = [name for name, _, host in entries if host and host.partition(".")[0] == server]
     anywhere = [name for name, _, host in entries if not host]
@@ -46,22 +49,21 @@ def new_user(user_list: str, hook: HookData | None, server: str) -> str | None:
 
 
 def new_values(altered: Fields, hook: HookData | None) -> Fields:
-    """The record's values, with "" for an unset. A user can also name a job UNSET."""
+    """Return the record's values, with "" for PBS's UNSET, unless the user really asked for that text."""
     asked = hook.attributes if hook else {}
     return {name: "" if text == _UNSET != asked.get(name) else text for name, text in altered.items()}
 
 
 def alteration_context(new: Fields, hook: HookData | None, job: Fields) -> Json:
-    """Old and new values, and who changed them. `job` is what earlier records told, if anything."""
+    """Describe the old and new values, and who changed them. `job` has the fields of earlier records."""
     changes = {}
     for name, text in new.items():
         before = None
         if hook and hook.previous and (name in hook.attributes or name in hook.previous):
             before = hook.previous
-        elif "ctime" in job and (name.startswith(data.RESOURCE) or name in _IN_RECORDS):
+        elif "ctime" in job and _is_in_records(name):
             before = {name: job.get(data.RECORD_NAMES.get(name, name), "")}
         changes[name] = data.change_data(name, text, before)
         if text and hook and hook.attributes.get(name) == "":
             changes[name] |= {"unset": True, "default": True}
-    who = {"requestor": hook.requestor, "requestor_host": hook.requestor_host} if hook else {}
-    return {"changes": changes} | {key: value for key, value in who.items() if value}
+    return {"changes": changes} | (data.requestor_data(hook.requestor, hook.requestor_host) if hook else {})

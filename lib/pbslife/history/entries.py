@@ -1,4 +1,4 @@
-"""The input of the fold: one subject's events, parsed and in order."""
+"""Prepares the input of the fold: the events of one job or reservation id, parsed and in order."""
 
 import json
 from bisect import bisect_right
@@ -14,22 +14,22 @@ from pbslife.events.values import epoch
 _ORDER = attrgetter("time", "position", "id")
 
 
-Entry = tuple[Event, Fields]
-"""An event with its record's fields or, if it is a hook's, the job or reservation as the hook found it."""
+ParsedEvent = tuple[Event, Fields]
+"""An event with its record's fields or, for a hook's event, the attributes that the hook found."""
 Note = tuple[str, str | None, str | None]
-"""What the fold derived about one event: its type, its owner and its context."""
+"""The type, owner and context that the fold derived for an event. Named fields would slow an import."""
 
 _LAST_TEN_DIGITS = 10**10 - 1
 
 
 @lru_cache(maxsize=64)
 def logged_time(text: str | None) -> int | None:
-    """A ctime or start. It is after its record's stamp if the clock has been set back since."""
+    """Read a ctime or start. It may be later than its record's stamp, if the clock was set back since."""
     return epoch(text, _LAST_TEN_DIGITS)
 
 
 def end_time(fields: Fields, written_at: int) -> int:
-    """An end is logged at once. So it cannot be after its record, whose zone may have been misjudged."""
+    """Read a run's end. It is logged at once, so it can pass the stamp only by a misjudged time zone."""
     return epoch(fields.get("end"), written_at + 2 * 86400) or written_at
 
 
@@ -42,10 +42,10 @@ def in_order(events: Iterable[Event]) -> list[Event]:
     return sorted({event.id: event for event in events}.values(), key=_ORDER)
 
 
-def entries(events: Iterable[Event]) -> list[Entry]:
-    """Parse one subject's events, which are `in_order`."""
-    records: list[Entry] = []
-    hooks: list[Entry] = []
+def parse_events(events: Iterable[Event]) -> list[ParsedEvent]:
+    """Parse one subject's events, which are `in_order`, and place the hooks' events among the records."""
+    records: list[ParsedEvent] = []
+    hooks: list[ParsedEvent] = []
     for event in events:
         if event.record is None:
             data = hook_data(event)
@@ -57,7 +57,7 @@ def entries(events: Iterable[Event]) -> list[Entry]:
     # A record bears the time at which its request came in, which may be a second before the hook ran.
     # So a hook's event is placed by the size that the accounting file had, not by its time.
     reached = list(accumulate((event.position for event, _ in records), max))
-    hooks.sort(key=lambda entry: (entry[0].position, entry[0].time, entry[0].seq))
-    places = [(bisect_right(reached, entry[0].position), 0, entry) for entry in hooks]
-    places += [(place, 1, entry) for place, entry in enumerate(records)]
-    return [entry for *_, entry in sorted(places, key=lambda place: place[:2])]
+    hooks.sort(key=lambda parsed: (parsed[0].position, parsed[0].time, parsed[0].seq))
+    places = [(bisect_right(reached, parsed[0].position), 0, parsed) for parsed in hooks]
+    places += [(place, 1, parsed) for place, parsed in enumerate(records)]
+    return [parsed for *_, parsed in sorted(places, key=lambda place: place[:2])]

@@ -1,7 +1,7 @@
-"""The fold: from one cluster's events to its jobs, runs and reservations.
+"""The fold, which computes one cluster's jobs, runs and reservations from its events.
 
-It is pure, and the same for live collection, import and rebuild. The order of its input does not matter,
-and neither do repeats. It must be given all the events of each subject, and with a subjob's its array's.
+It is pure, and the same for live collection, import and rebuild. Neither the order of its input nor repeats
+matter. It needs all the events of each job or reservation, and for a subjob also those of its array.
 """
 
 from collections import defaultdict
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pbslife.events import types
 from pbslife.events.model import Event
 from pbslife.history import arrays
-from pbslife.history.entries import Entry, Note, in_order
+from pbslife.history.entries import Note, ParsedEvent, in_order
 from pbslife.history.id_reuse import uses_of_id
 from pbslife.history.jobs import JobFold
 from pbslife.history.model import Folded, Job, Run
@@ -22,11 +22,11 @@ from pbslife.history.reservations import fold_reservations
 @dataclass
 class Fold:
     rows: Folded = field(default_factory=Folded)
-    """Without the rows of arrays, and of subjobs that have no events."""
+    """The rows, except those of arrays and of subjobs that have no events. `history.rows` adds those."""
     notes: dict[bytes, Note] = field(default_factory=dict)
     arrays: dict[str, list[JobFold]] = field(default_factory=dict)
-    heard: dict[tuple[str, int], set[int]] = field(default_factory=lambda: defaultdict(set))
-    """For each array's id and ctime, the indices that have rows."""
+    indices_with_rows: dict[tuple[str, int], set[int]] = field(default_factory=lambda: defaultdict(set))
+    """The indices of the subjobs in `rows`, by their array's id and ctime."""
     anomalies: dict[bytes, str] = field(default_factory=dict)
 
     def take_notes(self, job: JobFold) -> None:
@@ -43,11 +43,11 @@ class Fold:
         self.notes.update(other.notes)
         self.anomalies.update(other.anomalies)
 
-    def silent_subjobs(self, whole: Container[str]) -> Iterator[tuple[Job, Iterator[int]]]:
-        """The `arrays.silent_subjobs` of those arrays whose subjobs' events were all given."""
+    def eventless_subjobs(self, whole: Container[str]) -> Iterator[tuple[Job, Iterator[int]]]:
+        """Yield the subjobs with no events, for the arrays in `whole`, whose events were all folded."""
         for array_id, folds in self.arrays.items():
             for array in folds if array_id in whole else ():
-                yield arrays.silent_subjobs(array, self.heard[array_id, array.ctime])
+                yield arrays.eventless_subjobs(array, self.indices_with_rows[array_id, array.ctime])
 
 
 def fold(events: Iterable[Event]) -> Fold:
@@ -57,7 +57,7 @@ def fold(events: Iterable[Event]) -> Fold:
     for event in in_order(events):
         if event.subject is None:
             if event.type == types.RESERVATION_SUBMIT_REQUESTED:
-                # Of several at one position, all but the last were refused.
+                # If several requests have one position, PBS refused all but the last.
                 latest = submissions.setdefault(event.position, event)
                 submissions[event.position] = max(latest, event, key=lambda one: (one.time, one.seq))
         elif event.type.startswith(types.JOB_PREFIX):
@@ -77,14 +77,14 @@ def fold(events: Iterable[Event]) -> Fold:
 
 
 def fold_job(result: Fold, job_id: str, events: list[Event]) -> None:
-    for number, (ctime, entries) in enumerate(uses_of_id(events)):
+    for number, (ctime, parsed) in enumerate(uses_of_id(events)):
         job = JobFold(events[0].cluster, job_id, ctime)
-        job.apply(entries)
+        job.apply(parsed)
         result.take_notes(job)
         if not job.has_outcome:
             continue
         if number:
-            result.anomalies.setdefault(entries[0][0].id, "job id used again")
+            result.anomalies.setdefault(parsed[0][0].id, "job id used again")
         if "[]" in job_id:
             result.arrays.setdefault(job_id, []).append(job)
         else:
@@ -92,30 +92,27 @@ def fold_job(result: Fold, job_id: str, events: list[Event]) -> None:
 
 
 def _fold_subjob(result: Fold, job_id: str, events: list[Event], array_id: str, index: int) -> None:
+    cluster = events[0].cluster
     parents = {array.ctime: array for array in result.arrays.get(array_id, ())}
-    promised = {
-        ctime for ctime, array in parents.items() if any(index in part for part in arrays.indices(array))
-    }
-    own: dict[int, list[Entry]] = {ctime: [] for ctime in promised}
-    for ctime, entries in uses_of_id(events):
+    expected = {at for at, array in parents.items() if any(index in part for part in arrays.indices(array))}
+    own: dict[int, list[ParsedEvent]] = {ctime: [] for ctime in expected}
+    for ctime, parsed in uses_of_id(events):
         parent = arrays.parent_of(ctime, list(parents.values()))
-        if parent is None and not any("ctime" in fields for _, fields in entries):
-            # Only its stamp dates it, and that is before its array was made if the clock has been set back.
+        if parent is None and not any("ctime" in fields for _, fields in parsed):
+            # The subjob is dated only by its stamp, which precedes its array if the clock was set back.
             parent = next((parents[at] for at in parents if 0 < at - ctime <= LONGEST_STEP_SECONDS), None)
-        own.setdefault(parent.ctime if parent else ctime, []).extend(entries)
-    for ctime, entries in own.items():
+        own.setdefault(parent.ctime if parent else ctime, []).extend(parsed)
+    for ctime, parsed in own.items():
         array = parents.get(ctime)
-        position = entries[0][0].position if entries else None
-        job = (
-            arrays.new_subjob(array, job_id, position) if array else JobFold(events[0].cluster, job_id, ctime)
-        )
-        job.apply(entries)
+        position = parsed[0][0].position if parsed else None
+        job = arrays.new_subjob(array, job_id, position) if array else JobFold(cluster, job_id, ctime)
+        job.apply(parsed)
         if array:
             arrays.follow_array(job, array)
         result.take_notes(job)
-        if job.has_outcome or ctime in promised:
+        if job.has_outcome or ctime in expected:
             result.take_rows(*job.rows(array_id, index))
-            result.heard[array_id, ctime].add(index)
+            result.indices_with_rows[array_id, ctime].add(index)
 
 
 def _fold_reservation(result: Fold, events: list[Event], submissions: dict[int, Event]) -> None:

@@ -29,7 +29,7 @@ DENIED = "denied"
 LIVE_RESERVATION_STATES = (SUBMITTED, CONFIRMED, RUNNING)
 
 JOB_USAGE = ("ncpus", "ngpus", "nodect")
-"""The resources whose usage a job sums over its runs, for listings. The bank reads the runs' own."""
+"""The resources whose usage a job sums over its runs, for listings. The bank reads each run's usage."""
 
 
 @dataclass(kw_only=True, slots=True)
@@ -61,10 +61,10 @@ class Job:
     started_at: int | None = None
     """The start of its first run."""
     ended_at: int | None = None
-    """None exactly while it is live."""
+    """None while the job is in one of `LIVE_STATES`, and set otherwise."""
     exit_status: int | None = None
     requested: Amounts
-    """As last requested, like the fields down to `place`. A run has what was assigned."""
+    """What the job last requested, as are the fields down to `place`. Its runs have what was assigned."""
     walltime_seconds: int | None = None
     max_walltime_seconds: int | None = None
     select: str | None = None
@@ -77,16 +77,16 @@ class Job:
     usage: Amounts
     cput_seconds: int | None = None
     used_memory_bytes: int | None = None
-    """The highest of any run."""
+    """The most memory that any run used."""
     trace_fields: str | None = None
-    """For a job from a workload trace, its original fields: the `trace_fields` of its records."""
+    """For a job from an SWF or KTH workload, its original fields, as `workload.packed` writes them."""
     reorders: int | None = None
-    """How often it has been seen that qorder had swapped it into another queue. None if never."""
+    """How many times qorder was seen to have swapped it into another queue. None if it never was."""
 
 
 @dataclass(kw_only=True, slots=True)
 class Run:
-    """One stay of a job on nodes. Usage is 0 until it ends. A lost one has what the watcher saw of it.
+    """One period that a job spent on nodes. Usage is 0 until it ends; a lost run has what the watcher saw.
 
     Importing earlier logs can renumber a run and move its start, but `ended_at` and `run_count` stay.
     """
@@ -108,28 +108,28 @@ class Run:
     queue: str | None
     reservation_id: str | None
     wait_seconds: int | None
-    """From submission, or from the end of the run before."""
+    """How long the job waited since its submission, or since the end of its previous run."""
     walltime_seconds: int | None
-    """Its limit, as last altered."""
+    """The run's walltime limit, as last altered."""
     hosts: str
-    """Their names, separated by spaces."""
+    """The names of its hosts, separated by spaces."""
     assigned: Amounts
-    """At its start."""
+    """What the run was assigned at its start."""
     seconds: int
     suspended_seconds: int
     usage: Amounts
-    """Resource-seconds, less what it released on the way."""
+    """The resource-seconds that it held. Nodes that it released count only until their release."""
     cput_seconds: int | None
     used_memory_bytes: int | None
     left_queue: str | None = None
-    """If qorder has moved its job: the last reservation's queue that it left, or else the first queue."""
+    """If qorder moved the job, the last reservation queue that it left, or else its first queue."""
     later_sizes: str | None = None
-    """While it lasts, for each release of nodes: the seconds that it had run and its new size, in JSON."""
+    """Until the run ends, a JSON list with the seconds run and the new size at each release of nodes."""
 
 
 @dataclass(kw_only=True, slots=True)
 class Reservation:
-    """A reservation, identified by (cluster, id, ctime). Window and size are its latest occurrence's."""
+    """A reservation, identified by (cluster, id, ctime). Its times and size are its latest occurrence's."""
 
     cluster: str
     id: str
@@ -149,7 +149,7 @@ class Reservation:
     job_id: str | None = None
     """The job that it was made from, if a hook saw that."""
     amounts: Amounts
-    """As assigned or, until then, as requested."""
+    """The resources that were assigned to it or, until it is confirmed, those that it requested."""
     select: str | None = None
     place: str | None = None
     exec_vnode: str | None = None
@@ -177,7 +177,7 @@ class Occurrence:
     exec_vnode: str | None
     assigned: Amounts
     usage: Amounts
-    """Resource-seconds from `start` to `end`, less what it released on the way."""
+    """The resource-seconds from `start` to `end`. Released nodes count only until their release."""
     later_nodes: str | None = None
     """If its nodes changed while it ran, the time and the new exec_vnode of each change, in JSON."""
 
@@ -196,7 +196,7 @@ class Alteration:
     old: str | None
     new: str | None
     took_effect: bool | None
-    """None while nothing shows either."""
+    """None while no event shows whether it did."""
 
 
 @dataclass(kw_only=True)

@@ -1,4 +1,4 @@
-"""Keeps track of a reservation's windows: those that have begun, the next, and those its rule promises."""
+"""Keeps track of a reservation's occurrences: those that have begun, the next, and those still planned."""
 
 import json
 from bisect import bisect_left
@@ -18,7 +18,7 @@ MAX_OCCURRENCES = 100_000
 
 
 @dataclass
-class Window:
+class OccurrenceDraft:
     number: int
     start: int
     end: int
@@ -27,24 +27,24 @@ class Window:
     resizes: list[tuple[int, str]] = field(default_factory=list)
 
 
-class Windows:
+class Schedule:
     def __init__(self) -> None:
-        self.begun: list[Window] = []
-        self.planned: list[Window] = []
+        self.begun: list[OccurrenceDraft] = []
+        self.planned: list[OccurrenceDraft] = []
 
-    def current(self, time: int) -> Window | None:
+    def current(self, time: int) -> OccurrenceDraft | None:
         """The one that is running or, if none is, the next or the last."""
         return self.running(time) or next(iter(self.to_come(time) or self.begun[-1:]), None)
 
-    def running(self, time: int) -> Window | None:
+    def running(self, time: int) -> OccurrenceDraft | None:
         last = self.begun[-1] if self.begun else None
         return last if last and last.state == model.RUNNING and time < last.end else None
 
-    def to_come(self, time: int) -> list[Window]:
-        return [window for window in self.planned if window.end > time]
+    def to_come(self, time: int) -> list[OccurrenceDraft]:
+        return [draft for draft in self.planned if draft.end > time]
 
-    def confirm(self, time: int, start: int, end: int, exec_vnode: str, starts: list[int]) -> Window:
-        """A later confirmation changes one occurrence alone. `starts` are all that the rule gives."""
+    def confirm(self, time: int, start: int, end: int, exec_vnode: str, starts: list[int]) -> OccurrenceDraft:
+        """Plan all `starts` at the first confirmation. A later confirmation changes only one occurrence."""
         last = self.begun[-1] if self.begun else None
         if last and last.state == model.RUNNING and (start == last.start or time < last.end):
             # PBS grants an end that is in the past, but the nodes were held until now.
@@ -53,29 +53,31 @@ class Windows:
                 last.resizes.append((time, exec_vnode))
             return last
         if not self.begun and not self.planned:
-            self.planned = [Window(n, at, at + end - start, exec_vnode) for n, at in enumerate(starts, 1)]
+            self.planned = [
+                OccurrenceDraft(n, at, at + end - start, exec_vnode) for n, at in enumerate(starts, 1)
+            ]
         self.planned = self.to_come(time) or self.planned[-1:]
         number = self.planned[0].number if self.planned else self._next_number()
-        self.planned[:1] = [Window(number, start, end, exec_vnode)]
+        self.planned[:1] = [OccurrenceDraft(number, start, end, exec_vnode)]
         return self.planned[0]
 
-    def begin(self, start: int, end: int, exec_vnode: str) -> Window:
+    def begin(self, start: int, end: int, exec_vnode: str) -> OccurrenceDraft:
         if self.begun and start < self.begun[-1].end:
             self.begun[-1].state = model.RUNNING  # A server restart writes B again.
             return self.begun[-1]
         self.finish(start)
-        after = bisect_left(self.planned, start, key=lambda window: window.start)
+        after = bisect_left(self.planned, start, key=lambda draft: draft.start)
         near = range(max(after - 1, 0), min(after + 1, len(self.planned)))
         nearest = min(near, key=lambda place: abs(self.planned[place].start - start), default=-1)
         number = self.planned[nearest].number if self.planned else self._next_number()
         del self.planned[: nearest + 1]
-        self.begun.append(Window(number, start, end, exec_vnode, model.RUNNING))
+        self.begun.append(OccurrenceDraft(number, start, end, exec_vnode, model.RUNNING))
         return self.begun[-1]
 
     def skip_to(self, start: int) -> None:
-        """PBS has passed over the occurrences before this one, with no record, while it was down."""
-        if any(window.start == start for window in self.planned):
-            self.planned = [window for window in self.planned if window.start >= start]
+        """Drop the occurrences before this start. PBS skipped them, with no record, while it was down."""
+        if any(draft.start == start for draft in self.planned):
+            self.planned = [draft for draft in self.planned if draft.start >= start]
 
     def finish(self, time: int) -> None:
         """End the occurrence that began last, early if its window is not over."""
@@ -87,31 +89,31 @@ class Windows:
         return self.begun[-1].number + 1 if self.begun else 1
 
     def rows(self, reservation: Reservation) -> list[Occurrence]:
-        return [_row(reservation, window) for window in self.begun + self.planned]
+        return [_row(reservation, draft) for draft in self.begun + self.planned]
 
 
-def _row(reservation: Reservation, window: Window) -> Occurrence:
-    size = placed_size(window.exec_vnode)
-    changes = [(max(0, window.end - time), placed_size(placed)) for time, placed in window.resizes]
+def _row(reservation: Reservation, draft: OccurrenceDraft) -> Occurrence:
+    size = placed_size(draft.exec_vnode)
+    changes = [(max(0, draft.end - time), placed_size(placed)) for time, placed in draft.resizes]
     return Occurrence(
         cluster=reservation.cluster,
         reservation_id=reservation.id,
         reservation_ctime=reservation.ctime,
-        number=window.number,
-        state=window.state,
-        start=window.start,
-        end=window.end,
+        number=draft.number,
+        state=draft.state,
+        start=draft.start,
+        end=draft.end,
         user=reservation.user,
         account=reservation.account,
-        exec_vnode=window.exec_vnode or None,
+        exec_vnode=draft.exec_vnode or None,
         assigned=size,
-        usage=usage(size, max(0, window.end - window.start), changes),
-        later_nodes=json.dumps(window.resizes) if window.resizes else None,
+        usage=usage(size, max(0, draft.end - draft.start), changes),
+        later_nodes=json.dumps(draft.resizes) if draft.resizes else None,
     )
 
 
 def placements(occurrence: Occurrence) -> list[tuple[int, str]]:
-    """Each exec_vnode that it has had, with the seconds of its window for which it has it."""
+    """List each exec_vnode that the occurrence has had, after the seconds for which it had it."""
     found, start = [], occurrence.start
     exec_vnode = occurrence.exec_vnode or ""
     for time, following in json.loads(occurrence.later_nodes or "[]"):
@@ -122,7 +124,7 @@ def placements(occurrence: Occurrence) -> list[tuple[int, str]]:
 
 
 def rule_starts(first: int, rule: str | None, timezone: str | None, count: int) -> list[int]:
-    """When each occurrence starts. PBS has counted them, so the rule's own COUNT and UNTIL are not needed."""
+    """List the occurrences' starts. `count` is PBS's own, so the rule's COUNT and UNTIL are not needed."""
     if not rule or count < 2:
         return [first]
     try:

@@ -8,9 +8,9 @@ from pbslife.history.model import Folded
 
 class Progress(NamedTuple):
     now: int
-    """Read before the sources were."""
+    """The time at which the step began, before it read the spool and the log."""
     events: list[Event]
-    """Those that this step stored."""
+    """The events that this step stored."""
     folded: Folded
     position: int
     """Every record and hook event before this accounting position is stored."""

@@ -1,12 +1,12 @@
 """Follows a job through qorder, which swaps the queues of two jobs and writes no record.
 
-It shows when anything but a Q record has the job in another queue than before. The job's records also go on
-naming the reservation that it was in at first.
+A swap shows when anything but a Q record has the job in another queue than before. After a swap, the job's
+records still name the reservation that it was in at first.
 """
 
 from pbslife.events.fields import Fields
 
-# Fields of our own, which a job keeps for life: swapping it back does not undo what was altered meanwhile.
+# pbslife adds these fields. A job keeps them, since swapping back does not undo alterations made meanwhile.
 REORDERS = "reorders"
 LEFT_QUEUE = "left_queue"
 
@@ -17,7 +17,7 @@ def reservation_of(fields: Fields) -> str | None:
 
 
 def after_qorder(earlier: Fields, fields: Fields, *, is_move: bool = False) -> Fields:
-    """`fields`, with what they and `earlier` show of swaps. `is_move` says that they are a Q record's."""
+    """Add to `fields` any swap since `earlier`, and earlier swaps. `is_move` means a Q record."""
     before, now = earlier.get("queue"), fields.get("queue")
     if before and now and before != now and not is_move:
         left = before if reservation_of(earlier) else earlier.get(LEFT_QUEUE, before)

@@ -1,7 +1,7 @@
 """Works out whether a pbs_ralter took effect, which PBS does not record.
 
-A change of window or size takes effect with a new confirmation, and one that is refused or denied leaves
-no trace. Any other change, such as a new name, shows only when the reservation is next seen.
+A change of window or size takes effect with a new confirmation, and one that is refused or denied leaves no
+record. Any other change, such as a new name, shows only when the reservation is next seen.
 """
 
 from collections.abc import Mapping
@@ -10,14 +10,15 @@ from dataclasses import dataclass, field
 from pbslife.events import data
 from pbslife.events.model import HookData, Json
 from pbslife.history.model import Alteration, Reservation
+from pbslife.hook.attributes import RESOURCE
 
 BEING_ALTERED = "RESV_STATE_BEING_ALTERED"
 
-_SCHEDULED = {"reserve_start", "reserve_end", "reserve_duration", data.RESOURCE + "select"}
+_SCHEDULED = {"reserve_start", "reserve_end", "reserve_duration", RESOURCE + "select"}
 
 
 @dataclass
-class _Request:
+class _AlterRequest:
     time: int
     hook: HookData
     changes: dict[str, str]
@@ -27,14 +28,14 @@ class _Request:
         return data.attribute_value(name, seen.get(name)) == data.attribute_value(name, self.changes[name])
 
 
-class Changes:
+class AlterRequests:
     def __init__(self) -> None:
-        self._all: list[_Request] = []
-        self._unconfirmed: list[_Request] = []
-        self._unseen: list[_Request] = []
+        self._all: list[_AlterRequest] = []
+        self._unconfirmed: list[_AlterRequest] = []
+        self._unseen: list[_AlterRequest] = []
 
     def requested(self, time: int, hook: HookData) -> None:
-        request = _Request(time, hook, data.requested_changes(hook.attributes))
+        request = _AlterRequest(time, hook, data.requested_changes(hook.attributes))
         request.took_effect = {name: False if name in _SCHEDULED else None for name in request.changes}
         self._all.append(request)
         self._unseen.append(request)
@@ -42,7 +43,7 @@ class Changes:
             self._unconfirmed.append(request)
 
     def sighted(self, seen: Mapping[str, str], *, is_decided: bool) -> None:
-        """`is_decided` says that the scheduler is not weighing any request now."""
+        """Check requests against what was `seen`. `is_decided` means the scheduler is weighing none."""
         for request in self._unseen:
             for name in request.changes.keys() - _SCHEDULED:
                 if name in seen and not request.shows_in(name, request.hook.previous):
@@ -51,13 +52,13 @@ class Changes:
         if is_decided:
             self._unconfirmed = []
 
-    def confirmed(self, known: Mapping[str, str]) -> Json:
-        """The changes that this confirmation granted and who asked for them, if a request fits it."""
+    def confirmed(self, attributes: Mapping[str, str]) -> Json:
+        """Return the changes that a confirmation granted and who asked for them, if a request fits it."""
         waiting, self._unconfirmed = self._unconfirmed, []
         for request in waiting:
             names = _SCHEDULED.intersection(request.changes)
             # PBS rewrites a select statement, so its text proves nothing.
-            if all(request.shows_in(name, known) for name in names if not name.startswith(data.RESOURCE)):
+            if all(request.shows_in(name, attributes) for name in names if not name.startswith(RESOURCE)):
                 request.took_effect |= dict.fromkeys(names, True)
                 before = request.hook.previous or None
                 changes = {

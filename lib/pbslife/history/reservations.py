@@ -11,11 +11,12 @@ from pbslife.events.fields import Fields
 from pbslife.events.model import Event, Json, hook_data, owner_named
 from pbslife.events.values import epoch, integer
 from pbslife.history import model, sizes
-from pbslife.history.entries import Note, context_text, entries
+from pbslife.history.entries import Note, context_text, parse_events
 from pbslife.history.model import Alteration, Occurrence, Reservation
-from pbslife.history.occurrences import Window, Windows, rule_starts
+from pbslife.history.occurrences import OccurrenceDraft, Schedule, rule_starts
 from pbslife.history.order import reservation_order
-from pbslife.history.reservation_changes import BEING_ALTERED, Changes
+from pbslife.history.reservation_changes import BEING_ALTERED, AlterRequests
+from pbslife.hook.attributes import RESOURCE
 
 _DAEMONS = ("Server", "PBS_Server", "Scheduler")
 _SIGHTINGS = (
@@ -41,25 +42,25 @@ _END_TYPES = {
 
 
 class ReservationFold:
-    """One reservation: one use of an id."""
+    """The state of one reservation while its events are applied. An id that is used again gets a new one."""
 
     def __init__(self, first: Event, submissions: Mapping[int, Event]) -> None:
         self._cluster, self._id, self._first_time = first.cluster, first.subject or "", first.time
         self._submissions = submissions
-        self.known: Fields = {}
+        self.attributes: Fields = {}
         self.state: str | None = None
-        """None until there is an outcome."""
+        """The state is None until an outcome names the reservation."""
         self.ended_at: int | None = None
-        self._windows = Windows()
-        self._changes = Changes()
-        self._seen: list[tuple[Event, str, str | None]] = []
+        self._schedule = Schedule()
+        self._requests = AlterRequests()
+        self._contexts: list[tuple[Event, str, str | None]] = []
 
     def apply(self, event: Event, fields: Fields) -> None:
         if event.record is None:
             self._hook_ran(event, fields)
-            self._seen.append((event, event.type, None))
+            self._contexts.append((event, event.type, None))
             return
-        self.known |= data.as_reservation_attributes(fields)
+        self.attributes |= data.as_reservation_attributes(fields)
         kind, context = types.RESERVATION_RECORDS[event.record], {}
         if event.record == "U":
             self._submitted(event, fields)
@@ -70,8 +71,8 @@ class ReservationFold:
         else:
             state = self._removed(event, fields)
             kind = kind if event.record == "A" else _END_TYPES[state]
-        self.known["reserve_state"] = PBS_STATES[self.state or model.SUBMITTED]
-        self._seen.append((event, kind, context_text(data.reservation_data(self.known) | context)))
+        self.attributes["reserve_state"] = PBS_STATES[self.state or model.SUBMITTED]
+        self._contexts.append((event, kind, context_text(data.reservation_data(self.attributes) | context)))
 
     def _hook_ran(self, event: Event, seen: Fields) -> None:
         is_request = event.type == types.RESERVATION_ALTER_REQUESTED
@@ -80,12 +81,12 @@ class ReservationFold:
             seen = dict(hook.previous)
         # While the scheduler weighs an alteration, PBS shows its values as if they were granted.
         if event.type in _SIGHTINGS and seen and seen.get("reserve_state") != BEING_ALTERED:
-            self.known |= data.without_garbage(seen)
-            self._changes.sighted(seen, is_decided=event.type != types.RESERVATION_CONFIRM_OBSERVED)
+            self.attributes |= data.without_garbage(seen)
+            self._requests.sighted(seen, is_decided=event.type != types.RESERVATION_CONFIRM_OBSERVED)
         if is_request:
-            self._changes.requested(event.time, hook)
+            self._requests.requested(event.time, hook)
         elif event.type == types.RESERVATION_ENDED and self.state == model.RUNNING:
-            self._windows.finish(event.time)
+            self._schedule.finish(event.time)
             self.state = model.CONFIRMED
         elif event.type in (types.RESERVATION_FOUND, types.RESERVATION_CHANGED):
             self._sighted(event, seen)
@@ -93,19 +94,19 @@ class ReservationFold:
             self._close(model.DELETED, hook_data(event).details.get("last_seen_at", event.time))
 
     def _sighted(self, event: Event, seen: Fields) -> None:
-        """Do what the records would have done, that the watcher found to be missing."""
-        self.known |= seen
+        """Apply a finding of the watcher, in place of the records that are missing from the log."""
+        self.attributes |= seen
         if seen["reserve_state"] == PBS_STATES[model.SUBMITTED]:
             self.state = self.state or model.SUBMITTED
             return
         start, end, exec_vnode = self._window(event.time)
-        self._windows.skip_to(start)
+        self._schedule.skip_to(start)
         left = self._count - (integer(seen.get("reserve_index")) or 1) + 1
         starts = rule_starts(start, seen.get("reserve_rrule"), seen.get("reserve_timezone"), left)
-        window = self._windows.confirm(event.time, start, end, exec_vnode, starts)
+        occurrence = self._schedule.confirm(event.time, start, end, exec_vnode, starts)
         if seen["reserve_state"] == PBS_STATES[model.RUNNING]:
-            window = self._windows.begin(start, end, exec_vnode)
-        self._enter(window)
+            occurrence = self._schedule.begin(start, end, exec_vnode)
+        self._enter(occurrence)
 
     def _submitted(self, event: Event, fields: Fields) -> None:
         self.state = model.SUBMITTED
@@ -116,34 +117,38 @@ class ReservationFold:
             asked = dict(hook_data(request).attributes)
             if "Interactive" in fields and "reserve_end" not in asked:
                 asked.pop("reserve_start", None)  # With -W qmove, it is a placeholder.
-            self.known = asked | self.known
-        self.known["Reserve_Owner"] = owner
+            self.attributes = asked | self.attributes
+        self.attributes["Reserve_Owner"] = owner
 
     def _window(self, time: int) -> tuple[int, int, str]:
-        start = epoch(self.known.get("reserve_start")) or time
-        return start, epoch(self.known.get("reserve_end")) or start, self.known.get("resv_nodes", "")
+        start = epoch(self.attributes.get("reserve_start")) or time
+        return (
+            start,
+            epoch(self.attributes.get("reserve_end")) or start,
+            self.attributes.get("resv_nodes", ""),
+        )
 
     def _confirmed(self, event: Event) -> Json:
         is_again = self.state in (model.CONFIRMED, model.RUNNING)
         start, end, exec_vnode = self._window(event.time)
-        get = self.known.get
+        get = self.attributes.get
         starts = rule_starts(start, get("reserve_rrule"), get("reserve_timezone"), self._count)
-        window = self._windows.confirm(event.time, start, end, exec_vnode, starts)
-        self._enter(window)
-        altered_by = self._changes.confirmed(self.known)
+        occurrence = self._schedule.confirm(event.time, start, end, exec_vnode, starts)
+        self._enter(occurrence)
+        altered_by = self._requests.confirmed(self.attributes)
         return {"reconfirmed": is_again} | altered_by
 
     def _began(self, event: Event) -> None:
-        self._enter(self._windows.begin(*self._window(event.time)))
-        self._changes.sighted(self.known, is_decided=False)
+        self._enter(self._schedule.begin(*self._window(event.time)))
+        self._requests.sighted(self.attributes, is_decided=False)
 
-    def _enter(self, window: Window) -> None:
-        self.state, self.ended_at = window.state, None
-        length = str(window.end - window.start)
-        self.known["reserve_duration"] = self.known[data.RESOURCE + "walltime"] = length
-        self.known.setdefault("queue", self._id.partition(".")[0])
+    def _enter(self, occurrence: OccurrenceDraft) -> None:
+        self.state, self.ended_at = occurrence.state, None
+        length = str(occurrence.end - occurrence.start)
+        self.attributes["reserve_duration"] = self.attributes[RESOURCE + "walltime"] = length
+        self.attributes.setdefault("queue", self._id.partition(".")[0])
         if self._id.startswith("S"):
-            self.known["reserve_index"] = str(window.number)
+            self.attributes["reserve_index"] = str(occurrence.number)
 
     def _removed(self, event: Event, fields: Fields) -> str:
         requestor = fields.get("requestor", "").partition("@")[0]
@@ -151,35 +156,35 @@ class ReservationFold:
             state = model.DENIED
         elif self.state is None:
             state = model.ENDED if requestor in ("root", "") else model.DELETED
-        elif self.state == model.SUBMITTED or self._windows.running(event.time):
+        elif self.state == model.SUBMITTED or self._schedule.running(event.time):
             state = model.DELETED
         else:
-            state = model.DELETED if self._windows.to_come(event.time) else model.ENDED
+            state = model.DELETED if self._schedule.to_come(event.time) else model.ENDED
         if event.record == "k":
-            self.known.setdefault("Reserve_Owner", requestor)
+            self.attributes.setdefault("Reserve_Owner", requestor)
         self._close(state, event.time)
         return state
 
     def _close(self, state: str, time: int) -> None:
-        self._windows.finish(time)
-        self._windows.planned = []
+        self._schedule.finish(time)
+        self._schedule.planned = []
         self.state, self.ended_at = state, time
 
     @property
     def _count(self) -> int:
-        return integer(self.known.get("reserve_count")) or 1
+        return integer(self.attributes.get("reserve_count")) or 1
 
-    def notes(self) -> list[tuple[bytes, Note]]:
-        owner = owner_named(self.known)
-        return [(event.id, (kind, owner or event.owner, context)) for event, kind, context in self._seen]
+    def notes(self) -> dict[bytes, Note]:
+        owner = owner_named(self.attributes)
+        return {event.id: (kind, owner or event.owner, context) for event, kind, context in self._contexts}
 
     def rows(self) -> tuple[Reservation, list[Occurrence], list[Alteration]]:
-        typed = data.reservation_data(self.known)
-        select = self.known.get(data.RESOURCE + "select")
+        typed = data.reservation_data(self.attributes)
+        select = self.attributes.get(RESOURCE + "select")
         if "exec_vnode" in typed:
             size = placement.placed_size(typed["exec_vnode"])
         else:
-            size = sizes.requested((sizes.select_totals(select, {}) if select else {}) | self.known)
+            size = sizes.requested((sizes.select_totals(select, {}) if select else {}) | self.attributes)
         length = typed.get("duration_seconds") or typed.get("resources", {}).get("walltime")
         start = typed.get("start")
         row = Reservation(
@@ -191,20 +196,20 @@ class ReservationFold:
             start=start,
             end=typed.get("end", start + length if start and isinstance(length, int) else None),
             ended_at=self.ended_at,
-            occurrences=max(self._count, len(self._windows.begun)),
+            occurrences=max(self._count, len(self._schedule.begun)),
             select=select,
-            place=self.known.get(data.RESOURCE + "place"),
+            place=self.attributes.get(RESOURCE + "place"),
             **{key: typed.get(key) for key in ("name", "account", "queue", "rule", "job_id", "exec_vnode")},
             amounts=size,
             timezone=typed.get("timezone") if "rule" in typed else None,
         )
-        return row, self._windows.rows(row), self._changes.rows(row)
+        return row, self._schedule.rows(row), self._requests.rows(row)
 
 
 def fold_reservations(events: Iterable[Event], submissions: Mapping[int, Event]) -> list[ReservationFold]:
-    """`submissions` are the requests to submit one, which have no id, by their position."""
+    """Fold one id's events. `submissions` has the pbs_rsub requests by position, since they have no id."""
     folds: list[ReservationFold] = []
-    for event, fields in reservation_order(entries(events)):
+    for event, fields in reservation_order(parse_events(events)):
         if not folds or _is_another(folds[-1], event, fields):
             folds.append(ReservationFold(event, submissions))
         folds[-1].apply(event, fields)
@@ -213,8 +218,8 @@ def fold_reservations(events: Iterable[Event], submissions: Mapping[int, Event])
 
 def _is_another(fold: ReservationFold, event: Event, fields: Fields) -> bool:
     ctime = fields.get("ctime")
-    if ctime and "ctime" in fold.known:
-        return ctime != fold.known["ctime"]
+    if ctime and "ctime" in fold.attributes:
+        return ctime != fold.attributes["ctime"]
     if event.record == "U":
         return fold.state is not None
     return event.record in ("Y", "B") and fold.ended_at is not None and fold.ended_at < event.time

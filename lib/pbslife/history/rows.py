@@ -29,7 +29,7 @@ def write(
     whole_arrays: Collection[str],
     touched_arrays: Collection[str],
 ) -> None:
-    """Put `result` in place of the rows of the `stale` subjects, and add the arrays' rows to it."""
+    """Replace the rows of the `stale` subjects with `result`, and add the arrays' rows to `result`."""
     for keys, is_job in ((_JOB_KEYS, True), (_RESERVATION_KEYS, False)):
         for batch in batches(subject for subject in stale if subject[0].isdigit() == is_job):
             for key in keys:
@@ -41,7 +41,7 @@ def write(
     RESERVATIONS.insert(connection, result.rows.reservations)
     OCCURRENCES.insert(connection, result.rows.occurrences)
     ALTERATIONS.insert(connection, result.rows.alterations)
-    for shared, indices in result.silent_subjobs(whole_arrays):
+    for shared, indices in result.eventless_subjobs(whole_arrays):
         JOBS.insert(connection, _numbered(shared, indices))
 
     summaries = [
@@ -54,7 +54,7 @@ def write(
 
 
 def _numbered(subjob: Job, indices: Iterable[int]) -> Iterator[Job]:
-    """Yield the one subjob under each index in turn. An array can have a million, so it is not copied."""
+    """Yield the same object with each index in turn. An array can have a million, too many to copy."""
     array_id = subjob.id
     for index in indices:
         subjob.id, subjob.array_index = arrays.subjob_id(array_id, index), index

@@ -1,7 +1,7 @@
-"""Works out for how long a run held its nodes, and how many it held when.
+"""Works out for how long a run held its nodes, and how its size changed meanwhile.
 
-There are two witnesses. The walltime that MoM measures is the better, since it leaves out stage-out and does
-not notice if the clock is set. The times of the records stand in where that walltime cannot be believed.
+There are two measures. The walltime from MoM is the better, since it leaves out stage-out and is not affected
+if the clock is set. The times of the records stand in where that walltime cannot be believed.
 """
 
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ class Resize(NamedTuple):
     time: int
     size: Amounts
     walltime: int | None = None
-    """What MoM had last measured by then, if the records tell."""
+    """The walltime that MoM had last measured by then, if the records give it."""
 
 
 @dataclass(slots=True)
@@ -32,12 +32,12 @@ class RunDraft:
     logged_start: int
     """The start that PBS last gave it, which its end record repeats."""
     fields: Fields
-    """From its start record if that was read, with later alterations."""
+    """The fields of its start record, or else of the first record that names it, with later alterations."""
     end_fields: Fields = field(default_factory=dict)
     ended_at: int | None = None
     outcome: str | None = None
     suspensions: list[tuple[int, int | None]] = field(default_factory=list)
-    """The times for which it was off its nodes, suspended or checkpointed."""
+    """The start and end of each period for which it was suspended or checkpointed."""
     resizes: list[Resize] = field(default_factory=list)
     has_start_record: bool = True
     was_checkpointed: bool = False
@@ -49,7 +49,7 @@ class RunDraft:
     has_partial_walltime: bool = False
     """Whether its job had released nodes, after which the end record has only a part of the walltime."""
     restored_walltime: int | None = None
-    """In that case the whole, if the records tell."""
+    """If so, the whole walltime, where the records allow it to be worked out."""
 
     @property
     def awaits_usage(self) -> bool:
@@ -64,16 +64,16 @@ class RunDraft:
         return sum(max(0, min(end or until, until) - max(start, since)) for start, end in self.suspensions)
 
     def seconds_until(self, time: int) -> int:
-        """For how long it had been on its nodes, going by the records' times."""
+        """Return how long it had been on its nodes at that time, going by the records' times."""
         return max(0, time - self.started_at - self.suspended_seconds(self.started_at, time))
 
 
-class _Reading(NamedTuple):
+class _Walltime(NamedTuple):
     written: int | None
     whole: int | None
 
 
-class Meter:
+class WalltimeMeter:
     """Restores a job's walltime from the records that follow a release of nodes.
 
     Each `u` and `e` record is meant to have the walltime of one phase. To that end PBS subtracts a sum, and
@@ -89,49 +89,49 @@ class Meter:
         self.begin_run()
 
     def begin_run(self) -> None:
-        self._release = _Reading(None, None)
-        self._last_phase: _Reading | None = None
+        self._release: _Walltime | None = None
+        self._last_phase: _Walltime | None = None
 
     @property
     def at_release(self) -> int | None:
         """The whole walltime when this run last released nodes."""
-        return self._release.whole
+        return self._release.whole if self._release else None
 
     def phase_ended(self, fields: Fields, elapsed: int, *, is_last: bool) -> None:
-        """`elapsed` is the run's length so far, going by the records' times."""
-        self.is_used, reading = True, self._read(fields, elapsed)
+        """Take in a `u` or `e` record. `elapsed` is the run's length so far, by the records' times."""
+        self.is_used, walltime = True, self._read(fields, elapsed)
         if is_last:
-            self._last_phase = reading
+            self._last_phase = walltime
         else:
-            self._release = reading
-        if reading.whole is None:
+            self._release = walltime
+        if walltime.whole is None:
             self.is_exact = False
-        elif "resources_used_incr.walltime" not in fields:  # PBS Professional has the phase's there.
-            self._subtracted += reading.whole
+        elif "resources_used_incr.walltime" not in fields:  # PBS Professional subtracts nothing.
+            self._subtracted += walltime.whole
 
     def at_end(self, end_fields: Fields, elapsed: int) -> int | None:
         end, last_phase = self._read(end_fields, elapsed), self._last_phase
         if last_phase is None or not end_fields:
             return end.whole
-        # E's usage is from the job's exit. It differs from e's if nodes were released later, for stage-out.
+        # The E record has the usage at the job's exit. That of `e` differs if stage-out released nodes.
         if last_phase.written == 0 and end.written and not self.is_exact:
             return end.written
-        if end.written not in (None, last_phase.written) and end.written == self._release.written:
+        if self._release and self._release.written == end.written not in (None, last_phase.written):
             return self._release.whole if self.is_exact else None
         return last_phase.whole if self.is_exact else None
 
-    def _read(self, fields: Fields, elapsed: int) -> _Reading:
+    def _read(self, fields: Fields, elapsed: int) -> _Walltime:
         written = seconds(fields.get("resources_used.walltime"))
         if written is None or not self.is_exact:
-            return _Reading(written, None)
+            return _Walltime(written, None)
         is_near = abs(written - elapsed) <= _RECORD_LAG_SECONDS
         may_be_whole = (self.at_release or 0) <= written and (written < self._subtracted or is_near)
         is_whole = may_be_whole and written + self._subtracted > elapsed + _RECORD_LAG_SECONDS
-        return _Reading(written, written if is_whole else written + self._subtracted)
+        return _Walltime(written, written if is_whole else written + self._subtracted)
 
 
 def has_lost_its_walltime(draft: RunDraft) -> bool:
-    """A restart of MoM can set the walltime back to 0."""
+    """Whether the run used cpu time but has a walltime of 0, as a restart of MoM can cause."""
     get = draft.end_fields.get
     return (
         seconds(get("resources_used.walltime")) == 0
@@ -142,8 +142,8 @@ def has_lost_its_walltime(draft: RunDraft) -> bool:
 
 
 def has_unknown_end(draft: RunDraft) -> bool:
-    """PBS forgets the session and usage of a subjob that is ending when the server stops, and logs its end at
-    the next start."""
+    """Whether the logged end is too late. If the server stops while a subjob is ending, PBS forgets its
+    session and usage, and logs its end when the server next starts."""
     get = draft.end_fields.get
     return (
         get("session") == "0"
@@ -160,7 +160,7 @@ def run_seconds(draft: RunDraft, end: int) -> int:
     measured = seconds(draft.end_fields.get("resources_used.walltime"))
     if draft.has_partial_walltime:
         measured, elapsed = draft.restored_walltime, draft.seconds_until(end)
-        # The phases are known by the records' times, so those also give the end where they are near enough.
+        # The phases are timed by the records, so the end is too, if that is close to MoM's walltime.
         is_near = measured is not None and abs(elapsed - measured) <= _RECORD_LAG_SECONDS
         if is_near and not (draft.resizes and draft.resizes[-1].walltime == measured):
             measured = elapsed
@@ -180,7 +180,7 @@ def run_seconds(draft: RunDraft, end: int) -> int:
 
 
 def _seconds_seen(draft: RunDraft, until: int) -> int:
-    """MoM's walltime lags by its poll, so the clock is the better witness, unless it has been set."""
+    """Measure a run that the watcher saw. MoM's walltime lags, so the clock wins unless it was set."""
     elapsed, measured = _seconds_by_the_clock(draft, until), draft.seen_walltime
     if measured is None or draft.was_checkpointed:
         return elapsed
@@ -188,40 +188,41 @@ def _seconds_seen(draft: RunDraft, until: int) -> int:
 
 
 def corrected_seconds(draft: RunDraft, end_fields: Fields) -> int | None:
-    """The length of a run that has ended, if the walltime in this end record of it is another."""
+    """Return an ended run's length if it differs from the walltime in this end record, or else None."""
     written = seconds(end_fields.get("resources_used.walltime"))
     length = run_seconds(draft, draft.ended_at or draft.started_at)
     return None if written in (None, length) else length
 
 
 def _seconds_by_the_clock(draft: RunDraft, end: int) -> int:
-    """PBS ends a job at its limit, so any more is a clock that was set or a node that no longer answered."""
+    """Measure a run by the records' times, up to its walltime limit. PBS ends a job at that limit, so any
+    excess comes from a clock that was set or a node that no longer answered."""
     elapsed = draft.seconds_until(end)
     return min(elapsed, seconds(draft.fields.get("Resource_List.walltime")) or elapsed)
 
 
 def _never_began(end_fields: Fields) -> bool:
-    """TORQUE takes the hosts from a job that they refused, but leaves it its start."""
+    """Whether the job never ran. If its hosts refused it, TORQUE logs a start but no hosts."""
     get = end_fields.get
     return get("start") == "0" or (get("session") == "0" and "exec_host" not in end_fields)
 
 
 def sizes_so_far(draft: RunDraft) -> list[tuple[int, Amounts]]:
-    """For each change of its size, the seconds that it had then run, and the new size.
+    """List each change of an open run's size, as the seconds that it had then run and the new size.
 
-    Only its end will show which witness is right. Until then the later of the two counts, which costs more.
+    Only the run's end will show which measure is right. Until then the larger counts, which costs more.
     """
     return [(max(draft.seconds_until(time), walltime or 0), size) for time, size, walltime in draft.resizes]
 
 
 def size_changes(draft: RunDraft, total_seconds: int) -> list[tuple[int, Amounts]]:
-    """For each change of its size, the seconds that were then left of the run, and the new size."""
+    """List each change of a run's size, as the seconds that were then left of the run and the new size."""
     changes = []
     step = draft.seconds_until(draft.ended_at or draft.started_at) - total_seconds
     for time, size, walltime in draft.resizes:
         passed = draft.seconds_until(time)
         if walltime is not None:
-            # MoM's walltime lags by its poll. It is for a release that the clock puts where it cannot be.
+            # MoM's walltime lags by its poll, so it is used only if the clock gives an impossible time.
             has_jumped = step > _POLL_SECONDS and passed - step >= walltime - _RECORD_LAG_SECONDS
             if has_jumped or not walltime - _RECORD_LAG_SECONDS <= passed <= total_seconds:
                 passed = walltime

@@ -13,13 +13,13 @@ from pbslife.history import model, run_time
 from pbslife.history.entries import end_time, logged_time
 from pbslife.history.model import Run
 from pbslife.history.queues import LEFT_QUEUE, reservation_of
-from pbslife.history.run_time import Meter, Resize, RunDraft
+from pbslife.history.run_time import Resize, RunDraft, WalltimeMeter
 from pbslife.history.sizes import assigned
 from pbslife.rules import resources
 from pbslife.rules.resources import Amounts
 
 MAX_USAGE = 10**15
-"""Cpu-seconds that only a damaged record gives a run. The limit leaves a database room to add runs up."""
+"""Only a damaged record gives a run more usage. The limit lets a database sum runs without overflow."""
 JUST_STARTED_SECONDS = 3
 """A restart of the server this soon after a job's start can make PBS log the start again."""
 
@@ -31,10 +31,10 @@ class Runs:
         self.anomaly: str | None = None
         """What was odd about the last record, if anything."""
         self.corrected_seconds: int | None = None
-        """The run's length, if the last record ended one and has another walltime."""
+        """The run's length, if the last record ended a run and gave another walltime than that."""
         self._unseen: RunDraft | None = None
-        """Holds the suspensions of a run that began before the log did."""
-        self._meter = Meter()
+        """A draft that collects the suspensions of a run that began before the log did."""
+        self._meter = WalltimeMeter()
 
     def start(self, time: int, fields: Fields) -> None:
         start = logged_time(fields.get("start")) or time
@@ -50,21 +50,21 @@ class Runs:
             self._begin(RunDraft(start, start, fields))
 
     def _start_again(self, draft: RunDraft, start: int, fields: Fields) -> None:
-        """The open run has a second start record, with the same hosts."""
+        """Handle a second start record of the open run, which names the same hosts."""
         if "exec_vnode" in fields and start - draft.logged_start > JUST_STARTED_SECONDS:
-            # PBS repeats the record only of a job that has just started, so the R between them may be lost.
+            # PBS repeats an S only just after a start. So this may be a new run, whose R record was lost.
             self.abandon(start)
             self._begin(RunDraft(start, start, fields, may_be_repeat=True))
             return
         draft.logged_start, draft.fields = start, fields
         if "exec_host" in fields and "exec_vnode" not in fields:
-            draft.started_at = start  # TORQUE: the attempt before this one failed.
+            draft.started_at = start  # In TORQUE, this means that the earlier attempt failed.
 
     def join_repeats(self, run_count: int) -> None:
-        """Make one run of two starts, unless the watcher or PBS's own count shows that they were two."""
+        """Merge two starts into one run, unless the watcher or PBS's run_count shows that there were two."""
         while self.open and self.open.may_be_repeat:
             draft, earlier = self.open, self.drafts[-2]
-            # A restart counts a run too, so the count alone does not prove one that was short.
+            # A server restart also raises run_count, so the count alone does not prove a short run.
             was_run = earlier.last_seen_at or draft.started_at - earlier.started_at > SHORT_RUN_SECONDS
             if was_run and run_count >= len(self.drafts):
                 return
@@ -86,7 +86,7 @@ class Runs:
         return self._begin(draft)
 
     def forget_releases(self) -> None:
-        self._meter = Meter()
+        self._meter = WalltimeMeter()
 
     def is_old_start(self, fields: Fields) -> bool:
         """Whether a start record repeats that of the last run, which has ended."""
@@ -112,7 +112,7 @@ class Runs:
         else:
             draft.end_fields = fields | draft.end_fields
             self.anomaly = "repeated end record"
-        # Nearly every record is a plain E, whose walltime is believed. An import need not look twice.
+        # The walltime of an ordinary E record is always believed, so only the others need checking.
         if self.anomaly or draft.has_partial_walltime or draft.was_checkpointed or outcome == model.REQUEUED:
             self.corrected_seconds = run_time.corrected_seconds(draft, fields)
         if draft is self.open:
@@ -121,9 +121,8 @@ class Runs:
     def _restore_walltime(self, draft: RunDraft, end: int) -> None:
         draft.has_partial_walltime, last = True, draft.end_fields
         (size, hosts), (first_size, first_hosts) = assigned(last), assigned(draft.fields)
-        if not draft.has_start_record and (
-            len(hosts) > len(first_hosts) or size["ncpus"] > first_size["ncpus"]
-        ):
+        was_larger = len(hosts) > len(first_hosts) or size["ncpus"] > first_size["ncpus"]
+        if was_larger and not draft.has_start_record:
             # E has the size with which the run began, and the first record that was read has a smaller one.
             known_until = draft.resizes[0].time if draft.resizes else end
             released_at = known_until - (seconds(draft.fields.get("resources_used.walltime")) or 0)
@@ -135,13 +134,13 @@ class Runs:
         draft.restored_walltime = self._meter.at_end(last, draft.seconds_until(end))
 
     def abandon(self, time: int) -> None:
-        """End the open run, of whose end there is no record."""
+        """End the open run as lost, because it has no end record."""
         if self.open:
             self.open.ended_at, self.open.outcome = max(time, self.open.started_at), model.LOST
             self.open, self.anomaly = None, "run with no end record"
 
     def lose(self, last_seen_at: int, walltime: int | None) -> None:
-        """The run that was on its nodes at that time has no end record. It lasted at least so long."""
+        """Note that the run last seen at that time has no end record, and lasted at least until then."""
         # If the clock has been set back, it was last seen before it began.
         begun = (draft for draft in reversed(self.drafts) if draft.started_at <= last_seen_at)
         draft = next((draft for draft in begun if draft.awaits_usage), self.open)
@@ -153,7 +152,7 @@ class Runs:
             draft.last_seen_at, draft.seen_walltime = last_seen_at, walltime
 
     def find(self, time: int, fields: Fields) -> None:
-        """The job is on its nodes, though its records may not say so."""
+        """Note that the watcher saw the job running, though its records may not say so."""
         if not self.open and (start := logged_time(fields.get("start"))):
             self._begin_unseen(start, fields)
         self.resume(time)
@@ -200,13 +199,13 @@ class Runs:
             self._meter.phase_ended(fields, draft.seconds_until(time), is_last=is_last)
 
     def _running(self, fields: Fields) -> RunDraft | None:
-        """The run that a phase's record is about, which may have begun before the log did."""
+        """Return the run that a phase's record is about, which may have begun before the log did."""
         start = logged_time(fields.get("start"))
         if self.open or not start:
             return self.open
-        known = next((draft for draft in reversed(self.drafts) if draft.logged_start == start), None)
-        if known:
-            return known if known.outcome == model.LOST else None
+        earlier = next((draft for draft in reversed(self.drafts) if draft.logged_start == start), None)
+        if earlier:
+            return earlier if earlier.outcome == model.LOST else None
         return self._begin_unseen(start, fields)
 
     def rows(self, cluster: str, job_id: str, ctime: int) -> list[Run]:
@@ -218,7 +217,8 @@ class Runs:
 
 
 def _may_repeat(fields: Fields, draft: RunDraft) -> bool:
-    """Two runs that have the same start differ in their count, and one of them took no time."""
+    """Whether an end record may repeat this run's. If two runs have the same start, their run_count differs
+    and one of them took no time."""
     count, earlier = fields.get("run_count"), draft.end_fields
     if count is None or earlier.get("run_count", count) == count:
         return True
@@ -226,21 +226,19 @@ def _may_repeat(fields: Fields, draft: RunDraft) -> bool:
 
 
 def usage(size: Amounts, total_seconds: int, changes: list[tuple[int, Amounts]]) -> Amounts:
-    """Resource-seconds. Each change gives the seconds that were then left, and the new size."""
+    """Compute a run's resource-seconds. Each change is the seconds that were then left, and the new size."""
     phases = []
     for left, new in changes:
         phases.append((size, max(total_seconds - left, 0)))
         size, total_seconds = new, min(left, total_seconds)
     used = resources.usage(*phases, (size, total_seconds))
     if max(used.values()) > MAX_USAGE:
-        return {
-            name: min(n, MAX_NUMBER if name in resources.SIZES else MAX_USAGE) for name, n in used.items()
-        }
+        return {name: min(used[name], MAX_NUMBER if name in resources.SIZES else MAX_USAGE) for name in used}
     return used
 
 
 def usage_at_limit(size: Amounts, later_sizes: str | None, walltime_seconds: int) -> Amounts:
-    """The `usage` of a run that has not ended, if it keeps its present nodes for the rest of its walltime."""
+    """Compute the `usage` of an open run, if it keeps its present nodes for the rest of its walltime."""
     changes = [
         (max(0, walltime_seconds - passed), dict(zip(resources.NAMES, new, strict=False)))
         for passed, new in (json.loads(later_sizes) if later_sizes else ())

@@ -6,38 +6,37 @@ from pbslife.events import data, types
 from pbslife.events.fields import Fields
 from pbslife.events.model import Event, hook_data
 from pbslife.history.queues import after_qorder
+from pbslife.hook.attributes import RESOURCE
 
-_SHAPE = tuple(data.RESOURCE + name for name in ("select", "place", "nodect"))
+_SHAPE = tuple(RESOURCE + name for name in ("select", "place", "nodect"))
 
 
 class Sighting(NamedTuple):
     fields: Fields
-    """The job's description from now on."""
+    """The job's fields from now on."""
     state: str | None
-    """None if the history was right about it."""
+    """The state that the watcher saw, or None if the history had it already."""
     run_count: int | None
-    """Likewise."""
+    """PBS's run_count, or None if the history had it already."""
 
 
-def sighting(event: Event, known: Fields) -> Sighting:
-    """A job that was known takes only what differed, since records say more than the server does."""
+def sighting(event: Event, earlier: Fields) -> Sighting:
+    """Merge a finding into a job's fields. A known job takes only what differed: its records say more."""
     seen = hook_data(event)
     changes = seen.details.get("changes", {})
-    is_whole = event.type == types.JOB_FOUND or "user" not in known
+    is_whole = event.type == types.JOB_FOUND or "user" not in earlier
     names = [*seen.attributes] if is_whole else [*changes]
-    if any(name.startswith(data.RESOURCE) for name in changes):
+    if any(name.startswith(RESOURCE) for name in changes):
         names += _SHAPE
     taken = data.as_job_fields({name: seen.attributes.get(name, "") for name in names if name != "state"})
     # Subjobs that had finished before the array was found are unknown, not queued.
     taken.pop("array_indices", None)
-    if "array_indices" not in known and "array_indices_remaining" in seen.attributes:
+    if "array_indices" not in earlier and "array_indices_remaining" in seen.attributes:
         taken["array_indices"] = seen.attributes["array_indices_remaining"]
-    fields = {name: text for name, text in (known | taken).items() if text}
+    fields = {name: text for name, text in (earlier | taken).items() if text}
     if "start" in seen.details:
-        fields |= {
-            name: seen.attributes[name] for name in ("exec_host", "exec_vnode") if name in seen.attributes
-        }
+        fields |= {key: seen.attributes[key] for key in ("exec_host", "exec_vnode") if key in seen.attributes}
         fields["start"] = str(seen.details["start"])
     is_state_new = event.type == types.JOB_FOUND or "state" in changes
     state = seen.details.get("state") if is_state_new else None
-    return Sighting(after_qorder(known, fields), state, changes.get("run_count", {}).get("new"))
+    return Sighting(after_qorder(earlier, fields), state, changes.get("run_count", {}).get("new"))

@@ -3,9 +3,9 @@
 from functools import lru_cache
 
 from pbslife.events import placement
-from pbslife.events.data import RESOURCE
 from pbslife.events.fields import Fields
 from pbslife.events.values import MAX_NUMBER, Chunk, amount, chunks, integer, size_bytes
+from pbslife.hook.attributes import RESOURCE
 from pbslife.rules.resources import IN_CHUNKS, NAMES, SIZES, Amounts
 from pbslife.rules.sizing import nodes_chunks
 
@@ -16,13 +16,13 @@ _ASSIGNED = tuple("resource_assigned." + name for name in NAMES)
 
 @lru_cache(maxsize=1024)
 def _amounts(*texts: str | None) -> Amounts:
-    """`texts` has one for each of `NAMES`."""
+    """Read the amounts from `texts`, which has a text or None for each of `NAMES`."""
     read = ((name, amount(name, text)) for name, text in zip(NAMES, texts, strict=True))
     return {name: number for name, number in read if number is not None}
 
 
 def requested(fields: Fields) -> Amounts:
-    """The totals in a record. A resource that is unknown, or was not asked for, is left out."""
+    """Read the requested totals from a record. A resource that is unknown or not requested is left out."""
     totals = _amounts(*map(fields.get, _REQUESTED))
     if "Resource_List.mppwidth" in fields:
         return _at_least(totals, _on_a_cray(fields))
@@ -30,7 +30,7 @@ def requested(fields: Fields) -> Amounts:
 
 
 def _on_a_cray(fields: Fields) -> Amounts:
-    """There, ncpus and nodect can describe just the login node on which the script runs."""
+    """Size a Cray job by its mpp resources. Its ncpus and nodect may describe only the login node."""
     width, depth, per_node, nodes = (
         integer(fields.get(f"{RESOURCE}mpp{name}")) or 0 for name in ("width", "depth", "nppn", "nodect")
     )
@@ -44,7 +44,7 @@ def _on_a_cray(fields: Fields) -> Amounts:
 
 
 def _in_torque(fields: Fields, totals: Amounts) -> Amounts:
-    """TORQUE sums nothing: `nodes=2:ppn=4:gpus=1` can stand beside a default of ncpus=1."""
+    """Add up a TORQUE request, which has no totals: `nodes=2:ppn=4` can stand beside a default ncpus=1."""
     asked = _node_sums(fields.get(RESOURCE + "nodes", ""))
     cpus = asked.get("ncpus", 0) + (integer(fields.get(RESOURCE + "procs")) or 0)
     gpus = asked.get("ngpus") or integer(fields.get(RESOURCE + "gpus")) or 0
@@ -66,7 +66,7 @@ def _at_least(totals: Amounts, others: Amounts) -> Amounts:
 
 
 def assigned(fields: Fields) -> tuple[Amounts, list[str]]:
-    """What PBS assigned of each resource, or else what was requested, and the hosts."""
+    """Return what PBS assigned of each resource, or else what was requested, and the hosts."""
     exec_host, exec_vnode = fields.get("exec_host", ""), fields.get("exec_vnode")
     hosts, asked = placement.hosts(exec_host), requested(fields)
     given = _amounts(*map(fields.get, _ASSIGNED))
@@ -74,7 +74,7 @@ def assigned(fields: Fields) -> tuple[Amounts, list[str]]:
     size["nodect"] = len(hosts) or asked.get("nodect", 0)
     size["mem"] = size["mem"] or asked.get("mem", 0)
     if "ncpus" not in given:
-        if not exec_vnode:  # TORQUE
+        if not exec_vnode:  # Only TORQUE has none.
             size["ncpus"] = max(size["ncpus"], placement.slots(exec_host))
         elif "ncpus" not in asked:
             size["ncpus"] = placement.placed_size(exec_vnode)["ncpus"]
@@ -112,7 +112,7 @@ def _lacking(parts: list[Chunk], name: str) -> int:
 
 
 def stale_totals(select: str, earlier: Fields) -> Fields:
-    """PBS keeps the total of a resource that a new select no longer names, though the job does not get it."""
+    """Return the totals that PBS keeps, though the new select no longer asks for those resources."""
     new, old = (placement.sums(chunks(text)) for text in (select, earlier.get(RESOURCE + "select", "")))
     # Every chunk gets a default ncpus, so that total is always made anew.
     dropped = (RESOURCE + name for name in IN_CHUNKS if name != "ncpus" and old[name] and not new[name])
@@ -120,7 +120,7 @@ def stale_totals(select: str, earlier: Fields) -> Fields:
 
 
 def without_stale(fields: Fields, stale: Fields) -> Fields:
-    """Take out of a record the `stale_totals` that it repeats."""
+    """Remove from a record's fields the `stale_totals` that it repeats."""
     sums = placement.sums(chunks(fields.get(RESOURCE + "select", "")))
     repeated = [
         key

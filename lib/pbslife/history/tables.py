@@ -20,7 +20,7 @@ JOB_USAGE_COLUMNS = {name: USAGE_COLUMNS[name] for name in JOB_USAGE}
 
 
 class HistoryTable(Generic[T]):
-    """Each field has the column of its name, except those in `spread`, which have one for each resource."""
+    """A table of the history. Each field has one column, but those in `spread` have one per resource."""
 
     def __init__(self, table: Table, kind: type[T], **spread: Mapping[str, str]) -> None:
         self._table, self._spread = table, spread
@@ -31,14 +31,14 @@ class HistoryTable(Generic[T]):
         self.columns = [table.c[name] for name in names]
 
     def values(self, one: T) -> tuple[Any, ...]:
-        """Its value for each of `columns`."""
-        values: tuple[Any, ...] = self._read_plain(one)
+        """Return the object's value for each of `columns`."""
+        values = list(self._read_plain(one))
         for field, columns in self._spread.items():
-            values += tuple(map(getattr(one, field).get, columns))
-        return values
+            values += map(getattr(one, field).get, columns)
+        return tuple(values)
 
     def read(self, row: Sequence[Any]) -> T:
-        """`row` begins with `columns`."""
+        """Build an object from a row whose first values are those of `columns`."""
         values = iter(row)
         named = dict(zip(self._plain, values, strict=False))
         for field, columns in self._spread.items():
@@ -55,7 +55,7 @@ class HistoryTable(Generic[T]):
         return next(iter(self.all(connection, query.limit(1))), None)
 
     def among(self, connection: Connection, key: str, values: Iterable[str]) -> list[T]:
-        """Those, of every cluster, whose column `key` has one of very many values."""
+        """Read the rows, of any cluster, whose column `key` has one of `values`, which may be very many."""
         return list(map(self.read, rows_among(connection, self._table.c[key], values, *self.columns)))
 
     def insert(self, connection: Connection, found: Iterable[T]) -> None:

@@ -7,12 +7,11 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, select
 
 from pbslife.events import types
-from pbslife.events.model import Event, id_prefix
+from pbslife.events.model import Event, id_prefix, is_outcome
 from pbslife.history import arrays, rows
 from pbslife.history.entries import Note
 from pbslife.history.fold import Fold, fold
 from pbslife.history.fold_ahead import FoldedAhead
-from pbslife.history.id_reuse import is_outcome
 from pbslife.history.model import Folded
 from pbslife.store.database import Store, batches, insert_rows, rows_among
 from pbslife.store.stream import last_seq, starts_with
@@ -24,34 +23,34 @@ _REQUESTED = frozenset("DKkU")
 
 class Added(NamedTuple):
     events: list[Event]
-    """Those that were not in the store yet, as stored."""
+    """The events that were new to the store, as they were stored."""
     folded: Folded
-    """All rows of the jobs and reservations that they touched, but for subjobs that have no events."""
+    """All rows of the jobs and reservations that those events touched, except subjobs with no events."""
     anomalies: dict[bytes, str]
     """What was odd about any event of those jobs, by its id."""
     refolded: Set[bytes]
-    """The ids of all their events."""
+    """The ids of all events of those jobs and reservations, old and new."""
 
 
 def add_events(connection: Connection, events: Iterable[Event], ahead: FoldedAhead | None = None) -> Added:
-    """The caller holds the write lock. `ahead`, the `fold_ahead` of these events, only saves time."""
+    """Store and fold the new events. The caller holds the write lock. `ahead` only saves time."""
     unique = {event.id: event for event in events}
-    for known in _stored_ids(connection, list(unique)):
-        if unique.pop(known, None):
+    for stored_id in _stored_ids(connection, list(unique)):
+        if unique.pop(stored_id, None):
             ahead = None
-    # The fold orders a collector's events by their numbers where stamps and places do not tell.
+    # Collected events are numbered first, since the fold uses the numbers where stamps leave doubt.
     first = last_seq(connection) + 1
     new = [
         event._replace(seq=seq) if event.live or event.record is None else event
         for seq, event in enumerate(unique.values(), first)
     ]
     result = _refold(connection, new, new, ahead)
-    stored = [_as_stored(event, result.notes.get(event.id), seq) for seq, event in enumerate(new, first)]
-    insert_rows(connection, table.c[Event._fields], stored)
-    return Added(stored, result.rows, result.anomalies, result.notes.keys())
+    completed = [_completed(event, result.notes.get(event.id), seq) for seq, event in enumerate(new, first)]
+    insert_rows(connection, table.c[Event._fields], completed)
+    return Added(completed, result.rows, result.anomalies, result.notes.keys())
 
 
-def _as_stored(event: Event, note: Note | None, seq: int) -> Event:
+def _completed(event: Event, note: Note | None, seq: int) -> Event:
     kind, owner, context = note or (event.type, event.owner, event.context)
     requestor = event.requestor
     if event.record in _REQUESTED and event.body.startswith("requestor="):
@@ -60,20 +59,18 @@ def _as_stored(event: Event, note: Note | None, seq: int) -> Event:
 
 
 def _stored_ids(connection: Connection, ids: list[bytes]) -> list[bytes]:
-    """Those of `ids` that are stored, and perhaps others. Ids sort by time, so one range mostly answers."""
+    """Return the stored ids among `ids`, and perhaps others. Ids sort by time, so a range mostly suffices."""
     if not ids:
         return []
     nearby = select(table.c.id).where(table.c.id.between(min(ids), max(ids))).limit(len(ids))
     found = list(connection.scalars(nearby))
-    return (
-        found
-        if len(found) < len(ids)
-        else [row[0] for row in rows_among(connection, table.c.id, ids, table.c.id)]
-    )
+    if len(found) < len(ids):
+        return found
+    return [row[0] for row in rows_among(connection, table.c.id, ids, table.c.id)]
 
 
 def rebuild(store: Store, batch_size: int = 2000) -> int:
-    """Fold every subject again, a batch to a transaction, so that readers and collectors can go on."""
+    """Fold every subject again, in one transaction per batch, so that readers and collectors can go on."""
     after, total = "", 0
     while True:
         with store.write() as connection:
@@ -99,22 +96,22 @@ def _refold(
     unstored: Sequence[Event],
     ahead: FoldedAhead | None = None,
 ) -> Fold:
-    """Replace the rows of the subjects of `touching`."""
+    """Fold again each subject that an event in `touching` is about, and replace its rows."""
     total = Fold()
     by_cluster: dict[str, list[Event]] = defaultdict(list)
     for event in touching:
         by_cluster[event.cluster].append(event)
     for cluster, events in by_cluster.items():
         subjects = {event.subject for event in events if event.subject}
-        whole = {
-            event.subject for event in events if event.subject and "[]" in event.subject and is_outcome(event)
-        }
+        of_arrays = [event for event in events if event.subject and "[]" in event.subject]
+        whole = {str(event.subject) for event in of_arrays if is_outcome(event)}
         parents = {found[0] for subject in subjects if (found := arrays.array_of(subject))}
         earlier = _stored_events(connection, cluster, subjects | parents, whole)
         stale = {event.subject for event in earlier if event.subject}
         done = ahead.job_ids(cluster) - stale if ahead else set()
         given = [event for event in unstored if event.subject not in done and event.cluster == cluster]
-        result = fold([*earlier, *given, *_submissions(connection, [*earlier, *given])])
+        to_fold = earlier + given
+        result = fold(to_fold + _submissions(connection, to_fold))
         # A subject with no earlier events has no rows, unless it is a subjob.
         stale |= {job.id for job in result.rows.jobs if job.array_id}
         touched_arrays = parents | {subject for subject in subjects if "[]" in subject}
@@ -142,7 +139,7 @@ def _stored_events(
 
 
 def _submissions(connection: Connection, events: Iterable[Event]) -> list[Event]:
-    """The stored requests that came just before these events' U records."""
+    """Read the stored pbs_rsub requests that came just before the U records among these events."""
     found: list[Event] = []
     for event in events:
         if event.record == "U":
@@ -158,7 +155,7 @@ def _submissions(connection: Connection, events: Iterable[Event]) -> list[Event]
 
 
 def _revise(connection: Connection, earlier: Iterable[Event], notes: dict[bytes, Note]) -> None:
-    """Events that were read out of order can show more about those already stored."""
+    """Update the stored events about which the fold now knows more, as when logs come out of order."""
     changed = [
         dict(zip(("number", "type", "owner", "context"), (event.seq, *note), strict=True))
         for event in earlier

@@ -20,12 +20,12 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
 
     Grant = tuple[int, int, int]
-    """A start, an end and an amount. One that is in force already starts at `PRESENT`."""
+    """A grant's start, end and amount. A grant that is already in force starts at `PRESENT`."""
     Starts = Iterable[tuple[int, int]]
-    """Amounts, each after the time at which its use starts."""
+    """Pairs of a start time and the amount that is needed from then."""
 
 PRESENT = 1
-"""Names the period in which the forecast was made. Each later one is named by the time it begins."""
+"""The key of the period in which the forecast was made. Each later period's key is its start time."""
 ANY_TIME = 0
 """The start of a reservation that the scheduler may put anywhere."""
 
@@ -73,7 +73,7 @@ class Forecast:
             amount -= part
 
     def available(self, start: float, now: float) -> int:
-        """What something that starts then may cost. Below zero if what is claimed for then is not covered."""
+        """Return how much a use that starts then may cost. It is negative if claims are not covered."""
         present = self.period_of(now)
         period = max(self.period_of(start), present)
         grants, claims, debt = self._settle_booked(period)
@@ -91,9 +91,8 @@ class Forecast:
         return _room(grants, claims, period) - debt - (uncovered if period == present else undated)
 
     def _settle_booked(self, period: int) -> "tuple[list[Grant], dict[int, int], int]":
-        """The grants less the debts that they pay, the part of each booking that is paid on time, and the
-        debt that stands in `period`.
-        """
+        """Pay what is booked. Return the grants, less the debts that they pay; the part of each booking that
+        is paid on time; and the debt that stands in `period`."""
         waiting = sorted(self._grants, reverse=True)
         grants, claims = [], {}
         in_force: list[list[int]] = []
@@ -134,7 +133,7 @@ def _claim(grants: "list[Grant]", claims: "dict[int, int]", period: int, amount:
 
 
 def _room(grants: "list[Grant]", claims: "Mapping[int, int]", period: int) -> int:
-    """All of `claims` can be paid. This is the most that can be added in `period` so that it stays so."""
+    """Return the most that can be added in `period` so that all claims can still be paid, as now."""
     everything = sum(amount for _, _, amount in grants)
     return _paid(grants, {**claims, period: everything}) - sum(claims.values())
 
@@ -151,7 +150,7 @@ def _paid(grants: "list[Grant]", claims: "Mapping[int, int]") -> int:
 
 
 def _draw(in_force: "list[list[int]]", time: int, amount: int) -> int:
-    """Pay what can be paid from a heap of grants, each an end and what is left. Return how much that is."""
+    """Pay as much as possible from a heap of [end, amount left] grants, and return how much was paid."""
     due = amount
     while due and in_force:
         end, left = in_force[0]

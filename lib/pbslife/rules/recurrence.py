@@ -25,34 +25,35 @@ _ZONES = "/usr/share/zoneinfo/"
 
 
 def count(rule: str, start: int, zone: str) -> int:
-    """Raises ValueError, with the reason, for a rule that it cannot count."""
+    """Count the occurrences. Raise ValueError, with the reason, for a rule that cannot be counted."""
     counts = [int(value) for name, value in _pairs(rule) if name == "COUNT"]
     if counts:
         return max(1, *counts)
-    return max(1, *(sum(map(len, one.starts())) for one in _readings(rule, start, zone)))
+    return max(1, *(sum(map(len, one.starts())) for one in _candidate_rules(rule, start, zone)))
 
 
 def counts_between(rule: str, start: int, zone: str, dates: "Sequence[int]") -> "list[int]":
-    """How many start before the first of these rising times, between each two, and after the last.
+    """Count the occurrences before the first of these rising dates, between each two, and after the last.
 
-    Where the zone's file leaves summer time in doubt, one within an hour of a date counts on both sides.
+    If the zone's file leaves summer time in doubt, an occurrence within an hour of a date counts on both
+    sides.
     """
     total = count(rule, start, zone)
     if not dates:
         return [total]
     offsets = [_utc_offsets(zone, date) for date in dates]
     fewest, most = [total] * len(dates), [0] * len(dates)
-    for reading in _readings(rule, start, zone):
-        first = int((reading.first - _EPOCH).total_seconds())
+    for candidate in _candidate_rules(rule, start, zone):
+        first = int((candidate.first - _EPOCH).total_seconds())
         for pick in (min, max):
             limits = [date + pick(offset) - first for date, offset in zip(dates, offsets)]
-            before = reading.counts_before(limits, total)
+            before = candidate.counts_before(limits, total)
             fewest, most = list(map(min, fewest, before)), list(map(max, most, before))
     return [high - low for low, high in zip([0, *fewest], [*most, total])]
 
 
 def wall_clock_starts(rule: str, first: datetime) -> "Iterator[datetime]":
-    """When the occurrences start, for a century from the first. The rule's COUNT and UNTIL are ignored."""
+    """Yield the occurrences' local starts for a century. The rule's COUNT and UNTIL are ignored."""
     parts = dict(_pairs(rule + ";COUNT=1"))
     if not {"FREQ"} <= set(parts) <= _PARTS:
         raise ValueError(_KNOWN)
@@ -65,20 +66,19 @@ def _pairs(rule: str) -> "list[tuple[str, str]]":
     return [part.partition("=")[::2] for part in rule.upper().split(";") if part]
 
 
-def _readings(rule: str, start: int, zone: str) -> "list[_Rule]":
-    """The rule from each time that the wall clock may show at its start."""
+def _candidate_rules(rule: str, start: int, zone: str) -> "list[_Rule]":
+    """Parse the rule once for each local time that `start` may be, since summer time can be in doubt."""
     pairs = _pairs(rule)
     parts = dict(pairs)
     has_end = "COUNT" in parts or "UNTIL" in parts
     if len(parts) < len(pairs) or not has_end or not {"FREQ"} <= set(parts) <= _PARTS:
         raise ValueError(_KNOWN)
-    return [_Rule(parts, _EPOCH + timedelta(seconds=start + offset)) for offset in _utc_offsets(zone, start)]
+    firsts = [_EPOCH + timedelta(seconds=start + offset) for offset in _utc_offsets(zone, start)]
+    return [_Rule(parts, first, _MAX_COUNTED_DAYS) for first in firsts]
 
 
 class _Rule:
-    def __init__(
-        self, parts: "dict[str, str]", first: datetime, counted_days: int = _MAX_COUNTED_DAYS
-    ) -> None:
+    def __init__(self, parts: "dict[str, str]", first: datetime, counted_days: int) -> None:
         def listed(name: str) -> "list[str]":
             return parts[name].split(",") if name in parts else []
 
@@ -90,7 +90,7 @@ class _Rule:
         if not {*(day for _, day in days), *listed("WKST")} <= set(_WEEKDAYS):
             raise ValueError("write the days as MO,TU,WE")
         self.weekdays = {(int(nth or 0), _WEEKDAYS.index(day)) for nth, day in days}
-        """Each with which of the month's or year's it is, as in 2TU and -1FR, or 0 for all of them."""
+        """Pairs of an ordinal and a weekday: 2TU is the second Tuesday, -1FR the last Friday, and 0 all."""
         most = {"MONTHLY": 5, "YEARLY": 53}.get(self.frequency, 0)
         if any(abs(nth) > most for nth, _ in self.weekdays):
             raise ValueError("a numbered day, such as 1MO, must lie within a month or year that FREQ names")
@@ -99,7 +99,7 @@ class _Rule:
         self.months = set(map(int, listed("BYMONTH")))
 
     def starts(self) -> "Iterator[range]":
-        """The occurrences in order, as seconds on the wall clock from the first start. COUNT is ignored."""
+        """Yield ranges of starts, in order, as wall-clock seconds from the first. COUNT is ignored."""
         midnight = self.first.replace(hour=0, minute=0, second=0)
         days = (self.until - midnight).days + 1
         if days > _MAX_DAYS and not self.is_counted:
@@ -110,7 +110,7 @@ class _Rule:
                 yield from filter(None, self._starts_on(date))
 
     def counts_before(self, limits: "list[int]", total: int) -> "list[int]":
-        """How many of the first `total` occurrences start before each of these rising times."""
+        """Count how many of the first `total` occurrences start before each of these rising times."""
         found: list[int] = []
         passed = 0
         for starts in self.starts():
@@ -126,9 +126,8 @@ class _Rule:
 
     def _is_on(self, date: datetime) -> bool:
         first = self.first
-        if (self.weekdays and not self._is_on_weekday(date)) or (
-            self.months and date.month not in self.months
-        ):
+        is_in_month = not self.months or date.month in self.months
+        if not is_in_month or (self.weekdays and not self._is_on_weekday(date)):
             return False
         days, years = date.toordinal() - first.toordinal(), date.year - first.year
         if self.frequency in _STEP_SECONDS:
@@ -140,10 +139,8 @@ class _Rule:
         elif self.frequency == "MONTHLY":
             periods, is_like_first = 12 * years + date.month - first.month, date.day == first.day
         elif self.frequency == "YEARLY":
-            periods, is_like_first = (
-                years,
-                date.day == first.day and date.month in (self.months or {first.month}),
-            )
+            is_in_month = date.month in (self.months or {first.month})
+            periods, is_like_first = years, is_in_month and date.day == first.day
         else:
             raise ValueError("FREQ is unknown")
         return periods % self.interval == 0 and (is_like_first or bool(self.weekdays))

@@ -1,4 +1,4 @@
-"""Turns the records of an accounting log into events. OpenPBS, PBS Professional and TORQUE."""
+"""Turns the accounting records of OpenPBS, PBS Professional and TORQUE into events."""
 
 import re
 from collections import Counter
@@ -26,7 +26,7 @@ _SECRET = re.compile(r"\b(Variable_List|Submit_arguments|argument_list|executabl
 
 
 def record_event(*, cluster: str, time: int, letter: str, subject: str, body: str, position: int) -> Event:
-    """An event for a source that writes its jobs as accounting records."""
+    """Build the event of a made-up accounting record, such as those that stand for a workload's jobs."""
     identity = event_id(time, cluster, f"{letter};{subject};{body}".encode())
     return Event(identity, cluster, time, position, _type(letter, subject), subject, letter, body)
 
@@ -40,8 +40,8 @@ def _type(letter: str, subject: str) -> str:
 
 
 class EventMaker:
-    """Takes the records of one file in order. An event's id comes from its record's text alone, so it is the
-    same wherever and however often the record is read."""
+    """Turns one file's records, given in order, into events. An event's id comes from its record's text
+    alone, so it is the same wherever and however often the record is read."""
 
     def __init__(self, name: str, cluster: str, clock: LogClock, *, live: bool = False) -> None:
         self._name, self._cluster, self._clock = name, cluster, clock
@@ -49,7 +49,9 @@ class EventMaker:
         self._stamp = 0
         self._seen: dict[bytes, int] = {}
 
-    def make(self, record: Record) -> Event | Problem:
+    def make(self, record: Record | Problem) -> Event | Problem:
+        if isinstance(record, Problem):
+            return record
         stamp, day, letter, subject, body, offset, _ = record
         kind = _type(letter, subject)
         if letter == "a":
@@ -59,7 +61,7 @@ class EventMaker:
         elif "array_indices=" in body and (problem := self._array_problem(record)):
             return problem
 
-        # A job can be suspended, resumed and suspended again in one second: equal lines, two events.
+        # A job can be suspended twice in one second. The lines are equal, but they need different ids.
         if stamp != self._stamp:
             self._stamp, self._seen = stamp, {}
         cluster, content = self._cluster, f"{letter};{subject};{body}".encode()
@@ -90,23 +92,23 @@ def servers_named(records: Iterable[Record]) -> Counter[str]:
 
 
 def most_common(names: Counter[str]) -> str | None:
-    """Of several, the first."""
+    """Return the commonest name. In a tie, the one that was counted first wins."""
     return max(names, key=names.__getitem__, default=None)
 
 
 def record_ids(records: Iterable[Record], cluster: str) -> list[bytes]:
-    """The ids that a file's first records have as a cluster's events."""
-    items = map(EventMaker("", cluster, LogClock(UTC)).make, records)
-    return [item.id for item in items if isinstance(item, Event)]
+    """Return the event ids that a file's first records would have in this cluster."""
+    results = map(EventMaker("", cluster, LogClock(UTC)).make, records)
+    return [result.id for result in results if isinstance(result, Event)]
 
 
 def read_accounting(
     pieces: Iterator[bytes], name: str, cluster_of: Callable[[str | None], str], zone: tzinfo
 ) -> Iterator[Event | Problem]:
-    """Read a whole log. `cluster_of` is given the server that most of its first ids name."""
-    items = split_records(pieces, name)
-    first = list(islice(items, LOOK_AHEAD))
-    records = [item for item in first if isinstance(item, Record)]
+    """Read a whole log. `cluster_of` names its cluster, given the server that most early job ids name."""
+    results = split_records(pieces, name)
+    first = list(islice(results, LOOK_AHEAD))
+    records = [result for result in first if isinstance(result, Record)]
     if first and not records:
         raise PbslifeError(
             "not an accounting log, whose lines begin like `03/31/2026 14:00:00;Q;`. "
@@ -117,5 +119,4 @@ def read_accounting(
     cluster = cluster_of(most_common(servers_named(records)))
     offsets = ((record.stamp, shown_offset(record.stamp, record.letter, record.body)) for record in records)
     shown = next(((stamp, offset) for stamp, offset in offsets if offset is not None), None)
-    make = EventMaker(name, cluster, LogClock(zone, shown)).make
-    return (make(item) if isinstance(item, Record) else item for item in chain(first, items))
+    return map(EventMaker(name, cluster, LogClock(zone, shown)).make, chain(first, results))

@@ -18,7 +18,7 @@ _EPOCH = datetime(1970, 1, 1)
 
 
 def shown_offset(stamp: int, letter: str, body: str) -> int | None:
-    """The offset from UTC that a record shows, if it does."""
+    """Return the server's offset from UTC, if the record gives its own time in epoch seconds too."""
     found = _ANCHORS[letter].findall(body) if letter in _ANCHORS else None
     if not found:
         return None
@@ -28,10 +28,10 @@ def shown_offset(stamp: int, letter: str, body: str) -> int | None:
 
 
 class LogClock:
-    """Follows one log in order. A stamp is the local time read as if it were UTC."""
+    """Converts one log's stamps, in order. A stamp is the local time, counted as if it were UTC."""
 
     def __init__(self, zone: tzinfo, first: tuple[int, int] | None = None) -> None:
-        """`first` is the stamp and offset of the first record that shows one, if the log was looked into."""
+        """`first` is the stamp and offset of the log's first record that shows an offset, if known."""
         self._zone = zone
         self._trusts_zone = first is None or first[1] in self._zone_offsets(first[0])
         self._offset = first[1] if first else 0
@@ -57,7 +57,7 @@ class LogClock:
             self._offset -= 3600
 
     def _zone_offsets(self, stamp: int) -> list[int]:
-        """They differ only in an hour that the clocks repeat or skip."""
+        """Return the zone's two possible offsets, which differ only in a repeated or skipped hour."""
         local = _EPOCH + timedelta(seconds=stamp)
         moments = (local.replace(tzinfo=self._zone, fold=fold) for fold in (0, 1))
         return [stamp - int(moment.astimezone(UTC).timestamp()) for moment in moments]

@@ -1,4 +1,4 @@
-"""What a workload trace says of itself. It is stored as one event, beside those of its jobs."""
+"""The header of a workload file. It is stored as one event, beside the events of the file's jobs."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -33,7 +33,7 @@ class Input(NamedTuple):
     kind: Kind
     zone: tzinfo
     cluster: str | None
-    """The name that was asked for, if any."""
+    """The cluster name that the user gave, if any."""
     known_servers: Mapping[str, str | None]
     """The server of each cluster in the store."""
     origins: Mapping[Path, Origin]
@@ -52,7 +52,7 @@ class FileBatch:
 
 
 def log_files(paths: Sequence[Path]) -> list[Path]:
-    """The files named, and those in the folders named, but for hidden ones."""
+    """List the files that are named, and those inside the named folders that are not hidden."""
     found = []
     for path in paths:
         if not path.exists():
@@ -72,63 +72,59 @@ def read_batches(wanted: Input) -> Iterator[FileBatch]:
 class _Reader:
     def __init__(self, wanted: Input) -> None:
         self._wanted = wanted
-        self._batch = FileBatch()
-        self._known = dict(wanted.known_servers)
+        self._batch, self._batch_bytes = FileBatch(), 0
+        self._servers = dict(wanted.known_servers)
 
     def batches(self) -> Iterator[FileBatch]:
-        size = 0
-        # A file with no ids to tell its cluster by is read after those that have some.
+        # A file with no job ids cannot name its cluster, so it is read after the files that can.
         for path in sorted(self._wanted.files, key=lambda path: self._wanted.origins.get(path) == Origin()):
-            for item in self._items(path):
-                if isinstance(item, Problem):
-                    self._batch.problems.append(item)
-                else:
-                    self._batch.events.append(item)
-                    size += len(item.body)
-                if len(self._batch.events) + len(self._batch.problems) >= BATCH_ITEMS or size >= BATCH_BYTES:
-                    yield self._batch
-                    self._batch, size = FileBatch(), 0
+            try:
+                with path.open("rb") as raw:
+                    yield from self._full_batches(path, raw)
+            except (PbslifeError, *lines.READ_ERRORS) as error:
+                message = getattr(error, "strerror", None) or str(error)
+                self._batch.problems.append(Problem(REFUSED, str(path), message.removeprefix(f"{path}: ")))
         yield self._batch
 
-    def _items(self, path: Path) -> Iterator[Event | Problem]:
-        kind, name = self._wanted.kind, str(path)
-        try:
-            with path.open("rb") as raw:
-                pieces = lines.pieces(lines.decompressed(raw, path))
-                pieces = self._counted(pieces, raw) if raw.seekable() else pieces
-                if kind is Kind.PBS:
-                    yield from read_accounting(
-                        pieces, name, partial(self._cluster_of, path), self._wanted.zone
-                    )
-                else:
-                    yield from (read_swf if kind is Kind.SWF else read_kth)(
-                        pieces, name, self._wanted.cluster
-                    )
-            self._batch.files_read += 1
-        except (PbslifeError, *lines.READ_ERRORS) as error:
-            message = getattr(error, "strerror", None) or str(error)
-            yield Problem(REFUSED, name, message.removeprefix(f"{name}: "))
-
-    def _counted(self, pieces: Iterator[bytes], raw: BinaryIO) -> Iterator[bytes]:
+    def _full_batches(self, path: Path, raw: BinaryIO) -> Iterator[FileBatch]:
+        """Read one file into the current batch, and yield the batch whenever it is full."""
         counted = 0
-        for number, piece in enumerate(pieces):
-            if not number % 1000:
-                self._batch.bytes_read += raw.tell() - counted
-                counted = raw.tell()
-            yield piece
-        self._batch.bytes_read += raw.tell() - counted
+        for result in self._parse(path, lines.pieces(lines.decompressed(raw, path))):
+            batch = self._batch
+            if isinstance(result, Problem):
+                batch.problems.append(result)
+            else:
+                batch.events.append(result)
+                self._batch_bytes += len(result.body)
+            if len(batch.events) + len(batch.problems) >= BATCH_ITEMS or self._batch_bytes >= BATCH_BYTES:
+                counted = self._count_bytes(raw, counted)
+                self._batch, self._batch_bytes = FileBatch(), 0
+                yield batch
+        self._count_bytes(raw, counted)
+        self._batch.files_read += 1
+
+    def _parse(self, path: Path, pieces: Iterator[bytes]) -> Iterator[Event | Problem]:
+        if self._wanted.kind is Kind.PBS:
+            return read_accounting(pieces, str(path), partial(self._cluster_of, path), self._wanted.zone)
+        read = read_swf if self._wanted.kind is Kind.SWF else read_kth
+        return read(pieces, str(path), self._wanted.cluster)
+
+    def _count_bytes(self, raw: BinaryIO, counted: int) -> int:
+        offset = raw.tell() if raw.seekable() else 0
+        self._batch.bytes_read += offset - counted
+        return offset
 
     def _cluster_of(self, path: Path, server: str | None) -> str:
         origin = self._wanted.origins.get(path, Origin(server))
         name = self._wanted.cluster or origin.cluster or self._name_of(origin.server)
         if origin.server:
-            self._batch.servers[name] = self._known[name] = self._known.get(name) or origin.server
+            self._batch.servers[name] = self._servers[name] = self._servers.get(name) or origin.server
         self._batch.clusters[place_of(path)] = name
         return name
 
     def _name_of(self, server: str | None) -> str:
-        """The name under which the store knows this server, else its own."""
-        known = [name for name, its_server in self._known.items() if server in (its_server, None)]
+        """Return the cluster that the store has for this server, or else name one after the server."""
+        known = [name for name, its_server in self._servers.items() if server in (its_server, None)]
         if server and len(known) > 1 and server not in known:
             raise PbslifeError(
                 f"clusters {' and '.join(known)} have a server {server}; choose with --cluster"

@@ -19,20 +19,20 @@ _DAY_FILE = re.compile(r"[1-9]\d{7}", re.ASCII)
 
 
 def cursor_position(cursor: str) -> int:
-    """The place reached in the file that was read last. It tells nothing of other files."""
+    """Return the position reached in the file that was read last. Other files may still have more."""
     day, offset = map(int, cursor.split(":"))
     return hook_position(day, offset)
 
 
 def log_sizes(folder: Path) -> dict[int, int]:
-    """The bytes in each day's file."""
+    """Return the size in bytes of each day's file."""
     names = filter(_DAY_FILE.fullmatch, os.listdir(folder))
     return {int(name): status.st_size for name in names if (status := _status(folder, name))}
 
 
 class LogFollower:
     def __init__(self, folder: Path, cluster: str, zone: tzinfo, bytes_read: Mapping[int, int], day: int):
-        """`day` is that of the file read last, or 0. A file not in `bytes_read` is read from its start."""
+        """`day` names the file that was read last, or is 0. A file not in `bytes_read` is read whole."""
         self._folder, self._cluster, self._zone = folder, cluster, zone
         self._bytes_read = dict(bytes_read)
         self._changed: dict[int, int] = {}
@@ -41,14 +41,14 @@ class LogFollower:
         self._scanned_at: int | None = None
         self.day = day
         self.files = {day: self._open(day, self._bytes_read.get(day, 0))} if day else {}
-        """The one read last, and those that have more to read, in the order of their days."""
+        """The file that was read last, and any file with more to read, by day in rising order."""
 
     @property
     def cursor(self) -> str:
         return f"{self.day}:{self.files[self.day].bytes_read if self.day else 0}"
 
     def look(self, now: int) -> None:
-        """See what has been written. Files that have long been quiet are looked at once a second."""
+        """Check the files for new records. Those that are not being read are checked only once a second."""
         self._note_progress()
         if (names := os.listdir(self._folder)) != self._names:
             self._names, self._days = names, list(map(int, filter(_DAY_FILE.fullmatch, names)))
@@ -59,7 +59,7 @@ class LogFollower:
             status, file = _status(self._folder, str(day)), self.files.get(day)
             done = self._bytes_read.get(day, 0)
             if file is None and status and status.st_size != done:
-                # A shorter one is a new file, where the day's first was compressed or removed.
+                # A file that shrank is a new one: the day's first file was compressed or removed.
                 file = self._open(day, done if status.st_size > done else 0)
             if file is None:
                 continue
@@ -78,7 +78,7 @@ class LogFollower:
         return file.take()
 
     def take_progress(self) -> dict[int, int]:
-        """The bytes read of each file that has been read further since the last call."""
+        """Return the new offset of each file that has been read further since the last call."""
         self._note_progress()
         changed, self._changed = self._changed, {}
         return changed
@@ -93,7 +93,7 @@ class LogFollower:
 
 
 def _status(folder: Path, name: str) -> os.stat_result | None:
-    """None for a folder, a pipe or a broken link that is named like a day, as for a file that is gone."""
+    """Return None if the file is gone, or if the name is that of a folder, a pipe or a broken link."""
     try:
         status = os.stat(f"{folder}/{name}")
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Keeps the spool's stored files for two weeks, compressed, for a restored store to read again."""
+"""Keeps compressed copies of collected spool files for two weeks, for a restored store to read again."""
 
 import gzip
 import os
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 KEEP_SECONDS = 14 * 86400
 DISK_SHARE = 0.1
-"""Of the space that would be free without them. The hooks and PBS itself need that disk more."""
+"""The share of the otherwise free space that the copies may take. The hooks and PBS need the rest."""
 
 _NAME = re.compile(r"(\d{12})-(\d+)-([0-9a-f]+)\.jsonl\.gz")
 
@@ -18,7 +18,7 @@ class KeptFile(NamedTuple):
     number: int
     kept_at: int
     identity: str
-    """What it was known by in the spool."""
+    """The identity that the file had in the spool, by which cursors name it."""
     path: Path
     size: int
 
@@ -27,33 +27,33 @@ class KeptSpool:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.files: list[KeptFile] = []
-        """Oldest first."""
+        """The copies, oldest first."""
         for path in sorted(folder.glob("*.gz")):
             if (name := _NAME.fullmatch(path.name)) and path.exists():
                 self.files.append(KeptFile(int(name[1]), int(name[2]), name[3], path, path.stat().st_size))
 
-    def keep(self, stored: Path, identity: str, now: int) -> None:
+    def keep(self, collected: Path, identity: str, now: int) -> None:
         """Copy a file whose events are stored, if the disk has room."""
         if any(file.identity == identity for file in self.files):
             return
-        if shutil.disk_usage(stored).free < stored.stat().st_size:
+        if shutil.disk_usage(collected).free < collected.stat().st_size:
             return
         number = self.files[-1].number + 1 if self.files else 1
         path, draft = self._folder / f"{number:012}-{now}-{identity}.jsonl.gz", self._folder / "draft"
         try:
             self._folder.mkdir(mode=0o700, exist_ok=True)
             draft.touch(mode=0o600)
-            with stored.open("rb") as source, gzip.open(draft, "wb", compresslevel=1) as target:
+            with collected.open("rb") as source, gzip.open(draft, "wb", compresslevel=1) as target:
                 shutil.copyfileobj(source, target)
             os.replace(draft, path)
         except OSError:
-            # The disk is full after all, and removing the stored file matters more than keeping it.
+            # The disk is full after all. Freeing the spool file matters more than keeping a copy.
             draft.unlink(missing_ok=True)
         else:
             self.files.append(KeptFile(number, now, identity, path, path.stat().st_size))
 
     def prune(self, now: int) -> None:
-        """Remove the oldest while they are too old, or take more than their share."""
+        """Remove the copies that are too old, and then the oldest until the rest fit into `DISK_SHARE`."""
         if not self._folder.is_dir():
             self.files = []
             return

@@ -8,18 +8,9 @@ from zoneinfo import ZoneInfo
 
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Event, Problem
+from pbslife.sources import workload
 from pbslife.sources.description import Description
-from pbslife.sources.workload import (
-    COMPLETED,
-    FAILED,
-    SwfJob,
-    WorkloadJob,
-    anomalies,
-    description_event,
-    job_events,
-    parsed_lines,
-    text_lines,
-)
+from pbslife.sources.workload import COMPLETED, FAILED, SwfJob, WorkloadJob
 
 _ZONE = ZoneInfo("Europe/Stockholm")
 _HEADER = [
@@ -40,7 +31,7 @@ _DURATION = re.compile(r"(\d{1,6})h([0-5]\d)?", re.ASCII)
 _OTHER_MACHINE = "U"
 
 
-class _Entry(NamedTuple):
+class _KthJob(NamedTuple):
     user: str
     group: str
     submitted_at: int
@@ -54,55 +45,57 @@ class _Entry(NamedTuple):
 
 
 def read_kth(lines: Iterable[bytes], name: str, cluster: str | None) -> Iterator[Event | Problem]:
-    """The cluster is `kth`, unless given."""
-    body = (
-        (place, text) for place, text in text_lines(lines, name) if text.lower().split() != _HEADINGS.split()
-    )
-    items = list(parsed_lines(body, _entry, "the raw KTH SP2 log"))
-    if not items:
+    """Read the log into events. The cluster is named `kth`, unless a name is given."""
+    body = ((place, text) for place, text in workload.text_lines(lines, name) if not _is_headings(text))
+    results = list(workload.parsed_lines(body, _parse_job, "the raw KTH SP2 log"))
+    if not results:
         raise PbslifeError(f"{name}: holds no jobs")
-    return _events(items, cluster or "kth")
+    return _events(results, cluster or "kth")
 
 
-def _events(items: list[tuple[str, _Entry] | Problem], cluster: str) -> Iterator[Event | Problem]:
-    yield from (item for item in items if isinstance(item, Problem))
-    entries = [item for item in items if not isinstance(item, Problem)]
-    users = _numbered(entry.user for _, entry in entries)
-    groups = _numbered(entry.group for _, entry in entries)
-    entries.sort(key=lambda item: item[1].submitted_at)
-    start = entries[0][1].submitted_at
-    yield description_event(cluster, Description(start, _ZONE.key, _HEADER))
-    for number, (place, entry) in enumerate(entries, 1):
-        if entry.is_corrected:
+def _is_headings(text: str) -> bool:
+    return text.lower().split() == _HEADINGS.split()
+
+
+def _events(results: list[tuple[str, _KthJob] | Problem], cluster: str) -> Iterator[Event | Problem]:
+    yield from (result for result in results if isinstance(result, Problem))
+    jobs = [result for result in results if not isinstance(result, Problem)]
+    users = _numbered(logged.user for _, logged in jobs)
+    groups = _numbered(logged.group for _, logged in jobs)
+    jobs.sort(key=lambda result: result[1].submitted_at)
+    start = jobs[0][1].submitted_at
+    yield workload.description_event(cluster, Description(start, _ZONE.key, _HEADER))
+    for number, (place, logged) in enumerate(jobs, 1):
+        if logged.is_corrected:
             yield Problem("submit time corrected", place, "its wait began before its id was given")
-        if entry.processors <= 0:
+        if logged.processors <= 0:
             yield Problem("no processors", place, "left out: it ran only on another machine's nodes")
             continue
-        record = SwfJob(
+        line = SwfJob(
             number=str(number),
-            submit=str(entry.submitted_at - start),
-            wait=str(entry.started_at - entry.submitted_at),
-            run=str(entry.ended_at - entry.started_at),
-            processors=str(entry.processors),
-            requested_processors=str(entry.requested_processors),
-            requested_time=str(entry.requested_seconds),
-            status=str(entry.status),
-            user=str(users[entry.user]),
-            group=str(groups[entry.group]),
+            submit=str(logged.submitted_at - start),
+            wait=str(logged.started_at - logged.submitted_at),
+            run=str(logged.ended_at - logged.started_at),
+            processors=str(logged.processors),
+            requested_processors=str(logged.requested_processors),
+            requested_time=str(logged.requested_seconds),
+            status=str(logged.status),
+            user=str(users[logged.user]),
+            group=str(groups[logged.group]),
         )
-        yield from anomalies(record, place)
+        yield from workload.anomalies(line, place)
         job_id = f"{number}.{cluster}"
         job = WorkloadJob(
-            job_id, number, entry.submitted_at, [record], entry.user, entry.group, entry.processors
+            job_id, number, logged.submitted_at, [line], logged.user, logged.group, logged.processors
         )
-        yield from job_events(cluster, job)
+        yield from workload.job_events(cluster, job)
 
 
 def _numbered(names: Iterable[str]) -> dict[str, int]:
     return {name: number for number, name in enumerate(dict.fromkeys(names), 1)}
 
 
-def _entry(text: str) -> _Entry:
+def _parse_job(text: str) -> _KthJob:
     fields = text.split()
     if len(fields) < 14 or fields[14:] not in ([], ["autorel"]):
         raise ValueError(f"expected 14 fields separated by spaces, and perhaps autorel, found {len(fields)}")
@@ -117,7 +110,7 @@ def _entry(text: str) -> _Entry:
     queued_at = started_at - _seconds("twait", fields[13])
     counts = _node_counts(_field("req", _REQUEST, request)[0])
     foreign = counts.pop(_OTHER_MACHINE, 0)
-    return _Entry(
+    return _KthJob(
         user=_field("usr", _NAME, user)[0],
         group=_field("cac", _NAME, group)[0],
         submitted_at=max(queued_at, numbered_at),
@@ -132,7 +125,7 @@ def _entry(text: str) -> _Entry:
 
 
 def _node_counts(request: str) -> dict[str, int]:
-    """Read `72T8W`. A letter with no count before it counts nothing, and a type counts only once."""
+    """Read counts of nodes by type, such as `72T8W`. A type with no count, or a repeated one, is ignored."""
     counts: dict[str, int] = {}
     for count, kind in re.findall(r"(\d{1,6})([A-Z]?)", request):
         counts.setdefault(kind, int(count))

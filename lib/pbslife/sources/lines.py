@@ -5,6 +5,7 @@ import gzip
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from io import BufferedIOBase
 from pathlib import Path
 from typing import BinaryIO
@@ -26,6 +27,5 @@ def decompressed(raw: BinaryIO, path: Path) -> BinaryIO | BufferedIOBase:
 
 
 def pieces(file: BinaryIO | BufferedIOBase) -> Iterator[bytes]:
-    """Lines with their ends. One that is too long comes in pieces, all but the last of the full length."""
-    while piece := file.readline(MAX_LINE_BYTES):
-        yield piece
+    """Yield lines with their newlines. A line over the limit comes in pieces of `MAX_LINE_BYTES`."""
+    return iter(partial(file.readline, MAX_LINE_BYTES), b"")

@@ -6,7 +6,7 @@ from datetime import tzinfo
 from pathlib import Path
 from typing import NamedTuple
 
-from pbslife.events.model import Event, Problem, hook_position
+from pbslife.events.model import STAMP_LAG_SECONDS, Event, Problem, hook_position
 from pbslife.sources.accounting import EventMaker
 from pbslife.sources.clock import LogClock
 from pbslife.sources.lines import MAX_LINE_BYTES, pieces
@@ -15,33 +15,31 @@ from pbslife.sources.records import Record, RecordSplitter
 MISSING = "missing accounting file"
 REPLACED = "replaced accounting file"
 OPEN_RECORD_LOOKS = 20
-"""How often to find nothing new before giving up on the last line of a record that spans lines."""
+"""Give up waiting for the rest of a multi-line record after this many looks that find nothing new."""
 OPEN_RECORD_SECONDS = 5
-"""Nor is it awaited in a file that has been quiet for so long, which is all that a single look can tell."""
-STAMP_LAG_SECONDS = 5
-"""A record bears the time at which its request came in, so it may be a little older than the one before."""
+"""Also give up if the file has not changed for this long, so that a single look can decide."""
 
 _READ_AHEAD = 200
 
 
-class Unread(NamedTuple):
-    item: Event | Problem
+class Buffered(NamedTuple):
+    result: Event | Problem
     position: int
-    """That of a hook that ran just before it. A problem has that of its file's beginning."""
+    """The position that a hook would have had just before this record. A problem has the file's start."""
     steps_back: bool
     """Whether the clock was set back since the record before it."""
     bytes_read: int
-    """Where to resume once it is stored."""
+    """The offset at which to resume once this has been stored."""
 
 
 class LogFile:
-    """It gives what the file had at the last `look`."""
+    """One day's accounting file. It yields only what had been written at the last `look`."""
 
     def __init__(self, path: Path, cluster: str, zone: tzinfo, bytes_read: int) -> None:
         self._path, self._cluster, self._zone = path, cluster, zone
         self.day = int(path.name)
         self.size = 0
-        self._unread: deque[Unread] = deque()
+        self._buffer: deque[Buffered] = deque()
         self._is_complete = self._is_exhausted = self._is_reported = self._is_quiet = False
         self._begin(bytes_read)
 
@@ -53,11 +51,11 @@ class LogFile:
         self._idle_looks = self._time = 0
 
     def look(self, status: os.stat_result, is_complete: bool, now: int) -> None:
-        """With `is_complete`, PBS has gone on to another file, so a last line with no end will get none."""
+        """Note the file's size. If `is_complete`, PBS has left the file, so its last line cannot grow."""
         is_shorter = status.st_size < max(self._splitter.offset, self._resume_offset)
         if is_shorter or self._inode not in (None, status.st_ino):
-            if self._unread:
-                return  # What was read of the old file goes first.
+            if self._buffer:
+                return  # What was read from the old file must be taken first.
             self._begin(0)
             self._report(REPLACED, "cut or replaced while PBS was writing it, so records may be missing")
         self._inode, self.size, self._is_complete = status.st_ino, status.st_size, is_complete
@@ -71,21 +69,21 @@ class LogFile:
             self._is_reported = True
         self.size, self._is_exhausted = 0, True
 
-    def peek(self) -> Unread | None:
-        if not (self._unread or self._is_exhausted):
+    def peek(self) -> Buffered | None:
+        if not (self._buffer or self._is_exhausted):
             try:
                 self._read()
             except FileNotFoundError:
                 self.find_gone(self._is_complete)
-        if not self._unread:
+        if not self._buffer:
             self.bytes_read = self._reached
-        return self._unread[0] if self._unread else None
+        return self._buffer[0] if self._buffer else None
 
     def take(self) -> Event | Problem:
-        """The item that `peek` has shown."""
-        taken = self._unread.popleft()
+        """Remove and return the event or problem that `peek` has shown."""
+        taken = self._buffer.popleft()
         self.bytes_read = taken.bytes_read
-        return taken.item
+        return taken.result
 
     @property
     def _reached(self) -> int:
@@ -100,28 +98,28 @@ class LogFile:
                     if not (self._is_complete or piece.endswith(b"\n") or len(piece) == MAX_LINE_BYTES):
                         break
                     self._idle_looks, before = 0, self._reached
-                    self._keep(self._splitter.feed(piece), before)
+                    self._buffer_all(self._splitter.feed(piece), before)
                     if self._splitter.offset >= self.size:
                         break
-                    if len(self._unread) >= _READ_AHEAD:
+                    if len(self._buffer) >= _READ_AHEAD:
                         return
         if self._is_complete or self._is_quiet or self._idle_looks > OPEN_RECORD_LOOKS:
             before = self._reached
-            self._keep(self._splitter.flush(), before)
+            self._buffer_all(self._splitter.flush(), before)
         self._is_exhausted = True
 
-    def _keep(self, found: list[Record | Problem], before: int) -> None:
+    def _buffer_all(self, found: list[Record | Problem], before: int) -> None:
         for place, one in enumerate(found, 1):
-            # What was stored before a restart is read again all the same: ids and times depend on it.
-            item = self._maker.make(one) if isinstance(one, Record) else one
+            # Records that were stored before a restart are parsed too, since later ids and times need them.
+            result = self._maker.make(one)
             offset, steps_back = 0, False
-            if isinstance(one, Record) and isinstance(item, Event):
-                offset, steps_back = one.offset, item.time < self._time - STAMP_LAG_SECONDS
-                self._time = item.time
+            if isinstance(one, Record) and isinstance(result, Event):
+                offset, steps_back = one.offset, result.time < self._time - STAMP_LAG_SECONDS
+                self._time = result.time
             if self._splitter.offset > self._resume_offset:
                 after = self._reached if place == len(found) else before
-                self._unread.append(Unread(item, hook_position(self.day, offset), steps_back, after))
+                self._buffer.append(Buffered(result, hook_position(self.day, offset), steps_back, after))
 
     def _report(self, kind: str, message: str) -> None:
         problem = Problem(kind, str(self._path), message)
-        self._unread.append(Unread(problem, hook_position(self.day, 0), False, self._reached))
+        self._buffer.append(Buffered(problem, hook_position(self.day, 0), False, self._reached))

@@ -1,4 +1,4 @@
-"""Looks into accounting logs to tell whose they are.
+"""Samples accounting logs to tell which cluster wrote them.
 
 No record names the server that wrote it. Job ids mostly do, but a job keeps its id when it moves to a peer,
 and a server can be renamed. So a log belongs to the cluster that has its first records already, if one does,
@@ -19,18 +19,18 @@ from pbslife.sources.records import Record, split_records
 
 _DAY_FILE = re.compile(r"\d{8}(\.|\Z)")
 _FIRST_RECORDS = 3
-"""A peer's log can have one record word for word, that of a job that moved there."""
+"""One record is too few to match by: a job that moved can have the same record in its new server's log."""
 _NEIGHBOURS = 30
 
 ClusterHaving = Callable[[Sequence[Record]], str | None]
-"""Gives the cluster in the store that has all of these records."""
+"""A function that returns the cluster in the store that has all of these records, if one has."""
 
 
 class Origin(NamedTuple):
     server: str | None = None
-    """The one that most ids name."""
+    """The server that most job ids name."""
     cluster: str | None = None
-    """The one under which the store has this log, or others of its folder."""
+    """The cluster under which the store already has this log, or other logs of its folder."""
 
 
 class _Sample(NamedTuple):
@@ -39,12 +39,12 @@ class _Sample(NamedTuple):
 
 
 def place_of(path: Path) -> Path:
-    """What is judged as one: a folder of day files, or any other file."""
+    """Return the path that is assigned a cluster: the folder of a day file, or else the file itself."""
     return path.parent if _DAY_FILE.match(path.name) else path
 
 
 def origins(files: Sequence[Path], cluster_having: ClusterHaving) -> dict[Path, Origin]:
-    """A pipe can be read only once, so it has none."""
+    """Find each file's origin. A pipe is left out, since it can be read only once."""
     groups = defaultdict(list)
     for path in filter(Path.is_file, files):
         groups[place_of(path)].append(path)
@@ -58,7 +58,7 @@ def origins(files: Sequence[Path], cluster_having: ClusterHaving) -> dict[Path, 
 
 
 def _latest_days(place: Path) -> Iterable[Path]:
-    """They count even if they are not imported, so that a day goes to the same cluster when it is alone."""
+    """List a folder's latest days. Sampling them gives a day the same cluster if it is imported alone."""
     days = [path for path in place.glob("[0-9]*") if _DAY_FILE.match(path.name) and path.is_file()]
     return sorted(days)[-_NEIGHBOURS:]
 
@@ -67,7 +67,9 @@ def _sample(path: Path, cluster_having: ClusterHaving) -> _Sample:
     records = []
     # What is wrong with a file is reported when it is read in full.
     with suppress(*lines.READ_ERRORS), path.open("rb") as raw:
-        for item in islice(split_records(lines.pieces(lines.decompressed(raw, path)), path.name), LOOK_AHEAD):
-            if isinstance(item, Record) and item.letter != "L":  # Servers' license records can be alike.
-                records.append(item)
+        for result in islice(
+            split_records(lines.pieces(lines.decompressed(raw, path)), path.name), LOOK_AHEAD
+        ):
+            if isinstance(result, Record) and result.letter != "L":  # Two servers' license records can match.
+                records.append(result)
     return _Sample(servers_named(records), cluster_having(records[:_FIRST_RECORDS]) if records else None)

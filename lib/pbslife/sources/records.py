@@ -1,4 +1,4 @@
-"""Finds the records among the lines of an accounting log, and reports the lines that are none.
+"""Finds the records among the lines of an accounting log, and reports the lines that belong to none.
 
 A record is `MM/DD/YYYY hh:mm:ss;LETTER;ID;TEXT`. PBS writes a newline in a user's text as it is, so one
 record can span lines, and the lines inside it can imitate records.
@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from pbslife.events.model import Problem
@@ -17,7 +18,7 @@ DAMAGED = "damaged line"
 TOO_LONG = "line past the limit"
 MAX_RECORD_LINES = 100
 
-_HEAD = re.compile(r"(\d\d/\d\d/\d{4} \d\d:\d\d:\d\d);(\w{1,8});([^;\s]{0,300});", re.ASCII)
+_HEAD = re.compile(r"(\d\d/\d\d/\d{4} \d\d:\d\d):(\d\d);(?P<letter>\w{1,8});([^;\s]{0,300});", re.ASCII)
 _WHOLE_END = re.compile(
     r" (run_count=\d+|session=0 end=\d+ Exit_status=-?\d+"
     r"|resources_used\.walltime=\d+(:\d\d:\d\d)?( [^ =]++=\S++)*+)\Z"
@@ -40,20 +41,13 @@ class Record(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def _midnight(date: str) -> tuple[int, int]:
-    month, day, year = map(int, date.split("/"))
+def _minute(text: str) -> tuple[int, int]:
+    """Read `MM/DD/YYYY hh:mm`, and return its stamp and its day as yyyymmdd."""
+    month, day, year, hour, minute = map(int, re.split("[/ :]", text))
     if not 1971 <= year <= 2700:
-        raise ValueError(date)
-    return int(datetime(year, month, day, tzinfo=UTC).timestamp()), year * 10000 + month * 100 + day
-
-
-@lru_cache(maxsize=16)
-def _stamp(text: str) -> tuple[int, int]:
-    midnight, day = _midnight(text[:10])
-    hours, minutes, seconds = int(text[11:13]), int(text[14:16]), int(text[17:])
-    if hours > 23 or minutes > 59 or seconds > 60:
         raise ValueError(text)
-    return midnight + hours * 3600 + minutes * 60 + seconds, day
+    moment = datetime(year, month, day, hour, minute, tzinfo=UTC)
+    return int(moment.timestamp()), year * 10000 + month * 100 + day
 
 
 class _Line(NamedTuple):
@@ -63,7 +57,7 @@ class _Line(NamedTuple):
 
 
 class RecordSplitter:
-    """Takes the pieces of one file in order, as `lines.pieces` gives them."""
+    """Splits one file into records. It is fed the file's lines in order, as `lines.pieces` yields them."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -74,7 +68,7 @@ class RecordSplitter:
 
     @property
     def open_offset(self) -> int | None:
-        """Where a record begins whose last line has not come yet."""
+        """The offset of the multi-line record whose last line has not come yet, if there is one."""
         return self._open[0].offset if self._open else None
 
     def feed(self, piece: bytes) -> list[Record | Problem]:
@@ -92,7 +86,8 @@ class RecordSplitter:
         text = piece.decode("utf-8", "backslashreplace").replace("\0", "")
         if is_whole and not self._open and (head := _HEAD.match(text)):
             body = text[head.end() :].rstrip(_BLANK)
-            if ";" not in body and " Resource_List." in body and head[2] != "a":  # Nearly all lines.
+            # This is true of nearly all lines.
+            if ";" not in body and " Resource_List." in body and head["letter"] != "a":
                 return [self._record(head, body, offset, self._number)]
         line = _Line(text.rstrip("\r\n"), offset, self._number)
         if not is_whole and not self._open and _is_cut_short(line.text.strip(_BLANK)):
@@ -116,7 +111,7 @@ class RecordSplitter:
         found: list[Record | Problem] = []
         start = 0
         for end in _glued(text):
-            if text[end - 1] == "\r":  # Not a crash, but a file with old Mac line ends.
+            if text[end - 1] == "\r":  # The file has old Mac line ends, so the record is whole.
                 found += self._begin(_Line(text[start:end], line.offset + start, line.number)) + self.flush()
             else:
                 found.append(self._problem(line.number, "a record is cut short by the next one"))
@@ -129,10 +124,10 @@ class RecordSplitter:
         if not head:
             return [self._problem(line.number, "not an accounting record")] if text else []
         body = text[head.end() :]
-        if _is_open(head[2], body):
+        if _is_open(head["letter"], body):
             self._open = [line]
             return []
-        if _stops_early(head[2], body):
+        if _stops_early(head["letter"], body):
             return [self._problem(line.number, "the record is cut short")]
         return [self._record(head, body, line.offset, line.number)]
 
@@ -141,27 +136,29 @@ class RecordSplitter:
         first = self._open[0]
         text = "\n".join(part.text for part in self._open).strip(_BLANK)
         head = _HEAD.match(text)
-        if head and _closes(head[2], line.text):
+        if head and _closes(head["letter"], line.text):
             self._open = []
             return [self._record(head, text[head.end() :], first.offset, first.number)]
         return self.flush() if len(self._open) >= MAX_RECORD_LINES else []
 
     def _record(self, head: re.Match[str], body: str, offset: int, number: int) -> Record | Problem:
-        written, letter, subject = head.groups()
+        minute, second, letter, subject = head.groups()
         try:
-            stamp, day = _stamp(written)
+            stamp, day = _minute(minute)
+            if second > "60":
+                raise ValueError(second)
         except ValueError:
-            return self._problem(number, f"there is no such time as {written} (month/day/year)")
+            return self._problem(number, f"there is no such time as {minute}:{second} (month/day/year)")
         if letter == "E" and "Exit_status=" not in body and not _END_TIME.search(body):
             return self._problem(number, "the record is cut short")
-        return Record(stamp, day, letter, subject, body, offset, number)
+        return Record(stamp + int(second), day, letter, subject, body, offset, number)
 
     def _problem(self, number: int, message: str, kind: str = DAMAGED) -> Problem:
         return Problem(kind, f"{self._name}:{number}", message)
 
 
 def _glued(text: str) -> Iterator[int]:
-    """Where further records begin in a line. After a crash in the middle of one, PBS goes on in the same."""
+    """Yield where further records begin in a line. PBS goes on in the same line after a crash."""
     if text.count(";") <= 3 and _HEAD.match(text):
         return
     counted, doubles, singles = 0, text.count('"'), text.count("'")
@@ -175,7 +172,7 @@ def _glued(text: str) -> Iterator[int]:
 
 
 def _stops_early(letter: str, body: str) -> bool:
-    """Whether a job's record stops before its resources, and within a time or place that would mislead."""
+    """Whether a job's record is cut off inside a time or host name, which would be read as a wrong one."""
     if not body.startswith("user=") or " Resource_List." in body:
         return False
     if letter == "R":
@@ -191,7 +188,7 @@ def _is_open(letter: str, body: str) -> bool:
 
 
 def _closes(letter: str, text: str) -> bool:
-    """A line that looks like a record closes the value only if it has a quote to spare."""
+    """Whether this line ends the open record. A line that imitates a record must have an odd quote."""
     has_spare_quote = text.count('"') % 2 == 1
     if letter == "a":
         return has_spare_quote
@@ -203,11 +200,10 @@ def _is_cut_short(text: str) -> bool:
     head = _HEAD.match(text)
     if not head or not text.startswith("user=", head.end()):
         return False
-    return not _WHOLE_END.search(text[-2000:]) if head[2] in "ER" else " Resource_List." not in text
+    return not _WHOLE_END.search(text[-2000:]) if head["letter"] in "ER" else " Resource_List." not in text
 
 
 def split_records(pieces: Iterator[bytes], name: str) -> Iterator[Record | Problem]:
     splitter = RecordSplitter(name)
-    for piece in pieces:
-        yield from splitter.feed(piece)
+    yield from chain.from_iterable(map(splitter.feed, pieces))
     yield from splitter.flush()

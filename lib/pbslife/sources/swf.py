@@ -9,19 +9,9 @@ from pathlib import PurePath
 from pbslife.config import zone_named
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Event, Problem
+from pbslife.sources import workload
 from pbslife.sources.description import Description, header_value
-from pbslife.sources.workload import (
-    PARTS,
-    SwfJob,
-    WorkloadJob,
-    anomalies,
-    description_event,
-    job_events,
-    known,
-    label,
-    parsed_lines,
-    text_lines,
-)
+from pbslife.sources.workload import PARTS, SwfJob, WorkloadJob, known
 
 MAX_HEADER_LINES = 100_000
 MAX_PARTS = 10_000
@@ -30,19 +20,19 @@ MAX_SECONDS = 100 * 365 * 86400
 
 _NUMBER = re.compile(r"[-+]?(\d{1,15}(\.\d{0,20})?|\.\d{1,20})([eE][-+]?0?\d)?", re.ASCII)
 _UNDATED_START = 946_684_800
-"""2000-01-01, for a trace whose header gives no date."""
+"""2000-01-01, the start of a workload whose header gives no date."""
 _EARLIEST_START = 315_532_800
-"""1980. No trace is older, so a submit time above this is a date, and a start below it is none."""
+"""1980, before any workload. A submit time above this is an epoch time, and a start below it is false."""
 
-Lines = list[tuple[str, SwfJob]]
+_JobLines = list[tuple[str, SwfJob]]
 
 
 def read_swf(lines: Iterable[bytes], name: str, cluster: str | None) -> Iterator[Event | Problem]:
-    """The cluster is named after the file, unless given."""
-    header, rest = _split_header(text_lines(lines, name), name)
+    """Read the workload into events. The cluster is named after the file, unless a name is given."""
+    header, rest = _split_header(workload.text_lines(lines, name), name)
     body = ((place, text) for place, text in rest if not text.startswith(";"))
-    items = parsed_lines(body, _record, "an SWF trace")
-    return _events(items, header, cluster or _cluster_name(name))
+    results = workload.parsed_lines(body, _parse_line, "an SWF workload")
+    return _events(results, header, cluster or _cluster_name(name))
 
 
 def _split_header(lines: Iterator[tuple[str, str]], name: str) -> tuple[list[str], Iterable[tuple[str, str]]]:
@@ -58,38 +48,38 @@ def _split_header(lines: Iterator[tuple[str, str]], name: str) -> tuple[list[str
     return header, ()
 
 
-def _record(text: str) -> SwfJob:
+def _parse_line(text: str) -> SwfJob:
     fields = text.partition(";")[0].split()
     if len(fields) != len(SwfJob._fields):
         raise ValueError(f"expected {len(SwfJob._fields)} fields separated by spaces, found {len(fields)}")
     for place, field in enumerate(fields, 1):
         if not _NUMBER.fullmatch(field):
             raise ValueError(f"field {place} is not a number such as 12, 0.5 or -1")
-    record = SwfJob(*fields)
-    if known(record.number) is None:
+    line = SwfJob(*fields)
+    if known(line.number) is None:
         raise ValueError("the job number is negative")
-    if max(float(record.processors), float(record.requested_processors)) > MAX_PROCESSORS:
+    if max(float(line.processors), float(line.requested_processors)) > MAX_PROCESSORS:
         raise ValueError(f"more than {MAX_PROCESSORS:,} processors")
-    if max(map(float, (record.submit, record.wait, record.run))) > MAX_SECONDS:
+    if max(map(float, (line.submit, line.wait, line.run))) > MAX_SECONDS:
         raise ValueError("a time is over a century; SWF counts in seconds")
-    return record
+    return line
 
 
 def _events(
-    items: Iterable[tuple[str, SwfJob] | Problem], header: list[str], cluster: str
+    results: Iterable[tuple[str, SwfJob] | Problem], header: list[str], cluster: str
 ) -> Iterator[Event | Problem]:
     uses: Counter[int | None] = Counter()
     start, submit, order = None, 0, 0
-    for item in _jobs(items):
-        if isinstance(item, Problem):
-            yield item
+    for result in _jobs(results):
+        if isinstance(result, Problem):
+            yield result
             continue
-        place, first = item[0]
-        # Without a submit time, the job came when the one before it did.
+        place, first = result[0]
+        # A job with no submit time takes that of the job before it.
         submit = submit if (given := known(first.submit)) is None else given
         if start is None:
             start = _start(header, submit)
-            yield description_event(cluster, Description(start, _timezone(header), header))
+            yield workload.description_event(cluster, Description(start, _timezone(header), header))
         number = known(first.number)
         uses[number] += 1
         job_id = f"{number}.{cluster}"
@@ -97,29 +87,31 @@ def _events(
             job_id += f".{uses[number]}"
             yield Problem("job number repeated", place, f"kept as job {job_id}")
         order += 1
-        user, group = label("user", first.user), label("group", first.group)
-        yield from anomalies(first, place)
-        records = [record for _, record in item]
-        yield from job_events(cluster, WorkloadJob(job_id, order, start + submit, records, user, group))
+        user, group = workload.label("user", first.user), workload.label("group", first.group)
+        yield from workload.anomalies(first, place)
+        job_lines = [line for _, line in result]
+        yield from workload.job_events(
+            cluster, WorkloadJob(job_id, order, start + submit, job_lines, user, group)
+        )
 
 
-def _jobs(items: Iterable[tuple[str, SwfJob] | Problem]) -> Iterator[Lines | Problem]:
-    """Join to a job's first line the lines after it that give its parts."""
-    job: Lines = []
+def _jobs(results: Iterable[tuple[str, SwfJob] | Problem]) -> Iterator[_JobLines | Problem]:
+    """Group the lines by job. A job that ran in parts has a further line for each part."""
+    job: _JobLines = []
     seconds = 0
-    for item in items:
-        if isinstance(item, Problem):
-            yield item
+    for result in results:
+        if isinstance(result, Problem):
+            yield result
             continue
-        place, record = item
-        if job and (record.number != job[0][1].number or known(record.status) not in PARTS):
+        place, line = result
+        if job and (line.number != job[0][1].number or known(line.status) not in PARTS):
             yield job
             job, seconds = [], 0
-        seconds += (known(record.wait) or 0) + (known(record.run) or 0)
+        seconds += (known(line.wait) or 0) + (known(line.run) or 0)
         if len(job) > MAX_PARTS or seconds > 4 * MAX_SECONDS:
             yield Problem("bad line", place, f"the job's parts are over {MAX_PARTS:,}, or last for centuries")
         else:
-            job.append(item)
+            job.append(result)
     if job:
         yield job
 
@@ -132,7 +124,7 @@ def _start(header: list[str], first_submit: int) -> int:
 
 
 def _timezone(header: list[str]) -> str | None:
-    """`TimeZone`, an offset, is wrong in many files, so only a zone's name is believed."""
+    """Read the header's `TimeZoneString`. Its `TimeZone`, an offset, is wrong in too many files to use."""
     try:
         return zone_named(header_value(header, "TimeZoneString") or "").key
     except PbslifeError:

@@ -1,6 +1,6 @@
-"""What workload traces share: SWF's record, and its retelling as the accounting records of a PBS job.
+"""Turns a job of an SWF or KTH workload into the accounting records that PBS would have written.
 
-The job's own fields travel with it as text, so that an export gives back exactly what came in.
+The records carry the job's original fields as text, so that an export gives back exactly what came in.
 """
 
 import json
@@ -51,23 +51,23 @@ class SwfJob(NamedTuple):
 class WorkloadJob(NamedTuple):
     id: str
     order: int
-    """Its place among the jobs of its file."""
+    """The job's place among the jobs of its file."""
     submitted_at: int
-    records: Sequence[SwfJob]
-    """Its summary, the parts in which it ran, or both."""
+    lines: Sequence[SwfJob]
+    """The job's summary line, the lines of the parts in which it ran, or both."""
     user: str | None
     group: str | None
     nodes: int | None = None
 
 
 def known(field: str) -> int | None:
-    """A field as a whole number. SWF writes -1 for unknown, and real files have other negatives too."""
+    """Read a field as a whole number, or None if it is negative. SWF has -1 for unknown, and files vary."""
     value = float(field)
     return None if value < 0 else round(value)
 
 
 def packed(job: WorkloadJob) -> str:
-    return ",".join(chain([str(job.order)], *job.records))
+    return ",".join(chain([str(job.order)], *job.lines))
 
 
 def unpacked(trace_fields: str) -> tuple[int, list[SwfJob]]:
@@ -77,19 +77,20 @@ def unpacked(trace_fields: str) -> tuple[int, list[SwfJob]]:
 
 
 def text_lines(lines: Iterable[bytes], name: str) -> Iterator[tuple[str, str]]:
-    """Each line that is not blank, after its place."""
+    """Yield the place (`file:line`) and the text of each line that is not blank."""
     pieces = (piece for line in lines for piece in line.splitlines() or [b""])
     for number, piece in enumerate(pieces, 1):
         if text := piece.decode("utf-8-sig", "replace").strip():
             if number == 1 and "\0" in text:
-                raise PbslifeError(f"{name}: not UTF-8 text; if it is a trace, save it as UTF-8")
+                raise PbslifeError(f"{name}: not UTF-8 text; if it is a workload, save it as UTF-8")
             yield f"{name}:{number}", text
 
 
 def parsed_lines(
     lines: Iterable[tuple[str, str]], parse: Callable[[str], T], kind: str
 ) -> Iterator[tuple[str, T] | Problem]:
-    """Refuse a file whose first lines are all bad. `parse` raises ValueError, without quoting the line."""
+    """Parse each line, but refuse a file whose first lines are all bad. `parse` raises ValueError for a bad
+    line, and must not quote it."""
 
     def attempt(place: str, text: str) -> tuple[str, T] | Problem:
         try:
@@ -97,12 +98,12 @@ def parsed_lines(
         except ValueError as error:
             return Problem("bad line", place, str(error))
 
-    items = (attempt(*line) for line in lines)
-    first = list(islice(items, _LINES_TO_JUDGE_BY))
-    problems = [item for item in first if isinstance(item, Problem)]
+    results = (attempt(*line) for line in lines)
+    first = list(islice(results, _LINES_TO_JUDGE_BY))
+    problems = [result for result in first if isinstance(result, Problem)]
     if problems and len(problems) == len(first):
         raise PbslifeError(f"{problems[0].place}: {problems[0].message}; this is not {kind}. Check --from.")
-    return chain(first, items)
+    return chain(first, results)
 
 
 def description_event(cluster: str, description: Description) -> Event:
@@ -117,10 +118,10 @@ def description_event(cluster: str, description: Description) -> Event:
     )
 
 
-def anomalies(record: SwfJob, place: str) -> Iterator[Problem]:
-    """What the Parallel Workloads Archive counts. The job is kept as it is."""
-    run, limit = known(record.run), known(record.requested_time)
-    got, wanted = known(record.processors), known(record.requested_processors)
+def anomalies(line: SwfJob, place: str) -> Iterator[Problem]:
+    """Report the oddities that the Parallel Workloads Archive counts. The job is imported unchanged."""
+    run, limit = known(line.run), known(line.requested_time)
+    got, wanted = known(line.processors), known(line.requested_processors)
     if got is not None and wanted is not None and got > wanted:
         yield Problem("more processors than requested", place, f"got {got} processors for {wanted}")
     if run is not None and limit and run > limit:
@@ -139,14 +140,14 @@ def job_events(cluster: str, job: WorkloadJob) -> Iterator[Event]:
 
 
 def _accounting_records(cluster: str, job: WorkloadJob) -> Iterator[tuple[int, str, str]]:
-    parts = [record for record in job.records if known(record.status) in PARTS] or job.records
+    parts = [line for line in job.lines if known(line.status) in PARTS] or job.lines
     ran = [part for part in parts if known(part.run) is not None]
-    is_cancelled = known(job.records[0].status) == CANCELLED
+    is_cancelled = known(job.lines[0].status) == CANCELLED
     if is_cancelled and not any(known(part.run) for part in ran):
         ran = []
     request = _request(cluster, job)
     original = f"trace_fields={packed(job)}"
-    has_failed = any(known(record.status) in (FAILED, LAST_FAILED) for record in job.records)
+    has_failed = any(known(line.status) in (FAILED, LAST_FAILED) for line in job.lines)
     outcome = original if is_cancelled else f"Exit_status={int(has_failed)} {original}"
     now = job.submitted_at
     yield now, "Q", f"{request} {original}"
@@ -163,26 +164,26 @@ def _accounting_records(cluster: str, job: WorkloadJob) -> Iterator[tuple[int, s
             yield now, "D", ""
         yield now, "E", f"{usage} {outcome}"
     if not ran:
-        now += known(job.records[0].wait) or 0
+        now += known(job.lines[0].wait) or 0
         yield (now, "D", "") if is_cancelled else (now, "E", f"{request} start=0 end={now} {outcome}")
 
 
 def _request(cluster: str, job: WorkloadJob) -> str:
-    record = job.records[0]
-    cpus = _first_known(record.requested_processors, record.processors)
-    limit, preceding = known(record.requested_time), known(record.preceding)
+    line = job.lines[0]
+    cpus = _first_known(line.requested_processors, line.processors)
+    limit, preceding = known(line.requested_time), known(line.preceding)
     return _tokens(
         {
             "user": job.user,
             "group": job.group,
             "account": job.group,
-            "jobname": label("app", record.executable),
-            "queue": label("queue", record.queue),
+            "jobname": label("app", line.executable),
+            "queue": label("queue", line.queue),
             "ctime": job.submitted_at,
             "depend": f"afterany:{preceding}.{cluster}" if preceding else None,
             "Resource_List.ncpus": cpus,
             "Resource_List.nodect": job.nodes,
-            "Resource_List.mem": _memory(record.requested_memory_each, cpus),
+            "Resource_List.mem": _memory(line.requested_memory_each, cpus),
             "Resource_List.walltime": duration_text(limit) if limit else None,
         }
     )
@@ -200,7 +201,7 @@ def _used(part: SwfJob, cpus: int) -> str:
 
 
 def label(kind: str, field: str) -> str | None:
-    """A name for what SWF only numbers: user 7 is `user7`."""
+    """Make a name from one of SWF's numbers: user 7 becomes `user7`."""
     number = known(field)
     return None if number is None else f"{kind}{number}"
 
@@ -218,5 +219,5 @@ def _tokens(values: dict[str, object]) -> str:
 
 
 def _position(moment: int, step: int) -> int:
-    """A place in the log that a server on UTC would have written. `step` orders one job's records."""
+    """Make up a position, as if a server on UTC had logged it. `step` orders one job's records."""
     return record_position(int(time.strftime("%Y%m%d", time.gmtime(moment))), (moment % 86400 << 20) + step)

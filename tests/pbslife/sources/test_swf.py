@@ -108,7 +108,7 @@ def test_a_bad_line_is_reported_and_the_rest_is_read(fields, message):
     "data", [b"03/02/2026 11:00:00;E;1.mars;user=a\n", TRACE.encode("utf-16"), b"a,b\n1,2\n", b""]
 )
 def test_a_file_of_another_kind_is_refused(data):
-    with pytest.raises(PbslifeError, match=r"not an SWF trace|not UTF-8|empty"):
+    with pytest.raises(PbslifeError, match=r"not an SWF workload|not UTF-8|empty"):
         read(data)
 
 
