@@ -17,9 +17,9 @@ from fakepbs import Cluster
 from fakepbs.api.contract import NotModelledError, Outcome
 from fakepbs.commands.invocation import Reply
 from pbslife.errors import PbslifeError
-from pbslife.events.data import RESOURCE
 from pbslife.events.values import DURATIONS, chunks, integer, seconds
 from pbslife.history.queries.model import JobRow
+from pbslife.rules.names import RESOURCE_PREFIX
 from pbslife.rules.values import NO_PROJECT, duration_text
 
 ACCEPTED, CHANGED, REFUSED, HOOK_FAILED = "accepted", "changed", "refused", "hook failed"
@@ -183,7 +183,7 @@ def _verdict(reply: Reply, outcome: Outcome | None) -> Verdict:
         old, new = _spelled(name, sent.get(name)), _spelled(name, text)
         if new != old:
             changes[name] = new
-            told.append(f"{name.removeprefix(RESOURCE)} {old or 'unset'} -> {new or 'unset'}")
+            told.append(f"{name.removeprefix(RESOURCE_PREFIX)} {old or 'unset'} -> {new or 'unset'}")
     return Verdict(
         verdict=CHANGED if changes else ACCEPTED, hook=None, detail=", ".join(told) or None, changes=changes
     )
@@ -191,5 +191,5 @@ def _verdict(reply: Reply, outcome: Outcome | None) -> Verdict:
 
 def _spelled(name: str, text: str | None) -> str | None:
     """One spelling for each duration, so that setting 3600 over 01:00:00 is no change."""
-    length = seconds(text) if name.removeprefix(RESOURCE) in DURATIONS else None
+    length = seconds(text) if name.removeprefix(RESOURCE_PREFIX) in DURATIONS else None
     return text or None if length is None else duration_text(length)

@@ -6,7 +6,7 @@ from pbslife.events import types
 from pbslife.events.cloudevent import event_data
 from pbslife.events.model import Event, Json
 from pbslife.events.values import DURATIONS, SIZES
-from pbslife.hook.attributes import RESOURCE
+from pbslife.rules.names import RESOURCE_PREFIX
 from pbslife.rules.values import duration_text
 
 _SUBMISSIONS = (types.JOB_SUBMIT_REQUESTED, types.JOB_QUEUED)
@@ -75,7 +75,7 @@ def _reservation(data: Json) -> list[str]:
 
 
 def _change(name: str, change: Json) -> str:
-    name = name.removeprefix(RESOURCE)
+    name = name.removeprefix(RESOURCE_PREFIX)
     old = _value(name, change["old"], "unset") + " " if "old" in change else ""
     default = " (default)" if change.get("default") else ""
     return f"{name} {old}-> {_value(name, change['new'], 'unset')}{default}"

@@ -3,7 +3,7 @@
 from pbslife.events import data
 from pbslife.events.fields import Fields
 from pbslife.events.model import Event, HookData, Json, hook_data
-from pbslife.hook.attributes import RESOURCE
+from pbslife.rules.names import RESOURCE_PREFIX
 
 _UNSET = "UNSET"
 _LONGEST_DELAY_SECONDS = 60
@@ -36,7 +36,7 @@ def job_changes(new: Fields) -> Fields:
 
 
 def _is_in_records(name: str) -> bool:
-    return name in (*_LITERAL, "depend") or name.startswith(RESOURCE)
+    return name in (*_LITERAL, "depend") or name.startswith(RESOURCE_PREFIX)
 
 
 def new_user(user_list: str, hook: HookData | None, server: str) -> str | None:

@@ -14,12 +14,12 @@ from pbslife.history.model import Job, Run
 from pbslife.history.queues import REORDERS, after_qorder, reservation_of
 from pbslife.history.runs import Runs
 from pbslife.history.sightings import sighting
-from pbslife.hook.attributes import RESOURCE
+from pbslife.rules.names import RESOURCE_PREFIX
 
 _FULL_RECORDS = frozenset("QSERscuePp")
 """The records that describe the whole job."""
 _ONLY_IN_Q = ("depend", "array_indices")
-_ALSO_OF_ITS_RUN = ("queue", "resvID", RESOURCE + "walltime")
+_ALSO_OF_ITS_RUN = ("queue", "resvID", "Resource_List.walltime")
 _OF_A_RUN = ("start", "end", "exit_status", "run_count", "resources_used", "resources_assigned")
 
 
@@ -58,9 +58,7 @@ class JobFold:
 
     def fields_at(self, position: int) -> Fields:
         """Return the fields that an array had at a position in the log."""
-        return next(
-            (fields for changed_at, fields in self._array_history if changed_at > position), self.fields
-        )
+        return next((fields for until, fields in self._array_history if until > position), self.fields)
 
     def _apply(self, event: Event, fields: Fields) -> None:
         letter, context = event.record, None
@@ -137,13 +135,13 @@ class JobFold:
         new = alterations.new_values(fields, hook)
         context = alterations.alteration_context(new, hook, self.fields)
         changed = alterations.job_changes(new)
-        if select := changed.get(RESOURCE + "select"):
+        if select := changed.get("Resource_List.select"):
             self._stale_totals |= sizes.stale_totals(select, self.fields)
             changed = sizes.select_totals(select, self._last_described) | changed
         if "User_List" in new and (user := alterations.new_user(new["User_List"], hook, self.cluster)):
             changed["user"] = user
         self.fields = {name: text for name, text in (self.fields | changed).items() if text}
-        if self.runs.open and (limit := RESOURCE + "walltime") in changed:
+        if self.runs.open and (limit := "Resource_List.walltime") in changed:
             self.runs.open.fields = self.runs.open.fields | {limit: changed[limit]}
         return context_text(self._job_data() | context)
 
@@ -164,7 +162,7 @@ class JobFold:
     def _phase_ended(self, event: Event, fields: Fields) -> None:
         self.runs.end_phase(event.time, fields, is_last=event.record == "e")
         if event.record == "u" and not self._before_release:
-            self._before_release = {key: text for key, text in fields.items() if key.startswith(RESOURCE)}
+            self._before_release = {key: fields[key] for key in fields if key.startswith(RESOURCE_PREFIX)}
         self._seen_on_nodes()
 
     def _seen_on_nodes(self) -> None:

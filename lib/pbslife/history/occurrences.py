@@ -32,10 +32,6 @@ class Schedule:
         self.begun: list[OccurrenceDraft] = []
         self.planned: list[OccurrenceDraft] = []
 
-    def current(self, time: int) -> OccurrenceDraft | None:
-        """The one that is running or, if none is, the next or the last."""
-        return self.running(time) or next(iter(self.to_come(time) or self.begun[-1:]), None)
-
     def running(self, time: int) -> OccurrenceDraft | None:
         last = self.begun[-1] if self.begun else None
         return last if last and last.state == model.RUNNING and time < last.end else None
@@ -53,9 +49,8 @@ class Schedule:
                 last.resizes.append((time, exec_vnode))
             return last
         if not self.begun and not self.planned:
-            self.planned = [
-                OccurrenceDraft(n, at, at + end - start, exec_vnode) for n, at in enumerate(starts, 1)
-            ]
+            length = end - start
+            self.planned = [OccurrenceDraft(n, at, at + length, exec_vnode) for n, at in enumerate(starts, 1)]
         self.planned = self.to_come(time) or self.planned[-1:]
         number = self.planned[0].number if self.planned else self._next_number()
         self.planned[:1] = [OccurrenceDraft(number, start, end, exec_vnode)]

@@ -11,6 +11,7 @@ from heapq import heappop, heappush
 from itertools import pairwise, product
 from math import inf
 
+from pbslife.events.fields import Fields
 from pbslife.events.model import position_day
 from pbslife.events.values import integer
 from pbslife.history.entries import ParsedEvent
@@ -37,9 +38,7 @@ def reservation_order(events: list[ParsedEvent]) -> list[ParsedEvent]:
     return _ordered(events, _reservation_pairs)
 
 
-def _ordered(
-    by_time: list[ParsedEvent], pairs_in: Callable[[Sequence[ParsedEvent]], Pairs]
-) -> list[ParsedEvent]:
+def _ordered(by_time: list[ParsedEvent], pairs_in: Callable[[list[ParsedEvent]], Pairs]) -> list[ParsedEvent]:
     positions = [event.position for event, _ in by_time]
     if positions == sorted(positions) and position_day(positions[0]) == position_day(positions[-1]):
         return by_time
@@ -54,9 +53,8 @@ def _ordered(
         if position_day(one.position) == position_day(other.position)
     ]
     # In a file that was sorted or split, positions give an impossible order. Then the stamps are used.
-    return (
-        _obeying(as_seen, [*same_file, *pairs_in(as_seen)]) or _obeying(by_time, pairs_in(by_time)) or by_time
-    )
+    by_position = _obeying(as_seen, [*same_file, *pairs_in(as_seen)])
+    return by_position or _obeying(by_time, pairs_in(by_time)) or by_time
 
 
 def _obeying(events: list[ParsedEvent], pairs: Iterable[tuple[int, int]]) -> list[ParsedEvent] | None:
@@ -92,7 +90,7 @@ def _job_pairs(events: Sequence[ParsedEvent]) -> Pairs:
     runs, starts = _runs(events, is_subjob), _places(events, "S")
     yield from _run_pairs(events, runs)
 
-    submission = [place for place in _places(events, "Q") if _is_submission(events[place])][:1]
+    submission = [place for place in _places(events, "Q") if _is_submission(events[place][1])][:1]
     yield from product(submission, range(len(events)))
     if submission or (is_subjob and len(runs) == 1):  # Else the log may have begun in the middle of a run.
         for leave, back in ("zr", "CT"):
@@ -110,9 +108,8 @@ def _job_pairs(events: Sequence[ParsedEvent]) -> Pairs:
     yield from product(_places(events, "QazrCTPp") + deletions, ends[-1:])
 
 
-def _is_submission(parsed: ParsedEvent) -> bool:
+def _is_submission(fields: Fields) -> bool:
     """Whether a Q record is the submission. PBS writes another Q at each move, with a new qtime."""
-    fields = parsed[1]
     return fields.get("qtime") == fields.get("ctime") and "exec_host" not in fields
 
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from pbslife.events import data
 from pbslife.events.model import HookData, Json
 from pbslife.history.model import Alteration, Reservation
-from pbslife.hook.attributes import RESOURCE
 
 BEING_ALTERED = "RESV_STATE_BEING_ALTERED"
 
-_SCHEDULED = {"reserve_start", "reserve_end", "reserve_duration", RESOURCE + "select"}
+_SELECT = "Resource_List.select"
+_SCHEDULED = {"reserve_start", "reserve_end", "reserve_duration", _SELECT}
 
 
 @dataclass
@@ -58,12 +58,10 @@ class AlterRequests:
         for request in waiting:
             names = _SCHEDULED.intersection(request.changes)
             # PBS rewrites a select statement, so its text proves nothing.
-            if all(request.shows_in(name, attributes) for name in names if not name.startswith(RESOURCE)):
+            if all(request.shows_in(name, attributes) for name in names - {_SELECT}):
                 request.took_effect |= dict.fromkeys(names, True)
                 before = request.hook.previous or None
-                changes = {
-                    name: data.change_data(name, request.changes[name], before) for name in sorted(names)
-                }
+                changes = {key: data.change_data(key, request.changes[key], before) for key in sorted(names)}
                 return {"changes": changes, "altered_by": request.hook.requestor}
         return {}
 

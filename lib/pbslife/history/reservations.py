@@ -16,9 +16,8 @@ from pbslife.history.model import Alteration, Occurrence, Reservation
 from pbslife.history.occurrences import OccurrenceDraft, Schedule, rule_starts
 from pbslife.history.order import reservation_order
 from pbslife.history.reservation_changes import BEING_ALTERED, AlterRequests
-from pbslife.hook.attributes import RESOURCE
+from pbslife.rules.names import SERVER_DAEMONS
 
-_DAEMONS = ("Server", "PBS_Server", "Scheduler")
 _SIGHTINGS = (
     types.RESERVATION_CONFIRM_OBSERVED,
     types.RESERVATION_BEGIN_OBSERVED,
@@ -122,21 +121,16 @@ class ReservationFold:
 
     def _window(self, time: int) -> tuple[int, int, str]:
         start = epoch(self.attributes.get("reserve_start")) or time
-        return (
-            start,
-            epoch(self.attributes.get("reserve_end")) or start,
-            self.attributes.get("resv_nodes", ""),
-        )
+        end = epoch(self.attributes.get("reserve_end")) or start
+        return start, end, self.attributes.get("resv_nodes", "")
 
     def _confirmed(self, event: Event) -> Json:
         is_again = self.state in (model.CONFIRMED, model.RUNNING)
         start, end, exec_vnode = self._window(event.time)
         get = self.attributes.get
         starts = rule_starts(start, get("reserve_rrule"), get("reserve_timezone"), self._count)
-        occurrence = self._schedule.confirm(event.time, start, end, exec_vnode, starts)
-        self._enter(occurrence)
-        altered_by = self._requests.confirmed(self.attributes)
-        return {"reconfirmed": is_again} | altered_by
+        self._enter(self._schedule.confirm(event.time, start, end, exec_vnode, starts))
+        return {"reconfirmed": is_again} | self._requests.confirmed(self.attributes)
 
     def _began(self, event: Event) -> None:
         self._enter(self._schedule.begin(*self._window(event.time)))
@@ -145,14 +139,14 @@ class ReservationFold:
     def _enter(self, occurrence: OccurrenceDraft) -> None:
         self.state, self.ended_at = occurrence.state, None
         length = str(occurrence.end - occurrence.start)
-        self.attributes["reserve_duration"] = self.attributes[RESOURCE + "walltime"] = length
+        self.attributes["reserve_duration"] = self.attributes["Resource_List.walltime"] = length
         self.attributes.setdefault("queue", self._id.partition(".")[0])
         if self._id.startswith("S"):
             self.attributes["reserve_index"] = str(occurrence.number)
 
     def _removed(self, event: Event, fields: Fields) -> str:
         requestor = fields.get("requestor", "").partition("@")[0]
-        if self.state in (None, model.SUBMITTED) and requestor in _DAEMONS:
+        if self.state in (None, model.SUBMITTED) and requestor in SERVER_DAEMONS:
             state = model.DENIED
         elif self.state is None:
             state = model.ENDED if requestor in ("root", "") else model.DELETED
@@ -180,7 +174,7 @@ class ReservationFold:
 
     def rows(self) -> tuple[Reservation, list[Occurrence], list[Alteration]]:
         typed = data.reservation_data(self.attributes)
-        select = self.attributes.get(RESOURCE + "select")
+        select = self.attributes.get("Resource_List.select")
         if "exec_vnode" in typed:
             size = placement.placed_size(typed["exec_vnode"])
         else:
@@ -198,7 +192,7 @@ class ReservationFold:
             ended_at=self.ended_at,
             occurrences=max(self._count, len(self._schedule.begun)),
             select=select,
-            place=self.attributes.get(RESOURCE + "place"),
+            place=self.attributes.get("Resource_List.place"),
             **{key: typed.get(key) for key in ("name", "account", "queue", "rule", "job_id", "exec_vnode")},
             amounts=size,
             timezone=typed.get("timezone") if "rule" in typed else None,

@@ -106,7 +106,7 @@ class WalltimeMeter:
             self._release = walltime
         if walltime.whole is None:
             self.is_exact = False
-        elif "resources_used_incr.walltime" not in fields:  # PBS Professional subtracts nothing.
+        elif "resources_used_incr.walltime" not in fields:  # PBS Professional logs a phase's walltime there.
             self._subtracted += walltime.whole
 
     def at_end(self, end_fields: Fields, elapsed: int) -> int | None:

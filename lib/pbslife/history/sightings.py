@@ -6,9 +6,9 @@ from pbslife.events import data, types
 from pbslife.events.fields import Fields
 from pbslife.events.model import Event, hook_data
 from pbslife.history.queues import after_qorder
-from pbslife.hook.attributes import RESOURCE
+from pbslife.rules.names import RESOURCE_PREFIX
 
-_SHAPE = tuple(RESOURCE + name for name in ("select", "place", "nodect"))
+_SHAPE = tuple(RESOURCE_PREFIX + name for name in ("select", "place", "nodect"))
 
 
 class Sighting(NamedTuple):
@@ -26,7 +26,7 @@ def sighting(event: Event, earlier: Fields) -> Sighting:
     changes = seen.details.get("changes", {})
     is_whole = event.type == types.JOB_FOUND or "user" not in earlier
     names = [*seen.attributes] if is_whole else [*changes]
-    if any(name.startswith(RESOURCE) for name in changes):
+    if any(name.startswith(RESOURCE_PREFIX) for name in changes):
         names += _SHAPE
     taken = data.as_job_fields({name: seen.attributes.get(name, "") for name in names if name != "state"})
     # Subjobs that had finished before the array was found are unknown, not queued.

@@ -5,12 +5,12 @@ from functools import lru_cache
 from pbslife.events import placement
 from pbslife.events.fields import Fields
 from pbslife.events.values import MAX_NUMBER, Chunk, amount, chunks, integer, size_bytes
-from pbslife.hook.attributes import RESOURCE
+from pbslife.rules.names import RESOURCE_PREFIX
 from pbslife.rules.resources import IN_CHUNKS, NAMES, SIZES, Amounts
 from pbslife.rules.sizing import nodes_chunks
 
 _NOTHING = dict.fromkeys(NAMES, 0)
-_REQUESTED = tuple(RESOURCE + name for name in NAMES)
+_REQUESTED = tuple(RESOURCE_PREFIX + name for name in NAMES)
 _ASSIGNED = tuple("resource_assigned." + name for name in NAMES)
 
 
@@ -32,24 +32,25 @@ def requested(fields: Fields) -> Amounts:
 def _on_a_cray(fields: Fields) -> Amounts:
     """Size a Cray job by its mpp resources. Its ncpus and nodect may describe only the login node."""
     width, depth, per_node, nodes = (
-        integer(fields.get(f"{RESOURCE}mpp{name}")) or 0 for name in ("width", "depth", "nppn", "nodect")
+        integer(fields.get(f"{RESOURCE_PREFIX}mpp{name}")) or 0
+        for name in ("width", "depth", "nppn", "nodect")
     )
     if not width:
         return {}
     return {
         "ncpus": width * (depth or 1),
         "nodect": nodes or (-(-width // per_node) if per_node else 0),
-        "mem": width * (size_bytes(fields.get(RESOURCE + "mppmem")) or 0),
+        "mem": width * (size_bytes(fields.get("Resource_List.mppmem")) or 0),
     }
 
 
 def _in_torque(fields: Fields, totals: Amounts) -> Amounts:
     """Add up a TORQUE request, which has no totals: `nodes=2:ppn=4` can stand beside a default ncpus=1."""
-    asked = _node_sums(fields.get(RESOURCE + "nodes", ""))
-    cpus = asked.get("ncpus", 0) + (integer(fields.get(RESOURCE + "procs")) or 0)
-    gpus = asked.get("ngpus") or integer(fields.get(RESOURCE + "gpus")) or 0
+    asked = _node_sums(fields.get("Resource_List.nodes", ""))
+    cpus = asked.get("ncpus", 0) + (integer(fields.get("Resource_List.procs")) or 0)
+    gpus = asked.get("ngpus") or integer(fields.get("Resource_List.gpus")) or 0
     totals = _at_least(totals, {"ncpus": cpus, "ngpus": gpus})
-    each_cpu = 0 if totals.get("mem") else size_bytes(fields.get(RESOURCE + "pmem")) or 0
+    each_cpu = 0 if totals.get("mem") else size_bytes(fields.get("Resource_List.pmem")) or 0
     return _at_least(totals, {"mem": each_cpu * (totals.get("ncpus") or 1)})
 
 
@@ -91,18 +92,18 @@ def select_totals(select: str, earlier: Fields) -> Fields:
     A chunk that does not name a resource gets the server's default_chunk. That default shows only in
     `earlier`, a record of the job, and only if a chunk there did not name the resource either.
     """
-    new, old = chunks(select), chunks(earlier.get(RESOURCE + "select", ""))
+    new, old = chunks(select), chunks(earlier.get("Resource_List.select", ""))
     sums, old_sums = placement.sums(new), placement.sums(old)
-    totals = {RESOURCE + "nodect": str(sums["nodect"])}
+    totals = {"Resource_List.nodect": str(sums["nodect"])}
     for name in IN_CHUNKS:
         total, defaulted, old_defaulted = sums[name], _lacking(new, name), _lacking(old, name)
-        old_rest = (amount(name, earlier.get(RESOURCE + name)) or 0) - old_sums[name]
+        old_rest = (amount(name, earlier.get(RESOURCE_PREFIX + name)) or 0) - old_sums[name]
         # Memory and gpus beyond the chunks' can also be a default for the whole job, which does not grow.
         if defaulted and old_defaulted and (old_rest == 0 or (name == "ncpus" and old_rest > 0)):
             total, defaulted = total + defaulted * (old_rest // old_defaulted), 0
         is_known = not defaulted and (total or name == "ncpus")
         unit = "b" if name in SIZES else ""
-        totals[RESOURCE + name] = f"{min(total, MAX_NUMBER)}{unit}" if is_known else ""
+        totals[RESOURCE_PREFIX + name] = f"{min(total, MAX_NUMBER)}{unit}" if is_known else ""
     return totals
 
 
@@ -113,18 +114,18 @@ def _lacking(parts: list[Chunk], name: str) -> int:
 
 def stale_totals(select: str, earlier: Fields) -> Fields:
     """Return the totals that PBS keeps, though the new select no longer asks for those resources."""
-    new, old = (placement.sums(chunks(text)) for text in (select, earlier.get(RESOURCE + "select", "")))
+    new, old = (placement.sums(chunks(text)) for text in (select, earlier.get("Resource_List.select", "")))
     # Every chunk gets a default ncpus, so that total is always made anew.
-    dropped = (RESOURCE + name for name in IN_CHUNKS if name != "ncpus" and old[name] and not new[name])
+    dropped = [RESOURCE_PREFIX + key for key in IN_CHUNKS if key != "ncpus" and old[key] and not new[key]]
     return {key: earlier[key] for key in dropped if key in earlier}
 
 
 def without_stale(fields: Fields, stale: Fields) -> Fields:
     """Remove from a record's fields the `stale_totals` that it repeats."""
-    sums = placement.sums(chunks(fields.get(RESOURCE + "select", "")))
+    sums = placement.sums(chunks(fields.get("Resource_List.select", "")))
     repeated = [
         key
         for key, text in stale.items()
-        if size_bytes(fields.get(key)) == size_bytes(text) and not sums[key.removeprefix(RESOURCE)]
+        if size_bytes(fields.get(key)) == size_bytes(text) and not sums[key.removeprefix(RESOURCE_PREFIX)]
     ]
     return {key: text for key, text in fields.items() if key not in repeated}

@@ -13,7 +13,7 @@ from pbslife.history.entries import Note
 from pbslife.history.fold import Fold, fold
 from pbslife.history.fold_ahead import FoldedAhead
 from pbslife.history.model import Folded
-from pbslife.store.database import Store, batches, insert_rows, rows_among
+from pbslife.store.database import Store, batches, insert_rows, rows_among, select_fields
 from pbslife.store.stream import last_seq, starts_with
 from pbslife.store.tables.events import events as table
 
@@ -85,7 +85,7 @@ def refold_after(connection: Connection, after: str, batch_size: int = 2000) -> 
     query = select(table.c.subject).where(table.c.subject > after).distinct().order_by(table.c.subject)
     subjects = [str(subject) for subject in connection.scalars(query.limit(batch_size))]
     rows.delete_orphans(connection, after, subjects[-1] if subjects else None)
-    touching = [Event._make(row) for row in rows_among(connection, table.c.subject, subjects)]
+    touching = _events_about(connection, subjects)
     _refold(connection, touching, [])
     return subjects, len(touching)
 
@@ -123,18 +123,19 @@ def _refold(
     return total
 
 
+def _events_about(connection: Connection, subjects: Iterable[str]) -> list[Event]:
+    return list(map(Event._make, rows_among(connection, table.c.subject, subjects, *table.c[Event._fields])))
+
+
 def _stored_events(
     connection: Connection, cluster: str, subjects: Collection[str], whole_arrays: Iterable[str]
 ) -> list[Event]:
-    found = [Event._make(row) for row in rows_among(connection, table.c.subject, subjects)]
+    found = _events_about(connection, subjects)
     for array_id in whole_arrays:
-        family = select(table).where(starts_with(table.c.subject, array_id.partition("]")[0]))
-        subjobs = (Event._make(row) for row in connection.execute(family))
-        found += [
-            event
-            for event in subjobs
-            if event.subject not in subjects and (arrays.array_of(event.subject or "") or "?")[0] == array_id
-        ]
+        family = select_fields(table, Event).where(starts_with(table.c.subject, array_id.partition("]")[0]))
+        for event in map(Event._make, connection.execute(family)):
+            if event.subject not in subjects and (arrays.array_of(event.subject or "") or "?")[0] == array_id:
+                found.append(event)
     return [event for event in found if event.cluster == cluster]
 
 
@@ -143,7 +144,7 @@ def _submissions(connection: Connection, events: Iterable[Event]) -> list[Event]
     found: list[Event] = []
     for event in events:
         if event.record == "U":
-            query = select(table).where(
+            query = select_fields(table, Event).where(
                 table.c.id >= id_prefix(event.time - _SUBMISSION_SECONDS),
                 table.c.id < id_prefix(event.time + _SUBMISSION_SECONDS),
                 table.c.type == types.RESERVATION_SUBMIT_REQUESTED,

@@ -35,8 +35,7 @@ def count(rule: str, start: int, zone: str) -> int:
 def counts_between(rule: str, start: int, zone: str, dates: "Sequence[int]") -> "list[int]":
     """Count the occurrences before the first of these rising dates, between each two, and after the last.
 
-    If the zone's file leaves summer time in doubt, an occurrence within an hour of a date counts on both
-    sides.
+    If the zone's file leaves summer time in doubt, one within an hour of a date counts on both sides.
     """
     total = count(rule, start, zone)
     if not dates:

@@ -48,7 +48,7 @@ class LogFollower:
         return f"{self.day}:{self.files[self.day].bytes_read if self.day else 0}"
 
     def look(self, now: int) -> None:
-        """Check the files for new records. Those that are not being read are checked only once a second."""
+        """Check the files for new records. A file that was read to its end is checked once a second."""
         self._note_progress()
         if (names := os.listdir(self._folder)) != self._names:
             self._names, self._days = names, list(map(int, filter(_DAY_FILE.fullmatch, names)))

@@ -67,9 +67,8 @@ def _sample(path: Path, cluster_having: ClusterHaving) -> _Sample:
     records = []
     # What is wrong with a file is reported when it is read in full.
     with suppress(*lines.READ_ERRORS), path.open("rb") as raw:
-        for result in islice(
-            split_records(lines.pieces(lines.decompressed(raw, path)), path.name), LOOK_AHEAD
-        ):
+        results = split_records(lines.pieces(lines.decompressed(raw, path)), path.name)
+        for result in islice(results, LOOK_AHEAD):
             if isinstance(result, Record) and result.letter != "L":  # Two servers' license records can match.
                 records.append(result)
     return _Sample(servers_named(records), cluster_having(records[:_FIRST_RECORDS]) if records else None)

@@ -86,7 +86,7 @@ class RecordSplitter:
         text = piece.decode("utf-8", "backslashreplace").replace("\0", "")
         if is_whole and not self._open and (head := _HEAD.match(text)):
             body = text[head.end() :].rstrip(_BLANK)
-            # This is true of nearly all lines.
+            # Nearly every line is one whole record of a job, which needs none of the checks below.
             if ";" not in body and " Resource_List." in body and head["letter"] != "a":
                 return [self._record(head, body, offset, self._number)]
         line = _Line(text.rstrip("\r\n"), offset, self._number)

@@ -76,11 +76,8 @@ class SpoolReader:
     @property
     def is_place_gone(self) -> bool:
         """Whether the cursor's file is neither in the spool nor kept, so that later ones may be gone too."""
-        return self._cursor.file not in (
-            "",
-            *self._identities(),
-            *(file.identity for file in self._kept.files),
-        )
+        kept = [file.identity for file in self._kept.files]
+        return self._cursor.file not in ("", *self._identities(), *kept)
 
     def read(self, limit: int) -> list[Spooled]:
         """Read the next whole lines, in order, and report events that the hooks have newly lost."""
@@ -156,8 +153,7 @@ class SpoolReader:
         return [identity for _, _, identity in self._files()]
 
     def _files(self) -> Iterator[tuple[Path, BinaryIO, str]]:
-        """Yield each spool file that has a whole line, oldest first: its path, its handle and its
-        identity."""
+        """Yield the path, open file and identity of each spool file that has a whole line, oldest first."""
         for path in [*self._sealed(), self._folder / layout.CURRENT]:
             with suppress(FileNotFoundError, NotADirectoryError), path.open("rb") as file:
                 first = file.readline(MAX_LINE_BYTES)
@@ -248,9 +244,7 @@ def _event(spooled: Json, cluster: str) -> Event:
         kind = types.RESERVATION_ENDED
     else:
         kind = name if is_site_type(name) or name in types.FINDINGS else HOOKED_EVENTS[name].event_type
-    subject, requestor, host = (
-        _label(spooled.get(key)) for key in ("subject", "requestor", "requestor_host")
-    )
+    subject, requestor, host = map(_label, map(spooled.get, ("subject", "requestor", "requestor_host")))
     event = hook_event(
         cluster=cluster,
         type=kind,

@@ -90,9 +90,8 @@ def _events(
         user, group = workload.label("user", first.user), workload.label("group", first.group)
         yield from workload.anomalies(first, place)
         job_lines = [line for _, line in result]
-        yield from workload.job_events(
-            cluster, WorkloadJob(job_id, order, start + submit, job_lines, user, group)
-        )
+        job = WorkloadJob(job_id, order, start + submit, job_lines, user, group)
+        yield from workload.job_events(cluster, job)
 
 
 def _jobs(results: Iterable[tuple[str, SwfJob] | Problem]) -> Iterator[_JobLines | Problem]:
