@@ -15,6 +15,7 @@ from pbslife.history import arrays, model
 from pbslife.history.model import Job
 from pbslife.history.rows import subjobs_of
 from pbslife.history.tables import JOBS
+from pbslife.rules.names import RESOURCE_PREFIX
 from pbslife.rules.resources import IN_CHUNKS
 from pbslife.server.session import Attributes
 from pbslife.store.database import batches
@@ -30,7 +31,7 @@ _COLUMNS = {
     "Resource_List.walltime": "walltime_seconds",
 }
 """With `_AMOUNTS`, the attributes that bear on who pays and how much, and the history's names for them."""
-_AMOUNTS = {data.RESOURCE + name: name for name in IN_CHUNKS}
+_AMOUNTS = {RESOURCE_PREFIX + name: name for name in IN_CHUNKS}
 _WHILE_ON_NODES = ("queue", "reserve_ID", "Resource_List.walltime")
 _NOT_FOR_EVENTS = ("job_state", "substate", "mtime", "stime", "run_count", "schedselect", "resources_used")
 _STATES = {"Q": model.QUEUED, "H": model.QUEUED, "W": model.QUEUED}

@@ -12,6 +12,7 @@ from pbslife.history import model
 from pbslife.history.model import Reservation
 from pbslife.history.reservations import PBS_STATES
 from pbslife.hook.attributes import RESERVATION
+from pbslife.rules.names import RESOURCE_PREFIX
 from pbslife.server.session import Attributes
 from pbslife.store.tables.history import occurrences
 
@@ -39,7 +40,7 @@ def differing(
         attributes = {
             name: text
             for name, text in data.without_garbage(shown).items()
-            if name in RESERVATION or name.startswith(data.RESOURCE)
+            if name in RESERVATION or name.startswith(RESOURCE_PREFIX)
         } | {"reserve_state": PBS_STATES[state]}
         is_recent = int(shown["ctime"]) > watched_since
         if row is None:
