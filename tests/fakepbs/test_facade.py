@@ -170,9 +170,9 @@ def test_job_on_a_failed_node_runs_again_elsewhere(cluster):
     assert attributes(cluster, "0")["exec_host"] == "n1/0"
 
 
-def test_example_in_the_manual_runs():
+def test_examples_in_the_manual_run():
     page = Path(__file__).parents[2] / "docs" / "fakepbs-cluster.md"
-    exec(page.read_text().split("```python\n")[1].split("```")[0], {})
+    exec("".join(part.split("```")[0] for part in page.read_text().split("```python\n")[1:]), {})
 
 
 @pytest.mark.parametrize(
