@@ -123,12 +123,13 @@ class Interpreter:
             sys.path[:] = [*self._path_front, *outer_path, *self._path_back]
             sys.modules.update(MODULES)
             sys.modules.update(self._modules)
-            at_start, outer_names = sys.modules.copy(), set(vars(pbs))
+            at_start, name_count = sys.modules.copy(), len(vars(pbs))
             vars(pbs).update(self._added_to_pbs)
             try:
                 yield
             finally:
-                self._added_to_pbs = {name: vars(pbs).pop(name) for name in vars(pbs).keys() - outer_names}
+                added = list(vars(pbs))[name_count:] if len(vars(pbs)) > name_count else ()
+                self._added_to_pbs = {name: vars(pbs).pop(name) for name in added}
                 self._leave(outer_path, outer_modules, at_start)
 
     def _leave(

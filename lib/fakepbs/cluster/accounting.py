@@ -20,7 +20,7 @@ def _quoted(value: str) -> str:
         return value  # PBS assumes that it is quoted already, even if the quote is not closed.
     if '"' in value:
         return f"'{value}'"
-    return f'"{value}"' if any(character in value for character in " ,'") else value
+    return f'"{value}"' if " " in value or "," in value or "'" in value else value
 
 
 def _fields(pairs: Mapping[str, str]) -> str:

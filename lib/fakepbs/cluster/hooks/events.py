@@ -54,7 +54,9 @@ def filter_request(
 
     Returns the attributes as the hooks left them, with "" for an unset, and the names that they assigned.
     """
-    sent = {_proper_name(server, name): text for name, text in sent.items()}
+    sent = {
+        _proper_name(server, name) if name.startswith(PREFIX) else name: text for name, text in sent.items()
+    }
     if not is_hooked(server, event):
         return sent, set()
     known = {"modifyjob": server.jobs.get(subject_id), "modifyresv": server.reservations.get(subject_id)}.get(
@@ -74,7 +76,7 @@ def filter_request(
 
 
 def _proper_name(server: Server, name: str) -> str:
-    resource = name.startswith(PREFIX) and find_resource(server.resources, name.removeprefix(PREFIX))
+    resource = find_resource(server.resources, name.removeprefix(PREFIX))
     return PREFIX + resource.name if resource else name
 
 
