@@ -38,22 +38,18 @@ def record_fields(body: str) -> Fields:
     if body.startswith(_SHORTENED):
         body = body[1:].replace("\x02", " Resource_List.").replace("\x03", " resources_used.")
     before, quote, rest = body.partition('"')
-    if quote:
-        account, _, after = rest.partition('"')
-        if (
-            account.split() != [account]
-            or '"' in after
-            or not before.endswith(" account=")
-            or not after.startswith(" ")
-        ):
-            return _guarded_fields(body)
-        return _plain_fields(before + account + after) or _guarded_fields(body)
-    return _plain_fields(body) or _guarded_fields(body)
+    if not quote:
+        return _plain_fields(body) or _guarded_fields(body)
+    # PBS always quotes the account. If that is one word and nothing else is quoted, the quotes can go.
+    account, _, after = rest.partition('"')
+    is_account = before.endswith(" account=") and after.startswith(" ") and account.split() == [account]
+    plain = _plain_fields(f"{before}{account}{after}") if is_account and '"' not in after else None
+    return plain or _guarded_fields(body)
 
 
 def without_cut_end(body: str, fields: Fields) -> Fields | None:
     """Return the complete fields of an end record that a full disk cut off in its usage, or else None."""
-    if body.rpartition(" ")[2].startswith("run_count="):
+    if body.startswith("run_count=", body.rfind(" ") + 1):
         return None
     rest, _, last = body.replace("\x03", " resources_used.").rpartition(" ")
     name, equals, text = last.partition("=")

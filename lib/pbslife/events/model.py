@@ -65,7 +65,7 @@ class Problem(NamedTuple):
 
 def event_id(stamp: int, cluster: str, content: bytes) -> bytes:
     """Derive an event's id from its content. It begins with `stamp`, so ids sort by time to within a day."""
-    return id_prefix(stamp) + blake2b(b"%b\0%b" % (cluster.encode(), content), digest_size=9).digest()
+    return id_prefix(stamp) + blake2b(cluster.encode() + b"\0" + content, digest_size=9).digest()
 
 
 def id_prefix(stamp: int) -> bytes:

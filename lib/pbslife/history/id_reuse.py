@@ -14,7 +14,7 @@ def uses_of_id(events: list[Event]) -> list[tuple[int, list[ParsedEvent]]]:
     """Return the ctime and the parsed events of each job, oldest first. `events` must be `in_order`."""
     ordered = parse_events(events)
     given = [None if event.record == "a" else logged_time(fields.get("ctime")) for event, fields in ordered]
-    ctimes = sorted(filter(None, set(given)))
+    ctimes = sorted(set(filter(None, given)))
     found: dict[int, list[ParsedEvent]] = {}
     for parsed, ctime in zip(ordered, given, strict=True):
         found.setdefault(ctime or _ctime_of(parsed[0], ctimes, found), []).append(parsed)

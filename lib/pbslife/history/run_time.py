@@ -86,11 +86,11 @@ class WalltimeMeter:
         self.is_exact = True
         """False if the log lacks a release, so that the sum is unknown."""
         self._subtracted = 0
-        self.begin_run()
-
-    def begin_run(self) -> None:
         self._release: _Walltime | None = None
         self._last_phase: _Walltime | None = None
+
+    def begin_run(self) -> None:
+        self._release = self._last_phase = None
 
     @property
     def at_release(self) -> int | None:

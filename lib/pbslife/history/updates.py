@@ -103,8 +103,8 @@ def _refold(
         by_cluster[event.cluster].append(event)
     for cluster, events in by_cluster.items():
         subjects = {event.subject for event in events if event.subject}
-        of_arrays = [event for event in events if event.subject and "[]" in event.subject]
-        whole = {str(event.subject) for event in of_arrays if is_outcome(event)}
+        array_ids = {subject for subject in subjects if "[]" in subject}
+        whole = {str(event.subject) for event in events if event.subject in array_ids and is_outcome(event)}
         parents = {found[0] for subject in subjects if (found := arrays.array_of(subject))}
         earlier = _stored_events(connection, cluster, subjects | parents, whole)
         stale = {event.subject for event in earlier if event.subject}
@@ -114,8 +114,7 @@ def _refold(
         result = fold(to_fold + _submissions(connection, to_fold))
         # A subject with no earlier events has no rows, unless it is a subjob.
         stale |= {job.id for job in result.rows.jobs if job.array_id}
-        touched_arrays = parents | {subject for subject in subjects if "[]" in subject}
-        rows.write(connection, cluster, result, stale, whole, touched_arrays)
+        rows.write(connection, cluster, result, stale, whole, parents | array_ids)
         if ahead and done:
             ahead.write(connection, done, result)
         _revise(connection, earlier, result.notes)

@@ -19,7 +19,7 @@ WITHHELD = "(withheld)"
 LOOK_AHEAD = 500
 
 _LONG = {types.JOB_QUEUED, types.JOB_STARTED, types.JOB_REQUEUED, types.JOB_ENDED}
-_JOB_ID = re.compile(r"\d{1,18}(\[\d{0,18}\]|-\d+)?(\.\S+)?", re.ASCII)
+_JOB_ID = re.compile(r"\d{1,18}(?:\[\d{0,18}\]|-\d+)?(?:\.\S+)?", re.ASCII)
 _RESERVATION_ID = re.compile(r"[RSM]\d{1,18}(\[\d+\])?(\.\S+)?", re.ASCII)
 # A hook that changes one of these makes PBS write its whole value, unquoted, in an `a` record.
 _SECRET = re.compile(r"\b(Variable_List|Submit_arguments|argument_list|executable)=.*", re.DOTALL)

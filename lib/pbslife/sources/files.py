@@ -124,9 +124,8 @@ class _Reader:
 
     def _name_of(self, server: str | None) -> str:
         """Return the cluster that the store has for this server, or else name one after the server."""
-        known = [name for name, its_server in self._servers.items() if server in (its_server, None)]
-        if server and len(known) > 1 and server not in known:
-            raise PbslifeError(
-                f"clusters {' and '.join(known)} have a server {server}; choose with --cluster"
-            )
-        return known[0] if len(known) == 1 else server or UNNAMED_CLUSTER
+        names = [name for name, its_server in self._servers.items() if server in (its_server, None)]
+        if server and len(names) > 1 and server not in names:
+            both = " and ".join(names)
+            raise PbslifeError(f"clusters {both} have a server {server}; choose with --cluster")
+        return names[0] if len(names) == 1 else server or UNNAMED_CLUSTER
