@@ -26,7 +26,7 @@ from pbslife.history.model import Folded
 from pbslife.history.progress import Progress
 from pbslife.server.pbs_server import PbsServer
 from pbslife.sources.follower import LogFollower, cursor_position
-from pbslife.sources.merge import Batch, Merger
+from pbslife.sources.merge import MergedBatch, Merger
 from pbslife.sources.spool import NOT_KEPT, SpoolReader
 from pbslife.store import clusters, log_files, marks
 from pbslife.store.database import Store
@@ -48,7 +48,7 @@ class Collector(ExitStack):
         super().__init__()
         self._store, self._config, self._server, self._clock = store, config, server, clock
         self.cluster = config.cluster or server.cluster
-        self._uncommitted: tuple[int, Batch] | None = None
+        self._uncommitted: tuple[int, MergedBatch] | None = None
         self._written_at = 0
         self._warnings: dict[str, tuple[str, float]] = {}
         self._thread = TaskThread()
@@ -118,9 +118,9 @@ class Collector(ExitStack):
             now = int(self._clock())
             self._uncommitted = now, self._merger.take(BATCH_SIZE, now)
         now, batch = self._uncommitted
-        progress = Progress(now, [], Folded(), cursor_position(batch.log_cursor), batch.is_all)
+        progress = Progress(now, [], Folded(), cursor_position(batch.log_cursor), batch.is_caught_up)
         has_news = batch.events or batch.problems or batch.bytes_read
-        is_first_to_catch_up = batch.is_all and self._status.caught_up_at is None
+        is_first_to_catch_up = batch.is_caught_up and self._status.caught_up_at is None
         if has_news or is_first_to_catch_up or abs(now - self._written_at) >= HEARTBEAT_SECONDS:
             progress = self._commit(batch, progress)
         self._uncommitted = None
@@ -140,16 +140,16 @@ class Collector(ExitStack):
         except (PbslifeError, OSError) as error:
             self._warn(part, str(error))
 
-    def _commit(self, batch: Batch, progress: Progress) -> Progress:
+    def _commit(self, batch: MergedBatch, progress: Progress) -> Progress:
         now = progress.now
         status = self._status._replace(
             spool_cursor=batch.spool_cursor,
             log_cursor=batch.log_cursor,
             seen_at=now,
-            caught_up_at=now if batch.is_all else self._status.caught_up_at,
+            caught_up_at=now if batch.is_caught_up else self._status.caught_up_at,
         )
         # The bank charges reservations as time passes, so its clock must not run ahead of what is stored.
-        known_until = now if batch.is_all else min((event.time for event in batch.events), default=0)
+        known_until = now if batch.is_caught_up else min((event.time for event in batch.events), default=0)
         with self._store.write() as connection:
             mark = self._safeguard.check_at_commit(connection)
             added = ingest(connection, self._config, batch.events, known_until)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from pbslife.events import values
 from pbslife.events.model import Json, owner_named
 from pbslife.events.placement import hosts, is_exec_vnode, vnodes
+from pbslife.rules.names import RESOURCE_PREFIX
 
-RESOURCE = "Resource_List."
 NO_NAME = "NULL"
 """The name that PBS shows for a reservation that was given none."""
 
@@ -117,7 +117,7 @@ def as_reservation_attributes(fields: Mapping[str, str]) -> dict[str, str]:
     named = {
         _RESERVATION_NAMES.get(name, name): text
         for name, text in fields.items()
-        if name in _RESERVATION_NAMES or name.startswith((RESOURCE, "Authorized_"))
+        if name in _RESERVATION_NAMES or name.startswith((RESOURCE_PREFIX, "Authorized_"))
     }
     return without_garbage(named)
 
@@ -144,7 +144,7 @@ def _typed(texts: Mapping[str, str], readers: Mapping[str, tuple[str, _Reader]])
         prefix, _, resource = name.partition(".")
         if text and resource and prefix in _RESOURCE_LISTS:
             data.setdefault(_RESOURCE_LISTS[prefix], {})[resource] = values.typed_resource(resource, text)
-    if select := texts.get(RESOURCE + "select"):
+    if select := texts.get("Resource_List.select"):
         data["chunks"] = [
             {"count": number, "resources": {n: values.typed_resource(n, t) for n, t in resources.items()}}
             for number, resources in values.chunks(select)
@@ -160,8 +160,8 @@ def attribute_value(name: str, text: str | None) -> object:
     """Convert an attribute's text to its typed value, or to None if the attribute is unset."""
     if not text:
         return None
-    if name.startswith(RESOURCE):
-        return values.typed_resource(name.removeprefix(RESOURCE), text)
+    if name.startswith(RESOURCE_PREFIX):
+        return values.typed_resource(name.removeprefix(RESOURCE_PREFIX), text)
     return _ATTRIBUTES.get(name, str)(text)
 
 

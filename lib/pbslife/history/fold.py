@@ -38,7 +38,7 @@ class Fold:
         self.rows.runs.extend(runs)
 
     def add(self, other: "Fold") -> None:
-        """Take in the rows, notes and anomalies of another cluster."""
+        """Add the result of another cluster's fold to this one."""
         self.rows.add(other.rows)
         self.notes.update(other.notes)
         self.anomalies.update(other.anomalies)

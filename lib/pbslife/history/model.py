@@ -73,7 +73,7 @@ class Job:
     """Where its last run was placed."""
     runs: int = 0
     run_seconds: int = 0
-    """Summed over the runs that have ended, like the fields down to `cput_seconds`."""
+    """The sum over the runs that have ended, as are the fields down to `cput_seconds`."""
     usage: Amounts
     cput_seconds: int | None = None
     used_memory_bytes: int | None = None
@@ -100,7 +100,7 @@ class Run:
     run_count: int | None
     """PBS's own count, from the record that ended the run."""
     outcome: str | None
-    """finished, failed, terminated, requeued, or lost if no record tells its end. None while it lasts."""
+    """How it ended: finished, failed, terminated, requeued, or lost (no end record). None until then."""
     exit_status: int | None
     user: str | None
     account: str | None
@@ -135,7 +135,7 @@ class Reservation:
     id: str
     ctime: int
     state: str
-    """submitted, confirmed, running, ended, deleted or denied."""
+    """One of submitted, confirmed, running, ended, deleted and denied."""
     user: str | None = None
     name: str | None = None
     account: str | None = None
@@ -168,7 +168,7 @@ class Occurrence:
     reservation_ctime: int
     number: int
     state: str
-    """confirmed, running, ended or deleted."""
+    """One of confirmed, running, ended and deleted."""
     start: int
     end: int
     """The end of its window, or the time of its deletion."""

@@ -8,7 +8,7 @@ DESCRIPTION_SUBJECT = "workload"
 
 class Description(NamedTuple):
     start: int
-    """The time from which submit times count."""
+    """The epoch time from which the jobs' submit times are counted."""
     timezone: str | None
     header: list[str]
     """The comment lines, without their semicolons."""

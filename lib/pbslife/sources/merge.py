@@ -14,14 +14,14 @@ from pbslife.sources.log_file import LogFile
 from pbslife.sources.spool import Spooled, SpoolReader
 
 
-class Batch(NamedTuple):
+class MergedBatch(NamedTuple):
     events: list[Event]
     problems: list[Problem]
     spool_cursor: str | None
     log_cursor: str
     bytes_read: dict[int, int]
     """The new offset of each accounting file that was read further, by day."""
-    is_all: bool
+    is_caught_up: bool
     """Whether everything that was written before this batch was asked for has now been taken."""
 
 
@@ -37,7 +37,7 @@ class Merger:
         self._merged: list[Event | Problem] = []
         """The batch so far. It is kept here so that a read which fails midway loses nothing."""
 
-    def take(self, limit: int, now: int) -> Batch:
+    def take(self, limit: int, now: int) -> MergedBatch:
         # A hook runs before its record is written. So with the log looked at first, no record gets ahead of
         # its hook. A hook's event that is ahead of the log waits until the log has been looked at again.
         self._log.look(now)
@@ -55,13 +55,13 @@ class Merger:
                 break
         has_records = any(file.peek() for file in self._log.files.values())
         merged, self._merged = self._merged, []
-        return Batch(
+        return MergedBatch(
             events=[result for result in merged if isinstance(result, Event)],
             problems=[result for result in merged if isinstance(result, Problem)],
             spool_cursor=self._spool_cursor,
             log_cursor=self._log.cursor,
             bytes_read=self._log.take_progress(),
-            is_all=spool_is_read and not self._spooled and not has_records,
+            is_caught_up=spool_is_read and not self._spooled and not has_records,
         )
 
     def _read_spool(self, limit: int) -> bool:

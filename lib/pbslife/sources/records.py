@@ -31,7 +31,7 @@ _BLANK = " \t\r\n\ufeff"
 
 class Record(NamedTuple):
     stamp: int
-    """Local time, read as if it were UTC."""
+    """The record's local time in epoch seconds, counted as if it were UTC."""
     day: int
     letter: str
     subject: str

@@ -54,7 +54,7 @@ class Logs:
 
     def seen(self, limit=100):
         found = self.take(limit)
-        while not self.batch.is_all:
+        while not self.batch.is_caught_up:
             found += self.take(limit)
         return found
 
