@@ -19,7 +19,7 @@ from pbslife.rules.server_settings import ServerSettings
 from pbslife.rules.values import NO_PROJECT, duration_text
 
 AUTHOR = "pbslife"
-_to_json = json.JSONEncoder(separators=(",", ":")).encode
+_DESCRIBED = [one.name for one in resources.RESOURCES if one.unit and not one.is_size]
 _MOST = 10**9 * pricing.UNITS_PER_HOUR
 """The highest charge, far above any real one. An absurd record must not overflow and stop the collector."""
 
@@ -69,6 +69,9 @@ class Terms(NamedTuple):
     whole_nodes: tuple[Amounts, ...] = ()
     """For an exclusive reservation, the size of its nodes in each phase."""
 
+    def __hash__(self) -> int:
+        return hash(tuple(self.rates.values()))
+
     def price(self, usage: Chargeable) -> int:
         price = pricing.price(usage.used, self.rates)
         if self.whole_nodes:
@@ -103,10 +106,11 @@ def kept_terms(usage: Chargeable, text: str) -> Terms:
     return terms._replace(whole_nodes=(*terms.whole_nodes, *later))
 
 
+@lru_cache(maxsize=1024)
 def terms_text(terms: Terms) -> str:
-    return _to_json(
-        {name: value for name, value in terms._asdict().items() if name != "whole_nodes" or value}
-    )
+    """This and `_size_text` are cached, because together they would take a fifth of the time to charge."""
+    named = {name: value for name, value in terms._asdict().items() if name != "whole_nodes" or value}
+    return json.dumps(named, separators=(",", ":"))
 
 
 @lru_cache(maxsize=1024)
@@ -151,12 +155,19 @@ def chargeable_runs(runs: Iterable[Run]) -> list[Chargeable]:
     return list(found.values())
 
 
+@lru_cache(maxsize=1024)
+def _size_text(*numbers: int | None) -> str:
+    return size_text({name: number or 0 for name, number in zip(_DESCRIBED, numbers, strict=True)})
+
+
 def _run_text(run: Run) -> str:
-    size = size_text(run.assigned)
-    text = f"run of {size} for {duration_text(run.seconds)}"
-    if run.seconds and run.usage != resources.usage((run.assigned, run.seconds)):
+    text = f"run of {_size_text(*map(run.assigned.get, _DESCRIBED))} for {duration_text(run.seconds)}"
+    changed = [
+        name for name in _DESCRIBED if run.usage.get(name, 0) != run.assigned.get(name, 0) * run.seconds
+    ]
+    if changed and run.seconds:
         average = size_text({name: round(used / run.seconds, 2) for name, used in run.usage.items()})
-        text += f", with {average} on average, as its nodes changed" if average != size else ""
+        text += f", with {average} on average, as its nodes changed"
     return text + ", until it was last seen" * (run.outcome == model.LOST)
 
 

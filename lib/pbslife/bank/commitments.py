@@ -1,11 +1,12 @@
 """The most that unfinished jobs and confirmed reservations can still cost. It is derived, never stored."""
 
+from collections import namedtuple
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from operator import attrgetter
-from typing import Any
+from typing import Any, cast
 
-from sqlalchemy import ColumnElement, Connection, Row, and_, exists, func, literal_column, select
+from sqlalchemy import ColumnElement, Connection, and_, exists, func, literal_column, null, select
 
 from pbslife.bank import clusters, ledger, reserved
 from pbslife.bank.accounts import Lookup, account_key
@@ -40,7 +41,12 @@ _REQUEST_COLUMNS = {
 } | {name: AMOUNT_COLUMNS[name] for name in IN_CHUNKS}
 """The resources that affect a job's price, and their columns."""
 _RUN_COLUMNS = ("started_at", "queue", "walltime_seconds", "later_sizes", *AMOUNT_COLUMNS.values())
-"""The columns of a job's open run. The query names each with the prefix `run_`."""
+_JOB_COLUMNS: dict[str, ColumnElement[Any]] = {
+    **{name: jobs.c[name] for name in ("state", "queue", *_REQUEST_COLUMNS.values())},
+    **{"run_" + name: runs.c[name] for name in _RUN_COLUMNS},
+}
+_JobRow = cast(Any, namedtuple("_JobRow", ["number", "account", "subject", "user", *_JOB_COLUMNS]))
+"""A `number` of jobs that are alike. The `run_` fields are None for queued ones."""
 _request_of = attrgetter(*_REQUEST_COLUMNS.values())
 _run_size_of = attrgetter(*("run_" + column for column in AMOUNT_COLUMNS.values()))
 
@@ -99,14 +105,14 @@ def _all(
     table = clusters.rates(connection, cluster)
     field = settings.account_field
     own = _unfinished_jobs(field, itemised, by_account=True).rows(connection, cluster, keys)
-    rows = [(row.account_key, row) for row in own]
+    rows = list(map(_JobRow._make, own))
     for key, others in below.items():
         lumped = _unfinished_jobs(field, itemised, by_account=False).rows(connection, cluster, others)
-        rows += ((key, row) for row in lumped)
+        rows += (_JobRow._make(row)._replace(account=key) for row in lumped)
     if keys is not None:
         keys = set(keys).union(*below.values())
     return [
-        *_jobs(rows, clusters.server_settings(connection, cluster), table, itemised),
+        *_jobs(rows, clusters.server_settings(connection, cluster), table),
         *_reservations(connection, settings, table, keys),
         *_requests(connection, cluster, keys),
     ]
@@ -131,11 +137,10 @@ def _requests(connection: Connection, cluster: str, keys: Collection[str] | None
 @cache
 def _unfinished_jobs(account_field: str, itemised: bool, by_account: bool) -> Lookup:
     key = func.lower(jobs.c[account_field])
-    columns: list[ColumnElement[Any]] = [key.label("account_key")] if by_account else []
-    columns += [jobs.c.state, jobs.c.queue, *jobs.c[tuple(_REQUEST_COLUMNS.values())]]
-    columns += [runs.c[name].label("run_" + name) for name in _RUN_COLUMNS]
+    grouped = _JOB_COLUMNS | ({"account": key} if by_account else {})
     if itemised:
-        columns += [func.coalesce(jobs.c.array_id, jobs.c.id).label("subject"), jobs.c.user]
+        grouped |= {"subject": func.coalesce(jobs.c.array_id, jobs.c.id), "user": jobs.c.user}
+    columns = grouped | {"number": func.count()}
     open_run = and_(
         jobs.c.state != literal_column(f"'{model.QUEUED}'"),
         runs.c.job_id == jobs.c.id,
@@ -150,25 +155,27 @@ def _unfinished_jobs(account_field: str, itemised: bool, by_account: bool) -> Lo
         gate_holds.c.job_ctime == jobs.c.ctime,
         ~gate_holds.c.counted,
     )
-    query = (
-        select(func.count().label("number"), *columns)
+    query: Any = (
+        select(*(columns.get(name, null()).label(name) for name in _JobRow._fields))
         .select_from(jobs.outerjoin(runs, open_run))
         .where(jobs.c.ended_at.is_(None), jobs.c.subjobs.is_(None), jobs.c.reservation_id.is_(None))
         .where(key.is_not(None), ~not_admitted)
-        .group_by(*columns)
+        .group_by(*grouped.values())
     )
     return Lookup(query, jobs.c.cluster, key)
 
 
-def _jobs(
-    rows: Iterable[tuple[str, Row[Any]]], server: ServerSettings, table: clusters.RateTable, itemised: bool
-) -> Iterator[Commitment]:
-    """Many jobs are alike, so each price is worked out only once."""
+@lru_cache(maxsize=4096)
+def _cached_needs(queue: str | None, server: ServerSettings, **request: object) -> list[Need]:
+    """Sizing queued jobs is most of a statement's time, and many jobs ask for the same."""
+    return recorded_needs(request, queue, server)
 
+
+def _jobs(rows: Iterable[Any], server: ServerSettings, table: clusters.RateTable) -> Iterator[Commitment]:
     @cache
     def queued_price(queue: str | None, values: tuple[object, ...]) -> int | None:
         request = dict(zip(_REQUEST_COLUMNS, values, strict=True))
-        price = pricing.highest_price(recorded_needs(request, queue, server), table)
+        price = pricing.highest_price(_cached_needs(queue, server, **request), table)
         return price if price or request["walltime"] is not None else None
 
     @cache
@@ -178,7 +185,7 @@ def _jobs(
         size = {name: value or 0 for name, value in zip(AMOUNT_COLUMNS, values, strict=True)}
         return pricing.price(usage_at_limit(size, later, seconds), pricing.queue_rates(table, queue))
 
-    for key, row in rows:
+    for row in rows:
         started_at, number = row.run_started_at, row.number
         if started_at is None:
             price = queued_price(row.queue, _request_of(row))
@@ -188,11 +195,10 @@ def _jobs(
             price = seconds and running_price(row.run_queue, _run_size_of(row), row.run_later_sizes, seconds)
         amount = price and price * number
         starts = ((started_at, amount),) if started_at is not None and amount else ()
-        subject, user = (row.subject, row.user) if itemised else ("", None)
         yield Commitment(
-            account=key,
-            subject=subject,
-            user=user,
+            account=row.account,
+            subject=row.subject or "",
+            user=row.user,
             state=row.state,
             number=number,
             amount=amount,

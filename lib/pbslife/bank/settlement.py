@@ -101,11 +101,15 @@ def differences(connection: Connection, settings: Settings, batch: ChargeBatch, 
     cluster, unmatched = settings.name, dict(batch.posted)
     table = clusters.rates(connection, cluster)
     earlier = earlier_terms.terms_about(connection, cluster, batch.known_since)
+    # The terms of a run depend only on its queue, so they are worked out once for each.
+    samples = {usage.queue: usage for usage in batch.chargeables if not usage.phases}
+    by_queue = {queue: current_terms(one, settings.account_field, table) for queue, one in samples.items()}
     priced = []
     for usage in batch.chargeables:
-        posted = unmatched.pop(usage.key, None)
-        kept = posted.charge.terms if posted else earlier.get(usage.key)
-        terms = kept_terms(usage, kept) if kept else current_terms(usage, settings.account_field, table)
+        posted = unmatched.pop(charge_key := usage.key, None)
+        kept = posted.charge.terms if posted else earlier.get(charge_key)
+        today = current_terms(usage, settings.account_field, table) if usage.phases else by_queue[usage.queue]
+        terms = kept_terms(usage, kept) if kept else today
         priced.append((usage, posted, terms))
     keys = {key for usage, _, terms in priced if (key := usage.account_in(terms.account_field))}
     funding = ledger.fundings(connection, cluster, keys)

@@ -1,6 +1,6 @@
 """The gate's unanswered requests, the jobs that the bank holds, and what it has announced.
 
-`pending`, `held` and `notices` in `collector.enforcement` explain the columns.
+`pending_requests`, `hold_register` and `notices` in `collector.enforcement` explain the columns.
 """
 
 from sqlalchemy import BigInteger, Boolean, Column, Table, Text
