@@ -1,21 +1,23 @@
 """The history and the bank for a login node, which sends each query to `pbslife serve`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
-from pbslife.bank import queries
 from pbslife.events.model import Json
 from pbslife.history.queries import model
 
 if TYPE_CHECKING:
     from pbslife.api.client import Client
+    from pbslife.bank import queries
 
 
 class RemoteHistory:
     """A `History` that the server answers."""
 
-    def __init__(self, client: "Client") -> None:
+    def __init__(self, client: Client) -> None:
         self._client = client
 
     def timezone(self, cluster: str | None) -> str | None:
@@ -40,7 +42,7 @@ class RemoteHistory:
 class RemoteBank:
     """A `Bank` that the server answers."""
 
-    def __init__(self, client: "Client") -> None:
+    def __init__(self, client: Client) -> None:
         self._client = client
 
     @cached_property
@@ -72,4 +74,4 @@ class RemoteBank:
         return list(self._client.rows("/v1/commitments", query))
 
     def tariff(self, query: queries.AccountQuery) -> queries.Tariff:
-        return cast(queries.Tariff, self._client.whole("/v1/tariff", query))
+        return cast("queries.Tariff", self._client.whole("/v1/tariff", query))

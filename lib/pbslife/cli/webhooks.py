@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import tzinfo
 from pathlib import Path
 from typing import Annotated
 
@@ -19,8 +18,10 @@ from pbslife.delivery.webhooks.signing import write_new_secret
 from pbslife.delivery.webhooks.subscriptions import Subscription, all_subscriptions, lag_of, subscribe
 from pbslife.errors import PbslifeError
 from pbslife.events.values import MAX_NUMBER
+from pbslife.outputs.columns import exact_columns
 from pbslife.outputs.listing import Format, Row, write_listing
-from pbslife.times import local_text, parse_time
+from pbslife.outputs.words import counted
+from pbslife.times import parse_time
 from pbslife.upkeep.upgrade import open_store
 
 app = new_app("See and steer the delivery of events to subscribers.")
@@ -40,12 +41,10 @@ def list_subscribers(form: FormatOption = Format.TABLE, store: StoreOption = Non
     """Show each subscriber's position, lag and last error."""
     config = load_config(store=store)
     with open_store(config.store_location) as opened, opened.read() as connection:
-        rows = {
-            each.name: _row(connection, each, config.zone, form) for each in all_subscriptions(connection)
-        }
+        rows = {each.name: _row(connection, each) for each in all_subscriptions(connection)}
     for each in map(subscription_of, config.webhooks.values()):
         rows.setdefault(each.name, {"name": each.name, "destination": each.destination, "state": "new"})
-    write_listing(rows.values(), _COLUMNS, form)
+    write_listing(rows.values(), exact_columns(_COLUMNS, config.zone), form)
 
 
 @app.command()
@@ -81,9 +80,9 @@ def replay(
     start = None if since is None else parse_time(since, config.zone)
     with _changing(config, name) as connection:
         result = control.replay(connection, name, first or 0, start, imported)
-    print(f"The collector will send {name} {_events(result.due)}.")
+    print(f"The collector will send {name} {counted(result.due, 'event')}.")
     if result.imported_left_out:
-        print(f"Imported history is left out: --imported adds {_events(result.imported_left_out)}.")
+        print(f"Imported history is left out: --imported adds {counted(result.imported_left_out, 'event')}.")
 
 
 @app.command()
@@ -95,11 +94,8 @@ def refused(
     """List the events that are set aside."""
     config = load_config(store=store)
     with open_store(config.store_location) as opened, opened.read() as connection:
-        rows = (
-            aside._asdict() | {"set_aside_at": _time(aside.set_aside_at, config.zone, form)}
-            for aside in control.events_aside(connection, name)
-        )
-        write_listing(rows, control.Aside._fields, form)
+        rows = (aside._asdict() for aside in control.events_aside(connection, name))
+        write_listing(rows, exact_columns(control.Aside._fields, config.zone), form)
 
 
 @app.command()
@@ -107,7 +103,7 @@ def resend(name: Name, numbers: Numbers = None, store: StoreOption = None) -> No
     """Send again events that were set aside."""
     with _changing(load_config(store=store), name) as connection:
         count = control.resend(connection, name, numbers or ())
-    print(f"The collector will send {name} {_events(count)} again.")
+    print(f"The collector will send {name} {counted(count, 'event')} again.")
 
 
 @app.command()
@@ -115,7 +111,7 @@ def discard(name: Name, numbers: Numbers = None, store: StoreOption = None) -> N
     """Give up on events that were set aside. They stay in the store."""
     with _changing(load_config(store=store), name) as connection:
         count = control.discard(connection, name, numbers or ())
-    print(f"Took {_events(count)} off the list for {name}.")
+    print(f"Took {counted(count, 'event')} off the list for {name}.")
 
 
 @app.command()
@@ -135,7 +131,7 @@ def skip(
     """Set aside the next event, if a receiver keeps failing on it."""
     with _changing(load_config(store=store), name) as connection:
         if everything:
-            done = f"Passed over {_events(control.skip_all(connection, name))}"
+            done = f"Passed over {counted(control.skip_all(connection, name), 'event')}"
         else:
             done = f"Set aside event {control.skip_next(connection, name)}"
     print(f"{done} for {name}.")
@@ -168,21 +164,12 @@ def _changing(config: Config, name: str) -> Iterator[Connection]:
         yield connection
 
 
-def _row(connection: Connection, subscription: Subscription, zone: tzinfo, form: Format) -> Row:
+def _row(connection: Connection, subscription: Subscription) -> Row:
     lag = lag_of(connection, subscription, int(time.time()))
     return subscription._asdict() | {
         "state": "failing" if subscription.failures else "behind" if lag.events else "current",
         "lag_events": lag.events,
         "lag_seconds": lag.seconds,
         "set_aside": lag.set_aside,
-        "delivered_at": _time(subscription.delivered_at, zone, form),
-        "retry_at": _time(int(subscription.retry_at) or None, zone, form),
+        "retry_at": int(subscription.retry_at) or None,
     }
-
-
-def _time(epoch: int | None, zone: tzinfo, form: Format) -> int | str | None:
-    return local_text(epoch, zone) if epoch is not None and form is Format.TABLE else epoch
-
-
-def _events(count: int) -> str:
-    return "1 event" if count == 1 else f"{count:,} events"

@@ -5,11 +5,12 @@ Every `*_seconds` and `*_bytes` field of the history's rows also has a readable 
 """
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from functools import partial
 
 from pbslife.history.queries.model import JobRow, ReservationUse, RunRow, UsageRow
 from pbslife.outputs.listing import Column, Format, Spelling
+from pbslife.outputs.shortcuts import time_speller
 from pbslife.rules.resources import RESOURCES
 from pbslife.rules.values import duration_text
 from pbslife.times import local_text
@@ -60,14 +61,12 @@ def columns_from(keys: Sequence[str]) -> list[str]:
 
 def history_columns(names: Iterable[str], zone: tzinfo | None) -> list[Column]:
     """Times (`*_at`) are epoch seconds in JSON, and local times in a table and in CSV."""
-
-    def with_offset(moment: int) -> str:
-        """The offset tells apart the two passes of the hour that repeats when clocks go back."""
-        return datetime.fromtimestamp(moment, zone).astimezone(zone).isoformat(" ")
+    # The offset tells apart the two passes of the hour that repeats when clocks go back.
+    times = {form: time_speller(zone, with_offset=form is Format.CSV) for form in (Format.TABLE, Format.CSV)}
 
     def column(name: str) -> Column:
         if name.endswith("_at"):
-            return Column(name, name, {Format.TABLE: partial(local_text, zone=zone), Format.CSV: with_offset})
+            return Column(name, name, times)
         return _READABLE.get(name) or Column(
             name, name, {Format.TABLE: _IN_TABLES[name]} if name in _IN_TABLES else {}
         )

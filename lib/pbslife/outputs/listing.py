@@ -7,14 +7,14 @@ import csv
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
 from itertools import islice
 from typing import Any, NamedTuple, TextIO
 
 from rich.cells import cell_len
 
-from pbslife.outputs.shortcuts import is_plain_ascii, plain_csv_line
+from pbslife.outputs.shortcuts import has_just_these_keys, is_plain_ascii, plain_csv_line
 
 Row = Mapping[str, object]
 Spelling = Callable[[Any], object]
@@ -54,25 +54,35 @@ def write_listing(
     """
     out = out or sys.stdout
     chosen = [Column(one, one, {}) if isinstance(one, str) else one for one in columns]
-    names, lines = [column.name for column in chosen], row_values(rows, chosen, form)
+    names, values_of = [column.name for column in chosen], value_reader(chosen, form)
     if form is Format.JSON:
-        write_json((dict(zip(names, values, strict=True)) for values in lines), out)
+        is_raw = not any(form in column.spellings or column.key != column.name for column in chosen)
+        objects = (
+            row
+            if is_raw and has_just_these_keys(row, names)
+            else dict(zip(names, values_of(row), strict=True))
+            for row in rows
+        )
+        write_json(objects, out)
     elif form is Format.CSV:
-        _write_csv(names, lines, out)
+        _write_csv(names, map(values_of, rows), out)
     else:
-        _write_table(names, lines, out)
+        _write_table(names, map(values_of, rows), out)
 
 
-def row_values(rows: Iterable[Row], columns: Sequence[Column], form: Format) -> Iterator[list[object]]:
-    """For each row, its value in each column, as that format shows it."""
+def value_reader(columns: Sequence[Column], form: Format) -> Callable[[Row], list[object]]:
+    """Makes the function that gives a row's value in each column, as that format shows it."""
     keys = [column.key for column in columns]
     spellings = [(place, one.spellings[form]) for place, one in enumerate(columns) if form in one.spellings]
-    for row in rows:
+
+    def values_of(row: Row) -> list[object]:
         values = list(map(row.get, keys))
         for place, spell in spellings:
             if values[place] is not None:
                 values[place] = spell(values[place])
-        yield values
+        return values
+
+    return values_of
 
 
 def write_json(objects: Iterable[object], out: TextIO) -> None:
@@ -102,15 +112,16 @@ def _csv_cell(value: object) -> object:
 
 def _write_table(names: list[str], lines: Iterable[list[object]], out: TextIO) -> None:
     # The cells are padded here, because Rich's tables take a millisecond a row.
-    table = [["-" if value is None else str(value) for value in values] for values in lines]
-    columns = map(_padded, zip(map(str.upper, names), *table, strict=True))
-    out.writelines("  ".join(cells).rstrip() + "\n" for cells in zip(*columns, strict=True))
+    cells = ["-" if value is None else str(value) for values in lines for value in values]
+    columns = [_padded(name.upper(), cells[place :: len(names)]) for place, name in enumerate(names)]
+    out.writelines("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
 
 
-def _padded(cells: Sequence[str]) -> list[str]:
-    """Pad a column, whose first cell is its heading. If its first values are numbers, align it right."""
-    sample = list(islice((cell for cell in cells[1:] if cell != "-"), _ALIGNMENT_SAMPLE))
+def _padded(heading: str, cells: list[str]) -> list[str]:
+    """Pad a column to one width. It is aligned right if its first values are numbers."""
+    sample = list(islice((cell for cell in cells if cell != "-"), _ALIGNMENT_SAMPLE))
     pad = str.rjust if sample and all(map(_NUMBER.fullmatch, sample)) else str.ljust
+    cells = [heading, *cells]
     if is_plain_ascii(cells):
         widest = max(map(len, cells))
         return [pad(cell, widest) for cell in cells]

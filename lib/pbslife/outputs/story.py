@@ -6,7 +6,7 @@ from datetime import tzinfo
 
 from pbslife.history.queries.model import Trace
 from pbslife.outputs.columns import history_columns
-from pbslife.outputs.listing import Format, Row, printable, row_values, write_listing
+from pbslife.outputs.listing import Format, Row, printable, value_reader, write_listing
 
 _JOB = """name cluster user group account project queue reservation state exit_status comment submitted_at
     started_at ended_at wait select depend walltime elapsed cpu_hours gpu_hours efficiency
@@ -43,7 +43,7 @@ def write_story(trace: Trace, zone: tzinfo | None) -> None:
 def _write_fields(title: str, row: Row, columns: str, zone: tzinfo | None) -> None:
     print(printable(title))
     fields = history_columns(columns.split(), zone)
-    for (name, key, _), value in zip(fields, next(row_values([row], fields, Format.TABLE)), strict=True):
+    for (name, key, _), value in zip(fields, value_reader(fields, Format.TABLE)(row), strict=True):
         if value is not None and (row[key] or not name.startswith("gpu")):
             print(f"  {name.removesuffix('_at').replace('_', ' '):<20}{printable(str(value))}")
 

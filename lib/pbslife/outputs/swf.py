@@ -27,7 +27,6 @@ from pbslife.sources.workload import CANCELLED, COMPLETED, FAILED, PARTS, UNKNOW
 _STATUSES = {history.FINISHED: COMPLETED, history.FAILED: FAILED, history.TERMINATED: CANCELLED}
 _WIDTHS = (5, 8, 6, 6, 4, 6, 5, 4, 6, 5, 2, 3, 3, 3, 2, 2, 2, 2)
 _LINE = " ".join(f"%{width}s" for width in _WIDTHS) + "\n"
-_NUMBERED = ("user", "group", "executable", "queue")
 # These lines of an imported header describe the whole file, so they are false for a part of it.
 _OF_THE_WHOLE = ("unixstarttime", "starttime", "endtime")
 _ALWAYS_OURS = ("version", "maxjobs", "maxrecords")
@@ -85,9 +84,10 @@ def write_swf(
     with TemporaryFile("w+") as body:
         for exported in found:
             tally.add(exported)
-            body.writelines(_LINE % line for line in exported.lines)
+            for line in exported.lines:
+                body.write(_LINE % line)
         dropped = _ALWAYS_OURS + (() if is_whole else _OF_THE_WHOLE) + (("maxprocs",) if cpus else ())
-        kept = [line for line in imported.header if _label(line) not in dropped] if imported else []
+        kept = [text for text in imported.header if _label(text) not in dropped] if imported else []
         fields = _header_fields(tally, clusters, selection.timezone)
         if header_value(kept, "MaxProcs") is None:
             fields["MaxProcs"] = cpus or max(workload.peak_cpus(), tally.widest) or None
@@ -135,17 +135,20 @@ def _numbered_afresh(
         lines = unpacked(job.trace_fields)[1] if job.trace_fields else [_swf_line(submitted)]
         changes = {"number": str(number), "preceding": UNKNOWN, "think_time": UNKNOWN}
         if not keep_numbers:
-            named = zip(_NUMBERED, (job.user, job.group, job.name, job.queue), strict=True)
-            changes |= {kind: tally.number(kind, name) for kind, name in named}
+            changes["user"] = tally.number("user", job.user)
+            changes["group"] = tally.number("group", job.group)
+            changes["executable"] = tally.number("executable", job.name)
+            changes["queue"] = tally.number("queue", job.queue)
             changes["partition"] = tally.number("partition", job.cluster if len(clusters) > 1 else None)
-        before = [ends[key] for name in _awaited(job.depend) if (key := (job.cluster, name)) in ends]
-        if before:
+        keys = [(job.cluster, name) for name in _awaited(job.depend)] if job.depend else ()
+        if before := [ends[key] for key in keys if key in ends]:
             ended_at, preceding = max((ended_at, its_number) for _, ended_at, its_number in before)
             thought = lines[0].think_time if job.trace_fields else str(max(job.ctime - ended_at, 0))
             changes |= {"preceding": str(preceding), "think_time": thought}
-        for name in awaited.intersection(_short(name) for name in (job.id, job.array_id) if name):
-            this = (job.ctime, job.ended_at, number)
-            ends[job.cluster, name] = max(this, ends.get((job.cluster, name), this))
+        for name in map(_short, (job.id, job.array_id or job.id)) if awaited else ():
+            if name in awaited:
+                this = (job.ctime, job.ended_at, number)
+                ends[job.cluster, name] = max(this, ends.get((job.cluster, name), this))
         submit = str(job.ctime - tally.start)
         yield JobLines(job, [_changed(line, changes, submit, place) for place, line in enumerate(lines)])
 
@@ -185,9 +188,9 @@ def _each(total: int | None, count: int | None) -> str:
     return _field(round(total / count) if total is not None and count else None)
 
 
-def _awaited(depend: str | None) -> list[str]:
+def _awaited(depend: str) -> list[str]:
     """The jobs whose end this one waited for. `after` waits only for a start, which SWF cannot say."""
-    lists = (part.split(":") for part in (depend or "").split(","))
+    lists = (part.split(":") for part in depend.split(","))
     return [
         _short(name)
         for kind, *names in lists

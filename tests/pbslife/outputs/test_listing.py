@@ -73,6 +73,17 @@ def test_the_shortcuts_change_nothing_that_is_printed(row):
             write_listing([row], list(row), form, out)
         return out.getvalue()
 
-    with mock.patch.multiple(listing, plain_csv_line=lambda _: None, is_plain_ascii=lambda _: False):
+    refusing = dict.fromkeys(("plain_csv_line", "is_plain_ascii", "has_just_these_keys"), lambda *_: None)
+    with mock.patch.multiple(listing, **refusing):
         ordinary = printed()
     assert printed() == ordinary
+
+
+def test_csv_writes_each_row_before_it_waits_for_the_next():
+    out = io.StringIO()
+
+    def followed():
+        yield {"n": 1}
+        assert out.getvalue() == "n\n1\n"
+
+    write_listing(followed(), ["n"], Format.CSV, out)

@@ -1,9 +1,8 @@
 """Rebuilds the comment that qstat shows for a job. It is in no accounting record."""
 
+from collections.abc import Mapping
 from datetime import datetime, tzinfo
 from typing import Any
-
-from sqlalchemy import Row
 
 from pbslife.history.model import FAILED, FINISHED, TERMINATED
 
@@ -11,19 +10,19 @@ from pbslife.history.model import FAILED, FINISHED, TERMINATED
 _EXCEEDED = {-24: "ncpus (burst)", -25: "ncpus (sum)", -26: "vmem", -27: "mem", -28: "cput", -29: "walltime"}
 
 
-def comment(job: Row[Any], zone: tzinfo | None) -> str | None:
+def comment(job: Mapping[str, Any], zone: tzinfo | None) -> str | None:
     """`job` has the columns of `jobs._COMMENT_INPUTS`."""
-    state, started_at = job.state, job.last_started_at
+    state, started_at, deletion = job["state"], job["last_started_at"], job["deletion_record"]
     ending = state if state in (FINISHED, FAILED, TERMINATED) else None
     if started_at is None:
-        return f"Subjob {ending}" if job.array_id and ending else None
+        return f"Subjob {ending}" if job["array_id"] and ending else None
     began = datetime.fromtimestamp(started_at, zone).strftime("%a %b %d at %H:%M")
-    if job.subjobs is not None:
+    if job["subjobs"] is not None:
         text = f"Job Array Began at {began}"
     else:
-        text = f"Job run at {began} on {vnodes}" if (vnodes := job.exec_vnode) else f"Job run at {began}"
-    if state == FAILED and job.subjobs is None and job.exit_status in _EXCEEDED:
-        ending = f"exceeded resource {_EXCEEDED[job.exit_status]}"
-    elif state == TERMINATED and (job.deletion_record or "").startswith("requestor="):
-        ending = f"terminated by {job.deletion_record.split()[0].removeprefix('requestor=')}"
+        text = f"Job run at {began} on {job['exec_vnode']}" if job["exec_vnode"] else f"Job run at {began}"
+    if state == FAILED and job["subjobs"] is None and job["exit_status"] in _EXCEEDED:
+        ending = f"exceeded resource {_EXCEEDED[job['exit_status']]}"
+    elif deletion and deletion.startswith("requestor="):
+        ending = f"terminated by {deletion.split()[0].removeprefix('requestor=')}"
     return f"{text} and {ending}" if ending else text

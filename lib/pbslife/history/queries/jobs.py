@@ -93,10 +93,13 @@ def read_jobs(
     names = tuple(dict.fromkeys(columns)) or COLUMNS
     read = {name: _column(name) for name in names} | (_COMMENT_INPUTS if "comment" in names else {})
     statement = statement.with_only_columns(*(sql.label(name) for name, sql in read.items()))
-    for job in connection.execute(statement.execution_options(yield_per=1000)):
-        row = dict(zip(names, job, strict=False))
+    unwanted = read.keys() - names
+    for values in connection.execute(statement.execution_options(yield_per=1000)):
+        row = dict(zip(read, values, strict=True))
         if "comment" in row:
-            row["comment"] = comment(job, zone)
+            row["comment"] = comment(row, zone)
+        for name in unwanted:
+            del row[name]
         yield cast(JobRow, row)
 
 

@@ -1,7 +1,6 @@
 """Cuts time into periods, and shares amounts among them so that the shares add up exactly."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Literal, NamedTuple
@@ -52,23 +51,17 @@ class Calendar:
         self.unit = unit
         self.zone = zone
         self.whole = Period(EARLIEST if since is None else since, LATEST if until is None else until)
-        self._known: defaultdict[int, list[Period]] = defaultdict(list)
 
     def period_at(self, moment: int) -> Period:
         """The period that contains a moment between `since` and `until`."""
         if self.unit is None:
             return self.whole
-        nearby = self._known[moment // 86400]
-        for period in nearby:
-            if period.start <= moment < period.end:
-                return period
         if isinstance(self.unit, int):
             start = moment - moment % self.unit
             end = start + self.unit
         else:
             start, end = self._local_edges(moment)
-        nearby.append(Period(max(start, self.whole.start), min(end, self.whole.end)))
-        return nearby[-1]
+        return Period(max(start, self.whole.start), min(end, self.whole.end))
 
     def periods(self, start: int, end: int) -> Iterator[Period]:
         """The periods that overlap the time from `start` to `end`."""
@@ -87,10 +80,10 @@ class Calendar:
             first = first.replace(day=1)
         elif self.unit == "week":
             first -= timedelta(days=first.weekday())
+        following = self._next(first)
+        end = self._midnight(following)
         # Where clocks go back across midnight, a moment can bear the date of a day that has ended.
-        if self._midnight(self._next(first)) <= moment:
-            first = self._next(first)
-        return self._midnight(first), self._midnight(self._next(first))
+        return (end, self._midnight(self._next(following))) if end <= moment else (self._midnight(first), end)
 
     def _next(self, first: date) -> date:
         if self.unit == "month":
