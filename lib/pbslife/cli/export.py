@@ -8,7 +8,6 @@ import typer
 from pbslife.cli import filters
 from pbslife.cli.common import ClusterOption, SinceOption, StoreOption, TimezoneOption, UntilOption, new_app
 from pbslife.cli.reading import open_whole_store
-from pbslife.history.queries.model import Selection
 from pbslife.outputs.words import counted
 
 app = new_app("Write the history as a workload trace.")
@@ -43,7 +42,7 @@ def swf(
     from pbslife.outputs.swf import write_swf
 
     with open_whole_store(store, cluster, timezone) as (reader, opened), opened.read() as connection:
-        selection = Selection(**reader.selection(since, until, user, account, queue))
+        selection = reader.selection(since, until, user, account, queue)
         tally = write_swf(connection, selection, sys.stdout, names=with_names, cpus=cpus)
     if tally.left_out:
         print(f"Left out {counted(tally.left_out, 'job')} that had not ended here.", file=sys.stderr)

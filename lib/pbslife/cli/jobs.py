@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from pbslife.cli import common, filters
+from pbslife.cli.filters import Texts
 from pbslife.cli.reading import open_history
 from pbslife.errors import PbslifeError
 from pbslife.events.values import integer
@@ -20,27 +21,23 @@ _TABLE = "id user account queue name state exit_status submitted_at wait elapsed
 
 @app.command()
 def jobs(
-    ids: Annotated[
-        filters.Texts, typer.Argument(metavar="ID", help="Only these: 13, 13[2] or 13.mars.")
-    ] = None,
+    ids: Annotated[Texts, typer.Argument(metavar="ID", help="Only these: 13, 13[2] or 13.mars.")] = None,
     user: filters.Users = None,
     account: filters.Accounts = None,
     project: filters.Projects = None,
     queue: filters.Queues = None,
-    state: Annotated[
-        filters.Texts, typer.Option(metavar="STATE", help=f"Any of {', '.join(JOB_STATES)}.")
-    ] = None,
+    state: Annotated[Texts, typer.Option(metavar="STATE", help=f"Any of {', '.join(JOB_STATES)}.")] = None,
     name: Annotated[
-        filters.Texts, typer.Option(metavar="PATTERN", help="The job's name; * and ? are wildcards.")
+        Texts, typer.Option(metavar="PATTERN", help="The job's name; * and ? are wildcards.")
     ] = None,
-    node: Annotated[filters.Texts, typer.Option(metavar="PATTERN", help="A host on which it ran.")] = None,
-    exit_status: Annotated[filters.Texts, typer.Option(metavar="NUMBER", help="Its exit status.")] = None,
+    node: Annotated[Texts, typer.Option(metavar="PATTERN", help="A host on which it ran.")] = None,
+    exit_status: Annotated[Texts, typer.Option(metavar="NUMBER", help="Its exit status.")] = None,
     since: common.SinceOption = None,
     until: common.UntilOption = None,
     subjobs: Annotated[bool, typer.Option("--subjobs", help="List an array's subjobs in its place.")] = False,
     columns: filters.Columns = None,
     sort: Annotated[
-        filters.Texts, typer.Option(metavar="A,-B", help="Columns to sort by; a minus reverses one.")
+        Texts, typer.Option(metavar="A,-B", help="Columns to sort by; a minus reverses one.")
     ] = None,
     limit: Annotated[int | None, typer.Option(min=0, metavar="N", help="Show only the first N.")] = None,
     form: common.FormatOption = Format.TABLE,
@@ -53,7 +50,7 @@ def jobs(
     shown = filters.chosen_columns(columns, _TABLE.split() if form is Format.TABLE else keys, keys)
     with open_history(store, cluster, timezone) as reader:
         query = JobQuery(
-            **reader.selection(since, until, user, account, queue),
+            **vars(reader.selection(since, until, user, account, queue)),
             ids=filters.words(ids),
             projects=filters.names(project),
             states=filters.keywords(state),

@@ -4,31 +4,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import tzinfo
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING
 
 from pbslife.api.remote import RemoteHistory
 from pbslife.cli.backend import Reader, open_backend
 from pbslife.cli.filters import Texts, names
 from pbslife.config import Config, load_config
-from pbslife.history.queries.model import History
+from pbslife.history.queries.model import History, Selection
 from pbslife.history.queries.periods import local_zone_name, zone_or_local
 from pbslife.outputs.columns import history_columns
 from pbslife.outputs.listing import Format, Row, write_listing
 
 if TYPE_CHECKING:
     from pbslife.store.database import Store
-
-
-class SelectionFields(TypedDict):
-    """The fields of a `Selection`, as keyword arguments for it and its subclasses."""
-
-    cluster: str | None
-    timezone: str | None
-    since: int | None
-    until: int | None
-    users: tuple[str, ...]
-    accounts: tuple[str, ...]
-    queues: tuple[str, ...]
 
 
 @dataclass
@@ -41,8 +29,8 @@ class HistoryReader(Reader):
 
     def selection(
         self, since: str | None, until: str | None, user: Texts, account: Texts, queue: Texts
-    ) -> SelectionFields:
-        return SelectionFields(
+    ) -> Selection:
+        return Selection(
             cluster=self.config.cluster,
             timezone=self.config.timezone,
             since=self.time(since),

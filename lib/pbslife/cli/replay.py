@@ -63,7 +63,7 @@ def replay(
     jobs: Counter[str] = Counter()
     cpu_seconds: Counter[str] = Counter()
     with open_whole_store(store, cluster, timezone) as (reader, opened):
-        query = JobQuery(**reader.selection(since, until, user, account, queue))
+        query = JobQuery(**vars(reader.selection(since, until, user, account, queue)))
         with opened.read() as connection:
             workload = Workload(connection, query)
             clusters, queues, total = workload.clusters(), workload.queues(), workload.submissions()

@@ -10,7 +10,6 @@ from pbslife.cli import filters
 from pbslife.cli.common import ClusterOption, SinceOption, StoreOption, TimezoneOption, UntilOption, new_app
 from pbslife.cli.reading import open_whole_store
 from pbslife.errors import PbslifeError
-from pbslife.history.queries.model import Selection
 
 app = new_app()
 
@@ -40,7 +39,7 @@ def report(
     with open_whole_store(store, cluster, timezone) as (reader, opened), opened.read() as connection:
         if output.exists() and opened.is_sqlite and output.samefile(opened.location):
             raise PbslifeError(f"{output} is the store; give the report a name of its own")
-        selection = Selection(**reader.selection(since, until, user, account, queue))
+        selection = reader.selection(since, until, user, account, queue)
         page = render(overview(connection, selection, cpus), selection, title)
     if str(output) == "-":
         sys.stdout.write(page.encode("ascii", "xmlcharrefreplace").decode())

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from pbslife.cli import common, filters
+from pbslife.cli.filters import Texts
 from pbslife.cli.reading import open_history
 from pbslife.history.queries.model import OccurrenceRow, ReservationQuery, ReservationRow, ReservationUse
 from pbslife.outputs.listing import Format
@@ -18,12 +19,12 @@ _OCCURRENCES = f"id occurrence user account state starts_at ends_at {_USE}"
 
 @app.command()
 def reservations(
-    ids: Annotated[filters.Texts, typer.Argument(metavar="ID", help="Only these: R14 or R14.mars.")] = None,
+    ids: Annotated[Texts, typer.Argument(metavar="ID", help="Only these: R14 or R14.mars.")] = None,
     user: filters.Users = None,
     account: filters.Accounts = None,
     queue: filters.Queues = None,
     state: Annotated[
-        filters.Texts,
+        Texts,
         typer.Option(metavar="STATE", help="Any of submitted, confirmed, running, ended, deleted, denied."),
     ] = None,
     since: common.SinceOption = None,
@@ -41,6 +42,6 @@ def reservations(
     shown = filters.chosen_columns(columns, table.split() if form is Format.TABLE else keys, keys)
     with open_history(store, cluster, timezone) as reader:
         selection = reader.selection(since, until, user, account, queue)
-        query = ReservationQuery(**selection, ids=filters.words(ids), states=filters.keywords(state))
+        query = ReservationQuery(**vars(selection), ids=filters.words(ids), states=filters.keywords(state))
         rows = reader.history.occurrences(query) if occurrences else reader.history.reservations(query)
     reader.show(rows, form, shown)

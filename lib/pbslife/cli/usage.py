@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from pbslife.cli import common, filters
+from pbslife.cli.filters import Texts
 from pbslife.cli.reading import open_history
 from pbslife.history.queries.model import USAGE_KEYS, UsageQuery, UsageRow
 from pbslife.outputs.listing import Format, Row
@@ -19,7 +20,7 @@ _ADDITIVE = ("jobs", "runs", "cpu_seconds", "gpu_seconds", "node_seconds", "idle
 @app.command()
 def usage(
     by: Annotated[
-        filters.Texts, typer.Option(metavar="A,B", help=f"Any of {', '.join(USAGE_KEYS)}. By default, user.")
+        Texts, typer.Option(metavar="A,B", help=f"Any of {', '.join(USAGE_KEYS)}. By default, user.")
     ] = None,
     user: filters.Users = None,
     account: filters.Accounts = None,
@@ -37,7 +38,7 @@ def usage(
     keys = filters.keywords(by) or ("user",)
     with open_history(store, cluster, timezone) as reader:
         selection = reader.selection(since, until, user, account, queue)
-        query = UsageQuery(**selection, by=keys, projects=filters.names(project))
+        query = UsageQuery(**vars(selection), by=keys, projects=filters.names(project))
         rows: list[Row] = list(reader.history.usage(query))
     figures = _FIGURES
     if form is Format.TABLE:

@@ -18,8 +18,7 @@ from pbslife import __version__
 from pbslife.history import model as history
 from pbslife.history.queries.model import Selection
 from pbslife.history.queries.periods import local_zone_name, zone_or_local
-from pbslife.history.queries.workload import SubmittedJob, Workload
-from pbslife.history.queries.workload_headers import descriptions
+from pbslife.history.queries.workload import SubmittedJob, Workload, descriptions
 from pbslife.outputs.listing import printable
 from pbslife.sources.description import header_value
 from pbslife.sources.workload import CANCELLED, COMPLETED, FAILED, PARTS, UNKNOWN, SwfJob, known, unpacked

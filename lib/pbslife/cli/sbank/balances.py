@@ -56,9 +56,8 @@ def statement(
             found = _statement(reader, named, user, since)
         else:
             members = () if every_account else (who,)
-            found = reader.bank.statement(
-                StatementQuery(cluster=reader.config.cluster, user=members, since=since)
-            )
+            query = StatementQuery(cluster=reader.config.cluster, user=members, since=since)
+            found = reader.bank.statement(query)
     if only_user:
         found = _of_user(found, who, keep_all=bool(named))
     elif every_account and user and form is not Format.TABLE:
@@ -140,9 +139,8 @@ def _statement(
     reader: BankReader, accounts: tuple[str, ...], user: str | None, since: int | None = None
 ) -> list[BalanceRow]:
     """The statement of the named accounts. If a user is named too, they must be a member of each."""
-    found = reader.bank.statement(
-        StatementQuery(cluster=reader.config.cluster, account=accounts, since=since)
-    )
+    query = StatementQuery(cluster=reader.config.cluster, account=accounts, since=since)
+    found = reader.bank.statement(query)
     for row in found:
         if user is not None and user not in row["users"]:
             raise PbslifeError(f"{user} is not a member of {row['account']}; leave out -u to see the account")

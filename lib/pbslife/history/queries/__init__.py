@@ -1,1 +1,1 @@
-"""Questions about the folded history. `model` has the interface, and `stored` answers it from a store."""
+"""Queries on the history. `model` has the interface, and `sql_history` answers from a store."""

@@ -7,20 +7,7 @@ from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 from typing import Any, cast
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Float,
-    Select,
-    and_,
-    case,
-    func,
-    null,
-    or_,
-    select,
-    tuple_,
-    union,
-)
+from sqlalchemy import ColumnElement, Connection, Float, Select, and_, case, func, null, or_, select, tuple_
 
 from pbslife.errors import PbslifeError
 from pbslife.history.model import JOB_STATES, TERMINATED
@@ -146,8 +133,8 @@ def _ran_on(patterns: tuple[str, ...]) -> Condition:
         .where(matches(runs.c.hosts, patterns, words=True))
         .cte()
     )
-    keys = union(*(select(there.c[name], there.c.cluster, there.c.ctime) for name in ("id", "array_id")))
-    return tuple_(jobs.c.id, jobs.c.cluster, jobs.c.ctime).in_(keys)
+    own, arrays = (select(there.c[name], there.c.cluster, there.c.ctime) for name in ("id", "array_id"))
+    return tuple_(jobs.c.id, jobs.c.cluster, jobs.c.ctime).in_(own.union(arrays))
 
 
 def _column(name: str) -> ColumnElement[Any]:

@@ -181,7 +181,7 @@ class RunRow(TypedDict):
 
 
 class ReservationUse(TypedDict):
-    """What a reservation has held so far, and how much of that the jobs in it took."""
+    """The cpu-seconds that a reservation has reserved so far, and how many of them its jobs used."""
 
     jobs: int
     reserved_cpu_seconds: int

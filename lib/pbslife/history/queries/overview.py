@@ -16,8 +16,7 @@ from pbslife.history.queries.model import ReservationUse, Selection, UsageQuery
 from pbslife.history.queries.periods import Calendar, Period, Unit, share, zone_or_local
 from pbslife.history.queries.reservations import by_reservation, occurrence_uses, overlapping, use_of
 from pbslife.history.queries.usage import Totals, sum_usage
-from pbslife.history.queries.workload import peak_cpus
-from pbslife.history.queries.workload_headers import descriptions
+from pbslife.history.queries.workload import descriptions, peak_cpus
 from pbslife.sources.description import header_value
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import occurrences, reservations, runs

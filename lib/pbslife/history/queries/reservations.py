@@ -11,15 +11,9 @@ from typing import NamedTuple
 from sqlalchemy import Connection, FromClause, Text, and_, func, or_, select
 
 from pbslife.history import model as history
+from pbslife.history.queries import model
 from pbslife.history.queries.accounts import account_of
 from pbslife.history.queries.conditions import Condition, any_of, known_until, ratio, selected
-from pbslife.history.queries.model import (
-    OccurrenceRow,
-    ReservationQuery,
-    ReservationRow,
-    ReservationUse,
-    check_choices,
-)
 from pbslife.history.queries.periods import EARLIEST, LATEST, Period, share
 from pbslife.history.tables import OCCURRENCES, RESERVATIONS
 from pbslife.store.literals import with_literals
@@ -150,16 +144,16 @@ def _place(its_runs: list[ReservedRun], parts: list[OccurrenceUse]) -> None:
 
 
 def list_occurrences(
-    connection: Connection, query: ReservationQuery, owner: str | None
-) -> list[OccurrenceRow]:
+    connection: Connection, query: model.ReservationQuery, owner: str | None
+) -> list[model.OccurrenceRow]:
     conditions = [*_conditions(query, owner), *overlapping(query.since, query.until)]
     rows = map(occurrence_row, occurrence_uses(connection, conditions))
     return [row for row in rows if not query.states or row["state"] in query.states]
 
 
 def list_reservations(
-    connection: Connection, query: ReservationQuery, owner: str | None
-) -> list[ReservationRow]:
+    connection: Connection, query: model.ReservationQuery, owner: str | None
+) -> list[model.ReservationRow]:
     conditions = [*_conditions(query, owner), *any_of(reservations.c.state, query.states)]
     since = EARLIEST if query.since is None else query.since
     until = LATEST if query.until is None else query.until
@@ -172,7 +166,7 @@ def list_reservations(
     ]
 
 
-def reservations_where(connection: Connection, conditions: Sequence[Condition]) -> list[ReservationRow]:
+def reservations_where(connection: Connection, conditions: Sequence[Condition]) -> list[model.ReservationRow]:
     parts = by_reservation(occurrence_uses(connection, conditions))
     altered = select(func.count()).where(part_of_reservation(alterations), alterations.c.took_effect)
     others = altered.scalar_subquery().label("altered"), account_of(reservations).label("payer")
@@ -185,7 +179,7 @@ def reservations_where(connection: Connection, conditions: Sequence[Condition]) 
     return found
 
 
-def occurrence_row(use: OccurrenceUse) -> OccurrenceRow:
+def occurrence_row(use: OccurrenceUse) -> model.OccurrenceRow:
     one = use.occurrence
     return {
         "id": one.reservation_id,
@@ -203,7 +197,7 @@ def occurrence_row(use: OccurrenceUse) -> OccurrenceRow:
     }
 
 
-def use_of(parts: Sequence[OccurrenceUse], period: Period | None = None) -> ReservationUse:
+def use_of(parts: Sequence[OccurrenceUse], period: Period | None = None) -> model.ReservationUse:
     period = period or Period(EARLIEST, LATEST)
     reserved = sum(part.reserved(period) for part in parts)
     used = sum(part.used(period) for part in parts)
@@ -216,7 +210,9 @@ def use_of(parts: Sequence[OccurrenceUse], period: Period | None = None) -> Rese
     }
 
 
-def _reservation_row(one: history.Reservation, parts: list[OccurrenceUse], altered: int) -> ReservationRow:
+def _reservation_row(
+    one: history.Reservation, parts: list[OccurrenceUse], altered: int
+) -> model.ReservationRow:
     return {
         "id": one.id,
         "cluster": one.cluster,
@@ -245,7 +241,7 @@ def is_reservation_named(typed: str) -> Condition:
     return id_matches(reservations.c.id, typed[:1].upper() + typed[1:])
 
 
-def _conditions(query: ReservationQuery, owner: str | None) -> list[Condition]:
-    check_choices("state", query.states, STATES)
+def _conditions(query: model.ReservationQuery, owner: str | None) -> list[Condition]:
+    model.check_choices("state", query.states, STATES)
     named = [with_literals(or_(*map(is_reservation_named, query.ids)))] if query.ids else []
     return [*selected(reservations, query, owner), *named]

@@ -7,7 +7,7 @@ from pbslife.history.queries.jobs import job_statement, read_jobs
 from pbslife.history.queries.periods import zone_or_local
 from pbslife.history.queries.reservations import list_occurrences, list_reservations
 from pbslife.history.queries.usage import list_usage
-from pbslife.history.queries.workload_headers import descriptions
+from pbslife.history.queries.workload import descriptions
 from pbslife.store.clusters import all_clusters
 from pbslife.store.database import Store
 
