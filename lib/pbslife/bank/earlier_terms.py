@@ -12,11 +12,12 @@ from pbslife.bank.charge_entries import ChargeKey
 from pbslife.store.database import insert_rows
 from pbslife.store.tables.bank import bank_earlier_terms
 
-_ABOUT = Lookup(select(bank_earlier_terms), bank_earlier_terms.c.cluster, bank_earlier_terms.c.subject)
+_TERMS = select(*bank_earlier_terms.c["subject", "item", "terms"])
+_ABOUT = Lookup(_TERMS, bank_earlier_terms.c.cluster, bank_earlier_terms.c.subject)
 
 
 def terms_about(connection: Connection, cluster: str, subjects: Iterable[str] | None) -> dict[ChargeKey, str]:
-    return {(subject, item): terms for _, subject, item, terms in _ABOUT.rows(connection, cluster, subjects)}
+    return {(subject, item): terms for subject, item, terms in _ABOUT.rows(connection, cluster, subjects)}
 
 
 def keep_terms(connection: Connection, cluster: str, found: dict[ChargeKey, str]) -> None:

@@ -4,7 +4,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary,
 
 from pbslife.store.tables.base import Name, metadata
 
-# In the order of events.model.Event.
+# `events.model.Event` explains the columns.
 events = Table(
     "events",
     metadata,

@@ -4,7 +4,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Integer,
 
 from pbslife.store.tables.base import Name, metadata
 
-# In the order of delivery.webhooks.subscriptions.Subscription, which explains the columns.
+# `delivery.webhooks.subscriptions.Subscription` explains the columns.
 subscriptions = Table(
     "subscriptions",
     metadata,
@@ -32,7 +32,7 @@ set_aside = Table(
     Column("resend", Boolean, nullable=False),
 )
 
-# In the order of api.tokens.Token, with the digest last. The token itself is never stored.
+# `api.tokens.Token` explains the columns. The token itself is never stored.
 tokens = Table(
     "tokens",
     metadata,
