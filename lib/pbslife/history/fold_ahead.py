@@ -14,8 +14,11 @@ from pbslife.events import types
 from pbslife.events.model import Event
 from pbslife.history.entries import Note, in_order
 from pbslife.history.fold import Fold, fold_job
+from pbslife.history.model import Folded
 from pbslife.history.tables import JOBS, RUNS
-from pbslife.store.database import insert_rows
+from pbslife.store.database import batches, insert_rows
+
+_JOBS_BETWEEN_LOOKS = 100
 
 Rows = list[tuple[str, tuple[Any, ...]]]
 """Each row's job id, and its `HistoryTable.values`. They cross between processes far faster than objects."""
@@ -54,16 +57,15 @@ def fold_ahead(events: Sequence[Event], is_time_up: Callable[[], bool]) -> Folde
         if event.subject and event.cluster == cluster and event.type.startswith(types.JOB_PREFIX):
             jobs.setdefault(event.subject, []).append(event)
     result = Fold()
-    for number, (job_id, own) in enumerate(jobs.items()):
-        if not number % 100 and is_time_up():
+    ahead = FoldedAhead(cluster=cluster, jobs=[], runs=[], notes=result.notes, anomalies=result.anomalies)
+    for some in batches(jobs.items(), _JOBS_BETWEEN_LOOKS):
+        if is_time_up():
             break
-        # If its first record here is not a Q, the store probably has earlier ones.
-        if own[0].record == "Q" and "[" not in job_id:
-            fold_job(result, job_id, in_order(own))
-    return FoldedAhead(
-        cluster=cluster,
-        jobs=[(job.id, JOBS.values(job)) for job in result.rows.jobs],
-        runs=[(run.job_id, RUNS.values(run)) for run in result.rows.runs],
-        notes=result.notes,
-        anomalies=result.anomalies,
-    )
+        for job_id, own in some:
+            # If its first record here is not a Q, the store probably has earlier ones.
+            if own[0].record == "Q" and "[" not in job_id:
+                fold_job(result, job_id, in_order(own))
+        ahead.jobs += [(job.id, JOBS.values(job)) for job in result.rows.jobs]
+        ahead.runs += [(run.job_id, RUNS.values(run)) for run in result.rows.runs]
+        result.rows = Folded()
+    return ahead
