@@ -33,8 +33,6 @@ def test_links_resolve(page):
         for file, anchor in links(page)
         if not file.exists() or (anchor and anchor not in anchors(file))
     ]
-    if broken == ["docs/architecture.md#"]:
-        pytest.xfail("that page is not written yet")
     assert broken == []
 
 

@@ -61,7 +61,7 @@ def revoke_token(connection: Connection, name: str, now: int) -> None:
     connection.execute(tokens.update().filter_by(name=name, revoked_at=None).values(revoked_at=now))
     path = revocations.list_beside(connection)
     try:
-        revocations.extend_list(path, revocations.stored(connection))
+        revocations.extend_list(path, revocations.revoked_in_store(connection))
     except OSError as error:
         # The revocation itself must not fail for that.
         log.warning("%s: %s. A store put back by hand may forget this revocation.", path, error.strerror)

@@ -14,7 +14,7 @@ from pbslife.store.tables.bank import bank_accounts, bank_members
 _LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
 
 
-class Lookup:
+class PreparedQuery:
     """A query for one cluster's rows: all of them, or those with given values in one column.
 
     It is built once, since SQLAlchemy takes longer to build a query than the database does to answer it.
@@ -34,11 +34,11 @@ class Lookup:
 
 
 _ACCOUNTS = select_fields(bank_accounts, Account)
-_BY_KEY = Lookup(_ACCOUNTS, bank_accounts.c.cluster, bank_accounts.c.key)
-_BY_PARENT = Lookup(_ACCOUNTS, bank_accounts.c.cluster, bank_accounts.c.parent)
+_BY_KEY = PreparedQuery(_ACCOUNTS, bank_accounts.c.cluster, bank_accounts.c.key)
+_BY_PARENT = PreparedQuery(_ACCOUNTS, bank_accounts.c.cluster, bank_accounts.c.parent)
 _MEMBERSHIPS = select(bank_members.c.account, bank_members.c.user, bank_members.c.is_default)
-_BY_ACCOUNT = Lookup(_MEMBERSHIPS, bank_members.c.cluster, bank_members.c.account)
-_BY_USER = Lookup(_MEMBERSHIPS, bank_members.c.cluster, bank_members.c.user)
+_BY_ACCOUNT = PreparedQuery(_MEMBERSHIPS, bank_members.c.cluster, bank_members.c.account)
+_BY_USER = PreparedQuery(_MEMBERSHIPS, bank_members.c.cluster, bank_members.c.user)
 
 
 def account_key(name: str) -> str:

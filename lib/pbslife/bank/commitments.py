@@ -9,7 +9,7 @@ from typing import Any, cast
 from sqlalchemy import ColumnElement, Connection, and_, exists, func, literal_column, null, select
 
 from pbslife.bank import clusters, ledger, reserved
-from pbslife.bank.accounts import Lookup, account_key
+from pbslife.bank.accounts import PreparedQuery, account_key
 from pbslife.bank.charge_entries import charge_histories
 from pbslife.bank.charges import current_terms
 from pbslife.bank.model import Commitment, Settings
@@ -30,7 +30,7 @@ REQUESTED = "requested"
 """The state of a request that the gate has accepted, and whose outcome is not yet known."""
 
 _GATE_COLUMNS = gate_requests.c["account", "subject", "user", "amount", "kind", "starts"]
-_REQUESTS = Lookup(
+_REQUESTS = PreparedQuery(
     select(*_GATE_COLUMNS).where(gate_requests.c.amount > 0), gate_requests.c.cluster, gate_requests.c.account
 )
 _REQUEST_COLUMNS = {
@@ -135,7 +135,7 @@ def _requests(connection: Connection, cluster: str, keys: Collection[str] | None
 
 
 @cache
-def _unfinished_jobs(account_field: str, itemised: bool, by_account: bool) -> Lookup:
+def _unfinished_jobs(account_field: str, itemised: bool, by_account: bool) -> PreparedQuery:
     key = func.lower(jobs.c[account_field])
     grouped = _JOB_COLUMNS | ({"account": key} if by_account else {})
     if itemised:
@@ -162,7 +162,7 @@ def _unfinished_jobs(account_field: str, itemised: bool, by_account: bool) -> Lo
         .where(key.is_not(None), ~not_admitted)
         .group_by(*grouped.values())
     )
-    return Lookup(query, jobs.c.cluster, key)
+    return PreparedQuery(query, jobs.c.cluster, key)
 
 
 @lru_cache(maxsize=4096)

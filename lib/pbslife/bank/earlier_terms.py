@@ -7,13 +7,13 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, select
 
-from pbslife.bank.accounts import Lookup
+from pbslife.bank.accounts import PreparedQuery
 from pbslife.bank.charge_entries import ChargeKey
 from pbslife.store.database import insert_rows
 from pbslife.store.tables.bank import bank_earlier_terms
 
 _TERMS = select(*bank_earlier_terms.c["subject", "item", "terms"])
-_ABOUT = Lookup(_TERMS, bank_earlier_terms.c.cluster, bank_earlier_terms.c.subject)
+_ABOUT = PreparedQuery(_TERMS, bank_earlier_terms.c.cluster, bank_earlier_terms.c.subject)
 
 
 def terms_about(connection: Connection, cluster: str, subjects: Iterable[str] | None) -> dict[ChargeKey, str]:

@@ -12,7 +12,7 @@ from operator import attrgetter
 from sqlalchemy import Connection, bindparam, case, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 
-from pbslife.bank.accounts import Lookup, accounts, descendants, lineage, mark_changed, with_ancestors
+from pbslife.bank.accounts import PreparedQuery, accounts, descendants, lineage, mark_changed, with_ancestors
 from pbslife.bank.allocation import Funding
 from pbslife.bank.model import Account, Entry
 from pbslife.store.database import batches, insert_rows, save_row, select_fields
@@ -29,10 +29,10 @@ ENTRIES = select_fields(bank_entries, Entry)
 
 _entry, _total = bank_entries.c, bank_totals.c
 _id = attrgetter("id")
-_FUNDING = Lookup(ENTRIES.where(_entry.subject.is_(None)), _entry.cluster, _entry.account)
-_ABOUT = Lookup(ENTRIES, _entry.cluster, _entry.subject)
+_FUNDING = PreparedQuery(ENTRIES.where(_entry.subject.is_(None)), _entry.cluster, _entry.account)
+_ABOUT = PreparedQuery(ENTRIES, _entry.cluster, _entry.subject)
 _CROSSES = _entry.start < bindparam("since")
-_SINCE = Lookup(
+_SINCE = PreparedQuery(
     select(
         _entry.account,
         _entry.user,
@@ -45,13 +45,13 @@ _SINCE = Lookup(
     _entry.cluster,
     _entry.account,
 )
-_TOTALS = Lookup(
+_TOTALS = PreparedQuery(
     select(*_total["account", "period", "user", "usage"]).where(_total.period >= bindparam("since")),
     _total.cluster,
     _total.account,
 )
 _PERIOD_SUMS = select(_total.account, _total.period, func.sum(_total.usage)).group_by("account", "period")
-_BY_PERIOD = Lookup(_PERIOD_SUMS, _total.cluster, _total.account)
+_BY_PERIOD = PreparedQuery(_PERIOD_SUMS, _total.cluster, _total.account)
 
 
 def fundings(connection: Connection, cluster: str, keys: Iterable[str] | None) -> defaultdict[str, Funding]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, and_, func, select, text
 
 from pbslife.bank import clusters
-from pbslife.bank.accounts import Lookup
+from pbslife.bank.accounts import PreparedQuery
 from pbslife.bank.charges import Chargeable, chargeable_occurrence, current_terms
 from pbslife.bank.model import BY_ACCOUNT, Settings
 from pbslife.events.fields import record_fields
@@ -20,10 +20,10 @@ from pbslife.rules.values import NO_PROJECT
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import jobs, occurrences, reservations, runs
 
-_RESERVATIONS = Lookup(RESERVATIONS.select(), reservations.c.cluster, reservations.c.id)
+_RESERVATIONS = PreparedQuery(RESERVATIONS.select(), reservations.c.cluster, reservations.c.id)
 _NOT_ENDED = RESERVATIONS.select().where(text("ended_at IS NULL"))
-_LIVE = Lookup(_NOT_ENDED, reservations.c.cluster, reservations.c.id)
-_OCCURRENCES = Lookup(OCCURRENCES.select(), occurrences.c.cluster, occurrences.c.reservation_id)
+_LIVE = PreparedQuery(_NOT_ENDED, reservations.c.cluster, reservations.c.id)
+_OCCURRENCES = PreparedQuery(OCCURRENCES.select(), occurrences.c.cluster, occurrences.c.reservation_id)
 
 
 class BookedOccurrence(NamedTuple):

@@ -13,7 +13,7 @@ from pbslife.collector.loop import RETRY_SECONDS, Collector, log
 from pbslife.collector.safeguard import StorePutBackError
 from pbslife.server.pbs_server import local_server
 from pbslife.store.errors import StoreUnavailableError
-from pbslife.upkeep.own_store import refuse_strange_store
+from pbslife.upkeep.own_store import refuse_foreign_store
 from pbslife.upkeep.upgrade import open_store
 
 app = new_app()
@@ -31,7 +31,7 @@ def collect(
     config = service_config(store, cluster, unused_tables=("hooks", "serve", "client"))
     server = local_server()
     if once:
-        refuse_strange_store(config, server)
+        refuse_foreign_store(config, server)
         with (
             open_store(config.store_location, create=True) as opened,
             Collector(opened, config, server) as collector,
@@ -44,7 +44,7 @@ def collect(
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     while not stop.is_set():
         try:
-            refuse_strange_store(config, server)
+            refuse_foreign_store(config, server)
             with (
                 open_store(config.store_location, create=True) as opened,
                 Collector(opened, config, server) as collector,

@@ -16,7 +16,7 @@ from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import printable
 from pbslife.outputs.words import counted
 from pbslife.server.pbs_server import PbsServer, local_server
-from pbslife.sources.files import REFUSED, FileBatch, Kind, log_files
+from pbslife.sources.files import REFUSED, FileBatch, FileFormat, log_files
 from pbslife.sources.records import DAMAGED
 from pbslife.upkeep.upgrade import open_store
 
@@ -28,7 +28,9 @@ app = new_app()
 @app.command()
 def import_logs(
     paths: Annotated[list[Path], typer.Argument(help="Files or folders; plain, .gz, .bz2 or .xz.")],
-    kind: Annotated[Kind, typer.Option("--from", help="pbs also reads TORQUE's logs.")] = Kind.PBS,
+    kind: Annotated[
+        FileFormat, typer.Option("--from", help="pbs also reads TORQUE's logs.")
+    ] = FileFormat.PBS,
     all_anomalies: Annotated[
         bool, typer.Option("--all-anomalies", help="Show each anomaly, not just a few of each kind.")
     ] = False,

@@ -55,15 +55,15 @@ def restore(
     print(f"Restored {done.location} from a backup of {done.events:,} events.")
     if done.kept_as:
         print(f"The replaced store is kept as {done.kept_as}.")
-    if done.lost is None:
+    if done.to_repeat is None:
         print(
             "The replaced store could not tell what is lost. Enter again what was done since the backup: "
             "deposits, refunds, accounts, members, rates, new tokens and imports. Give each deposit its "
             "first date with --start, since runs before an account's first deposit are not charged."
         )
-    elif not any(done.lost):
+    elif not any(done.to_repeat):
         print("Nothing has to be entered again.")
-    before, after = done.lost or ([], [])
+    before, after = done.to_repeat or ([], [])
     _print_commands("Enter these again, before the collector starts:", before)
     print("Start the collector. It reads again what has happened since the backup.")
     _print_commands("Enter these again, once `pbslife doctor` shows that it has caught up:", after)

@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 
 from pbslife.bank.clusters import all_settings
 from pbslife.bank.model import OFF
-from pbslife.collector.enforcement.changes import mark_accounts
+from pbslife.collector.enforcement.snapshot_changes import mark_accounts
 from pbslife.collector.ingest import ingest
 from pbslife.collector.read_ahead import read_ahead
 from pbslife.collector.uncollected import uncollected
@@ -24,7 +24,7 @@ from pbslife.history.fold_ahead import FoldedAhead
 from pbslife.history.updates import Added
 from pbslife.server.pbs_server import PbsServer
 from pbslife.sources.accounting import ARRAY_TOO_LARGE, record_ids
-from pbslife.sources.files import REFUSED, FileBatch, Input, Kind
+from pbslife.sources.files import REFUSED, FileBatch, FileFormat, ImportPlan
 from pbslife.sources.origins import origins
 from pbslife.sources.records import TOO_LONG, Record
 from pbslife.store import clusters
@@ -57,14 +57,16 @@ def import_files(
     store: Store,
     config: Config,
     files: Sequence[Path],
-    kind: Kind = Kind.PBS,
+    kind: FileFormat = FileFormat.PBS,
     on_batch: Callable[[FileBatch], None] = lambda _: None,
     server: PbsServer | None = None,
 ) -> Report:
     """`server` is the one on this machine, if there is one."""
     with store.read() as connection:
         servers = {status.name: status.server for status in clusters.all_clusters(connection)}
-        found = origins(files, partial(_cluster_having, connection, servers)) if kind is Kind.PBS else {}
+        found = (
+            origins(files, partial(_cluster_having, connection, servers)) if kind is FileFormat.PBS else {}
+        )
     if server:
         # The first jobs in this server's own log may have come from a peer, and so name that.
         own = (path for path in found if path.resolve().parent == server.accounting.resolve())
@@ -73,7 +75,7 @@ def import_files(
     # A job is folded again whenever more of it is read, so its anomalies are counted by event.
     odd: dict[bytes, str] = {}
     with _rare_garbage_collection():
-        for batch, ahead in read_ahead(Input(files, kind, config.zone, config.cluster, servers, found)):
+        for batch, ahead in read_ahead(ImportPlan(files, kind, config.zone, config.cluster, servers, found)):
             added, left = _store_batch(store, config, batch, ahead, server)
             report.files += batch.files_read
             report.new_events += len(added.events)

@@ -11,12 +11,12 @@ from multiprocessing.connection import Connection
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Event
 from pbslife.history.fold_ahead import FoldedAhead, fold_ahead
-from pbslife.sources.files import FileBatch, Input, read_batches
+from pbslife.sources.files import FileBatch, ImportPlan, read_batches
 
 SECOND_PROCESS_BYTES = 4 * 2**20
 
 
-def read_ahead(wanted: Input) -> Iterator[tuple[FileBatch, FoldedAhead | None]]:
+def read_ahead(wanted: ImportPlan) -> Iterator[tuple[FileBatch, FoldedAhead | None]]:
     """Each batch, with its `fold_ahead` if a second process has done that."""
     # A pipe, such as /dev/stdin, has no size, and only this process can read it.
     sizes = [path.stat().st_size if path.is_file() else None for path in wanted.files]
@@ -25,7 +25,7 @@ def read_ahead(wanted: Input) -> Iterator[tuple[FileBatch, FoldedAhead | None]]:
     return _receive(wanted)
 
 
-def _receive(wanted: Input) -> Iterator[tuple[FileBatch, FoldedAhead]]:
+def _receive(wanted: ImportPlan) -> Iterator[tuple[FileBatch, FoldedAhead]]:
     context = multiprocessing.get_context("fork")
     pipe, other_end = context.Pipe()
     process = context.Process(target=_send, args=(wanted, other_end, pipe), daemon=True)
@@ -49,7 +49,7 @@ def _next_batch(pipe: Connection) -> tuple[FileBatch, FoldedAhead] | None:
     return batch, pipe.recv()
 
 
-def _send(wanted: Input, pipe: Connection, inherited: Connection) -> None:
+def _send(wanted: ImportPlan, pipe: Connection, inherited: Connection) -> None:
     inherited.close()  # Or this process would not notice if the first were killed.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     with suppress(EOFError, ConnectionError):

@@ -152,4 +152,4 @@ class Safeguard:
         revoked = revocations.read_list(own) | revocations.read_list(revocations.list_beside(connection))
         revocations.revoke_again(connection, revoked)
         with suppress(OSError):
-            revocations.extend_list(own, revocations.stored(connection))
+            revocations.extend_list(own, revocations.revoked_in_store(connection))

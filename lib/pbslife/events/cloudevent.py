@@ -59,8 +59,10 @@ def _hook_data(event: Event, hook: HookData) -> Json:
     attributes = hook.previous if is_alteration else {**hook.previous, **hook.attributes}
     if event.type.startswith(types.RESERVATION_PREFIX):
         owner_key, found = "owner", data.reservation_data(attributes)
-    else:
+    elif event.type.startswith(types.JOB_PREFIX):
         owner_key, found = "user", data.job_data(data.as_job_fields(attributes))
+    else:
+        owner_key, found = "user", {"attributes": dict(attributes)} if attributes else {}
     if owner := owner_named(attributes) or (event.owner if event.subject is None else None):
         found.setdefault(owner_key, owner)
     if is_alteration:

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from pbslife.events import types
 from pbslife.events.model import Event
 from pbslife.history import arrays
-from pbslife.history.entries import Note, ParsedEvent, in_order
 from pbslife.history.id_reuse import uses_of_id
 from pbslife.history.jobs import JobFold
 from pbslife.history.model import Folded, Job, Run
 from pbslife.history.order import LONGEST_STEP_SECONDS
+from pbslife.history.parsed_events import Derived, ParsedEvent, in_order
 from pbslife.history.reservations import fold_reservations
 
 
@@ -23,14 +23,14 @@ from pbslife.history.reservations import fold_reservations
 class Fold:
     rows: Folded = field(default_factory=Folded)
     """The rows, except those of arrays and of subjobs that have no events. `history.rows` adds those."""
-    notes: dict[bytes, Note] = field(default_factory=dict)
+    derived: dict[bytes, Derived] = field(default_factory=dict)
     arrays: dict[str, list[JobFold]] = field(default_factory=dict)
     indices_with_rows: dict[tuple[str, int], set[int]] = field(default_factory=lambda: defaultdict(set))
     """The indices of the subjobs in `rows`, by their array's id and ctime."""
     anomalies: dict[bytes, str] = field(default_factory=dict)
 
-    def take_notes(self, job: JobFold) -> None:
-        self.notes.update(job.notes())
+    def take_derived(self, job: JobFold) -> None:
+        self.derived.update(job.derived())
         self.anomalies.update(job.anomalies)
 
     def take_rows(self, job: Job, runs: list[Run]) -> None:
@@ -40,7 +40,7 @@ class Fold:
     def add(self, other: "Fold") -> None:
         """Add the result of another cluster's fold to this one."""
         self.rows.add(other.rows)
-        self.notes.update(other.notes)
+        self.derived.update(other.derived)
         self.anomalies.update(other.anomalies)
 
     def eventless_subjobs(self, whole: Container[str]) -> Iterator[tuple[Job, Iterator[int]]]:
@@ -80,7 +80,7 @@ def fold_job(result: Fold, job_id: str, events: list[Event]) -> None:
     for number, (ctime, parsed) in enumerate(uses_of_id(events)):
         job = JobFold(events[0].cluster, job_id, ctime)
         job.apply(parsed)
-        result.take_notes(job)
+        result.take_derived(job)
         if not job.has_outcome:
             continue
         if number:
@@ -109,7 +109,7 @@ def _fold_subjob(result: Fold, job_id: str, events: list[Event], array_id: str, 
         job.apply(parsed)
         if array:
             arrays.follow_array(job, array)
-        result.take_notes(job)
+        result.take_derived(job)
         if job.has_outcome or ctime in expected:
             result.take_rows(*job.rows(array_id, index))
             result.indices_with_rows[array_id, ctime].add(index)
@@ -118,7 +118,7 @@ def _fold_subjob(result: Fold, job_id: str, events: list[Event], array_id: str, 
 def _fold_reservation(result: Fold, events: list[Event], submissions: dict[int, Event]) -> None:
     rows = {}
     for reservation in fold_reservations(events, submissions):
-        result.notes.update(reservation.notes())
+        result.derived.update(reservation.derived())
         if reservation.state is not None:
             found = reservation.rows()
             rows[found[0].ctime] = found

@@ -12,9 +12,9 @@ from sqlalchemy import Connection
 
 from pbslife.events import types
 from pbslife.events.model import Event
-from pbslife.history.entries import Note, in_order
 from pbslife.history.fold import Fold, fold_job
 from pbslife.history.model import Folded
+from pbslife.history.parsed_events import Derived, in_order
 from pbslife.history.tables import JOBS, RUNS
 from pbslife.store.database import batches, insert_rows
 
@@ -29,7 +29,7 @@ class FoldedAhead:
     cluster: str
     jobs: Rows
     runs: Rows
-    notes: dict[bytes, Note]
+    derived: dict[bytes, Derived]
     anomalies: dict[bytes, str]
     has_readers: bool = True
     """Whether anything will read the jobs and runs in the `Fold`. Only the bank does."""
@@ -45,8 +45,8 @@ class FoldedAhead:
         if self.has_readers:
             result.rows.jobs += map(JOBS.read, jobs)
             result.rows.runs += map(RUNS.read, runs)
-        result.anomalies |= {key: kind for key, kind in self.anomalies.items() if key not in result.notes}
-        result.notes = self.notes | result.notes
+        result.anomalies |= {key: kind for key, kind in self.anomalies.items() if key not in result.derived}
+        result.derived = self.derived | result.derived
 
 
 def fold_ahead(events: Sequence[Event], is_time_up: Callable[[], bool]) -> FoldedAhead:
@@ -57,7 +57,7 @@ def fold_ahead(events: Sequence[Event], is_time_up: Callable[[], bool]) -> Folde
         if event.subject and event.cluster == cluster and event.type.startswith(types.JOB_PREFIX):
             jobs.setdefault(event.subject, []).append(event)
     result = Fold()
-    ahead = FoldedAhead(cluster=cluster, jobs=[], runs=[], notes=result.notes, anomalies=result.anomalies)
+    ahead = FoldedAhead(cluster=cluster, jobs=[], runs=[], derived=result.derived, anomalies=result.anomalies)
     for some in batches(jobs.items(), _JOBS_BETWEEN_LOOKS):
         if is_time_up():
             break

@@ -3,8 +3,8 @@
 from bisect import bisect_right
 
 from pbslife.events.model import STAMP_LAG_SECONDS, Event
-from pbslife.history.entries import ParsedEvent, logged_time, parse_events
 from pbslife.history.order import LONGEST_STEP_SECONDS, job_order
+from pbslife.history.parsed_events import ParsedEvent, logged_time, parse_events
 
 _ZONE_SLACK_SECONDS = 86400
 """A file with no epoch times in it may have been read in the wrong zone."""

@@ -9,8 +9,8 @@ from pbslife.events.fields import Fields, without_cut_end
 from pbslife.events.model import Event, hook_data, is_outcome, owner_named
 from pbslife.events.values import MAX_NUMBER, epoch, integer, seconds
 from pbslife.history import alterations, model, sizes
-from pbslife.history.entries import Note, ParsedEvent, context_text, end_time
 from pbslife.history.model import Job, Run
+from pbslife.history.parsed_events import Derived, ParsedEvent, context_text, end_time
 from pbslife.history.queues import REORDERS, after_qorder, reservation_of
 from pbslife.history.runs import Runs
 from pbslife.history.sightings import sighting
@@ -88,7 +88,7 @@ class JobFold:
             self.runs.corrected_seconds = None
         self._contexts.append((event, context))
 
-    def notes(self) -> dict[bytes, Note]:
+    def derived(self) -> dict[bytes, Derived]:
         owner = self.fields.get("user") or self._hook_owner
         return {event.id: (event.type, owner or event.owner, context) for event, context in self._contexts}
 

@@ -14,7 +14,7 @@ from math import inf
 from pbslife.events.fields import Fields
 from pbslife.events.model import position_day
 from pbslife.events.values import integer
-from pbslife.history.entries import ParsedEvent
+from pbslife.history.parsed_events import ParsedEvent
 
 LONGEST_STEP_SECONDS = 31 * 86400
 """Events of one id that are further out of order than this belong to different uses of the id."""

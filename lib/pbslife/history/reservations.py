@@ -11,10 +11,10 @@ from pbslife.events.fields import Fields
 from pbslife.events.model import Event, Json, hook_data, owner_named
 from pbslife.events.values import epoch, integer
 from pbslife.history import model, sizes
-from pbslife.history.entries import Note, context_text, parse_events
 from pbslife.history.model import Alteration, Occurrence, Reservation
 from pbslife.history.occurrences import OccurrenceDraft, Schedule, rule_starts
 from pbslife.history.order import reservation_order
+from pbslife.history.parsed_events import Derived, context_text, parse_events
 from pbslife.history.reservation_changes import BEING_ALTERED, AlterRequests
 from pbslife.rules.names import SERVER_DAEMONS
 
@@ -168,7 +168,7 @@ class ReservationFold:
     def _count(self) -> int:
         return integer(self.attributes.get("reserve_count")) or 1
 
-    def notes(self) -> dict[bytes, Note]:
+    def derived(self) -> dict[bytes, Derived]:
         owner = owner_named(self.attributes)
         return {event.id: (kind, owner or event.owner, context) for event, kind, context in self._contexts}
 

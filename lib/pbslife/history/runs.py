@@ -10,8 +10,8 @@ import json
 from pbslife.events.fields import SHORT_RUN_SECONDS, Fields
 from pbslife.events.values import MAX_NUMBER, integer, seconds, size_bytes
 from pbslife.history import model, run_time
-from pbslife.history.entries import end_time, logged_time
 from pbslife.history.model import Run
+from pbslife.history.parsed_events import end_time, logged_time
 from pbslife.history.queues import LEFT_QUEUE, reservation_of
 from pbslife.history.run_time import Resize, RunDraft, WalltimeMeter
 from pbslife.history.sizes import assigned

@@ -9,10 +9,10 @@ from sqlalchemy import Connection, bindparam, select
 from pbslife.events import types
 from pbslife.events.model import Event, id_prefix, is_outcome
 from pbslife.history import arrays, rows
-from pbslife.history.entries import Note
 from pbslife.history.fold import Fold, fold
 from pbslife.history.fold_ahead import FoldedAhead
 from pbslife.history.model import Folded
+from pbslife.history.parsed_events import Derived
 from pbslife.store.database import Store, batches, insert_rows, rows_among, select_fields
 from pbslife.store.stream import last_seq, starts_with
 from pbslife.store.tables.events import events as table
@@ -45,12 +45,12 @@ def add_events(connection: Connection, events: Iterable[Event], ahead: FoldedAhe
         for seq, event in enumerate(unique.values(), first)
     ]
     result = _refold(connection, new, new, ahead)
-    completed = [_completed(event, result.notes.get(event.id), seq) for seq, event in enumerate(new, first)]
+    completed = [_completed(event, result.derived.get(event.id), seq) for seq, event in enumerate(new, first)]
     insert_rows(connection, table.c[Event._fields], completed)
-    return Added(completed, result.rows, result.anomalies, result.notes.keys())
+    return Added(completed, result.rows, result.anomalies, result.derived.keys())
 
 
-def _completed(event: Event, note: Note | None, seq: int) -> Event:
+def _completed(event: Event, note: Derived | None, seq: int) -> Event:
     kind, owner, context = note or (event.type, event.owner, event.context)
     requestor = event.requestor
     if event.record in _REQUESTED and event.body.startswith("requestor="):
@@ -117,7 +117,7 @@ def _refold(
         rows.write(connection, cluster, result, stale, whole, parents | array_ids)
         if ahead and done:
             ahead.write(connection, done, result)
-        _revise(connection, earlier, result.notes)
+        _revise(connection, earlier, result.derived)
         total.add(result)
     return total
 
@@ -154,12 +154,12 @@ def _submissions(connection: Connection, events: Iterable[Event]) -> list[Event]
     return found
 
 
-def _revise(connection: Connection, earlier: Iterable[Event], notes: dict[bytes, Note]) -> None:
+def _revise(connection: Connection, earlier: Iterable[Event], derived: dict[bytes, Derived]) -> None:
     """Update the stored events about which the fold now knows more, as when logs come out of order."""
     changed = [
         dict(zip(("number", "type", "owner", "context"), (event.seq, *note), strict=True))
         for event in earlier
-        if (note := notes.get(event.id)) and note != (event.type, event.owner, event.context)
+        if (note := derived.get(event.id)) and note != (event.type, event.owner, event.context)
     ]
     for batch in batches(changed):
         connection.execute(table.update().where(table.c.seq == bindparam("number")), batch)

@@ -20,8 +20,17 @@ from pbslife.history.queries.model import Selection
 from pbslife.history.queries.periods import local_zone_name, zone_or_local
 from pbslife.history.queries.workload import SubmittedJob, Workload, descriptions
 from pbslife.outputs.listing import printable
-from pbslife.sources.description import header_value
-from pbslife.sources.workload import CANCELLED, COMPLETED, FAILED, PARTS, UNKNOWN, SwfJob, known, unpacked
+from pbslife.sources.workload import (
+    CANCELLED,
+    COMPLETED,
+    FAILED,
+    PARTS,
+    UNKNOWN,
+    SwfJob,
+    known_number,
+    unpacked,
+)
+from pbslife.sources.workload_header import header_value
 
 _STATUSES = {history.FINISHED: COMPLETED, history.FAILED: FAILED, history.TERMINATED: CANCELLED}
 _WIDTHS = (5, 8, 6, 6, 4, 6, 5, 4, 6, 5, 2, 3, 3, 3, 2, 2, 2, 2)
@@ -60,9 +69,11 @@ class Tally:
         self.jobs += 1
         self.lines += len(exported.lines)
         self.end = max(self.end, exported.job.ended_at or 0)
-        self.widest = max(self.widest, (exported.job.runs and known(exported.lines[0].processors)) or 0)
-        self.has_parts |= known(exported.lines[-1].status) in PARTS
-        self.has_parts_alone |= known(exported.lines[0].status) in PARTS
+        self.widest = max(
+            self.widest, (exported.job.runs and known_number(exported.lines[0].processors)) or 0
+        )
+        self.has_parts |= known_number(exported.lines[-1].status) in PARTS
+        self.has_parts_alone |= known_number(exported.lines[0].status) in PARTS
 
 
 def write_swf(
@@ -154,7 +165,7 @@ def _numbered_afresh(
 
 def _changed(line: SwfJob, changes: dict[str, str], submit: str, place: int) -> SwfJob:
     """A job that ran in parts has a line for each, and the later ones may have no submit time."""
-    return line._replace(**changes, submit=UNKNOWN if place and known(line.submit) is None else submit)
+    return line._replace(**changes, submit=UNKNOWN if place and known_number(line.submit) is None else submit)
 
 
 def _swf_line(submitted: SubmittedJob) -> SwfJob:

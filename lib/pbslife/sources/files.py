@@ -16,21 +16,21 @@ from pbslife.sources.kth import read_kth
 from pbslife.sources.origins import Origin, place_of
 from pbslife.sources.swf import read_swf
 
-BATCH_ITEMS = 25_000
+BATCH_LINES = 25_000
 BATCH_BYTES = 16 * 2**20
 UNNAMED_CLUSTER = "pbs"
 REFUSED = "refused file"
 
 
-class Kind(StrEnum):
+class FileFormat(StrEnum):
     PBS = "pbs"
     SWF = "swf"
     KTH = "kth"
 
 
-class Input(NamedTuple):
+class ImportPlan(NamedTuple):
     files: Sequence[Path]
-    kind: Kind
+    kind: FileFormat
     zone: tzinfo
     cluster: str | None
     """The cluster name that the user gave, if any."""
@@ -65,12 +65,12 @@ def log_files(paths: Sequence[Path]) -> list[Path]:
     return found
 
 
-def read_batches(wanted: Input) -> Iterator[FileBatch]:
+def read_batches(wanted: ImportPlan) -> Iterator[FileBatch]:
     return _Reader(wanted).batches()
 
 
 class _Reader:
-    def __init__(self, wanted: Input) -> None:
+    def __init__(self, wanted: ImportPlan) -> None:
         self._wanted = wanted
         self._batch, self._batch_bytes = FileBatch(), 0
         self._servers = dict(wanted.known_servers)
@@ -96,7 +96,7 @@ class _Reader:
             else:
                 batch.events.append(result)
                 self._batch_bytes += len(result.body)
-            if len(batch.events) + len(batch.problems) >= BATCH_ITEMS or self._batch_bytes >= BATCH_BYTES:
+            if len(batch.events) + len(batch.problems) >= BATCH_LINES or self._batch_bytes >= BATCH_BYTES:
                 counted = self._count_bytes(raw, counted)
                 self._batch, self._batch_bytes = FileBatch(), 0
                 yield batch
@@ -104,9 +104,9 @@ class _Reader:
         self._batch.files_read += 1
 
     def _parse(self, path: Path, pieces: Iterator[bytes]) -> Iterator[Event | Problem]:
-        if self._wanted.kind is Kind.PBS:
+        if self._wanted.kind is FileFormat.PBS:
             return read_accounting(pieces, str(path), partial(self._cluster_of, path), self._wanted.zone)
-        read = read_swf if self._wanted.kind is Kind.SWF else read_kth
+        read = read_swf if self._wanted.kind is FileFormat.SWF else read_kth
         return read(pieces, str(path), self._wanted.cluster)
 
     def _count_bytes(self, raw: BinaryIO, counted: int) -> int:

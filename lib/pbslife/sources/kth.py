@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Event, Problem
 from pbslife.sources import workload
-from pbslife.sources.description import Description
 from pbslife.sources.workload import COMPLETED, FAILED, SwfJob, WorkloadJob
+from pbslife.sources.workload_header import WorkloadHeader
 
 _ZONE = ZoneInfo("Europe/Stockholm")
 _HEADER = [
@@ -64,7 +64,7 @@ def _events(results: list[tuple[str, _KthJob] | Problem], cluster: str) -> Itera
     groups = _numbered(logged.group for _, logged in jobs)
     jobs.sort(key=lambda result: result[1].submitted_at)
     start = jobs[0][1].submitted_at
-    yield workload.description_event(cluster, Description(start, _ZONE.key, _HEADER))
+    yield workload.description_event(cluster, WorkloadHeader(start, _ZONE.key, _HEADER))
     for number, (place, logged) in enumerate(jobs, 1):
         if logged.is_corrected:
             yield Problem("submit time corrected", place, "its wait began before its id was given")

@@ -10,8 +10,8 @@ from pbslife.config import zone_named
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Event, Problem
 from pbslife.sources import workload
-from pbslife.sources.description import Description, header_value
-from pbslife.sources.workload import PARTS, SwfJob, WorkloadJob, known
+from pbslife.sources.workload import PARTS, SwfJob, WorkloadJob, known_number
+from pbslife.sources.workload_header import WorkloadHeader, header_value
 
 MAX_HEADER_LINES = 100_000
 MAX_PARTS = 10_000
@@ -56,7 +56,7 @@ def _parse_line(text: str) -> SwfJob:
         if not _NUMBER.fullmatch(field):
             raise ValueError(f"field {place} is not a number such as 12, 0.5 or -1")
     line = SwfJob(*fields)
-    if known(line.number) is None:
+    if known_number(line.number) is None:
         raise ValueError("the job number is negative")
     if max(float(line.processors), float(line.requested_processors)) > MAX_PROCESSORS:
         raise ValueError(f"more than {MAX_PROCESSORS:,} processors")
@@ -76,11 +76,11 @@ def _events(
             continue
         place, first = result[0]
         # A job with no submit time takes that of the job before it.
-        submit = submit if (given := known(first.submit)) is None else given
+        submit = submit if (given := known_number(first.submit)) is None else given
         if start is None:
             start = _start(header, submit)
-            yield workload.description_event(cluster, Description(start, _timezone(header), header))
-        number = known(first.number)
+            yield workload.description_event(cluster, WorkloadHeader(start, _timezone(header), header))
+        number = known_number(first.number)
         uses[number] += 1
         job_id = f"{number}.{cluster}"
         if uses[number] > 1:
@@ -103,10 +103,10 @@ def _jobs(results: Iterable[tuple[str, SwfJob] | Problem]) -> Iterator[_JobLines
             yield result
             continue
         place, line = result
-        if job and (line.number != job[0][1].number or known(line.status) not in PARTS):
+        if job and (line.number != job[0][1].number or known_number(line.status) not in PARTS):
             yield job
             job, seconds = [], 0
-        seconds += (known(line.wait) or 0) + (known(line.run) or 0)
+        seconds += (known_number(line.wait) or 0) + (known_number(line.run) or 0)
         if len(job) > MAX_PARTS or seconds > 4 * MAX_SECONDS:
             yield Problem("bad line", place, f"the job's parts are over {MAX_PARTS:,}, or last for centuries")
         else:

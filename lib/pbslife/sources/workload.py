@@ -14,7 +14,7 @@ from pbslife.events import types
 from pbslife.events.model import Event, HookData, Problem, hook_event, record_position
 from pbslife.rules.values import duration_text
 from pbslife.sources.accounting import record_event
-from pbslife.sources.description import DESCRIPTION_SUBJECT, Description
+from pbslife.sources.workload_header import DESCRIPTION_SUBJECT, WorkloadHeader
 
 FAILED, COMPLETED, CONTINUED, LAST_COMPLETED, LAST_FAILED, CANCELLED = range(6)
 PARTS = (CONTINUED, LAST_COMPLETED, LAST_FAILED)
@@ -60,7 +60,7 @@ class WorkloadJob(NamedTuple):
     nodes: int | None = None
 
 
-def known(field: str) -> int | None:
+def known_number(field: str) -> int | None:
     """Read a field as a whole number, or None if it is negative. SWF has -1 for unknown, and files vary."""
     value = float(field)
     return None if value < 0 else round(value)
@@ -106,7 +106,7 @@ def parsed_lines(
     return chain(first, results)
 
 
-def description_event(cluster: str, description: Description) -> Event:
+def description_event(cluster: str, description: WorkloadHeader) -> Event:
     return hook_event(
         cluster=cluster,
         type=types.TRACE_DESCRIBED,
@@ -120,8 +120,8 @@ def description_event(cluster: str, description: Description) -> Event:
 
 def anomalies(line: SwfJob, place: str) -> Iterator[Problem]:
     """Report the oddities that the Parallel Workloads Archive counts. The job is imported unchanged."""
-    run, limit = known(line.run), known(line.requested_time)
-    got, wanted = known(line.processors), known(line.requested_processors)
+    run, limit = known_number(line.run), known_number(line.requested_time)
+    got, wanted = known_number(line.processors), known_number(line.requested_processors)
     if got is not None and wanted is not None and got > wanted:
         yield Problem("more processors than requested", place, f"got {got} processors for {wanted}")
     if run is not None and limit and run > limit:
@@ -140,20 +140,20 @@ def job_events(cluster: str, job: WorkloadJob) -> Iterator[Event]:
 
 
 def _accounting_records(cluster: str, job: WorkloadJob) -> Iterator[tuple[int, str, str]]:
-    parts = [line for line in job.lines if known(line.status) in PARTS] or job.lines
-    ran = [part for part in parts if known(part.run) is not None]
-    is_cancelled = known(job.lines[0].status) == CANCELLED
-    if is_cancelled and not any(known(part.run) for part in ran):
+    parts = [line for line in job.lines if known_number(line.status) in PARTS] or job.lines
+    ran = [part for part in parts if known_number(part.run) is not None]
+    is_cancelled = known_number(job.lines[0].status) == CANCELLED
+    if is_cancelled and not any(known_number(part.run) for part in ran):
         ran = []
     request = _request(cluster, job)
     original = f"trace_fields={packed(job)}"
-    has_failed = any(known(line.status) in (FAILED, LAST_FAILED) for line in job.lines)
+    has_failed = any(known_number(line.status) in (FAILED, LAST_FAILED) for line in job.lines)
     outcome = original if is_cancelled else f"Exit_status={int(has_failed)} {original}"
     now = job.submitted_at
     yield now, "Q", f"{request} {original}"
     for count, part in enumerate(ran, 1):
-        start = now + (known(part.wait) or 0)
-        now = start + (known(part.run) or 0)
+        start = now + (known_number(part.wait) or 0)
+        now = start + (known_number(part.run) or 0)
         cpus = _first_known(part.processors, part.requested_processors) or 0
         yield start, "S", f"{request} start={start} resource_assigned.ncpus={cpus}"
         usage = f"{request} start={start} end={now} run_count={count} {_used(part, cpus)}"
@@ -164,14 +164,14 @@ def _accounting_records(cluster: str, job: WorkloadJob) -> Iterator[tuple[int, s
             yield now, "D", ""
         yield now, "E", f"{usage} {outcome}"
     if not ran:
-        now += known(job.lines[0].wait) or 0
+        now += known_number(job.lines[0].wait) or 0
         yield (now, "D", "") if is_cancelled else (now, "E", f"{request} start=0 end={now} {outcome}")
 
 
 def _request(cluster: str, job: WorkloadJob) -> str:
     line = job.lines[0]
     cpus = _first_known(line.requested_processors, line.processors)
-    limit, preceding = known(line.requested_time), known(line.preceding)
+    limit, preceding = known_number(line.requested_time), known_number(line.preceding)
     return _tokens(
         {
             "user": job.user,
@@ -195,14 +195,14 @@ def _used(part: SwfJob, cpus: int) -> str:
         {
             "resources_used.cput": round(each * cpus) if each >= 0 else None,
             "resources_used.mem": _memory(part.memory_each, cpus),
-            "resources_used.walltime": duration_text(known(part.run) or 0),
+            "resources_used.walltime": duration_text(known_number(part.run) or 0),
         }
     )
 
 
 def label(kind: str, field: str) -> str | None:
     """Make a name from one of SWF's numbers: user 7 becomes `user7`."""
-    number = known(field)
+    number = known_number(field)
     return None if number is None else f"{kind}{number}"
 
 
@@ -211,7 +211,7 @@ def _memory(each: str, cpus: int | None) -> str | None:
 
 
 def _first_known(*fields: str) -> int | None:
-    return next((value for value in map(known, fields) if value is not None), None)
+    return next((value for value in map(known_number, fields) if value is not None), None)
 
 
 def _tokens(values: dict[str, object]) -> str:

@@ -48,7 +48,7 @@ def extend_list(path: Path, revoked: Mapping[bytes, int]) -> None:
             os.fsync(file.fileno())
 
 
-def stored(connection: Connection) -> dict[bytes, int]:
+def revoked_in_store(connection: Connection) -> dict[bytes, int]:
     query = select(tokens.c.digest, tokens.c.revoked_at).where(tokens.c.revoked_at.is_not(None))
     return {row.digest: row.revoked_at for row in connection.execute(query)}
 

@@ -24,7 +24,7 @@ from pbslife.store.stream import last_seq
 from pbslife.upkeep.upgrade import open_store
 
 
-def refuse_strange_store(config: Config, server: PbsServer) -> None:
+def refuse_foreign_store(config: Config, server: PbsServer) -> None:
     """It creates nothing, and takes no lock that would be in the way of a restore."""
     has_bank = any((server.folder / marker).exists() for marker in (layout.ENFORCING, layout.CHARGING))
     if not has_bank or (server.folder / UNINSTALLED).exists():

@@ -33,7 +33,7 @@ from pbslife.store.stream import last_seq
 from pbslife.store.tables.bank import bank_entries
 from pbslife.store.tables.events import events, problems
 from pbslife.store.tables.service import tokens
-from pbslife.upkeep.lost_acts import LostActs, lost_acts
+from pbslife.upkeep.commands_to_repeat import CommandsToRepeat, commands_to_repeat
 from pbslife.upkeep.own_store import hand_to_collector
 from pbslife.upkeep.unspooled import carry_unspooled
 from pbslife.upkeep.upgrade import open_store
@@ -46,7 +46,7 @@ class Restored(NamedTuple):
     location: str
     events: int
     kept_as: str | None
-    lost: LostActs | None
+    to_repeat: CommandsToRepeat | None
     """What must be entered again. None if the replaced store was missing, unreadable or not whole."""
 
 
@@ -70,12 +70,12 @@ def restore_store(config: Config, server: PbsServer | None, backup: str, now: in
         with _checked_copy(backup, staged) as new, new.write() as connection:
             count, backup_seq = restores.count_events(connection), last_seq(connection)
             kept = kept_mark(folder, own_cluster) if folder and own_cluster else None
-            highest_seq, lost = _salvage(location, connection, config, kept, now)
+            highest_seq, to_repeat = _salvage(location, connection, config, kept, now)
             if folder and own_cluster:
                 hand_to_collector(connection, folder, own_cluster, highest_seq, now)
             else:
                 restores.note_restore(connection, last_seq(connection), highest_seq, now)
-            if server and own_cluster and lost is not None:
+            if server and own_cluster and to_repeat is not None:
                 # A store that cannot be read to its end leaves the gap open, and the collector reports it.
                 with (
                     suppress(StoreFailedError),
@@ -88,10 +88,10 @@ def restore_store(config: Config, server: PbsServer | None, backup: str, now: in
                 revocations.revoke_again(connection, revocations.read_list(place / revocations.FILE))
         label = time.strftime("replaced-%Y%m%d-%H%M%S", time.localtime(now))
         if path:
-            return Restored(str(path), count, replacement.replace_file(path, staged, label), lost)
+            return Restored(str(path), count, replacement.replace_file(path, staged, label), to_repeat)
         with Database(location) as present, Database(staged) as ready:
             kept_as = replacement.replace_tables(present, ready, label)
-        return Restored(present.location, count, kept_as, lost)
+        return Restored(present.location, count, kept_as, to_repeat)
 
 
 def _is_same_file(path: Path, other: Path | None) -> bool:
@@ -155,7 +155,7 @@ def _copy_file(path: Path, staged: Path) -> None:
 
 def _salvage(
     location: str, new: Connection, config: Config, kept: Mark | None, now: int
-) -> tuple[int, LostActs | None]:
+) -> tuple[int, CommandsToRepeat | None]:
     """Copies what is safe to take from the store that will be replaced, as far as that can be read.
 
     Returns its last sequence number and, if it has all that happened since the backup, what the backup lacks.
@@ -169,11 +169,13 @@ def _salvage(
             highest_seq = old.scalar(select(func.max(events.c.seq))) or 0
             if _continues_backup(old, new, kept):
                 _carry_terms(old, new, now)
-                lost = lost_acts(old, new, config.zone)
+                to_repeat = commands_to_repeat(old, new, config.zone)
                 imported = select(func.count()).where(events.c.seq > last_seq(new), events.c.live.is_(False))
                 if count := old.scalar(imported):
-                    lost.before_collecting.append(f"# {count:,} imported events: run pbslife import again")
-                return highest_seq, lost
+                    to_repeat.before_collecting.append(
+                        f"# {count:,} imported events: run pbslife import again"
+                    )
+                return highest_seq, to_repeat
     return highest_seq, None
 
 
@@ -197,7 +199,7 @@ def _carry_terms(old: Connection, new: Connection, now: int) -> None:
 
 def _carry_tokens(old: Connection, new: Connection) -> None:
     """Each name keeps its latest token, and one that either store has revoked stays revoked."""
-    revoked = revocations.stored(new) | revocations.stored(old)
+    revoked = revocations.revoked_in_store(new) | revocations.revoked_in_store(old)
     for token in old.execute(select(tokens)).all():
         own = tokens.c.name == token.name
         if not new.scalar(select(tokens.c.name).where(own, tokens.c.created_at > token.created_at)):

@@ -86,7 +86,7 @@ def test_a_second_process_reads_the_same(tmp_path, monkeypatch):
 
 def test_an_interrupted_import_is_finished_by_the_next(store, tmp_path, mocker):
     (tmp_path / "log").write_bytes(LOG)
-    mocker.patch.object(files, "BATCH_ITEMS", 10)
+    mocker.patch.object(files, "BATCH_LINES", 10)
     ingest, calls = importer.ingest, iter(range(4))
 
     def interrupted(*arguments):
@@ -156,7 +156,7 @@ def test_impossible_sizes_stop_nothing(store, tmp_path):
 
 
 def test_what_a_later_file_explains_is_no_anomaly(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "BATCH_ITEMS", 1)
+    monkeypatch.setattr(files, "BATCH_LINES", 1)
     (tmp_path / "a").write_text(started(0, "1.mars") + started(90, "1.mars", host="n2"))
     (tmp_path / "b").write_text(ended(60, "1.mars", 0, "R"))
     assert import_paths(store, tmp_path / "a", tmp_path / "b").anomalies == {}

@@ -23,7 +23,7 @@ def folded(*parts):
 
 def alteration(*parts):
     events = events_of(queued(0, ID, "Resource_List.walltime=00:10:00"), *parts)
-    return json.loads(fold(events).notes[events[-1].id][2])
+    return json.loads(fold(events).derived[events[-1].id][2])
 
 
 def asks(requestor, changes, at=1):

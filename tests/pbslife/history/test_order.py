@@ -115,7 +115,7 @@ def test_a_reservation_can_be_deleted_before_it_was_made(step):
 def test_a_move_keeps_its_job_when_a_later_start_has_an_earlier_stamp():
     records = [queued(0, ID), line(300, "M", ID, "destination=workq@venus"), queued(900, ID, created=0)]
     events = read("".join([*records, started(100, ID)]))
-    assert '"user":"alice"' in fold(events).notes[events[1].id][2]
+    assert '"user":"alice"' in fold(events).derived[events[1].id][2]
 
 
 def test_between_files_the_order_is_the_one_that_the_collector_saw():
@@ -127,7 +127,7 @@ def test_between_files_the_order_is_the_one_that_the_collector_saw():
     ]
     events = [read(text)[0]._replace(seq=seq, live=True) for seq, text in enumerate(records, 1)]
     events[1] = events[1]._replace(position=events[0].position + 400)
-    assert fold(events).notes[events[1].id] == fold(events[:2]).notes[events[1].id]
+    assert fold(events).derived[events[1].id] == fold(events[:2]).derived[events[1].id]
 
 
 def test_a_subjob_can_be_deleted_before_its_array_was_made():

@@ -62,7 +62,7 @@ def test_how_it_ended_and_what_it_held(records, state, cpu_seconds):
     events = events_of(SUBMITTED, *records)
     result = fold(events)
     assert [row.state for row in result.rows.reservations] == [state]
-    assert result.notes[events[-1].id][0] == f"pbs.reservation.{state}"
+    assert result.derived[events[-1].id][0] == f"pbs.reservation.{state}"
     assert [row.usage["ncpus"] for row in result.rows.occurrences] == cpu_seconds
 
 
@@ -76,8 +76,8 @@ def test_hooks_fill_in_the_records():
         asks(5, "alice", {"reserve_duration": "50"}),
         confirmed(5, end=150),
     )
-    notes = fold(events).notes
-    submitted, first, again = (json.loads(notes[event.id][2]) for event in events if event.record)
+    derived = fold(events).derived
+    submitted, first, again = (json.loads(derived[event.id][2]) for event in events if event.record)
     assert (submitted["name"], submitted["state"]) == ("course", "RESV_STATE_UNCONFIRMED")
     assert (first["owner"], first["account"], first["reconfirmed"]) == ("alice", "chem", False)
     assert (again["reconfirmed"], again["altered_by"]) == (True, "alice")

@@ -67,7 +67,7 @@ def test_folding_ahead_changes_nothing(size, tmp_path):
 def test_the_fold_ignores_order_and_repeats(events, rng):
     once, twice = fold(events), fold(rng.sample(events * 2, 2 * len(events)))
     assert unordered(once.rows) == unordered(twice.rows)
-    assert once.notes == twice.notes
+    assert once.derived == twice.derived
 
 
 def test_a_rebuild_mends_the_history(store):

@@ -9,7 +9,8 @@ from unittest import mock
 
 import pytest
 
-from pbslife.admin.doctor import Status, examine
+from pbslife.admin.doctor import examine
+from pbslife.admin.doctor.findings import Status
 from pbslife.hook import damage, spool
 from pbslife.sources.spool import losses
 from tests.support.site import Site

@@ -123,7 +123,7 @@ def test_no_damage_stops_the_reader_or_the_fold(damage):
     result = fold(events)
     assert all(run.usage["ncpus"] >= 0 for run in result.rows.runs)
     for event in events:
-        kind, _, context = result.notes.get(event.id, (event.type, None, None))
+        kind, _, context = result.derived.get(event.id, (event.type, None, None))
         assert "\0" not in summary(event._replace(type=kind, context=context))
 
 

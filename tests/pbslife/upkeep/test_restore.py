@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from pbslife.admin.doctor import Status, examine
+from pbslife.admin.doctor import examine
+from pbslife.admin.doctor.findings import Status
 from pbslife.collector.safeguard import StorePutBackError
 from pbslife.store import clusters, heartbeats, restores, schema
 from pbslife.store.copy import copy_table

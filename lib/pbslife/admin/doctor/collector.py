@@ -18,7 +18,7 @@ from pbslife.store.database import Store
 from pbslife.store.errors import HistoryOutdatedError
 from pbslife.store.integrity import begin_verifying
 from pbslife.store.log_files import bytes_read
-from pbslife.upkeep.own_store import refuse_strange_store
+from pbslife.upkeep.own_store import refuse_foreign_store
 from pbslife.upkeep.refold import charges_to_correct
 
 MAX_BEHIND_SECONDS = 90
@@ -27,7 +27,7 @@ _PROBLEMS_SHOWN = 5
 
 
 def check_store(site: Installation) -> Remarks:
-    refuse_strange_store(site.config, site.server)
+    refuse_foreign_store(site.config, site.server)
     mark, faults = safeguard.kept_mark(site.server.folder, site.cluster), []
     with Store(site.config.store_location) as store:
         if store.is_history_outdated():

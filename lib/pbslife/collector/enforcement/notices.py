@@ -32,7 +32,7 @@ class Notified(NamedTuple):
     expired: bool = False
 
 
-_NOTIFIED = accounts.Lookup(
+_NOTIFIED = accounts.PreparedQuery(
     select(gate_notices.c.account, *(gate_notices.c[name] for name in Notified._fields)),
     gate_notices.c.cluster,
     gate_notices.c.account,

@@ -13,9 +13,9 @@ from sqlalchemy import Connection, select
 from pbslife.bank import accounts, clusters, model
 from pbslife.bank.balances import read_books
 from pbslife.bank.model import Balance, Settings
-from pbslife.collector.enforcement.changes import ATTRIBUTES, SnapshotChanges
 from pbslife.collector.enforcement.notices import Notices
 from pbslife.collector.enforcement.pending_requests import retired_serial
+from pbslife.collector.enforcement.snapshot_changes import ATTRIBUTES, SnapshotChanges
 from pbslife.collector.tasks import TaskContext, Throttle
 from pbslife.history.progress import Progress
 from pbslife.hook import layout
@@ -27,7 +27,7 @@ BOOKING_YEARS = 4
 """How far ahead, at least, the gate knows a recurring deposit's periods."""
 _YEAR_SECONDS = 366 * 86400
 
-_DEFAULTS = accounts.Lookup(
+_DEFAULTS = accounts.PreparedQuery(
     select(bank_members.c.account, bank_members.c.user).where(bank_members.c.is_default),
     bank_members.c.cluster,
     bank_members.c.account,

@@ -17,7 +17,7 @@ from pbslife.history.queries.periods import Calendar, Period, Unit, share, zone_
 from pbslife.history.queries.reservations import by_reservation, occurrence_uses, overlapping, use_of
 from pbslife.history.queries.usage import Totals, sum_usage
 from pbslife.history.queries.workload import descriptions, peak_cpus
-from pbslife.sources.description import header_value
+from pbslife.sources.workload_header import header_value
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import occurrences, reservations, runs
 

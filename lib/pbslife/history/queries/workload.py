@@ -13,7 +13,7 @@ from pbslife.history.queries.conditions import Condition, selected
 from pbslife.history.queries.jobs import ID_ORDER, RUN_OF_JOB
 from pbslife.history.queries.model import Selection
 from pbslife.history.tables import JOBS
-from pbslife.sources.description import DESCRIPTION_SUBJECT, Description
+from pbslife.sources.workload_header import DESCRIPTION_SUBJECT, WorkloadHeader
 from pbslife.store.database import select_fields
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import jobs, runs
@@ -85,10 +85,10 @@ def peak_cpus(connection: Connection, conditions: list[Condition]) -> int:
     return int(connection.scalar(select(func.max(in_use.c.cpus))) or 0)
 
 
-def descriptions(connection: Connection) -> defaultdict[str, list[Description]]:
+def descriptions(connection: Connection) -> defaultdict[str, list[WorkloadHeader]]:
     """The headers of imported workloads, by the cluster name under which each was imported."""
     found = defaultdict(list)
     described = (events.c.subject == DESCRIPTION_SUBJECT, events.c.type == types.TRACE_DESCRIBED)
     for event in map(Event._make, connection.execute(select_fields(events, Event).where(*described))):
-        found[event.cluster].append(Description(**hook_data(event).details))
+        found[event.cluster].append(WorkloadHeader(**hook_data(event).details))
     return found

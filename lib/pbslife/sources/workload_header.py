@@ -6,7 +6,7 @@ from typing import NamedTuple
 DESCRIPTION_SUBJECT = "workload"
 
 
-class Description(NamedTuple):
+class WorkloadHeader(NamedTuple):
     start: int
     """The epoch time from which the jobs' submit times are counted."""
     timezone: str | None

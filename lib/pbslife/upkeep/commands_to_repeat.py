@@ -23,7 +23,7 @@ from pbslife.store.tables.bank import bank_accounts, bank_clusters, bank_entries
 _MADE_BY_REFUND = re.compile(r"refund in entry \d+")
 
 
-class LostActs(NamedTuple):
+class CommandsToRepeat(NamedTuple):
     before_collecting: list[str]
     after_collecting: list[str]
     """Refunds, whose charges the collector may have to post first."""
@@ -40,8 +40,8 @@ class _Bank(NamedTuple):
     entries: list[Entry]
 
 
-def lost_acts(replaced: Connection, backup: Connection, zone: tzinfo) -> LostActs:
-    lost = LostActs([], [])
+def commands_to_repeat(replaced: Connection, backup: Connection, zone: tzinfo) -> CommandsToRepeat:
+    lost = CommandsToRepeat([], [])
     names = {*replaced.scalars(select(bank_clusters.c.name)), *(one.name for one in all_settings(backup))}
     for name in sorted(names):
         present, restored = _bank(replaced, name), _bank(backup, name)

@@ -17,7 +17,7 @@ _ORDER = attrgetter("time", "position", "id")
 # These are plain tuples because an import builds one of each for every record, and named ones cost more.
 ParsedEvent = tuple[Event, Fields]
 """An event with its record's fields or, for a hook's event, the attributes that the hook found."""
-Note = tuple[str, str | None, str | None]
+Derived = tuple[str, str | None, str | None]
 """The type, owner and context that the fold derived for an event."""
 
 _LAST_TEN_DIGITS = 10**10 - 1
