@@ -112,7 +112,7 @@ def _csv_cell(value: object) -> object:
 
 def _write_table(names: list[str], lines: Iterable[list[object]], out: TextIO) -> None:
     # The cells are padded here, because Rich's tables take a millisecond a row.
-    cells = ["-" if value is None else str(value) for values in lines for value in values]
+    cells = ["-" if value is None else f"{value}" for values in lines for value in values]
     columns = [_padded(name.upper(), cells[place :: len(names)]) for place, name in enumerate(names)]
     out.writelines("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
 

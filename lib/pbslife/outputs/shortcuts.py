@@ -11,8 +11,8 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, tzinfo
 from functools import cache
 
-# The start of a formula, or of a list or dict, which CSV gets as JSON.
-_NEEDS_CARE = re.compile(r", *[-=+@\[{]")
+# A cell that may be a formula, even after spaces, or a list or dict, which CSV gets as JSON.
+_NEEDS_CARE = re.compile(r",[-=+@ \[{]")
 _TWO_DIGITS = [f"{number:02}" for number in range(60)]
 
 
@@ -21,7 +21,7 @@ def plain_csv_line(values: Sequence[object]) -> str | None:
 
     Checking and joining a whole line is much quicker than checking each cell and calling `csv`.
     """
-    line = ",".join(["" if value is None else str(value) for value in values])
+    line = ",".join(["" if value is None else f"{value}" for value in values])
     has_quoting = not line or '"' in line or line.count(",") >= len(values)
     return None if has_quoting or not line.isprintable() or _NEEDS_CARE.search("," + line) else line + "\n"
 

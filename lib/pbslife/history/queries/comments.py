@@ -1,5 +1,6 @@
 """Rebuilds the comment that qstat shows for a job. It is in no accounting record."""
 
+import time
 from collections.abc import Mapping
 from datetime import datetime, tzinfo
 from typing import Any
@@ -16,7 +17,7 @@ def comment(job: Mapping[str, Any], zone: tzinfo | None) -> str | None:
     ending = state if state in (FINISHED, FAILED, TERMINATED) else None
     if started_at is None:
         return f"Subjob {ending}" if job["array_id"] and ending else None
-    began = datetime.fromtimestamp(started_at, zone).strftime("%a %b %d at %H:%M")
+    began = time.strftime("%a %b %d at %H:%M", datetime.fromtimestamp(started_at, zone).timetuple())
     if job["subjobs"] is not None:
         text = f"Job Array Began at {began}"
     else:

@@ -80,7 +80,7 @@ def read_jobs(
     names = tuple(dict.fromkeys(columns)) or COLUMNS
     read = {name: _column(name) for name in names} | (_COMMENT_INPUTS if "comment" in names else {})
     statement = statement.with_only_columns(*(sql.label(name) for name, sql in read.items()))
-    unwanted = read.keys() - names
+    unwanted = [name for name in read if name not in names]
     for values in connection.execute(statement.execution_options(yield_per=1000)):
         row = dict(zip(read, values, strict=True))
         if "comment" in row:
