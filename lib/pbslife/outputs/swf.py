@@ -20,19 +20,11 @@ from pbslife.history.queries.model import Selection
 from pbslife.history.queries.periods import local_zone_name, zone_or_local
 from pbslife.history.queries.workload import SubmittedJob, Workload, descriptions
 from pbslife.outputs.listing import printable
-from pbslife.sources.workload import (
-    CANCELLED,
-    COMPLETED,
-    FAILED,
-    PARTS,
-    UNKNOWN,
-    SwfJob,
-    known_number,
-    unpacked,
-)
+from pbslife.sources import workload as swf
+from pbslife.sources.workload import PARTS, UNKNOWN, SwfJob, known_number, unpacked
 from pbslife.sources.workload_header import header_value
 
-_STATUSES = {history.FINISHED: COMPLETED, history.FAILED: FAILED, history.TERMINATED: CANCELLED}
+_STATUSES = {history.FINISHED: swf.COMPLETED, history.FAILED: swf.FAILED, history.TERMINATED: swf.CANCELLED}
 _WIDTHS = (5, 8, 6, 6, 4, 6, 5, 4, 6, 5, 2, 3, 3, 3, 2, 2, 2, 2)
 _LINE = " ".join(f"%{width}s" for width in _WIDTHS) + "\n"
 # These lines of an imported header describe the whole file, so they are false for a part of it.
