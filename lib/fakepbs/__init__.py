@@ -6,17 +6,38 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from fakepbs.api.contract import NotModelledError
     from fakepbs.cluster.state.occupancy import Occupancy
+    from fakepbs.cluster.state.settings import NoEffectWarning
     from fakepbs.commands.invocation import Reply
     from fakepbs.facade import Cluster
+    from fakepbs.site_dump import Site
     from fakepbs.trial import HookResult
+    from fakepbs.views import AccountingRecord, HookRun, JobView, NodeView
 
-__all__ = ["Cluster", "HookResult", "NotModelledError", "Occupancy", "Reply"]
+__all__ = [
+    "AccountingRecord",
+    "Cluster",
+    "HookResult",
+    "HookRun",
+    "JobView",
+    "NoEffectWarning",
+    "NodeView",
+    "NotModelledError",
+    "Occupancy",
+    "Reply",
+    "Site",
+]
 _HOMES = {
+    "AccountingRecord": "views",
     "Cluster": "facade",
     "HookResult": "trial",
+    "HookRun": "views",
+    "JobView": "views",
+    "NodeView": "views",
+    "NoEffectWarning": "cluster.state.settings",
     "NotModelledError": "api.contract",
     "Occupancy": "cluster.state.occupancy",
     "Reply": "commands.invocation",
+    "Site": "site_dump",
 }
 
 

@@ -28,15 +28,18 @@ from fakepbs.cluster.state.server import Server
 from fakepbs.commands import dispatch
 from fakepbs.commands.invocation import Invocation, Reply
 from fakepbs.rules.resources import ResourceType
-from fakepbs.trial import AnyCluster, FilePath, HookFailed, HookResult, Trial, verdict_of
+from fakepbs.site_dump import Site
+from fakepbs.trial import FilePath, HookFailed, HookResult, Trial, verdict_of
+from fakepbs.views import HookRun, Views
 
 
-class Cluster(AnyCluster):
+class Cluster(Views):
     """A server with the queue workq, one 8-cpu node named like itself, and the users root, alice and bob.
 
     `start` is the virtual clock's first time, in epoch seconds: by default, the real time. `home` is
     its PBS_HOME: by default a temporary folder, removed on closing. `conf` adds to pbs.conf.
-    `isolated_hooks` gives hooks an interpreter like the server's, without site-packages.
+    `isolated_hooks` gives hooks an interpreter like the server's, without site-packages. `site` replaces
+    the queue, the node and the settings with a real site's: a Site, or the files to read one from.
 
     Methods that set the cluster up raise ValueError for what PBS would refuse.
     """
@@ -49,7 +52,10 @@ class Cluster(AnyCluster):
         home: FilePath | None = None,
         conf: Mapping[str, str] | None = None,
         isolated_hooks: bool = False,
+        site: Site | FilePath | Sequence[FilePath] | None = None,
     ) -> None:
+        if not isinstance(start, int | float | None):
+            raise ValueError(f"start is in epoch seconds, not {start!r}")
         self.name = name
         self.home = Path(tempfile.mkdtemp(prefix="fakepbs-") if home is None else home).absolute()
         self.server = server = Server(
@@ -73,6 +79,15 @@ class Cluster(AnyCluster):
         server.nodes[name] = vnodes.new(server, name, name)
         workq = {"queue_type": "Execution", "enabled": "True", "started": "True"}
         server.queues["workq"] = Queue("workq", settings.Settings(settings.QUEUE, workq), 0)
+        self._hook_runs: list[HookRun] = []
+        self._raised_runs: set[int] = set()
+        """The positions of the runs that try_hook has raised HookFailed for."""
+        self.hook_runner.watchers.append(partial(_record_run, self._hook_runs, server))
+        if site is not None:
+            if not isinstance(site, Site):
+                site = Site.read(site) if isinstance(site, str | os.PathLike) else Site.read(*site)
+            with self.acting():
+                site.install(server)
 
     def close(self) -> None:
         self.server.is_up = False  # So that its peers see that it has gone.
@@ -109,6 +124,15 @@ class Cluster(AnyCluster):
     def occupancy(self) -> list[Occupancy]:
         """Each interval in which a job or reservation really held resources, whatever the logs say."""
         return self.server.occupancy.all()
+
+    def hook_runs(self, hook: str | None = None, event: str | None = None) -> list[HookRun]:
+        """Each run of a hook so far, in order: all of them, or those of one hook or of one event."""
+        return [run for run in self._hook_runs if hook in (None, run.hook) and event in (None, run.event)]
+
+    def hook_failures(self) -> list[HookRun]:
+        """The runs that have a `failure`, apart from those for which `try_hook` has raised."""
+        runs = enumerate(self._hook_runs)
+        return [run for position, run in runs if run.failure and position not in self._raised_runs]
 
     def _run(
         self, words: list[str], user: str, stdin: str, env: Mapping[str, str], cwd: FilePath | None
@@ -148,7 +172,9 @@ class Cluster(AnyCluster):
         problem = self.hook_runner.check(source, str(script))
         if problem:
             raise ValueError(f"{script}: {problem}")
-        wanted = {"event": event, "order": order, "alarm": alarm, "freq": freq}
+        if not isinstance(event, str):
+            raise ValueError(f'name several events in one text, as in "queuejob,modifyjob", not {event!r}')
+        wanted = {"enabled": "true", "event": event, "order": order, "alarm": alarm, "freq": freq}
         changes = tuple(
             ManagedAttribute(key, None, str(value)) for key, value in wanted.items() if value is not None
         )
@@ -162,6 +188,7 @@ class Cluster(AnyCluster):
     def _try(self, trial: Trial) -> HookResult:
         __tracebackhide__ = True
         outcomes: list[Outcome] = []
+        earlier_runs = len(self._hook_runs)
 
         def reported() -> Outcome:
             return next((outcome for outcome in outcomes if outcome.error), outcomes[0])
@@ -173,6 +200,8 @@ class Cluster(AnyCluster):
         finally:
             self.run(f"qmgr -c 'delete hook {trial.hook_name}'", "root")
         if error := reported().error:
+            later = enumerate(self._hook_runs[earlier_runs:], start=earlier_runs)
+            self._raised_runs |= {position for position, run in later if run.hook == trial.hook_name}
             is_alarm = isinstance(error, KeyboardInterrupt)
             cause = "its alarm" if is_alarm else f"{type(error).__name__}: {error}"
             raise HookFailed(result, f"the hook ended in {cause}").with_traceback(error.__traceback__)
@@ -193,13 +222,17 @@ class Cluster(AnyCluster):
 
     def add_node(self, name: str, *, host: str | None = None, **resources: object) -> None:
         """`add_node("n1", ncpus=64, mem="256gb")`. The default is 8 cpus and 32gb. `host` makes a vnode."""
-        changes = [
-            ManagedAttribute("resources_available", key, str(value)) for key, value in resources.items()
-        ]
+        texts = {
+            key: ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+            for key, value in resources.items()
+        }
+        changes = [ManagedAttribute("resources_available", key, text) for key, text in texts.items()]
         with self.acting():
             configuration.create_node(
                 self.server, name, [ManagedAttribute("Mom", None, host or name), *changes]
             )
+            if "ncpus" in texts:
+                self.server.nodes[name].settings.plain["pcpus"] = texts["ncpus"]
 
     def add_peer(self, other: "Cluster") -> None:
         """Let jobs go to `queue@other` and back. From now on, `advance` on either moves both clocks."""
@@ -215,13 +248,12 @@ class Cluster(AnyCluster):
                 name,
                 [ManagedAttribute("type", None, type), ManagedAttribute("flag", None, flags)],
             )
-            self.server.scheduled_resources.add(name)
-            sched_config.write_sched_config(self.server)
+            sched_config.add_resource(self.server, name)
 
     def set_behaviour(self, job_id: str, seconds: float, exit_status: int = 0) -> None:
         """Say how long each run of a job, array or subjob lasts and how it exits, whatever its script."""
-        if not seconds >= 0:
-            raise ValueError(f"a job cannot run for {seconds} seconds")
+        if not isinstance(seconds, int | float) or not seconds >= 0:
+            raise ValueError(f"a job cannot run for {seconds!r} seconds")
         behaviour = Behaviour(seconds, exit_status)
         with self.acting():
             for job in lookup.find_jobs(self.server, job_id.strip()):
@@ -278,6 +310,21 @@ class Cluster(AnyCluster):
         finally:
             for server in self.server.with_peers():
                 server.logs.flush()
+
+
+def _record_run(runs: list[HookRun], server: Server, outcome: Outcome) -> None:
+    request = outcome.request
+    subject = request.job or request.resv or request.vnode
+    runs.append(
+        HookRun(
+            **vars(verdict_of(outcome)),
+            hook=outcome.hooks_run[-1],
+            event=request.event,
+            host=server.name,
+            subject=(subject and subject.name) or None,
+            time=server.clock.now,
+        )
+    )
 
 
 def _clean_up(logs: Logs, temporary_home: Path | None) -> None:

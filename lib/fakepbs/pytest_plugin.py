@@ -1,18 +1,22 @@
 """The pytest plugin: the fixtures `cluster` and `real_cluster`. It does nothing until a test asks for one."""
 
+import inspect
 import os
+import re
 import sys
-from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Generator, Iterator
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
     from fakepbs import Cluster
-    from fakepbs.api.contract import Outcome
     from fakepbs.real.cluster import RealCluster
+    from fakepbs.real.failures import WatchedCluster
 
-_FAILED_HOOKS = pytest.StashKey[list["Outcome"]]()
+_FAILURES = pytest.StashKey[Callable[[], list[tuple[str, str]]]]()
+"""Gives a title and the details for each hook that has failed in the test."""
+_MOCKS = "a real server runs hooks in its own process, which the test's mocks do not reach"
 _MOST_TRACEBACKS = 3
 
 
@@ -33,6 +37,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "isolated_hooks: run this test as --isolated-hooks does")
     config.addinivalue_line("markers", "fake_only: skip this test under --pbs-host")
+    config.addinivalue_line("markers", "allow_hook_failures: a hook's exception does not fail this test")
+    config.addinivalue_line("markers", "cluster_options(**options): arguments of the test's fakepbs.Cluster")
     if name := config.getoption("pbs_host"):
         from fakepbs.real.host import WrongHost, local_server
 
@@ -54,45 +60,71 @@ def real_cluster(request: pytest.FixtureRequest) -> Iterator["RealCluster"]:
     name = request.config.getoption("pbs_host")
     if not name:
         pytest.skip("needs a real PBS server: run there with --pbs-host NAME")
-    from fakepbs.real.cluster import RealCluster
+    from fakepbs.real.failures import WatchedCluster
 
-    with RealCluster(name) as real:
+    with WatchedCluster(name) as real:
         yield real
 
 
 @pytest.fixture
-def cluster(request: pytest.FixtureRequest) -> Iterator["Cluster | RealCluster"]:
+def cluster_options() -> dict[str, Any]:
+    """The arguments of `fakepbs.Cluster` for the `cluster` fixture. Override it to give your own."""
+    return {}
+
+
+@pytest.fixture
+def cluster(
+    request: pytest.FixtureRequest, cluster_options: dict[str, Any]
+) -> Iterator["Cluster | RealCluster"]:
     """A new simulated PBS cluster, or with --pbs-host the real one. The test can `import pbs` meanwhile."""
     from unittest import mock
 
     from fakepbs import Cluster
     from fakepbs.api.module import MODULES
 
+    options = dict(cluster_options)
+    for marker in reversed(list(request.node.iter_markers("cluster_options"))):
+        if marker.args:
+            raise pytest.UsageError("the marker cluster_options takes only keywords, such as name='venus'")
+        options |= marker.kwargs
     with pytest.MonkeyPatch.context() as patch:
         for name, module in MODULES.items():
             patch.setitem(sys.modules, name, module)
         if request.config.getoption("pbs_host"):
-            if request.node.get_closest_marker("fake_only"):
-                pytest.skip("runs only on the simulated cluster")
-            yield request.getfixturevalue("real_cluster")
+            yield _real_for(request, options)
             return
-        isolated = request.config.getoption("isolated_hooks") or request.node.get_closest_marker(
-            "isolated_hooks"
-        )
-        failed = request.node.stash.setdefault(_FAILED_HOOKS, [])
-
-        def keep_failure(outcome: "Outcome") -> None:
-            if outcome.error and len(failed) < _MOST_TRACEBACKS:
-                failed.append(outcome)
-
+        if request.config.getoption("isolated_hooks") or request.node.get_closest_marker("isolated_hooks"):
+            options["isolated_hooks"] = True
         # The next test must not see what a hook leaves in the `pbs` module or the environment.
         with (
             mock.patch.dict(vars(MODULES["pbs"])),
             mock.patch.dict(os.environ),
-            Cluster(isolated_hooks=bool(isolated)) as simulated,
+            Cluster(**options) as simulated,
         ):
-            simulated.hook_runner.watchers.append(keep_failure)
-            yield simulated
+            request.node.stash[_FAILURES] = lambda: [
+                (f"{run.event} hook '{run.hook}' failed", run.failure.rstrip())
+                for run in simulated.hook_failures()
+            ]
+            try:
+                yield simulated
+            finally:
+                del request.node.stash[_FAILURES]  # pytest keeps the test's item until the session ends.
+
+
+def _real_for(request: pytest.FixtureRequest, options: dict[str, Any]) -> "RealCluster":
+    if request.node.get_closest_marker("fake_only"):
+        pytest.skip("runs only on the simulated cluster")
+    if unmet := sorted(options.keys() - {"isolated_hooks"}):
+        pytest.skip(f"only the simulated cluster has the options {', '.join(unmet)}")
+    if "mocker" in request.fixturenames:
+        pytest.skip(_MOCKS)
+    real: WatchedCluster = request.getfixturevalue("real_cluster")
+    request.node.stash[_FAILURES] = real.logged_failures
+    return real
+
+
+def _failures(item: pytest.Item) -> list[tuple[str, str]]:
+    return item.stash[_FAILURES]()[:_MOST_TRACEBACKS] if _FAILURES in item.stash else []
 
 
 @pytest.hookimpl(wrapper=True)
@@ -101,11 +133,12 @@ def pytest_runtest_makereport(
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     """Show a failed test the tracebacks that PBS swallows."""
     report = yield
-    if report.failed and call.excinfo and item.stash.get(_FAILED_HOOKS, None):
-        from fakepbs.trial import HookFailed, describe_error
-
-        for outcome in item.stash[_FAILED_HOOKS]:
-            if outcome.error and not call.excinfo.errisinstance(HookFailed):
-                title = f"{outcome.request.event} hook '{outcome.hooks_run[-1]}' failed"
-                report.sections.append((title, describe_error(outcome.error).rstrip()))
+    if report.failed and _FAILURES in item.stash:
+        report.sections += _failures(item)
+        if item.config.getoption("pbs_host") and re.search("(?i)mock|patch", _source(item)):
+            report.sections.append(("--pbs-host", f"{_MOCKS}. Mark such a test with fake_only."))
     return report
+
+
+def _source(item: pytest.Item) -> str:
+    return inspect.getsource(item.function) if isinstance(item, pytest.Function) else ""

@@ -25,11 +25,11 @@ def admits(server: Server, settings: Settings, acl: str, *names: str) -> bool:
     return any(_listed(server, settings.as_list(f"{acl}s"), name) for name in names)
 
 
-def admits_host(server: Server, settings: Settings, host: str) -> bool:
+def admits_host(server: Server, settings: Settings, host: str, acl: str = "acl_host") -> bool:
     """An entry of acl_hosts can begin with `*`. With no entries, only the server's own host is let in."""
-    if not settings.is_on("acl_host_enable"):
+    if not settings.is_on(f"{acl}_enable"):
         return True
-    entries = settings.as_list("acl_hosts") or [server.name]
+    entries = settings.as_list(f"{acl}s") or [server.name]
     found = [entry for entry in entries if fnmatchcase(host.lower(), entry.lstrip("+-").lower() or "*")]
     return bool(found) and not min(found, key=lambda entry: "*" in entry or entry == "+").startswith("-")
 
@@ -41,6 +41,8 @@ def require_admitted(server: Server, user: str) -> None:
         and server.at_host(user) != f"root@{server.name}"
     ):
         raise Code.UNAUTHORIZED.error()
+    if server.client_host != server.name and not admits_host(server, server.settings, server.client_host):
+        raise Code.BAD_HOST.error()
 
 
 def is_manager(server: Server, user: str) -> bool:

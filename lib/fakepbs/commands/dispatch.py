@@ -14,6 +14,7 @@ from fakepbs.commands import (
     qselect,
     qstat,
     qsub,
+    queue_switches,
     reservation_commands,
     tracejob,
 )
@@ -86,6 +87,8 @@ COMMANDS: dict[str, Callable[[Invocation], int]] = {
     "pbsnodes": pbsnodes.pbsnodes,
     "qalter": job_commands.qalter,
     "qdel": job_commands.qdel,
+    "qdisable": queue_switches.switch,
+    "qenable": queue_switches.switch,
     "qhold": job_commands.qhold_or_qrls,
     "qmgr": qmgr.qmgr,
     "qmove": job_commands.qmove,
@@ -96,14 +99,19 @@ COMMANDS: dict[str, Callable[[Invocation], int]] = {
     "qselect": qselect.qselect,
     "qsig": job_commands.qsig,
     "qstat": qstat.qstat,
+    "qstart": queue_switches.switch,
+    "qstop": queue_switches.switch,
     "qsub": qsub.qsub,
     "qterm": qterm,
     "tracejob": tracejob.tracejob,
 }
 
 
-def execute(call: Invocation) -> Reply:
-    """Run the command, then let the server do all that follows from it at once."""
+def execute(call: Invocation, *, settle: bool = True) -> Reply:
+    """Run the command, then let the server do all that follows from it at once.
+
+    A command that a hook runs must not `settle`, since the server is in the middle of an event.
+    """
     if call.name not in COMMANDS:
         raise NotModelledError(
             f"fakepbs has no command {call.name!r}, and no shell: give input with stdin=. "
@@ -119,5 +127,6 @@ def execute(call: Invocation) -> Reply:
     except PbsError as error:
         status = error.exit_status
         call.print_error(f"{call.name}: {error.text}")
-    engine.settle(call.server)
+    if settle:
+        engine.settle(call.server)
     return Reply(status, "".join(call.stdout), "".join(call.stderr))

@@ -114,3 +114,16 @@ def print_json(call: Invocation, section: str, objects: dict[str, Json]) -> None
     if objects:
         document[section] = objects
     call.print(json.dumps(document, indent="\t", separators=(",", ":\t"), ensure_ascii=False))
+
+
+def read_full(text: str) -> dict[str, dict[str, str]]:
+    """Read what `qstat -fw` or `pbsnodes -v` printed: the attributes under each heading."""
+    objects: dict[str, dict[str, str]] = {}
+    attributes: dict[str, str] = {}
+    for line in filter(None, text.split("\n")):
+        name, equals, value = line.partition(" = ")
+        if equals:
+            attributes[name.strip()] = value
+        else:
+            attributes = objects[line] = {}
+    return objects

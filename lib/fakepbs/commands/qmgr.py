@@ -3,6 +3,7 @@
 import base64
 import binascii
 import itertools
+import re
 from collections.abc import Iterator
 
 from fakepbs.api.contract import Management
@@ -88,7 +89,8 @@ def _execute(call: Invocation, directive: Directive, lines: Iterator[str]) -> in
                 )
             status = 0
         except PbsError as error:
-            call.print_error(f"qmgr obj={name} svr=default: {error.text}")
+            if error.text:
+                call.print_error(f"qmgr obj={name} svr=default: {error.text}")
             what = "hook error" if error.matches(Code.HOOK) else f"Error ({error.number})"
             call.print_error(f"qmgr: {what} returned from server")
             status = 1 if reading else error.exit_status
@@ -123,7 +125,8 @@ def _import(
     else:
         content, origin = call.path(file).read_bytes(), str(call.path(file).resolve())
     if encoding == "base64":
-        content, origin = base64.b64decode(content), None
+        # `print hook` pads each of a long script's lines.
+        content, origin = b"".join(map(base64.b64decode, re.split(rb"(?<==)\n", content))), None
     hook = call.server.hooks.all.get(name)
     replaces = hook and (hook.config if content_type == operations.CONFIG else hook.source) is not None
     operations.import_content(call.server, name, content_type, content, origin, call.user)
@@ -134,6 +137,8 @@ def _import(
 def _export(call: Invocation, name: str, content_type: str, encoding: str, file: str) -> None:
     operations.require_root(call.server, call.user)
     hook = call.server.hooks.get(name)
+    if content_type not in (operations.SCRIPT, operations.CONFIG):
+        raise PbsError(Code.HOOK.number, f"<content-type> must be {operations.SCRIPT}")
     content = (hook.config if content_type == operations.CONFIG else hook.source) or b""
     if encoding == "base64" and content:
         content = base64.b64encode(content) + b"\n"

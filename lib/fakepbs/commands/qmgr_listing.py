@@ -88,13 +88,14 @@ def print_objects(call: Invocation, kind: str, names: list[str], wanted: list[st
     found = {name: _chosen(server, kind, name, wanted) for name in names}
     if kind == "server":
         _comment(call, "Set server attributes.")
-    elif found and (kind != "resource" or len(found) > 1):
+    elif found and kind != "sched" and (kind != "resource" or len(found) > 1):
         _comment(call, f"Create {kind}s and set their {'attributes' if kind == 'queue' else 'properties'}.")
     for name, attributes in found.items():
         if kind != "server":
-            _comment(call, f"Create and define {kind} {name}")
+            _comment(call, f"Create and define {'scheduler' if kind == 'sched' else kind} {name}")
             call.print(f"create {kind} {name}")
-        call.print(*(f"set {f'{kind} {name}'.strip()} {text}" for text in _assignments(kind, attributes)))
+        subject = kind if kind in ("server", "sched") else f"{kind} {name}"
+        call.print(*(f"set {subject} {text}" for text in _assignments(kind, attributes)))
         if kind == "hook":
             hook = server.hooks.all[name]
             for content_type, content in (SCRIPT, hook.source), (CONFIG, hook.config):
@@ -105,7 +106,7 @@ def print_objects(call: Invocation, kind: str, names: list[str], wanted: list[st
 def _assignments(kind: str, attributes: Mapping[str, str]) -> Iterator[str]:
     for key, value in listing.one_limit_a_line(attributes):
         sort = settings.TABLES.get(kind, {"event": "list"}).get(key.partition(".")[0])
-        if sort == "status" or key in ("Mom", "Port"):
+        if (sort == "status" and (kind, key) != ("sched", "state")) or key in ("Mom", "Port"):
             continue
         for number, item in enumerate(values.split_list(value) if sort in ("list", "acl") else [value]):
             quote = "'" if '"' in item else '"' if any(character in item for character in " ,'#") else ""

@@ -11,7 +11,7 @@ from fakepbs.rules import values
 _VERBS = tuple("create delete set unset list print import export active quit exit help".split())  # noqa: SIM905
 _KINDS = ("server", "queue", "node", "hook", "resource", "sched", "pbshook")
 _ASSIGNMENT = re.compile(r"\s*(\w+)(?:\.([\w-]+))?\s*([+-]?=)\s*(.*?)\s*", re.DOTALL)
-_MISPLACED_ALL = re.compile(r"\[(o:(?!PBS_ALL)|[ugp]:PBS_ALL)")
+_BAD_LIMIT = re.compile(r"\[(o:(?!PBS_ALL)|[ugp]:PBS_ALL|[ugpo]:[^=\]]*=-)")
 _OPERATIONS = {"=": "SET", "+=": "INCR", "-=": "DECR"}
 
 
@@ -88,7 +88,7 @@ def _assignments(line: str, text: str) -> tuple[ManagedAttribute, ...]:
         match = _ASSIGNMENT.fullmatch(piece)
         if not match or not match[4]:
             raise _syntax_error(line, line.rindex(piece) + len(piece))
-        if len(values.split_unquoted(match[4], " ")) > 1 or _MISPLACED_ALL.search(match[4]):
+        if len(values.split_unquoted(match[4], " ")) > 1 or _BAD_LIMIT.search(match[4]):
             raise _syntax_error(line, line.rindex(match[4]))
         found.append(ManagedAttribute(match[1], match[2], values.unquote(match[4]), _OPERATIONS[match[3]]))
     return tuple(found)

@@ -229,7 +229,7 @@ def of_node(server: Server, node: Node) -> dict[str, str]:
         "pbs_version": VERSION,
         "ntype": "PBS",
         "state": node.state,
-        "sharing": "default_shared",
+        "sharing": node.settings.plain.get("sharing", "default_shared"),
         "license": "l",
         "last_state_change_time": str(node.changed_at),
     }

@@ -35,6 +35,8 @@ def _limits(settings: Settings, name: str) -> Iterator[tuple[str | None, str]]:
             for old, who in _OLD_RUN_LIMITS.items()
             if old in settings.plain
         )
+        for old, who in ("max_user_res", "u:PBS_GENERIC"), ("max_group_res", "g:PBS_GENERIC"):
+            yield from ((resource, f"[{who}={most}]") for resource, most in settings.group(old).items())
 
 
 def any_run_limits(server: Server) -> bool:

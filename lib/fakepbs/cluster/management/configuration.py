@@ -6,6 +6,7 @@ A change of several attributes takes effect whole or not at all.
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from fakepbs.api.contract import ManagedAttribute, NotModelledError
 from fakepbs.cluster import lookup
@@ -21,10 +22,44 @@ from fakepbs.rules import values
 from fakepbs.rules.resources import BUILT_IN_RESOURCES, Resource, ResourceType, find_resource
 
 Changes = Sequence[ManagedAttribute]
+SHARED = ("scheduling", "scheduler_iteration")
+"""The attributes that the server and its scheduler have in common."""
 _LONGEST_QUEUE_NAME = 15
 _RESOURCE_TYPES: dict[str, ResourceType] = {
     name: name for name in ("long", "float", "size", "boolean", "string", "string_array")
 }
+_OLD_LIMITS = ("max_running", "max_queuable", "max_user_", "max_group_")
+_RUN_LIMITS = ("max_run", "max_run_res", "max_run_soft", "max_run_res_soft")
+_WRONG_FOR_TYPE = {
+    "Execution": ("route_", "alt_router"),
+    "Route": (
+        *("max_run_", "max_user_", "max_group_", "checkpoint_min", "default_chunk", "resources_available"),
+        *("kill_delay", "node_group_key", "backfill_depth"),
+    ),
+}
+"""How the names begin of the attributes that a queue of each type cannot have."""
+_reported: WeakKeyDictionary[Server, set[str]] = WeakKeyDictionary()
+
+
+def _check_limit_style(server: Server, new: Settings, changes: Changes) -> None:
+    """A server and its queues have limits of the old style, such as max_running, or of the new one."""
+    for change in changes if new.table in (settings.SERVER, settings.QUEUE) else ():
+        name = settings.spelling(new.table, change.name) or ""
+        is_old = name.startswith(_OLD_LIMITS)
+        if change.op == "UNSET" or not (is_old or new.table[name] in ("limit", "limits")):
+            continue
+        every = (new, server.settings, *(queue.settings for queue in server.queues.values()))
+        present = {other for one in every for other in one.names()}
+        if any(other in _RUN_LIMITS if is_old else other.startswith(_OLD_LIMITS) for other in present):
+            raise Code.MIXED_LIMITS.error()
+
+
+def _report_steering(server: Server, new: Settings, changes: Changes) -> None:
+    kind = next(kind for kind, table in settings.TABLES.items() if table is new.table)
+    names = {name for change in changes if (name := settings.only_steers(kind, change))}
+    if unreported := names - _reported.setdefault(server, set()):
+        settings.warn_of_no_effect(sorted(unreported))
+        _reported[server] |= unreported
 
 
 def _changed(server: Server, old: Settings, changes: Changes) -> Settings:
@@ -37,10 +72,12 @@ def _changed(server: Server, old: Settings, changes: Changes) -> Settings:
     for name in new.group("default_chunk"):
         if "h" not in server.resources[name].flags:
             raise Code.NOT_IN_SELECT.error(f": {name}")
+    _check_limit_style(server, new, changes)
+    _report_steering(server, new, changes)
     return new
 
 
-def _reschedule(server: Server) -> None:
+def reschedule(server: Server) -> None:
     has_run_limits = limits.any_run_limits(server)
     if has_run_limits != server.has_run_limits:
         server.has_run_limits = has_run_limits
@@ -60,13 +97,13 @@ def change_server(server: Server, changes: Changes) -> None:
     server.settings = new
     if not server.keeps_history:
         job_states.purge_history(server)
-    _reschedule(server)
+    reschedule(server)
 
 
 def change_scheduler(server: Server, name: str, changes: Changes) -> None:
     if name not in ("", "default"):
         raise Code.UNKNOWN_SCHEDULER.error()
-    shared = [change for change in changes if change.name.lower() in ("scheduling", "scheduler_iteration")]
+    shared = [change for change in changes if change.name.lower() in SHARED]
     new = _changed(server, server.scheduler_settings, [change for change in changes if change not in shared])
     change_server(server, shared)
     server.scheduler_settings = new
@@ -77,10 +114,12 @@ def create_queue(server: Server, name: str, changes: Changes) -> None:
         raise Code.QUEUE_EXISTS.error()
     if len(name) > _LONGEST_QUEUE_NAME:
         raise Code.QUEUE_NAME_TOO_LONG.error()
+    if not re.fullmatch(r"[\w-]+", name, re.ASCII):
+        raise PbsError(15172, "")
     queue = Queue(name, Settings(settings.QUEUE), next(server.serial))
     _configure_queue(server, queue, changes)
     server.queues[name] = queue
-    _reschedule(server)
+    reschedule(server)
 
 
 def change_queue(server: Server, name: str, changes: Changes) -> None:
@@ -88,25 +127,31 @@ def change_queue(server: Server, name: str, changes: Changes) -> None:
     for queue in server.queues.values():
         for job in queue.jobs.values() if queue.routes else ():
             queueing.route_soon(server, job)
-    _reschedule(server)
+    reschedule(server)
 
 
-def _configure_queue(server: Server, queue: Queue, changes: Changes) -> None:
-    new = _changed(server, queue.settings, changes)
+def spell_queue_type(new: Settings) -> None:
     if "queue_type" in new.plain:
         typed = new.plain["queue_type"].lower()
         kinds = [kind for kind in ("Execution", "Route") if kind.lower().startswith(typed)]
         if not kinds:
             raise Code.BAD_VALUE.error()
         new.plain["queue_type"] = kinds[0]
+
+
+def _configure_queue(server: Server, queue: Queue, changes: Changes) -> None:
+    new = _changed(server, queue.settings, changes)
+    spell_queue_type(new)
     kind = new.plain.get("queue_type")
     if queue.jobs and kind != queue.settings.plain.get("queue_type"):
-        raise Code.WRONG_TYPE.error()
-    if kind == "Execution" and "route_destinations" in new.plain:
         raise Code.WRONG_TYPE.error()
     if new.is_on("enabled") and (kind is None or (kind == "Route" and "route_destinations" not in new.plain)):
         raise Code.INCOMPLETE_QUEUE.error()
     queue.settings = new
+    for name in new.names() if kind else ():  # PBS keeps the value, although it answers with an error.
+        if f"{name}_".startswith(_WRONG_FOR_TYPE[str(kind)]):
+            text = f"Warning: type of queue {queue.name} incompatible with attribute {name}"
+            raise PbsError(Code.WRONG_TYPE.number, text)
 
 
 def delete_queue(server: Server, name: str) -> None:
@@ -122,6 +167,8 @@ def delete_queue(server: Server, name: str) -> None:
 def create_node(server: Server, name: str, changes: Changes) -> None:
     if name in server.nodes:
         raise Code.NODE_EXISTS.error()
+    if not re.fullmatch(r"\S+", name):
+        raise Code.BAD_NODE_VALUE.error()
     host = next((change.value for change in changes if change.name.lower() == "mom"), name)
     node = vnodes.new(server, name, host)
     if host in server.stopped_moms:
@@ -164,7 +211,7 @@ def _configure_node(server: Server, node: Node, changes: Changes) -> None:
     if states:
         vnodes.set_flags(server, node, flags | {"down"} if node.host in server.stopped_moms else flags)
         lifecycle.review_nodes(server)
-    _reschedule(server)
+    reschedule(server)
 
 
 def delete_node(server: Server, name: str) -> None:
@@ -176,7 +223,7 @@ def delete_node(server: Server, name: str) -> None:
     if any(node in vnodes.in_allocation(allocation) for allocation in (*booked, *running)):
         raise Code.BUSY.error()
     del server.nodes[name]
-    _reschedule(server)
+    reschedule(server)
 
 
 def create_resource(server: Server, name: str, changes: Changes) -> None:
@@ -184,14 +231,14 @@ def create_resource(server: Server, name: str, changes: Changes) -> None:
         raise Code.DUPLICATE.error()
     if not re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII):
         raise Code.BAD_VALUE.error()
-    server.resources[name] = _redefined(Resource(name, "string"), changes)
+    server.resources[name] = redefined(Resource(name, "string"), changes)
 
 
 def change_resource(server: Server, name: str, changes: Changes) -> None:
     resource = _idle_site_resource(server, name)
     if any(name in group for one in _all_settings(server) for group in one.groups.values()):
         raise Code.RESOURCE_BUSY.error()
-    server.resources[name] = _redefined(resource, changes)
+    server.resources[name] = redefined(resource, changes)
 
 
 def delete_resource(server: Server, name: str) -> None:
@@ -227,7 +274,7 @@ def _idle_site_resource(server: Server, name: str) -> Resource:
     return server.resources[name]
 
 
-def _redefined(resource: Resource, changes: Changes) -> Resource:
+def redefined(resource: Resource, changes: Changes) -> Resource:
     for change in changes:
         if change.name == "type" and change.value in _RESOURCE_TYPES:
             resource = replace(resource, type=_RESOURCE_TYPES[change.value])

@@ -93,6 +93,8 @@ def _check_access(server: Server, user: str) -> None:
         raise Code.RESERVATION_USER.error()
     if not access.admits(server, server.settings, "acl_resv_group", *server.users[user].groups):
         raise Code.RESERVATION_GROUP.error()
+    if not access.admits_host(server, server.settings, server.client_host, "acl_resv_host"):
+        raise Code.RESERVATION_HOST.error()
 
 
 def _running_job(server: Server, job_id: str, user: str) -> Job:
