@@ -87,7 +87,6 @@ def test_suspension_delays_work_but_not_a_sleep(cluster):
         ("N=7\nsleep $N && false || exit 2", 7, 2),
         ("false && sleep 9", 0, 1),
         ("bash -c 'sleep 3; exit 1'\nsleep 4 >/dev/null 2>&1", 7, 0),
-        ("sleep 5\r\n", 5, 0),
         ("cd $PBS_O_WORKDIR || { echo no; exit 1; }\nsleep 30", 30, 0),
         ("false || { sleep 2; exit 3; }\nsleep 30", 2, 3),
         ("time sleep 1; env A=1 sleep 2; nohup sleep 4; /bin/bash -lc 'sleep 8'", 15, 0),
@@ -182,7 +181,6 @@ def test_examples_in_the_manual_run():
         "test -f /nosuch || { exit 3; }\nsleep 30",
         "timeout 2 sleep 30",
         "mpiexec -n 1 sleep 30",
-        "bash -ec 'exit 4'",
         "#!/usr/bin/python3\nimport time\ntime.sleep(30)",
     ],
 )

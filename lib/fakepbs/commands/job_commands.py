@@ -58,6 +58,8 @@ def qalter(call: Invocation) -> int:
 def qdel(call: Invocation) -> int:
     options = _options(call, "W:x", _QDEL_USAGE)
     extras = [value for letter, value in options.given if letter == "W"]
+    if "force" in call.server.settings.plain.get("default_qdel_arguments", ""):
+        raise call.unmodelled("with -W force in default_qdel_arguments")
     if not all(re.fullmatch(r"force|suppress_email=-?\d+", value) for value in extras):
         raise Exit(2, f"qdel: illegal -W value\n{_QDEL_USAGE}")
     return call.for_each_job(

@@ -64,7 +64,8 @@ def _attributes_for(call: Invocation, letter: str, value: str) -> dict[str, str]
 
 def _output_path(call: Invocation, text: str) -> str:
     host, _, path = text.rpartition(":")
-    return f"{host or call.server.name}:{posixpath.join(call.workdir, path)}"
+    slash = "/" if not host and not path.endswith("/") and call.path(path).is_dir() else ""
+    return f"{host or call.server.name}:{posixpath.join(call.workdir, path)}{slash}"
 
 
 def parse_resources(text: str) -> dict[str, str]:

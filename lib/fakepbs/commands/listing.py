@@ -43,6 +43,8 @@ def of_job(call: Invocation, job: Job) -> dict[str, str]:
     }
     if not server.settings.is_on("eligible_time_enable"):
         shown.pop("eligible_time", None)
+    if shown.get("interactive", "0") not in ("0", "False"):
+        shown["interactive"] = "True"
     if "p" in hidden:
         invisible = {name for name, resource in server.resources.items() if "i" in resource.flags}
         shown = {name: value for name, value in shown.items() if name.partition(".")[2] not in invisible}

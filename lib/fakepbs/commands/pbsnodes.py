@@ -23,7 +23,8 @@ def pbsnodes(call: Invocation) -> int:
     options = call.options("acC:D:F:HjlLors:Sv", _USAGE, in_any_order=True)
     if any(letter in options for letter in "DjLS") or options.get("F", "json").lower() != "json":
         raise call.unmodelled("-S, -j, -L, -D or -F dsv")
-    if not options.operands and "a" not in options and "l" not in options:
+    lacks_nodes = not options.operands and "a" not in options and "l" not in options
+    if lacks_nodes or ("o" in options and ("r" in options or "c" in options)):
         raise Exit(1, _USAGE)
     call.require_own_server(options.get("s"))
     if not server.is_up:

@@ -24,10 +24,12 @@ def qselect(call: Invocation) -> int:
     options = call.options("a:A:c:h:HJl:N:p:P:q:r:s:t:Tu:x", _USAGE)
     if options.operands:
         raise Exit(2, _USAGE)
+    if set(options.get("s")) - set("BEFHMQRSTUWX"):
+        raise Exit(2, f"qselect: illegal -s value\n{_USAGE}")
     call.connect()
     history = "x" in options or "H" in options
     if history and not call.server.keeps_history:
-        raise Code.NO_HISTORY.error()
+        raise Exit(0, f"qselect: {Code.NO_HISTORY.text}")
     queue, _, host = options.get("q").partition("@")
     call.require_own_server(host)
     if queue:

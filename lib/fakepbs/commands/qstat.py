@@ -29,6 +29,8 @@ def qstat(call: Invocation) -> int:
         raise call.unmodelled("-F dsv")
     if "F" in options and (options.get("F").lower() != "json" or "f" not in options):
         raise Exit(2, f"qstat: conflicting options.\n{_USAGE}")
+    if any(sum(letter in options for letter in rivals) > 1 for rivals in ("BQq", "aiHr")):
+        raise Exit(2, f"qstat: conflicting options.\n{_USAGE}")
     call.connect(status=255)
     if "B" in options:
         call.require_own_server(*options.operands)
@@ -74,7 +76,11 @@ def _queues(call: Invocation, options: Options) -> int:
 def _jobs(call: Invocation, options: Options) -> int:
     history = "x" in options or "H" in options
     if history and not call.server.keeps_history:
-        raise Code.NO_HISTORY.error()
+        for operand in options.operands or [""]:
+            call.print_error(f"qstat: {Code.NO_HISTORY.text} {operand}")
+        if "F" in options:
+            _show(call, options, "Job Id", {})
+        return 0
     shown: dict[str, Mapping[str, str]] = {}
     exit_status = 0
     for operand in options.operands or [""]:

@@ -20,6 +20,8 @@ USAGE = """usage: qsub [-a date_time] [-A account_string] [-c interval]
 \t[-v variable_list] [-V ] [-z] [script | -- command [arg1 ...]]
        qsub --version"""
 _LETTERS = job_options.LETTERS + "C:fhIJ:q:v:VXz"
+_QUOTED = "\"[^\"]*\"|'[^']*'"
+_VARIABLE = rf"""{_QUOTED}|\\,|[^,"']"""
 _DEFAULTS = {
     "Checkpoint": "u",
     "Hold_Types": "n",
@@ -34,15 +36,19 @@ _DEFAULTS = {
 def qsub(call: Invocation) -> int:
     typed = call.options(_LETTERS, USAGE)
     program, name = _program(call, typed)
-    defaults = _directive_options(
-        call, shlex.split(call.server.settings.plain.get("default_qsub_arguments", ""))
-    )
+    if "\r\n" in program.script:
+        raise Exit(1, "qsub: script contains cr, lf")
+    defaults = _directive_options(call, _words(call.server.settings.plain.get("default_qsub_arguments", "")))
     lines = _directives(program.script, typed.get("C", call.environment.get("PBS_DPREFIX", "#PBS")))
     directives = _first_resource_wins([pair for words in lines for pair in _directive_options(call, words)])
     options = Options(defaults + directives + typed.given, [])
     attributes = _DEFAULTS | {"Job_Name": name}
     for given in defaults, directives, typed.given:
         attributes |= _merged(call, given)
+    if name == attributes["Job_Name"] and not formats.is_name(name):
+        raise Exit(2, f"qsub: illegal -N value\n{USAGE}")
+    if "I" in options:
+        _make_interactive(call, attributes, options)
     if "array_indices_submitted" in attributes and attributes["Rerunable"] == "False":
         raise Exit(2, f"qsub:  cannot submit non-rerunable Array Job\n{USAGE}")
     if "%" in options.get("J") and any(
@@ -55,9 +61,19 @@ def qsub(call: Invocation) -> int:
         call.connect()
         resource_lists.check_syntax(call.server, attributes)
         job = submission.submit(call.server, attributes, program, call.user)
-    if "z" not in options:
+    if "I" in options:
+        call.print(f"qsub: waiting for job {job.id} to start")
+    elif "z" not in options:
         call.print(job.id)
     return 0
+
+
+def _make_interactive(call: Invocation, attributes: dict[str, str], options: Options) -> None:
+    if "array_indices_submitted" in attributes:
+        raise Exit(2, f"qsub: interactive and array job submission cannot be used together\n{USAGE}")
+    if options.get("r") == "y":
+        call.print_error("qsub (Warning): Interactive jobs will be treated as not rerunnable")
+    attributes["Rerunable"] = "False"
 
 
 def _program(call: Invocation, options: Options) -> tuple[Program, str]:
@@ -70,6 +86,8 @@ def _program(call: Invocation, options: Options) -> tuple[Program, str]:
         return Program(call.stdin), "STDIN"
     try:
         script = call.path(options.operands[0]).read_bytes().decode(errors="surrogateescape")
+    except IsADirectoryError:
+        raise Exit(1, "qsub: script not a file") from None
     except OSError as error:
         raise Exit(1, f"qsub: script file:: {error.strerror}") from None
     return Program(script), Path(options.operands[0]).name
@@ -78,23 +96,32 @@ def _program(call: Invocation, options: Options) -> tuple[Program, str]:
 def _directives(script: str, prefix: str) -> list[list[str]]:
     """The words of each directive line before the first command."""
     found = []
-    for line in script.replace("\\\n", "").splitlines() if prefix else ():
+    for line in script.replace("\\\n", "").split("\n") if prefix else ():
         line = line.strip()
         if line.startswith(prefix):
-            try:
-                found.append(shlex.split(re.sub(r"\s#.*", "", line.removeprefix(prefix))))
-            except ValueError:
-                raise Exit(1, "qsub: unmatched quote in a directive") from None
+            found.append(_words(line.removeprefix(prefix)))
         elif line and not line.startswith(("#", ":")):
             break
     return found
 
 
 def _directive_options(call: Invocation, words: list[str]) -> list[tuple[str, str]]:
-    options = call.options(_LETTERS, USAGE, words)
+    """A directive has only options: PBS takes not even a comment after them."""
+    complaint = f"qsub: directive error: {' '.join(words)} "
+    try:
+        options = call.options(_LETTERS, complaint, words)
+    except Exit as failure:
+        raise Exit(1, failure.text) from None
     if options.operands:
-        raise Exit(1, f"qsub: directive error: {' '.join(words)} ")
+        raise Exit(1, complaint)
     return options.given
+
+
+def _words(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError:
+        raise Exit(1, "qsub: unmatched quote in a directive") from None
 
 
 def _first_resource_wins(given: list[tuple[str, str]]) -> list[tuple[str, str]]:
@@ -121,7 +148,7 @@ def _attributes_for(call: Invocation, letter: str, value: str) -> dict[str, str]
         case "q":
             return {"queue": value}
         case "I":
-            return {"interactive": "1", "Rerunable": "False"}
+            return {"interactive": "1"}
         case "J":
             return _array(value)
         case "X":
@@ -143,6 +170,22 @@ def _escaped(value: str) -> str:
     return re.sub(r"""[\\"']|(?<!\\),""", r"\\\g<0>", value)
 
 
+def _listed_variables(call: Invocation, text: str) -> list[str]:
+    """The items of -v without their quotes. Raises ValueError for an open quote or an empty name."""
+    values.split_unquoted(text, ",")  # Refuses an open quote.
+    items = [
+        re.sub(r"""(["'])(.*?)\1""", r"\2", item.strip(), flags=re.DOTALL)
+        for item in re.findall(f"(?:{_VARIABLE})+", text)
+    ]
+    if any(
+        item[:1] in ("", "=") or item.count("'") % 2 or item.count('"') % 2 for item in items
+    ) or re.search(",,", re.sub(_QUOTED, "x", text)):
+        raise ValueError(text)
+    if re.search(r"""\\["']""", text) or re.search("[\"']", "".join(items)):
+        raise call.unmodelled("-v with a quote inside quotes or after a backslash, which PBS garbles")
+    return items
+
+
 def _variables(call: Invocation, options: Options) -> str:
     environment = call.environment
     passed = {"PBS_O_HOME": environment.get("HOME", "/")}
@@ -155,9 +198,9 @@ def _variables(call: Invocation, options: Options) -> str:
     passed |= {"PBS_O_TZ": environment["TZ"]} if "TZ" in environment else {}
     passed |= {"PBS_O_WORKDIR": call.workdir, "PBS_O_SYSTEM": "Linux"}
     try:
-        for item in values.split_unquoted(options.get("v"), ",") if "v" in options else ():
-            name, equals, value = item.strip().partition("=")
-            passed[name] = values.unquote(value) if equals else environment[name]
+        for item in _listed_variables(call, options.get("v")):
+            name, equals, value = item.partition("=")
+            passed[name] = value.replace("\\,", ",") if equals else environment[name]
     except (KeyError, ValueError):
         raise Exit(1, "qsub: cannot send environment with the job") from None
     if "V" in options:

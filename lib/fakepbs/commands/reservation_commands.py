@@ -183,7 +183,7 @@ def pbs_ralter(call: Invocation) -> int:
     changes: dict[str, str] = {}
     for letter, value in options.given:
         if letter == "D":
-            changes["reserve_duration"] = _seconds(value)
+            changes["reserve_duration"] = _duration(value)
         elif letter != "W":
             changes |= _attributes_for(call, letter, value, _RALTER_USAGE)
     if resource_lists.split(changes)[1].keys() - {"select"}:
@@ -201,11 +201,12 @@ def pbs_ralter(call: Invocation) -> int:
     return 0
 
 
-def _seconds(text: str) -> str:
+def _duration(text: str) -> str:
     try:
-        return str(values.parse_duration(text))
+        values.parse_duration(text)
     except ValueError:
-        raise Exit(2, f"pbs_ralter: illegal -D time value\n{_RALTER_USAGE}") from None
+        raise Exit(2, f"pbs_ralter: illegal -D value\n{_RALTER_USAGE}") from None
+    return text  # A hook sees the user's spelling.
 
 
 def pbs_rdel(call: Invocation) -> int:
@@ -214,7 +215,7 @@ def pbs_rdel(call: Invocation) -> int:
         raise Exit(2, _RDEL_USAGE)
     exit_status = 0
     for text in options.operands:
-        reservation_id = _full_id(call, text)
+        reservation_id = lookup.full_id(call.server, text) if text.isdecimal() else _full_id(call, text)
         call.connect()
         try:
             lifecycle.delete(call.server, reservation_id, call.user)

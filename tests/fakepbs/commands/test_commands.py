@@ -15,14 +15,14 @@ SCRIPT = """#!/bin/bash
 #PBS -N solver -A physics
 # A comment.
 
-#PBS -l select=2:ncpus=2 # two chunks
+#PBS -l select=2:ncpus=2
 #PBS -l walltime=1:00:00
 sleep 100
 #PBS -q ignored
 """
 
 
-@pytest.mark.parametrize("text", [SCRIPT, SCRIPT.replace("\n", "\r\n"), SCRIPT.replace("#PBS ", "#PBS\t")])
+@pytest.mark.parametrize("text", [SCRIPT, SCRIPT.replace("#PBS ", "#PBS\t")])
 def test_directives_count_until_the_first_command_and_options_win(cluster, tmp_path, text):
     (tmp_path / "my job.sh").write_bytes(text.encode())
     job = attributes(cluster, cluster.run(["qsub", "-A", "chem", tmp_path / "my job.sh"]).stdout)

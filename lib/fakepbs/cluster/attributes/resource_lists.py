@@ -11,6 +11,7 @@ from fakepbs.rules import chunks, values
 from fakepbs.rules.resources import CHECKED_BY_CLIENTS, Resource, find_resource
 
 _NEVER_EMPTY = ("ncpus", "mpiprocs", "ompthreads", "select", "place", "min_walltime", "max_walltime")
+_MOST_CHUNKS = 1_000_000
 
 
 def split(attributes: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -114,6 +115,8 @@ def check_select(server: Server, select: str) -> None:
                     resource.check(text)
             except ValueError:
                 raise Code.BAD_VALUE.error() from None
+    if sum(chunk.count for chunk in parsed) > _MOST_CHUNKS:
+        raise NotModelledError(f"fakepbs models at most {_MOST_CHUNKS} chunks in a request")
     if not any(chunk.count for chunk in parsed):
         raise Code.BAD_VALUE.error()
 

@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
-from fakepbs.cluster.attributes import job_attributes
+from fakepbs.cluster.attributes import eligible_time, job_attributes
 from fakepbs.cluster.state.model import (
     PREFIX,
     Allocation,
@@ -119,6 +119,8 @@ def of_job(server: Server, job: Job) -> dict[str, str]:
         "queue_rank": str(job.rank),
         "queue_type": "R" if job.queue.routes else "E",
     }
+    if server.settings.is_on("eligible_time_enable"):
+        found["eligible_time"] = eligible_time.current(server, job)
     used = job.used
     if job.run and job.state != "E" and server.clock.steady >= job.run.unreported_until:
         used = usage(job, job.run, server.clock.steady)

@@ -8,8 +8,9 @@ from fakepbs.cluster.attributes import job_attributes, resource_lists
 from fakepbs.cluster.errors import Code, PbsError
 from fakepbs.cluster.hooks import events
 from fakepbs.cluster.jobs import arrays, dependencies, job_states, queueing
-from fakepbs.cluster.state.model import PREFIX, Job, Program, Queue
+from fakepbs.cluster.state.model import FOREVER_SECONDS, PREFIX, Behaviour, Job, Program, Queue
 from fakepbs.cluster.state.server import Server
+from fakepbs.rules import values
 
 
 def submit(server: Server, sent: Mapping[str, str], program: Program, user: str) -> Job:
@@ -50,8 +51,9 @@ def _build(
         job_attributes.check_settable(name, privileged=privileged or name in by_hook, submitting=True)
         if text:
             attributes[name] = job_attributes.decode(name, text)
-    if attributes.get("interactive", "0") not in ("0", "False"):
-        raise NotModelledError("fakepbs shows an interactive job to the queuejob hooks, but cannot queue it")
+    most_bytes = server.settings.plain.get("jobscript_max_size")
+    if most_bytes and len(program.script) > values.parse_size(most_bytes).in_bytes():
+        raise NotModelledError("fakepbs does not model a script that is larger than jobscript_max_size")
     if queue.routes:  # It may route to a server that has other resources, so it accepts any.
         for name in [name for name in requested if name not in server.resources]:
             attributes[PREFIX + name] = requested.pop(name)
@@ -65,6 +67,8 @@ def _build(
     indices = attributes.get("array_indices_submitted")
     job_id = f"{number}{'[]' if indices else ''}.{server.name}"
     job = Job(job_id, user, queue, attributes, resources, program)
+    if attributes.get("interactive", "0") not in ("0", "False"):
+        job.behaviour = Behaviour(FOREVER_SECONDS)  # Nobody types `exit`.
     if indices:
         job.array = arrays.new(server, indices)
         attributes["array"] = "True"

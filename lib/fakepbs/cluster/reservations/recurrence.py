@@ -2,7 +2,6 @@
 
 import datetime
 import itertools
-import re
 import zoneinfo
 
 from dateutil import rrule
@@ -27,7 +26,12 @@ def starts(rule: str, timezone: str, first: int, seconds: int) -> list[int]:
     rule = rule.upper().rstrip(";")
     parts = dict(part.partition("=")[::2] for part in rule.split(";"))
     has_zero = not all(parts.get(name, "1").lstrip("0") for name in ("COUNT", "INTERVAL"))
-    if parts.get("FREQ") not in _PERIODS or parts.keys() - _PARTS or has_zero:
+    if (
+        parts.get("FREQ") not in _PERIODS
+        or parts.keys() - _PARTS
+        or has_zero
+        or parts.keys() >= {"COUNT", "UNTIL"}
+    ):
         raise Code.BAD_RULE.error()
     if "COUNT" not in parts and "UNTIL" not in parts:
         raise Code.ENDLESS_RULE.error()
@@ -37,8 +41,10 @@ def starts(rule: str, timezone: str, first: int, seconds: int) -> list[int]:
         raise Code.BAD_TIMEZONE.error() from None
     local = datetime.datetime.fromtimestamp(first, zone).replace(tzinfo=None)
     try:
-        # UNTIL is in the reservation's own zone; a bare date includes that day.
-        rule = re.sub(r"(UNTIL=\d{8})(?!T)", r"\1T235959", rule)
+        # UNTIL is in the reservation's own zone; a bare date leaves out the whole of that day.
+        if len(until := parts.get("UNTIL", "")) == len("YYYYMMDD"):
+            last = datetime.datetime.strptime(until, "%Y%m%d") - datetime.timedelta(seconds=1)
+            rule = rule.replace(f"UNTIL={until}", f"UNTIL={last:%Y%m%dT%H%M%S}")
         dates = itertools.islice(rrule.rrulestr(rule, dtstart=local, ignoretz=True), _MOST_OCCURRENCES + 1)
         found = [int(date.replace(tzinfo=zone).timestamp()) for date in dates]
     except ValueError:

@@ -4,8 +4,9 @@ import heapq
 from dataclasses import dataclass
 from functools import lru_cache
 
+from fakepbs.api.contract import NotModelledError
 from fakepbs.cluster import access, lookup
-from fakepbs.cluster.attributes import status
+from fakepbs.cluster.attributes import eligible_time, status
 from fakepbs.cluster.errors import Code, PbsError
 from fakepbs.cluster.jobs import execution, limits
 from fakepbs.cluster.scheduling import booking, placement, preemption
@@ -16,6 +17,8 @@ from fakepbs.cluster.state.model import FOREVER_SECONDS, Allocation, Demand, Job
 from fakepbs.cluster.state.server import Server
 from fakepbs.rules import values
 from fakepbs.rules.resources import Resource
+
+_MOST_CPUS = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +106,11 @@ def _consider(server: Server, view: "_View", group: Group, job: Job) -> Job | No
     if not found.needs_room or found.comment != group.comment:
         server.log_scheduler(LogClass.SCHED, "Job", job.id, found.reason)
     if found.stops_group:
+        if server.has_run_limits and eligible_time.blames_owner(found.comment) != eligible_time.blames_owner(
+            group.comment
+        ):
+            for waiting in group.jobs:
+                eligible_time.accrue(server, waiting)
         server.backlog.comment_from(job, found.comment, needs_room=found.needs_room)
         return None
     if job.state != "B":
@@ -119,6 +127,7 @@ def _cycle_again_later(server: Server) -> None:
 
 
 def _start(server: Server, job: Job, allocation: Allocation, requestor: str) -> None:
+    eligible_time.accrue(server, job)
     if job.array:
         job = lookup.subjob(job, job.array, job.array.queued[0])
     execution.start(server, job, allocation, requestor)
@@ -303,5 +312,8 @@ def _named_vnodes(server: Server, job: Job, where: str) -> Allocation:
             }
         except (KeyError, ValueError):
             raise Code.BAD_VALUE.error() from None
-        allocation.append([Share(server.nodes[name], given or needs[number % len(needs)])])
+        amounts = given or needs[number % len(needs)]
+        if amounts.get("ncpus", 0) > _MOST_CPUS:
+            raise NotModelledError(f"fakepbs models at most {_MOST_CPUS} cpus on a vnode")
+        allocation.append([Share(server.nodes[name], amounts)])
     return allocation
