@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from fakepbs.api.contract import SERVER_EVENTS, Changes, EventName, NotModelledError, Outcome
+from fakepbs.api.contract import EVENTS, Changes, EventName, NotModelledError, Outcome
 from fakepbs.commands.invocation import Reply
 
 FilePath = str | os.PathLike[str]
@@ -187,10 +187,10 @@ class AnyCluster(ABC):
         """
         __tracebackhide__ = True
         wanted = event or _EVENT_OF_COMMAND.get(_program(command))
-        known = next((name for name in SERVER_EVENTS if name == wanted), None)
+        known = next((name for name in EVENTS if name == wanted), None)
         if known is None:
-            problem = f"'{event}' is no server event" if event else f"the event of '{command}' is not obvious"
-            raise ValueError(f"{problem}; name one of {', '.join(SERVER_EVENTS)}")
+            problem = f"'{event}' is no event" if event else f"the event of '{command}' is not obvious"
+            raise ValueError(f"{problem}; name one of {', '.join(EVENTS)}")
         return self._try(
             Trial(Path(path), command, known, user or default_user(command), stdin, config, within)
         )

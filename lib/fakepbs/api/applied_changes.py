@@ -7,7 +7,7 @@ copies a few attributes, hook by hook, and which ones depends on the verdict.
 import time
 from collections.abc import Mapping
 
-from fakepbs.api.contract import Changes, EventName
+from fakepbs.api.contract import MOM_EVENTS, Changes, EventName
 from fakepbs.api.running import DEBUG2, Context
 
 _WHILE_QUEUED = ("Hold_Types", "Execution_Time", "project", "depend")
@@ -22,6 +22,8 @@ def takes_effect(event: EventName, rejected: bool, changes: Changes) -> Changes:
     """Return those of one hook's changes that PBS applies, given the hook's verdict."""
     if event == "runjob":
         copied: tuple[str, ...] = _WHILE_QUEUED if rejected else (*_AT_START, "create_resv_from_job")
+    elif event in MOM_EVENTS:
+        return changes
     elif rejected:
         return {}
     elif event == "postqueuejob":
@@ -40,6 +42,8 @@ def vnodes_take_effect(
     event: EventName, rejected: bool, changes: Mapping[str, Changes]
 ) -> dict[str, Changes]:
     """Return the changes to vnodes that PBS applies. A runjob hook must refuse the job to make any."""
+    if event in MOM_EVENTS:
+        return {name: dict(made) for name, made in changes.items() if made}
     # A periodic hook's process reports its changes as lines of text, so one newline spoils them all.
     is_garbled = event == "periodic" and any(
         "\n" in str(text) for one in changes.values() for text in one.values()

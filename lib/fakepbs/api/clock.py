@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any, NoReturn, Protocol
 
-from fakepbs.api.running import DEBUG2, Context
+from fakepbs.api.running import Context
 
 REAL = dict(vars(time))
 _RealDatetime = datetime.datetime
@@ -61,9 +61,7 @@ class _HookClock:
 
     def ring(self) -> NoReturn:
         self.has_rung = True
-        self.context.write(
-            DEBUG2, "Hook", "catch_hook_alarm", "alarm call received, interrupting hook execution."
-        )
+        self.context.note_alarm()
         raise KeyboardInterrupt
 
     def on_real_alarm(self, _: int, frame: FrameType | None) -> None:

@@ -13,13 +13,13 @@ so a request keeps the user's spelling (`10:00`) and a stored job the server's (
 """
 
 import pwd
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, get_args
 
 from fakepbs.rules.resources import Resource
 
-EventName = Literal[
+ServerEvent = Literal[
     "queuejob",
     "postqueuejob",
     "modifyjob",
@@ -35,7 +35,25 @@ EventName = Literal[
     "management",
     "modifyvnode",
 ]
-SERVER_EVENTS: tuple[EventName, ...] = get_args(EventName)
+MomEvent = Literal[
+    "execjob_begin",
+    "execjob_prologue",
+    "execjob_epilogue",
+    "execjob_end",
+    "execjob_preterm",
+    "execjob_launch",
+    "execjob_attach",
+    "execjob_resize",
+    "execjob_abort",
+    "execjob_postsuspend",
+    "execjob_preresume",
+    "exechost_periodic",
+    "exechost_startup",
+]
+EventName = ServerEvent | MomEvent
+SERVER_EVENTS: tuple[ServerEvent, ...] = get_args(ServerEvent)
+MOM_EVENTS: tuple[MomEvent, ...] = get_args(MomEvent)
+EVENTS: tuple[EventName, ...] = (*SERVER_EVENTS, *MOM_EVENTS)
 
 ObjectKind = Literal["job", "resv", "queue", "vnode"]
 Attributes = Mapping[str, str]
@@ -80,6 +98,59 @@ class Management:
     reply_text: str | None = None
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MomJob:
+    """A job as one of its execution hosts knows it."""
+
+    id: str
+    attributes: Attributes
+    is_primary: bool
+    spool_stem: str
+    """The path of its output files without `.OU` or `.ER`, or "" before MoM has named them."""
+    failed_hosts: Sequence[str] = ()
+    joined_hosts: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Launch:
+    """A program that MoM is about to start for a job."""
+
+    progname: str
+    argv: Sequence[str]
+    env: Mapping[str, str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OnHost:
+    """What an execution host's MoM hands to one hook."""
+
+    name: str
+    pbs_conf: Mapping[str, str]
+    """That host's pbs.conf. Its PBS_HOME is a real folder."""
+    user: str
+    """Who the hook runs as: root, or the job's user."""
+    jobs: Sequence[MomJob]
+    """The event's job, or all the jobs on the host for exechost_periodic."""
+    vnodes: Sequence[BatchObject]
+    failed_vnodes: Sequence[BatchObject] = ()
+    launch: Launch | None = None
+    pid: int | None = None
+    prune: Callable[[str], Attributes | None] | None = None
+    """Given a select, returns what would change if the job kept only that, or None if it cannot."""
+
+
+@dataclass(slots=True, kw_only=True)
+class MomActs:
+    """What one hook asked its MoM to do, beyond changing vnodes."""
+
+    job_changes: dict[str, dict[str, str | None]] = field(default_factory=dict)
+    fates: dict[str, Literal["rerun", "delete"]] = field(default_factory=dict)
+    """The jobs on which it called rerun() or delete()."""
+    launch: Launch | None = None
+    kept_select: str | None = None
+    """What it gave to release_nodes(), if that succeeded."""
+
+
 @dataclass(frozen=True, slots=True)
 class HookRequest:
     """What the server hands to the hooks of one event. Only the objects that the event has are set.
@@ -95,6 +166,7 @@ class HookRequest:
     | modifyvnode                          | vnode, vnode_o                                          |
     | management                           | management                                              |
     | periodic                             | none: its lists are read from the `ServerView`          |
+    | execjob_*, exechost_*                | host                                                    |
 
     For modifyjob and modifyresv the runner shows the original's Variable_List, as PBS does.
     """
@@ -110,6 +182,7 @@ class HookRequest:
     vnode: BatchObject | None = None
     vnode_o: BatchObject | None = None
     management: Management | None = None
+    host: OnHost | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,6 +198,8 @@ class Hook:
     alarm: int = 30
     freq: int = 120
     type: str = "site"
+    user: str = "pbsadmin"
+    fail_actions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,6 +214,8 @@ class LogLine:
     """How long to wait before writing it. A periodic hook sleeps while the server goes on."""
     by_hook: bool = False
     """Whether the hook wrote it with logmsg or logjobmsg. The server writes all other lines."""
+    host: str | None = None
+    """The execution host whose MoM log gets the line, in place of the server's log."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,6 +238,9 @@ class Outcome:
     """The lines that have already been written through `ServerView.log`."""
     error: BaseException | None = None
     """The exception that ended the last hook, with its traceback. An alarm is a KeyboardInterrupt."""
+    acts: MomActs = field(default_factory=MomActs)
+    seconds: float = 0
+    """How long an exechost_periodic hook slept, while everything else went on."""
 
 
 class ServerView(Protocol):

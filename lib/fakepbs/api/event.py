@@ -2,7 +2,7 @@
 
 from typing import ClassVar, NoReturn
 
-from fakepbs.api import constants, dropped_attributes, objects, permissions, schema, values
+from fakepbs.api import constants, dropped_attributes, mom_event, objects, permissions, schema, values
 from fakepbs.api.contract import BatchObject, ManagedAttribute, Management
 from fakepbs.api.errors import (
     BadAttributeValueError,
@@ -52,6 +52,9 @@ class _event:
     def __setattr__(self, name: str, value: object) -> None:
         if name in self.attributes:
             raise permissions.part_of_readonly(name)
+        if name in self._param and name in mom_event.ASSIGNABLE:
+            self.__dict__[name] = self._param[name] = value
+            return
         if name in self._param:
             raise BadAttributeValueError(f"event attribute '{name}' is readonly")
         raise UnsetAttributeNameError(f"event attribute '{name}' not found")
@@ -132,6 +135,8 @@ class _management(_Frozen):
 
 def _members(context: Context) -> dict[str, object]:
     request = context.request
+    if request.host:
+        return mom_event.members(context, request.host)
     if request.job:
         return _job_members(context, request.job)
     if request.resv:

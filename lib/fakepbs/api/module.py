@@ -79,8 +79,14 @@ def configuration(conf: Mapping[str, str]) -> dict[str, str]:
     return {key: conf.get(key, default) for key, default in defaults.items()}
 
 
-def _server_name() -> str:
-    return running.context().server.name
+def _host_name() -> str:
+    return running.context().host_name
+
+
+def _reboot(reboot_cmd: str = "") -> None:
+    if running.is_on_host():
+        running.not_modelled("pbs.reboot()")
+    objects.only_for_mom_hooks("reboot")
 
 
 _FUNCTIONS: dict[str, Callable[..., object]] = {
@@ -88,13 +94,13 @@ _FUNCTIONS: dict[str, Callable[..., object]] = {
     "server": objects.server,
     "logmsg": logmsg,
     "logjobmsg": logjobmsg,
-    "reboot": lambda reboot_cmd="": objects.only_for_mom_hooks("reboot"),
+    "reboot": _reboot,
     "scheduler_restart_cycle": lambda name=None: objects.server().scheduler_restart_cycle(),
-    "get_local_nodename": _server_name,
-    "get_local_host_name": _server_name,
-    "get_pbs_server_name": _server_name,
+    "get_local_nodename": _host_name,
+    "get_local_host_name": _host_name,
+    "get_pbs_server_name": lambda: running.context().server.name,
     "get_python_daemon_name": lambda: running.context().daemon,
-    "get_pbs_conf": lambda: configuration(running.context().server.pbs_conf),
+    "get_pbs_conf": lambda: configuration(running.context().pbs_conf),
     "in_site_hook": lambda: running.context().hook.type == "site",
     "in_python_mode": lambda: True,
     "use_static_data": lambda: False,

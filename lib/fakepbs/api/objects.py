@@ -7,10 +7,10 @@ what its hooks look at.
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, Generic, NoReturn, Self, TypeVar, cast
+from typing import ClassVar, Generic, Literal, NoReturn, Self, TypeVar, cast
 
 from fakepbs.api import constants, permissions, quantities, resources, running, schema, values
-from fakepbs.api.contract import Attributes, BatchObject, ObjectKind
+from fakepbs.api.contract import Attributes, BatchObject, MomJob, ObjectKind
 from fakepbs.api.errors import (
     BadAttributeValueError,
     BadAttributeValueTypeError,
@@ -38,6 +38,8 @@ class ObjectState:
     writable_lists: tuple[str, ...] | None = None
     """If given, the other resource lists are read-only."""
     changes: dict[str, str | None] = field(default_factory=dict)
+    on_host: MomJob | None = None
+    """Set for a job that MoM handed to the hook, but not for one that the hook fetched from the server."""
 
     def note_change(self, name: str, value: object) -> None:
         self.changes[name] = values.to_text(value) or None
@@ -143,25 +145,52 @@ def only_for_mom_hooks(function: str) -> NoReturn:
 
 class _job(_Object, table=schema.JOB):
     def rerun(self) -> None:
-        only_for_mom_hooks("rerun")
+        self._mark("rerun")
 
     def delete(self) -> None:
-        only_for_mom_hooks("delete")
+        self._mark("delete")
+
+    def _mark(self, fate: Literal["rerun", "delete"]) -> None:
+        if not running.is_on_host():
+            only_for_mom_hooks(fate)
+        fates = running.context().acts.fates
+        if self._state.on_host and fates.get(str(self)) != "delete":
+            fates[str(self)] = fate
 
     def is_checkpointed(self) -> bool:
         return False
 
-    def in_ms_mom(self) -> bool:
-        return False
+    def in_ms_mom(self) -> str | bool:
+        """On the primary host this is the text "True", so `== True` is never right."""
+        return "True" if self._state.on_host and self._state.on_host.is_primary else False
 
-    def stdout_file(self) -> None:
-        """Returns None, since only a MoM knows the path."""
+    def stdout_file(self) -> str | None:
+        return self._spool_file(".OU")
 
-    def stderr_file(self) -> None:
-        """Returns None, since only a MoM knows the path."""
+    def stderr_file(self) -> str | None:
+        return self._spool_file(".ER")
 
-    def release_nodes(self, node_list: object = None, keep_select: object = None) -> None:
-        """Does nothing in a server hook."""
+    def _spool_file(self, suffix: str) -> str | None:
+        job = self._state.on_host
+        return job and job.spool_stem and job.spool_stem + suffix
+
+    def release_nodes(self, keep_select: object = None) -> "_job | None":
+        """Works only in a prologue or launch hook on the job's primary host."""
+        context, state = running.context(), self._state
+        host = context.request.host
+        if not (host and host.prune and state.on_host):
+            return None
+        if state.texts.get("tolerate_node_failures", "none") == "none":
+            message = f"{self}: no nodes released as job does not tolerate node failures"
+            context.write(0x0006, "Hook", context.daemon, message)
+            return self
+        changed = host.prune(str(keep_select))
+        if changed is None:
+            return None
+        context.acts.kept_select, state.texts = str(keep_select), {**state.texts, **changed}
+        for name in changed:
+            self.__dict__.pop(name, None)
+        return self
 
 
 class _resv(_Object, table=schema.RESV):
@@ -225,12 +254,19 @@ class _server(_Object, table=schema.SERVER):
 def from_server(kind: type[_Kind], found: BatchObject, readonly: bool = True) -> _Kind:
     """The object of a job, reservation or vnode that the server holds."""
     context = running.context()
+    if context.request.host:
+        return _over_the_network(kind, found)
     links = ("queue",) if kind is _vnode else ("queue", "server", "resv")
     linked = {(link, found.attributes[link]) for link in links if link in found.attributes}
     # PBS builds a vnode's queue after the vnode, but a job's or reservation's links before it.
     context.resources_are_text = kind is _vnode and not linked <= context.made
     context.made |= linked
     return kind(ObjectState(found.name, found.attributes, readonly=readonly, links=links))
+
+
+def _over_the_network(kind: type[_Kind], found: BatchObject) -> _Kind:
+    """A MoM hook gets a copy of the server's object. It takes any assignment, and sends none back."""
+    return kind(ObjectState(found.name, found.attributes, is_request=True))
 
 
 def writable_vnode(found: BatchObject, is_listed: bool = False) -> _vnode:
@@ -240,13 +276,15 @@ def writable_vnode(found: BatchObject, is_listed: bool = False) -> _vnode:
     else:
         vnode = from_server(_vnode, found, readonly=False)
     # PBS silently ignores what a periodic hook assigns to a vnode that is not from event.vnode_list.
-    if is_listed or running.context().request.event != "periodic":
+    if is_listed or not (running.context().request.event == "periodic" or running.is_on_host()):
         vnode._state.changes = running.context().vnode_changes.setdefault(found.name, {})
     return vnode
 
 
 def _shared(kind: type[_Kind], name: str, find: Callable[[], BatchObject | None]) -> _Kind | None:
     context, key = running.context(), (kind._kind, name)
+    if context.request.host:
+        return _over_the_network(kind, found) if (found := find()) else None
     if key not in context.shared:
         found = find()
         context.shared[key] = kind(ObjectState(name, found.attributes, readonly=True)) if found else None

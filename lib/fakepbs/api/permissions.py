@@ -41,6 +41,8 @@ def check(context: Context, kind: str, name: str, resource: str | None, value: o
             "an event.accept() or event.reject() already called."
         )
     match context.request.event:
+        case event if context.request.host:
+            _check_on_host(event, kind, resource)
         case "queuejob" | "modifyjob" | "postqueuejob":
             _check_job_request(context, kind, name, resource)
         case "resvsub" | "modifyresv":
@@ -57,6 +59,18 @@ def check(context: Context, kind: str, name: str, resource: str | None, value: o
             raise AssertionError("Unexpected event")
     if kind == "job" and not isinstance(value, str):
         _check_job_value(context, name, value)
+
+
+def _check_on_host(event: str, kind: str, resource: str | None) -> None:
+    if event == "execjob_resize":
+        raise AssertionError("nothing is settable inside an execjob_resize hook!")
+    if resource or kind == "vnode" or (kind == "job" and event != "exechost_startup"):
+        return
+    allowed = {
+        "exechost_periodic": "node,resource,job attributes under exechost_periodic",
+        "exechost_startup": "node,resource attributes under exechost_startup",
+    }.get(event, "job,resource,vnode attributes under mom hook")
+    raise AssertionError(f"Can only set {allowed} event.")
 
 
 def _check_job_request(context: Context, kind: str, name: str, resource: str | None) -> None:

@@ -121,6 +121,9 @@ class pbs_resource:
         if contents.readonly:
             raise permissions.part_of_readonly(contents.name)
         resource = find_resource(running.resources(), name)
+        if resource is None and running.is_on_host():
+            contents.loaded[name] = value  # MoM does not know all resources, so it leaves this to the server.
+            return
         if resource is None:
             raise UnsetResourceNameError(f"resource attribute '{name}' not found")
         if running.active:

@@ -17,13 +17,14 @@ from contextlib import contextmanager
 from importlib.util import decode_source
 from types import CodeType, TracebackType
 
-from fakepbs.api import applied_changes, clock, host, running
+from fakepbs.api import applied_changes, clock, host, mom_event, running
 from fakepbs.api.contract import (
     Changes,
     EventName,
     Hook,
     HookRequest,
     NotModelledError,
+    OnHost,
     Outcome,
     ServerView,
 )
@@ -44,6 +45,11 @@ def _compiled(source: bytes, path: str) -> CodeType:
     return compile_as_server(source, path)
 
 
+@functools.lru_cache(maxsize=256)
+def _lines(source: bytes) -> list[str]:
+    return decode_source(source).splitlines(keepends=True)
+
+
 def _is_for_the_test(error: BaseException) -> bool:
     """Whether an exception is meant to stop the test, and so is not a failure of the hook."""
     if isinstance(error, KeyboardInterrupt):
@@ -59,6 +65,8 @@ class HookRunner:
     def __init__(self, server: ServerView, isolated: bool = False) -> None:
         self.watchers: list[Callable[[Outcome], None]] = []
         """Functions that are called with the outcome of every event."""
+        self.run_watchers: list[Callable[[Outcome], None]] = []
+        """Functions that are called after each run of each hook, with that hook's own outcome."""
         self._hook_watchers: dict[str, Callable[[Outcome], None]] = {}
         self._server = server
         self._interpreter = Interpreter(isolated)
@@ -89,7 +97,9 @@ class HookRunner:
         if not hooks:
             return Outcome(request, accepted=True)
         context = Context(self._server, request, hooks[0])
-        with _one_at_a_time, self._interpreter.entered(context):
+        # MoM starts a process for each run of each hook, so it hands them over one at a time.
+        interpreter = Interpreter(self._interpreter.isolated) if request.host else self._interpreter
+        with _one_at_a_time, interpreter.entered(context):
             outer, running.active = running.active, context
             try:
                 outcome = self._run_chain(context, hooks)
@@ -101,10 +111,18 @@ class HookRunner:
 
     def _run_chain(self, context: Context, hooks: Sequence[Hook]) -> Outcome:
         context.event = event = _event(context)
-        vars(pbs)["pbs_conf"] = configuration(self._server.pbs_conf)
+        vars(pbs)["pbs_conf"] = configuration(context.pbs_conf)
         runs = []
+        on_host = context.request.host
         for hook in hooks:
-            runs.append(last := self._run_hook(context, hook, event))
+            last = (
+                self._run_on_host(context, on_host, event)
+                if on_host
+                else self._run_hook(context, hook, event)
+            )
+            runs.append(last)
+            for watcher in self.run_watchers:
+                watcher(last)
             if hook.name in self._hook_watchers:
                 self._hook_watchers[hook.name](last)
             if not last.accepted:
@@ -154,6 +172,32 @@ class HookRunner:
             error=error,
         )
 
+    def _run_on_host(self, context: Context, on_host: OnHost, event: _event) -> Outcome:
+        """MoM applies a hook's changes whatever its verdict, but none of a hook that failed."""
+        request, hook = context.request, context.hook.name
+        error = self._execute(context)
+        if context.unmodelled:
+            raise context.unmodelled
+        if context.is_killed and not isinstance(error, KeyboardInterrupt):
+            error = KeyboardInterrupt()  # The script caught the alarm, which a killed process cannot.
+        if error:
+            message = _report_failure(context, error)
+            log, seconds = tuple(context.log), context.ahead_seconds
+            return Outcome(request, False, message, (hook,), log=log, error=error, seconds=seconds)
+        mom_event.collect(context, on_host, event._param)
+        reason, own = context.rejection, on_host.jobs[0].id if "job" in event._param else ""
+        return Outcome(
+            request,
+            accepted=reason is None,
+            message="" if reason is None else rejection_message(request.event, hook, reason),
+            hooks_run=(hook,),
+            changes=context.acts.job_changes.get(own, {}),
+            vnode_changes=applied_changes.vnodes_take_effect(request.event, False, context.vnode_changes),
+            log=tuple(context.log),
+            acts=context.acts,
+            seconds=context.ahead_seconds,
+        )
+
     def _execute(self, context: Context) -> BaseException | None:
         """Run one script, and return the exception that it let escape."""
         hook = context.hook
@@ -180,13 +224,12 @@ class HookRunner:
 
     def _load(self, context: Context) -> CodeType:
         hook = context.hook
-        if (hook.name, hook.source) not in self._interpreter.announced:
+        if not context.request.host and (hook.name, hook.source) not in self._interpreter.announced:
             self._interpreter.announced.add((hook.name, hook.source))
             copy = f"{self._server.pbs_conf['PBS_HOME']}/server_priv/hooks/{hook.name}.PY"
             context.write(0x0086, "Svr", context.daemon, f"Compiling script file: <{copy}>")
-            # Tracebacks must show the script as it was imported, even if its file has changed or gone.
-            lines = decode_source(hook.source).splitlines(keepends=True)
-            linecache.cache[hook.path] = (len(hook.source), None, lines, hook.path)
+        # Tracebacks must show the script as it was imported, even if its file has changed or gone.
+        linecache.cache[hook.path] = (len(hook.source), None, _lines(hook.source), hook.path)
         return _compiled(hook.source, hook.path)
 
 

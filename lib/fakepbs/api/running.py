@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-from fakepbs.api.contract import Hook, HookRequest, LogLine, NotModelledError, ServerView
+from fakepbs.api.contract import Hook, HookRequest, LogLine, MomActs, NotModelledError, ServerView
 from fakepbs.rules.resources import BUILT_IN_RESOURCES, Resource
 
 DEBUG2 = 0x0100
@@ -41,18 +41,31 @@ class Context:
     of the server or a queue is built, until that of a job, a reservation or a vnode is built."""
     withdrawn: set[str] = field(default_factory=set)
     vnode_changes: dict[str, dict[str, str | None]] = field(default_factory=dict)
+    acts: MomActs = field(default_factory=MomActs)
+    is_killed: bool = False
+    """Whether MoM has killed the hook's process at its alarm. Nothing that the hook does later counts."""
     unmodelled: NotModelledError | None = None
     """The first NotModelledError. It is raised again after the hook, in case `except:` caught it."""
 
     @property
     def daemon(self) -> str:
-        return "Server@" + self.server.name
+        return "pbs_python" if self.request.host else "Server@" + self.server.name
+
+    @property
+    def host_name(self) -> str:
+        return self.request.host.name if self.request.host else self.server.name
+
+    @property
+    def pbs_conf(self) -> Mapping[str, str]:
+        return (self.request.host or self.server).pbs_conf
 
     def time(self) -> float:
         return self.server.time() + self.ahead_seconds
 
     def wait(self, seconds: float) -> None:
-        if self.request.event == "periodic":
+        if self.is_killed:
+            return
+        if self.request.event.endswith("periodic"):
             self.ahead_seconds += seconds
         else:
             self.server.stall(seconds)
@@ -60,9 +73,17 @@ class Context:
     def write(
         self, event_class: int, object_type: str, object_name: str, message: str, by_hook: bool = False
     ) -> None:
-        line = LogLine(event_class, object_type, object_name, message, self.ahead_seconds, by_hook)
+        if self.is_killed:
+            return
+        host = self.request.host.name if self.request.host else None
+        line = LogLine(event_class, object_type, object_name, message, self.ahead_seconds, by_hook, host)
         self.log.append(line)
         self.server.log(line)
+
+    def note_alarm(self) -> None:
+        """The server interrupts a hook whose time is up. MoM kills it, and logs that itself."""
+        self.is_killed = self.request.host is not None
+        self.write(DEBUG2, "Hook", "catch_hook_alarm", "alarm call received, interrupting hook execution.")
 
     def note(self, event_class: int, message: str) -> None:
         """Log what the server has to say about the running hook."""
@@ -89,6 +110,11 @@ def context() -> Context:
 
 def in_this_thread() -> Context | None:
     return active if active and active.thread == threading.get_ident() else None
+
+
+def is_on_host() -> bool:
+    """Whether the running hook is one of an execution host."""
+    return active is not None and active.request.host is not None
 
 
 def not_modelled(what: str) -> NoReturn:

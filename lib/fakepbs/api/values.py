@@ -267,7 +267,9 @@ def _escape_backslashes(text: str) -> str:
 class pbs_env(dict[str, object]):
     """A job's variables. Values keep PBS's escapes. A comma that a hook adds is not escaped."""
 
-    def __init__(self, value: str | Mapping[str, object]) -> None:
+    def __init__(self, value: str | Mapping[str, object], generic: bool = False) -> None:
+        """In a `generic` one, such as a program's environment, PBS's own variables can be assigned too."""
+        self._generic = generic
         if isinstance(value, str):
             entries = _VARIABLE.findall(_escape_backslashes(value)) if "\\" in value else value.split(",")
             pairs = (entry.partition("=") for entry in entries)
@@ -275,7 +277,7 @@ class pbs_env(dict[str, object]):
         super().__init__(value)
 
     def __setitem__(self, key: str, value: object) -> None:
-        if key in _PBS_VARIABLES:
+        if key in _PBS_VARIABLES and not self._generic:
             raise BadAttributeValueError(f"env variable '{key}' is readonly")
         super().__setitem__(key, _escape_backslashes(value) if isinstance(value, str) else value)
 

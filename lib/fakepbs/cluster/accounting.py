@@ -78,6 +78,11 @@ def phase_began(server: Server, job: Job, run: Run) -> None:
     write(server, "c", job.id, _phase(job) + _assigned(server, job, run))
 
 
+def pruned(server: Server, job: Job, run: Run) -> None:
+    """Write the `s` record of a job that a hook has made smaller as it started."""
+    write(server, "s", job.id, _phase(job) + _assigned(server, job, run))
+
+
 def phase_ended(server: Server, job: Job, kind: str, used: Mapping[str, str]) -> None:
     """Write `u` when nodes are released, or `e` at the end of a run that released some."""
     counts = f"session={job.attributes['session_id']} run_count={job.attributes['run_count']} "
@@ -108,7 +113,7 @@ def _assigned(server: Server, job: Job, run: Run) -> str:
 def ended(server: Server, job: Job, kind: str) -> None:
     """Write `E` for a job that is over, or `R` for a run that will be repeated."""
     attributes = job.attributes
-    used = _fields({f"resources_used.{name}": value for name, value in job.used.items()})
+    used = "".join(f"resources_used.{name}={value} " for name, value in job.used.items())
     eligible = (
         f"eligible_time={attributes['eligible_time']} "
         if server.settings.is_on("eligible_time_enable")

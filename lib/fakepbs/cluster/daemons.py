@@ -3,7 +3,7 @@
 from fakepbs.api.contract import NotModelledError
 from fakepbs.cluster import accounting, engine
 from fakepbs.cluster.jobs import execution
-from fakepbs.cluster.management import configuration
+from fakepbs.cluster.management import configuration, host_hooks
 from fakepbs.cluster.nodes import mom_config, vnodes
 from fakepbs.cluster.reservations import lifecycle
 from fakepbs.cluster.scheduling import sched_config
@@ -90,7 +90,14 @@ def send_signal(server: Server, daemon: str, name: str) -> None:
     elif daemon == "scheduler" and server.scheduler_is_up:
         sched_config.read_sched_config(server)
     elif daemon == "mom" and server.name not in server.stopped_moms:
+        reread_mom(server, server.name)
+
+
+def reread_mom(server: Server, host: str) -> None:
+    """What a MoM does when it starts, and again on SIGHUP."""
+    if host == server.name:
         _report_vnodes(server)
+    host_hooks.start_up(server, host)
 
 
 def _jobs_on(server: Server, host: str) -> list[Job]:
@@ -157,8 +164,7 @@ def start_mom(server: Server, host: str, *, keep_jobs: bool) -> None:
     """Bring a host back. Its jobs are requeued or ended, unless `keep_jobs` (pbs_mom -p) is true."""
     if server.stopped_moms.pop(host, None) is None:
         return
-    if host == server.name:
-        _report_vnodes(server)
+    reread_mom(server, host)
     _come_up(server, host, *_HELLO_STATES)
     for job in _jobs_on(server, host):
         if keep_jobs:

@@ -1,16 +1,24 @@
 """Runs the simulation: the work that follows a request at once, and the timers as time passes."""
 
 from fakepbs.cluster.jobs import job_states
+from fakepbs.cluster.reservations import lifecycle
 from fakepbs.cluster.scheduling import scheduler
 from fakepbs.cluster.state.server import Server
 
 _HISTORY_SWEEP_SECONDS = 120
 
 
+def _has_work(server: Server) -> bool:
+    return server.is_up and bool(server.pending or server.wants_cycle) and not server.is_in_mom_hook
+
+
 def settle(server: Server) -> None:
     """Do all that needs no time to pass: pending work, and scheduling cycles until nothing changes."""
-    while server.is_up and (server.pending or server.wants_cycle):
-        if server.pending:
+    while _has_work(server):
+        if server.nodes_need_review:
+            server.nodes_need_review = False
+            lifecycle.review_nodes(server)
+        elif server.pending:
             server.pending.popleft()()
         else:
             scheduler.cycle(server)
@@ -18,7 +26,7 @@ def settle(server: Server) -> None:
 
 def settle_all(servers: list[Server]) -> None:
     """Settle servers until none has work left, since one can send a job to another."""
-    while busy := [one for one in servers if one.is_up and (one.pending or one.wants_cycle)]:
+    while busy := [one for one in servers if _has_work(one)]:
         settle(busy[0])
 
 

@@ -25,7 +25,7 @@ def require_accepted(outcome: Outcome) -> None:
         raise PbsError(Code.HOOK.number, outcome.message)
 
 
-def _batch_object(name: str, attributes: Mapping[str, str]) -> BatchObject:
+def batch_object(name: str, attributes: Mapping[str, str]) -> BatchObject:
     """A hook sees the executable without its XML tag."""
     shown = dict(attributes)
     if "executable" in shown:
@@ -36,7 +36,7 @@ def _batch_object(name: str, attributes: Mapping[str, str]) -> BatchObject:
 def for_hooks(server: Server, subject: Job | Reservation | Node | Queue, **overrides: str) -> BatchObject:
     """What a hook is shown of an object that the server holds."""
     if isinstance(subject, Job):
-        return _batch_object(subject.id, status.of_job(server, subject) | overrides)
+        return batch_object(subject.id, status.of_job(server, subject) | overrides)
     if isinstance(subject, Queue):
         return BatchObject(subject.name, status.of_queue(server, subject))
     if isinstance(subject, Node):
@@ -44,7 +44,7 @@ def for_hooks(server: Server, subject: Job | Reservation | Node | Queue, **overr
     shown = status.of_reservation(server, subject)
     if subject.current.has_lost_hosts:  # Its resv_nodes is then not UTF-8, so it never reaches Python.
         shown.pop("resv_nodes", None)
-    return _batch_object(subject.id, shown)
+    return batch_object(subject.id, shown)
 
 
 def filter_request(
@@ -62,7 +62,7 @@ def filter_request(
     known = {"modifyjob": server.jobs.get(subject_id), "modifyresv": server.reservations.get(subject_id)}.get(
         event
     )
-    shown, original = _batch_object(subject_id, sent), for_hooks(server, known) if known else None
+    shown, original = batch_object(subject_id, sent), for_hooks(server, known) if known else None
     if event in ("queuejob", "modifyjob"):
         outcome = fire(server, HookRequest(event, user, server.client_host, job=shown, job_o=original))
     else:

@@ -47,6 +47,10 @@ class HookView:
         server = self._server
 
         def write() -> None:
+            if line.host:
+                mom = server.mom(line.host)
+                mom.log(line.event_class, line.object_type, line.object_name, line.message, "pbs_python")
+                return
             server.log(line.event_class, line.object_type, line.object_name, line.message)
             server.logs.flush()  # The hook itself may read the log next.
 

@@ -61,6 +61,10 @@ def _unqueue(server: Server, parent: Job, array: Array, index: int) -> None:
 def on_subjob_start(server: Server, job: Job, parent: Job, array: Array) -> None:
     _unqueue(server, parent, array, job.index)
     array.active.add(job)
+
+
+def on_subjob_accepted(server: Server, parent: Job) -> None:
+    """An array begins when a host has first accepted one of its subjobs."""
     if parent.state == "Q":
         job_states.set_state(server, parent, "B", Substate.BEGUN)
         parent.attributes["stime"] = str(server.clock.seconds)

@@ -4,13 +4,14 @@ import signal
 
 from fakepbs.api.contract import NotModelledError
 from fakepbs.cluster import access, accounting, lookup
-from fakepbs.cluster.errors import Code
+from fakepbs.cluster.errors import Code, PbsError
 from fakepbs.cluster.hooks import events
-from fakepbs.cluster.jobs import arrays, dependencies, execution, job_states
+from fakepbs.cluster.jobs import arrays, dependencies, execution, job_states, mom_stages
 from fakepbs.cluster.state.logs import LogClass
-from fakepbs.cluster.state.model import Array, Job, Substate
+from fakepbs.cluster.state.model import Array, Job, Run, Substate
 from fakepbs.cluster.state.server import Server
 
+_HOOK_REJECTED = 15169
 _HARMLESS_SIGNALS = (0, signal.SIGCONT, signal.SIGCHLD, signal.SIGURG, signal.SIGWINCH)
 _STOPPING_SIGNALS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 
@@ -53,13 +54,13 @@ def remove(server: Server, job: Job, user: str, *, forced: bool = False) -> None
         raise Code.NO_MOM.error()
     job.deleted_by = user
     server.log_job(job, f"Job to be deleted at request of {server.at_host(user)}")
+    if job.run and not forced:
+        _ask_to_terminate(server, job, job.run, user)
     accounting.requested(server, "D", job.id, user)
     if job.array:
         _remove_subjobs(server, job, job.array, running, user)
     elif job.run:
         server.log_job(job, "Job sent signal TermJob on delete")
-        if "comment" in job.attributes and not forced:
-            job.attributes["comment"] += f" and terminated by {server.at_host(user)}"
         execution.kill(
             server,
             job,
@@ -69,6 +70,15 @@ def remove(server: Server, job: Job, user: str, *, forced: bool = False) -> None
         _drop_subjob(server, job, job.parent, job.parent.array)
     else:
         dependencies.discard(server, job, Substate.TERMINATED)
+
+
+def _ask_to_terminate(server: Server, job: Job, run: Run, user: str) -> None:
+    """If a preterm hook refuses, the job runs on, although it will end as one that was deleted."""
+    if "comment" in job.attributes:
+        job.attributes["comment"] += f" and terminated by {server.at_host(user)}"
+    hosts = mom_stages.hosts_of(server, job, run)
+    if hosts and not run.ending and hosts.terminate():
+        raise PbsError(_HOOK_REJECTED, "hook rejected request")
 
 
 def _drop_subjob(server: Server, job: Job, parent: Job, array: Array) -> None:

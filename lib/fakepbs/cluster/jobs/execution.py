@@ -2,12 +2,23 @@
 
 import itertools
 import time
+from functools import partial
 
-from fakepbs.api.contract import NotModelledError
+from fakepbs.api.contract import NotModelledError, Outcome
 from fakepbs.cluster import accounting
 from fakepbs.cluster.attributes import job_attributes, status
+from fakepbs.cluster.errors import PbsError
 from fakepbs.cluster.hooks import events
-from fakepbs.cluster.jobs import arrays, dependencies, hook_changes, job_states, node_release, scripts
+from fakepbs.cluster.jobs import (
+    arrays,
+    dependencies,
+    hook_changes,
+    job_states,
+    mom_hooks,
+    mom_stages,
+    node_release,
+    scripts,
+)
 from fakepbs.cluster.nodes import vnodes
 from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.model import Allocation, Behaviour, Job, Run, Substate
@@ -19,12 +30,13 @@ EXIT_NODE_FAILED = -20
 EXIT_WALLTIME = -29
 EXIT_BY_SIGNAL = 256
 _MAX_RUNS = 20
+_MOM_REFUSED = 15041, "Execution server rejected request"
 _MOM_CHECK_SECONDS = 10
 _FIRST_SESSION = 1000
 
 
 def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> None:
-    """Run a job or a queued subjob. Raises PbsError if a runjob hook refuses."""
+    """Run a job or a queued subjob. Raises PbsError if a hook refuses it before it has a record."""
     parent = job.parent
     if parent and parent.array:
         job = arrays.create_subjob(server, parent, parent.array, job.index)
@@ -49,9 +61,45 @@ def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> N
     vnodes.occupy(server, job, run)
     _describe_run(server, job, run)
     server.log_job(job, f"Job Run at request of {server.at_host(requestor)} on exec_vnode {where}")
+    hosts = mom_stages.Hosts(server, job, run) if server.hooks.any_for_moms else None
+    if hosts and (refusal := hosts.arrive()):
+        _take_back(server, job, run, refusal)
+        raise PbsError(*_MOM_REFUSED)
+    if parent:
+        arrays.on_subjob_accepted(server, parent)
     accounting.started(server, job)
     dependencies.on_start(server, job)
-    replan(server, job)
+    if hosts and (exit_status := hosts.start()):
+        run.ending = True
+        end = finish if exit_status == mom_stages.EXIT_HOOK_DELETE else partial(requeue, forced=False)
+        server.pending.append(lambda: end(server, job, exit_status) if job.run is run else None)
+    else:
+        run.started = run.changed = max(run.started, server.clock.steady)  # Its hooks may have slept.
+        replan(server, job)
+
+
+def _take_back(server: Server, job: Job, run: Run, refusal: Outcome) -> None:
+    """The primary host refused the job. The attempt counts as a run, but has no accounting record."""
+    is_deleted = refusal.acts.fates.get(job.id) == "delete"
+    code = 15171 if is_deleted else 15169
+    server.log_job(job, f"send of job to {run.hosts[0]} failed error = {code} reject_msg=,{refusal.message}")
+    server.log_job(job, "Unable to Run Job, MOM rejected")
+    _leave_nodes(server, job, run)
+    job.attributes.pop("session_id")
+    # The rest waits until the scheduler has made its comment, and has finished with this job.
+    job_states.set_state(server, job, "T", 0)
+    server.pending.append(lambda: _abort(server, job) if is_deleted else _queue_again(server, job))
+
+
+def _abort(server: Server, job: Job) -> None:
+    reason = "hook rejected request, requiring job to be deleted"
+    server.log_job(job, reason)
+    accounting.write(server, "A", job.id, reason)
+    _forget_nodes(job)
+    dependencies.on_end(server, job, ran=False)
+    job_states.retire(server, job, Substate.FAILED)
+    if job.parent and job.parent.array:
+        arrays.on_subjob_end(server, job, job.parent, job.parent.array)
 
 
 def _take_host_slots(run: Run) -> None:
@@ -101,7 +149,7 @@ def replan(server: Server, job: Job) -> None:
         job.set_timer(server.clock.after(0, lambda: _watch(server, job)))
 
 
-def _behaviour(server: Server, job: Job) -> Behaviour:
+def _behaviour(server: Server, job: Job, run: Run) -> Behaviour:
     parent = job.parent
     if parent and parent.array and (told := parent.array.behaviours.get(job.index, parent.behaviour)):
         return told
@@ -112,7 +160,7 @@ def _behaviour(server: Server, job: Job) -> Behaviour:
     if parent:
         environment["PBS_ARRAY_INDEX"] = str(job.index)
     try:
-        return scripts.predict(job.program, environment)
+        return scripts.predict(run.program or job.program, run.environment or environment)
     except NotModelledError as error:
         replan(server, job)  # Each later advance must raise too, or the job would run for ever.
         raise NotModelledError(f"{job.id}: {error}") from None
@@ -122,7 +170,7 @@ def _watch(server: Server, job: Job) -> None:
     run = job.run
     if run is None or not is_reachable(server, job):
         return
-    behaviour = _behaviour(server, job)
+    behaviour = _behaviour(server, job, run)
     end = run.started + behaviour.seconds + (0 if behaviour.sleeps else run.suspended_seconds)
     exit_status = behaviour.exit_status
     walltime = job.resources.seconds("walltime")
@@ -151,7 +199,7 @@ def _close_run(server: Server, job: Job, run: Run, exit_status: int, at: float) 
     job.set_timer(None)
     at = server.stopped_moms.get(run.host_slots[0][0], at)
     server.occupancy.end(job, at)
-    job.used = status.usage(job, run, at)
+    job.used = dict(sorted((status.usage(job, run, at) | run.reported).items()))
     job.attributes |= {"Exit_status": str(exit_status), "obittime": str(server.clock.seconds)}
     server.log_job(
         job, f"Obit received momhop:1 serverhop:1 state:R substate:{int(job.substate)}", LogClass.DEBUG
@@ -178,19 +226,35 @@ def finish(server: Server, job: Job, exit_status: int, at: float | None = None) 
     run = job.run
     if run is None:
         return
-    _close_run(server, job, run, exit_status, server.clock.steady if at is None else at)
+    at, run.ending = server.clock.steady if at is None else at, True
+    hosts = mom_stages.hosts_of(server, job, run)
+    if hosts:
+        hosts.exit(exit_status)
+    mark = job.attributes.get("Exit_status") if hosts and not run.has_failed_to_start else None
+    if mark == mom_hooks.MARKS["rerun"]:
+        job.deleted_by = None
+        _requeue(server, job, run, exit_status, forced=False, mark=mark)
+        return
+    _close_run(server, job, run, exit_status, at)
     job.attributes["Stageout_status"] = "1"
     job_states.set_state(server, job, "E", Substate.EXITED)
     recorded = node_release.as_recorded(job, job.used)
     node_release.on_exit(server, job, run)
     dependencies.on_end(server, job, ran=True)
     events.fire_for_job(server, "jobobit", job, "")
+    if hosts:
+        hosts.end(is_requeued=False)
+        mark = mark or job.attributes["Exit_status"]
+        job.attributes["Exit_status"] = str(exit_status)
     _leave_nodes(server, job, run)
     node_release.record_end(server, job, run, recorded)
+    if mark:  # The record has the program's own status, but the job keeps the hook's mark.
+        job.attributes["Exit_status"] = mark
     used = " ".join(f"resources_used.{name}={value}" for name, value in job.used.items())
     server.log_job(job, f"Exit_status={exit_status} {used}", LogClass.USAGE)
-    outcome = Substate.TERMINATED if job.deleted_by else Substate.FAILED if exit_status else Substate.FINISHED
-    job_states.retire(server, job, outcome)
+    has_failed = job.attributes["Exit_status"] != "0"
+    outcome = Substate.TERMINATED if job.deleted_by else Substate.FAILED if has_failed else Substate.FINISHED
+    job_states.retire(server, job, outcome, with_verdict=not run.is_aborted)
     if job.parent and job.parent.array:
         arrays.on_subjob_end(server, job, job.parent, job.parent.array)
 
@@ -199,6 +263,13 @@ def requeue(server: Server, job: Job, exit_status: int = EXIT_RERUN, *, forced: 
     run = job.run
     if run is None:
         return
+    run.ending = True
+    if not forced and (hosts := mom_stages.hosts_of(server, job, run)):
+        hosts.exit(exit_status)
+    _requeue(server, job, run, exit_status, forced=forced)
+
+
+def _requeue(server: Server, job: Job, run: Run, exit_status: int, *, forced: bool, mark: str = "") -> None:
     _close_run(server, job, run, exit_status, server.clock.steady)
     used, job.used = job.used, {}  # The accounting record has the usage, but the hooks do not.
     was_suspended = job.state == "S"  # The server then does not wait for MoM's answer.
@@ -206,9 +277,11 @@ def requeue(server: Server, job: Job, exit_status: int = EXIT_RERUN, *, forced: 
         server, job, "R" if was_suspended else "E", Substate.RERUN_FORCED if forced else Substate.RERUN
     )
     events.fire_for_job(server, "jobobit", job, "")
-    job.used = node_release.as_recorded(job, used)
+    if hosts := mom_stages.hosts_of(server, job, run):
+        hosts.end(is_requeued=True)
+    job.used, job.attributes["Exit_status"] = node_release.as_recorded(job, used), str(exit_status)
     accounting.ended(server, job, "R")
-    job.used = {}
+    job.used, job.attributes["Exit_status"] = {}, mark or str(exit_status)
     if was_suspended:
         del job.attributes["Exit_status"]
     _return_to_queue(server, job, run)
@@ -245,12 +318,24 @@ def _return_to_queue(server: Server, job: Job, run: Run) -> None:
     _leave_nodes(server, job, run)
     if run.release:
         job.resources = run.release.resources
+    _queue_again(server, job)
+
+
+def _forget_nodes(job: Job) -> None:
     for name in "exec_host", "exec_host2", "exec_vnode", "exec_vnode_orig", "jobdir":
         job.attributes.pop(name, None)
+
+
+def _queue_again(server: Server, job: Job) -> None:
+    _forget_nodes(job)
     if int(job.attributes["run_count"]) > _MAX_RUNS:
         held = job.parent or job
         job_states.set_holds(held, held.holds | {"s"})
-        held.attributes["comment"] = "job held, too many failed attempts to run"
+        held.attributes["comment"] = (
+            f"Job Array Held, too many failed attempts to run subjob {job.id}"
+            if job.parent
+            else "job held, too many failed attempts to run"
+        )
         job_states.update_state(server, held)
     job_states.update_state(server, job)
     if job.parent and job.parent.array:
@@ -259,6 +344,8 @@ def _return_to_queue(server: Server, job: Job, run: Run) -> None:
 
 def suspend(server: Server, job: Job, run: Run) -> None:
     job.set_timer(None)
+    if hosts := mom_stages.hosts_of(server, job, run):
+        hosts.suspend()
     run.suspended_at = server.clock.steady
     job_states.set_state(server, job, "S", Substate.SUSPENDED)
     vnodes.vacate(server, job, run)
@@ -267,6 +354,11 @@ def suspend(server: Server, job: Job, run: Run) -> None:
 
 
 def resume(server: Server, job: Job, run: Run) -> None:
+    if (hosts := mom_stages.hosts_of(server, job, run)) and not hosts.resume():
+        # PBS's scheduler would try again at once, without end. Here it tries once in each cycle.
+        job.attributes["comment"] = f"Not Running: PBS Error: {_MOM_REFUSED[1]}"
+        server.pending.append(lambda: server.awaiting_resumption.setdefault(job))
+        return
     now = server.clock.steady
     run.suspended_seconds += now - (now if run.suspended_at is None else run.suspended_at)
     run.suspended_at, run.changed = None, now

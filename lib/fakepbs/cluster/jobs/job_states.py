@@ -81,7 +81,7 @@ def set_holds(job: Job, holds: set[str]) -> None:
     job.attributes["Hold_Types"] = job_attributes.format_holds(holds)
 
 
-def retire(server: Server, job: Job, substate: Substate) -> None:
+def retire(server: Server, job: Job, substate: Substate, *, with_verdict: bool = True) -> None:
     """Take a job that is over out of its queue. It stays in the history if the server keeps one."""
     job.set_timer(None)
     job.queue.remove(job)
@@ -96,7 +96,8 @@ def retire(server: Server, job: Job, substate: Substate) -> None:
         forget(server, job)
         return
     job.attributes["history_timestamp"] = str(server.clock.seconds)
-    if not has_moved and "comment" in job.attributes and " and terminated" not in job.attributes["comment"]:
+    comment = job.attributes.get("comment")
+    if with_verdict and not has_moved and comment is not None and " and terminated" not in comment:
         verdict = (
             "exceeded resource walltime"
             if job.attributes.get("Exit_status") == "-29"

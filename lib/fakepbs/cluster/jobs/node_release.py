@@ -5,15 +5,13 @@ from dataclasses import replace
 
 from fakepbs.api.contract import NotModelledError
 from fakepbs.cluster import accounting, lookup
-from fakepbs.cluster.attributes import resource_lists, status
+from fakepbs.cluster.attributes import status
 from fakepbs.cluster.errors import Code, PbsError
-from fakepbs.cluster.jobs import job_states
+from fakepbs.cluster.jobs import job_states, mom_stages, pruning
 from fakepbs.cluster.nodes import vnodes
-from fakepbs.cluster.state.model import Job, Release, ResourceList, Run
+from fakepbs.cluster.state.model import Job, ResourceList, Run
 from fakepbs.cluster.state.server import Server
 from fakepbs.rules import chunks, values
-
-_WHERE = ("exec_host", "exec_host2", "exec_vnode")
 
 
 def release(server: Server, job_id: str, names: Collection[str], user: str) -> None:
@@ -61,21 +59,19 @@ def on_exit(server: Server, job: Job, run: Run) -> None:
 
 def _give_back(server: Server, job: Job, run: Run, hosts: set[str], used: dict[str, str]) -> None:
     accounting.phase_ended(server, job, "u", as_recorded(job, used))
-    run.release = run.release or Release(job.resources, {name: job.attributes[name] for name in _WHERE})
-    job.attributes["exec_vnode_orig"] = run.release.where["exec_vnode"]
-    run.release.at = server.clock.steady
     job.deducted_seconds += values.parse_duration(used["walltime"])
-
+    moms = mom_stages.hosts_of(server, job, run)
+    if moms:
+        moms.release(hosts)
     kept = [number for number, (host, _) in enumerate(run.host_slots) if host not in hosts]
-    job.resources = _narrowed(server, job.resources, kept)
-    run.host_slots = [run.host_slots[number] for number in kept]
-    vnodes.shrink(server, job, run, [run.allocation[number] for number in kept])
-    job.attributes |= status.exec_attributes(server, run)
+    pruning.keep_chunks(server, job, run, kept, _select_of(server, job.resources, kept))
     accounting.phase_began(server, job, run)
+    if moms and job.state == "R":
+        moms.resize(moms.sisters)
 
 
-def _narrowed(server: Server, resources: ResourceList, kept: list[int]) -> ResourceList:
-    """The job's resources with only the kept chunks. PBS lists each chunk singly, with sizes in kb."""
+def _select_of(server: Server, resources: ResourceList, kept: list[int]) -> str:
+    """The select of the kept chunks. PBS lists each chunk singly, with sizes in kb."""
 
     def respelled(name: str, text: str) -> str:
         resource = server.resources[name]
@@ -87,14 +83,7 @@ def _narrowed(server: Server, resources: ResourceList, kept: list[int]) -> Resou
         for chunk in chunks.parse_select(resources.schedselect)
         for _ in range(chunk.count)
     ]
-    narrowed = resources.copy()
-    select = chunks.format_select(singles[number % len(singles)] for number in kept)
-    narrowed.values["select"] = narrowed.schedselect = select
-    narrowed.defaulted.discard("select")
-    for name, _ in {pair for chunk in singles for pair in chunk.resources}:
-        narrowed.values.pop(name, None)
-    resource_lists.sum_chunks(server, narrowed, select)
-    return narrowed
+    return chunks.format_select(singles[number % len(singles)] for number in kept)
 
 
 def as_recorded(job: Job, used: dict[str, str]) -> dict[str, str]:

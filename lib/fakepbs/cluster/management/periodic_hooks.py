@@ -2,7 +2,7 @@
 
 from fakepbs.api.contract import Hook, HookRequest, ManagedAttribute, NotModelledError, Outcome
 from fakepbs.cluster.errors import PbsError
-from fakepbs.cluster.management import configuration
+from fakepbs.cluster.management import configuration, host_hooks
 from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.server import Server
 
@@ -13,6 +13,7 @@ def _runnable(server: Server, name: str) -> Hook | None:
 
 def schedule(server: Server, name: str) -> None:
     """Start the hook's period anew, or stop it if it is no longer an enabled periodic hook."""
+    host_hooks.schedule(server, name)
     if name in server.periodic_timers:
         server.periodic_timers.pop(name).cancel()
     hook = _runnable(server, name)

@@ -1,7 +1,7 @@
 """Creates vnodes, changes their state, and counts what jobs and reservations take from them."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from fakepbs.api.constants import NODE_STATE_WORDS
@@ -27,6 +27,9 @@ def new(server: Server, name: str, host: str) -> Node:
 
 
 def update_capacity(server: Server, node: Node) -> None:
+    if node.name not in server.nodes:
+        available = node.settings.group("resources_available")
+        node.hardware = {name: available.get(name, text) for name, text in DEFAULT_RESOURCES.items()}
     node.capacity = {
         name: server.resources[name].amount(text)
         for name, text in node.settings.group("resources_available").items()
@@ -90,24 +93,30 @@ def occupy(server: Server, job: Job, run: Run) -> None:
 
 def vacate(server: Server, job: Job, run: Run) -> None:
     server.occupancy.end(job)
-    _free(server, job, run, run.allocation)
+    _free(server, job, run, run.allocation, staying={})
 
 
 def shrink(server: Server, job: Job, run: Run, kept: Allocation) -> None:
     """The job keeps these chunks, and leaves the nodes of the others."""
     if run.suspended_at is None:
-        _free(server, job, run, [chunk for chunk in run.allocation if chunk not in kept])
+        left = [chunk for chunk in run.allocation if not any(chunk is one for one in kept)]
+        _free(server, job, run, left, staying=amounts_by_node([kept]))
     run.allocation = kept
     if job.state == "R":
         server.occupancy.begin(job, kept, run.reservation)
 
 
-def _free(server: Server, job: Job, run: Run, allocation: Allocation) -> None:
+def _free(
+    server: Server, job: Job, run: Run, allocation: Allocation, staying: Mapping[Node, Mapping[str, float]]
+) -> None:
     if run.is_counted:
         add_to_assigned(allocation, -1)
     for node in in_allocation(allocation):
         with changing_state(server, node):
-            del node.jobs[job]
+            if node in staying:
+                del node.jobs[job][int(staying[node].get("ncpus", 0)) :]
+            else:
+                del node.jobs[job]
             node.used_at = server.clock.seconds
             _note_exclusive(node)
     server.backlog.openings += 1

@@ -4,18 +4,27 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fakepbs.api.contract import SERVER_EVENTS, Hook, ManagedAttribute, NotModelledError
+from fakepbs.api.contract import EVENTS, MOM_EVENTS, Hook, ManagedAttribute
 from fakepbs.cluster.errors import Code, PbsError
 from fakepbs.rules import values
 
-_MOM_EVENTS = """execjob_begin execjob_prologue execjob_epilogue execjob_preterm execjob_end exechost_periodic
-    execjob_launch exechost_startup execjob_attach execjob_resize execjob_abort execjob_postsuspend
-    execjob_preresume""".split()  # noqa: SIM905
-_LISTED_ORDER = """queuejob postqueuejob modifyjob resvsub modifyresv movejob runjob jobobit management
-    modifyvnode periodic resv_confirm resv_begin resv_end""".split()  # noqa: SIM905
+_OFFERED_MOM_EVENTS = """execjob_begin execjob_prologue execjob_epilogue execjob_preterm execjob_end
+    exechost_periodic execjob_launch exechost_startup execjob_attach execjob_resize execjob_abort
+    execjob_postsuspend execjob_preresume""".split()  # noqa: SIM905
+_SERVER_ORDER = """queuejob postqueuejob modifyjob resvsub modifyresv movejob runjob jobobit management
+    modifyvnode provision periodic resv_confirm resv_begin resv_end""".split()  # noqa: SIM905
+_LISTED_ORDER = (*_SERVER_ORDER, *MOM_EVENTS)
+USER_EVENTS = ("execjob_prologue", "execjob_epilogue", "execjob_preterm")
+"""The events in which a hook with `user=pbsuser` runs as the job's user."""
+_FAIL_ACTIONS = {
+    "offline_vnodes": ("execjob_begin", "exechost_startup", "execjob_prologue"),
+    "clear_vnodes_upon_recovery": ("exechost_startup",),
+    "scheduler_restart_cycle": ("execjob_begin", "execjob_prologue"),
+}
+"""Each fail_action, with the events of which a hook needs one to have it."""
 _OFFERED = (
     "queuejob,postqueuejob,modifyjob,modifyvnode,management,resvsub,modifyresv,movejob,jobobit,runjob,"
-    "provision,periodic,resv_confirm,resv_begin,resv_end," + ",".join(_MOM_EVENTS)
+    "provision,periodic,resv_confirm,resv_begin,resv_end," + ",".join(_OFFERED_MOM_EVENTS)
 )
 _DEFAULTS = {
     "type": "site",
@@ -47,12 +56,16 @@ class StoredHook:
     def events(self) -> list[str]:
         return values.split_list(self.attributes["event"].strip('"'))
 
+    @property
+    def is_periodic(self) -> bool:
+        return any(event.endswith("periodic") for event in self.events)
+
+    @property
+    def fail_actions(self) -> tuple[str, ...]:
+        return tuple(name for name in self.attributes["fail_action"].split(",") if name != "none")
+
     def listing(self) -> dict[str, str]:
-        return {
-            name: value
-            for name, value in self.attributes.items()
-            if name != "freq" or "periodic" in self.events
-        }
+        return {name: value for name, value in self.attributes.items() if name != "freq" or self.is_periodic}
 
 
 class HookStore:
@@ -62,6 +75,9 @@ class HookStore:
         self.all: dict[str, StoredHook] = {}
         self.by_event: dict[str, list[Hook]] = {}
         """The enabled hooks that have a script, in running order."""
+        self.any_for_moms = False
+        self.edition = 0
+        """Goes up with each change, so that a MoM can tell whether its copies of the files are current."""
 
     def path(self, name: str, suffix: str) -> Path:
         return self._folder / f"{name}.{suffix}"
@@ -111,14 +127,17 @@ class HookStore:
 
     def _index(self) -> None:
         self.by_event = {}
+        self.edition += 1
         for hook in sorted(self.all.values(), key=lambda hook: int(hook.attributes["order"])):
             if hook.source is None or hook.attributes["enabled"] != "true":
                 continue
             config_path = None if hook.config is None else str(self.path(hook.name, "CF"))
             alarm, freq = int(hook.attributes["alarm"]), int(hook.attributes["freq"])
+            runnable = Hook(hook.name, hook.source, hook.origin, config_path, alarm, freq)
+            runnable = replace(runnable, user=hook.attributes["user"], fail_actions=hook.fail_actions)
             for event in hook.events:
-                runnable = Hook(hook.name, hook.source, hook.origin, config_path, alarm, freq)
                 self.by_event.setdefault(event, []).append(runnable)
+        self.any_for_moms = not self.by_event.keys().isdisjoint(MOM_EVENTS)
 
 
 def _changed(hook: StoredHook, changes: Iterable[ManagedAttribute]) -> StoredHook:
@@ -132,6 +151,9 @@ def _changed(hook: StoredHook, changes: Iterable[ManagedAttribute]) -> StoredHoo
             hook.attributes[name] = _DEFAULTS[name]
         elif name == "event":
             hook.attributes[name] = _events(hook.events, change)
+            _drop_unsuited(hook)
+        elif name == "fail_action":
+            hook.attributes[name] = _fail_actions(hook, change)
         else:
             hook.attributes[name] = _value(hook, name, change.value)
     return hook
@@ -139,14 +161,48 @@ def _changed(hook: StoredHook, changes: Iterable[ManagedAttribute]) -> StoredHoo
 
 def _events(current: list[str], change: ManagedAttribute) -> str:
     given = set(values.split_list(change.value.strip('"')))
-    for event in sorted(given.difference(SERVER_EVENTS)):
-        if event in _MOM_EVENTS or event == "provision":
-            raise NotModelledError(f"fakepbs runs server hooks only: it does not model the event {event}")
+    for event in sorted(given.difference(EVENTS, ["provision"])):
         raise hook_error(
             f'invalid argument ({event}) to event. Should be one or more of: {_OFFERED} or "" for no event'
         )
     wanted = {"SET": given, "INCR": given.union(current), "DECR": set(current) - given}[change.op]
     return ",".join(event for event in _LISTED_ORDER if event in wanted) or '""'
+
+
+def _drop_unsuited(hook: StoredHook) -> None:
+    """A hook that loses the events that its user or its fail_action needs loses those too."""
+    if not any(set(_FAIL_ACTIONS[name]) & set(hook.events) for name in hook.fail_actions):
+        hook.attributes["fail_action"] = "none"
+    if set(USER_EVENTS).isdisjoint(hook.events):
+        hook.attributes["user"] = "pbsadmin"
+
+
+def _fail_actions(hook: StoredHook, change: ManagedAttribute) -> str:
+    given = set(values.split_list(change.value.strip('"')))
+    if given != {"none"} and not given <= _FAIL_ACTIONS.keys():
+        raise hook_error(
+            'fail_action value of a hook must be "none" or one or more of "offline_vnodes",'
+            '"clear_vnodes_upon_recovery", "scheduler_restart_cycle"'
+        )
+    for name, needed in _FAIL_ACTIONS.items():
+        if name in given and change.op != "DECR" and set(needed).isdisjoint(hook.events):
+            least = f"one of {', '.join(needed)}" if needed[1:] else f"an {needed[0]} value"
+            raise hook_error(
+                f"Can't set hook fail_action value to '{name}': hook event must contain at least {least}"
+            )
+    current = set(hook.fail_actions)
+    wanted = {"SET": given, "INCR": given | current, "DECR": current - given}[change.op]
+    return ",".join(name for name in _FAIL_ACTIONS if name in wanted) or "none"
+
+
+def _user(hook: StoredHook, text: str) -> str:
+    if text not in ("pbsadmin", "pbsuser"):
+        raise hook_error("user value of a hook must be pbsadmin,pbsuser")
+    if text == "pbsuser" and set(USER_EVENTS).isdisjoint(hook.events):
+        raise hook_error(
+            "Can't set hook user value to 'pbsuser': hook event must contain at least " + ",".join(USER_EVENTS)
+        )
+    return text
 
 
 def _value(hook: StoredHook, name: str, text: str) -> str:
@@ -159,6 +215,8 @@ def _value(hook: StoredHook, name: str, text: str) -> str:
             ) from None
     if name in ("alarm", "freq", "order"):
         return str(_number(hook, name, text))
+    if name == "user":
+        return _user(hook, text)
     if text != _DEFAULTS[name]:
         raise hook_error(
             f"Can't set hook {name} value to '{text}': a server hook takes only {_DEFAULTS[name]}"
@@ -177,7 +235,7 @@ def _number(hook: StoredHook, name: str, text: str) -> int:
         )
     if number <= 0:
         raise hook_error(f"set_hook_{name}: {name} value '{text}' of a hook must be > 0")
-    if name == "freq" and "periodic" not in hook.events:
+    if name == "freq" and not hook.is_periodic:
         raise hook_error(
             "set_hook_freq: Can't set hook freq value: "
             "hook event must contain at least'exechost_periodic' or 'periodic'"

@@ -1,6 +1,6 @@
 """The things that a server keeps: users, queues, nodes, jobs and reservations. Data only."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -19,11 +19,14 @@ class Substate(IntEnum):
     HELD = 20
     DEPENDENT = 22
     WAITING = 30
+    PRERUN = 41
     RUNNING = 42
     SUSPENDED = 43
     RESUMING = 45
     PREEMPTED = 45
+    EXITING = 50
     EXITED = 53
+    OBIT = 58
     RERUN_FORCED = 60
     RERUN = 63
     BEGUN = 70
@@ -125,6 +128,9 @@ class Node:
     exclusive: str = ""
     """"job-exclusive" or "resv-exclusive" while it is in that state, and otherwise empty."""
     used_at: int | None = None
+    is_offlined_by_mom: bool = False
+    hardware: dict[str, str] = field(default_factory=dict)
+    """The arch, mem and ncpus that its MoM finds: those that the node had when it was made."""
 
     @property
     def mom(self) -> str:
@@ -199,6 +205,22 @@ class Release:
     """The steady time of the latest release."""
 
 
+@dataclass(slots=True, kw_only=True)
+class JobCopy:
+    """What one host knows of a run, where that differs from what the server knows."""
+
+    state: str = "R"
+    substate: int = Substate.PRERUN
+    changes: dict[str, str | None] = field(default_factory=dict)
+    """What hooks have assigned, and what MoM has set, such as Exit_status."""
+    used: dict[str, str] = field(default_factory=dict)
+    """What hooks have assigned in resources_used."""
+    is_polled: bool = False
+    """Whether MoM has measured the job's usage yet."""
+    has_files: bool = False
+    """Whether MoM has named the job's output files yet."""
+
+
 @dataclass(slots=True, eq=False)
 class Run:
     """One run of a job on its nodes. All its times are steady times: see `clock`."""
@@ -219,6 +241,25 @@ class Run:
     ending: bool = False
     lost_walltime: bool = False
     """Whether its walltime was unset. MoM takes that as zero, and kills the job at its next check."""
+    copies: dict[str, JobCopy] = field(default_factory=dict)
+    """The copy on each host that has the job. They are kept only if there are hooks to see them."""
+    former_copies: list[JobCopy] = field(default_factory=list)
+    failed_hosts: list[str] = field(default_factory=list)
+    """The sisters that a hook kept out of the job."""
+    reported: dict[str, str] = field(default_factory=dict)
+    """The parts of resources_used that hooks have set, summed over the hosts."""
+    program: Program | None = None
+    """What a launch hook has put in place of the job's own program."""
+    environment: Mapping[str, str] | None = None
+    """The program's environment, if a launch hook has seen it."""
+    has_failed_to_start: bool = False
+    is_aborted: bool = False
+    """Whether its start failed after sisters had joined."""
+
+    @property
+    def hosts(self) -> list[str]:
+        """The primary host, and then the sisters."""
+        return list(dict(self.host_slots))
 
     def last_report(self, now: float) -> float:
         """When MoM last reported the usage: at the start, 10 seconds later, then at ever longer intervals."""

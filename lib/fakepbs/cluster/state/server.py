@@ -13,6 +13,7 @@ from fakepbs.cluster.state.clock import Clock, Timer
 from fakepbs.cluster.state.hook_store import HookStore
 from fakepbs.cluster.state.logs import LogClass, Logs
 from fakepbs.cluster.state.model import Job, Node, Queue, Reservation, User
+from fakepbs.cluster.state.mom import Mom
 from fakepbs.cluster.state.occupancy import OccupancyLog
 from fakepbs.cluster.state.settings import Settings
 from fakepbs.rules.resources import BUILT_IN_RESOURCES, Resource
@@ -114,6 +115,12 @@ class Server:
         self.scheduler_is_up = True
         self.stopped_moms: dict[str, float] = {}
         """For each host that is down, the steady time at which it went down."""
+        self.moms: dict[str, Mom] = {}
+        """The MoMs that have been needed so far: see `mom`."""
+        self.is_in_mom_hook = False
+        """While this is true, the work that follows a hook's own PBS commands waits until the hook ends."""
+        self.nodes_need_review = False
+        """Whether a MoM has changed a node's state since the reservations were last checked."""
         self.vnode_definitions: dict[str, list[ManagedAttribute]] = {}
         """What the MoM on the server's host last read in mom_priv/config.d."""
         self.wants_cycle = False
@@ -121,6 +128,8 @@ class Server:
         self.pending: deque[Callable[[], None]] = deque()
         """Work that the server does straight after it has replied to the current request."""
         self.periodic_timers: dict[str, Timer] = {}
+        self.host_timers: dict[str, Timer] = {}
+        """The timer of each exechost_periodic hook."""
         self.next_number = 0
         self.serial = itertools.count(1)
         self._last_rank = 0
@@ -149,6 +158,22 @@ class Server:
     def home_folder(self, user: str) -> Path:
         """The real folder that holds a user's home files. PBS's commands call it /home/USER."""
         return self.home / "home" / user
+
+    def mom(self, host: str) -> Mom:
+        """A host's MoM. Its files are made when it is first needed, since most tests need none."""
+        if host not in self.moms:
+            conf = self.conf
+            if host != self.name:
+                daemons = dict.fromkeys(("PBS_START_SERVER", "PBS_START_SCHED", "PBS_START_COMM"), "0")
+                conf = conf | daemons | {"PBS_HOME": str(self.home / "hosts" / host)}
+            self.moms[host] = Mom(host, Path(conf["PBS_HOME"]), conf, self.clock)
+        self.moms[host].receive_hooks(self.hooks)
+        return self.moms[host]
+
+    def live_hosts(self) -> list[str]:
+        """The execution hosts whose MoM is up."""
+        hosts = dict.fromkeys(node.mom for node in self.nodes.values())
+        return [host for host in hosts if host not in self.stopped_moms]
 
     def take_number(self) -> int:
         """Take the next id number. Jobs and reservations share one sequence."""

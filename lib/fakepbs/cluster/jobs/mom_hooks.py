@@ -1,0 +1,154 @@
+"""Runs the hooks of one event on one execution host, and does what each asks for.
+
+Each hook has a process of its own, so it sees the job as the hook before it left it. A rejection, an
+exception or the alarm skips the later hooks.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from fakepbs.api.contract import Attributes, BatchObject, Hook, HookRequest, Launch, MomEvent, OnHost, Outcome
+from fakepbs.cluster.attributes import job_attributes
+from fakepbs.cluster.hooks import mom_view
+from fakepbs.cluster.jobs import job_states, resources_used
+from fakepbs.cluster.nodes import mom_reports
+from fakepbs.cluster.state.hook_store import USER_EVENTS
+from fakepbs.cluster.state.logs import LogClass
+from fakepbs.cluster.state.model import Job, Run
+from fakepbs.cluster.state.server import Server
+
+MARKS = {"rerun": "-18", "delete": "-19"}
+"""rerun() and delete() only give the job this Exit_status. The server acts on it when the run has ended."""
+_USED = "resources_used."
+_TOLD_TO_SERVER = ("Hold_Types", "Execution_Time", "run_count")
+_WITH_FAIL_ACTION = ("execjob_begin", "execjob_prologue", "exechost_startup")
+
+
+def fire(
+    server: Server,
+    event: MomEvent,
+    job: Job,
+    run: Run,
+    host: str,
+    *,
+    launch: Launch | None = None,
+    pid: int | None = None,
+    prune: Callable[[str], Attributes | None] | None = None,
+) -> Outcome | None:
+    """Fire a job's event. Returns the last hook's outcome, with the acts that earlier hooks left standing."""
+    outcome, kept_select = None, None
+    for hook in server.hooks.by_event.get(event, ()) if host not in server.stopped_moms else ():
+        failed = run.failed_hosts if host == run.hosts[0] else []
+        shown = OnHost(
+            name=host,
+            pbs_conf=server.mom(host).conf,
+            user=job.attributes["euser"] if hook.user == "pbsuser" and event in USER_EVENTS else "root",
+            jobs=[mom_view.job_on(server, job, run, host)],
+            vnodes=mom_view.vnodes_of(server, run, host, run.hosts),
+            failed_vnodes=mom_view.vnodes_of(server, run, host, failed),
+            launch=launch,
+            pid=pid,
+            prune=prune,
+        )
+        outcome = execute(server, event, hook, shown)
+        conclude(server, hook, shown, outcome)
+        launch = outcome.acts.launch or launch
+        outcome.acts.kept_select = kept_select = outcome.acts.kept_select or kept_select
+        if not outcome.accepted:
+            break
+    return outcome
+
+
+def for_host(server: Server, event: MomEvent, host: str) -> OnHost:
+    """What an exechost hook is shown."""
+    is_starting = event == "exechost_startup"
+    runs = [(job, job.run) for job in server.running if job.run and host in job.run.copies]
+    vnodes = mom_view.own_vnodes(server, host, is_starting=is_starting)
+    return OnHost(
+        name=host,
+        pbs_conf=server.mom(host).conf,
+        user="root",
+        jobs=[mom_view.job_on(server, job, run, host) for job, run in runs],
+        vnodes=[BatchObject(name, attributes) for name, attributes in vnodes.items()],
+    )
+
+
+def execute(server: Server, event: MomEvent, hook: Hook, shown: OnHost) -> Outcome:
+    server.logs.flush()
+    if hook.config_path:
+        hook = replace(hook, config_path=str(server.mom(shown.name).hook_file(hook.name, "CF")))
+    outer, server.is_in_mom_hook = server.is_in_mom_hook, True
+    try:
+        return server.run_hooks(HookRequest(event, "pbs_mom", shown.name, host=shown), [hook])
+    finally:
+        server.is_in_mom_hook = outer
+
+
+def conclude(server: Server, hook: Hook, shown: OnHost, outcome: Outcome) -> None:
+    """Log a hook's verdict, and apply its acts."""
+    event, host = outcome.request.event, shown.name
+    _log_verdict(server, hook, shown, outcome)
+    if outcome.error and "offline_vnodes" in hook.fail_actions and event in _WITH_FAIL_ACTION:
+        mom_reports.take_offline(server, host, hook)
+    mom_reports.apply(server, host, outcome.vnode_changes)
+    for vnode in shown.failed_vnodes:
+        if changes := outcome.vnode_changes.get(vnode.name):
+            mom_reports.change(server, server.nodes[vnode.name], changes)
+    for job_id in dict.fromkeys([*outcome.acts.job_changes, *outcome.acts.fates]):
+        job = server.jobs.get(job_id)
+        if job and job.run and host in job.run.copies:
+            _change_job(server, job, job.run, host, outcome)
+
+
+def _log_verdict(server: Server, hook: Hook, shown: OnHost, outcome: Outcome) -> None:
+    if outcome.accepted:
+        return
+    mom, event = server.mom(shown.name), outcome.request.event
+    kind, subject = ("Job", shown.jobs[0].id) if event.startswith("execjob") else ("Hook", hook.name)
+    is_in_background = event in ("execjob_end", "exechost_periodic")
+    if isinstance(outcome.error, KeyboardInterrupt):
+        alarm = "alarm call received, interrupting hook execution."
+        mom.log(
+            LogClass.DEBUG2,
+            "Hook",
+            "catch_hook_alarm",
+            alarm,
+            "pbs_python" if is_in_background else "pbs_mom",
+        )
+        mom.log(
+            LogClass.JOB,
+            kind,
+            subject,
+            f"alarm call while running {event} hook '{hook.name}', request rejected",
+        )
+    elif outcome.error and kind == "Job":
+        mom.log(
+            LogClass.JOB,
+            kind,
+            subject,
+            f"{event} hook '{hook.name}' encountered an exception, request rejected",
+        )
+    if is_in_background or not outcome.error:
+        mom.log(LogClass.DEBUG2, "Hook", hook.name, verdict := f"{event} request rejected by '{hook.name}'")
+        if not outcome.error and outcome.message != verdict:
+            mom.log(LogClass.JOB if kind == "Job" else LogClass.DEBUG2, kind, subject, outcome.message)
+
+
+def _change_job(server: Server, job: Job, run: Run, host: str, outcome: Outcome) -> None:
+    """Most changes stay in this host's copy of the job."""
+    copy = run.copies[host]
+    for name, text in outcome.acts.job_changes.get(job.id, {}).items():
+        if not name.startswith(_USED):
+            copy.changes[name] = text
+        elif text is None:
+            copy.used.pop(name.removeprefix(_USED), None)
+        else:
+            copy.used[name.removeprefix(_USED)] = text
+        if name in _TOLD_TO_SERVER and text and host == run.hosts[0]:
+            job.attributes[name] = job_attributes.decode(name, text)
+            job_states.touch(server, job)
+    if outcome.request.event != "execjob_end":  # By then the usage has been sent.
+        resources_used.add_up(server, run)
+    if fate := outcome.acts.fates.get(job.id):
+        server.log(LogClass.SYSTEM, "Node", host, f"hook request {fate} {job.id}")
+        job.attributes["Exit_status"] = MARKS[fate]

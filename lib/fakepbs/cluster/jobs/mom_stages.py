@@ -1,0 +1,248 @@
+"""The order in which a job's hosts fire their hooks, from its arrival until they forget it.
+
+The first host is the primary one, and the others are its sisters. On a real cluster the sisters work at
+the same time; here they take turns. Nothing is done for a run that began while there were no such hooks,
+until there are some.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fakepbs.api.contract import MomEvent, Outcome
+from fakepbs.cluster.hooks import mom_view
+from fakepbs.cluster.jobs import mom_hooks, pruning
+from fakepbs.cluster.state.logs import LogClass
+from fakepbs.cluster.state.model import Job, JobCopy, Program, Run, Substate
+from fakepbs.cluster.state.server import Server
+from fakepbs.rules import chunks
+
+EXIT_SISTER_REFUSED = -3
+EXIT_HOOK_RERUN = -16
+EXIT_HOOK_DELETE = -17
+EXIT_HOOK_FAILED = -22
+
+
+def _adopt(job: Job, run: Run) -> None:
+    """Give the hosts their copies of a job that was already running when the first hook came."""
+    if not run.copies:
+        for host in run.hosts:
+            run.copies[host] = JobCopy(has_files=True)
+        _note_started(job, run)
+
+
+def _note_started(job: Job, run: Run) -> None:
+    primary = run.copies[run.hosts[0]]
+    primary.substate, primary.is_polled = Substate.RUNNING, True
+    primary.changes |= {name: job.attributes.get(name) for name in ("session_id", "jobdir")}
+
+
+@dataclass(frozen=True, slots=True)
+class Hosts:
+    """The hosts of one run."""
+
+    server: Server
+    job: Job
+    run: Run
+
+    @property
+    def primary(self) -> str:
+        return self.run.hosts[0]
+
+    @property
+    def sisters(self) -> list[str]:
+        """Those that have joined the job."""
+        return [host for host in self.run.hosts[1:] if host in self.run.copies]
+
+    def fire(self, event: MomEvent, host: str) -> Outcome | None:
+        """Fire an event, and return the outcome if a hook refused or failed."""
+        outcome = mom_hooks.fire(self.server, event, self.job, self.run, host)
+        return outcome if outcome and not outcome.accepted else None
+
+    def log(self, host: str, message: str, event: int = LogClass.JOB) -> None:
+        if host not in self.server.stopped_moms:
+            self.server.mom(host).log(event, "Job", self.job.id, message)
+
+    def arrive(self) -> Outcome | None:
+        """Offer the job to its primary host. Returns a refusal."""
+        self.run.copies[self.primary] = own = JobCopy(state="T", substate=0)
+        refusal = self.fire("execjob_begin", self.primary)
+        own.state, own.substate = "R", Substate.PRERUN
+        return refusal
+
+    def start(self) -> int | None:
+        """Bring the sisters in and start the program. Returns an exit status if that fails."""
+        run, own = self.run, self.run.copies[self.primary]
+        self._write_node_file(self.primary)
+        if status := self._judge([self._join(host) for host in run.hosts[1:]], "JOIN_JOB"):
+            return status
+        for joined in run.copies.values():
+            joined.has_files = True
+        variables = own.changes.get("Variable_List")
+        prologue = self._fire_with_pruning("execjob_prologue")
+        if prologue and not prologue.accepted:
+            return self._fail(_exit_status(prologue, EXIT_HOOK_FAILED if prologue.error else EXIT_HOOK_RERUN))
+        refusals = [self._run_prologue(host) for host in self.sisters]
+        own.changes["session_id"] = self.job.attributes["session_id"]
+        launched = self._launch(variables)
+        if launched and not launched.accepted:
+            return self._fail(_exit_status(launched, EXIT_HOOK_DELETE))
+        self.log(self.primary, f"Started, pid = {self.job.attributes['session_id']}")
+        _note_started(self.job, run)
+        return self._judge(refusals, "IM_EXEC_PROLOGUE")
+
+    def _write_node_file(self, host: str) -> None:
+        """$PBS_NODEFILE has a line for each MPI process, and one for a chunk that does not say."""
+        wanted = chunks.parse_select(self.job.resources.schedselect)
+        counts = [
+            int(dict(chunk.resources).get("mpiprocs", 1)) for chunk in wanted for _ in range(chunk.count)
+        ]
+        lines = (f"{name}\n" * count for (name, _), count in zip(self.run.host_slots, counts, strict=False))
+        Path(mom_view.node_file(self.server, self.job, host)).write_text("".join(lines))
+
+    def _join(self, host: str) -> Outcome | None:
+        own = self.run.copies[self.primary]
+        self.run.copies[host] = JobCopy(changes=dict(own.changes), used=dict(own.used))
+        if refusal := self.fire("execjob_begin", host):
+            del self.run.copies[host]
+            self.run.failed_hosts.append(host)
+        else:
+            self._write_node_file(host)
+            self.log(host, f"JOIN_JOB as node {self.run.hosts.index(host)}")
+        return refusal
+
+    def _run_prologue(self, host: str) -> Outcome | None:
+        refusal = self.fire("execjob_prologue", host)
+        if refusal and mom_view.tolerates_failures(self.job):
+            del self.run.copies[host]
+            self.run.failed_hosts.append(host)
+        return refusal
+
+    def _judge(self, answers: list[Outcome | None], request: str) -> int | None:
+        """One sister's refusal ends the run, unless the job tolerates that."""
+        refusal = next(filter(None, answers), None)
+        if refusal is None or mom_view.tolerates_failures(self.job):
+            return None
+        sister = refusal.request.requestor_host
+        self.log(self.primary, f"job_start_error 15169 from node {sister} could not {request} successfully")
+        return self._abort(_exit_status(refusal, EXIT_SISTER_REFUSED), refusal.message)
+
+    def _fire_with_pruning(self, event: MomEvent, **more: Any) -> Outcome | None:
+        server, job, run = self.server, self.job, self.run
+        prune = partial(pruning.preview, server, job, run)
+        outcome = mom_hooks.fire(server, event, job, run, self.primary, prune=prune, **more)
+        if outcome and outcome.accepted and outcome.acts.kept_select:
+            kept = pruning.choose(server, job, run, outcome.acts.kept_select) or []
+            self.release(
+                {host for host in run.hosts if all(run.host_slots[number][0] != host for number in kept)}
+            )
+            pruning.prune(server, job, run, outcome.acts.kept_select)
+            self.resize([self.primary, *self.sisters])
+        return outcome
+
+    def _launch(self, variables: str | None) -> Outcome | None:
+        """The environment was built before the prologue, so it has only the `variables` of that time."""
+        if "execjob_launch" not in self.server.hooks.by_event:
+            return None
+        before = mom_view.launch(self.server, self.job, self.run, variables)
+        outcome = self._fire_with_pruning("execjob_launch", launch=before)
+        if outcome and (after := outcome.acts.launch):
+            self.run.environment = after.env
+            if (after.progname, list(after.argv[1:])) != (before.progname, list(before.argv[1:])):
+                self.run.program = Program(command=[after.progname, *after.argv[1:]])
+        return outcome
+
+    def _fail(self, exit_status: int) -> int:
+        what = "Failure" if exit_status == EXIT_HOOK_DELETE else "Retry"
+        self.log(self.primary, f"job not started, {what} {exit_status}", LogClass.ERROR)
+        return self._abort(exit_status)
+
+    def _abort(self, exit_status: int, reason: str = "") -> int:
+        """The sisters forget an aborted job at once, without its epilogue and its end."""
+        self.run.copies[self.primary].changes["jobdir"] = self.job.attributes["jobdir"]
+        self.fire("execjob_abort", self.primary)
+        if reason:
+            self.log(self.primary, reason)
+        for host in self.sisters:
+            self.log(host, "ABORT_JOB received")
+            self.run.copies[host].has_files = self.run.is_aborted = True
+            self.fire("execjob_abort", host)
+            self._forget(host)
+        self.run.has_failed_to_start = True
+        return exit_status
+
+    def terminate(self) -> Outcome | None:
+        """Tell the primary host of a qdel. Returns a refusal."""
+        self.log(self.primary, "signal job with TermJob", LogClass.ADMIN)
+        return self.fire("execjob_preterm", self.primary)
+
+    def suspend(self) -> None:
+        for host in [self.primary, *self.sisters]:
+            self.run.copies[host].substate = Substate.SUSPENDED
+            self.fire("execjob_postsuspend", host)
+
+    def resume(self) -> bool:
+        """Returns False if a host refuses."""
+        hosts = [self.primary, *self.sisters]
+        if any(self.fire("execjob_preresume", host) for host in hosts):
+            return False
+        for host in hosts:
+            self.run.copies[host].substate, self.run.copies[host].is_polled = Substate.RUNNING, True
+        return True
+
+    def release(self, hosts: set[str]) -> None:
+        """These sisters are about to leave. What hooks have counted on them stays in the job's usage."""
+        for host in [host for host in self.sisters if host in hosts]:
+            self.run.copies[host].changes["Exit_status"] = "0"
+            self.fire("execjob_epilogue", host)
+            self.fire("execjob_end", host)
+            self._forget(host)
+
+    def resize(self, hosts: list[str]) -> None:
+        for host in hosts:
+            self.fire("execjob_resize", host)
+            self._write_node_file(host)
+
+    def exit(self, exit_status: int) -> None:
+        """The job's processes have ended. The sisters report to the primary host, which tells the server."""
+        own = self.run.copies[self.primary]
+        self.log(self.primary, "Terminated")
+        for host in self.sisters:
+            refusal, sister = self.fire("execjob_preterm", host), self.run.copies[host]
+            sister.state, sister.substate, sister.changes["Exit_status"] = "E", Substate.EXITING, "0"
+            if not refusal:
+                self.log(host, "KILL_JOB received")
+                self.fire("execjob_epilogue", host)
+        own.state = "R" if self.run.has_failed_to_start else "E"
+        own.substate, own.changes["Exit_status"] = Substate.EXITING, str(exit_status)
+        refusal = self.fire("execjob_epilogue", self.primary)
+        if refusal and not refusal.error and self.job.id not in refusal.acts.fates:
+            self.job.attributes["Exit_status"] = mom_hooks.MARKS["delete"]
+        self.log(self.primary, "Obit sent", LogClass.DEBUG2)
+
+    def end(self, *, is_requeued: bool) -> None:
+        """The server has told the hosts to forget the job."""
+        self.run.copies[self.primary].substate = Substate.EXITED if is_requeued else Substate.OBIT
+        self.log(self.primary, "delete job request received", LogClass.DEBUG)
+        for host in [self.primary, *self.sisters]:
+            self.run.copies[host].is_polled = True
+            self.fire("execjob_end", host)
+            self._forget(host)
+
+    def _forget(self, host: str) -> None:
+        self.run.former_copies.append(self.run.copies.pop(host))
+        Path(mom_view.node_file(self.server, self.job, host)).unlink(missing_ok=True)
+
+
+def hosts_of(server: Server, job: Job, run: Run) -> Hosts | None:
+    """The hosts of a job that is running, or None if there is no hook for them to fire."""
+    if not (server.hooks.any_for_moms or run.copies):
+        return None
+    _adopt(job, run)
+    return Hosts(server, job, run)
+
+
+def _exit_status(refusal: Outcome, otherwise: int) -> int:
+    fate = next(iter(refusal.acts.fates.values()), None)
+    return {"rerun": EXIT_HOOK_RERUN, "delete": EXIT_HOOK_DELETE, None: otherwise}[fate]

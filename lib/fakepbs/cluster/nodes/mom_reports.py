@@ -1,0 +1,71 @@
+"""What the server makes of the changes to vnodes that a MoM reports for its hooks."""
+
+from collections.abc import Mapping
+
+from fakepbs.api.contract import Changes, Hook, ManagedAttribute, NotModelledError
+from fakepbs.cluster.errors import PbsError
+from fakepbs.cluster.nodes import vnodes
+from fakepbs.cluster.state.logs import LogClass
+from fakepbs.cluster.state.model import Node
+from fakepbs.cluster.state.server import Server
+
+_SETTABLE = ("resources_available", "comment", "Priority", "pcpus", "pnames")
+
+
+def apply(server: Server, host: str, changes: Mapping[str, Changes]) -> None:
+    """A host can change its own vnodes and make new ones. What it says of another host's is ignored."""
+    for name, made in changes.items():
+        if name not in server.nodes:
+            _create(server, host, name)
+        if server.nodes[name].mom == host:
+            change(server, server.nodes[name], made)
+
+
+def _create(server: Server, host: str, name: str) -> None:
+    node = server.nodes[name] = vnodes.new(server, name, host)
+    available = node.settings.groups["resources_available"]
+    del available["ncpus"], available["mem"], node.settings.plain["pcpus"]
+
+
+def change(server: Server, node: Node, changes: Changes) -> None:
+    for key, text in changes.items():
+        name, _, resource = key.partition(".")
+        if name == "state":
+            _set_state(server, node, set((text or "").split(",")) - {"free", ""})
+        elif name == "sharing":
+            if text not in (None, "default_shared"):
+                raise NotModelledError("fakepbs does not model a vnode's sharing")
+        elif name in _SETTABLE:
+            try:
+                assignment = ManagedAttribute(name, resource or None, text or "", "SET" if text else "UNSET")
+                node.settings.apply(assignment, server.resources)
+            except PbsError as error:
+                server.log(LogClass.ERROR, "Node", node.name, error.text)
+            else:
+                what = "resource" if resource else "attribute"
+                message = f"Updated vnode {node.name}'s {what} {key}={text or ''}"
+                server.log(LogClass.DEBUG2, "Node", node.mom, f"{message} per mom hook request")
+    vnodes.update_capacity(server, node)
+    server.backlog.forget_nodes()
+    server.wants_cycle = True
+
+
+def _set_state(server: Server, node: Node, flags: set[str]) -> None:
+    vnodes.set_flags(server, node, node.flags | flags if flags else set())
+    node.is_offlined_by_mom &= bool(flags)
+    server.nodes_need_review = True
+
+
+def take_offline(server: Server, host: str, hook: Hook) -> None:
+    """The fail_action offline_vnodes."""
+    for node in [node for node in server.nodes.values() if node.mom == host]:
+        change(
+            server, node, {"state": "offline", "comment": f"offlined by hook '{hook.name}' due to hook error"}
+        )
+        node.is_offlined_by_mom = True
+
+
+def bring_back(server: Server, host: str) -> None:
+    """The fail_action clear_vnodes_upon_recovery. It leaves what an administrator took offline."""
+    for node in [node for node in server.nodes.values() if node.mom == host and node.is_offlined_by_mom]:
+        change(server, node, {"state": "free", "comment": None})

@@ -1,0 +1,57 @@
+"""One execution host's MoM: its PBS_HOME, its log, and its copies of the hooks."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from fakepbs.api.contract import MOM_EVENTS
+from fakepbs.cluster.state.clock import Clock
+from fakepbs.cluster.state.hook_store import HookStore
+from fakepbs.cluster.state.logs import DailyLog
+
+_FOLDERS = ("aux", "spool", "mom_priv/jobs", "mom_priv/hooks/tmp")
+_DEFAULT_LOG_EVENTS = 0x3CF
+_ALWAYS_LOGGED = 0x8000
+
+
+class Mom:
+    def __init__(self, host: str, home: Path, conf: Mapping[str, str], clock: Clock) -> None:
+        self.host = host
+        self.home = home
+        self.conf = conf
+        self.log_events = _DEFAULT_LOG_EVENTS
+        self.busy_until: dict[str, float] = {}
+        """For each periodic hook, the steady time at which its latest run here ends."""
+        self.own_vnodes: dict[str, dict[str, str]] = {}
+        """What exechost_startup hooks have set on each vnode. Later hooks see that, and nothing else."""
+        self._log = DailyLog(
+            home / "mom_logs", clock, microseconds=conf.get("PBS_LOG_HIGHRES_TIMESTAMP") == "1"
+        )
+        self._edition = 0
+        self._copies: dict[Path, bytes] = {}
+        for folder in _FOLDERS:
+            (home / folder).mkdir(parents=True, exist_ok=True)
+        (home / "mom_priv" / "config").touch()
+
+    def log(self, event: int, kind: str, name: str, message: str, program: str = "pbs_mom") -> None:
+        if int(event) & (self.log_events | _ALWAYS_LOGGED):
+            self._log.write(f"{int(event) & ~_ALWAYS_LOGGED:04x};{program};{kind};{name};{message}")
+            self._log.close()  # A cluster can have more hosts than a process can have open files.
+
+    def hook_file(self, name: str, suffix: str) -> Path:
+        return self.home / "mom_priv" / "hooks" / f"{name}.{suffix}"
+
+    def receive_hooks(self, hooks: HookStore) -> None:
+        """Bring mom_priv/hooks up to date."""
+        if self._edition == hooks.edition:
+            return
+        wanted = {
+            self.hook_file(hook.name, suffix): hooks.path(hook.name, suffix).read_bytes()
+            for hook in hooks.all.values()
+            for suffix in ("HK", "PY", "CF")
+            if set(hook.events).intersection(MOM_EVENTS) and hooks.path(hook.name, suffix).exists()
+        }
+        for path in self._copies.keys() - wanted.keys():
+            path.unlink(missing_ok=True)
+        for path, content in wanted.items() - self._copies.items():
+            path.write_bytes(content)
+        self._edition, self._copies = hooks.edition, wanted
