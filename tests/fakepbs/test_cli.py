@@ -69,7 +69,7 @@ def test_job_script_and_a_later_event(try_hook, tmp_path):
     ("body", "words", "complaint"),
     [
         ("print 'old'", QSUB, "site.py, line 3"),
-        ("pass", ["--event", "execjob_begin", *QSUB], "'execjob_begin' is no server event"),
+        ("pass", ["--event", "provision", *QSUB], "'provision' is no event"),
         ("pass", [], "name one of queuejob"),
         ("pass", ["--", "qsub", "-l", "walltime=soon", "--", "/bin/true"], "led to no queuejob event: qsub:"),
         ("pass", ["--qmgr", "set queue nowhere enabled=true", *QSUB], "Unknown queue"),

@@ -37,25 +37,11 @@ def _story(event, script):
     return {"events": event, "settings": settings, "code": script, "steps": steps}
 
 
-def _restart(telling, host):
-    """Have a MoM start again, which fires exechost_startup."""
-    if telling.is_real:
-        lock = telling.home(host.replace("mars", telling.cluster.name)) / "mom_priv" / "mom.lock"
-        telling.cluster.run(["kill", "-HUP", lock.read_text().strip()])
-    else:
-        telling.cluster.stop_node(host)
-        telling.cluster.start_node(host)
-
-
 def _lead_to(telling, event, host, script):
     story = _story(event, script)
-    with tempfile.TemporaryDirectory() as folder:
-        telling.install(story, folder)
-    if event == "exechost_startup":
-        _restart(telling, host)
-    else:
-        for step in story["steps"]:
-            telling.step(step)
+    telling.install(story)
+    for step in [f"hup {host}"] if event == "exechost_startup" else story["steps"]:
+        telling.step(step)
 
 
 def simulated_answer(case):

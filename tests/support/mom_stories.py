@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 
 from fakepbs import Cluster
+from fakepbs.cluster import daemons
 from fakepbs.real.cluster import RealCluster
 from fakepbs.trial import default_user
 
@@ -35,6 +36,7 @@ def say(*words):
 if j is not None:
     say(ev, j.id)
 """
+_HOOKS = {"story": "code", "sequel": "second"}
 _PATIENCE_SECONDS = 25
 _JOB_ATTRIBUTES = re.compile(
     r"job_state|substate|Exit_status|run_count|Hold_Types|comment|exec_vnode|exec_host|Execution_Time|project|"
@@ -105,34 +107,55 @@ class Telling:
             if sizes() == before:
                 return
 
-    def install(self, story, folder):
-        script = Path(folder, "story.py")
-        script.write_text((HEADER + story["code"] + "\n").replace("mars", self.cluster.name))
+    def install(self, story):
+        """A story can have a second hook, which runs after the first."""
         events = story.get("events") or ",".join("execjob_" + name for name in JOB_EVENTS)
-        directives = [f"create hook story event='{events}',enabled=false"]
-        directives += [f"set hook story {setting}" for setting in story.get("settings", ())]
-        directives += [
-            f"import hook story application/x-python default {script}",
-            "set hook story enabled=true",
-        ]
-        for directive in directives:
-            reply = self.cluster.run(["qmgr", "-c", directive])
-            assert reply.returncode == 0, reply.stderr
-        copies = [self.home(host) / "mom_priv" / "hooks" / "story.PY" for host in self.hosts]
-        self.wait_for(
-            lambda: all(copy.exists() and copy.read_text() == script.read_text() for copy in copies)
-        )
+        for order, (name, key) in enumerate(_HOOKS.items(), start=1):
+            if key in story:
+                text = (HEADER + story[key] + "\n").replace("mars", self.cluster.name)
+                self.install_one(
+                    name, text, [f"event='{events}'", f"order={order}", *story.get("settings", ())]
+                )
+
+    def install_one(self, name, text, settings):
+        with tempfile.NamedTemporaryFile("w", suffix=".py") as script:
+            print(text, end="", file=script, flush=True)
+            for directive in [
+                f"create hook {name} enabled=false",
+                *(f"set hook {name} {setting}" for setting in settings),
+                f"import hook {name} application/x-python default {script.name}",
+                f"set hook {name} enabled=true",
+            ]:
+                reply = self.cluster.run(["qmgr", "-c", directive])
+                assert reply.returncode == 0, reply.stderr
+        self.wait_for(lambda: all(copy.exists() and copy.read_text() == text for copy in self.copies(name)))
         self.cluster.advance(0.5 if self.is_real else 0)
 
+    def copies(self, name):
+        return [self.home(host) / "mom_priv" / "hooks" / f"{name}.PY" for host in self.hosts]
+
+    def hang_up(self, host):
+        if self.is_real:
+            self.cluster.run(
+                ["kill", "-HUP", (self.home(host) / "mom_priv" / "mom.lock").read_text().strip()]
+            )
+        else:
+            with self.cluster.acting():
+                daemons.send_signal(self.cluster.server, "mom", "HUP", host)
+        self.wait_for_quiet()
+
     def step(self, text):
-        text = text.replace("mars", self.cluster.name).replace("JOB", self.jobs[-1] if self.jobs else "")
+        text = re.sub(r"\bJOB\b", "".join(self.jobs[-1:]), text.replace("mars", self.cluster.name))
+        text, _, stdin = text.partition("\n")
         verb, _, rest = text.partition(" ")
         if verb == "wait":
             return self.cluster.advance(float(rest))
+        if verb == "hup":
+            return self.hang_up(rest)
         if verb == "until":
             self.wait_for(lambda: rest in self.cluster.run(f"qstat -xf {self.jobs[-1]}").stdout)
             return self.wait_for_quiet()
-        reply = self.cluster.run(text, "root" if verb == "qsig" else default_user(text))
+        reply = self.cluster.run(text, "root" if verb == "qsig" else default_user(text), stdin=stdin)
         if verb == "qsub":
             self.jobs.append(reply.stdout.strip())
         return [reply.returncode, reply.stderr]
@@ -142,8 +165,7 @@ class Telling:
         return {name: text for name, text in pairs if wanted.fullmatch(name)}
 
     def tell(self, story):
-        with tempfile.TemporaryDirectory() as folder:
-            self.install(story, folder)
+        self.install(story)
         replies = [self.step(text) for text in story["steps"]]
         records = (line.split(";", 3) for line in self.lines("accounting"))
         seen = {
@@ -176,17 +198,17 @@ class Telling:
         for host in reversed(self.hosts):
             text = text.replace(str(self.home(host)), "HOME")
         text = re.sub(r"\w{3} \w{3} +\d+ (at )?\d\d:\d\d(:\d\d \d{4})?", "TIME", text)
-        return re.sub(rf"\b{self.cluster.name}(?=\d?\b|_)", "mars", text)
+        text = re.sub(r" at 0x[0-9a-f]+", "", text)
+        return re.sub(rf"\b{self.cluster.name}(?=\d?(\b|_))", "mars", text)
 
     def undo(self):
         run = self.cluster.run
-        run("qmgr -c 'delete hook story'")
+        for name in _HOOKS:
+            run(f"qmgr -c 'delete hook {name}'")
         run("qmgr -c 'set server scheduling=false'")
         for job in self.jobs:
             run(f"qdel -x -W force {job}")
-        self.wait_for(
-            lambda: not any((self.home(host) / "mom_priv/hooks/story.PY").exists() for host in self.hosts)
-        )
+        self.wait_for(lambda: not any(copy.exists() for name in _HOOKS for copy in self.copies(name)))
         for name, attributes in self.listed_nodes().items():
             if name not in self.hosts:
                 run(f"qmgr -c 'delete node {name}'")

@@ -172,7 +172,7 @@ class _job(_Object, table=schema.JOB):
 
     def _spool_file(self, suffix: str) -> str | None:
         job = self._state.on_host
-        return job and job.spool_stem and job.spool_stem + suffix
+        return (job.spool_stem and job.spool_stem + suffix) if job else None
 
     def release_nodes(self, keep_select: object = None) -> "_job | None":
         """Works only in a prologue or launch hook on the job's primary host."""

@@ -74,23 +74,24 @@ def set_scheduler(server: Server, *, is_up: bool) -> None:
     server.scheduler_is_up = server.wants_cycle = is_up
 
 
-def send_signal(server: Server, daemon: str, name: str) -> None:
-    """Signal the server, the scheduler or the MoM on the server's host."""
+def send_signal(server: Server, daemon: str, name: str, host: str | None = None) -> None:
+    """Signal the server, the scheduler or a MoM: by default, the one on the server's host."""
+    mom = host or server.name
     if daemon not in ("server", "scheduler", "mom"):
         raise ValueError(f"there is no daemon {daemon!r}: name server, scheduler or mom")
     if name in ("TERM", "INT", "KILL"):
         stop = {
             "server": lambda: stop_server(server),
             "scheduler": lambda: set_scheduler(server, is_up=False),
-            "mom": lambda: stop_mom(server, server.name),
+            "mom": lambda: stop_mom(server, mom),
         }
         stop[daemon]()
     elif name != "HUP":
         raise NotModelledError(f"fakepbs does not model SIG{name} to the {daemon}")
     elif daemon == "scheduler" and server.scheduler_is_up:
         sched_config.read_sched_config(server)
-    elif daemon == "mom" and server.name not in server.stopped_moms:
-        reread_mom(server, server.name)
+    elif daemon == "mom" and mom not in server.stopped_moms:
+        reread_mom(server, mom)
 
 
 def reread_mom(server: Server, host: str) -> None:

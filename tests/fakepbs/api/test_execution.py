@@ -53,6 +53,7 @@ def reserve(cluster, ahead_seconds):
     ],
     ids=lambda value: str(value)[:40],
 )
+@pytest.mark.allow_hook_failures
 def test_verdict(cluster, tmp_path, body, refusal):
     cluster.install_hook(write_hook(tmp_path, body), alarm=1)
     reply = cluster.run(SUBMIT)

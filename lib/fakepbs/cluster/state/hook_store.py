@@ -200,7 +200,8 @@ def _user(hook: StoredHook, text: str) -> str:
         raise hook_error("user value of a hook must be pbsadmin,pbsuser")
     if text == "pbsuser" and set(USER_EVENTS).isdisjoint(hook.events):
         raise hook_error(
-            "Can't set hook user value to 'pbsuser': hook event must contain at least " + ",".join(USER_EVENTS)
+            "Can't set hook user value to 'pbsuser': hook event must contain at least "
+            + ",".join(USER_EVENTS)
         )
     return text
 
