@@ -54,6 +54,8 @@ EventName = ServerEvent | MomEvent
 SERVER_EVENTS: tuple[ServerEvent, ...] = get_args(ServerEvent)
 MOM_EVENTS: tuple[MomEvent, ...] = get_args(MomEvent)
 EVENTS: tuple[EventName, ...] = (*SERVER_EVENTS, *MOM_EVENTS)
+IN_BACKGROUND = ("execjob_end", "exechost_periodic")
+"""The events during which MoM goes on with other work."""
 
 ObjectKind = Literal["job", "resv", "queue", "vnode"]
 Attributes = Mapping[str, str]
@@ -216,6 +218,8 @@ class LogLine:
     """Whether the hook wrote it with logmsg or logjobmsg. The server writes all other lines."""
     host: str | None = None
     """The execution host whose MoM log gets the line, in place of the server's log."""
+    program: str = ""
+    """The name that stands for Server@HOST there."""
 
 
 @dataclass(frozen=True, slots=True)

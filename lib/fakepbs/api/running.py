@@ -6,10 +6,18 @@ There is one `pbs` module in the process, and it finds its server here. So a lib
 
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
-from fakepbs.api.contract import Hook, HookRequest, LogLine, MomActs, NotModelledError, ServerView
+from fakepbs.api.contract import (
+    IN_BACKGROUND,
+    Hook,
+    HookRequest,
+    LogLine,
+    MomActs,
+    NotModelledError,
+    ServerView,
+)
 from fakepbs.rules.resources import BUILT_IN_RESOURCES, Resource
 
 DEBUG2 = 0x0100
@@ -75,14 +83,16 @@ class Context:
     ) -> None:
         if self.is_killed:
             return
-        host = self.request.host.name if self.request.host else None
-        line = LogLine(event_class, object_type, object_name, message, self.ahead_seconds, by_hook, host)
+        line = LogLine(event_class, object_type, object_name, message, self.ahead_seconds, by_hook)
+        if host := self.request.host:
+            # A user cannot write to the log, so MoM copies the lines of a hook that runs as one.
+            line = replace(line, host=host.name, program="pbs_python" if host.user == "root" else "pbs_mom")
         self.log.append(line)
         self.server.log(line)
 
     def note_alarm(self) -> None:
-        """The server interrupts a hook whose time is up. MoM kills it, and logs that itself."""
-        self.is_killed = self.request.host is not None
+        """A hook whose time is up is interrupted, unless MoM is waiting for it: MoM kills it."""
+        self.is_killed = self.request.host is not None and self.request.event not in IN_BACKGROUND
         self.write(DEBUG2, "Hook", "catch_hook_alarm", "alarm call received, interrupting hook execution.")
 
     def note(self, event_class: int, message: str) -> None:

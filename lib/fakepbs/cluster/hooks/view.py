@@ -49,7 +49,7 @@ class HookView:
         def write() -> None:
             if line.host:
                 mom = server.mom(line.host)
-                mom.log(line.event_class, line.object_type, line.object_name, line.message, "pbs_python")
+                mom.log(line.event_class, line.object_type, line.object_name, line.message, line.program)
                 return
             server.log(line.event_class, line.object_type, line.object_name, line.message)
             server.logs.flush()  # The hook itself may read the log next.

@@ -7,7 +7,6 @@ from functools import partial
 from fakepbs.api.contract import NotModelledError, Outcome
 from fakepbs.cluster import accounting
 from fakepbs.cluster.attributes import job_attributes, status
-from fakepbs.cluster.errors import PbsError
 from fakepbs.cluster.hooks import events
 from fakepbs.cluster.jobs import (
     arrays,
@@ -30,13 +29,13 @@ EXIT_NODE_FAILED = -20
 EXIT_WALLTIME = -29
 EXIT_BY_SIGNAL = 256
 _MAX_RUNS = 20
-_MOM_REFUSED = 15041, "Execution server rejected request"
+_MOM_REFUSED = "Not Running: PBS Error: Execution server rejected request"
 _MOM_CHECK_SECONDS = 10
 _FIRST_SESSION = 1000
 
 
 def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> None:
-    """Run a job or a queued subjob. Raises PbsError if a hook refuses it before it has a record."""
+    """Run a job or a queued subjob. Raises PbsError if a runjob hook refuses."""
     parent = job.parent
     if parent and parent.array:
         job = arrays.create_subjob(server, parent, parent.array, job.index)
@@ -64,7 +63,7 @@ def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> N
     hosts = mom_stages.Hosts(server, job, run) if server.hooks.any_for_moms else None
     if hosts and (refusal := hosts.arrive()):
         _take_back(server, job, run, refusal)
-        raise PbsError(*_MOM_REFUSED)
+        return
     if parent:
         arrays.on_subjob_accepted(server, parent)
     accounting.started(server, job)
@@ -86,7 +85,8 @@ def _take_back(server: Server, job: Job, run: Run, refusal: Outcome) -> None:
     server.log_job(job, "Unable to Run Job, MOM rejected")
     _leave_nodes(server, job, run)
     job.attributes.pop("session_id")
-    # The rest waits until the scheduler has made its comment, and has finished with this job.
+    job.attributes["comment"] = _MOM_REFUSED
+    # The rest waits for the end of this cycle, in which the job must not be tried again.
     job_states.set_state(server, job, "T", 0)
     server.pending.append(lambda: _abort(server, job) if is_deleted else _queue_again(server, job))
 
@@ -166,6 +166,13 @@ def _behaviour(server: Server, job: Job, run: Run) -> Behaviour:
         raise NotModelledError(f"{job.id}: {error}") from None
 
 
+def _walltime(job: Job, run: Run) -> int | None:
+    """The primary host enforces its own copy of the limit, which a hook can have changed."""
+    own = run.copies.get(run.host_slots[0][0])
+    changed = own.changes.get("Resource_List.walltime") if own else None
+    return values.parse_duration(changed) if changed else job.resources.seconds("walltime")
+
+
 def _watch(server: Server, job: Job) -> None:
     run = job.run
     if run is None or not is_reachable(server, job):
@@ -173,7 +180,7 @@ def _watch(server: Server, job: Job) -> None:
     behaviour = _behaviour(server, job, run)
     end = run.started + behaviour.seconds + (0 if behaviour.sleeps else run.suspended_seconds)
     exit_status = behaviour.exit_status
-    walltime = job.resources.seconds("walltime")
+    walltime = _walltime(job, run)
     if walltime is not None and run.started + run.suspended_seconds + walltime < end:
         end, exit_status = run.started + run.suspended_seconds + walltime, EXIT_WALLTIME
     if run.lost_walltime and run.changed + _MOM_CHECK_SECONDS < end:
@@ -254,7 +261,10 @@ def finish(server: Server, job: Job, exit_status: int, at: float | None = None) 
     server.log_job(job, f"Exit_status={exit_status} {used}", LogClass.USAGE)
     has_failed = job.attributes["Exit_status"] != "0"
     outcome = Substate.TERMINATED if job.deleted_by else Substate.FAILED if has_failed else Substate.FINISHED
-    job_states.retire(server, job, outcome, with_verdict=not run.is_aborted)
+    if run.is_discarded:
+        server.log_job(job, "Discard running job, A sister Mom failed to delete job ")
+        outcome = Substate.FAILED if exit_status else outcome
+    job_states.retire(server, job, outcome, with_verdict=not run.is_discarded)
     if job.parent and job.parent.array:
         arrays.on_subjob_end(server, job, job.parent, job.parent.array)
 
@@ -356,7 +366,7 @@ def suspend(server: Server, job: Job, run: Run) -> None:
 def resume(server: Server, job: Job, run: Run) -> None:
     if (hosts := mom_stages.hosts_of(server, job, run)) and not hosts.resume():
         # PBS's scheduler would try again at once, without end. Here it tries once in each cycle.
-        job.attributes["comment"] = f"Not Running: PBS Error: {_MOM_REFUSED[1]}"
+        job.attributes["comment"] = _MOM_REFUSED
         server.pending.append(lambda: server.awaiting_resumption.setdefault(job))
         return
     now = server.clock.steady

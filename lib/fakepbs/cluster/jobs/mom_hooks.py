@@ -7,7 +7,17 @@ exception or the alarm skips the later hooks.
 from collections.abc import Callable
 from dataclasses import replace
 
-from fakepbs.api.contract import Attributes, BatchObject, Hook, HookRequest, Launch, MomEvent, OnHost, Outcome
+from fakepbs.api.contract import (
+    IN_BACKGROUND,
+    Attributes,
+    BatchObject,
+    Hook,
+    HookRequest,
+    Launch,
+    MomEvent,
+    OnHost,
+    Outcome,
+)
 from fakepbs.cluster.attributes import job_attributes
 from fakepbs.cluster.hooks import mom_view
 from fakepbs.cluster.jobs import job_states, resources_used
@@ -105,30 +115,20 @@ def _log_verdict(server: Server, hook: Hook, shown: OnHost, outcome: Outcome) ->
         return
     mom, event = server.mom(shown.name), outcome.request.event
     kind, subject = ("Job", shown.jobs[0].id) if event.startswith("execjob") else ("Hook", hook.name)
-    is_in_background = event in ("execjob_end", "exechost_periodic")
     if isinstance(outcome.error, KeyboardInterrupt):
-        alarm = "alarm call received, interrupting hook execution."
-        mom.log(
-            LogClass.DEBUG2,
-            "Hook",
-            "catch_hook_alarm",
-            alarm,
-            "pbs_python" if is_in_background else "pbs_mom",
-        )
-        mom.log(
-            LogClass.JOB,
-            kind,
-            subject,
-            f"alarm call while running {event} hook '{hook.name}', request rejected",
-        )
-    elif outcome.error and kind == "Job":
-        mom.log(
-            LogClass.JOB,
-            kind,
-            subject,
-            f"{event} hook '{hook.name}' encountered an exception, request rejected",
-        )
-    if is_in_background or not outcome.error:
+        failure = f"alarm call while running {event} hook '{hook.name}', request rejected"
+        if event not in IN_BACKGROUND:
+            mom.log(
+                LogClass.DEBUG2,
+                "Hook",
+                "catch_hook_alarm",
+                "alarm call received, interrupting hook execution.",
+            )
+    else:
+        failure = f"{event} hook '{hook.name}' encountered an exception, request rejected"
+    if outcome.error and kind == "Job":
+        mom.log(LogClass.JOB, kind, subject, failure)
+    if event in IN_BACKGROUND or not outcome.error:
         mom.log(LogClass.DEBUG2, "Hook", hook.name, verdict := f"{event} request rejected by '{hook.name}'")
         if not outcome.error and outcome.message != verdict:
             mom.log(LogClass.JOB if kind == "Job" else LogClass.DEBUG2, kind, subject, outcome.message)
@@ -138,6 +138,8 @@ def _change_job(server: Server, job: Job, run: Run, host: str, outcome: Outcome)
     """Most changes stay in this host's copy of the job."""
     copy = run.copies[host]
     for name, text in outcome.acts.job_changes.get(job.id, {}).items():
+        if text and (resource := server.resources.get(name.partition(".")[2])):
+            text = resource.canonical(text)
         if not name.startswith(_USED):
             copy.changes[name] = text
         elif text is None:
@@ -148,7 +150,7 @@ def _change_job(server: Server, job: Job, run: Run, host: str, outcome: Outcome)
             job.attributes[name] = job_attributes.decode(name, text)
             job_states.touch(server, job)
     if outcome.request.event != "execjob_end":  # By then the usage has been sent.
-        resources_used.add_up(server, run)
+        resources_used.add_up(server, job, run)
     if fate := outcome.acts.fates.get(job.id):
         server.log(LogClass.SYSTEM, "Node", host, f"hook request {fate} {job.id}")
         job.attributes["Exit_status"] = MARKS[fate]

@@ -160,13 +160,14 @@ class Hosts:
 
     def _abort(self, exit_status: int, reason: str = "") -> int:
         """The sisters forget an aborted job at once, without its epilogue and its end."""
-        self.run.copies[self.primary].changes["jobdir"] = self.job.attributes["jobdir"]
+        if (own := self.run.copies[self.primary]).has_files:
+            own.changes["jobdir"] = self.job.attributes["jobdir"]
         self.fire("execjob_abort", self.primary)
         if reason:
             self.log(self.primary, reason)
         for host in self.sisters:
             self.log(host, "ABORT_JOB received")
-            self.run.copies[host].has_files = self.run.is_aborted = True
+            self.run.copies[host].has_files = self.run.is_discarded = True
             self.fire("execjob_abort", host)
             self._forget(host)
         self.run.has_failed_to_start = True
@@ -211,7 +212,10 @@ class Hosts:
         for host in self.sisters:
             refusal, sister = self.fire("execjob_preterm", host), self.run.copies[host]
             sister.state, sister.substate, sister.changes["Exit_status"] = "E", Substate.EXITING, "0"
-            if not refusal:
+            if refusal:
+                self.log(self.primary, refusal.message)
+                self.run.is_discarded = True
+            else:
                 self.log(host, "KILL_JOB received")
                 self.fire("execjob_epilogue", host)
         own.state = "R" if self.run.has_failed_to_start else "E"

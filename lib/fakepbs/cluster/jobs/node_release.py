@@ -98,6 +98,7 @@ def record_end(server: Server, job: Job, run: Run, used: dict[str, str]) -> None
     """Write `e` with the nodes that were left, if any were released, and `E` with the original nodes."""
     if run.release:
         accounting.phase_ended(server, job, "e", as_recorded(job, job.used))
+    if run.release and not run.release.is_at_start:
         attributes = job.attributes | run.release.where
         job = replace(job, attributes=attributes, resources=run.release.resources, used=used)
     elif job.deducted_seconds:

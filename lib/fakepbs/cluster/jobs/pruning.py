@@ -13,7 +13,7 @@ from fakepbs.rules import chunks
 _WHERE = ("exec_host", "exec_host2", "exec_vnode")
 
 
-def keep_chunks(server: Server, job: Job, run: Run, kept: list[int], select: str) -> None:
+def keep_chunks(server: Server, job: Job, run: Run, kept: list[int], select: str) -> Release:
     """The job leaves all but the chunks with these numbers, and `select` becomes its request."""
     run.release = run.release or Release(job.resources, {name: job.attributes[name] for name in _WHERE})
     job.attributes["exec_vnode_orig"] = run.release.where["exec_vnode"]
@@ -27,6 +27,7 @@ def keep_chunks(server: Server, job: Job, run: Run, kept: list[int], select: str
     run.host_slots = [run.host_slots[number] for number in kept]
     vnodes.shrink(server, job, run, [run.allocation[number] for number in kept])
     job.attributes |= status.exec_attributes(server, run)
+    return run.release
 
 
 def choose(server: Server, job: Job, run: Run, select: str) -> list[int] | None:
@@ -75,5 +76,5 @@ def preview(server: Server, job: Job, run: Run, select: str) -> Attributes | Non
 
 def prune(server: Server, job: Job, run: Run, select: str) -> None:
     if kept := choose(server, job, run, select):
-        keep_chunks(server, job, run, kept, _singly(select))
+        keep_chunks(server, job, run, kept, _singly(select)).is_at_start = True
         accounting.pruned(server, job, run)

@@ -1,25 +1,33 @@
 """How a job's primary host adds up what hooks have put in resources_used on each of its hosts."""
 
 import json
+import string
 from collections.abc import Sequence
 
-from fakepbs.cluster.state.model import Run
+from fakepbs.cluster.attributes import status
+from fakepbs.cluster.state.model import Job, Run
 from fakepbs.cluster.state.server import Server
 from fakepbs.rules.resources import Resource
 
-_ALWAYS_COLLECTED = ("cput", "mem", "cpupercent")
-"""Any other resource counts only if the primary host has a value for it too."""
 
-
-def add_up(server: Server, run: Run) -> None:
+def add_up(server: Server, job: Job, run: Run) -> None:
+    """A sister's resource counts only if the primary host has a value for it too."""
     primary = run.copies[run.hosts[0]].used
     sisters = [copy.used for host, copy in run.copies.items() if host != run.hosts[0]]
     sisters += (copy.used for copy in run.former_copies)
     run.reported = {}
-    for name in server.resources.keys() & {*primary, *_ALWAYS_COLLECTED}:
-        texts = [used[name] for used in (*sisters, primary) if name in used]
-        if texts and (total := _total(server.resources[name], texts, has_sisters=bool(sisters))):
+    known = status.usage(job, run, server.clock.steady) | primary
+    for name in server.resources.keys() & known.keys() & set(primary).union(*sisters):
+        texts = [used[name] for used in (*sisters, known) if name in used]
+        if name == "mem":
+            texts = [_misread(server.resources[name], text, known[name]) for text in texts[:-1]] + texts[-1:]
+        if total := _total(server.resources[name], texts, has_sisters=bool(sisters)):
             run.reported[name] = total
+
+
+def _misread(memory: Resource, sisters: str, primary: str) -> str:
+    """A sister reports its mem in kb, and PBS adds that number in the unit of the primary host's value."""
+    return memory.format_amount(memory.amount(sisters)).removesuffix("kb") + primary.lstrip(string.digits)
 
 
 def _total(resource: Resource, texts: Sequence[str], *, has_sisters: bool) -> str | None:

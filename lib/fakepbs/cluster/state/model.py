@@ -203,6 +203,8 @@ class Release:
     """The job's exec_host and exec_vnode at that time."""
     at: float = 0
     """The steady time of the latest release."""
+    is_at_start: bool = False
+    """Whether a hook released them as the job started. Its `E` record then has only what it kept."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -253,8 +255,8 @@ class Run:
     environment: Mapping[str, str] | None = None
     """The program's environment, if a launch hook has seen it."""
     has_failed_to_start: bool = False
-    is_aborted: bool = False
-    """Whether its start failed after sisters had joined."""
+    is_discarded: bool = False
+    """Whether a sister has dropped out in a way that keeps the job from being deleted there as usual."""
 
     @property
     def hosts(self) -> list[str]:
