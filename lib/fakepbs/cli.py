@@ -132,6 +132,9 @@ def _as_text(result: HookResult) -> str:
     changes = _assignments(result.changes)
     for vnode, made in result.vnode_changes.items():
         changes += _assignments(made, f"vnode {vnode}: ")
+    for job, made in result.job_changes.items():
+        changes += _assignments(made, f"job {job}: ")
+    changes += [f"job {job}: {fate}" for job, fate in result.fates.items()]
     sections = {"changes": changes, "log": result.log}
     if result.traceback:
         sections["traceback"] = [result.traceback]

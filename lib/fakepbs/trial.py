@@ -1,5 +1,6 @@
 """What the simulated cluster and a real one share: `run`, `try_hook`, and the result of trying a hook."""
 
+import itertools
 import os
 import shlex
 import traceback
@@ -7,9 +8,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
-from fakepbs.api.contract import EVENTS, Changes, EventName, NotModelledError, Outcome
+from fakepbs.api.contract import EVENTS, Changes, EventName, Launch, NotModelledError, Outcome
 from fakepbs.commands.invocation import Reply
 
 FilePath = str | os.PathLike[str]
@@ -22,6 +23,9 @@ _EVENT_OF_COMMAND: dict[str, EventName] = {
     "pbs_rsub": "resvsub",
     "pbs_ralter": "modifyresv",
     "pbs_rdel": "resv_end",
+    "qdel": "execjob_preterm",
+    "pbs_release_nodes": "execjob_resize",
+    "pbs_attach": "execjob_attach",
     "qmgr": "management",
     "pbsnodes": "modifyvnode",
 }
@@ -42,6 +46,12 @@ class Verdict:
     """What the hook wrote with logmsg and logjobmsg, whatever the server's log_events."""
     traceback: str = ""
     """The traceback of the exception that ended the hook, or of the line that its alarm interrupted."""
+    host: str | None = None
+    """The execution host that ran it, or None for a server hook."""
+    job_changes: Mapping[str, Changes] = field(default_factory=dict)
+    """What an exechost_periodic hook assigned to each job."""
+    fates: Mapping[str, str] = field(default_factory=dict)
+    """The jobs that it marked, each with "rerun" or "delete"."""
 
     @property
     def rejected(self) -> bool:
@@ -75,17 +85,13 @@ class Trial:
     stdin: str
     config: FilePath | None
     within: float
-
-    @property
-    def hook_name(self) -> str:
-        """The script's name, where PBS allows that for a hook."""
-        stem = self.path.stem
-        is_allowed = stem.isascii() and stem.isidentifier() and stem[0].isalpha() and stem[:3] != "PBS"
-        return stem if is_allowed else "trial"
+    hook_name: str
 
     def fire(self, cluster: "AnyCluster", verdict: Callable[[], Verdict | None]) -> HookResult:
         """Run the command, then let time pass until the installed hook has given its first verdict."""
         reply = cluster.run(self.command, self.user, stdin=self.stdin) if self.command else None
+        if self.event == "exechost_startup":
+            cluster.signal_daemon("mom", "HUP")
         may_come = self.event not in _WHILE_THE_COMMAND_WAITS and not (reply and reply.returncode)
         waited = 0
         while (given := verdict()) is None:
@@ -103,14 +109,30 @@ def describe_error(error: BaseException) -> str:
     return text + "The hook's alarm interrupted it here.\n" if isinstance(error, KeyboardInterrupt) else text
 
 
+def launch_changes(before: Launch, after: Launch) -> Changes:
+    """What a launch hook changed, under the names `progname`, `argv` and `env.NAME`."""
+    old, new = (
+        {"progname": one.progname, "argv": shlex.join(one.argv)}
+        | {f"env.{name}": text for name, text in one.env.items()}
+        for one in (before, after)
+    )
+    return {name: new.get(name) for name in old | new if old.get(name) != new.get(name)}
+
+
 def verdict_of(outcome: Outcome) -> Verdict:
+    host, acts, changes = outcome.request.host, outcome.acts, dict(outcome.changes)
+    if host and host.launch and acts.launch:
+        changes |= launch_changes(host.launch, acts.launch)
     return Verdict(
         outcome.accepted,
         outcome.message,
-        dict(outcome.changes),
+        changes,
         dict(outcome.vnode_changes),
         [line.message for line in outcome.log if line.by_hook],
         describe_error(outcome.error) if outcome.error else "",
+        host=host.name if host else None,
+        job_changes=acts.job_changes if outcome.request.event == "exechost_periodic" else {},
+        fates=dict(acts.fates),
     )
 
 
@@ -141,6 +163,9 @@ class AnyCluster(ABC):
 
     @abstractmethod
     def advance(self, seconds: float) -> None: ...
+
+    @abstractmethod
+    def signal_daemon(self, daemon: Literal["server", "scheduler", "mom"], signal: str) -> None: ...
 
     @abstractmethod
     def _try(self, trial: Trial) -> HookResult: ...
@@ -191,6 +216,15 @@ class AnyCluster(ABC):
         if known is None:
             problem = f"'{event}' is no event" if event else f"the event of '{command}' is not obvious"
             raise ValueError(f"{problem}; name one of {', '.join(EVENTS)}")
+        name = self._free_hook_name(Path(path).stem)
         return self._try(
-            Trial(Path(path), command, known, user or default_user(command), stdin, config, within)
+            Trial(Path(path), command, known, user or default_user(command), stdin, config, within, name)
         )
+
+    def _free_hook_name(self, stem: str) -> str:
+        """The script's name, if PBS allows that and no installed hook has it."""
+        is_allowed = stem.isascii() and stem.isidentifier() and stem[0].isalpha() and stem[:3] != "PBS"
+        first = stem if is_allowed else "trial"
+        taken = self.run("qmgr -c 'list hook'").stdout.splitlines()
+        names = itertools.chain([first], (f"{first}_{number}" for number in itertools.count(2)))
+        return next(name for name in names if f"Hook {name}" not in taken)

@@ -1,5 +1,6 @@
 """The real server is put back after a test."""
 
+import re
 import time
 import unittest
 
@@ -10,10 +11,10 @@ from tests.support.hook_files import SUBMIT, write_hook
 
 
 def configuration(cluster):
-    listings = ("print server", "print node @default", "list hook")
-    return [cluster.run(f"qmgr -c '{listing}'").stdout for listing in listings] + [
-        cluster.run(command).stdout for command in ("qselect", "pbs_rstat -B")
-    ]
+    listings = ("print server", "print node @default", "list hook", "print sched")
+    return [
+        re.sub("set sched state.*", "", cluster.run(f"qmgr -c '{listing}'").stdout) for listing in listings
+    ] + [cluster.run(command).stdout for command in ("qselect", "pbs_rstat -B")]
 
 
 def test_closing_undoes_the_test_and_keeps_what_was_there(real_cluster, tmp_path):
@@ -28,6 +29,7 @@ def test_closing_undoes_the_test_and_keeps_what_was_there(real_cluster, tmp_path
             "qmgr -c 'set server default_queue=other,job_history_enable=true,acl_users=root'",
             "qmgr -c 'set queue workq resources_available.site_long=3'",
             "qmgr -c 'set queue workq max_run=\"[u:alice=1]\"'",
+            "qmgr -c 'set sched default preempt_order=R,log_events=1,only_explicit_psets=true'",
             "qsub -l site_long=1 -- /bin/true",
             "qsub -J 1-3 -l site_long=1 -- /bin/sleep 600",
             f"pbs_rsub -R {start} -D 60",

@@ -75,8 +75,9 @@ def set_scheduler(server: Server, *, is_up: bool) -> None:
 
 
 def send_signal(server: Server, daemon: str, name: str, host: str | None = None) -> None:
-    """Signal the server, the scheduler or a MoM: by default, the one on the server's host."""
-    mom = host or server.name
+    """Signal the server, the scheduler or a MoM: by default the one on the server's host, if it has one."""
+    live = server.live_hosts()
+    mom = host or (server.name if server.name in server.nodes or not live else live[0])
     if daemon not in ("server", "scheduler", "mom"):
         raise ValueError(f"there is no daemon {daemon!r}: name server, scheduler or mom")
     if name in ("TERM", "INT", "KILL"):
@@ -98,7 +99,8 @@ def reread_mom(server: Server, host: str) -> None:
     """What a MoM does when it starts, and again on SIGHUP."""
     if host == server.name:
         _report_vnodes(server)
-    host_hooks.start_up(server, host)
+    if _nodes_on(server, host):
+        host_hooks.start_up(server, host)
 
 
 def _jobs_on(server: Server, host: str) -> list[Job]:

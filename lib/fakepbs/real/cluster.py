@@ -7,17 +7,20 @@ import tempfile
 import time
 import unittest
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn
+from typing import Literal, NoReturn
 
 from fakepbs import Cluster, Reply
 from fakepbs.api import applied_changes, runner
+from fakepbs.api.contract import MOM_EVENTS, Launch
 from fakepbs.real import spy
 from fakepbs.real.host import local_server
 from fakepbs.real.snapshot import Snapshot
 from fakepbs.rules.resources import ResourceType
-from fakepbs.trial import AnyCluster, FilePath, HookFailed, HookResult, Trial, Verdict
+from fakepbs.trial import AnyCluster, FilePath, HookFailed, HookResult, Trial, Verdict, launch_changes
 
+_START_SECONDS = 3
 _REFUSED_START = re.compile(r";runjob request rejected(?: by( '[^']+'))?: (.*)")
 
 
@@ -60,6 +63,16 @@ class RealCluster(AnyCluster):
     def start_server(self) -> None:
         self._host.start_server()
 
+    def signal_daemon(self, daemon: Literal["server", "scheduler", "mom"], signal: str) -> None:
+        if (daemon, signal) != ("mom", "HUP"):
+            raise unittest.SkipTest(f"only the simulated cluster takes SIG{signal} to its {daemon}")
+        self._host.run(["kill", "-HUP", (self.mom_home(self.name) / "mom_priv/mom.lock").read_text().strip()])
+
+    def mom_home(self, node: str) -> Path:
+        if node != self.name or not (self.home / "mom_priv" / "mom.lock").exists():
+            raise unittest.SkipTest(f"the MoM of {node} is not on this machine")
+        return self.home
+
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_") or not (hasattr(Cluster, name) or name in ("server", "hook_runner")):
             raise AttributeError(f"a cluster has no attribute '{name}'")
@@ -75,16 +88,20 @@ class RealCluster(AnyCluster):
         order: int = 1,
         alarm: int = 30,
         freq: int | None = None,
+        fail_action: str | None = None,
+        user: str | None = None,
     ) -> None:
         name = name or Path(path).stem
         verb = "create" if self._host.run(["qmgr", "-c", f"list hook {name}"]).returncode else "set"
         self._host.qmgr(f"{verb} hook {name} enabled=false,event='{event}',order={order},alarm={alarm}")
-        if freq:
-            self._host.qmgr(f"set hook {name} freq={freq}")
+        for key, value in ("freq", freq), ("fail_action", fail_action), ("user", user):
+            if value:
+                self._host.qmgr(f"set hook {name} {key}='{value}'")
         if config:
             self._import(name, "application/x-config", Path(config))
         self._import(name, "application/x-python", Path(path))
         self._host.qmgr(f"set hook {name} enabled=true")
+        self._host.wait_for_mom_hooks()
 
     def _import(self, name: str, content_type: str, file: Path) -> None:
         # qmgr takes no path with a space in it, and checks a configuration file by its suffix.
@@ -99,17 +116,31 @@ class RealCluster(AnyCluster):
             script, report = Path(folder, "watched.py"), Path(folder, "report")
             watched = (trial.path.read_bytes(), str(trial.path.resolve()), str(report))
             script.write_text(f"{Path(spy.__file__).read_text()}\nwatch{watched!a}\n")
-            freq = 1 if trial.event == "periodic" else None
+            freq = 1 if trial.event.endswith("periodic") else None
+            if trial.event in MOM_EVENTS:
+                self.mom_home(self.name)  # Only a MoM on this machine can write the report.
             self.install_hook(script, trial.event, trial.hook_name, config=trial.config, freq=freq)
             report.write_text("")  # Enabling a management hook has fired it.
             logged_bytes = self._log().stat().st_size
             try:
-                result = trial.fire(self, lambda: self._verdict(trial, report, logged_bytes))
+                if trial.event == "exechost_periodic" and trial.command:
+                    result = self._fire_when_settled(trial, report)
+                else:
+                    result = trial.fire(self, lambda: self._verdict(trial, report, logged_bytes))
             finally:
                 self._host.qmgr(f"delete hook {trial.hook_name}")
+                self._host.wait_for_mom_hooks()
         if result.traceback:
             raise HookFailed(result, result.traceback.rstrip())
         return result
+
+    def _fire_when_settled(self, trial: Trial, report: Path) -> HookResult:
+        """Report a run that began once the command's job had had the time to start."""
+        reply = self.run(trial.command, trial.user, stdin=trial.stdin)
+        self.advance(_START_SECONDS)
+        report.write_text("")
+        result = replace(trial, command="").fire(self, lambda: self._verdict(trial, report, 0))
+        return replace(result, reply=reply)
 
     def _log(self) -> Path:
         return max((self.home / "server_logs").iterdir())
@@ -121,16 +152,23 @@ class RealCluster(AnyCluster):
         report = next((report for report in reports if report["traceback"]), reports[0])
         if report["traceback"]:
             message = runner.failure_message(trial.hook_name, is_alarm=report["alarm"])
-            return Verdict(False, message, log=report["log"], traceback=report["traceback"])
+            return Verdict(
+                False, message, log=report["log"], traceback=report["traceback"], host=report["host"]
+            )
         rejected = report["rejection"] is not None
         if trial.event == "runjob" and not rejected and (refusal := self._refused_start(logged_bytes)):
             return Verdict(False, refusal, log=report["log"])
+        if report["launches"]:
+            report["changes"] |= launch_changes(*(Launch(**one) for one in report["launches"]))
         return Verdict(
             not rejected,
             runner.rejection_message(trial.event, trial.hook_name, report["rejection"]) if rejected else "",
             applied_changes.takes_effect(trial.event, rejected, report["changes"]),
             applied_changes.vnodes_take_effect(trial.event, rejected, report["vnode_changes"]),
             report["log"],
+            host=report["host"],
+            job_changes=report["job_changes"],
+            fates=report["fates"],
         )
 
     def _refused_start(self, logged_bytes: int) -> str | None:

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import socket
 import subprocess
 import time
@@ -12,6 +13,7 @@ from pathlib import Path
 from fakepbs.commands.invocation import Reply
 
 _COMMAND_TIMEOUT_SECONDS = 300
+_SENDING_SECONDS = 20
 
 
 class WrongHost(Exception):
@@ -80,11 +82,37 @@ class Host:
             self.run(["sh", "-c", "pbs_server >/dev/null 2>&1 </dev/null"])
             time.sleep(0.5)
 
+    def wait_for_mom_hooks(self) -> None:
+        """The server sends hooks to the MoMs a moment later. Wait until this machine's MoM is up to date."""
+        ours, theirs = self.home / "server_priv" / "hooks", self.home / "mom_priv" / "hooks"
+        if not (theirs.parent / "mom.lock").exists():
+            return
+        deadline, has_waited = time.monotonic() + _SENDING_SECONDS, False
+        while _mom_hook_files(ours) != _mom_hook_files(theirs) and time.monotonic() < deadline:
+            has_waited = True
+            time.sleep(0.1)
+        time.sleep(0.5 if has_waited else 0)  # The other MoMs get their copies at about the same time.
+
     def qmgr(self, directive: str) -> str:
         reply = self.run(["qmgr", "-c", directive])
         if reply.returncode:
             raise RuntimeError(f"qmgr -c '{directive}': {reply.stderr.strip()}")
         return reply.stdout
+
+
+def _mom_hook_files(folder: Path) -> dict[str, bytes] | None:
+    """The files of the enabled hooks that have an event of the execution host, or None while they change."""
+    try:
+        return {
+            file.name: file.read_bytes()
+            for settings in folder.glob("*.HK")
+            if re.search(r"^event=.*exec(job|host)_", text := settings.read_text(), re.MULTILINE)
+            and "enabled=false" not in text
+            for file in (settings, settings.with_suffix(".PY"), settings.with_suffix(".CF"))
+            if file.exists()
+        }
+    except FileNotFoundError:
+        return None
 
 
 def local_server(name: str) -> Host:

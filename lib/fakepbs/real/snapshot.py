@@ -13,7 +13,7 @@ from fakepbs.real.host import Host
 _PATIENCE_SECONDS = 60
 # They are deleted in this order, because the server's settings may name any of the later kinds.
 _KINDS = ("hook", "server", "sched", "node", "queue", "resource")
-_DIRECTIVE = re.compile(r"^set (server|\w+ \S+) (\S+) \+?= .*$|^create (\w+ \S+).*$", re.MULTILINE)
+_DIRECTIVE = re.compile(r"^set (server|sched|\w+ \S+) (\S+) \+?= .*$|^create (\w+ \S+).*$", re.MULTILINE)
 
 _Settings = dict[str, list[str]]
 """For each attribute, the qmgr directives that set it. The key "" has the object's `create`."""
@@ -33,6 +33,7 @@ class Snapshot:
     def restore(self) -> None:
         self.host.start_server()
         self._restore("hook")  # First, so that no hook can refuse the rest.
+        self.host.wait_for_mom_hooks()
         self._delete_work()
         for kind in _KINDS[1:]:
             self._restore(kind)
@@ -72,6 +73,10 @@ def _objects(host: Host, kind: str) -> dict[str, _Settings]:
     objects: dict[str, _Settings] = {}
     for match in _DIRECTIVE.finditer(host.run(["qmgr", "-c", f"print {kind}{everyone}"]).stdout):
         name, attribute = match[1] or match[3], match[2] or ""
+        if name == "sched":  # qmgr leaves out the name of the default scheduler.
+            name = "sched default"
+        if (kind, attribute) == ("sched", "state"):
+            continue
         if attribute == "state":  # Only `offline` is a setting. PBS sets the other states itself.
             objects[name][attribute] = [f"set {name} state {'+=' if 'offline' in match[0] else '-='} offline"]
         elif name.split()[0] == kind:

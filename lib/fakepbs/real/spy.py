@@ -18,9 +18,24 @@ class Spy:
         self.event = pbs.event()
         self.subject = getattr(self.event, "job", None) or getattr(self.event, "resv", None)
         self.variables = str(getattr(self.subject, "Variable_List", None))
-        self.vnodes = list(getattr(self.event, "vnode_list", {}).values())
         self.report: Any = {"rejection": None, "changes": {}, "vnode_changes": {}, "log": [], "traceback": ""}
+        self.is_on_host = bool(self.event.type & pbs.MOM_EVENTS)
+        self.jobs = list(getattr(self.event, "job_list", {}).values())
+        host = pbs.get_local_nodename() if self.is_on_host else None
+        self.report.update(host=host, job_changes={}, fates={}, launches=[])
         self.replaced: Any = []
+        self.note_launch()
+
+    def note_launch(self) -> None:
+        event = self.event
+        if event.type == self.pbs.EXECJOB_LAUNCH:
+            env = {name: str(value) for name, value in event.env.items() if value is not None}
+            argv = [str(word) for word in event.argv]
+            self.report["launches"].append({"progname": str(event.progname), "argv": argv, "env": env})
+
+    def note_fate(self, job: "Any", fate: str) -> None:
+        if any(job is one for one in [self.subject, *self.jobs]):
+            self.report["fates"][job.id] = fate
 
     def after(self, owner: "Any", name: str, note: "Any") -> None:
         """Wrap a function, so that `note` gets the arguments of each call that PBS does not refuse."""
@@ -53,13 +68,15 @@ class Spy:
             value = self.pbs.vnode_state_to_str(value)
         if owner is self.subject:
             self.report["changes"][name] = str(value) or None
+        elif any(owner is job for job in self.jobs):
+            self.report["job_changes"].setdefault(owner.id, {})[name] = str(value) or None
         elif isinstance(owner, self.pbs.vnode) and name != "name" and self.counts(owner):
             self.report["vnode_changes"].setdefault(owner.name, {})[name] = str(value) or None
 
     def counts(self, vnode: object) -> bool:
-        return self.event.type != self.pbs.PERIODIC or any(
-            vnode is one for one in self.event.vnode_list.values()
-        )
+        if self.event.type != self.pbs.PERIODIC and not self.is_on_host:
+            return True
+        return any(vnode is one for one in self.event.vnode_list.values())
 
     def note_attribute(self, owner: "Any", name: str, _: object) -> None:
         self.note_change(owner, name, getattr(owner, name, None))
@@ -69,7 +86,7 @@ class Spy:
             return
         name = next((known for known in resources.attributes if known.lower() == name.lower()), name)
         attribute, value = resources._name, getattr(resources, name)
-        for owner in [self.subject, *self.vnodes]:
+        for owner in [self.subject, *self.jobs, *getattr(self.event, "vnode_list", {}).values()]:
             if getattr(owner, attribute, None) is resources:
                 self.note_change(owner, attribute + "." + name, value)
 
@@ -80,8 +97,11 @@ class Spy:
         self.after(self.pbs, "logjobmsg", self.note_log)
         self.after(self.pbs.pbs_resource, "__setattr__", self.note_resource)
         self.after(self.pbs.vnode, "__setattr__", self.note_attribute)
-        if self.subject is not None:
-            self.after(type(self.subject), "__setattr__", self.note_attribute)
+        for kind in {type(one) for one in [self.subject, *self.jobs] if one is not None}:
+            self.after(kind, "__setattr__", self.note_attribute)
+            if self.is_on_host:
+                self.after(kind, "rerun", lambda job: self.note_fate(job, "rerun"))
+                self.after(kind, "delete", lambda job: self.note_fate(job, "delete"))
         try:
             exec(compile(source, path, "exec"), {})
         except SystemExit:
@@ -97,6 +117,7 @@ class Spy:
     def finish(self, report_path: str) -> None:
         for owner, name, original in self.replaced:
             setattr(owner, name, original)
+        self.note_launch()
         variables = str(getattr(self.subject, "Variable_List", None))
         if variables != self.variables:
             self.report["changes"]["Variable_List"] = variables

@@ -26,4 +26,4 @@ def test_module_members():
 def test_object_members(name):
     stub = next(node for node in STUBS.body if getattr(node, "name", None) == name)
     members = {member for member in vars(getattr(objects, name)) if member[0] != "_"}
-    assert declared(stub.body) == members - {"attributes_readonly", "failed_mom_list", "succeeded_mom_list"}
+    assert declared(stub.body) == members - {"attributes_readonly"}

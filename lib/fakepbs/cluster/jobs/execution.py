@@ -127,9 +127,6 @@ def _describe_run(server: Server, job: Job, run: Run) -> None:
         "run_version": str(int(attributes.get("run_version", 0)) + 1),
     }
     attributes.pop("Exit_status", None)
-    if server.settings.is_on("eligible_time_enable"):
-        waited = server.clock.seconds - int(attributes.get("etime", server.clock.seconds))
-        attributes["eligible_time"] = values.format_duration(waited)
     stamp_start(server, job)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from fakepbs.cluster.attributes import job_attributes
+from fakepbs.cluster.attributes import eligible_time, job_attributes
 from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.model import Job, Substate
 from fakepbs.cluster.state.server import Server
@@ -19,6 +19,7 @@ def touch(server: Server, job: Job) -> None:
 
 
 def set_state(server: Server, job: Job, state: str, substate: int) -> None:
+    eligible_time.accrue(server, job)
     server.backlog.discard(job)
     if (job.state, job.substate) != (state, substate):
         touch(server, job)
