@@ -46,8 +46,6 @@ class Verdict:
     """What the hook wrote with logmsg and logjobmsg, whatever the server's log_events."""
     traceback: str = ""
     """The traceback of the exception that ended the hook, or of the line that its alarm interrupted."""
-    host: str | None = None
-    """The execution host that ran it, or None for a server hook."""
     job_changes: Mapping[str, Changes] = field(default_factory=dict)
     """What an exechost_periodic hook assigned to each job."""
     fates: Mapping[str, str] = field(default_factory=dict)
@@ -130,7 +128,6 @@ def verdict_of(outcome: Outcome) -> Verdict:
         dict(outcome.vnode_changes),
         [line.message for line in outcome.log if line.by_hook],
         describe_error(outcome.error) if outcome.error else "",
-        host=host.name if host else None,
         job_changes=acts.job_changes if outcome.request.event == "exechost_periodic" else {},
         fates=dict(acts.fates),
     )

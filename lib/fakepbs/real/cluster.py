@@ -152,9 +152,7 @@ class RealCluster(AnyCluster):
         report = next((report for report in reports if report["traceback"]), reports[0])
         if report["traceback"]:
             message = runner.failure_message(trial.hook_name, is_alarm=report["alarm"])
-            return Verdict(
-                False, message, log=report["log"], traceback=report["traceback"], host=report["host"]
-            )
+            return Verdict(False, message, log=report["log"], traceback=report["traceback"])
         rejected = report["rejection"] is not None
         if trial.event == "runjob" and not rejected and (refusal := self._refused_start(logged_bytes)):
             return Verdict(False, refusal, log=report["log"])
@@ -166,7 +164,6 @@ class RealCluster(AnyCluster):
             applied_changes.takes_effect(trial.event, rejected, report["changes"]),
             applied_changes.vnodes_take_effect(trial.event, rejected, report["vnode_changes"]),
             report["log"],
-            host=report["host"],
             job_changes=report["job_changes"],
             fates=report["fates"],
         )

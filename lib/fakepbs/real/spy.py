@@ -21,8 +21,7 @@ class Spy:
         self.report: Any = {"rejection": None, "changes": {}, "vnode_changes": {}, "log": [], "traceback": ""}
         self.is_on_host = bool(self.event.type & pbs.MOM_EVENTS)
         self.jobs = list(getattr(self.event, "job_list", {}).values())
-        host = pbs.get_local_nodename() if self.is_on_host else None
-        self.report.update(host=host, job_changes={}, fates={}, launches=[])
+        self.report.update(job_changes={}, fates={}, launches=[])
         self.replaced: Any = []
         self.note_launch()
 
