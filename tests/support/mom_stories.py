@@ -199,6 +199,7 @@ class Telling:
             text = text.replace(str(self.home(host)), "HOME")
         text = re.sub(r"\w{3} \w{3} +\d+ (at )?\d\d:\d\d(:\d\d \d{4})?", "TIME", text)
         text = re.sub(r'Not Running: (Insufficient|Not enough)[^"]*', "Not Running", text)
+        text = re.sub(r"env (orig|new): [^\"]*", r"env \1", text)
         text = re.sub(r" at 0x[0-9a-f]+", "", text)
         return re.sub(rf"\b{self.cluster.name}(?=\d?(\b|_))", "mars", text)
 

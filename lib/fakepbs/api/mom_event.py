@@ -61,15 +61,21 @@ def _job_changes(job: _job) -> dict[str, str | None]:
     return changes
 
 
+def _as_text(environment: Mapping[str, object]) -> str:
+    return str(values.pbs_env(environment))
+
+
 def _launch(context: Context, before: Launch, left: Mapping[str, Any]) -> Launch:
     after = Launch(
         progname=str(left["progname"]),
         argv=[str(word) for word in left["argv"]],
-        env={name: str(value) for name, value in left["env"].items() if value is not None},
+        # The variables go back to MoM as one text, so a comma that is not escaped cuts a value short.
+        env={name: str(value) for name, value in values.pbs_env(_as_text(left["env"])).items()},
     )
     for name, old, new in (
         ("progname", before.progname, after.progname),
         ("argv", " ".join(before.argv), " ".join(after.argv)),
+        ("env", _as_text(before.env), _as_text(after.env)),
     ):
         if old != new:
             context.note(DEBUG2, f"{name} orig: {old}")

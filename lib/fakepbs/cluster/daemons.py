@@ -167,6 +167,8 @@ def start_mom(server: Server, host: str, *, keep_jobs: bool) -> None:
     """Bring a host back. Its jobs are requeued or ended, unless `keep_jobs` (pbs_mom -p) is true."""
     if server.stopped_moms.pop(host, None) is None:
         return
+    if host in server.moms:
+        server.moms[host].assigned.clear()
     reread_mom(server, host)
     _come_up(server, host, *_HELLO_STATES)
     for job in _jobs_on(server, host):

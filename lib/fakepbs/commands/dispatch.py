@@ -8,6 +8,7 @@ from fakepbs.cluster.errors import Code, PbsError
 from fakepbs.cluster.state.server import VERSION
 from fakepbs.commands import (
     job_commands,
+    pbs_attach,
     pbs_release_nodes,
     pbsnodes,
     qmgr,
@@ -76,6 +77,7 @@ def pbs_sched(call: Invocation) -> int:
 
 
 COMMANDS: dict[str, Callable[[Invocation], int]] = {
+    "pbs_attach": pbs_attach.pbs_attach,
     "pbs_mom": pbs_mom,
     "pbs_ralter": reservation_commands.pbs_ralter,
     "pbs_rdel": reservation_commands.pbs_rdel,

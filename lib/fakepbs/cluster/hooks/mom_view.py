@@ -1,9 +1,10 @@
 """What a MoM shows to its hooks: its own copy of a job, the vnodes, and a program that it is to start."""
 
 import hashlib
-from collections.abc import Collection
+import itertools
+from collections.abc import Collection, Sequence
 
-from fakepbs.api.contract import BatchObject, Launch, MomJob
+from fakepbs.api.contract import Attributes, BatchObject, Launch, MomJob
 from fakepbs.cluster.attributes import job_attributes, status
 from fakepbs.cluster.hooks import events
 from fakepbs.cluster.state.model import PREFIX, Job, Run, amounts_by_node
@@ -71,8 +72,6 @@ def own_vnodes(server: Server, host: str, *, is_starting: bool = False) -> dict[
     for name, changes in server.vnode_definitions.items() if host == server.name else ():
         defined = {".".join(filter(None, (one.name, one.resource))): one.value for one in changes}
         vnodes[name] = vnodes.get(name, {}) | defined
-    for name, attributes in server.mom(host).own_vnodes.items():
-        vnodes[name] = vnodes.get(name, {}) | attributes
     return vnodes
 
 
@@ -89,13 +88,42 @@ def vnodes_of(server: Server, run: Run, host: str, hosts: Collection[str]) -> li
     return found
 
 
+def processes(job: Job, run: Run) -> list[tuple[str, str]]:
+    """The host and the number of threads of each MPI process. A chunk that does not say has one process."""
+    wanted = chunks.parse_select(job.resources.schedselect)
+    singles = [dict(chunk.resources) for chunk in wanted for _ in range(chunk.count)]
+    return [
+        (host, chunk.get("ompthreads", chunk.get("ncpus", "1")))
+        for (host, _), chunk in zip(run.host_slots, itertools.cycle(singles))
+        for _ in range(int(chunk.get("mpiprocs", 1)))
+    ]
+
+
 def launch(server: Server, job: Job, run: Run, variables: str | None) -> Launch:
     """The job's own program or shell, as its primary host starts it. `variables` replace the job's own."""
-    host, variables = run.hosts[0], variables or job.attributes["Variable_List"]
+    shown = job_on(server, job, run, run.hosts[0]).attributes
+    environment = _environment(server, job, run, shown, variables or job.attributes["Variable_List"], 0)
+    command = job.program.command
+    return Launch(progname=command[0] if command else environment["SHELL"], argv=command, env=environment)
+
+
+def task(server: Server, job: Job, run: Run, line: int, command: Sequence[str]) -> Launch:
+    """A further process, for one line of the node file. It has fewer variables, in another order."""
+    host = processes(job, run)[line][0]
     shown = job_on(server, job, run, host).attributes
-    user, shell = shown["euser"], shown.get("Shell_Path_List", "/bin/bash").split(",")[0].partition("@")[0]
-    first = dict(chunks.parse_select(job.resources.schedselect)[0].resources)
-    threads = first.get("ompthreads", first.get("ncpus", "1"))
+    environment = _environment(server, job, run, shown, shown["Variable_List"], line)
+    for name in ("LOGNAME", "SHELL", "USER", *["PBS_NODEFILE"] * (host == run.hosts[0])):
+        del environment[name]
+    first = 0x40000000 * run.hosts.index(host) or 1
+    environment |= {name: environment.pop(name) for name in ("TMPDIR", "PBS_JOBDIR")}
+    environment["PBS_TASKNUM"] = f"{first + run.copies[host].task_count:08X}"
+    return Launch(progname=command[0], argv=command, env=environment)
+
+
+def _environment(
+    server: Server, job: Job, run: Run, shown: Attributes, variables: str, line: int
+) -> dict[str, str]:
+    user, (host, threads) = shown["euser"], (processes(job, run) or [(run.hosts[0], "1")])[line]
     entries = (entry.partition("=") for entry in job_attributes.parse_variables(variables))
     environment = {
         "PATH": "/bin:/usr/bin",
@@ -105,10 +133,10 @@ def launch(server: Server, job: Job, run: Run, variables: str | None) -> Launch:
         "PBS_JOBNAME": shown["Job_Name"],
         "PBS_JOBID": job.id,
         "PBS_QUEUE": shown["queue"],
-        "SHELL": shell,
+        "SHELL": shown.get("Shell_Path_List", "/bin/bash").split(",")[0].partition("@")[0],
         "USER": user,
         "PBS_JOBCOOKIE": cookie(job),
-        "PBS_NODENUM": "0",
+        "PBS_NODENUM": str(line),
         "PBS_TASKNUM": "1",
         "PBS_MOMPORT": "15003",
         "OMP_NUM_THREADS": threads,
@@ -122,9 +150,4 @@ def launch(server: Server, job: Job, run: Run, variables: str | None) -> Launch:
         "PBS_ENVIRONMENT": "PBS_BATCH",
         "ENVIRONMENT": "BATCH",
     }
-    command = job.program.command
-    return Launch(
-        progname=command[0] if command else shell,
-        argv=command,
-        env={name: value for name, value in environment.items() if value is not None},
-    )
+    return {name: value for name, value in environment.items() if value is not None}

@@ -17,10 +17,11 @@ from fakepbs.cluster.jobs import (
     mom_stages,
     node_release,
     scripts,
+    tasks,
 )
 from fakepbs.cluster.nodes import vnodes
 from fakepbs.cluster.state.logs import LogClass
-from fakepbs.cluster.state.model import Allocation, Behaviour, Job, Run, Substate
+from fakepbs.cluster.state.model import Allocation, Behaviour, Job, Run, Substate, Task
 from fakepbs.cluster.state.server import Server
 from fakepbs.rules import values
 
@@ -157,7 +158,7 @@ def _behaviour(server: Server, job: Job, run: Run) -> Behaviour:
     if parent:
         environment["PBS_ARRAY_INDEX"] = str(job.index)
     try:
-        return scripts.predict(run.program or job.program, run.environment or environment)
+        return scripts.predict(run.program or job.program, run.environment or environment, run.tasks)
     except NotModelledError as error:
         replan(server, job)  # Each later advance must raise too, or the job would run for ever.
         raise NotModelledError(f"{job.id}: {error}") from None
@@ -183,10 +184,19 @@ def _watch(server: Server, job: Job) -> None:
     if run.lost_walltime and run.changed + _MOM_CHECK_SECONDS < end:
         end, exit_status = run.changed + _MOM_CHECK_SECONDS, EXIT_WALLTIME
     end = max(end, run.changed)
+    for task in behaviour.tasks[len(run.tasks) :][:1]:
+        if (due := run.started + task.after_seconds) <= end:
+            job.set_timer(server.clock.at_steady(due, partial(_start_task, server, job, run, task)))
+            return
     if end <= server.clock.steady:
         finish(server, job, exit_status, at=end)
     else:
         job.set_timer(server.clock.at_steady(end, lambda: _end_if_reachable(server, job, exit_status, end)))
+
+
+def _start_task(server: Server, job: Job, run: Run, task: Task) -> None:
+    run.tasks.append(tasks.start(server, job, run, task))
+    replan(server, job)
 
 
 def _end_if_reachable(server: Server, job: Job, exit_status: int, end: float) -> None:
@@ -231,14 +241,17 @@ def finish(server: Server, job: Job, exit_status: int, at: float | None = None) 
     if run is None:
         return
     at, run.ending = server.clock.steady if at is None else at, True
-    hosts = mom_stages.hosts_of(server, job, run)
-    if hosts:
+    if hosts := mom_stages.hosts_of(server, job, run):
         hosts.exit(exit_status)
-    mark = job.attributes.get("Exit_status") if hosts and not run.has_failed_to_start else None
-    if mark == mom_hooks.MARKS["rerun"]:
+    if _mark(job, run) == mom_hooks.MARKS["rerun"]:
         job.deleted_by = None
-        _requeue(server, job, run, exit_status, forced=False, mark=mark)
-        return
+        _requeue(server, job, run, exit_status, forced=False, mark=mom_hooks.MARKS["rerun"])
+    else:
+        _end(server, job, run, exit_status, at)
+
+
+def _end(server: Server, job: Job, run: Run, exit_status: int, at: float) -> None:
+    mark = _mark(job, run)
     _close_run(server, job, run, exit_status, at)
     job.attributes["Stageout_status"] = "1"
     job_states.set_state(server, job, "E", Substate.EXITED)
@@ -246,7 +259,7 @@ def finish(server: Server, job: Job, exit_status: int, at: float | None = None) 
     node_release.on_exit(server, job, run)
     dependencies.on_end(server, job, ran=True)
     events.fire_for_job(server, "jobobit", job, "")
-    if hosts:
+    if hosts := mom_stages.hosts_of(server, job, run):
         hosts.end(is_requeued=False)
         mark = mark or job.attributes["Exit_status"]
         job.attributes["Exit_status"] = str(exit_status)
@@ -273,7 +286,15 @@ def requeue(server: Server, job: Job, exit_status: int = EXIT_RERUN, *, forced: 
     run.ending = True
     if not forced and (hosts := mom_stages.hosts_of(server, job, run)):
         hosts.exit(exit_status)
-    _requeue(server, job, run, exit_status, forced=forced)
+    if _mark(job, run) == mom_hooks.MARKS["delete"]:
+        _end(server, job, run, exit_status, server.clock.steady)
+    else:
+        _requeue(server, job, run, exit_status, forced=forced)
+
+
+def _mark(job: Job, run: Run) -> str | None:
+    """What a hook's rerun() or delete() has left in Exit_status. It does not count if the start failed."""
+    return job.attributes.get("Exit_status") if run.copies and not run.has_failed_to_start else None
 
 
 def _requeue(server: Server, job: Job, run: Run, exit_status: int, *, forced: bool, mark: str = "") -> None:

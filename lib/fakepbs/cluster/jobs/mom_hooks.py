@@ -74,6 +74,8 @@ def for_host(server: Server, event: MomEvent, host: str) -> OnHost:
     is_starting = event == "exechost_startup"
     runs = [(job, job.run) for job in server.running if job.run and host in job.run.copies]
     vnodes = mom_view.own_vnodes(server, host, is_starting=is_starting)
+    for name, resources in server.mom(host).assigned.items():
+        vnodes[name] = vnodes.get(name, {}) | resources
     return OnHost(
         name=host,
         pbs_conf=server.mom(host).conf,
@@ -128,6 +130,8 @@ def _log_verdict(server: Server, hook: Hook, shown: OnHost, outcome: Outcome) ->
         failure = f"{event} hook '{hook.name}' encountered an exception, request rejected"
     if outcome.error and kind == "Job":
         mom.log(LogClass.JOB, kind, subject, failure)
+    elif outcome.error and event not in IN_BACKGROUND:
+        mom.log(LogClass.DEBUG2, kind, subject, failure)
     if event in IN_BACKGROUND or not outcome.error:
         mom.log(LogClass.DEBUG2, "Hook", hook.name, verdict := f"{event} request rejected by '{hook.name}'")
         if not outcome.error and outcome.message != verdict:
@@ -146,7 +150,7 @@ def _change_job(server: Server, job: Job, run: Run, host: str, outcome: Outcome)
             copy.used.pop(name.removeprefix(_USED), None)
         else:
             copy.used[name.removeprefix(_USED)] = text
-        if name in _TOLD_TO_SERVER and text and host == run.hosts[0]:
+        if name in _TOLD_TO_SERVER and text:
             job.attributes[name] = job_attributes.decode(name, text)
             job_states.touch(server, job)
     if outcome.request.event != "execjob_end":  # By then the usage has been sent.

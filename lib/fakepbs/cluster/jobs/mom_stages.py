@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from fakepbs.api.contract import MomEvent, Outcome
+from fakepbs.cluster.attributes import job_attributes
 from fakepbs.cluster.hooks import mom_view
 from fakepbs.cluster.jobs import mom_hooks, pruning
 from fakepbs.cluster.state.logs import LogClass
-from fakepbs.cluster.state.model import Job, JobCopy, Program, Run, Substate
+from fakepbs.cluster.state.model import PREFIX, Job, JobCopy, Program, Run, Substate
 from fakepbs.cluster.state.server import Server
-from fakepbs.rules import chunks
 
-EXIT_SISTER_REFUSED = -3
+EXIT_RETRY = -3
 EXIT_HOOK_RERUN = -16
 EXIT_HOOK_DELETE = -17
 EXIT_HOOK_FAILED = -22
@@ -93,17 +93,15 @@ class Hosts:
         return self._judge(refusals, "IM_EXEC_PROLOGUE")
 
     def _write_node_file(self, host: str) -> None:
-        """$PBS_NODEFILE has a line for each MPI process, and one for a chunk that does not say."""
-        wanted = chunks.parse_select(self.job.resources.schedselect)
-        counts = [
-            int(dict(chunk.resources).get("mpiprocs", 1)) for chunk in wanted for _ in range(chunk.count)
-        ]
-        lines = (f"{name}\n" * count for (name, _), count in zip(self.run.host_slots, counts, strict=False))
+        lines = (f"{name}\n" for name, _ in mom_view.processes(self.job, self.run))
         Path(mom_view.node_file(self.server, self.job, host)).write_text("".join(lines))
 
     def _join(self, host: str) -> Outcome | None:
         own = self.run.copies[self.primary]
-        self.run.copies[host] = JobCopy(changes=dict(own.changes), used=dict(own.used))
+        shown = mom_view.job_on(self.server, self.job, self.run, self.primary).attributes
+        # A sister never hears of a later change to the job's resources.
+        frozen = {name: text for name, text in shown.items() if name.startswith(PREFIX)}
+        self.run.copies[host] = JobCopy(changes={**frozen, **own.changes}, used=dict(own.used))
         if refusal := self.fire("execjob_begin", host):
             del self.run.copies[host]
             self.run.failed_hosts.append(host)
@@ -126,7 +124,7 @@ class Hosts:
             return None
         sister = refusal.request.requestor_host
         self.log(self.primary, f"job_start_error 15169 from node {sister} could not {request} successfully")
-        return self._abort(_exit_status(refusal, EXIT_SISTER_REFUSED), refusal.message)
+        return self._abort(_exit_status(refusal, EXIT_RETRY), refusal.message)
 
     def _fire_with_pruning(self, event: MomEvent, **more: Any) -> Outcome | None:
         server, job, run = self.server, self.job, self.run
@@ -138,7 +136,11 @@ class Hosts:
                 {host for host in run.hosts if all(run.host_slots[number][0] != host for number in kept)}
             )
             pruning.prune(server, job, run, outcome.acts.kept_select)
-            self.resize([self.primary, *self.sisters])
+            if refusal := self.fire("execjob_resize", self.primary):
+                return refusal
+            self._write_node_file(self.primary)
+            run.copies[self.primary].changes["exec_host"] = job.attributes["exec_host2"]
+            self._resize_sisters()
         return outcome
 
     def _launch(self, variables: str | None) -> Outcome | None:
@@ -148,8 +150,10 @@ class Hosts:
         before = mom_view.launch(self.server, self.job, self.run, variables)
         outcome = self._fire_with_pruning("execjob_launch", launch=before)
         if outcome and (after := outcome.acts.launch):
-            self.run.environment = after.env
-            if (after.progname, list(after.argv[1:])) != (before.progname, list(before.argv[1:])):
+            self.run.environment = {name: job_attributes.unescape(text) for name, text in after.env.items()}
+            is_changed = (after.progname, list(after.argv[1:])) != (before.progname, list(before.argv[1:]))
+            still_reads_script = not before.argv and after.progname.endswith("sh") and not after.argv[1:]
+            if is_changed and not still_reads_script:
                 self.run.program = Program(command=[after.progname, *after.argv[1:]])
         return outcome
 
@@ -193,15 +197,23 @@ class Hosts:
         return True
 
     def release(self, hosts: set[str]) -> None:
-        """These sisters are about to leave. What hooks have counted on them stays in the job's usage."""
+        """These sisters are about to leave. What hooks have counted on them is lost."""
         for host in [host for host in self.sisters if host in hosts]:
             self.run.copies[host].changes["Exit_status"] = "0"
             self.fire("execjob_epilogue", host)
             self.fire("execjob_end", host)
             self._forget(host)
 
-    def resize(self, hosts: list[str]) -> None:
-        for host in hosts:
+    def resize(self) -> None:
+        """The server has sent the primary host what is left after pbs_release_nodes."""
+        sent = {PREFIX + name: self.job.resources.values[name] for name in ("select", "nodect")}
+        self.run.copies[self.primary].changes |= sent | {"exec_host": self.job.attributes["exec_host"]}
+        self._write_node_file(self.primary)
+        if self.job.state == "R":
+            self._resize_sisters()
+
+    def _resize_sisters(self) -> None:
+        for host in self.sisters:
             self.fire("execjob_resize", host)
             self._write_node_file(host)
 
@@ -235,7 +247,7 @@ class Hosts:
             self._forget(host)
 
     def _forget(self, host: str) -> None:
-        self.run.former_copies.append(self.run.copies.pop(host))
+        del self.run.copies[host]
         Path(mom_view.node_file(self.server, self.job, host)).unlink(missing_ok=True)
 
 
@@ -248,5 +260,7 @@ def hosts_of(server: Server, job: Job, run: Run) -> Hosts | None:
 
 
 def _exit_status(refusal: Outcome, otherwise: int) -> int:
+    if refusal.request.event == "execjob_resize":
+        otherwise = EXIT_RETRY
     fate = next(iter(refusal.acts.fates.values()), None)
     return {"rerun": EXIT_HOOK_RERUN, "delete": EXIT_HOOK_DELETE, None: otherwise}[fate]

@@ -66,8 +66,8 @@ def _give_back(server: Server, job: Job, run: Run, hosts: set[str], used: dict[s
     kept = [number for number, (host, _) in enumerate(run.host_slots) if host not in hosts]
     pruning.keep_chunks(server, job, run, kept, _select_of(server, job.resources, kept))
     accounting.phase_began(server, job, run)
-    if moms and job.state == "R":
-        moms.resize(moms.sisters)
+    if moms:
+        moms.resize()
 
 
 def _select_of(server: Server, resources: ResourceList, kept: list[int]) -> str:

@@ -14,7 +14,6 @@ def add_up(server: Server, job: Job, run: Run) -> None:
     """A sister's resource counts only if the primary host has a value for it too."""
     primary = run.copies[run.hosts[0]].used
     sisters = [copy.used for host, copy in run.copies.items() if host != run.hosts[0]]
-    sisters += (copy.used for copy in run.former_copies)
     run.reported = {}
     known = status.usage(job, run, server.clock.steady) | primary
     for name in server.resources.keys() & known.keys() & set(primary).union(*sisters):

@@ -10,10 +10,12 @@ import os.path
 import re
 import shlex
 import string
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from fakepbs.api.contract import NotModelledError
-from fakepbs.cluster.state.model import Behaviour, Program
+from fakepbs.cluster.jobs import tasks
+from fakepbs.cluster.state.model import Behaviour, Program, Task
 
 _SHELLS = ("sh", "bash", "dash", "ksh", "zsh")
 _SLEEP = re.compile(r"(\d+\.?\d*|\.\d+)([smhd]?)")
@@ -39,11 +41,12 @@ _HERE_DOCUMENT = re.compile(r"""(?<!<)<<(?!<)(-?)[ \t]*\\?(["']?)([A-Za-z_][\w.-
 _HARMLESS_OPTIONS = re.compile(r"[-+][euxvlaEmhfBCo]+")
 
 
-def predict(program: Program, environment: Mapping[str, str]) -> Behaviour:
-    shell = _Shell(environment)
+def predict(program: Program, environment: Mapping[str, str], accepted: Sequence[bool] = ()) -> Behaviour:
+    """`accepted` says what the hooks have made of the script's first tasks."""
+    shell = _Shell(environment, accepted)
     if program.command:
         shell.execute(list(program.command))
-        return Behaviour(shell.seconds, shell.status, sleeps=True)
+        return Behaviour(shell.seconds, shell.status, sleeps=True, tasks=shell.tasks)
     if program.script.startswith("#!"):
         first = program.script.split("\n")[0]
         words = first[2:].split()
@@ -52,7 +55,7 @@ def predict(program: Program, environment: Mapping[str, str]) -> Behaviour:
             raise _unmodelled(first)
         shell.take_options(words[at + 1 :])
     shell.read(program.script)
-    return Behaviour(shell.seconds, shell.status, sleeps=True)
+    return Behaviour(shell.seconds, shell.status, sleeps=True, tasks=shell.tasks)
 
 
 def _unmodelled(what: str) -> NotModelledError:
@@ -109,7 +112,9 @@ def _function_name(words: list[str]) -> str | None:
 
 
 class _Shell:
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str], accepted: Sequence[bool]) -> None:
+        self.accepted = accepted
+        self.tasks: list[Task] = []
         self.variables = dict(environment)
         self.seconds = 0.0
         self.status = 0
@@ -235,6 +240,8 @@ class _Shell:
             self.exited = True
         elif name in _SHELLS and "".join(arguments).startswith("-"):
             self._run_shell(arguments, assigned, line)
+        elif name in tasks.COMMANDS:
+            self._run_task(tasks.parse(name, arguments), line)
         elif name in ("true", "false", ":", "echo", "printf"):
             self.status = int(name == "false")
         elif (
@@ -249,13 +256,24 @@ class _Shell:
                 self.variables.pop(variable.partition("=")[0], None)
             self.status = 0
 
+    def _run_task(self, task: Task | None, line: str) -> None:
+        if task is None:
+            raise _unmodelled(line)
+        is_accepted = all(self.accepted[len(self.tasks) :][:1])
+        self.tasks.append(replace(task, after_seconds=self.seconds))
+        inner = _Shell(self.variables, ())
+        inner.execute(list(task.command) if is_accepted or not task.decides_status else ["false"])
+        self.seconds += inner.seconds
+        self.status = inner.status if task.decides_status else 0
+
     def _run_shell(self, arguments: list[str], assigned: Mapping[str, str], line: str) -> None:
         at = next((at for at, word in enumerate(arguments) if re.fullmatch(r"-\w*c", word)), len(arguments))
         if at + 1 >= len(arguments) or arguments[at + 1].startswith("-"):
             raise _unmodelled(line)
-        inner = _Shell({**self.variables, **assigned})
+        inner = _Shell({**self.variables, **assigned}, self.accepted[len(self.tasks) :])
         inner.take_options([*arguments[:at], arguments[at][:-1]])
         inner.read(arguments[at + 1])
+        self.tasks += (replace(one, after_seconds=self.seconds + one.after_seconds) for one in inner.tasks)
         self.seconds += inner.seconds
         self.status = inner.status
 

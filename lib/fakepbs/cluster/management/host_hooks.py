@@ -16,9 +16,6 @@ def start_up(server: Server, host: str) -> None:
         if outcome.accepted and "clear_vnodes_upon_recovery" in hook.fail_actions:
             mom_reports.bring_back(server, host)
         mom_hooks.conclude(server, hook, shown, outcome)
-        for name, changes in outcome.vnode_changes.items():
-            kept = {key: text for key, text in changes.items() if text is not None and key != "state"}
-            server.mom(host).own_vnodes.setdefault(name, {}).update(kept)
         if not outcome.accepted:
             return
 

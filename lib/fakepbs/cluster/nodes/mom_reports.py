@@ -15,6 +15,10 @@ _SETTABLE = ("resources_available", "comment", "Priority", "pcpus", "pnames")
 def apply(server: Server, host: str, changes: Mapping[str, Changes]) -> None:
     """A host can change its own vnodes and make new ones. What it says of another host's is ignored."""
     for name, made in changes.items():
+        resources = {
+            key: text for key, text in made.items() if key.startswith("resources_available.") and text
+        }
+        server.mom(host).assigned.setdefault(name, {}).update(resources)
         if name not in server.nodes:
             _create(server, host, name)
         if server.nodes[name].mom == host:

@@ -45,12 +45,26 @@ class ResvState(IntEnum):
     IN_CONFLICT = 12
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Task:
+    """A process that a job's script has MoM start or adopt, with pbsdsh, pbs_tmrsh or pbs_attach."""
+
+    after_seconds: float = 0
+    command: Sequence[str]
+    target: int | str | None
+    """A line of the node file, a host, or None for every line."""
+    is_attached: bool = False
+    decides_status: bool = True
+    """Whether the script gets its exit status. pbsdsh succeeds whatever becomes of its tasks."""
+
+
 @dataclass(frozen=True, slots=True)
 class Behaviour:
     seconds: float = 0
     exit_status: int = 0
     sleeps: bool = False
     """True for a `sleep`, whose time passes even while the job is suspended."""
+    tasks: Sequence[Task] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -219,6 +233,7 @@ class JobCopy:
     """What hooks have assigned in resources_used."""
     is_polled: bool = False
     """Whether MoM has measured the job's usage yet."""
+    task_count: int = 0
     has_files: bool = False
     """Whether MoM has named the job's output files yet."""
 
@@ -245,7 +260,6 @@ class Run:
     """Whether its walltime was unset. MoM takes that as zero, and kills the job at its next check."""
     copies: dict[str, JobCopy] = field(default_factory=dict)
     """The copy on each host that has the job. They are kept only if there are hooks to see them."""
-    former_copies: list[JobCopy] = field(default_factory=list)
     failed_hosts: list[str] = field(default_factory=list)
     """The sisters that a hook kept out of the job."""
     reported: dict[str, str] = field(default_factory=dict)
@@ -254,6 +268,8 @@ class Run:
     """What a launch hook has put in place of the job's own program."""
     environment: Mapping[str, str] | None = None
     """The program's environment, if a launch hook has seen it."""
+    tasks: list[bool] = field(default_factory=list)
+    """For each task that its script has asked for so far, whether the hooks accepted it."""
     has_failed_to_start: bool = False
     is_discarded: bool = False
     """Whether a sister has dropped out in a way that keeps the job from being deleted there as usual."""

@@ -21,8 +21,8 @@ class Mom:
         self.log_events = _DEFAULT_LOG_EVENTS
         self.busy_until: dict[str, float] = {}
         """For each periodic hook, the steady time at which its latest run here ends."""
-        self.own_vnodes: dict[str, dict[str, str]] = {}
-        """What exechost_startup hooks have set on each vnode. Later hooks see that, and nothing else."""
+        self.assigned: dict[str, dict[str, str]] = {}
+        """The resources that hooks have given each vnode since MoM started. Only exechost hooks see them."""
         self._log = DailyLog(
             home / "mom_logs", clock, microseconds=conf.get("PBS_LOG_HIGHRES_TIMESTAMP") == "1"
         )
