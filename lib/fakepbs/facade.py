@@ -82,7 +82,7 @@ class Cluster(Views):
         self._hook_runs: list[HookRun] = []
         self._raised_runs: set[int] = set()
         """The positions of the runs that try_hook has raised HookFailed for."""
-        self.hook_runner.watchers.append(partial(_record_run, self._hook_runs, server))
+        self.hook_runner.run_watchers.append(partial(_record_run, self._hook_runs, server))
         if site is not None:
             if not isinstance(site, Site):
                 site = Site.read(site) if isinstance(site, str | os.PathLike) else Site.read(*site)
@@ -164,6 +164,8 @@ class Cluster(Views):
         order: int = 1,
         alarm: int = 30,
         freq: int | None = None,
+        fail_action: str | None = None,
+        user: str | None = None,
     ) -> None:
         """Create a hook for one event or several (`"queuejob,modifyjob"`), or update the one of this name."""
         script = Path(path).resolve()
@@ -174,7 +176,15 @@ class Cluster(Views):
             raise ValueError(f"{script}: {problem}")
         if not isinstance(event, str):
             raise ValueError(f'name several events in one text, as in "queuejob,modifyjob", not {event!r}')
-        wanted = {"enabled": "true", "event": event, "order": order, "alarm": alarm, "freq": freq}
+        wanted = {
+            "enabled": "true",
+            "event": event,
+            "order": order,
+            "alarm": alarm,
+            "freq": freq,
+            "fail_action": fail_action,
+            "user": user,
+        }
         changes = tuple(
             ManagedAttribute(key, None, str(value)) for key, value in wanted.items() if value is not None
         )
@@ -292,10 +302,17 @@ class Cluster(Views):
         with self.acting():
             daemons.start_mom(self.server, lookup.find_node(self.server, name).mom, keep_jobs=keep_jobs)
 
-    def signal_daemon(self, daemon: Literal["server", "scheduler", "mom"], signal: str) -> None:
-        """On the server's host: "TERM", "INT" or "KILL" stops a daemon, and "HUP" has it reread its files."""
+    def signal_daemon(
+        self, daemon: Literal["server", "scheduler", "mom"], signal: str, node: str | None = None
+    ) -> None:
+        """TERM, INT or KILL stops a daemon, and HUP has it reread its files. `node` says which MoM."""
         with self.acting():
-            daemons.send_signal(self.server, daemon, signal)
+            daemons.send_signal(self.server, daemon, signal, node and lookup.find_node(self.server, node).mom)
+
+    def mom_home(self, node: str) -> Path:
+        """The PBS_HOME of a node's host, with its mom_logs and mom_priv."""
+        with self.acting():
+            return self.server.mom(lookup.find_node(self.server, node).mom).home
 
     @contextmanager
     def acting(self) -> Iterator[None]:
@@ -315,13 +332,16 @@ class Cluster(Views):
 def _record_run(runs: list[HookRun], server: Server, outcome: Outcome) -> None:
     request = outcome.request
     subject = request.job or request.resv or request.vnode
+    name = subject.name if subject else None
+    if request.host and request.event.startswith("execjob"):
+        name = request.host.jobs[0].id
     runs.append(
         HookRun(
             **vars(verdict_of(outcome)),
             hook=outcome.hooks_run[-1],
             event=request.event,
-            host=server.name,
-            subject=(subject and subject.name) or None,
+            host=request.host.name if request.host else server.name,
+            subject=name or None,
             time=server.clock.now,
         )
     )

@@ -117,7 +117,6 @@ def test_script_that_cannot_be_followed_says_so(cluster, script):
         "qsub -W stagein=a@b:c -- /bin/true",
         "qsub -q workq@elsewhere -- /bin/true",
         "qmgr -c 'set queue workq route_lifetime=60'",
-        "qmgr -c 'create hook h event=execjob_begin'",
         "qterm -t immediate",
     ],
 )

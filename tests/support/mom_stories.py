@@ -17,7 +17,6 @@ import time
 from pathlib import Path
 
 from fakepbs import Cluster
-from fakepbs.cluster import daemons
 from fakepbs.real.cluster import RealCluster
 from fakepbs.trial import default_user
 
@@ -84,7 +83,7 @@ class Telling:
     def home(self, host):
         if self.is_real:
             return Path(str(self.cluster.home).replace(self.cluster.name, host))
-        return self.cluster.server.mom(host).home
+        return self.cluster.mom_home(host)
 
     def read(self, name):
         return "".join(file.read_text(errors="replace") for file in sorted(self.folders[name].glob("*")))
@@ -140,8 +139,7 @@ class Telling:
                 ["kill", "-HUP", (self.home(host) / "mom_priv" / "mom.lock").read_text().strip()]
             )
         else:
-            with self.cluster.acting():
-                daemons.send_signal(self.cluster.server, "mom", "HUP", host)
+            self.cluster.signal_daemon("mom", "HUP", host)
         self.wait_for_quiet()
 
     def step(self, text):

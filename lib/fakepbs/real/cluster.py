@@ -63,10 +63,13 @@ class RealCluster(AnyCluster):
     def start_server(self) -> None:
         self._host.start_server()
 
-    def signal_daemon(self, daemon: Literal["server", "scheduler", "mom"], signal: str) -> None:
+    def signal_daemon(
+        self, daemon: Literal["server", "scheduler", "mom"], signal: str, node: str | None = None
+    ) -> None:
         if (daemon, signal) != ("mom", "HUP"):
             raise unittest.SkipTest(f"only the simulated cluster takes SIG{signal} to its {daemon}")
-        self._host.run(["kill", "-HUP", (self.mom_home(self.name) / "mom_priv/mom.lock").read_text().strip()])
+        lock = self.mom_home(node or self.name) / "mom_priv" / "mom.lock"
+        self._host.run(["kill", "-HUP", lock.read_text().strip()])
 
     def mom_home(self, node: str) -> Path:
         if node != self.name or not (self.home / "mom_priv" / "mom.lock").exists():

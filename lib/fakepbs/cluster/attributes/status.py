@@ -73,9 +73,9 @@ def depend_text(server: Server, depend: Mapping[str, list[str]]) -> str:
 
 
 def usage(job: Job, run: Run, now: float) -> dict[str, str]:
-    """A job's resources_used. No process really runs, so only walltime and ncpus are above zero."""
+    """A job's resources_used. No process really runs, so MoM measures only walltime and ncpus."""
     seconds = (now if run.suspended_at is None else run.suspended_at) - run.started - run.suspended_seconds
-    return {
+    measured = {
         "cpupercent": "0",
         "cput": "00:00:00",
         "mem": "0kb",
@@ -83,6 +83,7 @@ def usage(job: Job, run: Run, now: float) -> dict[str, str]:
         "vmem": "0kb",
         "walltime": values.format_duration(max(seconds, 0) + 1e-6),
     }
+    return dict(sorted((measured | run.reported).items())) if run.reported else measured
 
 
 def format_indices(indices: Iterable[int], step: int) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from fakepbs.api.contract import Attributes, BatchObject, Launch, MomJob
 from fakepbs.cluster.attributes import job_attributes, status
@@ -39,10 +40,10 @@ def job_on(server: Server, job: Job, run: Run, host: str) -> MomJob:
     known = events.for_hooks(server, job).attributes
     shown: dict[str, str | None] = {name: text for name, text in known.items() if _is_sent(server, name)}
     shown |= {"job_state": copy.state, "substate": str(int(copy.substate))}
-    used = status.usage(job, run, server.clock.steady) if copy.is_polled else {"walltime": "00:00:00"}
-    if copy.state == "T":
-        used = {}
-    else:
+    used = {"walltime": "00:00:00"} if copy.has_met_hook else {}
+    if copy.is_polled and (is_primary or copy.has_met_hook):
+        used = status.usage(job, replace(run, reported={}), server.clock.steady)
+    if copy.state != "T":
         shown |= {"stime": known.get("stime"), "cookie": cookie(job)}
     shown |= {f"resources_used.{name}": text for name, text in (used | copy.used).items()} | copy.changes
     if not is_primary:

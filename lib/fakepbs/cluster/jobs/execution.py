@@ -213,7 +213,7 @@ def _close_run(server: Server, job: Job, run: Run, exit_status: int, at: float) 
     job.set_timer(None)
     at = server.stopped_moms.get(run.host_slots[0][0], at)
     server.occupancy.end(job, at)
-    job.used = dict(sorted((status.usage(job, run, at) | run.reported).items()))
+    job.used = status.usage(job, run, at)
     job.attributes |= {"Exit_status": str(exit_status), "obittime": str(server.clock.seconds)}
     server.log_job(
         job, f"Obit received momhop:1 serverhop:1 state:R substate:{int(job.substate)}", LogClass.DEBUG

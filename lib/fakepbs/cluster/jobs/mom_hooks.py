@@ -62,6 +62,7 @@ def fire(
         )
         outcome = execute(server, event, hook, shown)
         conclude(server, hook, shown, outcome)
+        run.copies[host].has_met_hook = True
         launch = outcome.acts.launch or launch
         outcome.acts.kept_select = kept_select = outcome.acts.kept_select or kept_select
         if not outcome.accepted:

@@ -5,7 +5,7 @@ the same time; here they take turns. Nothing is done for a run that began while 
 until there are some.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -101,7 +101,7 @@ class Hosts:
         shown = mom_view.job_on(self.server, self.job, self.run, self.primary).attributes
         # A sister never hears of a later change to the job's resources.
         frozen = {name: text for name, text in shown.items() if name.startswith(PREFIX)}
-        self.run.copies[host] = JobCopy(changes={**frozen, **own.changes}, used=dict(own.used))
+        self.run.copies[host] = replace(own, changes={**frozen, **own.changes}, used=dict(own.used))
         if refusal := self.fire("execjob_begin", host):
             del self.run.copies[host]
             self.run.failed_hosts.append(host)

@@ -233,6 +233,8 @@ class JobCopy:
     """What hooks have assigned in resources_used."""
     is_polled: bool = False
     """Whether MoM has measured the job's usage yet."""
+    has_met_hook: bool = False
+    """Whether a hook has run for it. Until then, or until MoM measures it, it has no resources_used."""
     task_count: int = 0
     has_files: bool = False
     """Whether MoM has named the job's output files yet."""
