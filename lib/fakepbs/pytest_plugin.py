@@ -108,7 +108,8 @@ def cluster(
             try:
                 yield simulated
             finally:
-                del request.node.stash[_FAILURES]  # pytest keeps the test's item until the session ends.
+                if _FAILURES in request.node.stash:  # pytest keeps the item, which would keep the cluster.
+                    del request.node.stash[_FAILURES]
 
 
 def _real_for(request: pytest.FixtureRequest, options: dict[str, Any]) -> "RealCluster":
@@ -125,6 +126,17 @@ def _real_for(request: pytest.FixtureRequest, options: dict[str, Any]) -> "RealC
 
 def _failures(item: pytest.Item) -> list[tuple[str, str]]:
     return item.stash[_FAILURES]()[:_MOST_TRACEBACKS] if _FAILURES in item.stash else []
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """PBS takes a hook's exception for a rejection, so a typo would pass a test that expects one."""
+    yield
+    if not item.get_closest_marker("allow_hook_failures") and (failures := _failures(item)):
+        title, details = failures[0]
+        advice = "If the test means a hook to fail, mark it with @pytest.mark.allow_hook_failures."
+        del item.stash[_FAILURES]  # The report need not show them again.
+        pytest.fail(f"{title}\n{details}\n{advice}", pytrace=False)
 
 
 @pytest.hookimpl(wrapper=True)

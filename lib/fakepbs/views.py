@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from fakepbs.cluster import lookup
 from fakepbs.cluster.attributes import job_attributes
 from fakepbs.commands.listing import read_full
 from fakepbs.rules import values
@@ -155,9 +156,11 @@ class Views(AnyCluster):
 
     def job(self, job_id: str) -> JobView:
         """Raises LookupError if the server does not know the job, or has forgotten it."""
+        if not lookup.JOB_ID.fullmatch(job_id.strip()):
+            raise LookupError(f"there is no job {job_id!r}: that is not a job id. Did qsub fail?")
         for options in "-fw", "-fwx":
             reply = self.run(["qstat", options, job_id.strip()])
-            for found_id, shown in read_full(reply.stdout).items() if job_id.strip() else ():
+            for found_id, shown in read_full(reply.stdout).items():
                 return _job_view(found_id.removeprefix("Job Id: "), shown)
         raise LookupError(
             f"there is no job {job_id!r}. One that has ended is kept only with job_history_enable; "

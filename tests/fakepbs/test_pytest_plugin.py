@@ -69,6 +69,91 @@ def test_failures_show_the_hooks_traceback(pytester, run_pytest):
     )
 
 
+def test_hook_that_fails_fails_the_test_unless_it_is_marked(pytester, run_pytest):
+    pytester.makepyfile(
+        crash=CRASH,
+        guarded="""
+        import traceback, pbs
+        try:
+            pbs.event().job.nonsense = 1
+        except Exception:
+            pbs.logmsg(pbs.LOG_ERROR, traceback.format_exc())
+        """,
+        test_site=f"""
+        import pytest
+        from fakepbs.trial import HookFailed
+
+        def test_typo_is_no_refusal(cluster):
+            cluster.install_hook("crash.py")
+            assert cluster.run({QSUB!r}).returncode
+
+        def test_logged_traceback(cluster):
+            assert cluster.try_hook("guarded.py", {QSUB!r}).accepted
+
+        @pytest.mark.allow_hook_failures
+        def test_marked(cluster):
+            cluster.install_hook("crash.py")
+            assert cluster.run({QSUB!r}).returncode
+            assert "nonsense" in cluster.hook_failures()[0].failure
+
+        def test_caught(cluster):
+            with pytest.raises(HookFailed):
+                cluster.try_hook("crash.py", {QSUB!r})
+        """,
+    )
+    result = run_pytest("-rf")
+    result.assert_outcomes(failed=2, passed=2)
+    result.stdout.fnmatch_lines(
+        [
+            "queuejob hook 'crash' failed",
+            "*allow_hook_failures*",
+            "queuejob hook 'guarded' failed",
+            "*nonsense*",
+        ]
+    )
+
+
+@pytest.fixture
+def cluster_options():
+    return {"name": "venus", "start": 1_700_000_000}
+
+
+@pytest.mark.cluster_options(name="pluto")
+def test_marker_overrides_the_fixtures_options(cluster):
+    assert (cluster.name, cluster.now) == ("pluto", 1_700_000_000)
+
+
+def test_real_server_reports_failures_and_says_that_mocks_do_not_reach_it(real_cluster, pytester, run_pytest):
+    pytester.makepyfile(
+        crash=CRASH,
+        test_site=f"""
+        import pytest
+        from unittest import mock
+        from fakepbs.trial import HookFailed
+
+        def test_typo_is_no_refusal(cluster):
+            cluster.install_hook("crash.py")
+            assert cluster.run({QSUB!r}).returncode
+
+        def test_caught(cluster):
+            with pytest.raises(HookFailed):
+                cluster.try_hook("crash.py", {QSUB!r})
+
+        def test_with_mocker(cluster, mocker):
+            raise AssertionError
+
+        def test_with_a_patch(cluster):
+            with mock.patch("os.getpid") as getpid:
+                getpid.assert_called()
+        """,
+    )
+    result = run_pytest("-p", "pytest_mock", "--pbs-host", real_cluster.name)
+    result.assert_outcomes(failed=2, passed=1, skipped=1)
+    result.stdout.fnmatch_lines(
+        ["a hook failed, says *", "*mocks do not reach. Mark such a test with fake_only."]
+    )
+
+
 def test_pdb_stops_inside_the_hook(pytester, run_pytest):
     pytester.makepyfile(
         crash=CRASH,

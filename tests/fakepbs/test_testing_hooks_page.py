@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ from typer.testing import CliRunner
 from fakepbs.cli import app
 
 PAGE = (Path(__file__).parents[2] / "docs" / "testing-hooks.md").read_text()
-HOOK, TESTS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+HOOK, *TESTS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
 @pytest.fixture(autouse=True)
@@ -24,8 +25,9 @@ def test_fakepbs_try():
     assert CliRunner().invoke(app, shlex.split(command)).stdout == output
 
 
-@pytest.mark.parametrize("name", re.findall(r"def (test_\w+)", TESTS))
-def test_the_tests(cluster, name):
-    tests = {}
-    exec(TESTS, tests)
-    tests[name](cluster)
+def test_the_tests(pytester, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    shutil.copytree(Path(__file__).parents[1] / "data" / "site", pytester.path / "site")
+    pytester.makepyfile(cap=HOOK, test_page="\n".join(TESTS))
+    result = pytester.runpytest_subprocess("-p", "fakepbs.pytest_plugin")
+    result.assert_outcomes(passed=PAGE.count("def test_"), warnings=1)

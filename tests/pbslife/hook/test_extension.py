@@ -58,6 +58,7 @@ def test_a_periodic_hook_can_emit(site, install):
         ('"site.x", {"n": "x" * 70000}', "the limit is 65536"),
     ],
 )
+@pytest.mark.allow_hook_failures
 def test_a_wrong_call_of_emit_raises_and_spools_nothing(site, install, hook_faults, arguments, complaint):
     install(f"with guard():\n    emit({arguments})")
     before = len(site.server_log())
@@ -68,6 +69,7 @@ def test_a_wrong_call_of_emit_raises_and_spools_nothing(site, install, hook_faul
     hook_faults.clear()
 
 
+@pytest.mark.allow_hook_failures
 def test_guard_logs_the_traceback_and_accepts(site, install, hook_faults):
     install("def policy():\n    return 1 / 0\nwith guard():\n    policy()")
     before = len(site.server_log())
@@ -78,6 +80,7 @@ def test_guard_logs_the_traceback_and_accepts(site, install, hook_faults):
     hook_faults.clear()
 
 
+@pytest.mark.allow_hook_failures
 def test_guard_can_refuse_on_the_alarm(site, install, hook_faults):
     install('import time\nwith guard(refuse="try later"):\n    time.sleep(5)', alarm=1)
     assert site.cluster.run(QSUB, user="alice").stderr == "qsub: try later\n"

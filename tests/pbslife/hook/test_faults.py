@@ -15,6 +15,8 @@ from pbslife.hook import damage, spool
 from pbslife.sources.spool import losses
 from tests.support.site import Site
 
+pytestmark = pytest.mark.allow_hook_failures
+
 QSUB = "qsub -h -- /bin/true"
 HELD_BY_BANK = "Held by the allocation bank"
 

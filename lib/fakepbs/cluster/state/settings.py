@@ -179,7 +179,7 @@ class Settings:
         for name in self.table:
             if name in plain:
                 result[name] = plain[name]
-            for resource, value in sorted(groups.get(name, {}).items()):
+            for resource, value in sorted(groups.get(name, {}).items(), key=lambda item: item[0].lower()):
                 result[f"{name}.{resource}"] = value
         return result
 

@@ -98,6 +98,7 @@ def test_damaged_snapshot_holds_the_job_and_is_mended(site, name):
 
 @pytest.mark.fake_only
 @pytest.mark.parametrize("fault", [RuntimeError, KeyboardInterrupt])
+@pytest.mark.allow_hook_failures
 def test_fault_in_the_gate_holds_the_job(site, mocker, hook_faults, fault):
     broken = mocker.patch.object(jobs, "needs", side_effect=fault)
     job = site.submit("-q parked -l walltime=1:00:00")
