@@ -70,9 +70,11 @@ class Connection:
         return None if job.is_over else _only(status.of_job(server, job), names)
 
     def hold(self, job_id: str, holds: str) -> str | None:
+        _check_holds(holds)
         return self._tell(lambda server: alteration.hold(server, job_id, holds, "root"))
 
     def release(self, job_id: str, holds: str) -> str | None:
+        _check_holds(holds)
         return self._tell(lambda server: alteration.release(server, job_id, holds, "root"))
 
     def alter(self, job_id: str, attributes: Mapping[str, str]) -> str | None:
@@ -93,6 +95,11 @@ class Connection:
             except PbsError as error:
                 return error.text
         return None
+
+
+def _check_holds(holds: str) -> None:
+    if not holds or set(holds) - set("uospn"):
+        raise ValueError(f"holds are written with the letters u, o, s, p or n, not {holds!r}")
 
 
 def _only(attributes: dict[str, str], names: Sequence[str]) -> dict[str, str]:

@@ -58,7 +58,9 @@ def _attributes_for(call: Invocation, letter: str, value: str, usage: str) -> di
         if letter == "l":
             return job_options.parse_resources(value)
         if letter == "W":
-            return job_options.parse_assignments(value)
+            found = job_options.parse_assignments(value)
+            values.parse_integer(found.get("interactive", "0"))
+            return found
         if letter == "N" and not re.fullmatch(r"[\w+.-]*", value, re.ASCII):
             raise ValueError(value)
         if letter == "m" and not re.fullmatch("n|[abce]+", value):

@@ -70,6 +70,8 @@ class Site:
             if _SCHED_CONFIG.search(text):
                 self._scheduled, others = sched_config.parse(text)
                 self.no_effect += (line.partition(":")[0] for line in others)
+            elif not text.strip():
+                raise ValueError(f"{file} is empty. Save it again as root, or leave it out")
             else:
                 found += statements.read(file, text)
         if not found:

@@ -41,7 +41,8 @@ def blaming(place: str, advice: str = "") -> Iterator[None]:
     try:
         yield
     except (PbsError, Exit, ValueError) as error:
-        raise ValueError(f"{place}: {str(error).strip()}{advice}") from None
+        reason = str(error).partition("\n")[0].strip()
+        raise ValueError(f"{place}: {reason}{advice}") from None
     except NotModelledError as error:
         raise NotModelledError(f"{place}: {error}{advice}") from None
 

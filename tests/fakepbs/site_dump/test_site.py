@@ -131,7 +131,8 @@ def test_steering_is_reported_once(read):
         ("set server default_queue = q", ValueError, "name the queue q"),
         ("Server mars\n    scheduling = True", ValueError, ":1: `Server mars` is not what qmgr's print"),
         ("set server flatuid = True\nrubbish", ValueError, ":2: `rubbish`"),
-        ("", ValueError, "no directive and no node"),
+        ("", ValueError, "dump.txt is empty"),
+        ("# Nothing.", ValueError, "no directive and no node"),
     ],
 )
 def test_what_cannot_be_loaded_is_named(read, text, error, message):
