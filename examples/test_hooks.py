@@ -8,10 +8,20 @@ from pathlib import Path
 
 import pytest
 
+import pbslife
 from pbslife.events.cloudevent import cloudevent
 from pbslife.sources.spool import SpoolReader
 
 HOOKS = Path(__file__).parent / "hooks"
+
+
+@pytest.fixture(autouse=True)
+def library(cluster):
+    """Put the library where `pbslife deploy` does. With --isolated-hooks, hooks find it nowhere else."""
+    folder = cluster.home / "server_priv/pbslife/lib"
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        (folder / "pbslife").symlink_to(Path(pbslife.__file__).parent)
 
 
 def test_a_job_without_a_project_gets_its_owners(cluster):

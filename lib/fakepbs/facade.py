@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Literal
 
 from fakepbs.api.contract import ManagedAttribute, Management, Outcome
+from fakepbs.api.hosts.furniture import Furniture
+from fakepbs.api.hosts.model import Hosts
 from fakepbs.api.runner import HookRunner
 from fakepbs.cluster import daemons, engine, lookup
 from fakepbs.cluster.errors import PbsError
@@ -26,11 +28,16 @@ from fakepbs.cluster.state.model import Behaviour, Queue, User
 from fakepbs.cluster.state.occupancy import Occupancy
 from fakepbs.cluster.state.server import Server
 from fakepbs.commands import dispatch
+from fakepbs.commands.from_hooks import HookCommands
 from fakepbs.commands.invocation import Invocation, Reply
 from fakepbs.rules.resources import ResourceType
 from fakepbs.site_dump import Site
 from fakepbs.trial import FilePath, HookFailed, HookResult, Trial, verdict_of
-from fakepbs.views import HookRun, Views
+from fakepbs.views import HookRun, NodeView, Views
+
+
+class FurnishedNode(NodeView, Furniture):
+    """A vnode of the simulated cluster, and the files, programs and users of its host."""
 
 
 class Cluster(Views):
@@ -67,7 +74,10 @@ class Cluster(Views):
         self.conf_file.write_text(
             "".join(f"{key}={value}\n" for key, value in server.conf.items()), encoding="utf-8"
         )
-        self.hook_runner = HookRunner(HookView(server), isolated=isolated_hooks)
+        self._hosts = Hosts(
+            self.home, server.conf, server.users, lambda: server.clock.now, HookCommands(server)
+        )
+        self.hook_runner = HookRunner(HookView(server), self._hosts, isolated=isolated_hooks)
         server.run_hooks = self.hook_runner.run
         server.restart_interpreter = self.hook_runner.restart
         server.check_script = self.hook_runner.check
@@ -243,6 +253,11 @@ class Cluster(Views):
             )
             if "ncpus" in texts:
                 self.server.nodes[name].settings.plain["pcpus"] = texts["ncpus"]
+
+    def node(self, name: str) -> FurnishedNode:
+        node = FurnishedNode(name, self._read_node)
+        Furniture.__init__(node, self._hosts.named(node.attributes["Mom"]))
+        return node
 
     def add_peer(self, other: "Cluster") -> None:
         """Let jobs go to `queue@other` and back. From now on, `advance` on either moves both clocks."""

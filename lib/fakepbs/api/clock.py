@@ -1,12 +1,13 @@
 """Time as a running hook sees it: the cluster's clock, sleeps that cost nothing, and the alarm.
 
-The stand-ins replace the functions in `time` and `datetime` themselves, so that they reach the hook's
-libraries. One that a library keeps (`from time import time`) is right for every later hook, and
-gives real time outside a hook and in other threads. A mock that the test has put there stays.
+The stand-ins replace the functions in `time` and `datetime`, and those that a library has kept
+(`from time import time`). They give real time outside a hook and in other threads. A mock that the
+test has put there stays.
 """
 
 import bdb
 import datetime
+import math
 import signal
 import sys
 import threading
@@ -16,10 +17,13 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any, NoReturn, Protocol
 
+from fakepbs.api.hosts import visit
 from fakepbs.api.running import Context
+from fakepbs.api.stand_ins import StandIns
 
 REAL = dict(vars(time))
 _RealDatetime = datetime.datetime
+_real_alarm = signal.alarm
 _FREE_READINGS = 100_000
 _BUSY_WAIT_STEP_SECONDS = 0.001
 
@@ -42,6 +46,8 @@ class _HookClock:
         self.slept_seconds = 0.0
         self.readings = 0
         self.has_rung = False
+        self.own_alarm_at = math.inf
+        """When `signal.alarm` is due, in seconds of sleep."""
 
     def time(self) -> float:
         """The clock stands still, unless the hook waits in a loop by reading it again and again."""
@@ -51,6 +57,16 @@ class _HookClock:
         return self.context.time()
 
     def sleep(self, seconds: float) -> None:
+        own_left = self.own_alarm_at - self.slept_seconds
+        if own_left <= seconds:
+            self.set_own_alarm(0)
+            self.sleep(own_left)
+            handler = signal.getsignal(signal.SIGALRM)
+            if callable(handler):
+                handler(signal.SIGALRM, None)
+            seconds -= own_left
+        if running := visit.current():
+            running.stamp_files()
         left = self.context.hook.alarm - self.slept_seconds
         rings = seconds >= left and not self.has_rung
         waited = left if rings else seconds
@@ -58,6 +74,11 @@ class _HookClock:
         self.context.wait(waited)
         if rings:
             self.ring()
+
+    def set_own_alarm(self, seconds: int) -> int:
+        before, self.own_alarm_at = self.own_alarm_at, self.slept_seconds + seconds if seconds else math.inf
+        _real_alarm(seconds)
+        return 0 if before == math.inf else math.ceil(before - self.slept_seconds)
 
     def ring(self) -> NoReturn:
         self.has_rung = True
@@ -115,6 +136,9 @@ class _StandsForDatetime(type):
     def __instancecheck__(cls, value: object) -> bool:
         return type.__instancecheck__(_RealDatetime if cls is _Datetime else cls, value)
 
+    def __subclasscheck__(cls, kind: type) -> bool:
+        return type.__subclasscheck__(_RealDatetime if cls is _Datetime else cls, kind)
+
 
 class _Datetime(_RealDatetime, metaclass=_StandsForDatetime):
     """Makes plain datetimes. The C class reads the system's clock itself, so `now` needs a stand-in."""
@@ -143,23 +167,30 @@ STAND_INS: dict[str, Callable[..., object]] = {
 }
 
 
+def _alarm(seconds: int) -> int:
+    clock = _clock()
+    return clock.set_own_alarm(seconds) if isinstance(clock, _HookClock) else _real_alarm(seconds)
+
+
+_EVERYWHERE = StandIns(
+    {
+        **{(time, name): stand_in for name, stand_in in STAND_INS.items()},
+        (datetime, "datetime"): _Datetime,
+        (signal, "alarm"): _alarm,
+    }
+)
+
+
 @contextmanager
 def virtual_time(clock: Clock) -> Iterator[None]:
     """Inside the block, `time` and `datetime` read and move this clock. Blocks can be nested."""
     global _running
-    outer, members = _running, vars(time)
-    replaced = {name: members[name] for name in STAND_INS}
-    replaced_datetime = datetime.datetime
-    _running = clock
-    members.update({name: STAND_INS[name] for name in STAND_INS if members[name] is REAL[name]})
-    if replaced_datetime is _RealDatetime:
-        vars(datetime)["datetime"] = _Datetime
+    outer, _running = _running, clock
     try:
-        yield
+        with _EVERYWHERE.placed():
+            yield
     finally:
         _running = outer
-        members.update(replaced)
-        vars(datetime)["datetime"] = replaced_datetime
 
 
 @contextmanager

@@ -12,7 +12,6 @@ state is its number, and a vnode's is its words (`offline,down`). A hook sees a 
 so a request keeps the user's spelling (`10:00`) and a stored job the server's (`00:10:00`).
 """
 
-import pwd
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, get_args
@@ -258,9 +257,6 @@ class ServerView(Protocol):
 
     def time(self) -> float:
         """The virtual clock, in epoch seconds."""
-
-    def passwd(self, name: str) -> pwd.struct_passwd | None:
-        """The entry of one of the cluster's users."""
 
     def stall(self, seconds: float) -> None:
         """Move the clock while a hook sleeps. No timer may fire, because the server is blocked."""

@@ -1,80 +1,82 @@
-"""What a running hook sees of the machine: the cluster's users and host name, and no PBS commands.
+"""Runs one hook on one host, with the stand-ins of `fakepbs.api.hosts` in place."""
 
-A PBS command would not reach the simulated server, and might reach a real one on the same machine.
-"""
-
-import os
-import pwd
-import re
-import socket
-import subprocess
+import builtins
+import sys
+import sysconfig
+import zoneinfo
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from unittest import mock
 
-from fakepbs.api import running
-
-_PBS_COMMAND = re.compile(
-    r"(?:^|[;&|(`\n])\s*(?:\w+=\S*\s+)*(?:\S*/)?"
-    r"(q(?:alter|del|disable|enable|hold|mgr|move|msg|order|rerun|rls|run|select|sig|start|stat|stop|sub|term)"
-    r"|pbs_r(?:alter|del|stat|sub)|pbsnodes)(?![\w./-])"
+from fakepbs.api import streams
+from fakepbs.api.contract import OnHost
+from fakepbs.api.hosts import (
+    backstop,
+    child_calls,
+    file_calls,
+    job_files,
+    name_calls,
+    process_calls,
+    python_process,
+    server_file_calls,
+    tools,
 )
-_start, _system = subprocess.Popen.__init__, os.system
-_real_getpwnam, _real_gethostname, _real_getfqdn = pwd.getpwnam, socket.gethostname, socket.getfqdn
+from fakepbs.api.hosts.model import Hosts
+from fakepbs.api.hosts.visit import Identity, Visit, inside
+from fakepbs.api.running import Context
+from fakepbs.api.stand_ins import StandIns
 
-
-def _check(command: Any) -> None:
-    words = [command] if isinstance(command, str | bytes | os.PathLike) else list(command)
-    script = words[2] if words[1:2] == ["-c"] and len(words) > 2 else ""
-    for text in (*words[:1], script):
-        if running.active and (match := _PBS_COMMAND.search(os.fsdecode(text))):
-            running.not_modelled(f"a hook that runs {match[1]}: replace that call with a mock")
-
-
-def _checked_start(self: Any, args: Any, *rest: Any, **named: Any) -> None:
-    _check(args)
-    _start(self, args, *rest, **named)
-
-
-def _checked_system(command: Any) -> int:
-    _check(command)
-    return _system(command)
-
-
-def _getpwnam(name: str, /) -> pwd.struct_passwd:
-    context = running.in_this_thread()
-    if entry := context.server.passwd(name) if context else _real_getpwnam(name):
-        return entry
-    raise KeyError(f"getpwnam(): name not found: {name!r}")
-
-
-def _gethostname() -> str:
-    return context.server.name if (context := running.in_this_thread()) else _real_gethostname()
-
-
-def _getfqdn(name: str = "") -> str:
-    return (
-        _gethostname() if running.in_this_thread() and name in ("", _gethostname()) else _real_getfqdn(name)
-    )
-
-
-_STAND_INS = (
-    (subprocess.Popen, "__init__", _start, _checked_start),
-    (os, "system", _system, _checked_system),
-    (pwd, "getpwnam", _real_getpwnam, _getpwnam),
-    (socket, "gethostname", _real_gethostname, _gethostname),
-    (socket, "getfqdn", _real_getfqdn, _getfqdn),
+_KEEP_FILE_FUNCTIONS = ("bz2", "glob", "lzma", "sqlite3.dbapi2", "tarfile", "tempfile")
+_ON_ANY_HOST = StandIns(
+    server_file_calls.STAND_INS | child_calls.STAND_INS | name_calls.STAND_INS, _KEEP_FILE_FUNCTIONS
 )
+_ON_NODES = StandIns(file_calls.STAND_INS | process_calls.STAND_INS, _KEEP_FILE_FUNCTIONS)
+_PYTHONS_DATA = (sysconfig.get_path("stdlib"), *zoneinfo.TZPATH)
 
 
 @contextmanager
-def of_cluster() -> Iterator[None]:
-    """Put the stand-ins in place, except where the test has replaced the function itself."""
-    placed = [stand_in for stand_in in _STAND_INS if getattr(stand_in[0], stand_in[1]) is stand_in[2]]
-    for owner, name, _, replacement in placed:
-        setattr(owner, name, replacement)
-    try:
-        yield
-    finally:
-        for owner, name, original, _ in placed:
-            setattr(owner, name, original)
+def entered(context: Context, hosts: Hosts, is_isolated: bool) -> Iterator[None]:
+    node = context.request.host
+    visit = Visit(context, hosts.named(context.host_name), node is not None, context.pbs_conf, is_isolated)
+    surroundings = _on_node(visit, node) if node else streams.absent()
+    with _ON_ANY_HOST.placed(), surroundings, visit.at_end, inside(visit):
+        try:
+            yield
+        except BaseException as error:
+            if visit.end_child:
+                visit.end_child(
+                    error.code if isinstance(error, SystemExit) and isinstance(error.code, int) else 1
+                )
+            raise
+        finally:
+            if visit.end_child:
+                visit.end_child(0)
+            visit.stamp_files()
+
+
+@contextmanager
+def _on_node(visit: Visit, node: OnHost) -> Iterator[None]:
+    visit.host.install(node.pbs_conf, tools.ON_NODES)
+    visit.host.make_homes()
+    job_files.bring_up_to_date(visit, node)
+    visit.identity = Identity.of(visit.host, node.user)
+    visit.real_uid, visit.real_gid = visit.identity.uid, visit.identity.gid
+    folder = "mom_priv/hooks/tmp" if node.user == "root" else "spool"
+    visit.cwd = visit.host.files.make_folders(f"{node.pbs_conf['PBS_HOME']}/{folder}").path
+    visit.umask = 0o077 if visit.context.request.event in ("execjob_prologue", "execjob_launch") else 0o022
+    visit.lent = (
+        visit.context.hook.path,
+        *_PYTHONS_DATA,
+        *(entry for entry in sys.path if entry.count("/") > 1),
+    )
+    backstop.install()
+    with (
+        _ON_NODES.placed(),
+        python_process.fresh(visit),
+        mock.patch.object(builtins, backstop.MARK, visit, create=True),
+    ):
+        try:
+            yield
+        finally:
+            visit.stamp_files()
+            visit.is_over = True

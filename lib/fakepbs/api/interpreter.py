@@ -26,11 +26,10 @@ from unittest import mock
 
 from fakepbs.api.module import MODULES, pbs
 from fakepbs.api.running import DEBUG2, Context
+from fakepbs.api.stand_ins import is_standard
 from fakepbs.rules.values import parse_duration
 
 _ENVIRONMENT = {"PATH": "/bin:/usr/bin", "LC_CTYPE": "C.UTF-8"}
-# These packages import modules while a hook is running, so isolation must not hide them.
-_TEST_TOOLS = frozenset({"__main__", "fakepbs", "_pytest", "pluggy", "coverage"})
 
 
 def compile_as_server(source: bytes, path: str) -> CodeType:
@@ -76,14 +75,9 @@ class _OptimizingFinder:
         name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path, target)
-        if spec and isinstance(spec.loader, SourceFileLoader) and not _is_standard(name):
+        if spec and isinstance(spec.loader, SourceFileLoader) and not is_standard(name):
             spec.loader = _OptimizingLoader(name, spec.loader.path)
         return spec
-
-
-def _is_standard(name: str) -> bool:
-    top = name.partition(".")[0]
-    return top in sys.stdlib_module_names or top in _TEST_TOOLS or top.startswith("_sysconfigdata")
 
 
 def _standard_path() -> list[str]:
@@ -158,7 +152,7 @@ class Interpreter:
         """Keep newly imported modules for this server alone, unless the test could import them too."""
         self._modules = {name: sys.modules[name] for name in self._modules if name in sys.modules}
         for name, module in list(sys.modules.items()):
-            if at_start.get(name) is module or _is_standard(name):
+            if at_start.get(name) is module or is_standard(name):
                 continue
             package = name.partition(".")[0]
             if self.isolated or package in self._modules or not _is_importable(package, outer_path):
@@ -198,7 +192,7 @@ def _isolation(home: str) -> Iterator[None]:
     with mock.patch.dict(os.environ, _ENVIRONMENT, clear=True), chdir(folder):
         sys.path[:] = _standard_path()
         sys.meta_path[:] = [BuiltinImporter, FrozenImporter, _OptimizingFinder]
-        hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if not _is_standard(name)}
+        hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if not is_standard(name)}
         try:
             yield
         finally:

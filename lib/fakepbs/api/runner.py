@@ -29,6 +29,7 @@ from fakepbs.api.contract import (
     ServerView,
 )
 from fakepbs.api.event import _event, take_changes
+from fakepbs.api.hosts.model import Hosts
 from fakepbs.api.interpreter import Interpreter, compile_as_server, server_builtins
 from fakepbs.api.module import configuration, pbs
 from fakepbs.api.running import DEBUG2, DEBUG3, Context
@@ -62,13 +63,14 @@ def _is_for_the_test(error: BaseException) -> bool:
 class HookRunner:
     """One server's hook interpreter. With `isolated`, it imitates the server's Python in full."""
 
-    def __init__(self, server: ServerView, isolated: bool = False) -> None:
+    def __init__(self, server: ServerView, hosts: Hosts, isolated: bool = False) -> None:
         self.watchers: list[Callable[[Outcome], None]] = []
         """Functions that are called with the outcome of every event."""
         self.run_watchers: list[Callable[[Outcome], None]] = []
         """Functions that are called after each run of each hook, with that hook's own outcome."""
         self._hook_watchers: dict[str, Callable[[Outcome], None]] = {}
         self._server = server
+        self._hosts = hosts
         self._interpreter = Interpreter(isolated)
 
     @staticmethod
@@ -207,7 +209,7 @@ class HookRunner:
         if hook.config_path:
             os.environ[_CONFIG_VARIABLE] = hook.config_path
         try:
-            with clock.hook_time(context), host.of_cluster():
+            with clock.hook_time(context), host.entered(context, self._hosts, self._interpreter.isolated):
                 exec(code, {"__builtins__": server_builtins()})
         except SystemExit:
             pass

@@ -18,6 +18,7 @@ from fakepbs.api.contract import (
     NotModelledError,
     ServerView,
 )
+from fakepbs.api.hosts.visit import outside
 from fakepbs.rules.resources import BUILT_IN_RESOURCES, Resource
 
 DEBUG2 = 0x0100
@@ -88,7 +89,8 @@ class Context:
             # A user cannot write to the log, so MoM copies the lines of a hook that runs as one.
             line = replace(line, host=host.name, program="pbs_python" if host.user == "root" else "pbs_mom")
         self.log.append(line)
-        self.server.log(line)
+        with outside():  # The log is no file of the hook's.
+            self.server.log(line)
 
     def note_alarm(self) -> None:
         """A hook whose time is up is interrupted, unless MoM is waiting for it: MoM kills it."""
@@ -116,10 +118,6 @@ def context() -> Context:
     if active is None:
         raise RuntimeError("this part of the pbs module works only inside a hook that a cluster is running")
     return active
-
-
-def in_this_thread() -> Context | None:
-    return active if active and active.thread == threading.get_ident() else None
 
 
 def is_on_host() -> bool:

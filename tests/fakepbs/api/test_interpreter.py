@@ -61,6 +61,26 @@ def test_hook_reads_the_clusters_clock(tmp_path, expression):
         assert cluster.now == START + 7
 
 
+@pytest.mark.parametrize("expression", ["time()", "datetime.now().timestamp()", "Kept.now()", "default()"])
+def test_a_library_that_was_imported_first_reads_the_clusters_clock(tmp_path, monkeypatch, expression):
+    (tmp_path / "site_early.py").write_text(
+        "from time import time\nfrom datetime import datetime\n"
+        "class Kept: now = time\ndef default(now=time): return now()\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    library = __import__("site_early")
+    with Cluster(start=START) as cluster:
+        assert float(says(cluster, tmp_path, "import site_early", f"site_early.{expression}")) == START
+    assert sys.modules.pop("site_early") is library and library.time is time.time
+
+
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_the_server_has_no_streams_but_print_shows(cluster, tmp_path, capsys, stream):
+    with pytest.raises(HookFailed, match="'NoneType' object has no attribute 'write'"):
+        says(cluster, tmp_path, f"import sys\nprint('shown')\nsys.{stream}.write('x')", "1")
+    assert capsys.readouterr().out == "shown\n"
+
+
 def test_datetimes_stay_plain(cluster, tmp_path):
     expression = "(isinstance(D.min, D), type(D.now()) is type(D.min), repr(D(2001, 2, 3)))"
     said = says(cluster, tmp_path, "from datetime import datetime as D", expression)
@@ -170,8 +190,7 @@ def test_a_server_restart_forgets_modules(cluster, tmp_path):
         ("pbs.Power()", "pbs.Power"),
         ("__import__('pbs_ifl').pbs_connect('mars')", "pbs_ifl.pbs_connect"),
         ("os.system('cd /; X=1 /nowhere/qmove workq 1')", "qmove"),
-        ("os.popen('/nowhere/qstat -f')", "qstat"),
-        ("subprocess.run(['/nowhere/qselect', '-h', 'so'])", "qselect"),
+        ("os.popen('/nowhere/qstat -f').read()", "qstat"),
         ("subprocess.run(['sh', '-c', '/nowhere/pbsnodes -a'])", "pbsnodes"),
     ],
 )

@@ -1,6 +1,5 @@
 """The server as a running hook sees it: the `ServerView` protocol of `fakepbs.api.contract`."""
 
-import pwd
 from collections.abc import Callable, Iterable, Mapping
 
 from fakepbs.api.contract import BatchObject, LogLine, ObjectKind
@@ -12,7 +11,6 @@ from fakepbs.cluster.state.model import Job, Node, Queue, Reservation
 from fakepbs.cluster.state.server import Server
 from fakepbs.rules.resources import Resource
 
-_FIRST_USER_ID = 1000
 _FINDERS: dict[ObjectKind, Callable[[Server, str], Job | Reservation | Node | Queue]] = {
     "job": lambda server, job_id: lookup.find_jobs(server, job_id)[0],
     "resv": lookup.find_reservation,
@@ -33,15 +31,6 @@ class HookView:
 
     def stall(self, seconds: float) -> None:
         self._server.clock.now += seconds
-
-    def passwd(self, name: str) -> pwd.struct_passwd | None:
-        users = list(self._server.users)
-        if name not in users:
-            return None
-        number = 0 if name == "root" else _FIRST_USER_ID + users.index(name)
-        return pwd.struct_passwd(
-            (name, "x", number, number, "", str(self._server.home_folder(name)), "/bin/bash")
-        )
 
     def log(self, line: LogLine) -> None:
         server = self._server

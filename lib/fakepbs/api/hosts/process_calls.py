@@ -1,0 +1,212 @@
+"""What a hook on a node does to processes: signals, forks, threads, and changes to its own."""
+
+import atexit
+import ctypes
+import errno
+import fcntl
+import os
+import pickle
+import resource
+import signal
+import syslog
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import IO, Any, NoReturn
+
+from fakepbs.api.contract import NotModelledError
+from fakepbs.api.hosts import file_calls
+from fakepbs.api.hosts.model import Signal
+from fakepbs.api.hosts.visit import Identity, Visit, caller, inside, table
+from fakepbs.api.stand_ins import is_standard
+
+_ENDING = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
+_THREAD_GRACE_SECONDS = 1
+
+
+def _kill(visit: Visit, pid: int, number: int) -> None:
+    host = visit.host
+    if pid in (0, -1, os.getpid(), -os.getpgrp()):
+        return visit.not_modelled(f"signal {number} to the hook's own process") if number else None
+    if (child := visit.children.get(abs(pid))) and child.returncode is None:
+        return child.send_signal(number) if number else None
+    if abs(pid) not in host.processes:
+        if number and not host.files.is_known(f"/proc/{abs(pid)}") and not host.has_started(abs(pid)):
+            visit.not_provided(
+                f"signals process {pid}",
+                f"Add it with node.process(), or say node.missing('/proc/{abs(pid)}').",
+            )
+        raise ProcessLookupError(errno.ESRCH, os.strerror(errno.ESRCH))
+    if number:
+        host.signals.append(Signal(pid, int(number)))
+    return host.end_process(abs(pid)) if number in _ENDING else None
+
+
+def _parent(visit: Visit) -> int:
+    request = visit.context.request
+    return visit.host.parent_of_hook(
+        request.host.jobs[0].id if request.host and request.host.launch else None
+    )
+
+
+def _session(visit: Visit, pid: int) -> int:
+    if pid in (0, os.getpid()):
+        return _parent(visit)
+    _kill(visit, pid, 0)
+    return pid
+
+
+def _limit(visit: Visit, pid: int, kind: int, limits: Any = None) -> tuple[int, int]:
+    before = visit.host.limits.get(kind, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+    if limits is not None:
+        soft, hard = limits
+        visit.host.limits[kind] = soft, hard
+    return before
+
+
+def _fork(visit: Visit) -> int:
+    """The child runs to its end first. Its files stay, and it reports what else it did."""
+    with tempfile.TemporaryFile() as report:
+        if (pid := os.fork()) == 0:
+            signal.setitimer(signal.ITIMER_REAL, visit.context.hook.alarm)
+            visit.end_child = partial(_end_child, visit, os.fdopen(os.dup(report.fileno()), "wb"))
+            return 0
+        visit.at_end.callback(_reap, pid)
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+        report.seek(0)
+        state, error = pickle.load(report)
+    visit.host.restore(state)
+    visit.host.files.missing.add(f"/proc/{pid}")
+    return visit.fail(error) if error else pid
+
+
+def _end_child(visit: Visit, report: IO[bytes], status: int) -> NoReturn:
+    try:
+        visit.stamp_files()
+        pickle.dump((visit.host.state(), visit.context.unmodelled), report)
+        report.flush()
+    finally:
+        os._exit(status)
+
+
+def _reap(pid: int) -> None:
+    with suppress(ChildProcessError):
+        if os.waitpid(pid, os.WNOHANG) == (0, 0):
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+
+
+def _exit(visit: Visit, status: int) -> None:
+    if visit.end_child:
+        visit.end_child(status)
+    visit.not_modelled("os._exit in the hook's own process")
+
+
+def _start_thread(visit: Visit, thread: threading.Thread) -> None:
+    run = thread.run
+
+    def run_in_visit() -> None:
+        with inside(visit), suppress(NotModelledError):
+            run()
+
+    vars(thread)["run"] = run_in_visit
+    thread.start()
+    if not thread.daemon:
+        visit.at_end.callback(thread.join, _THREAD_GRACE_SECONDS)
+
+
+def _at_exit(visit: Visit, function: Callable[..., object], /, *arguments: Any, **named: Any) -> object:
+    """A node's hook has a process of its own. What the standard library registers is for the test's."""
+    if is_standard(caller()):
+        return atexit.register(function, *arguments, **named)
+    visit.at_end.callback(inside(visit)(function), *arguments, **named)
+    return function
+
+
+def _set_handler(visit: Visit, number: int, handler: Any) -> Any:
+    before = signal.signal(number, handler)
+    visit.at_end.callback(signal.signal, number, before)
+    return before
+
+
+def _set_ids(visit: Visit, uid: int = -1, euid: int = -1, gid: int = -1, egid: int = -1) -> None:
+    who = visit.identity
+    is_own = {uid, euid} <= {-1, who.uid, visit.real_uid} and {gid, egid} <= {-1, who.gid, visit.real_gid}
+    if who.uid != 0 and not is_own:
+        raise PermissionError(errno.EPERM, os.strerror(errno.EPERM))
+    visit.real_uid, visit.real_gid = visit.real_uid if uid < 0 else uid, visit.real_gid if gid < 0 else gid
+    visit.identity = who._replace(uid=who.uid if euid < 0 else euid, gid=who.gid if egid < 0 else egid)
+
+
+def _set_groups(visit: Visit, groups: Any) -> None:
+    if visit.identity.uid != 0:
+        raise PermissionError(errno.EPERM, os.strerror(errno.EPERM))
+    visit.identity = visit.identity._replace(groups=tuple(groups))
+
+
+def _syslog(visit: Visit, *arguments: Any) -> None:
+    with file_calls.open_file(visit, "/var/log/syslog", "a") as file:
+        file.write(f"{time.strftime('%b %e %T')} {visit.host.name} pbs_python: {arguments[-1]}\n")
+
+
+def _load_average(visit: Visit) -> tuple[float, ...]:
+    with file_calls.open_file(visit, "/proc/loadavg") as file:
+        return tuple(map(float, file.read().split()[:3]))
+
+
+def _refused(owner: Any, names: str) -> dict[tuple[Any, str], object]:
+    def refuse(name: str, visit: Visit, *_: object, **__: object) -> None:
+        visit.not_modelled(f"{owner.__name__}.{name} on a node: replace that call with a mock")
+
+    return table(owner, False, **{name: partial(refuse, name) for name in names.split()})
+
+
+STAND_INS = (
+    table(
+        os,
+        kill=_kill,
+        killpg=lambda visit, group, number: _kill(visit, -group, number),
+        getppid=_parent,
+        getsid=_session,
+        getpgid=_session,
+        fork=_fork,
+        _exit=_exit,
+        setsid=lambda visit: None,
+        setpgrp=lambda visit: None,
+        getloadavg=_load_average,
+        getuid=lambda visit: visit.real_uid,
+        getgid=lambda visit: visit.real_gid,
+        geteuid=lambda visit: visit.identity.uid,
+        getegid=lambda visit: visit.identity.gid,
+        getgroups=lambda visit: list(visit.identity.groups),
+        setuid=lambda visit, uid: _set_ids(visit, uid=uid, euid=uid),
+        setgid=lambda visit, gid: _set_ids(visit, gid=gid, egid=gid),
+        seteuid=lambda visit, uid: _set_ids(visit, euid=uid),
+        setegid=lambda visit, gid: _set_ids(visit, egid=gid),
+        setreuid=lambda visit, uid, euid: _set_ids(visit, uid=uid, euid=euid),
+        setregid=lambda visit, gid, egid: _set_ids(visit, gid=gid, egid=egid),
+        setgroups=_set_groups,
+        initgroups=lambda visit, user, gid: _set_groups(visit, {gid, *Identity.of(visit.host, user).groups}),
+    )
+    | table(threading.Thread, start=_start_thread)
+    | table(atexit, register=_at_exit)
+    | table(signal, signal=_set_handler)
+    | table(
+        resource,
+        prlimit=_limit,
+        setrlimit=lambda visit, kind, limits: _limit(visit, 0, kind, limits),
+        getrlimit=lambda visit, kind: _limit(visit, 0, kind),
+    )
+    | table(syslog, syslog=_syslog)
+    | _refused(
+        os,
+        "abort chroot forkpty nice pidfd_open sched_setaffinity sched_setparam sched_setscheduler "
+        "setns setpgid setpriority setresgid setresuid unshare",
+    )
+    | _refused(fcntl, "ioctl")
+    | _refused(time, "clock_settime clock_settime_ns")
+    | _refused(ctypes.CDLL, "__getitem__")
+)

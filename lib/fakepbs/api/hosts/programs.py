@@ -1,0 +1,244 @@
+"""Finds and runs the program of a process.
+
+In this order, it is a reply that the test gave, one of PBS's commands, a standard tool or a shell script.
+Any other is an error on a node, and the tester's own on the server.
+"""
+
+import errno
+import getopt
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+
+from fakepbs.api.contract import IN_BACKGROUND, NotModelledError
+from fakepbs.api.hosts import tools
+from fakepbs.api.hosts.model import Output, Program
+from fakepbs.api.hosts.process import Blocked, Process
+from fakepbs.api.hosts.visit import Visit, outside
+
+_STANDARD_FOLDERS = ("", "/bin", "/usr/bin", "/sbin", "/usr/sbin")
+_WORD = re.compile(r"[\w./+-]+")
+_LONGEST_SCRIPT_BYTES = 1 << 20
+_MOM_WAITS = ("execjob_begin",)
+
+
+def start(process: Process) -> int:
+    """As a shell starts a program: a failure to start is a message and an exit status."""
+    try:
+        tool = find(process)
+    except OSError as error:
+        is_absent = error.errno == errno.ENOENT
+        return process.complain(
+            f"sh: 1: {process.argv[0]}: {'not found' if is_absent else error.strerror}", 126 + is_absent
+        )
+    return run(tool, process)
+
+
+def run(tool: tools.Tool, process: Process) -> int:
+    visit = process.visit
+    if tool is not tools.STARTERS["sh"]:
+        visit.host.calls.append(process.as_call())
+    before, visit.identity = visit.identity, process.identity
+    try:
+        return tool(process) or 0
+    except (getopt.GetoptError, ValueError, IndexError):
+        if tool not in tools.ON_NODES.values():
+            raise
+        if not visit.is_on_node and process.name not in tools.STARTERS:
+            return _run_real(process)
+        visit.not_provided(f"runs `{shlex.join(process.argv)}`", "Add its reply with node.program().")
+    except OSError as error:
+        return process.complain(f"{process.name}: {error.filename}: {error.strerror}")
+    finally:
+        visit.identity = before
+
+
+def find(process: Process) -> tools.Tool:
+    """Raises OSError where starting the program would."""
+    visit, word = process.visit, process.argv[0]
+    paths = _paths(word, process.env, process.cwd)
+    standard = (tools.ON_NODES if visit.is_on_node else tools.ON_ANY_HOST).get(process.name)
+    if os.path.dirname(word) not in _STANDARD_FOLDERS or (
+        visit.is_on_node and word in visit.host.files.missing
+    ):
+        standard = None
+    given = [one for one in visit.host.programs if one.name in (process.name, *paths)]
+    if matching := [one for one in reversed(given) if _matches(one, process.argv[1:])]:
+        return partial(_reply, max(matching, key=lambda one: len(one.arguments)))
+    if process.name == "printjob" and visit.is_on_node and process.argv[1:2] == ["-a"]:
+        return lambda process: tools.ON_NODES["cat"](process.child(["printjob", *process.argv[2:]]))
+    if process.name in visit.host.cluster.commands.names:
+        # PBS's own folder is not on a hook's PATH, but a site may have linked the commands into one that is.
+        if visit.is_isolated and word == process.name and f"{visit.conf['PBS_EXEC']}/bin/{word}" not in paths:
+            raise OSError(errno.ENOENT, os.strerror(errno.ENOENT), word)
+        return _run_pbs_command
+    return standard or _find_file(process, paths, is_given=bool(given))
+
+
+def _find_file(process: Process, paths: list[str], is_given: bool) -> tools.Tool:
+    visit, word = process.visit, process.argv[0]
+    path = next(filter(os.path.isfile, paths), None)
+    if path and not os.access(path, os.X_OK):
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES), word)
+    shell = _shell_of(_script(path)) if path and not is_given else []
+    if path and shell and (visit.is_on_node or involves_cluster(visit, [path], process.env, process.cwd)):
+        return lambda process: run(tools.STARTERS["sh"], process.child([*shell, path, *process.argv[1:]]))
+    if not visit.is_on_node and not is_given:
+        return _run_real
+    files = visit.host.files
+    with outside():
+        is_absent = files.is_known(files.resolve(paths[0]).path) if "/" in word else word in files.missing
+    if path or not is_absent:
+        advice = f"Add its reply with node.program(), or say node.missing({word!r})."
+        visit.not_provided(f"runs `{shlex.join(process.argv)}`", advice)
+    raise OSError(errno.ENOENT, os.strerror(errno.ENOENT), word)
+
+
+def _paths(word: str, env: Mapping[str, str], cwd: str) -> list[str]:
+    folders = [""] if "/" in word else env.get("PATH", os.defpath).split(":")
+    return [os.path.normpath(os.path.join(cwd, folder, word)) for folder in folders]
+
+
+def _matches(program: Program, arguments: list[str]) -> bool:
+    return len(arguments) >= len(program.arguments) and all(
+        word == pattern or fnmatchcase(word, pattern)
+        for word, pattern in zip(arguments, program.arguments, strict=False)
+    )
+
+
+def _script(path: str) -> str:
+    """The text of a file, or "" for a compiled program."""
+    try:
+        with open(path, "rb") as file:
+            start = file.read(1024)
+            return "" if b"\0" in start else os.fsdecode(start + file.read(_LONGEST_SCRIPT_BYTES))
+    except OSError:
+        return ""
+
+
+def _shell_of(script: str) -> list[str]:
+    words = script.partition("\n")[0].removeprefix("#!").split() if script.startswith("#!") else []
+    words = words[1:] if words[:1] == ["/usr/bin/env"] else words
+    return words if words and os.path.basename(words[0]) in tools.SHELLS else []
+
+
+def _show(process: Process, output: Output) -> int:
+    process.stdout.write(os.fsencode(output.stdout))
+    process.stderr.write(os.fsencode(output.stderr))
+    return output.returncode
+
+
+def _reply(program: Program, process: Process) -> int:
+    process.stopwatch.spend(program.seconds)
+    with outside():
+        try:
+            output = program.reply(process.as_call())
+        except Exception as error:
+            process.visit.fail_for(
+                error, f"the test's reply to `{shlex.join(process.argv)}` raised {error!r}"
+            )
+    return _show(process, output)
+
+
+def _run_pbs_command(process: Process) -> int:
+    visit, call = process.visit, process.as_call()
+    host, commands, event = visit.host, visit.host.cluster.commands, visit.context.request.event
+    visit.stamp_files()
+    with outside():
+        locate = partial(_real_path, process)
+        blocks_server = not visit.is_on_node and event != "periodic"
+        blocks_mom = visit.is_on_node and event not in IN_BACKGROUND and commands.needs_mom(call, host.name)
+        if blocks_mom and event not in _MOM_WAITS:
+            visit.not_modelled(f"`{shlex.join(call.argv)}` on a running job from an {event} hook")
+        if (blocks_server or blocks_mom) and call.argv[1:] != ["--version"] and process.name != "tracejob":
+            daemon = "the server" if blocks_server else f"the MoM of {host.name}"
+            raise Blocked(
+                f"`{shlex.join(call.argv)}` needs {daemon}, which waits for this {event} hook",
+                partial(commands.run_later, call, host.name, locate),
+            )
+        try:
+            return _show(process, commands.run(call, host.name, locate))
+        except NotModelledError as error:
+            visit.fail(error)
+
+
+def _real_path(process: Process, name: str) -> Path:
+    path = process.path(name)
+    return Path(process.visit.host.files.resolve(path).real if process.visit.is_on_node else path)
+
+
+def involves_cluster(visit: Visit, argv: list[str], env: Mapping[str, str], cwd: str) -> bool:
+    """Whether a process of a server's hook, or a script that it names, may use PBS or a given reply."""
+    names = {*visit.host.cluster.commands.names, "pbs.conf", "PBS_CONF_FILE"}
+    names |= {os.path.basename(program.name) for program in visit.host.programs}
+    starts_others = os.path.basename(argv[0]) in tools.STARTERS
+    words, seen = _WORD.findall(" ".join(argv)) if starts_others else argv[:1], set[str]()
+    with outside():
+        while words:
+            if os.path.basename(word := words.pop()) in names:
+                return True
+            paths = {*_paths(word, env, cwd), os.path.join(cwd, word)} - seen
+            seen |= paths
+            for path in filter(os.path.isfile, paths):
+                script = _script(path)
+                if _shell_of(script) or (path.endswith(".sh") and not script.startswith("#!")):
+                    words += _WORD.findall(re.sub(r"(?m)^\s*#.*", "", script))
+    return False
+
+
+def cut_off_from_pbs(visit: Visit, argv: list[str], env: Mapping[str, str]) -> dict[str, str]:
+    """The environment for a real process of a server's hook. With it, no PBS command reaches any server."""
+    cluster = visit.host.cluster
+    by_path = re.compile(rf"/bin/(?:{'|'.join(cluster.commands.names)})\b|/etc/pbs\.conf")
+    with outside():
+        scripts = [_script(word) for word in argv[:2] if os.path.isfile(word)]
+        decoys = cluster.decoys
+    is_reader = os.path.basename(argv[0]) in tools.ON_NODES
+    if not is_reader and (match := by_path.search(" ".join([*argv, *scripts]))):
+        visit.not_modelled(
+            f"{match[0]} in `{shlex.join(argv)}`: give that program's reply with node.program()"
+        )
+    visit.at_end.callback(_check_decoys, visit, argv)
+    kept = {
+        name: value
+        for name, value in env.items()
+        if not re.match("PBS_(SERVER|DEFAULT|PRIMARY|SECONDARY)", name)
+    }
+    path = f"{decoys}/bin:{env.get('PATH', os.defpath)}"
+    return kept | {"PATH": path, "PBS_CONF_FILE": str(decoys / "pbs.conf")}
+
+
+def _check_decoys(visit: Visit, argv: list[str]) -> None:
+    reached = visit.host.cluster.decoys / "reached"
+    if reached.exists():
+        name = reached.read_text().split()[0]
+        reached.unlink()
+        visit.not_modelled(
+            f"{name} inside `{shlex.join(argv)}`: give that program's reply with node.program()"
+        )
+
+
+def _run_real(process: Process) -> int:
+    visit = process.visit
+    if process.identity.uid != 0:
+        visit.not_modelled(
+            f"`{shlex.join(process.argv)}` as another user: give its reply with node.program()"
+        )
+    argv = [
+        str(visit.host.cluster.home / "pbs.conf") if word == "/etc/pbs.conf" else word
+        for word in process.argv
+    ]
+    env, content = cut_off_from_pbs(visit, argv, process.env), os.fsencode(process.as_call().stdin)
+    with outside():
+        try:
+            done = subprocess.run(argv, input=content, capture_output=True, env=env, cwd=process.cwd)
+        except FileNotFoundError:
+            return process.complain(f"sh: 1: {argv[0]}: not found", 127)
+    process.stdout.write(done.stdout)
+    process.stderr.write(done.stderr)
+    return done.returncode

@@ -1,0 +1,276 @@
+"""The files of a node, as its hooks and the test see them."""
+
+import os
+import stat
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from fakepbs import NotModelledError
+from fakepbs.api.hosts.model import NotProvidedError
+from fakepbs.trial import HookFailed
+
+CHANGES = [
+    "open(F, 'w').write('x')",
+    "open(F.encode(), 'ab').write(b'x')",
+    "os.write(os.open(F, os.O_WRONLY | os.O_TRUNC), b'x')",
+    "pathlib.Path(F).write_text('x')",
+    "pathlib.Path(F).unlink()",
+    "pathlib.Path(D, 'a/b').mkdir(parents=True)",
+    "os.remove(F)",
+    "os.rename(F, D + '/new')",
+    "os.link(F, D + '/new')",
+    "os.symlink(F, D + '/new'); open(D + '/new', 'w').write('x')",
+    "os.symlink('../' * 40 + F, '/etc/up'); open('/etc/up', 'w').write('x')",
+    "os.symlink(D, T + '/link'); open(T + '/link/kept', 'w').write('x')",
+    "open(T + '/../machine/kept', 'w').write('x')",
+    "os.chdir(D); open('kept', 'w').write('x')",
+    "os.remove('kept', dir_fd=os.open(D, os.O_RDONLY))",
+    "os.chmod(F, 0)",
+    "os.fchmod(os.open(F, os.O_RDONLY), 0o4777)",
+    "os.chown(F, 1001, 1001)",
+    "shutil.chown(F, 'alice', 'staff')",
+    "os.utime(F, (1, 1))",
+    "os.truncate(F, 0)",
+    "os.mknod(D + '/new', stat.S_IFCHR | 0o666, os.makedev(1, 3))",
+    "os.mkfifo(D + '/new')",
+    "shutil.rmtree(D)",
+    "shutil.copy2(F, D + '/new')",
+    "shutil.copytree('/etc', D + '/new')",
+    "shutil.move(F, '/var/tmp')",
+    "shutil.make_archive(D + '/new', 'gztar', '/etc')",
+    "f = open(F, 'r+'); fcntl.flock(f, fcntl.LOCK_EX); f.write('x'); f.close()",
+    "import tempfile; tempfile.mkstemp(dir=D)",
+    "import tempfile; tempfile.NamedTemporaryFile(dir=D, delete=False).close()",
+    "import logging; logging.FileHandler(D + '/new').close()",
+    "import sqlite3; c = sqlite3.connect(D + '/new'); c.execute('create table t (a)'); c.close()",
+    "import threading; t = threading.Thread(target=os.remove, args=[F]); t.start()",
+    "import atexit; atexit.register(os.remove, F)",
+    "if os.fork() == 0: os.remove(F); os._exit(0)",
+    "if os.fork() == 0: os.remove(F)",
+    "os.system('rm -rf ' + D)",
+    "os.popen('echo x > ' + F).close()",
+    "subprocess.run(['chown', '-R', 'alice', D], check=True)",
+    "subprocess.run('cd %s && echo x | tee new' % D, shell=True, check=True)",
+]
+
+
+def snapshot(folder):
+    return [(path, path.lstat()[:7], path.lstat().st_ctime_ns) for path in [folder, *folder.rglob("*")]]
+
+
+def names(machine):
+    return f"D = {str(machine)!r}; F = D + '/kept'; T = {tempfile.gettempdir()!r}\n"
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_reaches_the_node_and_not_the_machine(node, hook, machine, change):
+    node.file(machine / "kept", "the node's")
+    before = snapshot(machine)
+    hook(names(machine) + change + "\npass")
+    assert snapshot(machine) == before
+    assert any(path.startswith(str(machine)) for path in node.written)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "import io; io.FileIO(F, 'w')",
+        "import posix; posix.remove(F)",
+        "import posix; posix.system('rm ' + F)",
+        "import subprocess; os.execv('/bin/rm', ['rm', F])",
+        "os.posix_spawn('/bin/rm', ['rm', F], {})",
+        "import ctypes; ctypes.CDLL(None).unlink(F.encode())",
+        "socket.socket(socket.AF_UNIX).bind(D + '/new')",
+        "os.system('''echo | awk '{ print \";\" > \"%s\" }' ''' % F)",
+        "os.system('echo | sed \"w %s\"' % F)",
+        "os.system('echo | sort -o ' + F)",
+    ],
+)
+def test_a_way_round_the_node_is_stopped(hook, machine, change):
+    before = snapshot(machine)
+    with pytest.raises(NotModelledError):
+        hook(names(machine) + f"try: {change}\nexcept: pass")
+    assert snapshot(machine) == before
+
+
+def test_code_that_outlives_the_hook_is_stopped(hook, machine, monkeypatch):
+    left = []
+    monkeypatch.setattr(os, "left_by_hook", left, raising=False)
+    hook(names(machine) + "os.left_by_hook.append(lambda: os.remove(F))")
+    with pytest.raises(NotModelledError, match="after the hook has ended"):
+        left[0]()
+    assert (machine / "kept").exists()
+
+
+def test_a_library_that_was_imported_first_works_on_the_node(node, hook, machine, tmp_path, monkeypatch):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib" / "site_tidy.py").write_text("from os import remove\n")
+    monkeypatch.syspath_prepend(tmp_path / "lib")
+    __import__("site_tidy")
+    node.file(machine / "kept")
+    hook(names(machine) + "import site_tidy; site_tidy.remove(F)")
+    assert (machine / "kept").exists() and not node.exists(machine / "kept")
+
+
+@pytest.mark.parametrize(
+    ("call", "needed"),
+    [
+        ("open('/proc/meminfo')", "/proc/meminfo"),
+        ("open('/etc/passwd')", "/etc/passwd"),
+        ("os.getloadavg()", "/proc/loadavg"),
+        ("os.listdir('/sys/class/net')", "/sys/class/net"),
+        ("list(os.walk('/scratch'))", "/scratch"),
+        ("os.mkdir('/scratch/job')", "/scratch"),
+        ("shutil.disk_usage('/scratch')", "/scratch"),
+        ("os.system('cat /proc/cpuinfo')", "/proc/cpuinfo"),
+    ],
+)
+def test_what_was_not_provided_is_an_error_until_it_is_called_missing(node, hook, call, needed):
+    body = f"try: {call}\nexcept OSError: pass\nexcept: pass\n'ended'"
+    with pytest.raises(NotProvidedError, match=f"needs {needed}, which the test has not given to mars"):
+        hook(body)
+    node.missing(needed)
+    assert hook(body) == "ended"
+
+
+def test_asking_whether_a_file_exists_is_no_error(hook):
+    assert hook("os.path.exists('/x'), glob.glob('/x/*'), shutil.which('ibstat')") == (False, [], None)
+
+
+def test_a_given_folder_holds_only_what_was_put_there(node, hook):
+    node.folder("/scratch")
+    body = "try: open('/scratch/a/b')\nexcept FileNotFoundError as error: name = error.filename\nname"
+    assert hook(body) == "/scratch/a/b"
+
+
+def test_the_temporary_folder_is_real_but_lists_only_the_nodes_files(node, hook):
+    temporary = Path(tempfile.gettempdir())
+    (temporary / "others").write_text("real")
+    body = f"""
+        os.chdir({str(temporary)!r})
+        pathlib.Path('copy').write_text(open('others').read())
+        os.listdir()
+    """
+    assert hook(body) == ["copy"]
+    assert (temporary / "copy").read_text() == "real"
+
+
+def test_owners_modes_links_devices_and_disks(node, hook):
+    node.file("/data/a", "12345", mode=0o640, owner="alice")
+    node.link("/data/b", "/data/a")
+    node.device("/dev/nvidia0", 195, 0)
+    node.disk("/data", size="1gb", free="1mb")
+    body = """
+        a, gpu = os.stat('/data/b'), os.stat('/dev/nvidia0')
+        os.mkdir('/data/job'); shutil.chown('/data/job', 'bob')
+        (pwd.getpwuid(a.st_uid).pw_name, a.st_mode, a.st_size, os.path.realpath('/data/b'),
+         stat.S_ISCHR(gpu.st_mode), os.major(gpu.st_rdev), os.path.ismount('/data'), os.path.ismount('/etc'),
+         shutil.disk_usage('/data/job').free)
+    """
+    assert hook(body) == ("alice", stat.S_IFREG | 0o640, 5, "/data/a", True, 195, True, False, 1 << 20)
+    assert (node.owner("/data/job"), node.mode("/data/job")) == ("bob:root", 0o755)
+
+
+def test_a_hook_that_gives_up_root_is_refused_what_the_user_is(node, hook):
+    node.file("/etc/secret", mode=0o600)
+    uid = os.geteuid()
+    body = """
+        os.seteuid(pwd.getpwnam('alice').pw_uid)
+        refused = []
+        for path in '/etc/secret', '/etc/new', '/home/alice/a', '/home/bob/a':
+            try: open(path, 'r' if 'secret' in path else 'w').close()
+            except PermissionError: refused.append(path)
+        refused
+    """
+    assert hook(body) == ["/etc/secret", "/etc/new", "/home/bob/a"]
+    assert (node.owner("/home/alice/a"), os.geteuid()) == ("alice:root", uid)
+
+
+def test_each_host_has_its_own_files_but_for_home(cluster, node):
+    cluster.add_node("n1")
+    cluster.add_node("n1[0]", host="n1")
+    cluster.node("n1").files({"/etc/motd": "n1", "/home/alice/a": "shared"})
+    assert cluster.node("n1[0]").read("/etc/motd") == "n1"
+    assert not node.exists("/etc/motd") and node.read("/home/alice/a") == "shared"
+
+
+def test_a_cgroup_comes_and_goes_with_its_files(node, hook):
+    node.cgroup("/sys/fs/cgroup", {"memory.max": "max\n"})
+    assert hook("os.makedirs('/sys/fs/cgroup/a/b'); open('/sys/fs/cgroup/a/b/memory.max').read()") == "max\n"
+    hook("os.rmdir('/sys/fs/cgroup/a/b')")
+    assert node.listdir("/sys/fs/cgroup/a") == ["memory.max"]
+
+
+def test_pbs_is_installed_on_a_node(node, hook):
+    node.file("/var/spool/pbs/mom_priv/site", "given")
+    body = """
+        conf = dict(line.strip().split('=') for line in open('/etc/pbs.conf'))
+        (conf['PBS_SERVER'], os.access(conf['PBS_EXEC'] + '/bin/qstat', os.X_OK),
+         open(pbs.pbs_conf['PBS_HOME'] + '/mom_priv/site').read(), os.environ['PATH'])
+    """
+    assert hook(body) == ("mars", True, "given", "/bin:/usr/bin")
+
+
+@pytest.mark.parametrize("event", ["exechost_periodic", "periodic"])
+def test_file_times_follow_the_clock(cluster, hook, event):
+    path = tempfile.gettempdir() + "/marker"
+    written = hook(
+        f"with open({path + '.new'!r}, 'w') as f: f.write('x')\n"
+        f"os.replace({path + '.new'!r}, {path!r})\nnow = time.time()\ntime.sleep(5)\nnow",
+        event,
+    )
+    cluster.advance(3600)
+    assert hook(f"os.path.getmtime({path!r}), os.path.getctime({path!r})", event) == (written, written)
+    assert hook(f"pathlib.Path({path!r}).touch(); time.time() - os.stat({path!r}).st_mtime", event) == 0
+
+
+def test_a_given_file_has_the_time_at_which_it_was_given(cluster, node):
+    cluster.advance(50)
+    node.file("/etc/motd")
+    assert node.stat("/etc/motd").st_mtime == cluster.now
+
+
+def test_bad_furniture_is_refused(node):
+    with pytest.raises(ValueError, match="begins with /"):
+        node.file("etc/motd")
+    with pytest.raises(ValueError, match="has no 'carol'"):
+        node.folder("/data", owner="carol")
+    with pytest.raises(FileNotFoundError, match="on mars"):
+        node.read("/data/x")
+
+
+def test_each_run_imports_the_nodes_library_and_sets_up_logging_anew(node, hook):
+    node.file(
+        "/opt/site/site_log.py", "import logging\nlogging.basicConfig(filename='/var/log/site')\nruns = []"
+    )
+    body = """
+        sys.path.append('/opt/site')
+        import site_log
+        site_log.runs.append(1)
+        site_log.logging.error(site_log.runs)
+    """
+    hook(body)
+    hook(body)
+    assert node.read("/var/log/site") == "ERROR:root:[1]\n" * 2
+
+
+def test_a_launch_hook_has_a_parent_that_lives_as_long_as_the_job(cluster, node, hook, tmp_path):
+    body = """
+        import resource
+        resource.prlimit(os.getppid(), resource.RLIMIT_AS, (5, 6))
+        job_file = '/var/spool/pbs/mom_priv/jobs/%s.JB' % e.job.id
+        os.getppid(), subprocess.getoutput('printjob -a %s | grep substate' % job_file)
+    """
+    pid, substate = hook(body, "execjob_launch", "qsub -- /bin/sleep 5")
+    assert node.exists(f"/proc/{pid}") and list(node.limits.values()) == [(5, 6)]
+    assert substate == "substate:\t0x29 (41)"
+    assert hook(f"os.path.exists('/proc/{pid}')", "execjob_end", "qdel 0") is False
+
+
+def test_a_hook_that_mom_has_killed_does_not_clean_up(cluster, node, hook):
+    with pytest.raises(HookFailed, match="its alarm"):
+        body = "try: open('/run/busy', 'w').close(); time.sleep(99)\nfinally: os.remove('/run/busy')"
+        hook(body, "execjob_begin", "qsub -- /bin/true")
+    assert node.exists("/run/busy")

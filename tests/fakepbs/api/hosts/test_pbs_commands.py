@@ -1,0 +1,103 @@
+"""A hook's PBS commands reach the simulated server, and never the machine's."""
+
+import sys
+
+import pytest
+
+from fakepbs import Cluster, NotModelledError
+from fakepbs.api.hosts.model import HookWouldHang
+from tests.support.hook_files import SUBMIT, write_hook
+
+COMMANDS = [
+    "qselect",
+    "timeout 5 qselect",
+    "/opt/pbs/bin/qselect | head -1",
+    "env A=1 nice /usr/local/pbs/bin/qselect",
+    ". /etc/pbs.conf; $PBS_EXEC/bin/qselect",
+    "$(grep PBS_EXEC /etc/pbs.conf | cut -d= -f2)/bin/qselect",
+    "{folder}/inner",
+    "bash {folder}/outer",
+]
+
+
+@pytest.fixture
+def scripts(cluster):
+    for name, text in {"inner": "/opt/pbs/bin/qselect", "outer": f"set -e\n{cluster.home}/inner"}.items():
+        (cluster.home / name).write_text(f"#!/bin/bash\n{text}\n")
+        (cluster.home / name).chmod(0o755)
+    return cluster.home
+
+
+@pytest.mark.parametrize("event", ["periodic", "exechost_periodic"])
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_command_reaches_the_simulated_server(cluster, hook, scripts, event, command):
+    job = cluster.run(SUBMIT).stdout
+    assert hook(f"os.popen({command.format(folder=scripts)!r}).read()", event) == job
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_waiting_for_the_busy_server_would_hang(hook, scripts, command):
+    with pytest.raises(HookWouldHang, match="qselect` needs the server, which waits for this queuejob hook"):
+        hook(f"try: os.system({command.format(folder=scripts)!r})\nexcept: pass", "queuejob", SUBMIT)
+
+
+@pytest.mark.parametrize("call", ["os.system('qdel 0 > /dev/null &')", "subprocess.Popen(['qdel', '0']).pid"])
+def test_a_command_that_is_not_waited_for_runs_after_the_event(cluster, hook, call):
+    cluster.run(SUBMIT)
+    hook(call, "queuejob", SUBMIT)
+    assert cluster.run("qselect").stdout == "1.mars\n"
+
+
+def test_a_command_of_a_nodes_hook_fires_the_servers_hooks(cluster, hook, machine, tmp_path):
+    job = cluster.run(SUBMIT).stdout.strip()
+    body = f"e.job.project = open({str(machine / 'kept')!r}).read()[:3]"
+    cluster.install_hook(write_hook(tmp_path, body, "altered"), event="modifyjob")
+    assert hook(f"os.system('qalter -N new {job}'), os.path.exists({str(machine / 'kept')!r})") == (0, False)
+    assert "project = the" in cluster.run(f"qstat -f {job}").stdout
+
+
+def test_root_on_another_host_is_no_manager(cluster, hook):
+    cluster.stop_node("mars")
+    cluster.add_node("n1")
+    body = "subprocess.getoutput('pbsnodes -o n1')"
+    assert "Unauthorized Request" in hook(body)
+    cluster.run("qmgr -c 'set server managers+=root@n1'")
+    assert hook(body) == "" and "offline" in cluster.node("n1").state
+
+
+def test_a_begin_hook_that_signals_its_job_would_hang(hook):
+    submit = "qsub -- /bin/sleep 5"
+    assert hook("'job_state = R' in os.popen('qstat -f ' + e.job.id).read()", "execjob_begin", submit)
+    with pytest.raises(HookWouldHang, match="needs the MoM of mars"):
+        hook("os.system('qdel ' + e.job.id)", "execjob_begin", submit)
+
+
+def test_isolated_hooks_lack_pbs_on_their_path(tmp_path):
+    body = """
+        import os
+        pbs.logmsg(pbs.LOG_DEBUG, str([os.system(line) >> 8 for line in ('qstat', '/opt/pbs/bin/qstat')]))
+    """
+    with Cluster(isolated_hooks=True) as cluster:
+        assert cluster.try_hook(write_hook(tmp_path, body), event="periodic").log == ["[127, 0]"]
+
+
+def test_pbs_conf_is_the_clusters(cluster, hook):
+    assert hook("open('/etc/pbs.conf').read()", "periodic") == cluster.conf_file.read_text()
+
+
+@pytest.mark.parametrize("command", ["'q' + 'stat'", "'/nowhere/bin/qstat'"])
+def test_a_real_program_that_runs_a_pbs_command_is_an_error(hook, command):
+    argv = [sys.executable, "-c", f"import os; os.system({command})"]
+    with pytest.raises(NotModelledError, match="qstat"):
+        hook(f"subprocess.call({argv})", "periodic")
+
+
+def test_a_real_program_is_not_told_of_any_server(hook, monkeypatch):
+    monkeypatch.setenv("PBS_SERVER", "production")
+    code = "import os; print(os.getenv('PBS_SERVER'), 'SERVER' in open(os.environ['PBS_CONF_FILE']).read())"
+    assert hook(f"subprocess.check_output({[sys.executable, '-c', code]})", "periodic") == b"None False\n"
+
+
+def test_a_servers_hook_gets_the_replies_given_to_its_host(node, hook):
+    node.program("balance alice", "40\n")
+    assert hook("os.popen('balance alice | rev').read()", "queuejob", SUBMIT) == "04\n"
