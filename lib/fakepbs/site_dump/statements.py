@@ -1,9 +1,9 @@
 """Reads the output of qmgr's `print` and of `pbsnodes -av` as one kind of statement."""
 
 import base64
-import itertools
 import json
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from fakepbs.commands import qmgr_syntax
 from fakepbs.commands.invocation import Exit
 from fakepbs.rules import values
 
-_Lines = Iterator[tuple[int, str]]
+_Lines = deque[tuple[int, str]]
 _CHATTER = ("#", "Max open servers:", "Qmgr:")
 _PRINTED = re.compile(
     r"""set\s+(?:(server|sched)|(queue|node|sched|hook|resource)\s+([^\s,@]+))\s+(\w+)(?:\.([\w-]+))?
@@ -52,9 +52,10 @@ def read(file: str, text: str) -> Iterator[Statement]:
         with blaming(file):
             yield from _from_json(file, text)
         return
-    lines = enumerate(map(str.strip, text.split("\n")), start=1)
+    lines = deque(enumerate(map(str.strip, text.split("\n")), start=1))
     node = heading = None
-    for number, line in lines:
+    while lines:
+        number, line = lines.popleft()
         if not line or line.startswith(_CHATTER):
             continue
         place = f"{file}:{number}"
@@ -86,9 +87,10 @@ def _from_directive(place: str, line: str, lines: _Lines) -> Iterator[Statement]
     directive = qmgr_syntax.parse(line)
     changes, content = directive.attributes, b""
     if directive.verb == "import" and directive.words[1:] == ("base64", "-"):
-        encoded = itertools.takewhile(lambda text: text and text[0] != "#", (text for _, text in lines))
         changes = (ManagedAttribute(directive.words[0], None, ""),)
-        content = b"".join(base64.b64decode(text, validate=True) for text in encoded)  # Each line is padded.
+        # Each line of a long text is padded, and no blank line need follow the last.
+        while lines and re.fullmatch(r"[^\s#]+", lines[0][1]):
+            content += base64.b64decode(lines.popleft()[1], validate=True)
     elif directive.verb not in ("create", "set"):
         raise ValueError("only create, set and an import of base64 text are read")
     for name in directive.names or [""]:

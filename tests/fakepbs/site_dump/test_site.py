@@ -93,6 +93,12 @@ def test_long_hook_is_printed_in_padded_lines(read):
         assert loaded.run("qsub").stderr == typed.run("qsub").stderr == "qsub: no\n"
 
 
+def test_configuration_can_follow_a_script_at_once(read):
+    text = (DUMP / "hooks.txt").read_text().replace("\n\n", "\n")
+    with Cluster(site=read(text)) as cluster:
+        assert cluster.run("qsub -P old -- /bin/true").stderr == "qsub: the project old is closed\n"
+
+
 def test_sched_config_decides_which_resources_count(tmp_path):
     (tmp_path / "sched_config").write_text('resources: "ncpus, mem, host"\nfair_share: true ALL\n')
     site = Site.read(DUMP, tmp_path / "sched_config")
