@@ -181,9 +181,11 @@ def _listed_variables(call: Invocation, text: str) -> list[str]:
         item[:1] in ("", "=") or item.count("'") % 2 or item.count('"') % 2 for item in items
     ) or re.search(",,", re.sub(_QUOTED, "x", text)):
         raise ValueError(text)
-    if re.search(r"""\\["']""", text) or re.search("[\"']", "".join(items)):
-        raise call.unmodelled("-v with a quote inside quotes or after a backslash, which PBS garbles")
-    return items
+    if re.search(r"""\\["']""", text):
+        raise call.unmodelled("-v with a quote after a backslash, which PBS garbles")
+    return [
+        re.sub("[\"']", r"\\", item) for item in items
+    ]  # Of a quote inside quotes, only its escape is left.
 
 
 def _variables(call: Invocation, options: Options) -> str:

@@ -169,6 +169,7 @@ def test_script_whose_name_is_no_job_name_needs_one(cluster):
         ("A='x y'", "x y"),
         ('A=x"a,b"', "xa,b"),
         ("A=a\\,b", "a,b"),
+        ("A='a\"b\"c'", "a\\b\\c"),
         ("A=1,", "1"),
         ("B=2, A=", ""),
     ],
