@@ -1,4 +1,4 @@
-"""How fast the simulated cluster is: a new cluster with one hooked qsub, and jobs from qsub to their end.
+"""How fast the simulated cluster is: tests on furnished nodes, one hooked qsub, and many jobs.
 
 python tests/benchmarks/bench_fakepbs.py
 """
@@ -11,6 +11,7 @@ from pathlib import Path
 
 from fakepbs import Cluster
 
+EXAMPLES = Path(__file__).parents[2] / "examples" / "node_hooks"
 HOOK = 'import pbs\nevent = pbs.event()\nevent.job.project = "default"\nevent.accept()\n'
 
 
@@ -32,6 +33,30 @@ def one_hooked_qsub(hook):
     return timed(start)[0], timed(clusters[0].close)[0]
 
 
+def health_check_test():
+    with Cluster() as cluster:
+        cluster.add_resource("ngpus", flags="nh")
+        cluster.add_node("n1", ngpus=2)
+        for node in cluster.nodes():
+            node.disk("/scratch", size="1tb")
+        node = cluster.node("n1")
+        node.program("nvidia-smi -L", "GPU 0: NVIDIA A100\n")
+        cluster.install_hook(EXAMPLES / "health_check.py", event="exechost_periodic", freq=60)
+        cluster.advance(90)
+        assert node.state == "offline"
+
+
+def scratch_folder_test():
+    with Cluster() as cluster:
+        node = cluster.node("mars")
+        node.folder("/scratch")
+        cluster.install_hook(EXAMPLES / "scratch_folder.py", event="execjob_begin,execjob_end")
+        cluster.run("qsub -- /bin/sleep 60")
+        assert node.owner("/scratch/0.mars") == "alice:staff"
+        cluster.advance(70)
+        assert node.listdir("/scratch") == []
+
+
 def queue_and_drain(hook, count, nodes):
     """All are queued before the first ends. Sizes and lengths vary, so that jobs overtake each other."""
     choose = random.Random(1).randint
@@ -48,6 +73,11 @@ def queue_and_drain(hook, count, nodes):
 
 
 def main():
+    for test in health_check_test, scratch_folder_test:
+        wall, cpu = (
+            statistics.median(times) * 1000 for times in zip(*(timed(test) for _ in range(100)), strict=True)
+        )
+        print(f"{test.__name__}, from a new cluster to closing it: median {wall:.1f} ms, {cpu:.1f} ms of CPU")
     with tempfile.TemporaryDirectory() as folder:
         hook = Path(folder, "project.py")
         hook.write_text(HOOK)

@@ -9,6 +9,8 @@ import textwrap
 
 import pytest
 
+from fakepbs import Cluster
+from tests.support.hook_files import write_hook
 from tests.support.published_hooks import define, install, launch, published, restart, submit, usage
 
 pytestmark = pytest.mark.fake_only
@@ -410,3 +412,26 @@ def test_the_periodic_part_of_cesnet_rapid_moves_a_waiting_job(cluster):
     job = cluster.run("qsub -q interactive -l select=1:ncpus=99 -- /bin/true").stdout
     cluster.advance(130)
     assert cluster.job(job).queue == "default"
+
+
+@pytest.mark.parametrize("script", [CESNET + "env.py", CESNET + "fairshare.py", KULHANEK + "job_env.py"])
+def test_same_as_on_a_real_server(real_cluster, script, tmp_path):
+    """In execjob_begin these touch no file and run no program."""
+
+    def observe(cluster):
+        define(cluster, fairshare_mem="size", fairshare_spec="float", spec="float h")
+        install(cluster, script, "execjob_begin")
+        body = """
+            names = [n for n in e.env if n.startswith(('TORQUE', 'PBS_RESC', 'PBS_N', 'PBS_SMT'))]
+            pbs.logmsg(pbs.LOG_DEBUG, repr({n: e.env[n] for n in sorted(names) if n != 'PBS_NODEFILE'}))
+        """
+        options = "-o /dev/null -e /dev/null -l select=2:ncpus=2:mem=100mb -l walltime=100"
+        result = cluster.try_hook(
+            write_hook(tmp_path, body, "last"), f"qsub {options} -- /bin/sleep 1", event="execjob_launch"
+        )
+        cluster.advance(8)
+        fields = cluster.accounting("E", result.reply.stdout.strip())[0].fields
+        return result.log, {name: text for name, text in fields.items() if "fairshare" in name}
+
+    with Cluster(real_cluster.name) as fake:
+        assert observe(fake) == observe(real_cluster)

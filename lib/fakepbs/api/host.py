@@ -1,6 +1,7 @@
 """Runs one hook on one host, with the stand-ins of `fakepbs.api.hosts` in place."""
 
 import builtins
+import os
 import sys
 import sysconfig
 import zoneinfo
@@ -26,7 +27,7 @@ from fakepbs.api.hosts.visit import Identity, Visit, inside
 from fakepbs.api.running import Context
 from fakepbs.api.stand_ins import StandIns
 
-_KEEP_FILE_FUNCTIONS = ("bz2", "glob", "lzma", "sqlite3.dbapi2", "tarfile", "tempfile")
+_KEEP_FILE_FUNCTIONS = ("bz2", "dbm.gnu", "dbm.ndbm", "glob", "lzma", "sqlite3.dbapi2", "tarfile", "tempfile")
 _ON_ANY_HOST = StandIns(
     server_file_calls.STAND_INS | child_calls.STAND_INS | name_calls.STAND_INS, _KEEP_FILE_FUNCTIONS
 )
@@ -62,7 +63,7 @@ def _on_node(visit: Visit, node: OnHost) -> Iterator[None]:
     visit.identity = Identity.of(visit.host, node.user)
     visit.real_uid, visit.real_gid = visit.identity.uid, visit.identity.gid
     folder = "mom_priv/hooks/tmp" if node.user == "root" else "spool"
-    visit.cwd = visit.host.files.make_folders(f"{node.pbs_conf['PBS_HOME']}/{folder}").path
+    visit.cwd = f"{os.path.realpath(node.pbs_conf['PBS_HOME'])}/{folder}"
     visit.umask = 0o077 if visit.context.request.event in ("execjob_prologue", "execjob_launch") else 0o022
     visit.lent = (
         visit.context.hook.path,

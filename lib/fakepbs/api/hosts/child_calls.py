@@ -18,6 +18,8 @@ from fakepbs.api.hosts.process import Blocked, Process, Stopwatch, TimedOut
 from fakepbs.api.hosts.visit import Identity, Visit, inside, table
 
 _SIGNATURE = inspect.signature(subprocess.Popen)
+_FREE_POLLS = 1000
+_BUSY_WAIT_STEP_SECONDS = 0.01
 _start_real = subprocess.Popen.__init__
 
 
@@ -62,7 +64,7 @@ class _SimulatedPopen(subprocess.Popen[Any]):
         self._blocked: Blocked | None = None
         self._status: int | None = None
         self._started_at = visit.context.time()
-        self._ends_at = math.inf
+        self._ends_at, self._polls = math.inf, 0
         self.text_mode = any(given[name] for name in ("text", "universal_newlines", "encoding", "errors"))
         self.encoding, self.errors = given["encoding"], given["errors"]
         visit.children[self.pid] = self
@@ -83,6 +85,8 @@ class _SimulatedPopen(subprocess.Popen[Any]):
             programs.start,
         )
         with inside(visit):
+            if visit.is_on_node and given["cwd"]:
+                os.listdir(cwd)  # Raises what entering it would.
             self._tool = programs.find(self._process)
         if given["stdin"] == subprocess.PIPE:
             self.stdin = self._for_hook(pipe := _Input())
@@ -130,6 +134,11 @@ class _SimulatedPopen(subprocess.Popen[Any]):
     def poll(self) -> int | None:
         if self.returncode is not None:
             return self.returncode
+        self._polls += 1
+        if self._polls > _FREE_POLLS:
+            self._visit.sleep(_BUSY_WAIT_STEP_SECONDS)
+        if self.stdin and self._visit.context.time() > self._started_at:
+            self.stdin.close()  # The hook is waiting, so it has given all the input that it will.
         if blocked := self._blocked:
             self._blocked = None
             hook = self._visit.context.hook.name

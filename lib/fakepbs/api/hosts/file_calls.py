@@ -2,6 +2,7 @@
 
 import errno
 import functools
+import importlib.util
 import os
 import sqlite3
 import stat
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from fakepbs.api.hosts.files import HARMLESS_DEVICES, MEMBER_LISTS, Inode, Place, is_within, usable
-from fakepbs.api.hosts.visit import Visit, caller, calling_frame, inside, table
+from fakepbs.api.hosts.visit import Table, Visit, caller, calling_frame, inside, table
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _BLOCK_BYTES = 4096
@@ -289,7 +290,7 @@ def _remove(visit: Visit, path: Any, *, dir_fd: int | None = None, is_folder: bo
         (os.rmdir if is_folder else os.remove)(place.real)
     if is_folder or found.st_nlink == 1:
         files.inodes.pop((found.st_dev, found.st_ino), None)
-    files.missing.add(place.path)
+    files.forget(place.path)
     _note_written(visit, place)
 
 
@@ -310,7 +311,7 @@ def _between(act: Callable[[str, str], None]) -> Callable[..., None]:
             new.path + path[len(old.path) :] for path in files.complete if is_within(path, old.path)
         }
         if not os.path.lexists(old.real):
-            files.missing.add(old.path)
+            files.forget(old.path)
             _note_written(visit, old)
         _note_written(visit, new)
 
@@ -396,17 +397,29 @@ def _statvfs(visit: Visit, path: Any) -> os.statvfs_result:
     return os.statvfs_result((_BLOCK_BYTES, _BLOCK_BYTES, blocks, free, free, blocks, free, free, 0, 255))
 
 
+def _database(visit: Visit, path: Any) -> str:
+    """The real name of a file that a C library is about to open."""
+    place = find(visit, path)
+    if not os.path.isdir(os.path.dirname(place.real)) and not visit.host.files.is_known(place.parent):
+        visit.not_provided(f"needs {place.parent}", "Add it with node.folder().")
+    visit.watch(place.real)
+    _note_written(visit, place)
+    return place.real
+
+
+def _dbm_stand_ins(name: str) -> Table:
+    if not importlib.util.find_spec(name):
+        return {}
+    module = importlib.import_module(name)
+    return table(module, open=lambda visit, path, *rest: module.open(_database(visit, path), *rest))
+
+
 def _connect(visit: Visit, database: Any, *arguments: Any, **named: Any) -> Any:
     name = os.fsdecode(database)
     scheme = "file:" if name.startswith("file:") else ""
     path, mark, query = name.removeprefix(scheme).partition("?") if scheme else (name, "", "")
     if path not in ("", ":memory:"):
-        place = find(visit, path)
-        if not os.path.isdir(os.path.dirname(place.real)) and not visit.host.files.is_known(place.parent):
-            visit.not_provided(f"needs {place.parent}", "Add it with node.folder().")
-        visit.watch(place.real)
-        _note_written(visit, place)
-        name = scheme + place.real + mark + query
+        name = scheme + _database(visit, path) + mark + query
     return sqlite3.connect(name, *arguments, **named)
 
 
@@ -453,4 +466,9 @@ OS: dict[str, Callable[..., Any]] = {
     "setxattr": _no_attributes,
     "removexattr": _no_attributes,
 }
-STAND_INS = table(sqlite3, connect=_connect) | table(os, False, **OS)
+STAND_INS = (
+    _dbm_stand_ins("_dbm")
+    | _dbm_stand_ins("_gdbm")
+    | table(sqlite3, connect=_connect)
+    | table(os, False, **OS)
+)

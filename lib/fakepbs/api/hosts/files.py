@@ -63,15 +63,28 @@ def stamp(real: str, now: float) -> None:
     os.utime(real, (now, now), follow_symlinks=False)
 
 
+def _key(found: os.stat_result) -> tuple[int, int]:
+    return found.st_dev, found.st_ino
+
+
+def _make(real: str, inode: Inode, content: str) -> None:
+    if stat.S_ISDIR(inode.mode):
+        os.mkdir(real)
+    elif stat.S_ISLNK(inode.mode):
+        os.symlink(content, real)
+    else:
+        Path(real).write_text(content)
+
+
 class FileTree:
     def __init__(
         self, home: Path, name: str, inodes: dict[tuple[int, int], Inode], time: Callable[[], float]
     ) -> None:
         self.home = os.path.realpath(home)
-        self.root = os.path.join(self.home, "roots", name)
+        self.root = os.path.join(self.home, f"root-of-{name}")
         self.temporary = os.path.realpath(tempfile.gettempdir())
         self.shared = (self.temporary, self.home, *HARMLESS_DEVICES)
-        self.mounts = {"/home": os.path.join(self.home, "home")}
+        self.mounts: dict[str, str] = {"/home": os.path.join(self.home, "home")}
         """For a path on the host, the real folder that is seen there."""
         self.disks: dict[str, Disk] = {}
         self.cgroups: dict[str, Mapping[str, str]] = {}
@@ -82,32 +95,56 @@ class FileTree:
         self.touched_in_temporary: set[str] = set()
         self.inodes = inodes
         self.time = time
+        self._promised: dict[str, tuple[Inode, str]] = {}
         self._lay_out(str(home))
 
     def _lay_out(self, home: str) -> None:
-        os.makedirs(self.mounts["/home"], exist_ok=True)
-        if not os.path.isdir(self.root):
-            os.makedirs(self.root)
-            for folder in _FOLDERS.split():
-                os.mkdir(f"{self.root}/{folder}")
-            for link, target in _LINKS.items():
-                os.symlink(target, f"{self.root}/{link}")
-        for folder in _OPEN_TO_ALL:
-            self.describe(self.root + folder, Inode(stat.S_IFDIR | 0o1777))
+        os.makedirs(self.root, exist_ok=True)
+        for folder in _FOLDERS.split():
+            self.promise(
+                f"/{folder}", Inode(stat.S_IFDIR | (0o1777 if f"/{folder}" in _OPEN_TO_ALL else 0o755))
+            )
+        for link, target in _LINKS.items():
+            self.promise(f"/{link}", Inode(stat.S_IFLNK | 0o777), target)
         for folder in (tempfile.gettempdir(), home):
-            real = os.path.realpath(folder)
-            os.makedirs(self.root + real, exist_ok=True)
+            self.promise(real := os.path.realpath(folder))
             if real != folder:
-                self.mounts[folder] = real
+                self.mount(folder, real)
+
+    def promise(self, path: str, inode: Inode | None = None, content: str = "") -> None:
+        """Add a folder, or what `inode` says, when it is first looked at, unless it exists by then.
+
+        Making and removing all that a host has would take most of a test's time.
+        """
+        if path != "/" and not self.is_missing(path):
+            self._promised.setdefault(path, (inode or Inode(stat.S_IFDIR | 0o755), content))
+            if (parent := os.path.dirname(path)) not in self._promised:
+                self.promise(parent)
+
+    def mount(self, point: str, real_folder: str) -> None:
+        self.mounts[point] = real_folder
+        self.promise(point)
 
     def locate(self, path: str) -> Place:
         """Where a path that has no symbolic links really is."""
+        place = Place(path, self._real(path))
+        if path in self._promised:
+            inode, content = self._promised.pop(path)
+            folder = self.locate(place.parent)
+            if not os.path.lexists(place.real) and os.path.isdir(folder.real):
+                _make(place.real, inode, content)
+                self.note_made(place, inode)
+            elif inode.uid and os.path.isdir(place.real):
+                self.inodes.setdefault(_key(os.lstat(place.real)), inode)
+        return place
+
+    def _real(self, path: str) -> str:
         if any(is_within(path, folder) for folder in self.shared):
-            return Place(path, path)
+            return path
         for point, folder in self.mounts.items():
             if is_within(path, point):
-                return Place(path, folder + path[len(point) :])
-        return Place(path, self.root + path)
+                return folder + path[len(point) :]
+        return self.root + path
 
     def resolve(self, path: str, follow: bool = True) -> Place:
         """`path` is absolute. With `follow` false, a link at its end is meant, and not the link's target."""
@@ -123,6 +160,11 @@ class FileTree:
                 step = "/" if target.startswith("/") else done
             done = step
         return self.locate(done)
+
+    def forget(self, path: str) -> None:
+        """Note that a path is gone, with all that was promised under it."""
+        self.missing.add(path)
+        self._promised = {one: what for one, what in self._promised.items() if not is_within(one, path)}
 
     def is_missing(self, path: str) -> bool:
         return any(is_within(path, absent) for absent in self.missing)
@@ -143,18 +185,22 @@ class FileTree:
 
     def names_in(self, place: Place) -> list[str]:
         """A hook that clears out the temporary folder must not find the tester's other files there."""
-        names = sorted(os.listdir(place.real))
-        return [name for name in names if place.real != self.temporary or name in self.touched_in_temporary]
+        names = set(os.listdir(place.real))
+        for path in [*self._promised, *self.mounts, *self.shared]:
+            if os.path.dirname(path) == place.path and os.path.lexists(self.locate(path).real):
+                names.add(os.path.basename(path))
+        return [
+            name
+            for name in sorted(names)
+            if place.real != self.temporary or name in self.touched_in_temporary
+        ]
 
     def describe(self, real: str, inode: Inode) -> None:
-        found = os.lstat(real)
-        self.inodes[found.st_dev, found.st_ino] = inode
+        self.inodes[_key(os.lstat(real))] = inode
 
     def inode(self, found: os.stat_result) -> Inode:
         """What has no entry belongs to root, whoever the tester is."""
-        return self.inodes.get((found.st_dev, found.st_ino)) or Inode(
-            found.st_mode, device_number=found.st_rdev
-        )
+        return self.inodes.get(_key(found)) or Inode(found.st_mode, device_number=found.st_rdev)
 
     def disk_of(self, path: str) -> str | None:
         return max((point for point in self.disks if is_within(path, point)), key=len, default=None)

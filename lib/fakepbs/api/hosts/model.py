@@ -140,33 +140,34 @@ class Host:
     @cached_property
     def files(self) -> FileTree:
         cluster = self.cluster
-        return FileTree(cluster.home, self.name, cluster.inodes, cluster.time)
+        files = FileTree(cluster.home, self.name, cluster.inodes, cluster.time)
+        self._promise_homes(files)
+        return files
 
     def install(self, conf: Mapping[str, str], tools: Collection[str]) -> None:
         """Add the standard tools, PBS's commands, pbs.conf, and PBS_HOME in its usual place."""
         files = self.files
         if _USUAL_HOME in files.mounts:
             return
-        for name in tools:
-            if not files.is_missing(path := f"/usr/bin/{name}"):
-                os.close(os.open(files.resolve(path).real, os.O_CREAT, 0o755))
-        given = files.locate(_USUAL_HOME).real
-        files.mounts[_USUAL_HOME] = home = os.path.realpath(conf["PBS_HOME"])
-        os.makedirs(given, exist_ok=True)
-        shutil.copytree(given, home, symlinks=True, copy_function=os.replace, dirs_exist_ok=True)
-        if not os.path.exists(files.locate("/etc/pbs.conf").real) and not files.is_known("/etc/pbs.conf"):
-            text = "".join(f"{name}={value}\n" for name, value in conf.items())
-            files.put("/etc/pbs.conf", text.encode(), Inode(stat.S_IFREG | 0o644))
-        commands = files.make_folders(conf["PBS_EXEC"] + "/bin")
-        if not commands.is_shared:
-            files.mounts[commands.path] = str(self.cluster.decoys / "bin")
+        commands = [f"{conf['PBS_EXEC']}/bin/{name}" for name in self.cluster.commands.names]
+        for path in (*(f"/usr/bin/{name}" for name in tools), *commands):
+            files.promise(path, Inode(stat.S_IFREG | 0o755))
+        text = "".join(f"{name}={value}\n" for name, value in conf.items())
+        files.promise("/etc/pbs.conf", Inode(stat.S_IFREG | 0o644), text)
+        given, home = files.root + _USUAL_HOME, os.path.realpath(conf["PBS_HOME"])
+        files.mount(_USUAL_HOME, home)
+        if os.path.isdir(given):
+            shutil.copytree(given, home, symlinks=True, copy_function=os.replace, dirs_exist_ok=True)
 
     def make_homes(self) -> None:
+        """For the users that have been added since."""
+        self._promise_homes(self.files)
+
+    def _promise_homes(self, files: FileTree) -> None:
         for user in self.accounts.passwd(lambda user: user.home):
-            if user.pw_dir not in self.files.complete and not self.files.is_missing(user.pw_dir):
-                place = self.files.make_folders(user.pw_dir)
-                self.files.describe(place.real, Inode(stat.S_IFDIR | 0o755, user.pw_uid, user.pw_gid))
-                self.files.complete.add(user.pw_dir)
+            if user.pw_dir not in files.complete:
+                files.promise(user.pw_dir, Inode(stat.S_IFDIR | 0o755, user.pw_uid, user.pw_gid))
+                files.complete.add(user.pw_dir)
 
     def new_process_id(self) -> int:
         self._last_process_id += 1
@@ -217,7 +218,8 @@ class Host:
         """Take away a file, a folder, or a program that is known by a bare name."""
         self.programs = [program for program in self.programs if program.name != name]
         place = self.files.resolve(name if "/" in name else f"/usr/bin/{name}", follow=False)
-        self.files.missing |= {name, place.path}
+        self.files.missing.add(name)
+        self.files.forget(place.path)
         if place.is_shared and os.path.lexists(place.real):
             raise ValueError(f"{name} is the tester's own file, so fakepbs does not remove it")
         if os.path.isdir(place.real) and not os.path.islink(place.real):

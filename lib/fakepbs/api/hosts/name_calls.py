@@ -44,6 +44,12 @@ def _uname(visit: Visit) -> os.uname_result:
     return os.uname_result((system, visit.host.name, *rest))
 
 
+def _platform_uname(visit: Visit) -> platform.uname_result:
+    found = platform.uname_result(*_uname(visit))
+    vars(found)["processor"] = ""  # Or `platform` would run `uname -p` to learn it.
+    return found
+
+
 def _full_name(visit: Visit, name: str = "") -> str:
     return visit.host.name if name in ("", visit.host.name) else socket.getfqdn(name)
 
@@ -64,6 +70,6 @@ STAND_INS = (
         getgrgid=_look_up("getgrgid", _groups, "gid"),
     )
     | table(os, True, getgrouplist=_group_list, uname=_uname)
-    | table(platform, True, uname=lambda visit: platform.uname()._replace(node=visit.host.name))
+    | table(platform, True, uname=_platform_uname)
     | table(socket, True, gethostname=lambda visit: visit.host.name, getfqdn=_full_name)
 )

@@ -157,6 +157,13 @@ def _load_average(visit: Visit) -> tuple[float, ...]:
         return tuple(map(float, file.read().split()[:3]))
 
 
+def _cpu_count(visit: Visit) -> int | None:
+    if caller().startswith(("concurrent", "multiprocessing.pool")):
+        return os.cpu_count()
+    with file_calls.open_file(visit, "/proc/cpuinfo") as file:
+        return sum(line.startswith("processor") for line in file)
+
+
 def _refused(owner: Any, names: str) -> dict[tuple[Any, str], object]:
     def refuse(name: str, visit: Visit, *_: object, **__: object) -> None:
         visit.not_modelled(f"{owner.__name__}.{name} on a node: replace that call with a mock")
@@ -177,6 +184,7 @@ STAND_INS = (
         setsid=lambda visit: None,
         setpgrp=lambda visit: None,
         getloadavg=_load_average,
+        cpu_count=_cpu_count,
         getuid=lambda visit: visit.real_uid,
         getgid=lambda visit: visit.real_gid,
         geteuid=lambda visit: visit.identity.uid,
@@ -206,6 +214,7 @@ STAND_INS = (
         "abort chroot forkpty nice pidfd_open sched_setaffinity sched_setparam sched_setscheduler "
         "setns setpgid setpriority setresgid setresuid unshare",
     )
+    | _refused(signal, "raise_signal pthread_kill pidfd_send_signal")
     | _refused(fcntl, "ioctl")
     | _refused(time, "clock_settime clock_settime_ns")
     | _refused(ctypes.CDLL, "__getitem__")

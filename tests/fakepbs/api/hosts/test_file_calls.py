@@ -46,6 +46,9 @@ CHANGES = [
     "import logging; logging.FileHandler(D + '/new').close()",
     "import sqlite3; c = sqlite3.connect(D + '/new'); c.execute('create table t (a)'); c.close()",
     "import threading; t = threading.Thread(target=os.remove, args=[F]); t.start()",
+    "import shelve; os.mkdir(D + '/db'); shelve.open(D + '/db/new').close()",
+    "import multiprocessing as m; p = m.Process(target=os.remove, args=[F]); p.start(); p.join()",
+    "from concurrent.futures import ThreadPoolExecutor as P; P().submit(os.remove, F).result()",
     "import atexit; atexit.register(os.remove, F)",
     "if os.fork() == 0: os.remove(F); os._exit(0)",
     "if os.fork() == 0: os.remove(F)",
@@ -119,6 +122,7 @@ def test_a_library_that_was_imported_first_works_on_the_node(node, hook, machine
     [
         ("open('/proc/meminfo')", "/proc/meminfo"),
         ("open('/etc/passwd')", "/etc/passwd"),
+        ("os.cpu_count()", "/proc/cpuinfo"),
         ("os.getloadavg()", "/proc/loadavg"),
         ("os.listdir('/sys/class/net')", "/sys/class/net"),
         ("list(os.walk('/scratch'))", "/scratch"),
@@ -137,6 +141,13 @@ def test_what_was_not_provided_is_an_error_until_it_is_called_missing(node, hook
 
 def test_asking_whether_a_file_exists_is_no_error(hook):
     assert hook("os.path.exists('/x'), glob.glob('/x/*'), shutil.which('ibstat')") == (False, [], None)
+
+
+def test_a_new_node_has_the_usual_folders_and_programs(node, hook):
+    node.missing("/var/lib", "awk")
+    body = "os.listdir('/var'), os.listdir('/home'), shutil.which('sh'), os.system('awk 1') >> 8"
+    assert hook(body) == (["lock", "log", "run", "spool", "tmp"], ["alice", "bob"], "/bin/sh", 127)
+    assert hook("stat.S_IMODE(os.stat('/dev/shm').st_mode), os.listdir()") == (0o1777, [])
 
 
 def test_a_given_folder_holds_only_what_was_put_there(node, hook):

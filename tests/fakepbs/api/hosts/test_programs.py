@@ -74,6 +74,13 @@ def test_a_slow_program_takes_virtual_time(node, hook):
     assert hook(body) == (3, 124, "late", 27)
 
 
+@pytest.mark.parametrize("pause", ["pass", "time.sleep(1)"])
+def test_a_hook_can_poll(node, hook, pause):
+    node.program("df", returncode=4, seconds=2)
+    body = f"child = subprocess.Popen('df', stdin=subprocess.PIPE)\nwhile child.poll() is None: {pause}"
+    assert hook(body + "\nchild.returncode") == 4
+
+
 def test_a_hooks_own_alarm_rings_in_virtual_time(node, hook):
     node.program("df", seconds=math.inf)
     body = """
@@ -166,7 +173,7 @@ def test_users_and_groups_are_the_clusters(cluster, hook, event):
         carol = pwd.getpwnam('carol')
         ([user.pw_name for user in pwd.getpwall()], pwd.getpwuid(carol.pw_uid) == carol,
          [grp.getgrgid(gid).gr_name for gid in os.getgrouplist('carol', carol.pw_gid)],
-         grp.getgrnam('staff').gr_mem, os.uname().nodename, __import__('platform').node())
+         grp.getgrnam('staff').gr_mem, os.uname().nodename, __import__('platform').uname()[1])
     """
     users = ["root", "alice", "bob", "carol"]
     assert hook(body, event) == (users, True, ["physics", "staff"], ["carol"], "mars", "mars")
