@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from fakepbs.api.contract import Hook
 from fakepbs.real.cluster import RealCluster
 from tests.support import api_cases, mom_stories
 
@@ -44,14 +45,30 @@ def _lead_to(telling, event, host, script):
         telling.step(step)
 
 
-def simulated_answer(case):
+def simulate(cases):
+    """Answer cases of one event and host. Each gets a run of its own, with what MoM gave to the first."""
+    event, host, runs = cases[0]["event"], cases[0]["host"], []
     with mom_stories.simulated() as cluster:
-        telling, host = mom_stories.Telling(cluster), case["host"]
-        call = _LOG_ANSWER.format(code=case["code"])
-        _lead_to(telling, case["event"], host, api_cases.ANSWER + _ON_ONE_HOST.format(host=host, call=call))
-        telling.wait_for(lambda: ";ANSWER " in telling.read(host))
-        line = next(line for line in telling.lines(host) if ";ANSWER " in line)
-        return json.loads(telling.normalised(line.partition(";ANSWER ")[2]))
+        telling, runner = mom_stories.Telling(cluster), cluster.hook_runner
+
+        def answer_all(outcome):
+            shown = outcome.request.host
+            if not runs and shown.name == host and (shown.jobs or event == "exechost_startup"):
+                runs.append(outcome)
+                for case in cases:
+                    source = api_cases.ANSWER + _LOG_ANSWER.format(code=case["code"])
+                    runs.append(runner.run(outcome.request, [Hook("story", source.encode(), "story.py")]))
+
+        runner.watchers.append(answer_all)
+        _lead_to(telling, event, host, "")
+        telling.wait_for(lambda: runs)
+        texts = (next(line.message for line in run.log if line.message[:7] == "ANSWER ") for run in runs[1:])
+        answers = [json.loads(telling.normalised(text[7:])) for text in texts]
+    return [_asked(case) | answer for case, answer in zip(cases, answers, strict=True)]
+
+
+def _asked(case):
+    return {key: case[key] for key in ("event", "host", "code")}
 
 
 def record(cluster, cases):
@@ -70,7 +87,7 @@ def record(cluster, cases):
             finally:
                 telling.undo()
         for case, line in zip(asked, lines, strict=True):
-            yield {"event": event, "host": host, "code": case["code"], **json.loads(line)}
+            yield _asked(case) | json.loads(line)
 
 
 if __name__ == "__main__":

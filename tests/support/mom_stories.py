@@ -1,16 +1,26 @@
 """Stories: whole lives of jobs under a hook of the execution host, and what a real cluster made of them.
 
 A story has the hook's `code`, its further qmgr `settings`, and `steps`. The hook fires for the story's
-`events`, by default all that concern a job. A step is a command, in which JOB is the latest job's id, or
-`until TEXT`, which waits until `qstat -xf JOB` shows the text, or `wait SECONDS`. The hosts are mars, mars1
-and mars2. To record a file's stories, run this as root on a disposable server NAME that has the nodes NAME1
-and NAME2, and can read their PBS_HOME folders:
+`events`, by default all that concern a job. The hosts are mars, mars1 and mars2. A step is one of:
+
+    COMMAND              JOB stands for the latest job's id. Any further lines are its input.
+    until PATTERN        waits until `qstat -xf JOB` shows it
+    wait SECONDS
+    hup HOST, kill HOST  signals a MoM
+    start HOST [-p]      starts it again; when recording, through the command in FAKEPBS_REMOTE_SHELL
+
+To record a file's stories, run this as root on a disposable server NAME that has the nodes NAME1 and NAME2,
+of 4 cpus each, and can read their PBS_HOME folders:
 
     python -m tests.support.mom_stories NAME tests/data/mom/stories.jsonl
+
+A MoM remembers the resources that hooks have set, so restart the MoMs before a story with an exechost event.
 """
 
 import json
+import os
 import re
+import subprocess
 import sys
 import tempfile
 import time
@@ -133,13 +143,20 @@ class Telling:
     def copies(self, name):
         return [self.home(host) / "mom_priv" / "hooks" / f"{name}.PY" for host in self.hosts]
 
-    def hang_up(self, host):
+    def signal_mom(self, name, host):
         if self.is_real:
-            self.cluster.run(
-                ["kill", "-HUP", (self.home(host) / "mom_priv" / "mom.lock").read_text().strip()]
-            )
+            lock = self.home(host) / "mom_priv" / "mom.lock"
+            self.cluster.run(["kill", f"-{name}", lock.read_text().strip()])
         else:
-            self.cluster.signal_daemon("mom", "HUP", host)
+            self.cluster.signal_daemon("mom", name, host)
+        self.wait_for_quiet()
+
+    def start_mom(self, host, *options):
+        if self.is_real:
+            remote_shell = os.environ["FAKEPBS_REMOTE_SHELL"].split()
+            subprocess.run([*remote_shell, host, "pbs_mom", *options], stdout=subprocess.DEVNULL, check=True)
+        else:
+            self.cluster.start_node(host, keep_jobs="-p" in options)
         self.wait_for_quiet()
 
     def step(self, text):
@@ -148,10 +165,12 @@ class Telling:
         verb, _, rest = text.partition(" ")
         if verb == "wait":
             return self.cluster.advance(float(rest))
-        if verb == "hup":
-            return self.hang_up(rest)
+        if verb in ("hup", "kill"):
+            return self.signal_mom(verb.upper(), rest)
+        if verb == "start":
+            return self.start_mom(*rest.split())
         if verb == "until":
-            self.wait_for(lambda: rest in self.cluster.run(f"qstat -xf {self.jobs[-1]}").stdout)
+            self.wait_for(lambda: re.search(rest, self.cluster.run(f"qstat -xfw {self.jobs[-1]}").stdout))
             return self.wait_for_quiet()
         reply = self.cluster.run(text, "root" if verb == "qsig" else default_user(text), stdin=stdin)
         if verb == "qsub":
@@ -198,16 +217,20 @@ class Telling:
         text = re.sub(r"\w{3} \w{3} +\d+ (at )?\d\d:\d\d(:\d\d \d{4})?", "TIME", text)
         text = re.sub(r'Not Running: (Insufficient|Not enough)[^"]*', "Not Running", text)
         text = re.sub(r"env (orig|new): [^\"]*", r"env \1", text)
+        text = re.sub(r"(PBS_O_(HOME|PATH|WORKDIR|INTERACTIVE_\w+)|PBS_JOBCOOKIE|TMPDIR)=[^,\"]*,?", "", text)
         text = re.sub(r" at 0x[0-9a-f]+", "", text)
         return re.sub(rf"\b{self.cluster.name}(?=\d?(\b|_))", "mars", text)
 
     def undo(self):
         run = self.cluster.run
-        for name in _HOOKS:
-            run(f"qmgr -c 'delete hook {name}'")
         run("qmgr -c 'set server scheduling=false'")
+        for name in _HOOKS:
+            run(f"qmgr -c 'set hook {name} enabled=false'")
         for job in self.jobs:
             run(f"qdel -x -W force {job}")
+        self.wait_for_quiet()  # A MoM does not delete a hook that is running.
+        for name in _HOOKS:
+            run(f"qmgr -c 'delete hook {name}'")
         self.wait_for(lambda: not any(copy.exists() for name in _HOOKS for copy in self.copies(name)))
         for name, attributes in self.listed_nodes().items():
             if name not in self.hosts:
@@ -219,6 +242,11 @@ class Telling:
             if attributes["state"] != "free":
                 run(f"qmgr -c 'set node {name} state=free'")
         run("qmgr -c 'set server scheduling=true'")
+
+
+def simulate(story):
+    with simulated() as cluster:
+        return Telling(cluster).tell(story)
 
 
 def record(cluster, story):

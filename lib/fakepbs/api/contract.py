@@ -150,6 +150,8 @@ class MomActs:
     launch: Launch | None = None
     kept_select: str | None = None
     """What it gave to release_nodes(), if that succeeded."""
+    is_garbled: bool = False
+    """Whether a newline kept MoM from reading the hook's results. They are all lost, its verdict too."""
 
 
 @dataclass(frozen=True, slots=True)

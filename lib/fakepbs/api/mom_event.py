@@ -4,11 +4,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from fakepbs.api import objects, values
-from fakepbs.api.contract import BatchObject, Launch, MomJob, OnHost
+from fakepbs.api.contract import BatchObject, Changes, Launch, MomActs, MomJob, OnHost
 from fakepbs.api.objects import ObjectState, _job, _vnode
 from fakepbs.api.running import DEBUG2, Context
 
 ASSIGNABLE = ("progname", "argv", "env")
+GARBLED = "Failed to get hook results"
+_ACCEPTED_BY_DEFAULT = ("execjob_prologue", "execjob_launch", "execjob_preterm")
 _WITH_FAILED_HOSTS = ("execjob_prologue", "execjob_launch")
 
 
@@ -20,14 +22,13 @@ def members(context: Context, host: OnHost) -> dict[str, object]:
         return {"vnode_list": vnodes}
     if event == "exechost_periodic":
         return {"vnode_list": vnodes, "job_list": jobs}
-    found: dict[str, object] = {"job": jobs[host.jobs[0].id], "vnode_list": vnodes}
+    pid = {} if host.pid is None else {"pid": host.pid}
+    found: dict[str, object] = {"job": jobs[host.jobs[0].id], **pid, "vnode_list": vnodes}
     if event in _WITH_FAILED_HOSTS:
         found["vnode_list_fail"] = _vnode_list(host.failed_vnodes)
     if launch := host.launch:
         environment = values.pbs_env(launch.env, generic=True)
         found |= {"progname": launch.progname, "argv": list(launch.argv), "env": environment}
-    if host.pid is not None:
-        found["pid"] = host.pid
     return found
 
 
@@ -52,6 +53,21 @@ def collect(context: Context, host: OnHost, left: Mapping[str, Any]) -> None:
     context.vnode_changes = {name: made for name, made in context.vnode_changes.items() if name in listed}
     if host.launch:
         context.acts.launch = _launch(context, host.launch, left)
+    if is_garbled(context.rejection, context.vnode_changes):
+        is_primary = "job" in left and host.jobs[0].is_primary
+        context.acts, context.vnode_changes = MomActs(is_garbled=True, launch=host.launch), {}
+        context.rejection = garbled_verdict(context.request.event, is_primary=is_primary)
+
+
+def is_garbled(rejection: str | None, vnode_changes: Mapping[str, Changes]) -> bool:
+    """A hook's process reports to MoM in lines of NAME=VALUE, and MoM gives up at any other line."""
+    texts = [rejection, *(text for made in vnode_changes.values() for text in made.values())]
+    return any("=" not in line for text in texts if text for line in text.split("\n")[1:])
+
+
+def garbled_verdict(event: str, *, is_primary: bool) -> str | None:
+    """The rejection, if any, that MoM makes of results that it cannot read."""
+    return None if is_primary and event in _ACCEPTED_BY_DEFAULT else GARBLED
 
 
 def _job_changes(job: _job) -> dict[str, str | None]:

@@ -174,7 +174,7 @@ class _job(_Object, table=schema.JOB):
         job = self._state.on_host
         return (job.spool_stem and job.spool_stem + suffix) if job else None
 
-    def release_nodes(self, keep_select: object = None) -> "_job | None":
+    def release_nodes(self, node_list: object = None, keep_select: object = None) -> "_job | None":
         """Works only in a prologue or launch hook on the job's primary host."""
         context, state = running.context(), self._state
         host = context.request.host

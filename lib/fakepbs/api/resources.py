@@ -123,6 +123,8 @@ class pbs_resource:
         resource = find_resource(running.resources(), name)
         if resource is None and running.is_on_host():
             contents.loaded[name] = value  # MoM does not know all resources, so it leaves this to the server.
+            if contents.on_change:
+                contents.on_change(f"{contents.name}.{name}", "" if value is None else value)
             return
         if resource is None:
             raise UnsetResourceNameError(f"resource attribute '{name}' not found")

@@ -129,6 +129,13 @@ def ended(server: Server, job: Job, kind: str) -> None:
     )
 
 
+def suspended(server: Server, job: Job, run: Run) -> None:
+    """Until MoM has reported usage, as it does after a hook, PBS writes uninitialised memory here."""
+    used = status.usage(job, run, server.clock.steady) if run.reported else {}
+    text = "".join(f"resources_used.{name}={value} " for name, value in used.items())
+    write(server, "z", job.id, text or "\udca3\udce9\x14")
+
+
 def altered(server: Server, job: Job, changes: Mapping[str, str | None]) -> None:
     fields = (
         f"{name}=UNSET" if value is None else f'{name}="{value}"' if " " in value else f"{name}={value}"

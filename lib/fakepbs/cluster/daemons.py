@@ -99,6 +99,8 @@ def reread_mom(server: Server, host: str) -> None:
     """What a MoM does when it starts, and again on SIGHUP."""
     if host == server.name:
         _report_vnodes(server)
+    if host in server.moms:
+        server.moms[host].read_config()
     if _nodes_on(server, host):
         host_hooks.start_up(server, host)
 

@@ -9,7 +9,7 @@ _HISTORY_SWEEP_SECONDS = 120
 
 
 def _has_work(server: Server) -> bool:
-    return server.is_up and bool(server.pending or server.wants_cycle) and not server.is_in_mom_hook
+    return server.is_up and bool(server.pending or server.wants_cycle) and not server.hook_host
 
 
 def settle(server: Server) -> None:

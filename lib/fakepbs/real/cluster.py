@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal, NoReturn
 
 from fakepbs import Cluster, Reply
-from fakepbs.api import applied_changes, runner
+from fakepbs.api import applied_changes, mom_event, runner
 from fakepbs.api.contract import MOM_EVENTS, Launch
 from fakepbs.real import spy
 from fakepbs.real.host import local_server
@@ -131,8 +131,7 @@ class RealCluster(AnyCluster):
                 else:
                     result = trial.fire(self, lambda: self._verdict(trial, report, logged_bytes))
             finally:
-                self._host.qmgr(f"delete hook {trial.hook_name}")
-                self._host.wait_for_mom_hooks()
+                self._host.delete_hook(trial.hook_name)
         if result.traceback:
             raise HookFailed(result, result.traceback.rstrip())
         return result
@@ -156,6 +155,9 @@ class RealCluster(AnyCluster):
         if report["traceback"]:
             message = runner.failure_message(trial.hook_name, is_alarm=report["alarm"])
             return Verdict(False, message, log=report["log"], traceback=report["traceback"])
+        if trial.event in MOM_EVENTS and mom_event.is_garbled(report["rejection"], report["vnode_changes"]):
+            reason = mom_event.garbled_verdict(trial.event, is_primary=report["is_primary"])
+            return Verdict(reason is None, reason or "", log=report["log"])
         rejected = report["rejection"] is not None
         if trial.event == "runjob" and not rejected and (refusal := self._refused_start(logged_bytes)):
             return Verdict(False, refusal, log=report["log"])

@@ -93,6 +93,18 @@ class Host:
             time.sleep(0.1)
         time.sleep(0.5 if has_waited else 0)  # The other MoMs get their copies at about the same time.
 
+    def delete_hook(self, name: str) -> None:
+        """A MoM keeps a hook that is deleted while it runs, for minutes. So let its runs end first."""
+        if re.search(r"event = .*exec(job|host)_", self.qmgr(f"list hook {name}")):
+            self.qmgr(f"set hook {name} enabled=false")
+            self.wait_for_mom_hooks()
+            time.sleep(1)
+        self.qmgr(f"delete hook {name}")
+        deadline = time.monotonic() + _SENDING_SECONDS
+        while (self.home / "server_priv/hooks" / f"{name}.HK").exists() and time.monotonic() < deadline:
+            time.sleep(0.1)
+        self.wait_for_mom_hooks()
+
     def qmgr(self, directive: str) -> str:
         reply = self.run(["qmgr", "-c", directive])
         if reply.returncode:

@@ -56,7 +56,10 @@ class Snapshot:
     def _restore(self, kind: str) -> None:
         before, after = self.objects[kind], _objects(self.host, kind)
         for name in after.keys() - before.keys():
-            self.host.qmgr(f"delete {name}")
+            if kind == "hook":
+                self.host.delete_hook(name.removeprefix("hook "))
+            else:
+                self.host.qmgr(f"delete {name}")
         for name, old in before.items():
             new = after.get(name, {})
             for attribute in new.keys() - old.keys():

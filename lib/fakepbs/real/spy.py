@@ -21,7 +21,8 @@ class Spy:
         self.report: Any = {"rejection": None, "changes": {}, "vnode_changes": {}, "log": [], "traceback": ""}
         self.is_on_host = bool(self.event.type & pbs.MOM_EVENTS)
         self.jobs = list(getattr(self.event, "job_list", {}).values())
-        self.report.update(job_changes={}, fates={}, launches=[])
+        is_primary = self.is_on_host and self.subject is not None and bool(self.subject.in_ms_mom())
+        self.report.update(is_primary=is_primary, job_changes={}, fates={}, launches=[])
         self.replaced: Any = []
         self.note_launch()
 

@@ -1,11 +1,12 @@
 """The fake against a real server: live with random commands, and offline with what one once showed."""
 
+import json
 import os
 from pathlib import Path
 
 import pytest
 
-from tests.support import sessions
+from tests.support import mom_stories, random_stories, sessions
 from tests.support.random_commands import Generator
 
 KEPT = sorted((Path(__file__).parents[2] / "data" / "sessions").glob("*.txt"))
@@ -31,6 +32,16 @@ def agree(real_cluster, folder, make_steps):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_commands_have_the_same_effect(seed, real_cluster, tmp_path):
     agree(real_cluster, tmp_path, lambda fake: Generator(seed, fake).steps(50))
+
+
+@pytest.mark.parametrize("seed", [seed * 10 + number for seed in SEEDS for number in range(5)])
+def test_random_mom_hooks_have_the_same_effect(seed, real_cluster, tmp_path):
+    if sessions.other_nodes(real_cluster) != [real_cluster.name + "1", real_cluster.name + "2"]:
+        pytest.skip("needs the nodes that tests/support/mom_stories.py names")
+    mom_stories.prepare(real_cluster)
+    story = mom_stories.record(real_cluster, random_stories.story(seed))
+    (tmp_path / "story.jsonl").write_text(json.dumps(story) + "\n")
+    assert mom_stories.simulate(story) == story["seen"], f"keep {tmp_path}/story.jsonl as a test"
 
 
 @pytest.mark.parametrize(

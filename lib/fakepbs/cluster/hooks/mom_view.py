@@ -67,9 +67,10 @@ def own_vnodes(server: Server, host: str, *, is_starting: bool = False) -> dict[
     """The vnodes as MoM found them. It knows nothing of their states, or of what qmgr has set."""
     natural = server.nodes.get(host) or next(node for node in server.nodes.values() if node.mom == host)
     found = {f"resources_available.{name}": text for name, text in natural.hardware.items()}
+    found |= {"pbs_version": VERSION, "pcpus": natural.hardware["ncpus"]}
     if is_starting:
-        del found["resources_available.arch"]
-    vnodes = {host: {"pbs_version": VERSION, "pcpus": natural.hardware["ncpus"], **found}}
+        del found["resources_available.arch"], found["pbs_version"]
+    vnodes = {host: found}
     for name, changes in server.vnode_definitions.items() if host == server.name else ():
         defined = {".".join(filter(None, (one.name, one.resource))): one.value for one in changes}
         vnodes[name] = vnodes.get(name, {}) | defined
@@ -115,7 +116,8 @@ def task(server: Server, job: Job, run: Run, line: int, command: Sequence[str]) 
     environment = _environment(server, job, run, shown, shown["Variable_List"], line)
     for name in ("LOGNAME", "SHELL", "USER", *["PBS_NODEFILE"] * (host == run.hosts[0])):
         del environment[name]
-    first = 0x40000000 * run.hosts.index(host) or 1
+    # The hosts share out the task numbers. The primary one has already used its first.
+    first = (2**32 >> len(processes(job, run)).bit_length()) * run.hosts.index(host) or 1
     environment |= {name: environment.pop(name) for name in ("TMPDIR", "PBS_JOBDIR")}
     environment["PBS_TASKNUM"] = f"{first + run.copies[host].task_count:08X}"
     return Launch(progname=command[0], argv=command, env=environment)
@@ -137,7 +139,7 @@ def _environment(
         "SHELL": shown.get("Shell_Path_List", "/bin/bash").split(",")[0].partition("@")[0],
         "USER": user,
         "PBS_JOBCOOKIE": cookie(job),
-        "PBS_NODENUM": str(line),
+        "PBS_NODENUM": str(run.hosts.index(host)),
         "PBS_TASKNUM": "1",
         "PBS_MOMPORT": "15003",
         "OMP_NUM_THREADS": threads,

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from fakepbs.api.contract import BatchObject, LogLine, ObjectKind
-from fakepbs.cluster import lookup
-from fakepbs.cluster.attributes import status
+from fakepbs.cluster import access, lookup
+from fakepbs.cluster.attributes import job_attributes, status
 from fakepbs.cluster.errors import PbsError
 from fakepbs.cluster.hooks import events
 from fakepbs.cluster.state.model import Job, Node, Queue, Reservation
@@ -50,7 +50,23 @@ class HookView:
 
     def server(self) -> BatchObject:
         hooked = str(events.is_hooked(self._server, "runjob"))
-        return BatchObject(self.name, status.of_server(self._server) | {"has_runjob_hook": hooked})
+        own = {} if self._server.hook_host else {"has_runjob_hook": hooked}
+        return BatchObject(self.name, status.of_server(self._server) | own)
+
+    def _shown(self, subject: Job | Reservation | Node | Queue) -> BatchObject:
+        """A MoM hook asks as a client. Root is a manager only on the server's host, unless it is listed."""
+        server, whole = self._server, events.for_hooks(self._server, subject)
+        if not server.hook_host:
+            return whole
+        with server.serving(server.hook_host):
+            is_operator = access.is_operator(server, "root")
+        if isinstance(subject, Job):
+            kept_back = {"h"} if is_operator else {"h", "p"}
+            hidden = {name for name in whole.attributes if kept_back & set(job_attributes.flags(name))}
+        else:
+            hidden = {"Port", "pbs_version"} if isinstance(subject, Node) and not is_operator else set()
+        shown = {name: text for name, text in whole.attributes.items() if name not in hidden}
+        return BatchObject(whole.name, shown)
 
     def find(self, kind: ObjectKind, name: str) -> BatchObject | None:
         try:
@@ -58,12 +74,12 @@ class HookView:
         except PbsError:
             return None
         is_unstarted_subjob = isinstance(found, Job) and found.id not in self._server.jobs
-        return None if is_unstarted_subjob else events.for_hooks(self._server, found)
+        return None if is_unstarted_subjob else self._shown(found)
 
     def all(self, kind: ObjectKind, queue: str | None = None) -> Iterable[BatchObject]:
         server = self._server
         if kind == "job":
             jobs = [job for job in server.jobs.values() if queue in (None, job.queue.name)]
-            return (events.for_hooks(server, job) for job in sorted(jobs, key=lambda job: job.rank))
+            return (self._shown(job) for job in sorted(jobs, key=lambda job: job.rank))
         found = server.queues if kind == "queue" else server.nodes if kind == "vnode" else server.reservations
-        return [events.for_hooks(server, one) for one in found.values()]
+        return [self._shown(one) for one in found.values()]

@@ -56,6 +56,8 @@ def remove(server: Server, job: Job, user: str, *, forced: bool = False) -> None
     server.log_job(job, f"Job to be deleted at request of {server.at_host(user)}")
     if job.run and not forced:
         _ask_to_terminate(server, job, job.run, user)
+    elif job.run and not access.is_operator(server, user):
+        _note_terminator(server, job, user)
     accounting.requested(server, "D", job.id, user)
     if job.array:
         _remove_subjobs(server, job, job.array, running, user)
@@ -72,10 +74,14 @@ def remove(server: Server, job: Job, user: str, *, forced: bool = False) -> None
         dependencies.discard(server, job, Substate.TERMINATED)
 
 
-def _ask_to_terminate(server: Server, job: Job, run: Run, user: str) -> None:
-    """If a preterm hook refuses, the job runs on, although it will end as one that was deleted."""
+def _note_terminator(server: Server, job: Job, user: str) -> None:
     if "comment" in job.attributes:
         job.attributes["comment"] += f" and terminated by {server.at_host(user)}"
+
+
+def _ask_to_terminate(server: Server, job: Job, run: Run, user: str) -> None:
+    """If a preterm hook refuses, the job runs on, although it will end as one that was deleted."""
+    _note_terminator(server, job, user)
     hosts = mom_stages.hosts_of(server, job, run)
     if hosts and not run.ending and hosts.terminate():
         raise PbsError(_HOOK_REJECTED, "hook rejected request")

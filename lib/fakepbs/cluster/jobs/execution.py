@@ -214,6 +214,10 @@ def _close_run(server: Server, job: Job, run: Run, exit_status: int, at: float) 
     at = server.stopped_moms.get(run.host_slots[0][0], at)
     server.occupancy.end(job, at)
     job.used = status.usage(job, run, at)
+    own = run.copies.get(run.host_slots[0][0])
+    for name in [name for name in own.used if name not in server.resources][:1] if own else ():
+        server.log_job(job, f"unable to update attribute resources_used.{name} in job_obit", LogClass.ERROR)
+        job.used = {}  # One resource that is not defined loses all of the usage.
     job.attributes |= {"Exit_status": str(exit_status), "obittime": str(server.clock.seconds)}
     server.log_job(
         job, f"Obit received momhop:1 serverhop:1 state:R substate:{int(job.substate)}", LogClass.DEBUG
@@ -273,7 +277,7 @@ def _end(server: Server, job: Job, run: Run, exit_status: int, at: float) -> Non
     outcome = Substate.TERMINATED if job.deleted_by else Substate.FAILED if has_failed else Substate.FINISHED
     if run.is_discarded:
         server.log_job(job, "Discard running job, A sister Mom failed to delete job ")
-        outcome = Substate.FAILED if exit_status else outcome
+        outcome = Substate.FAILED
     job_states.retire(server, job, outcome, with_verdict=not run.is_discarded)
     if job.parent and job.parent.array:
         arrays.on_subjob_end(server, job, job.parent, job.parent.array)
@@ -377,8 +381,7 @@ def suspend(server: Server, job: Job, run: Run) -> None:
     run.suspended_at = server.clock.steady
     job_states.set_state(server, job, "S", Substate.SUSPENDED)
     vnodes.vacate(server, job, run)
-    # PBS writes uninitialised memory here, which is seldom UTF-8.
-    accounting.write(server, "z", job.id, "\udca3\udce9\x14")
+    accounting.suspended(server, job, run)
 
 
 def resume(server: Server, job: Job, run: Run) -> None:

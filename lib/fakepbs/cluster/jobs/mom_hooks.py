@@ -18,6 +18,7 @@ from fakepbs.api.contract import (
     OnHost,
     Outcome,
 )
+from fakepbs.api.mom_event import GARBLED
 from fakepbs.cluster.attributes import job_attributes
 from fakepbs.cluster.hooks import mom_view
 from fakepbs.cluster.jobs import job_states, resources_used
@@ -90,18 +91,19 @@ def execute(server: Server, event: MomEvent, hook: Hook, shown: OnHost) -> Outco
     server.logs.flush()
     if hook.config_path:
         hook = replace(hook, config_path=str(server.mom(shown.name).hook_file(hook.name, "CF")))
-    outer, server.is_in_mom_hook = server.is_in_mom_hook, True
+    outer, server.hook_host = server.hook_host, shown.name
     try:
         return server.run_hooks(HookRequest(event, "pbs_mom", shown.name, host=shown), [hook])
     finally:
-        server.is_in_mom_hook = outer
+        server.hook_host = outer
 
 
 def conclude(server: Server, hook: Hook, shown: OnHost, outcome: Outcome) -> None:
     """Log a hook's verdict, and apply its acts."""
     event, host = outcome.request.event, shown.name
     _log_verdict(server, hook, shown, outcome)
-    if outcome.error and "offline_vnodes" in hook.fail_actions and event in _WITH_FAIL_ACTION:
+    has_failed = outcome.error or outcome.acts.is_garbled
+    if has_failed and "offline_vnodes" in hook.fail_actions and event in _WITH_FAIL_ACTION:
         mom_reports.take_offline(server, host, hook)
     mom_reports.apply(server, host, outcome.vnode_changes)
     for vnode in shown.failed_vnodes:
@@ -114,9 +116,11 @@ def conclude(server: Server, hook: Hook, shown: OnHost, outcome: Outcome) -> Non
 
 
 def _log_verdict(server: Server, hook: Hook, shown: OnHost, outcome: Outcome) -> None:
-    if outcome.accepted:
-        return
     mom, event = server.mom(shown.name), outcome.request.event
+    if outcome.acts.is_garbled:
+        mom.log(LogClass.DEBUG2, "Hook", hook.name, GARBLED)
+    if outcome.accepted or (outcome.acts.is_garbled and event not in IN_BACKGROUND):
+        return
     kind, subject = ("Job", shown.jobs[0].id) if event.startswith("execjob") else ("Hook", hook.name)
     if isinstance(outcome.error, KeyboardInterrupt):
         failure = f"alarm call while running {event} hook '{hook.name}', request rejected"
@@ -135,7 +139,7 @@ def _log_verdict(server: Server, hook: Hook, shown: OnHost, outcome: Outcome) ->
         mom.log(LogClass.DEBUG2, kind, subject, failure)
     if event in IN_BACKGROUND or not outcome.error:
         mom.log(LogClass.DEBUG2, "Hook", hook.name, verdict := f"{event} request rejected by '{hook.name}'")
-        if not outcome.error and outcome.message != verdict:
+        if not outcome.error and outcome.message not in (verdict, GARBLED):
             mom.log(LogClass.JOB if kind == "Job" else LogClass.DEBUG2, kind, subject, outcome.message)
 
 
@@ -150,12 +154,14 @@ def _change_job(server: Server, job: Job, run: Run, host: str, outcome: Outcome)
         elif text is None:
             copy.used.pop(name.removeprefix(_USED), None)
         else:
-            copy.used[name.removeprefix(_USED)] = text
+            copy.used[name.removeprefix(_USED)] = text.partition("\n")[0]
         if name in _TOLD_TO_SERVER and text:
             job.attributes[name] = job_attributes.decode(name, text)
             job_states.touch(server, job)
-    if outcome.request.event != "execjob_end":  # By then the usage has been sent.
-        resources_used.add_up(server, job, run)
+    if outcome.request.event == "exechost_periodic":
+        resources_used.add_up(server, job, run, with_sisters=True)
+    elif copy.state != "E" and host == run.hosts[0]:
+        resources_used.add_up(server, job, run, with_sisters=False)
     if fate := outcome.acts.fates.get(job.id):
         server.log(LogClass.SYSTEM, "Node", host, f"hook request {fate} {job.id}")
         job.attributes["Exit_status"] = MARKS[fate]

@@ -7,13 +7,12 @@ until there are some.
 
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from fakepbs.api.contract import MomEvent, Outcome
 from fakepbs.cluster.attributes import job_attributes
 from fakepbs.cluster.hooks import mom_view
-from fakepbs.cluster.jobs import mom_hooks, pruning
+from fakepbs.cluster.jobs import job_files, mom_hooks, pruning, resources_used
 from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.model import PREFIX, Job, JobCopy, Program, Run, Substate
 from fakepbs.cluster.state.server import Server
@@ -67,8 +66,12 @@ class Hosts:
     def arrive(self) -> Outcome | None:
         """Offer the job to its primary host. Returns a refusal."""
         self.run.copies[self.primary] = own = JobCopy(state="T", substate=0)
-        refusal = self.fire("execjob_begin", self.primary)
-        own.state, own.substate = "R", Substate.PRERUN
+        job_files.make_task_folder(self.server, self.job, self.primary)
+        if refusal := self.fire("execjob_begin", self.primary):
+            self._forget(self.primary)
+        else:
+            own.state, own.substate = "R", Substate.PRERUN
+            job_files.save(self.server, self.job, self.run, self.primary)
         return refusal
 
     def start(self) -> int | None:
@@ -79,6 +82,7 @@ class Hosts:
             return status
         for joined in run.copies.values():
             joined.has_files = True
+        job_files.open_output(self.server, self.job, self.primary)
         variables = own.changes.get("Variable_List")
         prologue = self._fire_with_pruning("execjob_prologue")
         if prologue and not prologue.accepted:
@@ -93,27 +97,27 @@ class Hosts:
         return self._judge(refusals, "IM_EXEC_PROLOGUE")
 
     def _write_node_file(self, host: str) -> None:
-        lines = (f"{name}\n" for name, _ in mom_view.processes(self.job, self.run))
-        Path(mom_view.node_file(self.server, self.job, host)).write_text("".join(lines))
+        job_files.write_node_file(self.server, self.job, self.run, host)
 
     def _join(self, host: str) -> Outcome | None:
         own = self.run.copies[self.primary]
         shown = mom_view.job_on(self.server, self.job, self.run, self.primary).attributes
-        # A sister never hears of a later change to the job's resources.
-        frozen = {name: text for name, text in shown.items() if name.startswith(PREFIX)}
+        # A sister never hears of a later change to the job's name or resources.
+        frozen = {name: text for name, text in shown.items() if name.startswith((PREFIX, "Job_Name"))}
         self.run.copies[host] = replace(own, changes={**frozen, **own.changes}, used=dict(own.used))
+        self._write_node_file(host)
         if refusal := self.fire("execjob_begin", host):
-            del self.run.copies[host]
+            self._forget(host)
             self.run.failed_hosts.append(host)
         else:
-            self._write_node_file(host)
+            job_files.save(self.server, self.job, self.run, host)
             self.log(host, f"JOIN_JOB as node {self.run.hosts.index(host)}")
         return refusal
 
     def _run_prologue(self, host: str) -> Outcome | None:
         refusal = self.fire("execjob_prologue", host)
         if refusal and mom_view.tolerates_failures(self.job):
-            del self.run.copies[host]
+            self._forget(host)
             self.run.failed_hosts.append(host)
         return refusal
 
@@ -235,11 +239,13 @@ class Hosts:
         refusal = self.fire("execjob_epilogue", self.primary)
         if refusal and not refusal.error and self.job.id not in refusal.acts.fates:
             self.job.attributes["Exit_status"] = mom_hooks.MARKS["delete"]
+        resources_used.add_up(self.server, self.job, self.run, with_sisters=True)
         self.log(self.primary, "Obit sent", LogClass.DEBUG2)
 
     def end(self, *, is_requeued: bool) -> None:
         """The server has told the hosts to forget the job."""
         self.run.copies[self.primary].substate = Substate.EXITED if is_requeued else Substate.OBIT
+        job_files.close_output(self.server, self.job, self.primary)
         self.log(self.primary, "delete job request received", LogClass.DEBUG)
         for host in [self.primary, *self.sisters]:
             self.run.copies[host].is_polled = True
@@ -248,7 +254,7 @@ class Hosts:
 
     def _forget(self, host: str) -> None:
         del self.run.copies[host]
-        Path(mom_view.node_file(self.server, self.job, host)).unlink(missing_ok=True)
+        job_files.remove(self.server, self.job, host)
 
 
 def hosts_of(server: Server, job: Job, run: Run) -> Hosts | None:

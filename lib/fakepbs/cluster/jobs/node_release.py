@@ -59,7 +59,7 @@ def on_exit(server: Server, job: Job, run: Run) -> None:
 
 def _give_back(server: Server, job: Job, run: Run, hosts: set[str], used: dict[str, str]) -> None:
     accounting.phase_ended(server, job, "u", as_recorded(job, used))
-    job.deducted_seconds += values.parse_duration(used["walltime"])
+    job.deducted_seconds += values.parse_duration(used.get("walltime", "0"))
     moms = mom_stages.hosts_of(server, job, run)
     if moms:
         moms.release(hosts)
@@ -88,7 +88,7 @@ def _select_of(server: Server, resources: ResourceList, kept: list[int]) -> str:
 
 def as_recorded(job: Job, used: dict[str, str]) -> dict[str, str]:
     """The usage as PBS records it. After a release it subtracts too much: all the walltime until then."""
-    if not job.deducted_seconds:
+    if not (job.deducted_seconds and used):
         return used
     left = values.parse_duration(used["walltime"]) - job.deducted_seconds
     return used | {"walltime": values.format_duration(left)} if left >= 0 else used

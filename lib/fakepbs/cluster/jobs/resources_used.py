@@ -10,17 +10,17 @@ from fakepbs.cluster.state.server import Server
 from fakepbs.rules.resources import Resource
 
 
-def add_up(server: Server, job: Job, run: Run) -> None:
+def add_up(server: Server, job: Job, run: Run, *, with_sisters: bool) -> None:
     """A sister's resource counts only if the primary host has a value for it too."""
     primary = run.copies[run.hosts[0]].used
-    sisters = [copy.used for host, copy in run.copies.items() if host != run.hosts[0]]
+    sisters = [copy.used for host, copy in run.copies.items() if with_sisters and host != run.hosts[0]]
     run.reported = {}
     known = status.usage(job, run, server.clock.steady) | primary
     for name in server.resources.keys() & known.keys() & set(primary).union(*sisters):
         texts = [used[name] for used in (*sisters, known) if name in used]
         if name == "mem":
             texts = [_misread(server.resources[name], text, known[name]) for text in texts[:-1]] + texts[-1:]
-        if total := _total(server.resources[name], texts, has_sisters=bool(sisters)):
+        if total := _total(server.resources[name], texts, has_sisters=bool(run.hosts[1:])):
             run.reported[name] = total
 
 

@@ -1,5 +1,6 @@
 """What the server makes of the changes to vnodes that a MoM reports for its hooks."""
 
+import re
 from collections.abc import Mapping
 
 from fakepbs.api.contract import Changes, Hook, ManagedAttribute, NotModelledError
@@ -8,8 +9,16 @@ from fakepbs.cluster.nodes import vnodes
 from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.model import Node
 from fakepbs.cluster.state.server import Server
+from fakepbs.rules.resources import Resource, ResourceType, find_resource
 
 _SETTABLE = ("resources_available", "comment", "Priority", "pcpus", "pnames")
+_TYPE_FORMS: dict[ResourceType, str] = {
+    "long": r"-?\d+",
+    "float": r"-?\d*\.\d+",
+    "size": r"\d+[kmgtp]?b",
+    "boolean": "True|False",
+    "string": ".*",
+}
 
 
 def apply(server: Server, host: str, changes: Mapping[str, Changes]) -> None:
@@ -40,6 +49,7 @@ def change(server: Server, node: Node, changes: Changes) -> None:
             if text not in (None, "default_shared"):
                 raise NotModelledError("fakepbs does not model a vnode's sharing")
         elif name in _SETTABLE:
+            _define(server, node, resource, text)
             try:
                 assignment = ManagedAttribute(name, resource or None, text or "", "SET" if text else "UNSET")
                 node.settings.apply(assignment, server.resources)
@@ -52,6 +62,16 @@ def change(server: Server, node: Node, changes: Changes) -> None:
     vnodes.update_capacity(server, node)
     server.backlog.forget_nodes()
     server.wants_cycle = True
+
+
+def _define(server: Server, node: Node, resource: str, text: str | None) -> None:
+    """The server defines a resource that it does not know, with the type that the value seems to have."""
+    if resource and text and not find_resource(server.resources, resource):
+        kind = next(kind for kind, form in _TYPE_FORMS.items() if re.fullmatch(form, text, re.DOTALL))
+        server.resources[resource] = Resource(resource, kind, "h")
+        server.log(
+            LogClass.DEBUG, "Node", node.mom, f"adding resource {resource} in update for vnode {node.name}"
+        )
 
 
 def _set_state(server: Server, node: Node, flags: set[str]) -> None:

@@ -1,5 +1,6 @@
 """One execution host's MoM: its PBS_HOME, its log, and its copies of the hooks."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from fakepbs.cluster.state.clock import Clock
 from fakepbs.cluster.state.hook_store import HookStore
 from fakepbs.cluster.state.logs import DailyLog
 
-_FOLDERS = ("aux", "spool", "mom_priv/jobs", "mom_priv/hooks/tmp")
+_FOLDERS = ("aux", "spool", "undelivered", "mom_priv/jobs", "mom_priv/hooks/tmp")
 _DEFAULT_LOG_EVENTS = 0x3CF
 _ALWAYS_LOGGED = 0x8000
 
@@ -36,6 +37,13 @@ class Mom:
         if int(event) & (self.log_events | _ALWAYS_LOGGED):
             self._log.write(f"{int(event) & ~_ALWAYS_LOGGED:04x};{program};{kind};{name};{message}")
             self._log.close()  # A cluster can have more hosts than a process can have open files.
+
+    def read_config(self) -> None:
+        """Of mom_priv/config, only $logevent has an effect."""
+        config = self.home / "mom_priv" / "config"
+        text = config.read_text(errors="replace") if config.exists() else ""
+        given = re.findall(r"^\$logevent\s+(0x[\da-f]+|[1-9]\d*|0)\s*$", text, re.MULTILINE | re.IGNORECASE)
+        self.log_events = int(given[-1], 0) if given else _DEFAULT_LOG_EVENTS
 
     def hook_file(self, name: str, suffix: str) -> Path:
         return self.home / "mom_priv" / "hooks" / f"{name}.{suffix}"

@@ -117,8 +117,8 @@ class Server:
         """For each host that is down, the steady time at which it went down."""
         self.moms: dict[str, Mom] = {}
         """The MoMs that have been needed so far: see `mom`."""
-        self.is_in_mom_hook = False
-        """While this is true, the work that follows a hook's own PBS commands waits until the hook ends."""
+        self.hook_host: str | None = None
+        """The host whose MoM is running a hook. What follows from its PBS commands waits until it ends."""
         self.nodes_need_review = False
         """Whether a MoM has changed a node's state since the reservations were last checked."""
         self.vnode_definitions: dict[str, list[ManagedAttribute]] = {}

@@ -1,0 +1,168 @@
+"""Hooks of the execution host, as a site tests them. Unless marked, these run on a real server too."""
+
+import pytest
+
+from fakepbs import NotModelledError
+from fakepbs.trial import HookFailed
+from tests.support.hook_files import write_hook
+
+JOB = "qsub -A physics -lselect=1:ncpus=2:vnode={} -- /bin/sleep {}"
+
+
+def job_for(cluster, seconds=1):
+    return JOB.format(cluster.name, seconds)
+
+
+def running_job(cluster):
+    job = cluster.run(job_for(cluster, 300)).stdout.strip()
+    while "substate = 42" not in cluster.run(f"qstat -f {job}").stdout:
+        cluster.advance(0.5)
+    return job
+
+
+def mom_log(cluster, node):
+    return "".join(file.read_text() for file in sorted((cluster.mom_home(node) / "mom_logs").iterdir()))
+
+
+@pytest.mark.parametrize("event", ["begin", "prologue", "launch", "epilogue", "end"])
+def test_a_job_leads_to_each_event_of_its_life(cluster, tmp_path, event):
+    hook = write_hook(tmp_path, "pbs.logmsg(pbs.LOG_DEBUG, e.job.Account_Name)")
+    result = cluster.try_hook(hook, job_for(cluster), event=f"execjob_{event}")
+    assert result.accepted and result.log == ["physics"]
+
+
+@pytest.mark.parametrize(
+    ("command", "event"),
+    [("qdel {}", None), ("pbs_attach -j {} /bin/true", None), ("qsig -s suspend {}", "execjob_postsuspend")],
+)
+def test_a_command_leads_to_an_event_of_a_running_job(cluster, tmp_path, command, event):
+    job = running_job(cluster)
+    hook = write_hook(tmp_path, "pbs.logjobmsg(e.job.id, e.job.id)")
+    assert cluster.try_hook(hook, command.format(job), event=event, user="root" if event else None).log == [
+        job
+    ]
+
+
+def test_result_has_the_acts_of_a_rejecting_hook(cluster, tmp_path):
+    body = """
+        e.vnode_list[pbs.get_local_nodename()].state = pbs.ND_OFFLINE
+        e.job.Variable_List["A"] = "1"
+        e.job.resources_used["cput"] = 5
+        e.job.rerun()
+        e.reject("no scratch")
+    """
+    result = cluster.try_hook(write_hook(tmp_path, body), job_for(cluster), event="execjob_begin")
+    assert (result.rejected, result.message) == (True, "no scratch")
+    assert result.vnode_changes == {cluster.name: {"state": "offline"}}
+    assert result.fates == {result.reply.stdout.strip(): "rerun"}
+    assert result.changes["resources_used.cput"] == "5" and result.changes["Variable_List"].endswith(",A=1")
+
+
+def test_result_has_what_a_launch_hook_changed(cluster, tmp_path):
+    hook = write_hook(tmp_path, "e.env['A'] = '1'; e.env['NCPUS'] = None; e.argv[1] = '0'")
+    result = cluster.try_hook(hook, job_for(cluster), event="execjob_launch")
+    assert result.changes == {"argv": "/bin/sleep 0", "env.A": "1", "env.NCPUS": None}
+
+
+def test_periodic_hook_sees_the_commands_job(cluster, tmp_path):
+    hook = write_hook(tmp_path, "for job in e.job_list.values(): job.resources_used['cput'] = 7")
+    result = cluster.try_hook(hook, job_for(cluster, 300), event="exechost_periodic")
+    assert result.job_changes == {result.reply.stdout.strip(): {"resources_used.cput": "7"}}
+
+
+def test_startup_hook_needs_no_command_and_reads_its_configuration(cluster, tmp_path):
+    config = tmp_path / "site.json"
+    config.write_text("{}")
+    hook = write_hook(tmp_path, "pbs.logmsg(pbs.LOG_DEBUG, open(pbs.hook_config_filename).read())")
+    assert cluster.try_hook(hook, event="exechost_startup", config=config).log == ["{}"]
+
+
+def test_a_newline_in_its_reason_lets_a_prologue_accept(cluster, tmp_path):
+    hook = write_hook(tmp_path, "e.reject('disk full\\n')")
+    assert cluster.try_hook(hook, job_for(cluster), event="execjob_prologue").accepted
+
+
+def test_an_exception_fails_the_trial(cluster, tmp_path):
+    with pytest.raises(HookFailed, match="ZeroDivisionError"):
+        cluster.try_hook(write_hook(tmp_path, "1 / 0"), job_for(cluster), event="execjob_epilogue")
+
+
+def test_trying_a_hook_leaves_the_installed_one_of_that_name(cluster, tmp_path):
+    (tmp_path / "other").mkdir()
+    cluster.install_hook(write_hook(tmp_path, "e.reject('installed')"), event="modifyjob")
+    job = cluster.try_hook(
+        write_hook(tmp_path / "other", "pass"), "qsub -h -- /bin/true"
+    ).reply.stdout.strip()
+    assert "installed" in cluster.run(f"qalter -N new {job}").stderr
+
+
+@pytest.mark.parametrize(
+    ("setting", "complaint"),
+    [
+        ("fail_action=sulk", 'must be "none" or one or more of'),
+        ("fail_action=offline_vnodes", "at least one of execjob_begin, exechost_startup, execjob_prologue"),
+        ("fail_action=clear_vnodes_upon_recovery", "at least an exechost_startup value"),
+        ("user=pbsuser", "at least execjob_prologue,execjob_epilogue,execjob_preterm"),
+        ("user=alice", "must be pbsadmin,pbsuser"),
+    ],
+)
+def test_qmgr_refuses_a_setting_that_does_not_suit_the_events(cluster, setting, complaint):
+    cluster.run("qmgr -c 'create hook site event=execjob_end'")
+    assert complaint in cluster.run(f"qmgr -c 'set hook site {setting}'").stderr
+
+
+@pytest.mark.fake_only
+def test_hosts_take_their_turns_in_order(cluster, tmp_path):
+    cluster.add_node("n1")
+    events = "execjob_begin,execjob_prologue,execjob_launch,execjob_preterm,execjob_epilogue,execjob_end"
+    cluster.install_hook(write_hook(tmp_path, "pass"), events)
+    cluster.run("qsub -lselect=2 -lplace=scatter -- /bin/true")
+    cluster.advance(1)
+    assert [f"{run.event[8:]} {run.host}" for run in cluster.hook_runs()] == [
+        *("begin mars", "begin n1", "prologue mars", "prologue n1", "launch mars"),
+        *("preterm n1", "epilogue n1", "epilogue mars", "end mars", "end n1"),
+    ]
+
+
+@pytest.mark.fake_only
+def test_each_run_has_a_new_interpreter(cluster, tmp_path):
+    body = "pbs.runs = getattr(pbs, 'runs', 0) + 1; pbs.logmsg(pbs.LOG_DEBUG, str(pbs.runs))"
+    cluster.install_hook(write_hook(tmp_path, body), "execjob_begin,execjob_prologue")
+    cluster.run(job_for(cluster))
+    assert [run.log for run in cluster.hook_runs()] == [["1"], ["1"]]
+
+
+@pytest.mark.fake_only
+def test_logevent_selects_the_lines_of_one_mom(cluster, tmp_path):
+    cluster.add_node("n1")
+    (cluster.mom_home("n1") / "mom_priv" / "config").write_text("$logevent 0xffff\n")
+    cluster.signal_daemon("mom", "HUP", "n1")
+    cluster.install_hook(write_hook(tmp_path, "pbs.logmsg(pbs.EVENT_DEBUG3, 'fine')"), "exechost_periodic")
+    cluster.advance(0)
+    assert ";fine" in mom_log(cluster, "n1") and ";fine" not in mom_log(cluster, "mars")
+
+
+@pytest.mark.fake_only
+def test_periodic_hook_runs_on_the_hosts_that_are_up(cluster, tmp_path):
+    cluster.install_hook(write_hook(tmp_path, "pass"), "exechost_periodic", freq=60)
+    cluster.add_node("n1")
+    cluster.advance(1)
+    cluster.stop_node("mars")
+    cluster.advance(60)
+    assert [run.host for run in cluster.hook_runs()] == ["mars", "n1", "n1"]
+
+
+@pytest.mark.fake_only
+def test_what_a_hook_writes_to_the_jobs_output_is_kept(cluster, tmp_path):
+    hook = write_hook(tmp_path, "with open(e.job.stdout_file(), 'a') as out: out.write('summary')")
+    cluster.install_hook(hook, "execjob_epilogue")
+    job = cluster.run(job_for(cluster)).stdout.strip()
+    cluster.advance(1)
+    assert (cluster.mom_home("mars") / "undelivered" / f"{job}.OU").read_text() == "summary"
+
+
+@pytest.mark.fake_only
+@pytest.mark.parametrize("body", ["pbs.reboot()", "e.vnode_list['mars'].sharing = pbs.ND_FORCE_EXCL"])
+def test_what_is_not_modelled_raises(cluster, tmp_path, body):
+    with pytest.raises(NotModelledError):
+        cluster.try_hook(write_hook(tmp_path, body), event="exechost_periodic")
