@@ -94,7 +94,8 @@ def import_files(
     report.anomalies.update(odd.values())
     with store.read() as connection:
         about = {
-            row[0]: row[1] for row in rows_among(connection, events.c.id, odd, events.c.id, events.c.subject)
+            row.id: row.subject
+            for row in rows_among(connection, events.c.id, odd, events.c.id, events.c.subject)
         }
     report.odd_subjects = [(about[key], odd[key]) for key in sorted(about) if about[key]]
     return report

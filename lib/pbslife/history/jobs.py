@@ -297,46 +297,35 @@ class JobFold:
         requested = sizes.requested(self.fields)
         if "ncpus" not in requested and runs and self.fields is self._last_described:
             requested = requested | {"ncpus": runs[-1].assigned["ncpus"]}
-        usage, run_seconds, cput, peak = dict.fromkeys(model.JOB_USAGE, 0), 0, None, None
-        for run in runs:
-            run_seconds += run.seconds
-            for name in usage:
-                usage[name] = min(usage[name] + run.usage[name], MAX_NUMBER)
-            if run.cput_seconds is not None:
-                cput = (cput or 0) + run.cput_seconds
-            if run.used_memory_bytes is not None:
-                peak = max(peak or 0, run.used_memory_bytes)
+        usage = dict.fromkeys(model.JOB_USAGE, 0)
         job = Job(
             cluster=self.cluster,
             id=self.id,
             ctime=self.ctime,
             state=self.state,
-            array_id=array_id,
-            array_index=array_index,
-            user=get("user") or self._hook_owner,
-            group=get("group"),
-            account=get("account") or None,
-            project=get("project"),
-            name=get("jobname"),
-            queue=get("queue"),
-            reservation_id=reservation_of(self.fields),
-            depend=get("depend"),
-            eligible_at=epoch(get("etime")),
-            started_at=runs[0].started_at if runs else None,
-            ended_at=self.ended_at,
-            exit_status=self.exit_status,
             requested=requested,
-            walltime_seconds=seconds(get("Resource_List.walltime")),
-            max_walltime_seconds=seconds(get("Resource_List.max_walltime")),
-            select=get("Resource_List.select"),
-            place=get("Resource_List.place"),
-            exec_vnode=self.runs.drafts[-1].fields.get("exec_vnode") if runs else None,
-            runs=len(runs),
-            run_seconds=run_seconds,
             usage=usage,
-            cput_seconds=cput,
-            used_memory_bytes=peak,
-            trace_fields=get("trace_fields"),
-            reorders=integer(get(REORDERS)),
         )
+        job.array_id, job.array_index = array_id, array_index
+        job.user, job.group = get("user") or self._hook_owner, get("group")
+        job.account, job.project = get("account") or None, get("project")
+        job.name, job.depend = get("jobname"), get("depend")
+        job.queue, job.reservation_id = get("queue"), reservation_of(self.fields)
+        job.select, job.place = get("Resource_List.select"), get("Resource_List.place")
+        job.walltime_seconds = seconds(get("Resource_List.walltime"))
+        job.max_walltime_seconds = seconds(get("Resource_List.max_walltime"))
+        job.eligible_at, job.ended_at = epoch(get("etime")), self.ended_at
+        job.exit_status = self.exit_status
+        job.trace_fields, job.reorders = get("trace_fields"), integer(get(REORDERS))
+        if runs:
+            job.runs, job.started_at = len(runs), runs[0].started_at
+            job.exec_vnode = self.runs.drafts[-1].fields.get("exec_vnode")
+        for run in runs:
+            job.run_seconds += run.seconds
+            for name in usage:
+                usage[name] = min(usage[name] + run.usage[name], MAX_NUMBER)
+            if run.cput_seconds is not None:
+                job.cput_seconds = (job.cput_seconds or 0) + run.cput_seconds
+            if run.used_memory_bytes is not None:
+                job.used_memory_bytes = max(job.used_memory_bytes or 0, run.used_memory_bytes)
         return job, runs

@@ -1,7 +1,6 @@
 """What the fold produces: jobs, runs and reservations. `history.tables` stores them.
 
-Times are epoch seconds, and what is unknown is None. Treat them as read-only: they are not frozen only
-because that would make an import slower.
+Times are epoch seconds, and what is unknown is None. The fold fills them in, and nothing changes them later.
 """
 
 from dataclasses import dataclass, field
@@ -96,31 +95,31 @@ class Run:
     job_ctime: int
     number: int
     started_at: int
-    ended_at: int | None
-    run_count: int | None
+    ended_at: int | None = None
+    run_count: int | None = None
     """PBS's own count, from the record that ended the run."""
-    outcome: str | None
+    outcome: str | None = None
     """How it ended: finished, failed, terminated, requeued, or lost (no end record). None until then."""
-    exit_status: int | None
-    user: str | None
-    account: str | None
-    project: str | None
-    queue: str | None
-    reservation_id: str | None
-    wait_seconds: int | None
+    exit_status: int | None = None
+    user: str | None = None
+    account: str | None = None
+    project: str | None = None
+    queue: str | None = None
+    reservation_id: str | None = None
+    wait_seconds: int | None = None
     """How long the job waited since its submission, or since the end of its previous run."""
-    walltime_seconds: int | None
+    walltime_seconds: int | None = None
     """The run's walltime limit, as last altered."""
     hosts: str
     """The names of its hosts, separated by spaces."""
     assigned: Amounts
     """What the run was assigned at its start."""
-    seconds: int
-    suspended_seconds: int
+    seconds: int = 0
+    suspended_seconds: int = 0
     usage: Amounts
     """The resource-seconds that it held. Nodes that it released count only until their release."""
-    cput_seconds: int | None
-    used_memory_bytes: int | None
+    cput_seconds: int | None = None
+    used_memory_bytes: int | None = None
     left_queue: str | None = None
     """If qorder moved the job, the last reservation queue that it left, or else its first queue."""
     later_sizes: str | None = None

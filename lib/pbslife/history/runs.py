@@ -261,30 +261,26 @@ def _row(cluster: str, job_id: str, ctime: int, number: int, draft: RunDraft, wa
         used = run_time.run_seconds(draft, end)
         changes = run_time.size_changes(draft, used) if draft.resizes else []
     latest = last if "queue" in last else first
-    return Run(
+    run = Run(
         cluster=cluster,
         job_id=job_id,
         job_ctime=ctime,
         number=number,
         started_at=start,
-        ended_at=end,
-        run_count=integer(last.get("run_count")),
-        outcome=draft.outcome,
-        exit_status=integer(last.get("Exit_status")),
-        user=first.get("user"),
-        account=first.get("account") or None,
-        project=first.get("project"),
-        queue=latest.get("queue"),
-        reservation_id=reservation_of(latest) or reservation_of(first),
-        wait_seconds=max(0, start - waiting_since),
-        walltime_seconds=seconds(latest.get("Resource_List.walltime")),
         hosts=" ".join(hosts),
         assigned=size,
-        seconds=used,
-        suspended_seconds=suspended,
         usage=usage(size, used, changes),
-        cput_seconds=seconds(last.get("resources_used.cput")),
-        used_memory_bytes=size_bytes(last.get("resources_used.mem")),
-        left_queue=first.get(LEFT_QUEUE),
-        later_sizes=_later_sizes(draft) if end is None and draft.resizes else None,
     )
+    run.user, run.account, run.project = first.get("user"), first.get("account") or None, first.get("project")
+    run.queue, run.left_queue = latest.get("queue"), first.get(LEFT_QUEUE)
+    run.reservation_id = reservation_of(latest) or reservation_of(first)
+    run.wait_seconds = max(0, start - waiting_since)
+    run.walltime_seconds = seconds(latest.get("Resource_List.walltime"))
+    run.ended_at, run.outcome = end, draft.outcome
+    run.seconds, run.suspended_seconds = used, suspended
+    run.run_count = integer(last.get("run_count"))
+    run.exit_status = integer(last.get("Exit_status"))
+    run.cput_seconds = seconds(last.get("resources_used.cput"))
+    run.used_memory_bytes = size_bytes(last.get("resources_used.mem"))
+    run.later_sizes = _later_sizes(draft) if end is None and draft.resizes else None
+    return run

@@ -55,7 +55,21 @@ def _completed(event: Event, note: Derived | None, seq: int) -> Event:
     requestor = event.requestor
     if event.record in _REQUESTED and event.body.startswith("requestor="):
         requestor = event.body.removeprefix("requestor=").partition("@")[0] or None
-    return event._replace(type=kind, owner=owner, requestor=requestor, context=context, seq=seq)
+    return Event(
+        id=event.id,
+        cluster=event.cluster,
+        time=event.time,
+        position=event.position,
+        type=kind,
+        subject=event.subject,
+        record=event.record,
+        body=event.body,
+        owner=owner,
+        requestor=requestor,
+        context=context,
+        live=event.live,
+        seq=seq,
+    )
 
 
 def _stored_ids(connection: Connection, ids: list[bytes]) -> list[bytes]:
@@ -66,7 +80,7 @@ def _stored_ids(connection: Connection, ids: list[bytes]) -> list[bytes]:
     found = list(connection.scalars(nearby))
     if len(found) < len(ids):
         return found
-    return [row[0] for row in rows_among(connection, table.c.id, ids, table.c.id)]
+    return [row.id for row in rows_among(connection, table.c.id, ids, table.c.id)]
 
 
 def rebuild(store: Store, batch_size: int = 2000) -> int:

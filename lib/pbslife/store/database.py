@@ -6,13 +6,24 @@ a reader that follows them misses nothing. Nor can a balance change between its 
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
-from sqlalchemy import URL, Column, Connection, Engine, Select, Table, create_engine, event, exc, make_url
+from sqlalchemy import (
+    URL,
+    Column,
+    Connection,
+    Engine,
+    Select,
+    Table,
+    create_engine,
+    event,
+    exc,
+    make_url,
+)
 
 from pbslife.errors import PbslifeError
 from pbslife.store import schema
@@ -191,7 +202,7 @@ def insert_rows(
 
 def rows_among(
     connection: Connection, key: Column[Any], values: Iterable[object], *columns: Column[Any]
-) -> Iterator[Sequence[Any]]:
+) -> Iterator[Any]:
     """The rows whose `key` is one of very many values: all their columns, or those named."""
     query = f"SELECT {_names(columns or key.table.c)} FROM {key.table.name} WHERE {_names([key])} IN "
     for batch in batches(values):
