@@ -88,12 +88,12 @@ class _Rule:
         days = [(name[:-2].lstrip("+"), name[-2:]) for name in listed("BYDAY")]
         if not {*(day for _, day in days), *listed("WKST")} <= set(_WEEKDAYS):
             raise ValueError("write the days as MO,TU,WE")
-        # PBS also accepts a numbered day in other rules, where the number means nothing.
-        is_numbered = self.frequency in ("MONTHLY", "YEARLY")
-        self.weekdays = {(int(nth or 0) if is_numbered else 0, _WEEKDAYS.index(day)) for nth, day in days}
+        self.weekdays = {(int(nth or 0), _WEEKDAYS.index(day)) for nth, day in days}
         """Pairs of an ordinal and a weekday: 2TU is the second Tuesday, -1FR the last Friday, and 0 all."""
-        if any(abs(nth) > (5 if self.frequency == "MONTHLY" else 53) for nth, _ in self.weekdays):
-            raise ValueError("a numbered day, such as 1MO, must lie within the month or year")
+        # PBS accepts a numbered day in a weekly rule too, but then picks unrelated days.
+        most = {"MONTHLY": 5, "YEARLY": 53}.get(self.frequency, 0)
+        if any(abs(nth) > most for nth, _ in self.weekdays):
+            raise ValueError("a numbered day, such as 1MO, must lie within a month or year that FREQ names")
         self.week_start = _WEEKDAYS.index(parts.get("WKST", "MO"))
         self.hours = set(map(int, listed("BYHOUR")))
         self.months = set(map(int, listed("BYMONTH")))

@@ -62,6 +62,7 @@ def test_count_agrees_with_dateutil(frequency, interval, days, hours, start, len
         ("FREQ=DAILY", "UTC", "COUNT or UNTIL"),
         ("FREQ=MONTHLY;BYMONTHDAY=31;UNTIL=20280101", "UTC", "it knows"),
         ("FREQ=MONTHLY;BYDAY=MON;UNTIL=20280101", "UTC", "write the days"),
+        ("FREQ=WEEKLY;BYDAY=4MO;UNTIL=20280101", "UTC", "a numbered day"),
         ("FREQ=MONTHLY;BYDAY=6MO;UNTIL=20280101", "UTC", "a numbered day"),
         ("FREQ=SECONDLY;UNTIL=99990101", "UTC", "three years"),
         ("FREQ=DAILY;UNTIL=2028-01-01", "UTC", "write UNTIL"),
@@ -96,7 +97,7 @@ def test_occurrences_fall_between_the_same_midnights_as_dateutils(
 
 @settings(max_examples=60)
 @given(
-    st.sampled_from(["MONTHLY", "YEARLY", "MONTHLY;INTERVAL=5", "WEEKLY"]),
+    st.sampled_from(["MONTHLY", "YEARLY", "MONTHLY;INTERVAL=5"]),
     listed("BYDAY", ["1MO", "+2TU", "5WE", "-1FR", "-4SU"]) | listed("BYDAY", ["MO", "SU"]),
     listed("BYMONTH", [1, 3, 12]),
     st.integers(0, 10**8),

@@ -394,3 +394,24 @@ def test_a_follower_waits_for_a_store_that_is_moved_aside(site, mocker):
     mocker.patch("pbslife.store.stream.time").sleep = lambda _: steps.pop(0)()
     printed = typed(site, "pbslife", "events", "--follow", "--type", "queued", "--format", "json")
     assert json.loads(printed.splitlines()[-1])["subject"] == later[0]
+
+
+@pytest.mark.parametrize("deducted", [0, 10])
+def test_the_gate_never_forgets_jobs_that_are_not_yet_eligible(site, deducted):
+    site.collect()
+    backup = backed_up(site)
+    for _ in range(200):  # More than one file of the gate's tally.
+        site.submit("-h -l walltime=0:30:00")
+    if deducted:
+        site.deduct("chem", deducted)
+    site.collect(after=60)
+    site.collect(after=60)
+    before = site.enforced("chem")
+    restore(site, backup)
+    if deducted:
+        site.deduct("chem", deducted)
+    for _ in range(10):
+        site.live_collector.step()
+        assert site.enforced("chem") == before
+    site.collect(after=60)
+    assert site.enforced("chem") == before

@@ -88,6 +88,8 @@ class Enforcer:
         # A first snapshot without the server's queues would make the gate hold every job.
         if is_first and self._settings_sync.is_awaited(progress.now, is_task_running=bool(self.slot.task)):
             return False
+        if is_first and self.holds.has_early_suspects():
+            return False
         with publisher.throttle.working():
             with self._store.read() as connection:
                 published = publisher.publish(connection, progress.now)
@@ -100,6 +102,8 @@ class Enforcer:
 
     def _next_task(self, progress: Progress, is_snapshot_current: bool, is_bank_on: bool) -> Task | None:
         task = self._settings_sync.next_task(progress.now) if is_bank_on else None
+        if is_bank_on and self._stage is Stage.STARTING:
+            task = task or self.holds.verification(progress.now)
         if progress.caught_up and is_bank_on:
             task = task or self._expiry.next_task(progress.now)
         if progress.caught_up and is_snapshot_current:

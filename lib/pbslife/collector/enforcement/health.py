@@ -2,7 +2,7 @@
 
 from pbslife.bank import clusters
 from pbslife.bank.model import ENFORCE, OFF
-from pbslife.collector.enforcement.hold_register import UNSURE, read_holds
+from pbslife.collector.enforcement.hold_register import UNSURE, HoldMarkers, read_holds
 from pbslife.collector.enforcement.pending_requests import retired_serial
 from pbslife.collector.enforcement.publisher import MARKERS
 from pbslife.config import Config
@@ -26,8 +26,9 @@ def problems(server: PbsServer, config: Config, store: Store, now: int) -> list[
         found.append(f"the bank's mode is {mode}, but the hooks still have {applied}. Start the collector.")
     if applied != OFF:
         found += _snapshot_problems(server, applied, serial, now)
-    if unsure := [hold.job_id for hold in holds if hold.state == UNSURE]:
-        found.append(f"the collector could not hold or release {len(unsure):,} jobs, such as {unsure[0]}")
+    markers = HoldMarkers(server.folder)
+    if stuck := [hold.job_id for hold in holds if hold.state == UNSURE and markers.has_refusal(hold.job_id)]:
+        found.append(f"the collector could not hold or release {len(stuck):,} jobs, such as {stuck[0]}")
     return found
 
 

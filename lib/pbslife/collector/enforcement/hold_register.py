@@ -41,6 +41,8 @@ WAIVED = "waived"
 """An operator has released the job, so the bank leaves it alone."""
 JUDGED = "judged"
 """The job's account covers it in the queue that qorder has put it in."""
+_REFUSED = "refused"
+"""Only a marker has this, while the job's row stays UNSURE."""
 
 OWN = (WAITING, ADMITTED, SHORT, UNSURE)
 SETTLED = (JUDGED, WAIVED)
@@ -82,6 +84,11 @@ def read_holds(connection: Connection, cluster: str) -> dict[str, Hold]:
 
 def has_unsettled_holds(connection: Connection, cluster: str) -> bool:
     query = select(gate_holds.c.job_id).filter_by(cluster=cluster).where(gate_holds.c.state.not_in(SETTLED))
+    return connection.scalar(query.limit(1)) is not None
+
+
+def has_suspects(connection: Connection, cluster: str) -> bool:
+    query = select(gate_holds.c.job_id).filter_by(cluster=cluster, state=SUSPECTED)
     return connection.scalar(query.limit(1)) is not None
 
 
@@ -127,8 +134,21 @@ class HoldMarkers:
 
     def state(self, job_id: str) -> str:
         """Unless the file shows that the job was admitted before, it must wait for admission."""
-        is_short = job_id in self and (self._folder / file_name(job_id)).read_text() == SHORT
-        return SHORT if is_short else WAITING
+        return SHORT if self._text(job_id) == SHORT else WAITING
+
+    def add_refusals(self, ids: Iterable[str]) -> None:
+        """Note for `pbslife doctor` that PBS has refused to hold or release these jobs."""
+        for job_id in ids:
+            (self._folder / file_name(job_id)).write_text(_REFUSED)
+
+    def has_refusal(self, job_id: str) -> bool:
+        return self._text(job_id) == _REFUSED
+
+    def _text(self, job_id: str) -> str | None:
+        try:
+            return (self._folder / file_name(job_id)).read_text()
+        except FileNotFoundError:
+            return None
 
     def remove(self, ids: Iterable[str]) -> None:
         for job_id in ids:
@@ -173,7 +193,9 @@ class HoldRegister:
         suspects = [job_id for job_id, hold in holds.items() if hold.state == SUSPECTED]
         shown = {job_id: self._session.job(job_id, commands.EVIDENCE) or {} for job_id in suspects}
         own = [job_id for job_id in suspects if commands.is_held_by_gate(shown[job_id])]
-        self.save(jobs, [holds[job_id]._replace(state=WAITING) for job_id in own], set(suspects) - set(own))
+        # After a restore, a suspect can also be a job that the collector itself has held.
+        verified = [holds[job_id]._replace(state=self.markers.state(job_id)) for job_id in own]
+        self.save(jobs, verified, set(suspects) - set(own))
 
     def reconcile(self, hold_types: Mapping[str, str]) -> list[Job]:
         """Takes the Hold_Types of all the server's jobs. Returns the jobs that need a new decision."""

@@ -33,7 +33,7 @@ from pbslife.hook.gate.snapshot import Snapshot
 from pbslife.hook.gate.tally import UnavailableError
 
 JOBS_PER_ROUND = 2000
-"""A round ends after so many, so that the next starts from fresh figures and the watcher gets its turn."""
+"""The most jobs in one round. The next starts from fresh balances, and the watcher can ask PBS in between."""
 RETRY_SECONDS = 2
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ class HoldRounds:
     def __init__(self, context: TaskContext) -> None:
         self._context, self._holder = context, _Holder(context)
         self._throttle, self._after_failure = Throttle(context.thread), Timer(RETRY_SECONDS)
-        self._is_wanted = self._is_uninstalled = False
+        self._is_wanted = self._is_uninstalled = self._has_verified = False
         self._accounts: set[str] = set()
         self._surveyed_jobs: deque[Job] = deque()
 
@@ -80,6 +80,26 @@ class HoldRounds:
     def stand_down(self) -> None:
         with self._context.store.read() as connection:
             self._is_wanted = register.has_unsettled_holds(connection, self._context.cluster)
+
+    def has_early_suspects(self) -> bool:
+        """Whether the store had suspects when the collector started, which it has yet to verify.
+
+        After a restore, the tally no longer shows which jobs the gate had counted. So every job that waits
+        for a date or is on hold is a suspect, and a snapshot would leave out its cost.
+        """
+        if not self._has_verified:
+            with self._context.store.read() as connection:
+                self._has_verified = not register.has_suspects(connection, self._context.cluster)
+        return not self._has_verified
+
+    def verification(self, now: int) -> Task | None:
+        def verify() -> None:
+            self._after_failure.restart(now)
+            self._holder.register.verify_suspects()
+            self._after_failure.expire()
+            self._has_verified = True
+
+        return verify if self.has_early_suspects() and self._after_failure.is_due(now) else None
 
     def next_task(self, progress: Progress) -> Task | None:
         """Call it only while the snapshot is newer than the round before."""
@@ -199,6 +219,7 @@ class _Holder:
                 asked.append(one)
         self.register.save(jobs, [*foreign, *(one.hold._replace(state=register.UNSURE) for one in asked)])
         done = [one for one in asked if self.retries.note(one.job.id, now, "hold", self._stop(one))]
+        self.register.markers.add_refusals({one.job.id for one in asked} - {one.job.id for one in done})
         for one in done:
             if one.comment:
                 commands.explain(self._session, one.job.id, one.comment)
@@ -222,6 +243,8 @@ class _Holder:
         for key in _for_this_round(due):
             if self.retries.note(key, now, "release", commands.release(self._session, key)):
                 free.add(key)
+            else:
+                self.register.markers.add_refusals([key])
         judged = {key for key in free if is_judged and jobs[key].reorders}
         settled = [register.settled(jobs[key], register.JUDGED) for key in judged]
         self.register.save(jobs, settled, (free & holds.keys()) - judged)

@@ -267,3 +267,18 @@ def test_run_out_of_a_reservation_with_no_account_is_not_free(site):
     site.collect(after=200)
     sbank(site, "project useradd -a bio -u bob")
     assert (charged_seconds(site, "chem"), site.findings()) == (100, [])
+
+
+@pytest.mark.fake_only
+def test_doctor_does_not_take_a_hold_that_is_under_way_for_a_refused_one(site, mocker):
+    job, hold, said = site.submit("-q parked -l walltime=1:00:00"), Connection.hold, []
+
+    def watched(connection, job_id, letters):
+        said.append(site.command("pbslife", "doctor").stdout)
+        return hold(connection, job_id, letters)
+
+    mocker.patch.object(Connection, "hold", watched)
+    site.deduct("chem", 100)
+    site.collect(after=10)
+    assert site.holds(job) == {"o"}
+    assert ["could not hold" in text for text in said] == [False]
