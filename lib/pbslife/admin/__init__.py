@@ -1,1 +1,1 @@
-"""What an admin runs: deploy, doctor and the demo."""
+"""What an admin runs: deploy, doctor, demo and replay."""

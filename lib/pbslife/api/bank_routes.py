@@ -83,7 +83,8 @@ def tariff(bank: Visible, query: Accounts, paged: Paged) -> Response:
     "/clusters", response_model=page_model("Clusters", items=list[queries.ClusterRow], member=str | None)
 )
 def clusters(bank: Visible, config: TheConfig, query: OneCluster, paged: Paged) -> Response:
-    """The clusters, how the bank works on each, and the `member` to whose accounts the caller is kept."""
+    """The clusters, and how the bank works on each. If the caller may see only their own accounts,
+    `member` is their name."""
     chosen = (row for row in bank.clusters() if query.cluster in (None, row["cluster"]))
     rows = [row | {"timezone": config.timezone or row["timezone"]} for row in chosen]
     return paged(items=rows, member=bank.caller())

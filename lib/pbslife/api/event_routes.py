@@ -99,7 +99,8 @@ def live_events(
     query: TheQuery,
     last_event_id: Annotated[int | None, Header(ge=0, le=MAX_NUMBER)] = None,
 ) -> Response:
-    """Events as they are stored, from `Last-Event-ID`, else `after`, else now. Imported ones on request."""
+    """Streams events as they are stored. It starts after `Last-Event-ID`, or else after `after`, or else
+    now. Imported events are left out unless you ask for them."""
     end: StreamEnd = request.app.state.stream_end
     after = query.after if last_event_id is None else last_event_id
     wanted, size = query.wanted(owner, False), request.state.page_size

@@ -75,7 +75,8 @@ def usage(history: Visible, owner: Owner, store: TheStore, query: Usage, paged: 
 
 @router.get("/trace", response_model=page_model("Trace", **get_type_hints(model.Trace)))
 def trace(history: Visible, owner: Owner, query: OneId, paged: Paged) -> Response:
-    """The life of one job, array or reservation. Another user's has no candidates, like an unknown id."""
+    """The life of one job, array or reservation. Asking for another user's gives the same empty answer as
+    an unknown id."""
     found = history.trace(history.zoned(query))
     return paged(None if found["job"] else only_own(owner, "jobs and reservations"), **found)
 

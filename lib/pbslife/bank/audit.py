@@ -18,7 +18,7 @@ from pbslife.bank.settlement import ChargeBatch
 from pbslife.store.tables.bank import bank_entries
 
 
-class Finding(NamedTuple):
+class Discrepancy(NamedTuple):
     cluster: str
     account: str
     subject: str | None
@@ -26,7 +26,7 @@ class Finding(NamedTuple):
 
 
 class Audit(NamedTuple):
-    findings: list[Finding]
+    findings: list[Discrepancy]
     accounts: int
     charges: int
     unassigned: int
@@ -43,7 +43,7 @@ def audit(connection: Connection, cluster: str, now: int) -> Audit:
     settings = clusters.settings(connection, cluster)
     tree = accounts(connection, cluster, deleted=True)
     funding = ledger.fundings(connection, cluster, None)
-    findings: list[Finding] = []
+    findings: list[Discrepancy] = []
     checked: set[str] = set()
     unassigned, opened_at = 0, _opened_at(connection, cluster)
     for batch in settlement.history_batches(connection, settings, now):
@@ -68,7 +68,7 @@ def audit(connection: Connection, cluster: str, now: int) -> Audit:
                 f" available, but its totals {hours_text(shown[key].usage)}"
                 f" and {hours_text(shown[key].available)}"
             )
-            findings.append(Finding(cluster=cluster, account=key, subject=None, problem=problem))
+            findings.append(Discrepancy(cluster=cluster, account=key, subject=None, problem=problem))
     return Audit(findings=findings, accounts=len(tree), charges=charges, unassigned=unassigned)
 
 
@@ -92,13 +92,13 @@ def uncharged(
             yield from _uncharged(connection, settings, batch, since)
 
 
-def _finding(entry: Entry, problem: str) -> Finding:
-    return Finding(cluster=entry.cluster, account=entry.account, subject=entry.subject, problem=problem)
+def _finding(entry: Entry, problem: str) -> Discrepancy:
+    return Discrepancy(cluster=entry.cluster, account=entry.account, subject=entry.subject, problem=problem)
 
 
 def _against_history(
     connection: Connection, settings: Settings, batch: ChargeBatch, now: int
-) -> Iterator[Finding]:
+) -> Iterator[Discrepancy]:
     for posted, due in settlement.differences(connection, settings, batch, now):
         if posted and posted.stands:
             right = f"{hours_text(-due.amount)} to {due.account}" if due else "no charge"

@@ -73,7 +73,7 @@ def stored_totals(connection: Connection, cluster: str, keys: Iterable[str] | No
 def period_totals(
     connection: Connection, cluster: str, keys: Iterable[str] | None
 ) -> list[tuple[str, int, int]]:
-    """The account, period and usage of the totals, with the users summed."""
+    """Each account's usage in each period, summed over its users, as (account, period, usage)."""
     return [(key, period, int(usage)) for key, period, usage in _BY_PERIOD.rows(connection, cluster, keys)]
 
 

@@ -13,7 +13,7 @@ from pbslife.cli.common import FormatOption, SinceOption, StoreOption, TimezoneO
 from pbslife.config import Config, load_config
 from pbslife.delivery.webhooks import control
 from pbslife.delivery.webhooks.dispatcher import subscription_of
-from pbslife.delivery.webhooks.endpoint import Verdict
+from pbslife.delivery.webhooks.endpoint import ReplyKind
 from pbslife.delivery.webhooks.signing import write_new_secret
 from pbslife.delivery.webhooks.subscriptions import Subscription, all_subscriptions, lag_of, subscribe
 from pbslife.errors import PbslifeError
@@ -54,7 +54,7 @@ def test(name: Name) -> None:
     if name not in config.webhooks:
         raise PbslifeError(f"{config.path} has no [webhooks.{name}]")
     outcome = control.send_test(config.webhooks[name])
-    if outcome.verdict is not Verdict.ACCEPTED:
+    if outcome.verdict is not ReplyKind.ACCEPTED:
         raise PbslifeError(f"{name} did not take the test event: {outcome.reason}")
     print(f"{name} took the test event: {outcome.reason}")
 

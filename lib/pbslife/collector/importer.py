@@ -1,10 +1,8 @@
 """Imports logs. Event ids come from the records, so files can be read again and in any order."""
 
-import gc
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -15,7 +13,7 @@ from pbslife.bank.clusters import all_settings
 from pbslife.bank.model import OFF
 from pbslife.collector.enforcement.snapshot_changes import mark_accounts
 from pbslife.collector.ingest import ingest
-from pbslife.collector.read_ahead import read_ahead
+from pbslife.collector.read_ahead import rare_garbage_collection, read_ahead
 from pbslife.collector.uncollected import uncollected
 from pbslife.config import Config
 from pbslife.events import types
@@ -74,7 +72,7 @@ def import_files(
     report = Report()
     # A job is folded again whenever more of it is read, so its anomalies are counted by event.
     odd: dict[bytes, str] = {}
-    with _rare_garbage_collection():
+    with rare_garbage_collection():
         for batch, ahead in read_ahead(ImportPlan(files, kind, config.zone, config.cluster, servers, found)):
             added, left = _store_batch(store, config, batch, ahead, server)
             report.files += batch.files_read
@@ -107,17 +105,6 @@ def _cluster_having(connection: Connection, names: Iterable[str], records: Seque
         if ids and len(list(rows_among(connection, events.c.id, ids, events.c.id))) == len(ids):
             return name
     return None
-
-
-@contextmanager
-def _rare_garbage_collection() -> Iterator[None]:
-    """A batch is very many small objects with no cycles among them, which are not worth scanning."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(1_000_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 def _store_batch(

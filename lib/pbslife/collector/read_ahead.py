@@ -1,10 +1,11 @@
 """Reads and folds a large import in a second process, while the first stores what came before."""
 
+import gc
 import multiprocessing
 import pickle
 import signal
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from multiprocessing.connection import Connection
 
@@ -23,6 +24,17 @@ def read_ahead(wanted: ImportPlan) -> Iterator[tuple[FileBatch, FoldedAhead | No
     if None in sizes or sum(filter(None, sizes)) < SECOND_PROCESS_BYTES:
         return ((batch, None) for batch in read_batches(wanted))
     return _receive(wanted)
+
+
+@contextmanager
+def rare_garbage_collection() -> Iterator[None]:
+    """A batch is very many small objects with no cycles among them, which are not worth scanning."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _receive(wanted: ImportPlan) -> Iterator[tuple[FileBatch, FoldedAhead]]:
@@ -63,5 +75,6 @@ def _send(wanted: ImportPlan, pipe: Connection, inherited: Connection) -> None:
             pipe.send(batch)
             pipe.send_bytes(packed)
             pipe.send(ahead)
+            del events, packed, ahead  # Or they would stay in memory while the next batch is read.
         pipe.recv()
         pipe.send(None)

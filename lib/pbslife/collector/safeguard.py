@@ -54,7 +54,8 @@ def kept_mark(folder: Path, cluster: str) -> Mark:
 
 
 def is_put_back_by_hand(connection: Connection, kept: Mark) -> bool:
-    """Whether the store is behind the mark, and nobody has dealt with that yet."""
+    """Whether the store is older than the collector's last commit, and `pbslife store restore` has not
+    been run since."""
     restore = restores.last_restore(connection)
     is_behind = marks.stored_mark(connection, kept.cluster).is_behind(kept)
     return is_behind and not (restore and restore.seq > kept.seq)

@@ -1,7 +1,7 @@
-"""The import's one trick for speed: its second process folds new jobs while the first is storing.
+"""Makes a large import quicker: its second process folds new jobs while the first is storing.
 
 A job that the store does not have yet needs no earlier events, so it can be folded with no store at hand.
-That makes a large import about a fifth quicker. The result is the same either way, and a test holds that.
+A test holds that the result is the same either way. docs/measurements.md has what it saves.
 """
 
 from collections.abc import Callable, Container, Sequence

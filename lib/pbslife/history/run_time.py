@@ -14,7 +14,7 @@ from pbslife.history.queues import LEFT_QUEUE
 from pbslife.rules.resources import Amounts
 
 _RECORD_LAG_SECONDS = 3
-"""By how much the records' times and MoM's walltime differ when both are right."""
+"""The most by which the records' times and MoM's walltime can differ when both are right."""
 _POLL_SECONDS = 120
 """The longest that MoM waits between two measurements, by default."""
 
@@ -42,7 +42,7 @@ class RunDraft:
     has_start_record: bool = True
     was_checkpointed: bool = False
     may_be_repeat: bool = False
-    """Whether its start record may only repeat that of the run before, which has no end record."""
+    """True if the run before has no end record, so that this start record may be a repeat of that run's."""
     last_seen_at: int | None = None
     """When the watcher last saw it, if no record tells how long it lasted."""
     seen_walltime: int | None = None

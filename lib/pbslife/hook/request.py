@@ -40,9 +40,9 @@ class HookRequest:
         self.day = int(time.strftime("%Y%m%d", time.localtime(self.time)))
         # The accounting file's size tells the collector that the request's outcome is logged after here.
         try:
-            self.size = os.stat(f"{self.home}/server_priv/accounting/{self.day}").st_size
+            self.log_bytes = os.stat(f"{self.home}/server_priv/accounting/{self.day}").st_size
         except OSError:
-            self.size = 0
+            self.log_bytes = 0
         self.requestor = self.event.requestor
         self.requestor_host = self.event.requestor_host
         self.subject: str | None = None
@@ -123,7 +123,7 @@ class HookRequest:
             "event": self.name,
             "time": int(self.time),
             "day": self.day,
-            "size": self.size,
+            "size": self.log_bytes,
             "subject": self.subject,
             "requestor": self.requestor,
             "requestor_host": self.requestor_host,

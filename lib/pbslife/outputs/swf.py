@@ -38,7 +38,7 @@ class JobLines(NamedTuple):
 
 
 @dataclass
-class Tally:
+class ExportTotals:
     """Counts what has been exported, for the header."""
 
     jobs: int = 0
@@ -70,9 +70,9 @@ class Tally:
 
 def write_swf(
     connection: Connection, selection: Selection, out: TextIO, *, names: bool = False, cpus: int | None = None
-) -> Tally:
+) -> ExportTotals:
     """With `names`, the header says what the numbers stand for. `cpus` is the machine's size, if known."""
-    workload, tally = Workload(connection, selection), Tally()
+    workload, tally = Workload(connection, selection), ExportTotals()
     clusters = workload.clusters()
     headers = descriptions(connection)[clusters[0]] if len(clusters) == 1 else []
     imported = headers[0] if len(headers) == 1 and workload.is_all_imported() else None
@@ -120,7 +120,7 @@ def _as_imported(workload: Workload) -> Iterator[JobLines]:
 
 
 def _numbered_afresh(
-    workload: Workload, tally: Tally, clusters: list[str], *, keep_numbers: bool
+    workload: Workload, tally: ExportTotals, clusters: list[str], *, keep_numbers: bool
 ) -> Iterator[JobLines]:
     """`keep_numbers` leaves users, groups, executables and queues with the numbers that were imported."""
     awaited = {name for depend in workload.dependencies() for name in _awaited(depend)}
@@ -209,7 +209,7 @@ def _label(line: str) -> str:
     return line.partition(":")[0].strip().lower()
 
 
-def _header_fields(tally: Tally, clusters: list[str], timezone: str | None) -> dict[str, object]:
+def _header_fields(tally: ExportTotals, clusters: list[str], timezone: str | None) -> dict[str, object]:
     zone = zone_or_local(timezone)
     preemption = "Yes" if tally.has_parts_alone else "Double" if tally.has_parts else "No"
     return {
@@ -230,7 +230,7 @@ def _date(moment: int, zone: tzinfo | None) -> str:
     return datetime.fromtimestamp(moment, zone).astimezone(zone).strftime("%a %b %d %H:%M:%S %Z %Y")
 
 
-def _legend(tally: Tally, names: bool) -> list[str]:
+def _legend(tally: ExportTotals, names: bool) -> list[str]:
     queues, partitions = tally.numbers["queue"], tally.numbers["partition"]
     lines = [f"MaxQueues: {len(queues)}"] if queues else []
     lines += [f"Queue: {number} {name if names else f'queue{number}'}" for name, number in queues.items()]
@@ -241,7 +241,7 @@ def _legend(tally: Tally, names: bool) -> list[str]:
     return lines
 
 
-def _notes(tally: Tally, *, is_size_known: bool) -> list[str]:
+def _notes(tally: ExportTotals, *, is_size_known: bool) -> list[str]:
     notes = [
         "each subjob of an array is a job, and a job that was rerun has the sum of its runs as its run time",
         "a job that was cancelled before it started has its time in the queue as its wait",

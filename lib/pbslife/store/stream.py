@@ -109,7 +109,7 @@ def events_in_time_order(connection: Connection, wanted: EventFilter) -> Iterato
 
 
 def recent_seq(connection: Connection, wanted: EventFilter, count: int) -> int:
-    """The number after which the last `count` wanted events lie."""
+    """The sequence number to read after, to get the last `count` wanted events."""
     query = select(events.c.seq).where(*wanted.conditions()).order_by(events.c.seq.desc())
     return connection.scalar(query.offset(count).limit(1)) or 0
 

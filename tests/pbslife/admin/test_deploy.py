@@ -202,4 +202,4 @@ def test_every_setting_in_the_example_configuration_is_accepted(bare):
     text = (SHIPPED / "deploy/pbslife.toml").read_text()
     bare.configure(re.sub(r"^# (\[[\w.]+\]$|\w+ = )", r"\1", text, flags=re.MULTILINE))
     assert bare.config.cluster == "mars"
-    assert bare.deploy().events == DEFAULT_EVENTS
+    assert bare.deploy().events == ("modifyjob", "resvsub")

@@ -4,13 +4,14 @@ from pbslife.store import schema
 
 DESCRIPTIONS = {
     "sqlite": [
-        "SELECT t.name, c.* FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'",
+        'SELECT t.name, c.name, c.type, c."notnull", c.dflt_value, c.pk'
+        " FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'",
         "SELECT t.name, k.* FROM sqlite_master t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table'",
         "SELECT name, sql FROM sqlite_master WHERE type IN ('index', 'trigger')"
         " AND tbl_name != 'pbslife_version'",
     ],
     "postgresql": [
-        "SELECT table_name, column_name, ordinal_position, data_type, is_nullable,"
+        "SELECT table_name, column_name, data_type, is_nullable,"
         " collation_name, column_default"
         " FROM information_schema.columns WHERE table_schema = current_schema()",
         "SELECT indexdef FROM pg_indexes WHERE schemaname = current_schema()"

@@ -6,7 +6,7 @@ has been dealt with. Older losses are still mentioned.
 
 from pbslife.admin.deployment import last_deployment
 from pbslife.admin.doctor import collector, configuration, hooks
-from pbslife.admin.doctor.findings import Finding, Installation, Status
+from pbslife.admin.doctor.findings import CheckResult, Installation, Status
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
 from pbslife.server.pbs_server import PbsServer
@@ -26,18 +26,20 @@ _CHECKS = {
 }
 
 
-def examine(server: PbsServer, config: Config, now: int) -> list[Finding]:
+def examine(server: PbsServer, config: Config, now: int) -> list[CheckResult]:
     """Give at least one finding for each part. A part that cannot be examined is wrong."""
     try:
         deployed = last_deployment(server.folder)
     except PermissionError:
         raise PbslifeError(f"cannot read {server.folder}. Run this as root.") from None
-    site = Installation(server, config, cluster=config.cluster or server.cluster, deployed=deployed, now=now)
+    installation = Installation(
+        server, config, cluster=config.cluster or server.cluster, deployed=deployed, now=now
+    )
     findings = []
     for part, check in _CHECKS.items():
         try:
-            for status, message in check(site):
-                findings.append(Finding(part, status, message))
+            for status, message in check(installation):
+                findings.append(CheckResult(part, status, message))
         except (PbslifeError, OSError) as error:
-            findings.append(Finding(part, Status.WRONG, str(error)))
+            findings.append(CheckResult(part, Status.WRONG, str(error)))
     return findings

@@ -26,10 +26,10 @@ MAX_BEHIND_SECONDS = 90
 _PROBLEMS_SHOWN = 5
 
 
-def check_store(site: Installation) -> Remarks:
-    refuse_foreign_store(site.config, site.server)
-    mark, faults = safeguard.kept_mark(site.server.folder, site.cluster), []
-    with Store(site.config.store_location) as store:
+def check_store(installation: Installation) -> Remarks:
+    refuse_foreign_store(installation.config, installation.server)
+    mark, faults = safeguard.kept_mark(installation.server.folder, installation.cluster), []
+    with Store(installation.config.store_location) as store:
         if store.is_history_outdated():
             raise HistoryOutdatedError(store.location)
         try:
@@ -40,7 +40,7 @@ def check_store(site: Installation) -> Remarks:
         with store.read() as connection:
             if safeguard.is_put_back_by_hand(connection, mark):
                 faults.append(f"{store.location} was put back to an earlier state. Start the collector.")
-            if wrong := charges_to_correct(connection, site.cluster, site.now):
+            if wrong := charges_to_correct(connection, installation.cluster, installation.now):
                 faults.append(
                     f"the upgrade has corrected the history, and charges such as that of {wrong[0]} now "
                     "differ from it. See them with `sbank audit`, and run `sbank audit --repair`."
@@ -48,49 +48,49 @@ def check_store(site: Installation) -> Remarks:
     yield from verdict(faults, healthy)
 
 
-def check_collector(site: Installation) -> Remarks:
-    server, now = site.server, site.now
+def check_collector(installation: Installation) -> Remarks:
+    server, now = installation.server, installation.now
     is_running = is_collector_running(server.folder)
     if failure := safeguard.last_failure(server.folder):
         yield Status.WRONG, f"stopped by an error that will not pass by itself: {failure}"
     if not is_running:
         yield Status.WRONG, "not running. Start `pbslife collect`, or its systemd unit."
-    with Store(site.config.store_location) as store, store.read() as connection:
-        status = cluster_status(connection, site.cluster)
-        read = bytes_read(connection, site.cluster)
-        read = read or log_start(connection, server, status, site.config.zone, now)[1]
+    with Store(installation.config.store_location) as store, store.read() as connection:
+        status = cluster_status(connection, installation.cluster)
+        read = bytes_read(connection, installation.cluster)
+        read = read or log_start(connection, server, status, installation.config.zone, now)[1]
     log_bytes = sum(max(size - read.get(day, 0), 0) for day, size in log_sizes(server.accounting).items())
-    reader = spool.SpoolReader(server.spool, site.cluster, status.spool_cursor)
+    reader = spool.SpoolReader(server.spool, installation.cluster, status.spool_cursor)
     waiting = f"{reader.backlog_bytes():,} bytes of spool and {log_bytes:,} of accounting log to read"
     oldest_unread = min((one.time for one, _ in reader.read(10) if isinstance(one, Event)), default=now)
     silence = abs(now - (status.caught_up_at or status.seen_at or now))
     # An idle collector writes only a heartbeat now and then, so a short silence is no lag.
     behind = max(now - oldest_unread, silence if silence > MAX_BEHIND_SECONDS else 0)
     if status.seen_at is None:
-        yield Status.WRONG, f"none has written to {store.location} for {site.cluster}; {waiting}"
+        yield Status.WRONG, f"none has written to {store.location} for {installation.cluster}; {waiting}"
     elif behind > MAX_BEHIND_SECONDS:
         yield Status.WRONG, f"{duration_text(behind)} behind; {waiting}"
     else:
         yield Status.OK if is_running else Status.NOTE, f"{behind} s behind; {waiting}"
 
 
-def check_watcher(site: Installation) -> Remarks:
-    with Store(site.config.store_location) as store:
-        faults = watcher_health.problems(site.server, store, site.cluster, site.now)
+def check_watcher(installation: Installation) -> Remarks:
+    with Store(installation.config.store_location) as store:
+        faults = watcher_health.problems(installation.server, store, installation.cluster, installation.now)
     yield from verdict(faults, "the store has every job that the server has")
 
 
-def check_subscribers(site: Installation) -> Remarks:
-    site.config.require("file", "webhooks")
-    if not site.config.webhooks:
+def check_subscribers(installation: Installation) -> Remarks:
+    installation.config.require("file", "webhooks")
+    if not installation.config.webhooks:
         yield Status.OK, "none configured"
-    for name in site.config.webhooks:
-        with Store(site.config.store_location) as store, store.read() as connection:
+    for name in installation.config.webhooks:
+        with Store(installation.config.store_location) as store, store.read() as connection:
             subscription = find_subscription(connection, name)
             if subscription is None:
                 yield Status.WRONG, f"{name} gets no events until the collector is started again"
                 continue
-            lag = lag_of(connection, subscription, site.now)
+            lag = lag_of(connection, subscription, installation.now)
         waiting = f"{lag.events:,} events wait"
         if subscription.failures:
             yield Status.WRONG, f"{name} is failing: {subscription.error}; {waiting}"
@@ -105,18 +105,22 @@ def check_subscribers(site: Installation) -> Remarks:
             yield Status.OK, f"{name} is {lag.seconds} s behind; {waiting}"
 
 
-def check_losses(site: Installation) -> Remarks:
-    since = site.now - RECENT_SECONDS
-    total, why = spool.losses(site.server.folder)
+def check_losses(installation: Installation) -> Remarks:
+    since = installation.now - RECENT_SECONDS
+    total, why = spool.losses(installation.server.folder)
     if total:
-        is_new = total != (site.deployed.lost_events if site.deployed else 0)
-        is_recent = (site.server.folder / layout.LOSSES).stat().st_mtime > since
+        is_new = total != (installation.deployed.lost_events if installation.deployed else 0)
+        is_recent = (installation.server.folder / layout.LOSSES).stat().st_mtime > since
         message = f"the hooks have lost {total} event{'s' * (total != 1)} in all; the last because of {why}"
         yield Status.WRONG if is_new and is_recent else Status.NOTE, message
-    with Store(site.config.store_location) as store, store.read() as connection:
-        skipped = [one for one in problems_since(connection, site.cluster, 0) if one.kind != spool.LOST]
-        recent = [one for one in problems_since(connection, site.cluster, since) if one.kind != spool.LOST]
-    known = set(site.deployed.known_problems if site.deployed else ())
+    with Store(installation.config.store_location) as store, store.read() as connection:
+        skipped = [
+            one for one in problems_since(connection, installation.cluster, 0) if one.kind != spool.LOST
+        ]
+        recent = [
+            one for one in problems_since(connection, installation.cluster, since) if one.kind != spool.LOST
+        ]
+    known = set(installation.deployed.known_problems if installation.deployed else ())
     shown = [one for one in recent if problem_key(one) not in known][-_PROBLEMS_SHOWN:]
     for problem in shown:
         yield Status.WRONG, f"{problem.place}: {problem.kind}: {problem.message}"
@@ -126,9 +130,11 @@ def check_losses(site: Installation) -> Remarks:
         yield Status.OK, "none counted"
 
 
-def check_bank(site: Installation) -> Remarks:
-    if not bank_is_on(site.server, site.config):
+def check_bank(installation: Installation) -> Remarks:
+    if not bank_is_on(installation.server, installation.config):
         yield Status.OK, "off"
         return
-    with Store(site.config.store_location) as store:
-        yield from verdict(health.problems(site.server, site.config, store, site.now), "on")
+    with Store(installation.config.store_location) as store:
+        yield from verdict(
+            health.problems(installation.server, installation.config, store, installation.now), "on"
+        )

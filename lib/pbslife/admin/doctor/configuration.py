@@ -6,13 +6,13 @@ from pbslife.hook import layout, settings
 from pbslife.http_client import check_server_certificate
 
 
-def check_configuration(site: Installation) -> Remarks:
-    config, path = site.config, site.server.folder / layout.SETTINGS
+def check_configuration(installation: Installation) -> Remarks:
+    config, path = installation.config, installation.server.folder / layout.SETTINGS
     config.require(*config.mistakes)
     try:
         if path.exists() and not path.is_file():
             raise ValueError("not a file")
-        in_force = settings.load(str(site.server.folder))["refuse_unsafe_text"]
+        in_force = settings.load(str(installation.server.folder))["refuse_unsafe_text"]
     except ValueError as error:
         yield Status.WRONG, f"{path} is broken: {error}. {REDEPLOY}"
         return

@@ -17,7 +17,7 @@ class Status(StrEnum):
     WRONG = "wrong"
 
 
-class Finding(NamedTuple):
+class CheckResult(NamedTuple):
     part: str
     status: Status
     message: str

@@ -23,14 +23,18 @@ _LOGGED_FAULT = re.compile(
 _FAULTS_SHOWN = 5
 
 
-def check_hooks(site: Installation) -> Remarks:
-    site.config.require("file", "hooks")
-    settings, hooks = site.config.hooks, list_hooks(site.server)
+def check_hooks(installation: Installation) -> Remarks:
+    installation.config.require("file", "hooks")
+    settings, hooks = installation.config.hooks, list_hooks(installation.server)
     if not ours(hooks):
         yield Status.WRONG, f"none is installed. {REDEPLOY}"
         return
-    chosen = site.deployed.events if site.deployed else settings.events or DEFAULT_EVENTS
-    events = tuple(dict.fromkeys(chosen + BANK_EVENTS)) if bank_is_on(site.server, site.config) else chosen
+    chosen = installation.deployed.events if installation.deployed else settings.events or DEFAULT_EVENTS
+    events = (
+        tuple(dict.fromkeys(chosen + BANK_EVENTS))
+        if bank_is_on(installation.server, installation.config)
+        else chosen
+    )
     faults = [
         f"{hook_name(event)} {fault}. {REDEPLOY}"
         for event in events
@@ -40,7 +44,7 @@ def check_hooks(site: Installation) -> Remarks:
     yield from verdict(faults, f"{', '.join(events)}; no other hook of the site runs after them")
     if settings.events not in (None, chosen):
         yield Status.NOTE, "the deployed events are not those that the configuration chooses"
-    log_events = qmgr.server_attribute(site.server, "log_events")
+    log_events = qmgr.server_attribute(installation.server, "log_events")
     if log_events and ~int(log_events) & _NEEDED_LOG_EVENTS:
         yield (
             Status.NOTE,
@@ -74,18 +78,18 @@ def _later_hooks(hooks: dict[str, Hook], events: tuple[str, ...]) -> list[str]:
     ]
 
 
-def check_library(site: Installation) -> Remarks:
-    path = site.server.folder / layout.LIBRARY
-    if not library.is_present(site.server.folder):
+def check_library(installation: Installation) -> Remarks:
+    path = installation.server.folder / layout.LIBRARY
+    if not library.is_present(installation.server.folder):
         yield Status.WRONG, f"{path} is missing, so the hooks record nothing. {REDEPLOY}"
-    elif not library.is_current(site.server.folder):
+    elif not library.is_current(installation.server.folder):
         yield Status.WRONG, f"{path} is damaged, or from another version of pbslife. {REDEPLOY}"
     else:
         yield Status.OK, f"{path} is current"
 
 
-def check_spool(site: Installation) -> Remarks:
-    path = site.server.spool
+def check_spool(installation: Installation) -> Remarks:
+    path = installation.server.spool
     if not path.is_dir():
         yield Status.WRONG, f"{path} is missing. {REDEPLOY}"
         return
@@ -99,18 +103,22 @@ def check_spool(site: Installation) -> Remarks:
     yield from verdict(faults, f"{path} has {free >> 20:,} MB free")
 
 
-def check_server_log(site: Installation) -> Remarks:
-    counts = Counter(_logged_faults(site))
+def check_server_log(installation: Installation) -> Remarks:
+    counts = Counter(_logged_faults(installation))
     faults = [f"{text} ({n} time{'s' * (n != 1)})" for text, n in counts.most_common(_FAULTS_SHOWN)]
     if len(counts) > _FAULTS_SHOWN:
         faults.append(f"and {len(counts) - _FAULTS_SHOWN} more kinds of fault")
     yield from verdict(faults, "no recent fault in a hook")
 
 
-def _logged_faults(site: Installation) -> Iterator[str]:
+def _logged_faults(installation: Installation) -> Iterator[str]:
     """Those in the two newest logs, after the point that the log had reached at the last deploy."""
-    name, offset = (site.deployed.log_name, site.deployed.log_bytes) if site.deployed else ("", 0)
-    for path in server_logs(site.server.home)[-2:]:
+    name, offset = (
+        (installation.deployed.log_name, installation.deployed.log_bytes)
+        if installation.deployed
+        else ("", 0)
+    )
+    for path in server_logs(installation.server.home)[-2:]:
         if path.name >= name:
             with path.open("rb") as log:
                 log.seek(max(path.stat().st_size - _LOG_TAIL_BYTES, offset if path.name == name else 0))

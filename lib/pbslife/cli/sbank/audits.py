@@ -44,7 +44,7 @@ def audit(
                 results[settings.name] = auditor.audit(connection, settings.name, int(time.time()))
     findings = [finding._asdict() for result in results.values() for finding in result.findings]
     if findings or form is not Format.TABLE:
-        write_listing(findings, auditor.Finding._fields, form)
+        write_listing(findings, auditor.Discrepancy._fields, form)
     else:
         print("\n".join(_summary(*result) for result in results.items()) or "No cluster has a bank.")
     if findings:

@@ -18,6 +18,7 @@ from pbslife.errors import PbslifeError
 
 time = new_app("Work out CPU hours.")
 
+# Slurm's format, in which a bare number is minutes. So `rules.values.seconds` does not apply.
 _DURATION = re.compile(r"(?:(\d{1,9})-)?(\d{1,12}(?::\d{1,12}){0,2})", re.ASCII)
 
 

@@ -39,7 +39,9 @@ def _snapshot_problems(server: PbsServer, mode: str, serial: int, now: int) -> l
     except tally.UnavailableError as error:
         effect = "new jobs are being held" if mode == ENFORCE else "jobs get no default account"
         return [f"{error}, so {effect}. Start the collector."]
-    unread = [entry for entry in tally.Reader(folder).take(tally.file_names(folder)) if entry.serial > serial]
+    unread = [
+        entry for entry in tally.TallyReader(folder).take(tally.file_names(folder)) if entry.serial > serial
+    ]
     if unread and now - unread[0].time > LATE_SECONDS:
         return [
             f"the gate has let in {len(unread):,} requests that the collector has not read, the first "

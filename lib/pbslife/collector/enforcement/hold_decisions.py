@@ -31,7 +31,7 @@ from pbslife.store.tables.enforcement import gate_holds
 from pbslife.store.tables.history import jobs as jobs_table
 
 
-class Verdict(NamedTuple):
+class HoldDecision(NamedTuple):
     job: Job
     refusal: str | None
     default_account: str | None = None
@@ -49,7 +49,7 @@ class Unjudged(NamedTuple):
     """Live jobs that the gate has not judged as they now are."""
 
     by_non_members: dict[str, Job]
-    """They name no account of which their owner is a member."""
+    """Jobs that name no account, or one of which their owner is not a member."""
     reordered: dict[str, Job]
     """qorder has swapped them into another queue, which fires no hook of the gate's."""
 
@@ -97,7 +97,7 @@ def _filters(column: ColumnElement[str], keys: Collection[str] | None) -> Iterat
 
 def admissions(
     connection: Connection, snapshot: Snapshot, field: str, waiting: Iterable[Job], now: int
-) -> Iterator[Verdict]:
+) -> Iterator[HoldDecision]:
     """Judges jobs that wait for admission as the gate would have, in the order of their arrival."""
     spent: Counter[str] = Counter()
     for job in sorted(waiting, key=_arrival):
@@ -110,11 +110,13 @@ def admissions(
                 spent += _admit(snapshot, job, number, name, spent, now)
         except spending.ShortfallError as refusal:
             advice = "A deposit, or a smaller request, releases it."
-            yield Verdict(job, str(refusal), missing, f"{refusal.account.name} does not cover it. {advice}")
+            yield HoldDecision(
+                job, str(refusal), missing, f"{refusal.account.name} does not cover it. {advice}"
+            )
         except spending.RefusedError as refusal:
-            yield Verdict(job, str(refusal), missing)
+            yield HoldDecision(job, str(refusal), missing)
         else:
-            yield Verdict(job, None, missing)
+            yield HoldDecision(job, None, missing)
 
 
 def _admit(
@@ -138,7 +140,7 @@ def coverage(
     short: Collection[str],
     on_hold: Mapping[str, Job],
     reordered: Mapping[str, Job],
-) -> list[Verdict]:
+) -> list[HoldDecision]:
     """Whether their accounts cover these jobs, and the queued jobs at or below the `short` accounts.
 
     Running jobs and reservations are paid for first. What is left goes to the queued jobs in the order of
@@ -177,7 +179,7 @@ def coverage(
             continue
         for key in lineage:
             room[key] -= one.amount or 0
-    return [Verdict(last.get(job_id) or jobs[job_id], refusal) for job_id, refusal in refusals.items()]
+    return [HoldDecision(last.get(job_id) or jobs[job_id], refusal) for job_id, refusal in refusals.items()]
 
 
 def _arrival(job: Job) -> tuple[int, int, str]:

@@ -16,7 +16,13 @@ from pbslife.bank import clusters
 from pbslife.bank.model import ENFORCE
 from pbslife.collector.enforcement import hold_commands as commands
 from pbslife.collector.enforcement import hold_register as register
-from pbslife.collector.enforcement.hold_decisions import Unjudged, Verdict, admissions, coverage, unjudged
+from pbslife.collector.enforcement.hold_decisions import (
+    HoldDecision,
+    Unjudged,
+    admissions,
+    coverage,
+    unjudged,
+)
 from pbslife.collector.enforcement.hold_register import Hold, HoldRegister
 from pbslife.collector.enforcement.live_jobs import key_of, started_subjobs
 from pbslife.collector.enforcement.notices import own_event
@@ -179,27 +185,29 @@ class _Holder:
                 )
         except UnavailableError as error:
             raise PbslifeError(f"held jobs must wait, because {error}") from None
-        checked = [verdict for verdict in checked if verdict.job.id not in found.by_non_members]
-        refused = [*recalled, *(verdict for verdict in checked if verdict.refusal)]
-        covered = [verdict.job for verdict in checked if not verdict.refusal]
+        checked = [decision for decision in checked if decision.job.id not in found.by_non_members]
+        refused = [*recalled, *(decision for decision in checked if decision.refusal)]
+        covered = [decision.job for decision in checked if not decision.refusal]
         has_more = self._hold(holds, refused, found, at.now)
         has_more |= self._release(holds, covered, at.now, is_judged=True)
         return self._admit(holds, judged, at) or has_more
 
-    def _hold(self, holds: Mapping[str, Hold], refused: list[Verdict], found: Unjudged, now: int) -> bool:
+    def _hold(
+        self, holds: Mapping[str, Hold], refused: list[HoldDecision], found: Unjudged, now: int
+    ) -> bool:
         wanted, demoted = [], []
-        for verdict in refused:
-            job, hold = verdict.job, holds.get(verdict.job.id)
+        for decision in refused:
+            job, hold = decision.job, holds.get(decision.job.id)
             is_by_non_member, is_reordered = job.id in found.by_non_members, job.id in found.reordered
             is_waiver_over = hold and hold.state == register.WAIVED and is_reordered
             if hold is None or hold.state in (register.UNSURE, register.JUDGED) or is_waiver_over:
                 if not self.retries.is_waiting(job.id, now):
                     state = register.WAITING if is_by_non_member else register.SHORT
-                    new = Hold(job.id, job.ctime, state, refusal=verdict.refusal or "")
-                    wanted.append(_NewHold(job, new, verdict.comment, requeues=is_reordered))
+                    new = Hold(job.id, job.ctime, state, refusal=decision.refusal or "")
+                    wanted.append(_NewHold(job, new, decision.comment, requeues=is_reordered))
             elif hold.state == register.ADMITTED or (hold.state == register.SHORT and is_by_non_member):
                 demoted.append(hold._replace(state=register.WAITING))
-        jobs = {verdict.job.id: verdict.job for verdict in refused}
+        jobs = {decision.job.id: decision.job for decision in refused}
         self.register.save(jobs, demoted)
         wanted.sort(key=lambda one: not one.requeues)
         has_progressed = self._place(jobs, _for_this_round(wanted), now)
@@ -250,34 +258,36 @@ class _Holder:
         self.register.save(jobs, settled, (free & holds.keys()) - judged)
         return len(due) > JOBS_PER_ROUND
 
-    def _admit(self, holds: Mapping[str, Hold], verdicts: list[Verdict], progress: Progress) -> bool:
+    def _admit(self, holds: Mapping[str, Hold], decisions: list[HoldDecision], progress: Progress) -> bool:
         admitted, refused, unnamed = [], [], []
-        for verdict in verdicts:
-            hold = holds[verdict.job.id]
-            if verdict.default_account:
+        for decision in decisions:
+            hold = holds[decision.job.id]
+            if decision.default_account:
                 # Even a refused job gets its account, or it would run uncharged if an operator released it.
                 if not self.retries.is_waiting(hold.job_id, progress.now):
-                    unnamed.append((hold.job_id, verdict.default_account))
-            elif verdict.refusal is None:
+                    unnamed.append((hold.job_id, decision.default_account))
+            elif decision.refusal is None:
                 admitted.append(hold._replace(state=register.ADMITTED))
-            elif _FIGURES.sub("", verdict.refusal) != _FIGURES.sub("", hold.refusal):
-                refused.append((verdict, hold._replace(refusal=verdict.refusal)))
-        self.register.save({verdict.job.id: verdict.job for verdict in verdicts}, admitted)
+            elif _FIGURES.sub("", decision.refusal) != _FIGURES.sub("", hold.refusal):
+                refused.append((decision, hold._replace(refusal=decision.refusal)))
+        self.register.save({decision.job.id: decision.job for decision in decisions}, admitted)
         # PBS logs each of these alterations, and that record starts the round that decides on the job.
         for job_id, name in _for_this_round(unnamed):
             refusal = self._session.alter(job_id, {self._snapshot.attribute: name})
             self.retries.note(job_id, progress.now, "give an account to", refusal)
         if to_explain := _for_this_round(refused):
-            for verdict, _ in to_explain:
-                commands.explain(self._session, verdict.job.id, verdict.comment or "")
+            for decision, _ in to_explain:
+                commands.explain(self._session, decision.job.id, decision.comment or "")
             with self._store.write() as connection:
                 register.save_holds(connection, self._cluster, [hold for _, hold in to_explain])
-                add_events(connection, [self._refusal_event(verdict, progress) for verdict, _ in to_explain])
+                add_events(
+                    connection, [self._refusal_event(decision, progress) for decision, _ in to_explain]
+                )
         return bool(admitted) or len(refused) > JOBS_PER_ROUND
 
-    def _refusal_event(self, verdict: Verdict, progress: Progress) -> Event:
-        job = verdict.job
-        data = HookData(job.user, attributes={"euser": job.user or ""}, details={"reason": verdict.refusal})
+    def _refusal_event(self, decision: HoldDecision, progress: Progress) -> Event:
+        job = decision.job
+        data = HookData(job.user, attributes={"euser": job.user or ""}, details={"reason": decision.refusal})
         return own_event(self._cluster, types.JOB_REFUSED, job.id, data, progress)
 
 

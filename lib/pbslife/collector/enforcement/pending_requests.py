@@ -80,7 +80,8 @@ class PendingRequest(NamedTuple):
         return None if self.subject and self.kind != tally.SUBMIT else self.time + SUBMISSION_SECONDS
 
     def is_due(self, now: int) -> bool:
-        """Whether PBS must have dealt with it. After the clock is set back, its time can be in the future."""
+        """Whether PBS must have answered the request by now. That includes one whose time is in the
+        future, because the clock was set back."""
         return self.answered_by is not None and not self.time <= now < self.answered_by
 
 
@@ -102,8 +103,8 @@ def read_requests(connection: Connection, cluster: str) -> list[PendingRequest]:
 class TallyRetirement:
     def __init__(self, context: TaskContext) -> None:
         self._store, self._cluster = context.store, context.cluster
-        self._reader = tally.Reader(str(context.server.folder))
-        self._entries: list[tally.Entry] = []
+        self._reader = tally.TallyReader(str(context.server.folder))
+        self._entries: list[tally.TallyEntry] = []
 
     def retire(self, connection: Connection, progress: Progress) -> None:
         """Call it in the transaction that stores `progress.events`, which may answer pending requests."""
@@ -141,7 +142,7 @@ class TallyRetirement:
                 self.retire(connection, progress._replace(events=[], folded=model.Folded()))
         return has_entries
 
-    def _entries_after(self, serial: int, progress: Progress) -> list[tally.Entry]:
+    def _entries_after(self, serial: int, progress: Progress) -> list[tally.TallyEntry]:
         """It goes only as far as the log is stored. The gate goes on counting the later entries itself."""
         with suppress(FileNotFoundError):
             self._entries += self._reader.take(tally.file_names(self._reader.folder))
@@ -150,7 +151,7 @@ class TallyRetirement:
             return list(self._entries)
         positions = sorted([progress.position, *(event.position for event in progress.events)])
         by_day = {position_day(position): position for position in positions}
-        places = [hook_position(entry.day, entry.size) for entry in self._entries]
+        places = [hook_position(entry.day, entry.log_bytes) for entry in self._entries]
         # A clock that was wrong leaves entries of a later day before those of today.
         count = max(
             (n for n, at in enumerate(places, 1) if at <= by_day.get(position_day(at), -1)), default=0
@@ -214,14 +215,14 @@ class RequestExpiry:
             _save(connection, cluster, before, before - {one for one in named if one.subject not in awaited})
 
 
-def _request(cluster: str, entry: tally.Entry) -> PendingRequest:
+def _request(cluster: str, entry: tally.TallyEntry) -> PendingRequest:
     subject, is_reservation = entry.subject or None, entry.kind == tally.RESERVE
     return PendingRequest(
         cluster=cluster,
         serial=entry.serial,
         kind=entry.kind,
         time=entry.time,
-        position=hook_position(entry.day, entry.size),
+        position=hook_position(entry.day, entry.log_bytes),
         account=entry.accounts[0],
         user=entry.user,
         amount=entry.amount,

@@ -109,7 +109,7 @@ class Publisher:
         """Returns the users whose default account it was until now."""
         old_text = snapshot.read_text(str(self._folder), snapshot.ACCOUNTS, key) or ""
         try:
-            old = snapshot.Account(key, old_text)
+            old = snapshot.AccountFigures(key, old_text)
         except ValueError:
             self._write(snapshot.ACCOUNTS, key, text)
             return set()

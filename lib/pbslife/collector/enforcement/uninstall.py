@@ -20,7 +20,8 @@ def banks_holds(session: Session, folder: Path) -> list[str]:
 
 
 def _is_still_held_by_gate(session: Session, job_id: str) -> bool:
-    """The gate's variable stays in a job, and users can set it. The comment shows if an operator held it."""
+    """The gate's variable proves nothing alone: it stays after a release, and users can set it. So the
+    comment must also show that nobody but the owner has held the job since."""
     shown = session.job(job_id, (*EVIDENCE, "Job_Owner")) or {}
     holder = _HELD_BY.match(shown.get("comment", ""))
     return is_held_by_gate(shown) and (not holder or holder[1] == shown["Job_Owner"].partition("@")[0])

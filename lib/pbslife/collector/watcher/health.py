@@ -9,7 +9,7 @@ from pbslife.store.database import Store, rows_among
 from pbslife.store.tables.history import jobs
 
 LATE_SECONDS = 180
-"""Longer than the wait between two surveys of a million jobs."""
+"""The watcher counts as late after this long. Even with a million jobs, surveys are closer together."""
 NEW_JOB_SECONDS = 30
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 from pbslife.collector.tasks import TaskContext
 from pbslife.collector.watcher.findings import Finding, LogMark
 from pbslife.collector.watcher.job_differences import LiveJob
-from pbslife.collector.watcher.watch_file import Sighting, Watch
+from pbslife.collector.watcher.watch_file import LastSeen, Watch
 from pbslife.events import types
 from pbslife.history import model
 from pbslife.history.runs import JUST_STARTED_SECONDS
@@ -67,7 +67,7 @@ def _logged_moves(logs: Path, ids: Collection[str], since: LogMark, today: int) 
 
 
 def lost_runs(
-    connection: Connection, cluster: str, findings: Sequence[Finding], seen: Mapping[str, Sighting]
+    connection: Connection, cluster: str, findings: Sequence[Finding], seen: Mapping[str, LastSeen]
 ) -> list[Finding]:
     """Gives a run whose usage was never logged the time for which the watcher saw it.
 
@@ -90,7 +90,7 @@ def lost_runs(
     return [_lost_run(job_id, ctime, seen[job_id]) for job_id, ctime in ended.items() if job_id in seen]
 
 
-def _lost_run(job_id: str, ctime: str, last: Sighting) -> Finding:
+def _lost_run(job_id: str, ctime: str, last: LastSeen) -> Finding:
     attributes = {"ctime": ctime} | ({"resources_used.walltime": last.walltime} if last.walltime else {})
     return Finding(types.JOB_RUN_LOST, job_id, attributes, {"last_seen_at": last.time}, lacks_record=True)
 

@@ -10,7 +10,7 @@ from pbslife.collector.watcher.findings import LogMark
 FILE = "watch.json"
 
 
-class Sighting(NamedTuple):
+class LastSeen(NamedTuple):
     """When a job or reservation was last seen on its nodes."""
 
     time: int
@@ -22,7 +22,7 @@ class Watch(NamedTuple):
     since: int
     """When this server was first watched. The records of older jobs may be in logs that were never read."""
     surveyed_at: int | None = None
-    sightings: Mapping[str, Sighting] = {}
+    sightings: Mapping[str, LastSeen] = {}
     server_log: Sequence[LogMark] = ()
     """How long the server's log was before each of the last two surveys."""
 
@@ -32,7 +32,7 @@ def read_watch(folder: Path) -> Watch | None:
     try:
         saved = dict(json.loads((folder / FILE).read_bytes()))
         times, walltimes = saved.pop("last_seen", {}), saved.pop("walltimes", {})
-        saved["sightings"] = {key: Sighting(time, walltimes.get(key, "")) for key, time in times.items()}
+        saved["sightings"] = {key: LastSeen(time, walltimes.get(key, "")) for key, time in times.items()}
         saved["server_log"] = [LogMark(*mark) for mark in saved.get("server_log", ())]
         return Watch(**saved)
     except (FileNotFoundError, ValueError, TypeError):

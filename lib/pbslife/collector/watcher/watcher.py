@@ -13,7 +13,7 @@ from pbslife.collector.tasks import FollowUp, TaskContext, TaskSlot, Timer
 from pbslife.collector.watcher import job_differences, lost_jobs, reservation_differences
 from pbslife.collector.watcher.findings import Finding, LogMark, log_mark, spool_findings
 from pbslife.collector.watcher.survey import Survey, take_survey
-from pbslife.collector.watcher.watch_file import Sighting, Watch, read_watch, write_watch
+from pbslife.collector.watcher.watch_file import LastSeen, Watch, read_watch, write_watch
 from pbslife.events import types
 from pbslife.events.model import Problem
 from pbslife.history import arrays, model
@@ -122,11 +122,13 @@ class Watcher:
             details = {"last_seen_at": watch.sightings[key].time} if key in watch.sightings else {}
             which, is_recent = {"ctime": str(booked[key].ctime)}, booked[key].ctime > watch.since
             findings.append(Finding(types.RESERVATION_LOST, key, which, details, lacks_record=is_recent))
-        live = {job.id: job.state for job in jobs.live_jobs} | {key: one.state for key, one in booked.items()}
-        return findings + differing, live
+        live_states = {job.id: job.state for job in jobs.live_jobs} | {
+            key: one.state for key, one in booked.items()
+        }
+        return findings + differing, live_states
 
     def _conclude(
-        self, start: _Start, survey: Survey, suspected: list[Finding], live: dict[str, str]
+        self, start: _Start, survey: Survey, suspected: list[Finding], live_states: dict[str, str]
     ) -> None:
         """By now all records from before the server's answer are stored. They may explain a difference."""
         cluster, watch = self._context.cluster, start.watch
@@ -145,8 +147,13 @@ class Watcher:
             findings[:0] = lost_jobs.lost_runs(connection, cluster, findings, watch.sightings)
         if findings:
             self._report(findings, survey.time, start.accounting)
-        self._compared = {} if has_imported else self._mtimes(survey, live, findings, postponed | overtaken)
-        sightings, server_log = _sightings(survey, watch, live), [*watch.server_log[-1:], start.server_log]
+        self._compared = (
+            {} if has_imported else self._mtimes(survey, live_states, findings, postponed | overtaken)
+        )
+        sightings, server_log = (
+            _sightings(survey, watch, live_states),
+            [*watch.server_log[-1:], start.server_log],
+        )
         self._watch = watch._replace(surveyed_at=survey.time, sightings=sightings, server_log=server_log)
         write_watch(self._context.server.folder, self._watch)
 
@@ -165,10 +172,12 @@ class Watcher:
         spool_findings(context.server, findings, now, accounting)
 
     def _mtimes(
-        self, survey: Survey, live: Mapping[str, str], findings: list[Finding], undecided: set[str]
+        self, survey: Survey, live_states: Mapping[str, str], findings: list[Finding], undecided: set[str]
     ) -> dict[str, str]:
         shown = survey.states.keys() | survey.reservations.keys()
-        kept = {key: at for key, at in self._compared.items() if key in (live if at == _GONE else shown)}
+        kept = {
+            key: at for key, at in self._compared.items() if key in (live_states if at == _GONE else shown)
+        }
         for key, job in survey.jobs.items():
             if job_differences.is_decided(survey, key) and key not in undecided:
                 kept[key] = job["mtime"]
@@ -178,15 +187,15 @@ class Watcher:
         return kept | {one.subject: _GONE for one in findings if one.type in _ENDINGS}
 
 
-def _sightings(survey: Survey, watch: Watch, live: Mapping[str, str]) -> dict[str, Sighting]:
+def _sightings(survey: Survey, watch: Watch, live_states: Mapping[str, str]) -> dict[str, LastSeen]:
     """What has left its nodes keeps its last sighting for as long as the history still has it on them."""
     on_nodes = (model.RUNNING, model.SUSPENDED)
-    found = {key: one for key, one in watch.sightings.items() if live.get(key) in on_nodes}
+    found = {key: one for key, one in watch.sightings.items() if live_states.get(key) in on_nodes}
     for key in (key for key, state in survey.states.items() if state in _ON_NODES):
         known = watch.sightings[key].walltime if key in watch.sightings else ""
         walltime = survey.jobs[key].get("resources_used.walltime", "") if key in survey.jobs else known
-        found[key] = Sighting(survey.time, walltime)
+        found[key] = LastSeen(survey.time, walltime)
     for key, reservation in survey.reservations.items():
         if reservation_differences.state_shown(reservation) == model.RUNNING:
-            found[key] = Sighting(survey.time)
+            found[key] = LastSeen(survey.time)
     return found

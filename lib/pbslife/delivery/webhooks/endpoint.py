@@ -26,7 +26,7 @@ _GONE = 410
 _NOT_ABOUT_THE_EVENT = {401, 402, 403, 404, 405, 407, 408, _GONE, 414, 415, 421, 423, 425, 426, 429, 431}
 
 
-class Verdict(Enum):
+class ReplyKind(Enum):
     ACCEPTED = auto()
     REFUSED = auto()
     """Permanent: the same event would be refused again."""
@@ -34,7 +34,7 @@ class Verdict(Enum):
 
 
 class Outcome(NamedTuple):
-    verdict: Verdict
+    verdict: ReplyKind
     reason: str
     """It never quotes the receiver's reply, which may repeat a secret."""
     wait_seconds: float = 0
@@ -85,21 +85,21 @@ class Endpoint:
                     response.raw.read(_MAX_REPLY_BYTES, decode_content=False)
                 return _outcome(response.status_code, response.headers.get("Retry-After", ""))
         except NoAnswerError as error:
-            return Outcome(Verdict.FAILED, str(error))
+            return Outcome(ReplyKind.FAILED, str(error))
 
 
 def _outcome(status: int, retry_after: str) -> Outcome:
     reason = f"HTTP {status}"
     if 200 <= status < 300:
-        return Outcome(Verdict.ACCEPTED, reason)
+        return Outcome(ReplyKind.ACCEPTED, reason)
     if status == _GONE:
-        return Outcome(Verdict.FAILED, f"{reason}: the receiver is gone", MAX_WAIT_SECONDS)
+        return Outcome(ReplyKind.FAILED, f"{reason}: the receiver is gone", MAX_WAIT_SECONDS)
     wait = _seconds_to_wait(retry_after.strip())
     if 400 <= status < 500 and status not in _NOT_ABOUT_THE_EVENT and wait is None:
-        return Outcome(Verdict.REFUSED, reason)
+        return Outcome(ReplyKind.REFUSED, reason)
     if 300 <= status < 400:
         reason += ": redirects are not followed"
-    return Outcome(Verdict.FAILED, reason, min(max(wait or 0, 0), MAX_WAIT_SECONDS))
+    return Outcome(ReplyKind.FAILED, reason, min(max(wait or 0, 0), MAX_WAIT_SECONDS))
 
 
 def _seconds_to_wait(retry_after: str) -> float | None:

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pbslife.delivery.webhooks import subscriptions
-from pbslife.delivery.webhooks.endpoint import MAX_WAIT_SECONDS, Encoded, Endpoint, Outcome, Verdict
+from pbslife.delivery.webhooks.endpoint import MAX_WAIT_SECONDS, Encoded, Endpoint, Outcome, ReplyKind
 from pbslife.delivery.webhooks.sender_lock import Confirm
 from pbslife.delivery.webhooks.subscriptions import Subscription
 from pbslife.events.cloudevent import cloudevent
@@ -62,14 +62,14 @@ class Sender:
             return False
         message = self._messages[0]
         outcome = self._endpoint.post([event.encoded for event in message])
-        if outcome.verdict is Verdict.FAILED:
+        if outcome.verdict is ReplyKind.FAILED:
             self._back_off(outcome)
             return False
         self._messages.popleft()
         if self._state.failures:
             log.info("webhook %s answers again", self._name)
         self._state = self._state._replace(failures=0, error=None, retry_at=0)
-        if outcome.verdict is Verdict.REFUSED and len(message) > 1:
+        if outcome.verdict is ReplyKind.REFUSED and len(message) > 1:
             # Halving the batch finds the events that are refused, and lets the others through in order.
             half = len(message) // 2
             self._messages.extendleft([message[half:], message[:half]])
@@ -146,7 +146,7 @@ class Sender:
 
     def _finish(self, message: list[_Outgoing], outcome: Outcome) -> None:
         last = message[-1]
-        if outcome.verdict is Verdict.ACCEPTED:
+        if outcome.verdict is ReplyKind.ACCEPTED:
             self._cleared += [event.seq for event in message if event.is_aside]
             self._state = self._state._replace(delivered_at=int(time.time()))
         else:

@@ -121,7 +121,8 @@ USAGE_KEYS = ("cluster", "user", "account", "project", "queue", "day", "month")
 
 
 class JobRow(TypedDict, total=False):
-    """A job, a subjob or an array. Requests are an array's for each subjob, and usage is their sum."""
+    """A job, a subjob or an array. An array's row has what each subjob asked for, and the sum of what they
+    used."""
 
     id: str
     cluster: str
@@ -235,10 +236,8 @@ class AlterationRow(TypedDict):
 
 
 class UsageRow(TypedDict, total=False):
-    """One group's usage. Of the keys from `cluster` to `month`, it has those that the query is by.
-
-    Jobs, runs and waits count where they started, so that periods add up.
-    """
+    """One group's usage. Of the keys from `cluster` to `month`, it has only those in the query's `by`. A
+    job, run or wait counts in the period in which it started, so that periods add up."""
 
     cluster: str
     user: str | None

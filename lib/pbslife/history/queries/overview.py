@@ -142,7 +142,8 @@ def _covered(connection: Connection, selection: Selection, clusters: list[str]) 
 
 
 def _logged(connection: Connection, clusters: list[str], whole: Period, zone: tzinfo | None) -> Period:
-    """Before the day of the first log, only the runs that lasted until that day are known."""
+    """Start the period on the day of the first log. Runs that ended earlier are unknown, so earlier days
+    would look too idle."""
     oldest = select(events.c.time).where(events.c.cluster.in_(clusters)).order_by(events.c.id).limit(1)
     start = Calendar("day", zone, None, None).period_at(connection.scalar(oldest) or whole.start).start
     return Period(start, whole.end) if whole.start < start < whole.end else whole

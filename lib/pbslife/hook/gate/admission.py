@@ -9,7 +9,7 @@ from pbslife.rules.values import account_named
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pbslife.hook.gate.snapshot import Account, Snapshot, Standing
+    from pbslife.hook.gate.snapshot import AccountFigures, Snapshot, Standing
     from pbslife.hook.request import HookRequest
     from pbslife.rules.server_settings import Texts
 
@@ -39,7 +39,7 @@ class Admission:
         # With flatuid, PBS does not look at .rhosts for this.
         return not self.request.pbs.server().flatuid and self.is_trusted_by(owner)
 
-    def may_see(self, account: "Account") -> bool:
+    def may_see(self, account: "AccountFigures") -> bool:
         return account.has_member(self.request.submitter) or self.is_by_manager
 
     def refuse_stranger(self) -> None:
@@ -75,7 +75,7 @@ class Admission:
         # Starting from the clock keeps serial numbers rising even if the tally's files were lost.
         at_least = max(int(self.now * 1e6), *(one.account.serial + 1 for one in lineage))
         subject = job_id if kind == tally.RESERVE else request.subject
-        place = f"{int(self.now)}\t{request.day}\t{request.size}"
+        place = f"{int(self.now)}\t{request.day}\t{request.log_bytes}"
         rest = f"{min(total, NEVER)}\t{place}\t{kind}\t{user}\t{subject or ''}"
         self.snapshot.tally.append(
             at_least, max(added, 0), rest, [one.account.key for one in lineage], starts

@@ -1,7 +1,7 @@
 """The snapshot: what the collector tells the gate, in files that it replaces whole.
 
 bank/site.json       the server's defaults, queues and node sizes; the rates; -A or -P
-bank/accounts/KEY    one `Account`, so that a request reads only its own and that one's ancestors
+bank/accounts/KEY    one `AccountFigures`, so that a request reads only its own and that one's ancestors
 bank/defaults/USER   the name of the user's default account
 """
 
@@ -41,7 +41,7 @@ class _JsonRules:
     parse_int, parse_float, parse_constant = int, float, float
 
 
-class Account:
+class AccountFigures:
     """One account's file. Its figures include its descendants, and the tally's entries up to `serial`.
 
     `periods` lists `until available expired` in order of time, so that deposits begin and expire on time
@@ -75,7 +75,7 @@ def account_text(
 class Standing:
     """An account at one moment, less what the tally adds. `available` is for a job that starts then."""
 
-    def __init__(self, account: Account, tally: Tally, now: float) -> None:
+    def __init__(self, account: AccountFigures, tally: Tally, now: float) -> None:
         self.account, self._tally = account, tally
         for period in account.periods.split(","):
             until, available, expired = period.split()
@@ -156,10 +156,10 @@ class Snapshot:
             key = account.parent
         return found
 
-    def _account(self, key: str) -> "Account | None":
+    def _account(self, key: str) -> "AccountFigures | None":
         text = read_text(self.folder, ACCOUNTS, key)
         try:
-            return None if text is None else Account(key, text)
+            return None if text is None else AccountFigures(key, text)
         except ValueError:
             raise UnavailableError(DAMAGED) from None
 

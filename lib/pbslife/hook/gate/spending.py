@@ -6,7 +6,7 @@ from pbslife.rules.values import duration_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pbslife.hook.gate.snapshot import Account, Snapshot, Standing
+    from pbslife.hook.gate.snapshot import AccountFigures, Snapshot, Standing
     from pbslife.rules.sizing import Need
 
 HOLD_COMMENT = "Held by the allocation bank"
@@ -26,7 +26,7 @@ class RefusedError(Exception):
 class ShortfallError(RefusedError):
     """Its message gives a balance, which only the members of `account` may see."""
 
-    def __init__(self, message: str, account: "Account") -> None:
+    def __init__(self, message: str, account: "AccountFigures") -> None:
         super().__init__(message)
         self.account = account
 

@@ -31,10 +31,11 @@ class UnavailableError(Exception):
     """The gate lacks something that it needs to judge a request."""
 
 
-class Entry:
+class TallyEntry:
     """One line. `amount` is what the request adds to each of `accounts`: its own, and then the ancestors.
 
-    `total` is the whole cost of the job or reservation after it. `day` and `size` are the accounting file's.
+    `total` is the whole cost of the job or reservation after it.
+    `day` and `log_bytes` are the accounting file's.
     `subject` is the job or reservation that is altered, the job that a reservation is made from, or a job
     that comes from another server. For a reservation, `starts` divides `amount` by date, in the text of
     `forecast.starts_text`. It is None for a job.
@@ -42,7 +43,7 @@ class Entry:
 
     def __init__(self, fields: "Sequence[str]") -> None:
         numbers = list(map(int, fields[:6]))
-        self.serial, self.amount, self.total, self.time, self.day, self.size = numbers
+        self.serial, self.amount, self.total, self.time, self.day, self.log_bytes = numbers
         self.kind, self.user, self.subject = fields[6:9]
         self.accounts = fields[9:]
         self.starts: str | None = None
@@ -66,7 +67,7 @@ def file_names(folder: str) -> "list[str]":
     return sorted(name for name in os.listdir(folder_of(folder)) if name.isdigit())
 
 
-class Reader:
+class TallyReader:
     """Follows the tally. `take` yields what was appended since the call before."""
 
     def __init__(self, folder: str) -> None:
@@ -75,7 +76,7 @@ class Reader:
         self.offset = self.serial = 0
         self.is_torn = False
 
-    def take(self, names: "list[str]") -> "Iterator[Entry]":
+    def take(self, names: "list[str]") -> "Iterator[TallyEntry]":
         for name in names[max(bisect_right(names, self.name) - 1, 0) :]:
             if name != self.name:
                 self.name, self.offset = name, 0
@@ -84,7 +85,7 @@ class Reader:
             for line in lines:
                 self.offset += len(line) + 1
                 try:
-                    entry = Entry(line.decode().split("\t"))
+                    entry = TallyEntry(line.decode().split("\t"))
                 except ValueError:
                     continue  # A power cut damaged it. The accounting log still has the outcome.
                 if entry.serial > self.serial:
@@ -109,10 +110,10 @@ class Tally:
 
     def _forget(self, first: str) -> None:
         self._first = first
-        self._reader = Reader(self._folder)
+        self._reader = TallyReader(self._folder)
         self._serials: dict[str, list[int]] = {}
         self._sums: dict[str, list[int]] = {}
-        self._reservations: dict[str, list[Entry]] = {}
+        self._reservations: dict[str, list[TallyEntry]] = {}
 
     def catch_up(self) -> None:
         """Read new lines. Call it before reading an account, whose snapshot then covers any removed file."""
@@ -159,14 +160,14 @@ class Tally:
         sums = self._sums.get(key)
         return sums[-1] - sums[bisect_right(self._serials[key], serial)] if sums else 0
 
-    def reservations_since(self, key: str, serial: int) -> "list[Entry]":
+    def reservations_since(self, key: str, serial: int) -> "list[TallyEntry]":
         """The entries for reservations after that serial. They are not summed, since each has its dates."""
         return [entry for entry in self._reservations.get(key, ()) if entry.serial > serial]
 
     def append(
         self, at_least: int, amount: int, rest: str, accounts: "Sequence[str]", starts: "str | None" = None
     ) -> None:
-        """Call `catch_up` first. `rest` is the fields of `Entry` from `total` to `subject`, with tabs."""
+        """Call `catch_up` first. `rest` has the fields from `total` to `subject`, joined by tabs."""
         reader = self._reader
         serial = max(at_least, reader.serial + 1, int(reader.name or 0) + 1)
         ending = "\n" if starts is None else f"\t{STARTS_MARK}{starts}\n"

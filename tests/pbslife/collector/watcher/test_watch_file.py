@@ -1,6 +1,6 @@
 import json
 
-from pbslife.collector.watcher.watch_file import FILE, Sighting, read_watch, write_watch
+from pbslife.collector.watcher.watch_file import FILE, LastSeen, read_watch, write_watch
 
 
 def test_file_keeps_its_format(tmp_path):
@@ -13,6 +13,6 @@ def test_file_keeps_its_format(tmp_path):
     }
     (tmp_path / FILE).write_text(json.dumps(saved))
     watch = read_watch(tmp_path)
-    assert watch.sightings == {"1.mars": Sighting(200, "00:01:00"), "R2.mars": Sighting(195)}
+    assert watch.sightings == {"1.mars": LastSeen(200, "00:01:00"), "R2.mars": LastSeen(195)}
     write_watch(tmp_path, watch)
     assert json.loads((tmp_path / FILE).read_text()) == saved

@@ -8,7 +8,7 @@ import pytest
 import trustme
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from pbslife.delivery.webhooks.endpoint import Encoded, Endpoint, Verdict
+from pbslife.delivery.webhooks.endpoint import Encoded, Endpoint, ReplyKind
 from pbslife.delivery.webhooks.signing import write_new_secret
 from pbslife.errors import PbslifeError
 from tests.support.receiver import SECRET, Receiver, webhook_config
@@ -28,9 +28,9 @@ def post(tmp_path):
 @pytest.mark.parametrize(
     ("verdict", "statuses"),
     [
-        (Verdict.ACCEPTED, [200, 201, 202, 204]),
-        (Verdict.REFUSED, [400, 409, 413, 422]),
-        (Verdict.FAILED, [401, 403, 404, 405, 408, 410, 415, 429, 500, 502, 503, 504]),
+        (ReplyKind.ACCEPTED, [200, 201, 202, 204]),
+        (ReplyKind.REFUSED, [400, 409, 413, 422]),
+        (ReplyKind.FAILED, [401, 403, 404, 405, 408, 410, 415, 429, 500, 502, 503, 504]),
     ],
 )
 def test_only_a_complaint_about_the_event_is_a_refusal(post, receiver, verdict, statuses):
@@ -41,7 +41,7 @@ def test_only_a_complaint_about_the_event_is_a_refusal(post, receiver, verdict, 
 @pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
 def test_no_redirect_is_followed(post, receiver, status):
     receiver.script((status, {"Location": receiver.url + "/elsewhere"}))
-    assert post(receiver.url)[:2] == (Verdict.FAILED, f"HTTP {status}: redirects are not followed")
+    assert post(receiver.url)[:2] == (ReplyKind.FAILED, f"HTTP {status}: redirects are not followed")
     assert len(receiver.posts) == 1
 
 
@@ -56,16 +56,16 @@ def test_retry_after_in_seconds(post, receiver, header, seconds):
 def test_retry_after_as_a_date_makes_even_a_refusal_temporary(post, receiver):
     receiver.script((413, {"Retry-After": formatdate(time.time() + 600, usegmt=True)}))
     outcome = post(receiver.url)
-    assert outcome.verdict is Verdict.FAILED
+    assert outcome.verdict is ReplyKind.FAILED
     assert outcome.wait_seconds == pytest.approx(600, abs=30)
 
 
 @pytest.mark.parametrize(
     ("start", "verdict"),
     [
-        (b"HTTP/1.1 ", Verdict.FAILED),
-        (b"HTTP/1.1 200 OK\r\nContent-Length: 9000\r\n\r\n", Verdict.ACCEPTED),
-        (b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n", Verdict.ACCEPTED),
+        (b"HTTP/1.1 ", ReplyKind.FAILED),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 9000\r\n\r\n", ReplyKind.ACCEPTED),
+        (b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n", ReplyKind.ACCEPTED),
     ],
 )
 def test_a_trickling_reply_is_cut_off(post, receiver, start, verdict):
@@ -134,7 +134,7 @@ def test_tls_is_verified(post, site_ca, tmp_path):
         assert "certificate is not trusted" in post(right.url).reason
         assert "mismatch" in post(wrong.url, ca_file=ca_file).reason
         assert not right.posts and not wrong.posts
-        assert post(right.url, ca_file=ca_file).verdict is Verdict.ACCEPTED
+        assert post(right.url, ca_file=ca_file).verdict is ReplyKind.ACCEPTED
 
 
 def test_a_client_certificate_is_presented(post, site_ca, tmp_path):
@@ -143,8 +143,10 @@ def test_a_client_certificate_is_presented(post, site_ca, tmp_path):
     context.verify_mode = ssl.CERT_REQUIRED
     keys = {"ca_file": str(tmp_path / "ca.pem")}
     with Receiver(context) as receiver:
-        assert post(receiver.url, **keys).verdict is Verdict.FAILED
-        assert post(receiver.url, **keys, cert_file=str(tmp_path / "client.pem")).verdict is Verdict.ACCEPTED
+        assert post(receiver.url, **keys).verdict is ReplyKind.FAILED
+        assert (
+            post(receiver.url, **keys, cert_file=str(tmp_path / "client.pem")).verdict is ReplyKind.ACCEPTED
+        )
 
 
 @pytest.mark.parametrize(
