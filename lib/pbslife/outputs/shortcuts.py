@@ -63,5 +63,5 @@ def time_speller(zone: tzinfo | None, *, with_offset: bool) -> Callable[[int], s
 
 def collect_garbage_rarely() -> None:
     """Most of a quick command's time goes to imports, which leave no garbage to collect, even at exit."""
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
