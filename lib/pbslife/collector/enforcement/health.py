@@ -2,7 +2,7 @@
 
 from pbslife.bank import clusters
 from pbslife.bank.model import ENFORCE, OFF
-from pbslife.collector.enforcement.hold_register import UNSURE, read_holds
+from pbslife.collector.enforcement.hold_register import UNSURE, HoldMarkers, read_holds
 from pbslife.collector.enforcement.pending_requests import retired_serial
 from pbslife.collector.enforcement.publisher import MARKERS
 from pbslife.config import Config
@@ -26,8 +26,9 @@ def problems(server: PbsServer, config: Config, store: Store, now: int) -> list[
         found.append(f"the bank's mode is {mode}, but the hooks still have {applied}. Start the collector.")
     if applied != OFF:
         found += _snapshot_problems(server, applied, serial, now)
-    if unsure := [hold.job_id for hold in holds if hold.state == UNSURE]:
-        found.append(f"the collector could not hold or release {len(unsure):,} jobs, such as {unsure[0]}")
+    markers = HoldMarkers(server.folder)
+    if stuck := [hold.job_id for hold in holds if hold.state == UNSURE and markers.has_refusal(hold.job_id)]:
+        found.append(f"the collector could not hold or release {len(stuck):,} jobs, such as {stuck[0]}")
     return found
 
 
@@ -38,7 +39,9 @@ def _snapshot_problems(server: PbsServer, mode: str, serial: int, now: int) -> l
     except tally.UnavailableError as error:
         effect = "new jobs are being held" if mode == ENFORCE else "jobs get no default account"
         return [f"{error}, so {effect}. Start the collector."]
-    unread = [entry for entry in tally.Reader(folder).take(tally.file_names(folder)) if entry.serial > serial]
+    unread = [
+        entry for entry in tally.TallyReader(folder).take(tally.file_names(folder)) if entry.serial > serial
+    ]
     if unread and now - unread[0].time > LATE_SECONDS:
         return [
             f"the gate has let in {len(unread):,} requests that the collector has not read, the first "

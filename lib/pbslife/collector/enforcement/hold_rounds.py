@@ -16,7 +16,13 @@ from pbslife.bank import clusters
 from pbslife.bank.model import ENFORCE
 from pbslife.collector.enforcement import hold_commands as commands
 from pbslife.collector.enforcement import hold_register as register
-from pbslife.collector.enforcement.hold_decisions import Unjudged, Verdict, admissions, coverage, unjudged
+from pbslife.collector.enforcement.hold_decisions import (
+    HoldDecision,
+    Unjudged,
+    admissions,
+    coverage,
+    unjudged,
+)
 from pbslife.collector.enforcement.hold_register import Hold, HoldRegister
 from pbslife.collector.enforcement.live_jobs import key_of, started_subjobs
 from pbslife.collector.enforcement.notices import own_event
@@ -33,7 +39,7 @@ from pbslife.hook.gate.snapshot import Snapshot
 from pbslife.hook.gate.tally import UnavailableError
 
 JOBS_PER_ROUND = 2000
-"""A round ends after so many, so that the next starts from fresh figures and the watcher gets its turn."""
+"""The most jobs in one round. The next starts from fresh balances, and the watcher can ask PBS in between."""
 RETRY_SECONDS = 2
 
 T = TypeVar("T")
@@ -47,7 +53,7 @@ class HoldRounds:
     def __init__(self, context: TaskContext) -> None:
         self._context, self._holder = context, _Holder(context)
         self._throttle, self._after_failure = Throttle(context.thread), Timer(RETRY_SECONDS)
-        self._is_wanted = self._is_uninstalled = False
+        self._is_wanted = self._is_uninstalled = self._has_verified = False
         self._accounts: set[str] = set()
         self._surveyed_jobs: deque[Job] = deque()
 
@@ -80,6 +86,26 @@ class HoldRounds:
     def stand_down(self) -> None:
         with self._context.store.read() as connection:
             self._is_wanted = register.has_unsettled_holds(connection, self._context.cluster)
+
+    def has_early_suspects(self) -> bool:
+        """Whether the store had suspects when the collector started, which it has yet to verify.
+
+        After a restore, the tally no longer shows which jobs the gate had counted. So every job that waits
+        for a date or is on hold is a suspect, and a snapshot would leave out its cost.
+        """
+        if not self._has_verified:
+            with self._context.store.read() as connection:
+                self._has_verified = not register.has_suspects(connection, self._context.cluster)
+        return not self._has_verified
+
+    def verification(self, now: int) -> Task | None:
+        def verify() -> None:
+            self._after_failure.restart(now)
+            self._holder.register.verify_suspects()
+            self._after_failure.expire()
+            self._has_verified = True
+
+        return verify if self.has_early_suspects() and self._after_failure.is_due(now) else None
 
     def next_task(self, progress: Progress) -> Task | None:
         """Call it only while the snapshot is newer than the round before."""
@@ -159,27 +185,29 @@ class _Holder:
                 )
         except UnavailableError as error:
             raise PbslifeError(f"held jobs must wait, because {error}") from None
-        checked = [verdict for verdict in checked if verdict.job.id not in found.by_non_members]
-        refused = [*recalled, *(verdict for verdict in checked if verdict.refusal)]
-        covered = [verdict.job for verdict in checked if not verdict.refusal]
+        checked = [decision for decision in checked if decision.job.id not in found.by_non_members]
+        refused = [*recalled, *(decision for decision in checked if decision.refusal)]
+        covered = [decision.job for decision in checked if not decision.refusal]
         has_more = self._hold(holds, refused, found, at.now)
         has_more |= self._release(holds, covered, at.now, is_judged=True)
         return self._admit(holds, judged, at) or has_more
 
-    def _hold(self, holds: Mapping[str, Hold], refused: list[Verdict], found: Unjudged, now: int) -> bool:
+    def _hold(
+        self, holds: Mapping[str, Hold], refused: list[HoldDecision], found: Unjudged, now: int
+    ) -> bool:
         wanted, demoted = [], []
-        for verdict in refused:
-            job, hold = verdict.job, holds.get(verdict.job.id)
+        for decision in refused:
+            job, hold = decision.job, holds.get(decision.job.id)
             is_by_non_member, is_reordered = job.id in found.by_non_members, job.id in found.reordered
             is_waiver_over = hold and hold.state == register.WAIVED and is_reordered
             if hold is None or hold.state in (register.UNSURE, register.JUDGED) or is_waiver_over:
                 if not self.retries.is_waiting(job.id, now):
                     state = register.WAITING if is_by_non_member else register.SHORT
-                    new = Hold(job.id, job.ctime, state, refusal=verdict.refusal or "")
-                    wanted.append(_NewHold(job, new, verdict.comment, requeues=is_reordered))
+                    new = Hold(job.id, job.ctime, state, refusal=decision.refusal or "")
+                    wanted.append(_NewHold(job, new, decision.comment, requeues=is_reordered))
             elif hold.state == register.ADMITTED or (hold.state == register.SHORT and is_by_non_member):
                 demoted.append(hold._replace(state=register.WAITING))
-        jobs = {verdict.job.id: verdict.job for verdict in refused}
+        jobs = {decision.job.id: decision.job for decision in refused}
         self.register.save(jobs, demoted)
         wanted.sort(key=lambda one: not one.requeues)
         has_progressed = self._place(jobs, _for_this_round(wanted), now)
@@ -199,6 +227,7 @@ class _Holder:
                 asked.append(one)
         self.register.save(jobs, [*foreign, *(one.hold._replace(state=register.UNSURE) for one in asked)])
         done = [one for one in asked if self.retries.note(one.job.id, now, "hold", self._stop(one))]
+        self.register.markers.add_refusals({one.job.id for one in asked} - {one.job.id for one in done})
         for one in done:
             if one.comment:
                 commands.explain(self._session, one.job.id, one.comment)
@@ -222,39 +251,43 @@ class _Holder:
         for key in _for_this_round(due):
             if self.retries.note(key, now, "release", commands.release(self._session, key)):
                 free.add(key)
+            else:
+                self.register.markers.add_refusals([key])
         judged = {key for key in free if is_judged and jobs[key].reorders}
         settled = [register.settled(jobs[key], register.JUDGED) for key in judged]
         self.register.save(jobs, settled, (free & holds.keys()) - judged)
         return len(due) > JOBS_PER_ROUND
 
-    def _admit(self, holds: Mapping[str, Hold], verdicts: list[Verdict], progress: Progress) -> bool:
+    def _admit(self, holds: Mapping[str, Hold], decisions: list[HoldDecision], progress: Progress) -> bool:
         admitted, refused, unnamed = [], [], []
-        for verdict in verdicts:
-            hold = holds[verdict.job.id]
-            if verdict.default_account:
+        for decision in decisions:
+            hold = holds[decision.job.id]
+            if decision.default_account:
                 # Even a refused job gets its account, or it would run uncharged if an operator released it.
                 if not self.retries.is_waiting(hold.job_id, progress.now):
-                    unnamed.append((hold.job_id, verdict.default_account))
-            elif verdict.refusal is None:
+                    unnamed.append((hold.job_id, decision.default_account))
+            elif decision.refusal is None:
                 admitted.append(hold._replace(state=register.ADMITTED))
-            elif _FIGURES.sub("", verdict.refusal) != _FIGURES.sub("", hold.refusal):
-                refused.append((verdict, hold._replace(refusal=verdict.refusal)))
-        self.register.save({verdict.job.id: verdict.job for verdict in verdicts}, admitted)
+            elif _FIGURES.sub("", decision.refusal) != _FIGURES.sub("", hold.refusal):
+                refused.append((decision, hold._replace(refusal=decision.refusal)))
+        self.register.save({decision.job.id: decision.job for decision in decisions}, admitted)
         # PBS logs each of these alterations, and that record starts the round that decides on the job.
         for job_id, name in _for_this_round(unnamed):
             refusal = self._session.alter(job_id, {self._snapshot.attribute: name})
             self.retries.note(job_id, progress.now, "give an account to", refusal)
         if to_explain := _for_this_round(refused):
-            for verdict, _ in to_explain:
-                commands.explain(self._session, verdict.job.id, verdict.comment or "")
+            for decision, _ in to_explain:
+                commands.explain(self._session, decision.job.id, decision.comment or "")
             with self._store.write() as connection:
                 register.save_holds(connection, self._cluster, [hold for _, hold in to_explain])
-                add_events(connection, [self._refusal_event(verdict, progress) for verdict, _ in to_explain])
+                add_events(
+                    connection, [self._refusal_event(decision, progress) for decision, _ in to_explain]
+                )
         return bool(admitted) or len(refused) > JOBS_PER_ROUND
 
-    def _refusal_event(self, verdict: Verdict, progress: Progress) -> Event:
-        job = verdict.job
-        data = HookData(job.user, attributes={"euser": job.user or ""}, details={"reason": verdict.refusal})
+    def _refusal_event(self, decision: HoldDecision, progress: Progress) -> Event:
+        job = decision.job
+        data = HookData(job.user, attributes={"euser": job.user or ""}, details={"reason": decision.refusal})
         return own_event(self._cluster, types.JOB_REFUSED, job.id, data, progress)
 
 
