@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 import pbslife
-from pbslife.events.cloudevent import cloudevent
-from pbslife.sources.spool import SpoolReader
+from pbslife.testing import emitted_events
 
 HOOKS = Path(__file__).parent / "hooks"
 
@@ -108,10 +107,13 @@ def test_a_reservation_is_limited_when_made_and_when_altered(cluster):
 
 def test_a_large_job_adds_an_event(cluster):
     cluster.install_hook(HOOKS / "large_job_event.py")
-    spool = SpoolReader(cluster.home / "server_priv/pbslife/spool", "mars", None)
-    spool.read(10**6)
+    earlier = len(emitted_events(cluster))  # A real server may have some.
     cluster.run("qsub -h -l select=2:ncpus=4 -- /bin/true", user="alice")
     cluster.run("qsub -h -l select=16:ncpus=4:mem=1gb -- /bin/true", user="alice")
-    events = [cloudevent(reading.item) for reading in spool.read(10)]
-    [data] = [event["data"] for event in events if event["type"] == "site.large-job.requested"]
-    assert (data["cpus"], data["memory_bytes"], data["requestor"]) == (64, 16 << 30, "alice")
+    [event] = emitted_events(cluster)[earlier:]
+    assert event.type == "site.large-job.requested"
+    assert (event.data["cpus"], event.data["memory_bytes"], event.data["requestor"]) == (
+        64,
+        16 << 30,
+        "alice",
+    )

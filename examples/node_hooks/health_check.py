@@ -15,14 +15,14 @@ TIMEOUT_SECONDS = 10
 MARK = "health check: "
 
 
-def scratch_problem():
+def scratch_problem() -> "str | None":
     if not os.path.ismount(SCRATCH):
         return f"{SCRATCH} is not mounted"
     free_gb = shutil.disk_usage(SCRATCH).free >> 30
     return f"{SCRATCH} has {free_gb} GB free" if free_gb < LEAST_FREE_GB else None
 
 
-def gpu_problem(expected):
+def gpu_problem(expected: int) -> "str | None":
     try:
         listing = subprocess.check_output(["nvidia-smi", "-L"], timeout=TIMEOUT_SECONDS)
     except subprocess.TimeoutExpired:
@@ -36,9 +36,11 @@ def gpu_problem(expected):
 name = pbs.get_local_nodename()
 # Only the server knows the vnode's state, but only changes to the event's vnode count.
 known, vnode = pbs.server().vnode(name), pbs.event().vnode_list[name]
+if known is None:
+    raise LookupError(f"the server has no vnode {name}")
 gpus = known.resources_available["ngpus"]
 problem = scratch_problem() or (gpus and gpu_problem(gpus))
-is_offline = known.state & pbs.ND_OFFLINE
+is_offline = (known.state or 0) & pbs.ND_OFFLINE
 is_ours = (known.comment or "").startswith(MARK)
 
 # A node that an administrator took offline is left alone.

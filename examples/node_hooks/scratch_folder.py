@@ -16,9 +16,10 @@ if os.path.isdir(folder):
 
 if event.type == pbs.EXECJOB_BEGIN:
     try:
-        user = pwd.getpwnam(job.euser)
+        user = pwd.getpwnam(str(job.euser))
         os.mkdir(folder, 0o700)
         os.chown(folder, user.pw_uid, user.pw_gid)
     except (KeyError, OSError) as error:
         event.reject(f"cannot make {folder}: {error}")
-    job.Variable_List["SCRATCH"] = folder
+    if job.Variable_List is not None:
+        job.Variable_List["SCRATCH"] = folder
