@@ -51,12 +51,16 @@ def _lines(source: bytes) -> list[str]:
     return decode_source(source).splitlines(keepends=True)
 
 
+def _is_from_raise(error: BaseException) -> bool:
+    last = _entries(error)[-1]
+    return dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+
+
 def _is_for_the_test(error: BaseException) -> bool:
     """Whether an exception is meant to stop the test, and so is not a failure of the hook."""
     if isinstance(error, KeyboardInterrupt):
         # The alarm comes from a raise statement; a user's Ctrl-C does not.
-        last = _entries(error)[-1]
-        return dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] != "RAISE_VARARGS"
+        return not _is_from_raise(error)
     return isinstance(error, NotModelledError | bdb.BdbQuit) or type(error).__name__ in _PYTEST_OUTCOMES
 
 
@@ -253,6 +257,9 @@ def _with_own_traceback(error: BaseException) -> BaseException:
 
 
 def _log_failure(context: Context, error: BaseException) -> None:
+    if context.request.host and type(error) is KeyError and not _is_from_raise(error):
+        # MoM's Python logs the arguments of a dictionary's KeyError, and not its text.
+        error = KeyError(error.args)
     if not isinstance(error, KeyboardInterrupt):
         context.log_error("Error evaluating Python script", error)
         return

@@ -2,7 +2,7 @@
 
 from fakepbs.api.contract import NotModelledError
 from fakepbs.cluster import accounting, engine
-from fakepbs.cluster.jobs import execution
+from fakepbs.cluster.jobs import execution, mom_stages
 from fakepbs.cluster.management import configuration, host_hooks
 from fakepbs.cluster.nodes import mom_config, vnodes
 from fakepbs.cluster.reservations import lifecycle
@@ -13,7 +13,6 @@ from fakepbs.cluster.state.server import Server
 
 _UNSAVED_START_SECONDS = 2
 _MOM_REPORT_SECONDS = 10
-_EXIT_MOM_RESTARTED = -4
 _EXIT_SISTER_LOST = -14
 _SISTER_LOST_SECONDS = 420
 _HELLO_STATES: tuple[set[str], ...] = (
@@ -172,9 +171,11 @@ def start_mom(server: Server, host: str, *, keep_jobs: bool) -> None:
     if host in server.moms:
         server.moms[host].assigned.clear()
     reread_mom(server, host)
+    while host in server.moms and server.moms[host].on_restart:
+        server.moms[host].on_restart.pop(0)()
     _come_up(server, host, *_HELLO_STATES)
     for job in _jobs_on(server, host):
         if keep_jobs:
             execution.replan(server, job)
         else:
-            _end_lost_run(server, job, _EXIT_MOM_RESTARTED)
+            _end_lost_run(server, job, mom_stages.EXIT_MOM_RESTARTED)

@@ -61,6 +61,7 @@ class Host:
             group=account.pw_gid,
             extra_groups=os.getgrouplist(user, account.pw_gid),
             timeout=_COMMAND_TIMEOUT_SECONDS,
+            start_new_session=True,  # pbs_attach gives its whole session to a job, which MoM later kills.
         )
         return Reply(done.returncode, done.stdout, done.stderr)
 

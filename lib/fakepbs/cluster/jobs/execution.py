@@ -293,7 +293,7 @@ def requeue(server: Server, job: Job, exit_status: int = EXIT_RERUN, *, forced: 
     if _mark(job, run) == mom_hooks.MARKS["delete"]:
         _end(server, job, run, exit_status, server.clock.steady)
     else:
-        _requeue(server, job, run, exit_status, forced=forced)
+        _requeue(server, job, run, exit_status, forced=forced, mark=_mark(job, run) or "")
 
 
 def _mark(job: Job, run: Run) -> str | None:
@@ -324,6 +324,8 @@ def give_up(server: Server, job: Job, host: str) -> None:
     run = job.run
     if run is None:
         return
+    if hosts := mom_stages.hosts_of(server, job, run):
+        hosts.lose_primary()
     _close_run(server, job, run, EXIT_NODE_FAILED, server.clock.steady)
     server.log_job(job, f"Exit_status={EXIT_NODE_FAILED}")
     if job.attributes.get("Rerunable") == "False":
@@ -360,6 +362,8 @@ def _forget_nodes(job: Job) -> None:
 
 def _queue_again(server: Server, job: Job) -> None:
     _forget_nodes(job)
+    if job.parent and job.holds and server.hooks.any_for_moms:
+        raise NotModelledError(f"fakepbs does not model a subjob that a hook has held: {job.id}")
     if int(job.attributes["run_count"]) > _MAX_RUNS:
         held = job.parent or job
         job_states.set_holds(held, held.holds | {"s"})
@@ -376,12 +380,12 @@ def _queue_again(server: Server, job: Job) -> None:
 
 def suspend(server: Server, job: Job, run: Run) -> None:
     job.set_timer(None)
-    if hosts := mom_stages.hosts_of(server, job, run):
-        hosts.suspend()
     run.suspended_at = server.clock.steady
     job_states.set_state(server, job, "S", Substate.SUSPENDED)
     vnodes.vacate(server, job, run)
     accounting.suspended(server, job, run)
+    if hosts := mom_stages.hosts_of(server, job, run):
+        hosts.suspend()
 
 
 def resume(server: Server, job: Job, run: Run) -> None:

@@ -18,6 +18,7 @@ from fakepbs.cluster.state.model import PREFIX, Job, JobCopy, Program, Run, Subs
 from fakepbs.cluster.state.server import Server
 
 EXIT_RETRY = -3
+EXIT_MOM_RESTARTED = -4
 EXIT_HOOK_RERUN = -16
 EXIT_HOOK_DELETE = -17
 EXIT_HOOK_FAILED = -22
@@ -149,16 +150,14 @@ class Hosts:
 
     def _launch(self, variables: str | None) -> Outcome | None:
         """The environment was built before the prologue, so it has only the `variables` of that time."""
-        if "execjob_launch" not in self.server.hooks.by_event:
-            return None
         before = mom_view.launch(self.server, self.job, self.run, variables)
         outcome = self._fire_with_pruning("execjob_launch", launch=before)
-        if outcome and (after := outcome.acts.launch):
-            self.run.environment = {name: job_attributes.unescape(text) for name, text in after.env.items()}
-            is_changed = (after.progname, list(after.argv[1:])) != (before.progname, list(before.argv[1:]))
-            still_reads_script = not before.argv and after.progname.endswith("sh") and not after.argv[1:]
-            if is_changed and not still_reads_script:
-                self.run.program = Program(command=[after.progname, *after.argv[1:]])
+        after = (outcome.acts.launch if outcome else None) or before
+        self.run.environment = {name: job_attributes.unescape(text) for name, text in after.env.items()}
+        is_changed = (after.progname, list(after.argv[1:])) != (before.progname, list(before.argv[1:]))
+        still_reads_script = not before.argv and after.progname.endswith("sh") and not after.argv[1:]
+        if is_changed and not still_reads_script:
+            self.run.program = Program(command=[after.progname, *after.argv[1:]])
         return outcome
 
     def _fail(self, exit_status: int) -> int:
@@ -225,6 +224,8 @@ class Hosts:
         """The job's processes have ended. The sisters report to the primary host, which tells the server."""
         own = self.run.copies[self.primary]
         self.log(self.primary, "Terminated")
+        if exit_status == EXIT_MOM_RESTARTED:
+            self._drop_sisters()
         for host in self.sisters:
             refusal, sister = self.fire("execjob_preterm", host), self.run.copies[host]
             sister.state, sister.substate, sister.changes["Exit_status"] = "E", Substate.EXITING, "0"
@@ -249,6 +250,25 @@ class Hosts:
         self.log(self.primary, "delete job request received", LogClass.DEBUG)
         for host in [self.primary, *self.sisters]:
             self.run.copies[host].is_polled = True
+            self.fire("execjob_end", host)
+            self._forget(host)
+
+    def lose_primary(self) -> None:
+        """The server has given up on the primary host, which ends its copy of the job when it is back."""
+        self._drop_sisters()
+        shown = mom_view.job_on(self.server, self.job, self.run, self.primary).attributes
+        self.run.copies[self.primary].changes |= {
+            name: text for name, text in shown.items() if name not in ("job_state", "substate")
+        }
+        # The job may have run again by then, so the old run ends on a record of its own.
+        stale = replace(self, job=replace(self.job, attributes=dict(self.job.attributes)))
+        steps = partial(stale.exit, EXIT_MOM_RESTARTED), partial(stale.end, is_requeued=True)
+        self.server.mom(self.primary).on_restart += steps
+
+    def _drop_sisters(self) -> None:
+        """Sisters that have lost the primary host get no epilogue."""
+        for host in self.sisters:
+            self.run.copies[host].changes["Exit_status"] = "0"
             self.fire("execjob_end", host)
             self._forget(host)
 

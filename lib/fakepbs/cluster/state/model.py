@@ -269,7 +269,7 @@ class Run:
     program: Program | None = None
     """What a launch hook has put in place of the job's own program."""
     environment: Mapping[str, str] | None = None
-    """The program's environment, if a launch hook has seen it."""
+    """The program's environment, as hooks have left it."""
     tasks: list[bool] = field(default_factory=list)
     """For each task that its script has asked for so far, whether the hooks accepted it."""
     has_failed_to_start: bool = False

@@ -1,7 +1,7 @@
 """One execution host's MoM: its PBS_HOME, its log, and its copies of the hooks."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from fakepbs.api.contract import MOM_EVENTS
@@ -10,7 +10,7 @@ from fakepbs.cluster.state.hook_store import HookStore
 from fakepbs.cluster.state.logs import DailyLog
 
 _FOLDERS = ("aux", "spool", "undelivered", "mom_priv/jobs", "mom_priv/hooks/tmp")
-_DEFAULT_LOG_EVENTS = 0x3CF
+_DEFAULT_LOG_EVENTS = 0x3FF
 _ALWAYS_LOGGED = 0x8000
 
 
@@ -22,6 +22,8 @@ class Mom:
         self.log_events = _DEFAULT_LOG_EVENTS
         self.busy_until: dict[str, float] = {}
         """For each periodic hook, the steady time at which its latest run here ends."""
+        self.on_restart: list[Callable[[], None]] = []
+        """What it will do for the jobs that the server gave up while it was down."""
         self.assigned: dict[str, dict[str, str]] = {}
         """The resources that hooks have given each vnode since MoM started. Only exechost hooks see them."""
         self._log = DailyLog(
