@@ -74,14 +74,21 @@ class Host:
             time.sleep(0.1)
 
     def start_server(self) -> None:
-        """Start the server unless it answers, and wait until it does."""
+        """Start the server unless it answers, and wait until it does and its MoMs have found it."""
         deadline = time.monotonic() + _COMMAND_TIMEOUT_SECONDS
+        was_down = False
         while self.run(["qstat", "-B"]).returncode:
+            was_down = True
             if time.monotonic() > deadline:
                 raise RuntimeError(f"the PBS server does not start; see {self.home}/server_logs")
             # Without the redirections, the daemons would keep our pipes open for ever.
             self.run(["sh", "-c", "pbs_server >/dev/null 2>&1 </dev/null"])
             time.sleep(0.5)
+        deadline = time.monotonic() + _SENDING_SECONDS
+        while was_down and time.monotonic() < deadline:
+            if not re.search("state = .*(unknown|down|initializing)", self.run(["pbsnodes", "-a"]).stdout):
+                return
+            time.sleep(0.2)
 
     def wait_for_mom_hooks(self) -> None:
         """The server sends hooks to the MoMs a moment later. Wait until this machine's MoM is up to date."""

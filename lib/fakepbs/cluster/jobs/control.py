@@ -75,7 +75,7 @@ def remove(server: Server, job: Job, user: str, *, forced: bool = False) -> None
 
 
 def _note_terminator(server: Server, job: Job, user: str) -> None:
-    if "comment" in job.attributes:
+    if "comment" in job.attributes and " and terminated" not in job.attributes["comment"]:
         job.attributes["comment"] += f" and terminated by {server.at_host(user)}"
 
 

@@ -245,7 +245,9 @@ class Hosts:
 
     def end(self, *, is_requeued: bool) -> None:
         """The server has told the hosts to forget the job."""
-        self.run.copies[self.primary].substate = Substate.EXITED if is_requeued else Substate.OBIT
+        own = self.run.copies[self.primary]
+        if own.substate == Substate.EXITING:  # After a forced rerun, MoM has had no time for that.
+            own.substate = Substate.EXITED if is_requeued else Substate.OBIT
         job_files.close_output(self.server, self.job, self.primary)
         self.log(self.primary, "delete job request received", LogClass.DEBUG)
         for host in [self.primary, *self.sisters]:
