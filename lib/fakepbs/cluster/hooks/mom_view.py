@@ -45,7 +45,9 @@ def job_on(server: Server, job: Job, run: Run, host: str) -> MomJob:
         used = status.usage(job, replace(run, reported={}), server.clock.steady)
     if copy.state != "T":
         shown |= {"stime": known.get("stime"), "cookie": cookie(job)}
-    shown |= {f"resources_used.{name}": text for name, text in (used | copy.used).items()} | copy.changes
+    shown |= {
+        f"resources_used.{name}": text for name, text in (used | copy.inherited | copy.used).items()
+    } | copy.changes
     if not is_primary:
         shown["Variable_List"] = f"{shown.get('Variable_List')},PBS_NODEFILE={node_file(server, job, host)}"
     is_told = is_primary and tolerates_failures(job)

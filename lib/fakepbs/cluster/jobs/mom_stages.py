@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from fakepbs.api.contract import MomEvent, Outcome
+from fakepbs.api.runner import rejection_message
 from fakepbs.cluster.attributes import job_attributes
 from fakepbs.cluster.hooks import mom_view
 from fakepbs.cluster.jobs import job_files, mom_hooks, pruning, resources_used
@@ -105,7 +106,9 @@ class Hosts:
         shown = mom_view.job_on(self.server, self.job, self.run, self.primary).attributes
         # A sister never hears of a later change to the job's name or resources.
         frozen = {name: text for name, text in shown.items() if name.startswith((PREFIX, "Job_Name"))}
-        self.run.copies[host] = replace(own, changes={**frozen, **own.changes}, used=dict(own.used))
+        self.run.copies[host] = replace(
+            own, changes={**frozen, **own.changes}, used={}, inherited=dict(own.used)
+        )
         self._write_node_file(host)
         if refusal := self.fire("execjob_begin", host):
             self._forget(host)
@@ -230,7 +233,8 @@ class Hosts:
             refusal, sister = self.fire("execjob_preterm", host), self.run.copies[host]
             sister.state, sister.substate, sister.changes["Exit_status"] = "E", Substate.EXITING, "0"
             if refusal:
-                self.log(self.primary, refusal.message)
+                if refusal.message != rejection_message("execjob_preterm", refusal.hooks_run[-1], ""):
+                    self.log(self.primary, refusal.message)
                 self.run.is_discarded = True
             else:
                 self.log(host, "KILL_JOB received")

@@ -231,6 +231,8 @@ class JobCopy:
     """What hooks have assigned, and what MoM has set, such as Exit_status."""
     used: dict[str, str] = field(default_factory=dict)
     """What hooks have assigned in resources_used."""
+    inherited: dict[str, str] = field(default_factory=dict)
+    """What the primary host had in resources_used when this sister joined. It is shown, but not added."""
     is_polled: bool = False
     """Whether MoM has measured the job's usage yet."""
     has_met_hook: bool = False
