@@ -219,7 +219,7 @@ class Telling:
         text = re.sub(r"env (orig|new): [^\"]*", r"env \1", text)
         text = re.sub(r"(PBS_O_(HOME|PATH|WORKDIR|INTERACTIVE_\w+)|PBS_JOBCOOKIE|TMPDIR)=[^,\"]*,?", "", text)
         text = re.sub(r" at 0x[0-9a-f]+", "", text)
-        return re.sub(rf"\b{self.cluster.name}(?=\d?(\b|_))", "mars", text)
+        return re.sub(rf"(?:\b|(?<=\\n)){self.cluster.name}(?=\d?(\b|_))", "mars", text)
 
     def undo(self):
         run = self.cluster.run

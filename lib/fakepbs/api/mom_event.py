@@ -40,7 +40,8 @@ def _job_object(job: MomJob, event: str) -> _job:
 
 
 def _vnode_list(vnodes: Iterable[BatchObject]) -> dict[str, _vnode]:
-    return {vnode.name: objects.writable_vnode(vnode, is_listed=True) for vnode in vnodes}
+    by_name = sorted(vnodes, key=lambda vnode: vnode.name)
+    return {vnode.name: objects.writable_vnode(vnode, is_listed=True) for vnode in by_name}
 
 
 def collect(context: Context, host: OnHost, left: Mapping[str, Any]) -> None:

@@ -178,13 +178,13 @@ class _job(_Object, table=schema.JOB):
         """Works only in a prologue or launch hook on the job's primary host."""
         context, state = running.context(), self._state
         host = context.request.host
-        if not (host and host.prune and state.on_host):
+        if not (host and state.on_host and context.request.event in ("execjob_prologue", "execjob_launch")):
             return None
         if state.texts.get("tolerate_node_failures", "none") == "none":
             message = f"{self}: no nodes released as job does not tolerate node failures"
             context.write(0x0006, "Hook", context.daemon, message)
             return self
-        changed = host.prune(str(keep_select))
+        changed = host.prune(str(keep_select)) if host.prune else None
         if changed is None:
             return None
         context.acts.kept_select, state.texts = str(keep_select), {**state.texts, **changed}

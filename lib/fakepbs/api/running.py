@@ -86,8 +86,9 @@ class Context:
             return
         line = LogLine(event_class, object_type, object_name, message, self.ahead_seconds, by_hook)
         if host := self.request.host:
-            # A user cannot write to the log, so MoM copies the lines of a hook that runs as one.
-            line = replace(line, host=host.name, program="pbs_python" if host.user == "root" else "pbs_mom")
+            line = replace(line, host=host.name, program="pbs_python")
+            if host.user != "root":
+                line = _as_copied(line)
         self.log.append(line)
         with outside():  # The log is no file of the hook's.
             self.server.log(line)
@@ -109,6 +110,14 @@ class Context:
 
     def log_internal_error(self, where: str, detail: str) -> None:
         self.write(0x0001, "Svr", self.daemon, f"PBS server internal error (15011) in {where}, {detail}")
+
+
+def _as_copied(line: LogLine) -> LogLine:
+    """A user cannot write to the log, so MoM copies the lines of a hook that runs as one."""
+    line = replace(line, program="pbs_mom")
+    if line.by_hook or line.event_class == DEBUG3:
+        return line
+    return replace(line, event_class=0x0006, object_type="Hook", object_name="pbs_python")
 
 
 active: Context | None = None

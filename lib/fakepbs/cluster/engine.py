@@ -9,7 +9,8 @@ _HISTORY_SWEEP_SECONDS = 120
 
 
 def _has_work(server: Server) -> bool:
-    return server.is_up and bool(server.pending or server.wants_cycle) and not server.hook_host
+    is_due = bool(server.pending) or server.wants_cycle or server.nodes_need_review
+    return server.is_up and is_due and not server.hook_host
 
 
 def settle(server: Server) -> None:

@@ -46,6 +46,9 @@ def cycle(server: Server) -> None:
         server.wants_cycle = True  # A reservation may be about to begin.
         return
     server.backlog.cycle += 1
+    server.last_cycle = server.clock.steady
+    if server.cycle_timer:
+        server.cycle_timer.cancel()
     groups = list(server.backlog.groups.values())
     express = [group for group in groups if preemption.is_express(server, group.jobs[0])]
     _start_jobs(server, express)
@@ -99,7 +102,7 @@ def _consider(server: Server, view: "_View", group: Group, job: Job) -> Job | No
         except PbsError as error:
             # PBS would retry a refused subjob without end; here it waits for the next cycle.
             found = Obstacle(f"PBS Error: {error.text}", stops_group=False)
-            _cycle_again_later(server)
+            server.ask_for_routine_cycle()  # The hook may accept the job later.
         else:
             view.forget()
             return job if job in server.backlog else group.after(job.rank)
@@ -116,14 +119,6 @@ def _consider(server: Server, view: "_View", group: Group, job: Job) -> Job | No
     if job.state != "B":
         server.backlog.comment_on(job, found.comment)
     return group.after(job.rank)
-
-
-def _cycle_again_later(server: Server) -> None:
-    """Ask for a cycle after scheduler_iteration, since a hook that refused a job may accept it later."""
-    if server.cycle_timer:
-        server.cycle_timer.cancel()
-    seconds = max(server.settings.integer("scheduler_iteration"), 1)
-    server.cycle_timer = server.clock.after(seconds, server.ask_for_cycle)
 
 
 def _start(server: Server, job: Job, allocation: Allocation, requestor: str) -> None:

@@ -124,6 +124,7 @@ class Server:
         self.vnode_definitions: dict[str, list[ManagedAttribute]] = {}
         """What the MoM on the server's host last read in mom_priv/config.d."""
         self.wants_cycle = False
+        self.last_cycle = self.clock.steady
         self.cycle_timer: Timer | None = None
         self.pending: deque[Callable[[], None]] = deque()
         """Work that the server does straight after it has replied to the current request."""
@@ -136,6 +137,14 @@ class Server:
 
     def ask_for_cycle(self) -> None:
         self.wants_cycle = True
+
+    def ask_for_routine_cycle(self) -> None:
+        """PBS schedules every scheduler_iteration. Here such a cycle runs only if it could start a job."""
+        if self.cycle_timer:
+            self.cycle_timer.cancel()
+        seconds = max(self.settings.integer("scheduler_iteration"), 1)
+        waited = (self.clock.steady - self.last_cycle) % seconds
+        self.cycle_timer = self.clock.after(seconds - waited, self.ask_for_cycle)
 
     def at_host(self, user: str) -> str:
         return f"{user}@{self.client_host}"
