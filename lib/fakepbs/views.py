@@ -141,6 +141,10 @@ class HookRun(Verdict):
     subject: str | None
     """The job, reservation or vnode of the event. A job has no id yet in queuejob."""
     time: float
+    faults: tuple[str, ...] = ()
+    """The tracebacks that PBS never sees: of a thread or a forked child, or given to `logging` or printed."""
+    is_garbled: bool = False
+    """Whether a newline in its results made MoM lose them."""
 
     @property
     def failure(self) -> str:

@@ -42,6 +42,16 @@ def test_closing_undoes_the_test_and_keeps_what_was_there(real_cluster, tmp_path
     assert configuration(real_cluster) == before
 
 
+def test_closing_keeps_each_of_an_attributes_limits(real_cluster):
+    for limit in "[u:PBS_GENERIC=3]", "[u:alice=1]":
+        real_cluster.run(["qmgr", "-c", f'set queue workq max_run += "{limit}"'])
+    before = configuration(real_cluster)
+    assert before[0].count("max_run") == 2
+    with RealCluster(real_cluster.name) as cluster:
+        assert cluster.run(["qmgr", "-c", 'set queue workq max_run += "[u:bob=2]"']).returncode == 0
+    assert configuration(real_cluster) == before
+
+
 def test_what_only_a_simulation_can_do_skips(real_cluster):
     with pytest.raises(unittest.SkipTest, match="add_node"):
         real_cluster.add_node("n1")

@@ -14,6 +14,7 @@ from fakepbs.api.contract import OnHost
 from fakepbs.api.hosts import (
     backstop,
     child_calls,
+    database_calls,
     file_calls,
     job_files,
     name_calls,
@@ -31,7 +32,9 @@ _KEEP_FILE_FUNCTIONS = ("bz2", "dbm.gnu", "dbm.ndbm", "glob", "lzma", "sqlite3.d
 _ON_ANY_HOST = StandIns(
     server_file_calls.STAND_INS | child_calls.STAND_INS | name_calls.STAND_INS, _KEEP_FILE_FUNCTIONS
 )
-_ON_NODES = StandIns(file_calls.STAND_INS | process_calls.STAND_INS, _KEEP_FILE_FUNCTIONS)
+_ON_NODES = StandIns(
+    file_calls.STAND_INS | database_calls.STAND_INS | process_calls.STAND_INS, _KEEP_FILE_FUNCTIONS
+)
 _PYTHONS_DATA = (sysconfig.get_path("stdlib"), *zoneinfo.TZPATH)
 
 

@@ -83,7 +83,9 @@ def _objects(host: Host, kind: str) -> dict[str, _Settings]:
         if attribute == "state":  # Only `offline` is a setting. PBS sets the other states itself.
             objects[name][attribute] = [f"set {name} state {'+=' if 'offline' in match[0] else '-='} offline"]
         elif name.split()[0] == kind:
-            objects.setdefault(name, {}).setdefault(attribute, []).append(match[0])
+            directives = objects.setdefault(name, {}).setdefault(attribute, [])
+            # qmgr prints each of an attribute's limits with `=`, which would replace the ones before it.
+            directives.append(match[0].replace(f" {attribute} = ", f" {attribute} += ", bool(directives)))
     return objects
 
 

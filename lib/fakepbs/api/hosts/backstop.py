@@ -12,18 +12,21 @@ from types import FrameType
 from typing import Any
 
 from fakepbs.api.hosts.files import is_within
-from fakepbs.api.hosts.visit import Visit, current, outside
+from fakepbs.api.hosts.visit import Visit, caller, current, outside
+from fakepbs.api.stand_ins import is_standard
 
 MARK = "__fakepbs_visit__"
 """The name under which a hook's builtins hold its visit."""
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_TO_ADDRESS = ("socket.bind", "socket.connect", "socket.sendto", "socket.sendmsg")
 _PATH_COUNTS = {
     **dict.fromkeys(("open", "sqlite3.connect", "os.mkdir", "os.remove", "os.rmdir", "os.truncate"), 1),
     **dict.fromkeys(("os.chmod", "os.chown", "os.utime", "os.setxattr", "os.removexattr"), 1),
     **dict.fromkeys(("os.rename", "os.link", "os.symlink"), 2),
     **dict.fromkeys(("os.kill", "os.killpg", "os.system", "os.exec", "os.posix_spawn", "os.fork"), 0),
     **dict.fromkeys(("subprocess.Popen", "socket.sethostname", "syslog.syslog"), 0),
-    **dict.fromkeys(("socket.bind", "socket.connect", "socket.sendto"), 1),
+    **dict.fromkeys(("os.forkpty", "sqlite3.load_extension", "cpython.PyInterpreterState_New"), 0),
+    **dict.fromkeys(_TO_ADDRESS, 1),
 }
 """For each event that can change the machine, how many of its arguments are paths."""
 
@@ -37,22 +40,23 @@ def _ended_visit() -> Visit | None:
     return None
 
 
+def _may_read(visit: Visit, path: Any, _: object, flags: int) -> bool:
+    """Python itself reads the tester's files, as when it imports a module."""
+    is_lent = any(is_within(os.fsdecode(path), lent) for lent in visit.lent)
+    return not flags & _WRITING and (is_lent or visit.is_over or is_standard(caller()))
+
+
 def _is_harmless(visit: Visit, event: str, arguments: tuple[Any, ...]) -> bool:
-    if event == "open" and (isinstance(arguments[0], int) or not arguments[2] & _WRITING):
+    if event == "open" and (isinstance(arguments[0], int) or _may_read(visit, *arguments)):
         return True
-    if event in ("socket.bind", "socket.connect", "socket.sendto"):
+    if event in _TO_ADDRESS:
         if not isinstance(arguments[1], str | bytes):
             return True
         arguments = arguments[1:]
     paths = arguments[: _PATH_COUNTS[event]]
     with outside():
         return bool(paths) and all(
-            not isinstance(path, int)
-            and os.path.isabs(path)
-            and any(
-                is_within(os.path.realpath(os.fsdecode(path)), folder) for folder in visit.host.files.shared
-            )
-            for path in paths
+            not isinstance(path, int) and visit.host.files.is_shared(os.fsdecode(path)) for path in paths
         )
 
 

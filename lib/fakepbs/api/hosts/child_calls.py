@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
+from multiprocessing import popen_forkserver, popen_spawn_posix
 from typing import IO, Any
 
 from fakepbs.api.hosts import programs
@@ -258,9 +259,18 @@ def _replace_process(name: str) -> Callable[..., Any]:
     return call
 
 
-STAND_INS = table(subprocess.Popen, True, __init__=_start) | table(
-    os,
-    True,
-    system=_system,
-    **{name: _replace_process(name) for name in ("execv", "execve", "posix_spawn", "posix_spawnp")},
+def _start_python(visit: Visit, *_: object) -> None:
+    visit.not_modelled("a new Python process from multiprocessing: use its start method 'fork'")
+
+
+STAND_INS = (
+    table(subprocess.Popen, True, __init__=_start)
+    | table(popen_spawn_posix.Popen, True, _launch=_start_python)
+    | table(popen_forkserver.Popen, True, _launch=_start_python)
+    | table(
+        os,
+        True,
+        system=_system,
+        **{name: _replace_process(name) for name in ("execv", "execve", "posix_spawn", "posix_spawnp")},
+    )
 )

@@ -2,9 +2,7 @@
 
 import errno
 import functools
-import importlib.util
 import os
-import sqlite3
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +11,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from fakepbs.api.hosts.files import HARMLESS_DEVICES, MEMBER_LISTS, Inode, Place, is_within, usable
-from fakepbs.api.hosts.visit import Table, Visit, caller, calling_frame, inside, table
+from fakepbs.api.hosts.visit import Visit, caller, calling_frame, inside, table
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _BLOCK_BYTES = 4096
@@ -72,7 +70,7 @@ def _require(visit: Visit, place: Place, wanted: int) -> None:
         _refuse(errno.EACCES, place.path)
 
 
-def _note_written(visit: Visit, place: Place) -> None:
+def note_written(visit: Visit, place: Place) -> None:
     visit.host.written[place.path] = None
     visit.host.files.note_use(place)
 
@@ -105,7 +103,7 @@ def _making(visit: Visit, path: Any, place: Place, mode: int, device_number: int
         place, Inode(mode if stat.S_ISLNK(mode) else mode & ~visit.umask, who.uid, gid, device_number)
     )
     visit.unstamped[place.real] = None
-    _note_written(visit, place)
+    note_written(visit, place)
 
 
 def _open_descriptor(
@@ -127,7 +125,7 @@ def _open_descriptor(
                 flags = _adding_to_members(visit, place, flags)
             number = os.open(place.real, flags | os.O_NOFOLLOW)
         if is_writing:
-            _note_written(visit, place)
+            note_written(visit, place)
     visit.descriptors[number] = place.path
     return number
 
@@ -291,7 +289,7 @@ def _remove(visit: Visit, path: Any, *, dir_fd: int | None = None, is_folder: bo
     if is_folder or found.st_nlink == 1:
         files.inodes.pop((found.st_dev, found.st_ino), None)
     files.forget(place.path)
-    _note_written(visit, place)
+    note_written(visit, place)
 
 
 def _between(act: Callable[[str, str], None]) -> Callable[..., None]:
@@ -312,8 +310,8 @@ def _between(act: Callable[[str, str], None]) -> Callable[..., None]:
         }
         if not os.path.lexists(old.real):
             files.forget(old.path)
-            _note_written(visit, old)
-        _note_written(visit, new)
+            note_written(visit, old)
+        note_written(visit, new)
 
     return call
 
@@ -328,7 +326,7 @@ def _changing(visit: Visit, path: Any, dir_fd: int | None, follow: bool) -> Iter
             _refuse(errno.EPERM, path)
         yield place, inode
     files.describe(place.real, inode)
-    _note_written(visit, place)
+    note_written(visit, place)
 
 
 def _chmod(visit: Visit, path: Any, mode: int, *, dir_fd: Any = None, follow_symlinks: bool = True) -> None:
@@ -397,32 +395,6 @@ def _statvfs(visit: Visit, path: Any) -> os.statvfs_result:
     return os.statvfs_result((_BLOCK_BYTES, _BLOCK_BYTES, blocks, free, free, blocks, free, free, 0, 255))
 
 
-def _database(visit: Visit, path: Any) -> str:
-    """The real name of a file that a C library is about to open."""
-    place = find(visit, path)
-    if not os.path.isdir(os.path.dirname(place.real)) and not visit.host.files.is_known(place.parent):
-        visit.not_provided(f"needs {place.parent}", "Add it with node.folder().")
-    visit.watch(place.real)
-    _note_written(visit, place)
-    return place.real
-
-
-def _dbm_stand_ins(name: str) -> Table:
-    if not importlib.util.find_spec(name):
-        return {}
-    module = importlib.import_module(name)
-    return table(module, open=lambda visit, path, *rest: module.open(_database(visit, path), *rest))
-
-
-def _connect(visit: Visit, database: Any, *arguments: Any, **named: Any) -> Any:
-    name = os.fsdecode(database)
-    scheme = "file:" if name.startswith("file:") else ""
-    path, mark, query = name.removeprefix(scheme).partition("?") if scheme else (name, "", "")
-    if path not in ("", ":memory:"):
-        name = scheme + _database(visit, path) + mark + query
-    return sqlite3.connect(name, *arguments, **named)
-
-
 def _no_attributes(visit: Visit, path: Any = None, *_: object, **__: object) -> NoReturn:
     _refuse(errno.ENOTSUP, path)
 
@@ -466,9 +438,4 @@ OS: dict[str, Callable[..., Any]] = {
     "setxattr": _no_attributes,
     "removexattr": _no_attributes,
 }
-STAND_INS = (
-    _dbm_stand_ins("_dbm")
-    | _dbm_stand_ins("_gdbm")
-    | table(sqlite3, connect=_connect)
-    | table(os, False, **OS)
-)
+STAND_INS = table(os, False, **OS)

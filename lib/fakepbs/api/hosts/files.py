@@ -166,6 +166,10 @@ class FileTree:
         self.missing.add(path)
         self._promised = {one: what for one, what in self._promised.items() if not is_within(one, path)}
 
+    def is_shared(self, path: str) -> bool:
+        """Whether the kernel, given this very path, finds a file that the host shares with the tester."""
+        return os.path.isabs(path) and any(is_within(os.path.realpath(path), one) for one in self.shared)
+
     def is_missing(self, path: str) -> bool:
         return any(is_within(path, absent) for absent in self.missing)
 

@@ -100,6 +100,8 @@ class Hosts:
         self.inodes: dict[tuple[int, int], Inode] = {}
         """One table for all hosts, since they share /home and the temporary folder."""
         self.group_ids = {"root": 0}
+        self.latest_faults: tuple[str, ...] = ()
+        """The `faults` of the latest run of a hook."""
         self._hosts: dict[str, Host] = {}
 
     def named(self, name: str) -> "Host":

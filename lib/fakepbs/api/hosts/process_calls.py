@@ -1,11 +1,14 @@
 """What a hook on a node does to processes: signals, forks, threads, and changes to its own."""
 
+import _thread
 import atexit
 import ctypes
 import errno
 import fcntl
+import importlib
 import os
 import pickle
+import posix
 import resource
 import signal
 import syslog
@@ -13,6 +16,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import IO, Any, NoReturn
@@ -25,6 +29,7 @@ from fakepbs.api.stand_ins import is_standard
 
 _ENDING = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
 _THREAD_GRACE_SECONDS = 1
+_real_submit = ThreadPoolExecutor.submit
 
 
 def _kill(visit: Visit, pid: int, number: int) -> None:
@@ -118,6 +123,18 @@ def _start_thread(visit: Visit, thread: threading.Thread) -> None:
         visit.at_end.callback(thread.join, _THREAD_GRACE_SECONDS)
 
 
+def _start_bare_thread(visit: Visit, function: Callable[..., object], *arguments: Any) -> int:
+    return _thread.start_new_thread(inside(visit)(function), *arguments)
+
+
+def _submit(
+    visit: Visit, pool: Any, function: Callable[..., object], /, *arguments: Any, **named: Any
+) -> Any:
+    """A library's pool can have threads from before the hook."""
+    with inside(visit):
+        return _real_submit(pool, inside(visit)(function), *arguments, **named)
+
+
 def _at_exit(visit: Visit, function: Callable[..., object], /, *arguments: Any, **named: Any) -> object:
     """A node's hook has a process of its own. What the standard library registers is for the test's."""
     if is_standard(caller()):
@@ -171,6 +188,13 @@ def _refused(owner: Any, names: str) -> dict[tuple[Any, str], object]:
     return table(owner, False, **{name: partial(refuse, name) for name in names.split()})
 
 
+def _refused_if_built(module: str, names: str) -> dict[tuple[Any, str], object]:
+    try:
+        return _refused(importlib.import_module(module), names)
+    except ImportError:
+        return {}
+
+
 STAND_INS = (
     table(
         os,
@@ -200,6 +224,8 @@ STAND_INS = (
         initgroups=lambda visit, user, gid: _set_groups(visit, {gid, *Identity.of(visit.host, user).groups}),
     )
     | table(threading.Thread, start=_start_thread)
+    | table(_thread, start_new_thread=_start_bare_thread, start_new=_start_bare_thread)
+    | table(ThreadPoolExecutor, submit=_submit)
     | table(atexit, register=_at_exit)
     | table(signal, signal=_set_handler)
     | table(
@@ -218,4 +244,15 @@ STAND_INS = (
     | _refused(fcntl, "ioctl")
     | _refused(time, "clock_settime clock_settime_ns")
     | _refused(ctypes.CDLL, "__getitem__")
+    | _refused_if_built("_posixsubprocess", "fork_exec")
+    | _refused_if_built("subprocess", "_fork_exec")
+    | _refused_if_built("_posixshmem", "shm_open shm_unlink")
+    | _refused_if_built("_tkinter", "create")
+    | _refused_if_built("readline", "read_history_file write_history_file append_history_file read_init_file")
 )
+# `os` has its functions from `posix`. Python raises no audit event for these, so the backstop misses them.
+STAND_INS |= {
+    (posix, name): stand_in
+    for (owner, name), stand_in in (file_calls.STAND_INS | STAND_INS).items()
+    if owner is os and name.startswith(("mkfifo", "mknod", "chroot", "set", "sched_set", "nice", "unshare"))
+}

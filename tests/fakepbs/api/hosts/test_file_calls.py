@@ -3,6 +3,7 @@
 import os
 import stat
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -49,6 +50,11 @@ CHANGES = [
     "import shelve; os.mkdir(D + '/db'); shelve.open(D + '/db/new').close()",
     "import multiprocessing as m; p = m.Process(target=os.remove, args=[F]); p.start(); p.join()",
     "from concurrent.futures import ThreadPoolExecutor as P; P().submit(os.remove, F).result()",
+    "import _thread; k = _thread.allocate_lock(); k.acquire()\n"
+    "_thread.start_new_thread(lambda: (os.remove(F), k.release()), ()); k.acquire()",
+    "import posix; posix.mkfifo(D + '/new')",
+    "import sqlite3; c = sqlite3.connect('file:/' + '%2e%2e/' * 40 + D + '/new', uri=True)\n"
+    "c.execute('vacuum')",
     "import atexit; atexit.register(os.remove, F)",
     "if os.fork() == 0: os.remove(F); os._exit(0)",
     "if os.fork() == 0: os.remove(F)",
@@ -80,6 +86,16 @@ def test_a_change_reaches_the_node_and_not_the_machine(node, hook, machine, chan
     "change",
     [
         "import io; io.FileIO(F, 'w')",
+        "import io; io.FileIO(F).read()",
+        "import sqlite3; sqlite3.connect(':memory:').execute('attach ? as other', [D + '/new'])",
+        "import sqlite3; sqlite3.connect(':memory:').execute('vacuum into ?', [D + '/new'])",
+        "import sqlite3; c = sqlite3.connect(''); c.set_authorizer(None); "
+        "c.execute('vacuum into %r' % (D + '/new'))",
+        "import multiprocessing as m; m.get_context('spawn').Process(target=os.remove, args=[F]).start()",
+        "import multiprocessing as m; c = m.get_context('forkserver'); "
+        "c.Process(target=os.remove, args=[F]).start()",
+        "import multiprocessing.util as u; u.spawnv_passfds(b'/bin/rm', ['rm', F], [])",
+        "import readline; readline.write_history_file(F)",
         "import posix; posix.remove(F)",
         "import posix; posix.system('rm ' + F)",
         "import subprocess; os.execv('/bin/rm', ['rm', F])",
@@ -96,6 +112,21 @@ def test_a_way_round_the_node_is_stopped(hook, machine, change):
     with pytest.raises(NotModelledError):
         hook(names(machine) + f"try: {change}\nexcept: pass")
     assert snapshot(machine) == before
+
+
+def test_sqlite_can_vacuum_and_attach_what_is_no_file_of_the_machine(hook, machine):
+    body = """import sqlite3; c = sqlite3.connect('/var/lib/db', 5); c.execute('vacuum')
+c.execute("attach ':memory:' as a"); c.execute('vacuum into ?', [T + '/copy']); os.path.exists(T + '/copy')"""
+    assert hook(names(machine) + body) is True
+
+
+def test_a_pool_from_before_the_hook_works_on_the_node(node, hook, machine, monkeypatch):
+    node.file(machine / "kept")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+        monkeypatch.setattr(os, "pool", pool, raising=False)
+        hook(names(machine) + "os.pool.submit(os.remove, F).result()")
+    assert (machine / "kept").exists() and not node.exists(machine / "kept")
 
 
 def test_code_that_outlives_the_hook_is_stopped(hook, machine, monkeypatch):
