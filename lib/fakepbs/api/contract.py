@@ -119,6 +119,8 @@ class Launch:
     progname: str
     argv: Sequence[str]
     env: Mapping[str, str]
+    is_runnable: bool | None = True
+    """Whether the node can run a `progname` that a hook has set. None if the test has not said."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

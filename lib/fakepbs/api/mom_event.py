@@ -88,6 +88,7 @@ def _launch(context: Context, before: Launch, left: Mapping[str, Any]) -> Launch
         argv=[str(word) for word in left["argv"]],
         # The variables go back to MoM as one text, so a comma that is not escaped cuts a value short.
         env={name: str(value) for name, value in values.pbs_env(_as_text(left["env"])).items()},
+        is_runnable=before.is_runnable,
     )
     for name, old, new in (
         ("progname", before.progname, after.progname),

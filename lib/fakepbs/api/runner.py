@@ -29,6 +29,7 @@ from fakepbs.api.contract import (
     ServerView,
 )
 from fakepbs.api.event import _event, take_changes
+from fakepbs.api.hosts import launched
 from fakepbs.api.hosts.model import Hosts
 from fakepbs.api.interpreter import Interpreter, compile_as_server, server_builtins
 from fakepbs.api.module import configuration, pbs
@@ -191,6 +192,9 @@ class HookRunner:
             log, seconds = tuple(context.log), context.ahead_seconds
             return Outcome(request, False, message, (hook,), log=log, error=error, seconds=seconds)
         mom_event.collect(context, on_host, event._param)
+        if (launch := context.acts.launch) and on_host.launch and launch.progname != on_host.launch.progname:
+            is_runnable = launched.is_runnable(self._hosts.named(on_host.name), launch.progname)
+            context.acts.launch = dataclasses.replace(launch, is_runnable=is_runnable)
         reason, own = context.rejection, on_host.jobs[0].id if "job" in event._param else ""
         return Outcome(
             request,

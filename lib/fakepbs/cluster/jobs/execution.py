@@ -29,14 +29,20 @@ EXIT_RERUN = -11
 EXIT_NODE_FAILED = -20
 EXIT_WALLTIME = -29
 EXIT_BY_SIGNAL = 256
+_EXIT_CANNOT_EXECUTE = 254
 _MAX_RUNS = 20
 _MOM_REFUSED = "Not Running: PBS Error: Execution server rejected request"
+_REFUSED = 15169
+_REFUSED_AND_DELETED = 15171
 _MOM_CHECK_SECONDS = 10
 _FIRST_SESSION = 1000
 
 
-def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> None:
-    """Run a job or a queued subjob. Raises PbsError if a runjob hook refuses."""
+def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> Outcome | None:
+    """Run a job or a queued subjob.
+
+    Raises PbsError if a runjob hook refuses, and returns the refusal of the primary host's begin hook.
+    """
     parent = job.parent
     if parent and parent.array:
         job = arrays.create_subjob(server, parent, parent.array, job.index)
@@ -64,7 +70,7 @@ def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> N
     hosts = mom_stages.Hosts(server, job, run) if server.hooks.any_for_moms else None
     if hosts and (refusal := hosts.arrive()):
         _take_back(server, job, run, refusal)
-        return
+        return refusal
     if parent:
         arrays.on_subjob_accepted(server, parent)
     accounting.started(server, job)
@@ -76,15 +82,23 @@ def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> N
     else:
         run.started = run.changed = max(run.started, server.clock.steady)  # Its hooks may have slept.
         replan(server, job)
+    return None
+
+
+def refusal_code(job: Job, refusal: Outcome) -> int:
+    return _REFUSED_AND_DELETED if refusal.acts.fates.get(job.id) == "delete" else _REFUSED
 
 
 def _take_back(server: Server, job: Job, run: Run, refusal: Outcome) -> None:
     """The primary host refused the job. The attempt counts as a run, but has no accounting record."""
-    is_deleted = refusal.acts.fates.get(job.id) == "delete"
-    code = 15171 if is_deleted else 15169
+    code = refusal_code(job, refusal)
+    is_deleted = code == _REFUSED_AND_DELETED
     server.log_job(job, f"send of job to {run.hosts[0]} failed error = {code} reject_msg=,{refusal.message}")
     server.log_job(job, "Unable to Run Job, MOM rejected")
-    _leave_nodes(server, job, run)
+    del server.running[job]
+    job.run = None
+    # The scheduler counts the job's resources as used until its cycle ends.
+    server.pending.appendleft(partial(vnodes.vacate, server, job, run))
     job.attributes.pop("session_id")
     job.attributes["comment"] = _MOM_REFUSED
     # The rest waits for the end of this cycle, in which the job must not be tried again.
@@ -158,10 +172,12 @@ def _behaviour(server: Server, job: Job, run: Run) -> Behaviour:
     if parent:
         environment["PBS_ARRAY_INDEX"] = str(job.index)
     try:
+        if not tasks.can_start(run.launch, run.hosts[0]):
+            return Behaviour(0, _EXIT_CANNOT_EXECUTE)
         return scripts.predict(run.program or job.program, run.environment or environment, run.tasks)
     except NotModelledError as error:
         replan(server, job)  # Each later advance must raise too, or the job would run for ever.
-        raise NotModelledError(f"{job.id}: {error}") from None
+        raise type(error)(f"{job.id}: {error}") from None
 
 
 def _walltime(job: Job, run: Run) -> int | None:
@@ -195,8 +211,10 @@ def _watch(server: Server, job: Job) -> None:
 
 
 def _start_task(server: Server, job: Job, run: Run, task: Task) -> None:
-    run.tasks.append(tasks.start(server, job, run, task))
-    replan(server, job)
+    try:
+        run.tasks.append(tasks.start(server, job, run, task))
+    finally:
+        replan(server, job)
 
 
 def _end_if_reachable(server: Server, job: Job, exit_status: int, end: float) -> None:
@@ -215,6 +233,14 @@ def _close_run(server: Server, job: Job, run: Run, exit_status: int, at: float) 
     server.occupancy.end(job, at)
     job.used = status.usage(job, run, at)
     own = run.copies.get(run.host_slots[0][0])
+    if (
+        own
+        and not own.is_polled
+        and run.has_failed_to_start
+        and not server.hooks.by_event.get("execjob_epilogue")
+    ):
+        # MoM measures a job that it never launched only for the sake of an epilogue hook.
+        job.used = {name: text for name, text in job.used.items() if name in ("walltime", *run.reported)}
     for name in [name for name in own.used if name not in server.resources][:1] if own else ():
         server.log_job(job, f"unable to update attribute resources_used.{name} in job_obit", LogClass.ERROR)
         job.used = {}  # One resource that is not defined loses all of the usage.
@@ -364,8 +390,8 @@ def _queue_again(server: Server, job: Job) -> None:
     _forget_nodes(job)
     if job.parent and job.holds and server.hooks.any_for_moms:
         raise NotModelledError(f"fakepbs does not model a subjob that a hook has held: {job.id}")
-    if int(job.attributes["run_count"]) > _MAX_RUNS:
-        held = job.parent or job
+    held = job.parent or job
+    if int(job.attributes["run_count"]) > _MAX_RUNS and not (job.parent and "s" in held.holds):
         job_states.set_holds(held, held.holds | {"s"})
         held.attributes["comment"] = (
             f"Job Array Held, too many failed attempts to run subjob {job.id}"

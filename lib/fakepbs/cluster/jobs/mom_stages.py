@@ -155,7 +155,7 @@ class Hosts:
         """The environment was built before the prologue, so it has only the `variables` of that time."""
         before = mom_view.launch(self.server, self.job, self.run, variables)
         outcome = self._fire_with_pruning("execjob_launch", launch=before)
-        after = (outcome.acts.launch if outcome else None) or before
+        self.run.launch = after = (outcome.acts.launch if outcome else None) or before
         self.run.environment = {name: job_attributes.unescape(text) for name, text in after.env.items()}
         is_changed = (after.progname, list(after.argv[1:])) != (before.progname, list(before.argv[1:]))
         still_reads_script = not before.argv and after.progname.endswith("sh") and not after.argv[1:]

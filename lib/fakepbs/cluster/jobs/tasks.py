@@ -3,6 +3,8 @@
 import getopt
 from collections.abc import Sequence
 
+from fakepbs.api.contract import Launch, NotModelledError
+from fakepbs.api.hosts.model import NotProvidedError
 from fakepbs.cluster.hooks import mom_view
 from fakepbs.cluster.jobs import mom_hooks, mom_stages
 from fakepbs.cluster.state.model import Job, Run, Task
@@ -27,6 +29,16 @@ def parse(name: str, arguments: Sequence[str]) -> Task | None:
     return Task(command=words[1:], target=words[0]) if words[1:] and words[1][:1] != "-" else None
 
 
+def can_start(launch: Launch | None, host: str) -> bool:
+    """Whether a host has the program that launch hooks have chosen for a job or a task."""
+    if launch and launch.is_runnable is None:
+        raise NotProvidedError(
+            f"a launch hook set progname to {launch.progname}, which the test has not given to {host}. "
+            f"Add it with node.program(), or say node.missing({launch.progname!r})."
+        )
+    return launch is None or bool(launch.is_runnable)
+
+
 def start(server: Server, job: Job, run: Run, task: Task) -> bool:
     """Fire the task's hooks, and return whether all accepted it."""
     if not mom_stages.hosts_of(server, job, run):
@@ -49,6 +61,8 @@ def _spawn(server: Server, job: Job, run: Run, line: int, command: Sequence[str]
     run.copies[host].task_count += 1
     launch = mom_view.task(server, job, run, line, command)
     outcome = mom_hooks.fire(server, "execjob_launch", job, run, host, launch=launch)
+    if outcome and outcome.accepted and not can_start(outcome.acts.launch, host):
+        raise NotModelledError(f"fakepbs does not model a task whose progname {host} cannot run: {job.id}")
     return outcome is None or outcome.accepted
 
 

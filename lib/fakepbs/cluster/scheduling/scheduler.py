@@ -4,7 +4,7 @@ import heapq
 from dataclasses import dataclass
 from functools import lru_cache
 
-from fakepbs.api.contract import NotModelledError
+from fakepbs.api.contract import NotModelledError, Outcome
 from fakepbs.cluster import access, lookup
 from fakepbs.cluster.attributes import eligible_time, status
 from fakepbs.cluster.errors import Code, PbsError
@@ -121,12 +121,13 @@ def _consider(server: Server, view: "_View", group: Group, job: Job) -> Job | No
     return group.after(job.rank)
 
 
-def _start(server: Server, job: Job, allocation: Allocation, requestor: str) -> None:
+def _start(server: Server, job: Job, allocation: Allocation, requestor: str) -> Outcome | None:
     eligible_time.accrue(server, job)
     if job.array:
         job = lookup.subjob(job, job.array, job.array.queued[0])
-    execution.start(server, job, allocation, requestor)
+    refusal = execution.start(server, job, allocation, requestor)
     server.log_scheduler(LogClass.SCHED, "Job", job.id, "Job run")
+    return refusal
 
 
 def _resume_jobs(server: Server) -> None:
@@ -287,7 +288,9 @@ def run_now(server: Server, job_id: str, user: str, where: str | None) -> None:
         found = _View(server).find_place(job, None) if where is None else _named_vnodes(server, job, where)
         if isinstance(found, Obstacle):
             raise PbsError(Code.UNAVAILABLE.number, found.reason)
-        _start(server, job, found, "Scheduler" if where is None else user)
+        refusal = _start(server, job, found, "Scheduler" if where is None else user)
+        if refusal and where is not None:
+            raise PbsError(execution.refusal_code(job, refusal), refusal.message)
 
 
 def _named_vnodes(server: Server, job: Job, where: str) -> Allocation:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+from fakepbs.api.contract import Launch
 from fakepbs.cluster.state.clock import Timer
 from fakepbs.cluster.state.settings import Settings
 from fakepbs.rules import chunks, values
@@ -268,6 +269,8 @@ class Run:
     """The sisters that a hook kept out of the job."""
     reported: dict[str, str] = field(default_factory=dict)
     """The parts of resources_used that hooks have set, summed over the hosts."""
+    launch: Launch | None = None
+    """What the launch hooks have left for MoM to start."""
     program: Program | None = None
     """What a launch hook has put in place of the job's own program."""
     environment: Mapping[str, str] | None = None

@@ -166,3 +166,46 @@ def test_what_a_hook_writes_to_the_jobs_output_is_kept(cluster, tmp_path):
 def test_what_is_not_modelled_raises(cluster, tmp_path, body):
     with pytest.raises(NotModelledError):
         cluster.try_hook(write_hook(tmp_path, body), event="exechost_periodic")
+
+
+WRAPPER = "/opt/site/wrap"
+
+
+@pytest.mark.fake_only
+@pytest.mark.parametrize(
+    ("furnish", "exit_status"),
+    [
+        (lambda node: node.program(WRAPPER), 0),
+        (lambda node: node.file(WRAPPER, "#!/bin/sh\n"), 0),
+        (lambda node: node.file(WRAPPER, "#!/bin/sh\n", mode=0o644), 254),
+        (lambda node: node.folder(WRAPPER), 254),
+        (lambda node: node.folder("/opt/site"), 254),
+        (lambda node: node.missing(WRAPPER), 254),
+    ],
+)
+def test_node_must_be_able_to_run_the_progname(cluster, tmp_path, furnish, exit_status):
+    furnish(cluster.node("mars"))
+    cluster.install_hook(write_hook(tmp_path, f"e.progname = {WRAPPER!r}"), event="execjob_launch")
+    cluster.run(job_for(cluster))
+    cluster.advance(5)
+    assert f" Exit_status={exit_status} " in next(cluster.home.glob("server_priv/accounting/*")).read_text()
+
+
+@pytest.mark.fake_only
+@pytest.mark.parametrize("program", ["/bin/true", "pbsdsh /bin/true"])
+def test_progname_that_the_test_has_not_given_raises_at_each_advance(cluster, tmp_path, program):
+    hook = write_hook(tmp_path, f"if e.progname == '/bin/true': e.progname = {WRAPPER!r}")
+    cluster.install_hook(hook, event="execjob_launch")
+    cluster.run(f"qsub -- {program}")
+    for _ in range(2):
+        with pytest.raises(NotModelledError, match=f"{WRAPPER}, which the test has not given to mars"):
+            cluster.advance(5)
+
+
+@pytest.mark.fake_only
+def test_task_with_a_missing_progname_is_not_modelled(cluster, tmp_path):
+    hook = write_hook(tmp_path, "if e.progname == '/bin/true': e.progname = 'true'")
+    cluster.install_hook(hook, event="execjob_launch")
+    cluster.run("qsub -- pbsdsh /bin/true")
+    with pytest.raises(NotModelledError, match="a task whose progname mars cannot run"):
+        cluster.advance(5)
