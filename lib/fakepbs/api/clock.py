@@ -132,6 +132,22 @@ def _of_now_by_default(name: str) -> Callable[..., object]:
     return lambda seconds=None: REAL[name](_time() if seconds is None else seconds)
 
 
+def _any_clock(name: str, wall: Callable[[], float], per_second: int) -> Callable[[int], float]:
+    def read(which: int) -> float:
+        clock = _clock()
+        real: float = REAL[name](which)
+        if not clock or which in (time.CLOCK_PROCESS_CPUTIME_ID, time.CLOCK_THREAD_CPUTIME_ID):
+            return real
+        is_wall = which in (time.CLOCK_REALTIME, REAL.get("CLOCK_TAI"))
+        return wall() if is_wall else real + type(real)(clock.slept_seconds * per_second)
+
+    return read
+
+
+def _time_ns() -> int:
+    return round(_time() * 1e6) * 1000
+
+
 class _StandsForDatetime(type):
     def __instancecheck__(cls, value: object) -> bool:
         return type.__instancecheck__(_RealDatetime if cls is _Datetime else cls, value)
@@ -157,7 +173,9 @@ class _Datetime(_RealDatetime, metaclass=_StandsForDatetime):
 
 STAND_INS: dict[str, Callable[..., object]] = {
     "time": _time,
-    "time_ns": lambda: round(_time() * 1e6) * 1000,
+    "time_ns": _time_ns,
+    "clock_gettime": _any_clock("clock_gettime", _time, 1),
+    "clock_gettime_ns": _any_clock("clock_gettime_ns", _time_ns, 10**9),
     "sleep": _sleep,
     "strftime": lambda form, moment=None: REAL["strftime"](form, moment or REAL["localtime"](_time())),
     "asctime": lambda moment=None: REAL["asctime"](moment or REAL["localtime"](_time())),

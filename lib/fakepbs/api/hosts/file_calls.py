@@ -3,18 +3,20 @@
 import errno
 import functools
 import os
+import re
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NoReturn
 
-from fakepbs.api.hosts.files import HARMLESS_DEVICES, MEMBER_LISTS, Inode, Place, is_within, usable
+from fakepbs.api.hosts import kernel_files
+from fakepbs.api.hosts.files import HARMLESS_DEVICES, Inode, Place, is_within, usable
 from fakepbs.api.hosts.visit import Visit, caller, calling_frame, inside, table
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _BLOCK_BYTES = 4096
+_IN_MEMORY = ("/dev", "/run")
 
 
 def _refuse(number: int, path: object) -> NoReturn:
@@ -39,6 +41,11 @@ def _readable(visit: Visit, place: Place) -> Place:
     return Place(place.path, place.path) if is_used else place
 
 
+def _not_given(visit: Visit, path: str) -> NoReturn:
+    advice = f"Add it with node.file() or node.folder(), or say node.missing({path!r})."
+    visit.not_provided(f"needs {path}", advice)
+
+
 @contextmanager
 def _as_known_to_hook(visit: Visit, path: Any, needed: str | None = None) -> Iterator[None]:
     """Errors name the hook's path. The lack of `needed` is the test's fault, unless the test has said so."""
@@ -46,10 +53,7 @@ def _as_known_to_hook(visit: Visit, path: Any, needed: str | None = None) -> Ite
         yield
     except OSError as error:
         if needed and error.errno == errno.ENOENT and not visit.host.files.is_known(needed):
-            visit.not_provided(
-                f"needs {needed}",
-                f"Add it with node.file() or node.folder(), or say node.missing({needed!r}).",
-            )
+            _not_given(visit, needed)
         _refuse(error.errno or errno.EIO, path if isinstance(path, int) else os.fspath(path))
 
 
@@ -64,10 +68,35 @@ def _may(visit: Visit, place: Place, wanted: int) -> bool:
 def _require(visit: Visit, place: Place, wanted: int) -> None:
     if visit.identity.uid == 0:
         return
-    if place.path != "/" and not place.is_shared:
-        _require(visit, visit.host.files.locate(place.parent), os.X_OK)
+    _require_reach(visit, place)
     if not _may(visit, place, wanted):
         _refuse(errno.EACCES, place.path)
+
+
+def _require_reach(visit: Visit, place: Place) -> None:
+    if visit.identity.uid != 0 and place.path != "/" and not place.is_shared:
+        _require(visit, visit.host.files.locate(place.parent), os.X_OK)
+
+
+def _require_space(visit: Visit, place: Place) -> None:
+    files = visit.host.files
+    point = files.disk_of(place.path)
+    if point is None or files.disks[point].free_bytes or kernel_files.is_kernels(files, place):
+        return
+    if point != "/" or not (place.is_shared or any(is_within(place.path, top) for top in _IN_MEMORY)):
+        os.stat(files.locate(place.parent).real)
+        _refuse(errno.ENOSPC, place.path)
+
+
+def _check_spelling(visit: Visit, path: Any, flags: int, dir_fd: int | None) -> None:
+    """`find` drops a last slash, and a name before `..`. The kernel needs each to be a folder."""
+    text = os.fsdecode(path)
+    if text.endswith("/") and flags & os.O_CREAT:
+        _refuse(errno.EISDIR, path)
+    for match in re.finditer(r"(?<=[^/])/+(\.\.?(?=/|$)|$)", text):
+        folder = _readable(visit, find(visit, text[: match.start()], dir_fd))
+        with _as_known_to_hook(visit, path, folder.path):
+            os.stat(folder.real + "/")
 
 
 def note_written(visit: Visit, place: Place) -> None:
@@ -95,7 +124,12 @@ def _making(visit: Visit, path: Any, place: Place, mode: int, device_number: int
     with _as_known_to_hook(visit, path, None if makes_parents else place.parent):
         if os.path.lexists(place.real):
             _refuse(errno.EEXIST, path)
+        kernel_files.check_making(visit, place, stat.S_ISDIR(mode))
         _change_folder_of(visit, place)
+        # Or `makedirs` would make any path, however it is misspelt.
+        if place.parent == "/" and not files.is_known(place.path):
+            _not_given(visit, place.path)
+        _require_space(visit, place)
         yield
     folder = files.inode(os.stat(files.locate(place.parent).real))
     gid = folder.gid if folder.mode & stat.S_ISGID else who.gid
@@ -111,6 +145,7 @@ def _open_descriptor(
 ) -> int:
     if flags & os.O_TMPFILE == os.O_TMPFILE:
         _refuse(errno.EOPNOTSUPP, path)
+    _check_spelling(visit, path, flags, dir_fd)
     place = find(visit, path, dir_fd, follow=not flags & (os.O_NOFOLLOW | os.O_EXCL))
     if flags & os.O_CREAT and not os.path.lexists(place.real):
         with _making(visit, path, place, stat.S_IFREG | mode):
@@ -121,22 +156,15 @@ def _open_descriptor(
             place = place if is_writing else _readable(visit, place)
             _require(visit, place, os.W_OK if is_writing else os.R_OK)
             if is_writing:
+                if not flags & os.O_TRUNC:  # Emptying a file makes room.
+                    _require_space(visit, place)
                 visit.watch(place.real)
-                flags = _adding_to_members(visit, place, flags)
+            flags = kernel_files.flags_for_members(visit.host.files, place, flags)
             number = os.open(place.real, flags | os.O_NOFOLLOW)
         if is_writing:
             note_written(visit, place)
     visit.descriptors[number] = place.path
     return number
-
-
-def _adding_to_members(visit: Visit, place: Place, flags: int) -> int:
-    """A write to a cgroup's list of processes adds a line to it."""
-    if os.path.basename(place.path) not in MEMBER_LISTS or not _control_files(visit, place):
-        return flags
-    file = Path(place.real)
-    file.write_text("".join(pid + "\n" for pid in file.read_text().split()))
-    return flags & ~os.O_TRUNC | os.O_APPEND
 
 
 def open_file(visit: Visit, file: Any, *arguments: Any, opener: Any = None, **named: Any) -> Any:
@@ -157,7 +185,10 @@ def status(
     if isinstance(path, int):
         return visit.host.files.status(os.stat(path), visit.descriptors.get(path, "/"))
     place = _readable(visit, find(visit, path, dir_fd, follow_symlinks))
-    with _as_known_to_hook(visit, path):
+    # rmtree begins by asking about its folder, and goes no further if there is none.
+    is_removing = caller() == "shutil" and "rmtree" in calling_frame().f_code.co_name
+    with _as_known_to_hook(visit, path, place.path if is_removing else None):
+        _require_reach(visit, place)
         found = os.lstat(place.real)
     is_code = place.is_shared and any(is_within(place.path, lent) for lent in visit.lent)
     return found if is_code and place.path.endswith(".py") else visit.host.files.status(found, place.path)
@@ -165,7 +196,9 @@ def status(
 
 def _access(visit: Visit, path: Any, mode: int, *, dir_fd: int | None = None, **options: bool) -> bool:
     try:
-        return _may(visit, _readable(visit, find(visit, path, dir_fd)), mode)
+        place = _readable(visit, find(visit, path, dir_fd))
+        _require_reach(visit, place)
+        return _may(visit, place, mode)
     except OSError:
         return False
 
@@ -239,18 +272,13 @@ def _scandir(visit: Visit, path: Any = ".") -> _Entries:
     )
 
 
-def _control_files(visit: Visit, place: Place) -> dict[str, str]:
-    """The files that the kernel gives this folder, if it is a cgroup."""
-    cgroups = visit.host.files.cgroups
-    return next((dict(files) for top, files in cgroups.items() if is_within(place.parent, top)), {})
-
-
 def _mkdir(visit: Visit, path: Any, mode: int = 0o777, *, dir_fd: int | None = None) -> None:
     files, place = visit.host.files, find(visit, path, dir_fd, follow=False)
     with _making(visit, path, place, stat.S_IFDIR | mode):
         os.mkdir(place.real)
     files.complete.add(place.path)
-    for name, text in _control_files(visit, place).items():
+    files.missing.discard(place.path)
+    for name, text in kernel_files.control_files(files, place).items():
         files.put(f"{place.path}/{name}", text.encode(), Inode(stat.S_IFREG | 0o644))
 
 
@@ -271,6 +299,7 @@ def _symlink(
 def _readlink(visit: Visit, path: Any, *, dir_fd: int | None = None) -> Any:
     place = find(visit, path, dir_fd, follow=False)
     with _as_known_to_hook(visit, path, place.path):
+        _require_reach(visit, place)
         target = os.readlink(place.real)
     return os.fsencode(target) if isinstance(path, bytes) else target
 
@@ -280,11 +309,7 @@ def _remove(visit: Visit, path: Any, *, dir_fd: int | None = None, is_folder: bo
     with _as_known_to_hook(visit, path, place.path):
         found = os.lstat(place.real)
         _change_folder_of(visit, place)
-        if is_folder and stat.S_ISDIR(found.st_mode) and _control_files(visit, place):
-            if any(entry.is_dir() for entry in list(os.scandir(place.real))):
-                _refuse(errno.EBUSY, path)
-            for name in os.listdir(place.real):
-                os.remove(os.path.join(place.real, name))
+        kernel_files.prepare_removal(visit, place, is_folder)
         (os.rmdir if is_folder else os.remove)(place.real)
     if is_folder or found.st_nlink == 1:
         files.inodes.pop((found.st_dev, found.st_ino), None)
@@ -302,6 +327,9 @@ def _between(act: Callable[[str, str], None]) -> Callable[..., None]:
         with _as_known_to_hook(visit, src, new.parent if os.path.lexists(old.real) else old.path):
             if files.disk_of(old.path) != files.disk_of(new.path):
                 _refuse(errno.EXDEV, src)
+            if kernel_files.is_kernels(files, old) or kernel_files.is_kernels(files, new):
+                os.lstat(old.real)
+                _refuse(errno.EPERM if old.parent == new.parent else errno.EXDEV, src)
             _change_folder_of(visit, old)
             _change_folder_of(visit, new)
             act(old.real, new.real)
@@ -321,6 +349,7 @@ def _changing(visit: Visit, path: Any, dir_fd: int | None, follow: bool) -> Iter
     """Change what only a file's owner may."""
     files, place = visit.host.files, find(visit, path, dir_fd, follow)
     with _as_known_to_hook(visit, path, place.path):
+        _require_reach(visit, place)
         inode = files.inode(os.lstat(place.real))
         if place.path in files.shared or (visit.identity.uid not in (0, inode.uid) and not place.is_shared):
             _refuse(errno.EPERM, path)
@@ -364,7 +393,11 @@ def set_times(visit: Visit, path: Any, times: Any = None, **named: Any) -> None:
 
 
 def _truncate(visit: Visit, path: Any, length: int) -> None:
-    number = os.dup(path) if isinstance(path, int) else _open_descriptor(visit, path, os.O_WRONLY)
+    number = (
+        os.dup(path)
+        if isinstance(path, int)
+        else _open_descriptor(visit, path, os.O_WRONLY | (0 if length else os.O_TRUNC))
+    )
     try:
         os.ftruncate(number, length)
     finally:
@@ -376,6 +409,7 @@ def _chdir(visit: Visit, path: Any) -> None:
     with _as_known_to_hook(visit, path, place.path):
         if not stat.S_ISDIR(os.stat(place.real).st_mode):
             _refuse(errno.ENOTDIR, path)
+        _require(visit, place, os.X_OK)
     visit.cwd = place.path
 
 
@@ -387,6 +421,7 @@ def _umask(visit: Visit, mask: int) -> int:
 def _statvfs(visit: Visit, path: Any) -> os.statvfs_result:
     files, place = visit.host.files, find(visit, path)
     with _as_known_to_hook(visit, path, place.path):
+        _require_reach(visit, place)
         os.stat(place.real)
     point = files.disk_of(place.path)
     if point is None:

@@ -89,6 +89,8 @@ class FileTree:
         self.disks: dict[str, Disk] = {}
         self.cgroups: dict[str, Mapping[str, str]] = {}
         """For each cgroup file system, the files that a new folder has."""
+        self.members_seen: dict[str, list[str]] = {}
+        """For each list of a cgroup's processes that a hook has opened to write, what it last held."""
         self.complete: set[str] = set()
         """The folders whose whole content is known: what is not in them does not exist."""
         self.missing: set[str] = set()

@@ -231,7 +231,7 @@ class Host:
 
     def _records(self) -> tuple[Any, ...]:
         files = self.files
-        of_files = files.inodes, files.complete, files.missing, files.touched_in_temporary
+        of_files = files.inodes, files.complete, files.missing, files.touched_in_temporary, files.members_seen
         return self.processes, self.calls, self.signals, self.written, self.limits, *of_files
 
     def state(self) -> bytes:

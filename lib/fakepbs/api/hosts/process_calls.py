@@ -6,6 +6,7 @@ import ctypes
 import errno
 import fcntl
 import importlib
+import operator
 import os
 import pickle
 import posix
@@ -33,7 +34,9 @@ _real_submit = ThreadPoolExecutor.submit
 
 
 def _kill(visit: Visit, pid: int, number: int) -> None:
-    host = visit.host
+    host, pid, number = visit.host, operator.index(pid), operator.index(number)
+    if not 0 <= number < signal.NSIG:
+        raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
     if pid in (0, -1, os.getpid(), -os.getpgrp()):
         return visit.not_modelled(f"signal {number} to the hook's own process") if number else None
     if (child := visit.children.get(abs(pid))) and child.returncode is None:
@@ -45,6 +48,9 @@ def _kill(visit: Visit, pid: int, number: int) -> None:
                 f"Add it with node.process(), or say node.missing('/proc/{abs(pid)}').",
             )
         raise ProcessLookupError(errno.ESRCH, os.strerror(errno.ESRCH))
+    owner = host.files.inode(os.stat(host.files.locate(f"/proc/{abs(pid)}").real)).uid
+    if visit.identity.uid != 0 and owner not in (visit.identity.uid, visit.real_uid):
+        raise PermissionError(errno.EPERM, os.strerror(errno.EPERM))
     if number:
         host.signals.append(Signal(pid, int(number)))
     return host.end_process(abs(pid)) if number in _ENDING else None
@@ -60,7 +66,8 @@ def _parent(visit: Visit) -> int:
 def _session(visit: Visit, pid: int) -> int:
     if pid in (0, os.getpid()):
         return _parent(visit)
-    _kill(visit, pid, 0)
+    with suppress(PermissionError):
+        _kill(visit, pid, 0)
     return pid
 
 
@@ -181,6 +188,10 @@ def _cpu_count(visit: Visit) -> int | None:
         return sum(line.startswith("processor") for line in file)
 
 
+def _affinity(visit: Visit, pid: int) -> set[int]:
+    return os.sched_getaffinity(0) if is_standard(caller()) else set(range(_cpu_count(visit) or 0))
+
+
 def _refused(owner: Any, names: str) -> dict[tuple[Any, str], object]:
     def refuse(name: str, visit: Visit, *_: object, **__: object) -> None:
         visit.not_modelled(f"{owner.__name__}.{name} on a node: replace that call with a mock")
@@ -209,6 +220,7 @@ STAND_INS = (
         setpgrp=lambda visit: None,
         getloadavg=_load_average,
         cpu_count=_cpu_count,
+        sched_getaffinity=_affinity,
         getuid=lambda visit: visit.real_uid,
         getgid=lambda visit: visit.real_gid,
         geteuid=lambda visit: visit.identity.uid,

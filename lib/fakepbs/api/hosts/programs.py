@@ -73,6 +73,8 @@ def find(process: Process) -> tools.Tool:
     if process.name == "printjob" and visit.is_on_node and process.argv[1:2] == ["-a"]:
         return lambda process: tools.ON_NODES["cat"](process.child(["printjob", *process.argv[2:]]))
     if process.name in visit.host.cluster.commands.names:
+        if visit.is_on_node and "/" in word and visit.host.files.is_missing(paths[0]):
+            raise OSError(errno.ENOENT, os.strerror(errno.ENOENT), word)
         # PBS's own folder is not on a hook's PATH, but a site may have linked the commands into one that is.
         if visit.is_isolated and word == process.name and f"{visit.conf['PBS_EXEC']}/bin/{word}" not in paths:
             raise OSError(errno.ENOENT, os.strerror(errno.ENOENT), word)
@@ -213,6 +215,10 @@ def cut_off_from_pbs(visit: Visit, argv: list[str], env: Mapping[str, str]) -> d
     return kept | {"PATH": path, "PBS_CONF_FILE": str(decoys / "pbs.conf")}
 
 
+def with_clusters_conf(visit: Visit, argv: list[str]) -> list[str]:
+    return [str(visit.host.cluster.home / "pbs.conf") if word == "/etc/pbs.conf" else word for word in argv]
+
+
 def _check_decoys(visit: Visit, argv: list[str]) -> None:
     reached = visit.host.cluster.decoys / "reached"
     if reached.exists():
@@ -229,10 +235,7 @@ def _run_real(process: Process) -> int:
         visit.not_modelled(
             f"`{shlex.join(process.argv)}` as another user: give its reply with node.program()"
         )
-    argv = [
-        str(visit.host.cluster.home / "pbs.conf") if word == "/etc/pbs.conf" else word
-        for word in process.argv
-    ]
+    argv = with_clusters_conf(visit, process.argv)
     env, content = cut_off_from_pbs(visit, argv, process.env), os.fsencode(process.as_call().stdin)
     with outside():
         try:

@@ -12,6 +12,7 @@ import shutil
 import stat
 import subprocess
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -177,8 +178,9 @@ def _rm(path: str, options: dict[str, str]) -> None:
         raise LookupError("it is dangerous to operate recursively on '/'")
     if options.keys() & {"r", "R"} and os.path.isdir(path) and not os.path.islink(path):
         shutil.rmtree(path)
-    elif "f" not in options or os.path.lexists(path):
-        os.remove(path)
+    else:
+        with suppress(*[FileNotFoundError] if "f" in options else []):
+            os.remove(path)
 
 
 def _chmod(path: str, options: dict[str, str]) -> None:

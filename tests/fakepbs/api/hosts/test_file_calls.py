@@ -158,6 +158,11 @@ def test_a_library_that_was_imported_first_works_on_the_node(node, hook, machine
         ("os.listdir('/sys/class/net')", "/sys/class/net"),
         ("list(os.walk('/scratch'))", "/scratch"),
         ("os.mkdir('/scratch/job')", "/scratch"),
+        ("os.makedirs('/scrtach/alice/job')", "/scrtach"),
+        ("pathlib.Path('/scrtach/alice').mkdir(parents=True)", "/scrtach"),
+        ("shutil.rmtree('/scrtach/job', ignore_errors=True)", "/scrtach/job"),
+        ("os.system('rm -rf /scrtach/job')", "/scrtach/job"),
+        ("os.sched_getaffinity(0)", "/proc/cpuinfo"),
         ("shutil.disk_usage('/scratch')", "/scratch"),
         ("os.system('cat /proc/cpuinfo')", "/proc/cpuinfo"),
     ],
@@ -316,3 +321,85 @@ def test_a_hook_that_mom_has_killed_does_not_clean_up(cluster, node, hook):
         body = "try: open('/run/busy', 'w').close(); time.sleep(99)\nfinally: os.remove('/run/busy')"
         hook(body, "execjob_begin", "qsub -- /bin/true")
     assert node.exists("/run/busy")
+
+
+def error_of(hook, call):
+    body = f"name = None\ntry: {call}\nexcept OSError as error: name = errno.errorcode[error.errno]\nname"
+    return hook("import errno\n" + body)
+
+
+@pytest.mark.parametrize("path", ["/cg/j/memory.mxa", "/sys/typo", "/proc/typo"])
+def test_only_the_kernel_makes_its_files(node, hook, path):
+    node.cgroup("/cg", {"memory.max": "max"})
+    hook("os.mkdir('/cg/j'); os.rmdir('/cg/j'); os.mkdir('/cg/j')")
+    with pytest.raises(NotProvidedError, match=path):
+        error_of(hook, f"open({path!r}, 'w')")
+    node.missing(path)
+    assert error_of(hook, f"open({path!r}, 'w')") == "EACCES"
+
+
+@pytest.mark.parametrize("leave", ["os.kill(500, 9)", "pathlib.Path('/cg/cgroup.procs').write_text('500')"])
+def test_a_cgroup_goes_only_by_rmdir_and_when_it_is_empty(node, hook, leave):
+    node.cgroup("/cg", {"cgroup.procs": ""})
+    node.process(500)
+    hook("os.mkdir('/cg/j'); pathlib.Path('/cg/j/cgroup.procs').write_text('500')")
+    assert error_of(hook, "shutil.rmtree('/cg/j')") == "EPERM"
+    assert error_of(hook, "os.rename('/cg/j/cgroup.procs', '/cg/j/x')") == "EPERM"
+    assert error_of(hook, "os.rmdir('/cg/j')") == "EBUSY"
+    assert error_of(hook, leave + "; os.rmdir('/cg/j')") is None
+
+
+def test_a_user_signals_only_their_own_processes(node, hook):
+    node.process(500, user="alice")
+    node.process(501)
+    as_alice = "os.setuid(pwd.getpwnam('alice').pw_uid); "
+    assert error_of(hook, as_alice + "os.kill(501, 9)") == "EPERM"
+    assert error_of(hook, "os.kill(501, 999)") == "EINVAL"
+    with pytest.raises(HookFailed, match="TypeError"):
+        hook("os.kill(501, '9')")
+    hook(as_alice + "os.kill(500, 9)")
+    assert node.signals == [(500, 9)]
+
+
+@pytest.mark.parametrize("call", ["os.stat('/priv/f')", "os.chdir('/priv')", "os.readlink('/priv/f')"])
+def test_a_user_cannot_look_into_a_closed_folder(node, hook, call):
+    node.folder("/priv", mode=0o700)
+    node.file("/priv/f")
+    assert error_of(hook, "os.seteuid(pwd.getpwnam('alice').pw_uid); " + call) == "EACCES"
+
+
+def test_a_full_disk_takes_nothing_more_but_can_be_cleared(node, hook):
+    node.disk("/full", size="1tb", free="0b")
+    node.file("/full/old", "x")
+    for call in "open('/full/new', 'w')", "os.mkdir('/full/new')", "open('/full/old', 'a')":
+        assert error_of(hook, call) == "ENOSPC"
+    assert error_of(hook, "os.truncate('/full/old', 0); os.remove('/full/old')") is None
+
+
+def test_each_step_of_a_path_must_be_a_folder(node, hook):
+    node.folder("/disk")
+    assert error_of(hook, "open('/disk/new/', 'w')") == "EISDIR"
+    assert error_of(hook, "open('/disk/nope/../f', 'w')") == "ENOENT"
+    assert error_of(hook, "open('/etc/../disk/f', 'w').close()") is None
+
+
+def test_a_pbs_command_is_not_found_in_a_missing_folder(node, hook):
+    node.missing("/opt/pbs/bni")
+    assert hook("os.system('/opt/pbs/bni/qstat') >> 8") == 127
+
+
+def test_a_server_hooks_program_reads_the_clusters_pbs_conf(hook):
+    body = "subprocess.check_output(['grep', 'PBS_SERVER=', '/etc/pbs.conf'])"
+    assert hook(body, "periodic") == b"PBS_SERVER=mars\n"
+
+
+@pytest.mark.parametrize("event", ["exechost_periodic", "periodic"])
+def test_clock_gettime_follows_the_clock(hook, event):
+    body = """
+        before = time.clock_gettime(time.CLOCK_MONOTONIC)
+        time.sleep(20)
+        (time.clock_gettime(time.CLOCK_REALTIME) == time.time(),
+         time.clock_gettime_ns(time.CLOCK_REALTIME) == time.time_ns(),
+         time.clock_gettime(time.CLOCK_MONOTONIC) >= before + 20)
+    """
+    assert hook(body, event) == (True, True, True)
