@@ -124,7 +124,10 @@ class Site:
                     self._set(kind, name, change)
                 except (PbsError, ValueError, NotModelledError):
                     whole = ".".join(filter(None, (change.name, change.resource)))
-                    with blaming(place, f'. To go on without it, give Site.read ignore=["{whole}"]'):
+                    advice = f'. To go on without it, give Site.read ignore=["{whole}"]'
+                    if change.resource and change.resource not in self._resources:
+                        advice = f". The output of `qmgr -c 'print server'` defines the resources{advice}"
+                    with blaming(place, advice):
                         raise
 
     @functools.cached_property

@@ -133,6 +133,7 @@ def test_steering_is_reported_once(read):
         ("set server keep_completed = 300", NotModelledError, ":1: .*keep_completed"),
         ("n1\n resources_available.mem = @n0", NotModelledError, ":2: .*indirect"),
         ("n1\n resources_available.ngpus = 2", ValueError, ":2: Unknown resource resources_available.ngpus"),
+        ("n1\n resources_available.ngpus = 2", ValueError, "print server"),
         ("set queue q enabled = True", ValueError, ":1: no earlier line creates the queue q"),
         ("set server default_queue = q", ValueError, "name the queue q"),
         ("Server mars\n    scheduling = True", ValueError, ":1: `Server mars` is not what qmgr's print"),

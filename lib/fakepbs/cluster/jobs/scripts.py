@@ -38,6 +38,12 @@ _MENTION = re.compile(r"\b(sleep|exit|false)\b")
 _WRAPPERS = ("exec", "export", "time", "env", "nohup")
 _REDIRECTION = re.compile(r"(?:\d?[<>]+|&>)(.*)")
 _HERE_DOCUMENT = re.compile(r"""(?<!<)<<(?!<)(-?)[ \t]*\\?(["']?)([A-Za-z_][\w.-]*)\2""")
+_QUOTED = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""", re.DOTALL)
+_VARIABLE = re.compile(r"(?<!\\)\$(?:\{([A-Za-z_]\w*)(:?[-=?+])?|([A-Za-z_]\w*))")
+_ALWAYS_SET = re.compile(
+    r"PBS_(JOBID|JOBNAME|JOBDIR|NODEFILE|QUEUE|ENVIRONMENT)|HOME|USER|LOGNAME|PATH|PWD|SHELL|TMPDIR|NCPUS"
+    r"|OMP_NUM_THREADS|HOSTNAME|RANDOM|SECONDS|UID"
+)
 _HARMLESS_OPTIONS = re.compile(r"[-+][euxvlaEmhfBCo]+")
 
 
@@ -101,6 +107,8 @@ def _command_length(tokens: list[str]) -> int:
             ends.append(_BLOCK_ENDS[token])
         elif ends[-1:] == [token]:
             ends.pop()
+    if ends:
+        raise _unmodelled(f"no closing {ends[-1]}")
     return len(tokens)
 
 
@@ -120,16 +128,26 @@ class _Shell:
         self.status = 0
         self.exited = False
         self.exits_on_error = False
+        self.exits_on_unset = False
+        self.named: set[str] = set()
+        """The words of the script, any of which may be a variable that it sets."""
         self.decisive = set(_DECISIVE)
 
     def read(self, script: str) -> None:
-        self._follow(_tokens(_without_here_documents(script.replace("\\\n", ""))), is_tested=False)
+        tokens = _tokens(_without_here_documents(script.replace("\\\n", "")))
+        for token in tokens:
+            if re.search("[\"']", _QUOTED.sub("", token)):
+                raise _unmodelled(token)
+        self.named |= set(re.findall(r"(?<![\w${])\w+|(?<=\$\{)\w+(?=:?=)", " ".join(tokens)))
+        self._follow(tokens, is_tested=False)
 
     def take_options(self, words: list[str]) -> None:
         """Follow the options of `set`, or of a shell's command line."""
         for before, word in zip(["", *words], words, strict=False):
             if word == "--":
                 return
+            if word == "nounset" or (_HARMLESS_OPTIONS.fullmatch(word) and "u" in word):
+                self.exits_on_unset = (before if word == "nounset" else word).startswith("-")
             if word == "errexit" or (_HARMLESS_OPTIONS.fullmatch(word) and "e" in word):
                 self.exits_on_error = (before if word == "errexit" else word).startswith("-")
             elif word == "noexec" or (re.fullmatch(r"-\w+", word) and not _HARMLESS_OPTIONS.fullmatch(word)):
@@ -147,7 +165,11 @@ class _Shell:
             words, separator, tokens = tokens[:end], tokens[end : end + 1], tokens[end + 1 :]
             has_sequel = separator in (["&&"], ["||"])
             if words and not skip:
-                if words[0] in ("[", "[[", "test") and self._reads_status(tokens, has_sequel):
+                is_last = all(token in _SEPARATORS for token in tokens)
+                ends_script = not (has_sequel or is_tested) and (self.exits_on_error or is_last)
+                if words[0] in ("[", "[[", "test") and (
+                    ends_script or self._reads_status(tokens, has_sequel)
+                ):
                     raise _unmodelled(" ".join(words))
                 self._command(words, is_tested=is_tested or has_sequel)
             if words:
@@ -194,9 +216,19 @@ class _Shell:
         line = " ".join(words)
         if (re.search(r"`|\$\(|<<<", line) and _MENTION.search(line)) or {"kill", "$$"} <= set(words):
             raise _unmodelled(line)
+        self._check_variables(line)
         targets = {at + 1 for at, word in enumerate(words) if _REDIRECTION.sub(r"\1", word) in ("", "-")}
         kept = [word for at, word in enumerate(words) if at not in targets and not _REDIRECTION.match(word)]
         self.execute([self._expand(word) for word in kept])
+
+    def _check_variables(self, line: str) -> None:
+        """Raise where an unset variable would end the script. The user's profile may have set it."""
+        expanded = _QUOTED.sub(lambda quoted: quoted[0] if quoted[0].startswith('"') else "", line)
+        for braced, operator, bare in _VARIABLE.findall(expanded):
+            name = braced or bare
+            is_set = name in self.variables or name in self.named or _ALWAYS_SET.fullmatch(name)
+            if not is_set and ("?" in operator or (self.exits_on_unset and not operator)):
+                raise _unmodelled(line)
 
     def _branch(self, subject: str, body: list[str]) -> list[str]:
         while ")" in body:

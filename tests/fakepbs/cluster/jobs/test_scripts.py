@@ -9,6 +9,7 @@ import pytest
 from fakepbs import NotModelledError
 
 FOLLOWED = [
+    "set -u; A=1; echo $A ${B:-x} '$C' \"it's $PATH\"; set +u; echo $D; exit 2",
     "set -e\nfalse\nsleep 9",
     "#!/bin/bash -e\nsleep 1\nfalse\nexit 0",
     "set -euo pipefail\nfalse && true\nfalse || sleep 2\nset +e\nfalse\nexit 3",
@@ -69,6 +70,12 @@ def test_random_scripts_run_as_under_bash(cluster, tmp_path):
 @pytest.mark.parametrize(
     "script",
     [
+        "set -u; echo $NOPE; exit 0",
+        "echo ${X:?no}; true",
+        "if true; then\necho x",
+        "echo 'a\nexit 0",
+        "test 1 = 2",
+        "set -e; [ 1 = 2 ]; true",
         "bash <<EOF\nexit 3\nEOF",
         "python3 <<EOF\nimport sys; sys.exit(3)\nEOF",
         "cat > step.sh <<EOF\nexit 3\nEOF\nsh step.sh",
