@@ -86,11 +86,11 @@ class Oracle(ExitStack):
             vnodes.assign_to_reservation,
         )
 
-        def note_end(server, job, substate):
+        def note_end(server, job, substate, **options):
             # Only the server sends SIGKILL here, when it aborts a job at the end of its reservation.
             is_aborted = job.attributes.get("Exit_status") == _KILLED
             self.endings[job.id] = "terminated" if is_aborted else substate.name.lower()
-            retire(server, job, substate)
+            retire(server, job, substate, **options)
 
         def note_drop(server, parent, array, index):
             self.endings[lookup.subjob_id(parent, index)] = "terminated"
