@@ -29,6 +29,7 @@ ZONES = ("UTC", "Europe/Stockholm", "America/Chicago")
 EVENING = datetime(2026, 3, 2, 22, 30)
 """Every story starts here, in its own zone, and so crosses midnight."""
 SITE_HOOK = Path(__file__).parent / "hooks" / "announce.py"
+SCRATCH_HOOK = Path(__file__).parents[2] / "examples/node_hooks/scratch_folder.py"
 
 _REQUESTS = {
     "qsub": "pbs.job.submit.requested",
@@ -86,6 +87,7 @@ class WholeSite:
         self._build_cluster()
         self.deploy()
         self.cluster.install_hook(SITE_HOOK, "queuejob")
+        self.cluster.install_hook(SCRATCH_HOOK, "execjob_begin,execjob_end")
         self.start_collector()
         stack.callback(lambda: self.collector and self.collector.stop())
         self.api = ApiReaders(self.admin("pbslife token create portal --admin").strip())
@@ -106,6 +108,7 @@ class WholeSite:
             self.cluster.add_node(node)
         for node in NODES:
             self.qmgr(f"set node {node} resources_available.ngpus={NODE.gpus}")
+            self.cluster.node(node).disk("/scratch", size="1tb", free="1tb")
         self.qmgr(f"set server managers={MANAGER}@*")
         self.qmgr("create queue dear queue_type=execution,enabled=true,started=true")
         self.qmgr("create queue router queue_type=route,route_destinations=dear,enabled=true,started=true")

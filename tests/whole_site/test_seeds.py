@@ -39,6 +39,8 @@ def live_through(site):
     wind_down(site)
     promises.check(site)
     assert site.listing("sbank committed") == []
+    assert any(run.event == "execjob_end" for run in site.cluster.hook_runs())
+    assert [name for node in site.cluster.nodes() for name in node.listdir("/scratch")] == []
 
 
 def wind_down(site):
