@@ -77,6 +77,7 @@ def test_startup_hook_needs_no_command_and_reads_its_configuration(cluster, tmp_
     assert cluster.try_hook(hook, event="exechost_startup", config=config).log == ["{}"]
 
 
+@pytest.mark.allow_hook_failures
 def test_a_newline_in_its_reason_lets_a_prologue_accept(cluster, tmp_path):
     hook = write_hook(tmp_path, "e.reject('disk full\\n')")
     assert cluster.try_hook(hook, job_for(cluster), event="execjob_prologue").accepted
