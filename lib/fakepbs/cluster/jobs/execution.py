@@ -393,11 +393,12 @@ def _queue_again(server: Server, job: Job) -> None:
     held = job.parent or job
     if int(job.attributes["run_count"]) > _MAX_RUNS and not (job.parent and "s" in held.holds):
         job_states.set_holds(held, held.holds | {"s"})
-        held.attributes["comment"] = (
+        comment = (
             f"Job Array Held, too many failed attempts to run subjob {job.id}"
             if job.parent
             else "job held, too many failed attempts to run"
         )
+        server.backlog.comment_on(held, comment)
         job_states.update_state(server, held)
     job_states.update_state(server, job)
     if job.parent and job.parent.array:

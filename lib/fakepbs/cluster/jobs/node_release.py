@@ -97,7 +97,9 @@ def as_recorded(job: Job, used: dict[str, str]) -> dict[str, str]:
 def record_end(server: Server, job: Job, run: Run, used: dict[str, str]) -> None:
     """Write `e` with the nodes that were left, if any were released, and `E` with the original nodes."""
     if run.release:
-        accounting.phase_ended(server, job, "e", as_recorded(job, job.used))
+        # Of what hooks have set, this record has only the primary host's share.
+        share = {name: run.reported_by_primary.get(name, text) for name, text in job.used.items()}
+        accounting.phase_ended(server, job, "e", as_recorded(job, share))
     if run.release and not run.release.is_at_start:
         attributes = job.attributes | run.release.where
         job = replace(job, attributes=attributes, resources=run.release.resources, used=used)

@@ -14,7 +14,7 @@ def add_up(server: Server, job: Job, run: Run, *, with_sisters: bool) -> None:
     """A sister's resource counts only if the primary host has a value for it too."""
     primary = run.copies[run.hosts[0]].used
     sisters = [copy.used for host, copy in run.copies.items() if with_sisters and host != run.hosts[0]]
-    run.reported = {}
+    run.reported, run.reported_by_primary = {}, dict(primary)
     known = status.usage(job, run, server.clock.steady) | primary
     for name in server.resources.keys() & known.keys() & set(primary).union(*sisters):
         texts = [used[name] for used in (*sisters, known) if name in used]

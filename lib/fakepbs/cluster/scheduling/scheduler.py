@@ -249,7 +249,7 @@ def _policy_obstacle(server: Server, job: Job) -> Obstacle | None:
     if server.has_run_limits and (reason := limits.run_obstacle(server, job)):
         return Obstacle(reason)
     most = job.attributes.get("max_run_subjobs")
-    if job.array and most and sum(subjob.state == "R" for subjob in job.array.active) >= int(most):
+    if job.array and most and sum(subjob.state in "RT" for subjob in job.array.active) >= int(most):
         return Obstacle("Number of concurrent running subjobs limit reached.", stops_group=False)
     return _shared_resource_obstacle(server, job)
 

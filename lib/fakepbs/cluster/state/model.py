@@ -269,6 +269,8 @@ class Run:
     """The sisters that a hook kept out of the job."""
     reported: dict[str, str] = field(default_factory=dict)
     """The parts of resources_used that hooks have set, summed over the hosts."""
+    reported_by_primary: dict[str, str] = field(default_factory=dict)
+    """The primary host's own share of those."""
     launch: Launch | None = None
     """What the launch hooks have left for MoM to start."""
     program: Program | None = None
