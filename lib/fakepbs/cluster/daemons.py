@@ -86,6 +86,8 @@ def send_signal(server: Server, daemon: str, name: str, host: str | None = None)
             "mom": lambda: stop_mom(server, mom),
         }
         stop[daemon]()
+    elif name == "CONT":
+        return  # It does nothing to a process that has not had SIGSTOP, which is not modelled.
     elif name != "HUP":
         raise NotModelledError(f"fakepbs does not model SIG{name} to the {daemon}")
     elif daemon == "scheduler" and server.scheduler_is_up:
@@ -96,10 +98,9 @@ def send_signal(server: Server, daemon: str, name: str, host: str | None = None)
 
 def reread_mom(server: Server, host: str) -> None:
     """What a MoM does when it starts, and again on SIGHUP."""
-    if host == server.name:
-        _report_vnodes(server)
-    if host in server.moms:
-        server.moms[host].read_config()
+    if host == server.name or host in server.moms:
+        _report_vnodes(server, host)
+        server.mom(host).read_config()
     if _nodes_on(server, host):
         host_hooks.start_up(server, host)
 
@@ -120,10 +121,10 @@ def _come_up(server: Server, host: str, *states: set[str]) -> None:
     lifecycle.review_nodes(server)
 
 
-def _report_vnodes(server: Server) -> None:
-    server.vnode_definitions = mom_config.read_vnode_definitions(server)
-    if server.name in server.nodes:
-        configuration.define_vnodes(server)
+def _report_vnodes(server: Server, host: str) -> None:
+    server.vnode_definitions[host] = mom_config.read_vnode_definitions(server.mom(host).home)
+    if host in server.nodes:
+        configuration.define_vnodes(server, host)
 
 
 def stop_mom(server: Server, host: str) -> None:

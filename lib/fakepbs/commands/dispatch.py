@@ -54,14 +54,14 @@ def pbs_server(call: Invocation) -> int:
 
 
 def pbs_mom(call: Invocation) -> int:
-    """Start the MoM on the server's host. With -p it keeps the jobs that it had."""
+    """Start the MoM on the host where the command is run. With -p it keeps the jobs that it had."""
     if call.arguments not in ([], ["-p"], ["-r"]):
         raise call.unmodelled(" ".join(call.arguments))
     if call.user != "root":
         raise Exit(1, "pbs_mom: Must be run as root")
-    if call.server.name not in call.server.stopped_moms:
+    if call.server.client_host not in call.server.stopped_moms:
         raise Exit(1, "pbs_mom: another mom running")
-    daemons.start_mom(call.server, call.server.name, keep_jobs=call.arguments == ["-p"])
+    daemons.start_mom(call.server, call.server.client_host, keep_jobs=call.arguments == ["-p"])
     return 0
 
 

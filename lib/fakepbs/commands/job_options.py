@@ -27,7 +27,7 @@ _PLAIN: dict[str, tuple[str, Callable[[str], bool] | None]] = {
 }
 """The options whose value is sent as it is: each one's attribute, and the client's check of it."""
 _W_CHECKS: dict[str, Callable[[str], object]] = {
-    "run_count": str.isdecimal,
+    "run_count": lambda text: text.isdecimal() and int(text) < 2**63,
     "sandbox": formats.is_sandbox,
     "tolerate_node_failures": re.compile("all|job_start|none").fullmatch,
     "umask": re.compile("[0-7]{1,4}").fullmatch,

@@ -10,9 +10,7 @@ from fakepbs.ptl.suite import PBSTestSuite
 
 Test = TypeVar("Test", bound=Callable[..., object])
 
-# The simulated cluster is one host that runs every daemon.
-_HOSTS = ("num_servers", "num_moms", "num_comms", "num_clients")
-_SEPARATIONS = ("no_mom_on_server", "no_comm_on_server")
+_ONLY_ONE = ("num_servers", "num_comms", "num_clients")
 
 
 def _unchanged(test: Test) -> Test:
@@ -47,9 +45,16 @@ def checkModule(modname: str) -> Callable[[Test], Test]:
 
 
 def requirements(**needs: float) -> Callable[[Test], Test]:
-    unmet = [name for name in _HOSTS if needs.get(name, 1) > 1] + [n for n in _SEPARATIONS if needs.get(n)]
+    """The test gets as many execution hosts as it asks for. It is skipped if it needs more of the others."""
+    unmet = [name for name in _ONLY_ONE if needs.get(name, 1) > 1]
+    unmet += ["no_comm_on_server"] if needs.get("no_comm_on_server") else []
     wanted = ", ".join(f"{name}={needs[name]}" for name in unmet)
-    return unittest.skipIf(unmet, f"needs {wanted}, and the simulated cluster is one host")
+
+    def with_needs(test: Test) -> Test:
+        setattr(test, "ptl_requirements", {**getattr(test, "ptl_requirements", {}), **needs})  # noqa: B010
+        return unittest.skipIf(unmet, f"needs {wanted}, and only execution hosts can be added")(test)
+
+    return with_needs
 
 
 def testparams(

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import ClassVar
 
 from fakepbs.ptl.options import command_options
+from fakepbs.ptl.placement import PbsTypeExecHost, PbsTypeExecVnode
 from fakepbs.ptl.shell import DshUtils
 from fakepbs.ptl.unmodelled import PartlyModelled
 from fakepbs.ptl.users import TEST_USER, User
@@ -47,6 +48,12 @@ class ResourceResv(PBSObject):
     def __init__(self, username: User | None, attrs: Mapping[str, object] | None) -> None:
         super().__init__(None, attrs)
         self.username = str(username or "root")
+
+    def execvnode(self, attr: str = "exec_vnode") -> PbsTypeExecVnode | None:
+        return PbsTypeExecVnode(str(self.attributes[attr])) if attr in self.attributes else None
+
+    def exechost(self) -> PbsTypeExecHost | None:
+        return PbsTypeExecHost(self.attributes["exec_host"]) if "exec_host" in self.attributes else None
 
     def resvnodes(self) -> object:
         return self.attributes.get("resv_nodes")

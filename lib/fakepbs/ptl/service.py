@@ -57,23 +57,27 @@ class LogMatcher:
 
 
 class PBSInitServices(PartlyModelled):
-    """PBS's init script, for all the daemons."""
+    """PBS's init script, for all the daemons of one host."""
 
     def __init__(self, hostname: str | None = None) -> None:
-        pass
+        self.hostname = hostname
 
     def start(self, hostname: str | None = None) -> None:
-        for daemon in get_args(simulation.Daemon):
-            if not simulation.current().is_up(daemon):
-                simulation.current().start(daemon, [])
+        for daemon, host in self._daemons(hostname):
+            if not simulation.current().is_up(daemon, host):
+                simulation.current().start(daemon, [], host)
 
     def stop(self, hostname: str | None = None) -> None:
-        for daemon in get_args(simulation.Daemon):
-            simulation.current().signal(daemon, "TERM")
+        for daemon, host in self._daemons(hostname):
+            simulation.current().signal(daemon, "TERM", host)
 
     def restart(self, hostname: str | None = None) -> None:
-        self.stop()
-        self.start()
+        self.stop(hostname)
+        self.start(hostname)
+
+    def _daemons(self, hostname: str | None) -> list[tuple[simulation.Daemon, str]]:
+        host = simulation.current().known(hostname or self.hostname)
+        return [(one, host) for one in get_args(simulation.Daemon) if one == "mom" or host == simulation.HOST]
 
 
 class PBSService(PartlyModelled):
@@ -97,7 +101,7 @@ class PBSService(PartlyModelled):
 
     @property
     def pbs_conf(self) -> dict[str, str]:
-        return simulation.current().conf
+        return simulation.current().conf(self.hostname)
 
     def log_lines(
         self,
@@ -111,7 +115,8 @@ class PBSService(PartlyModelled):
         if log == "tracejob":
             lines, tail = simulation.current().run(["tracejob", str(id)]).stdout.splitlines(), True
         elif log in _LOG_FOLDERS:
-            lines = read_lines(Path(self.pbs_conf["PBS_HOME"], _LOG_FOLDERS[log]))
+            owner = self if isinstance(logtype, str) else logtype
+            lines = read_lines(Path(owner.pbs_conf["PBS_HOME"], _LOG_FOLDERS[log]))
         else:
             not_modelled(f"the {log} log")
         return lines if isinstance(n, str) else lines[-n:] if tail else lines[:n]
@@ -120,12 +125,12 @@ class PBSService(PartlyModelled):
         raise unittest.SkipTest(reason)
 
     def isUp(self, max_attempts: int | None = None) -> bool:
-        return simulation.current().is_up(self.daemon)
+        return simulation.current().is_up(self.daemon, self.hostname)
 
     def start(self, args: list[str] | None = None) -> bool:
         """Start the daemon. Without arguments, leave a running one alone, as PBS's init script does."""
         if args is not None or not self.isUp():
-            reply = simulation.current().start(self.daemon, args or [])
+            reply = simulation.current().start(self.daemon, args or [], self.hostname)
             if reply.returncode:
                 raise PbsServiceError(False, reply.returncode, reply.stderr.splitlines())
         return True
@@ -138,7 +143,12 @@ class PBSService(PartlyModelled):
         return self.stop() and self.start(args)
 
     def signal(self, sig: str) -> None:
-        simulation.current().signal(self.daemon, sig.lstrip("-").removeprefix("SIG"))
+        simulation.current().signal(self.daemon, sig.lstrip("-").removeprefix("SIG"), self.hostname)
 
 
-_LOG_FOLDERS = {"server": "server_logs", "scheduler": "sched_logs", "accounting": "server_priv/accounting"}
+_LOG_FOLDERS = {
+    "mom": "mom_logs",
+    "server": "server_logs",
+    "scheduler": "sched_logs",
+    "accounting": "server_priv/accounting",
+}

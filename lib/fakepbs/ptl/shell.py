@@ -1,4 +1,4 @@
-"""DshUtils: commands and files on the cluster's host.
+"""DshUtils: commands and files on the cluster's hosts.
 
 PBS's commands go to the simulated cluster, and no other program is run. Files are real, and only
 those in the temporary folder, where PBS_HOME is too, can be changed.
@@ -31,12 +31,16 @@ def _changeable(path: str) -> Path:
     return Path(path)
 
 
+def _on(host: str | None, path: str) -> str:
+    return simulation.current().path_on(host, path) if host else path
+
+
 def _folder(name: str | None) -> Path:
     return _changeable(f"{name}/file").parent if name else simulation.scratch_folder()
 
 
 class DshUtils(PartlyModelled):
-    """There is one host, and all files are the tester's: options for hosts and owners change nothing."""
+    """Hosts share all files but their PBS_HOME. All are the tester's, whatever owner is asked for."""
 
     platform = "linux"
 
@@ -53,7 +57,7 @@ class DshUtils(PartlyModelled):
         return str(simulation.scratch_folder())
 
     def parse_pbs_config(self, hostname: str | None = None, file: str | None = None) -> dict[str, str]:
-        return simulation.current().conf
+        return simulation.current().conf(hostname)
 
     def get_pbs_conf_file(self, hostname: str | None = None) -> str:
         return str(simulation.current().cluster.conf_file)
@@ -78,20 +82,21 @@ class DshUtils(PartlyModelled):
         logerr: bool = True,
         level: int = 0,
     ) -> Result:
-        if not self.is_localhost(hosts):
-            not_modelled(f"a command on another host, {hosts}")
+        host = simulation.current().known(hosts)
         words = cmd.split() if isinstance(cmd, str) else [str(word) for word in cmd]
         if as_script:
             line = cmd if isinstance(cmd, str) else " ".join(words)
             if redirected := re.fullmatch(r"(.*?)\s*<\s*([\w./-]+)\s*", line):
                 line, input = redirected[1], Path(redirected[2]).read_text()
             words = _script_words(line)
+        if words[:1] == ["cat"] and len(words) == 2:
+            return self.cat(host, words[1])
         variables = dict(env or {})
         while words and re.match(r"\w+=", words[0]):
             name, _, variables[name] = words.pop(0).partition("=")
         stdin = input.decode() if isinstance(input, bytes) else input
         reply = simulation.current().run(
-            [Path(words[0]).name, *words[1:]], runas, env=variables, cwd=cwd, stdin=stdin
+            [Path(words[0]).name, *words[1:]], runas, host=host, env=variables, cwd=cwd, stdin=stdin
         )
         return Result(rc=reply.returncode, out=reply.stdout.splitlines(), err=reply.stderr.splitlines())
 
@@ -122,14 +127,15 @@ class DshUtils(PartlyModelled):
         return tempfile.mkdtemp(suffix, prefix, _folder(dirname))
 
     def isfile(self, hostname: str | None = None, path: str = "", **_options: object) -> bool:
-        return os.path.isfile(path)
+        return os.path.isfile(_on(hostname, path))
 
     def isdir(self, hostname: str | None = None, path: str = "", **_options: object) -> bool:
-        return os.path.isdir(path)
+        return os.path.isdir(_on(hostname, path))
 
     def listdir(
         self, hostname: str | None = None, path: str = "", *, fullpath: bool = True, **_options: object
     ) -> list[str] | None:
+        path = _on(hostname, path)
         if not os.path.isdir(path):
             return None
         return [os.path.join(path, name) if fullpath else name for name in sorted(os.listdir(path))]
@@ -139,7 +145,9 @@ class DshUtils(PartlyModelled):
     ) -> Result:
         try:
             return Result(
-                rc=0, out=Path(filename).read_text("utf-8", "backslashreplace").splitlines(), err=[]
+                rc=0,
+                out=Path(_on(hostname, filename)).read_text("utf-8", "backslashreplace").splitlines(),
+                err=[],
             )
         except OSError as error:
             return Result(rc=1, out=[], err=[f"cat: {filename}: {error.strerror}"])
@@ -147,13 +155,13 @@ class DshUtils(PartlyModelled):
     def mkdir(
         self, hostname: str | None = None, path: str = "", mode: int | None = None, **_options: object
     ) -> bool:
-        _changeable(path).mkdir(0o777 if mode is None else mode, parents=True, exist_ok=True)
+        _changeable(_on(hostname, path)).mkdir(0o777 if mode is None else mode, parents=True, exist_ok=True)
         return True
 
     def chmod(
         self, hostname: str | None = None, path: str = "", mode: int = 0o644, **_options: object
     ) -> bool:
-        _changeable(path).chmod(mode)
+        _changeable(_on(hostname, path)).chmod(mode)
         return True
 
     def rm(
@@ -165,7 +173,7 @@ class DshUtils(PartlyModelled):
         force: bool = False,
         **_options: object,
     ) -> bool:
-        targets = [path] if isinstance(path, str) else path
+        targets = [_on(hostname, name) for name in ([path] if isinstance(path, str) else path)]
         present = [_changeable(name) for name in targets if os.path.lexists(name)]
         for target in present:
             if recursive and target.is_dir():
@@ -175,6 +183,7 @@ class DshUtils(PartlyModelled):
         return force or len(present) == len(targets)
 
     def run_copy(self, hosts: str | None = None, *, src: str, dest: str, **_options: object) -> Result:
+        dest = _on(hosts, dest)
         if os.path.isdir(src):
             shutil.copytree(src, _changeable(dest), dirs_exist_ok=True)
         else:

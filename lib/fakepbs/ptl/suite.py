@@ -1,13 +1,14 @@
 """PBSTestSuite: each test gets a new simulated cluster, set up as PTL sets up a real one."""
 
 import logging
-import sys
 import unittest
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import ClassVar, cast
 
 from fakepbs.ptl import simulation
 from fakepbs.ptl.constants import MGR_CMD_SET, SERVER
-from fakepbs.ptl.daemons import MoM, Scheduler
+from fakepbs.ptl.mom import MoM
+from fakepbs.ptl.scheduler import Scheduler
 from fakepbs.ptl.server import Hosts, Server
 from fakepbs.ptl.shell import DshUtils
 from fakepbs.ptl.users import MGR_USER, OPER_USER
@@ -24,6 +25,7 @@ class PBSTestSuite(unittest.TestCase):
     logger = logging.getLogger("ptl")
     du = DshUtils()
     conf: ClassVar[dict[str, object]] = {}
+    ptl_requirements: ClassVar[Mapping[str, float]] = {}
     server: ClassVar[Server]
     scheduler: ClassVar[Scheduler]
     mom: ClassVar[MoM]
@@ -34,22 +36,37 @@ class PBSTestSuite(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls) -> None:
-        modules = {sys.modules[base.__module__] for base in cls.__mro__ if _is_suite(base)}
-        cls.enterClassContext(simulation.opened(modules))
+        cls.enterClassContext(simulation.opened())
         cls.server = Server()
-        cls.mom, cls.scheduler = MoM(cls.server), Scheduler(cls.server)
+        cls.scheduler = Scheduler(cls.server)
         cls.servers = Hosts({simulation.HOST: cls.server})
-        cls.moms = cls.server.moms = Hosts({simulation.HOST: cls.mom})
         cls.scheds = cls.server.schedulers = Hosts({"default": cls.scheduler})
         cls.schedulers = {simulation.HOST: cls.scheds}
+        cls._provide_moms(cls.ptl_requirements)
         cls._start_afresh()
+
+    def _callSetUp(self) -> None:
+        """A test's own setUp may look at `moms` before it calls this class's, or never call that."""
+        own = getattr(getattr(self, self._testMethodName), "ptl_requirements", {})
+        if self._provide_moms({**self.ptl_requirements, **own}):
+            self._start_afresh()
+        self.setUp()
 
     def setUp(self) -> None:
         self._start_afresh()
 
     @classmethod
+    def _provide_moms(cls, needs: Mapping[str, float]) -> bool:
+        """Returns whether the hosts have changed."""
+        hosts, before = _mom_hosts(needs), cls.server.moms.keys()
+        cls.server.moms = Hosts({host: MoM(cls.server, host) for host in hosts})
+        cls.moms = cls.server.moms
+        cls.mom = cast(MoM, cls.moms[hosts[0]])
+        return hosts != before
+
+    @classmethod
     def _start_afresh(cls) -> None:
-        simulation.replace()
+        simulation.replace(cls.server.moms.keys())
         cls.server.forget()
         cls.server.manager(MGR_CMD_SET, SERVER, _SERVER_SETTINGS)
         cls.server.status(SERVER)
@@ -67,8 +84,10 @@ class PBSTestSuite(unittest.TestCase):
         self.skipTest(reason)
 
 
-def _is_suite(base: type) -> bool:
-    return issubclass(base, PBSTestSuite) and base.__module__ in sys.modules
+def _mom_hosts(needs: Mapping[str, float]) -> list[str]:
+    count = int(needs.get("num_moms", 1))
+    own = [] if needs.get("no_mom_on_server") else [simulation.HOST]
+    return [*own, *(f"node{number}" for number in range(len(own) + 1, count + 1))]
 
 
 class TestFunctional(PBSTestSuite):

@@ -7,12 +7,14 @@ import unittest
 
 from fakepbs.ptl import (
     constants,
-    daemons,
     decorators,
     errors,
     jobs,
     logs,
+    mom,
     options,
+    placement,
+    scheduler,
     server,
     service,
     shell,
@@ -41,7 +43,7 @@ _UNRAISED_ERRORS = """
 """
 _ABSENT = """
     CliUtils Comm CrayUtils Entity ExpectAction Fairshare Hook InteractiveJob PBSAccountingLog
-    PBSLogAnalyzer PBSSnapUtils PbsTypeDuration PbsTypeExecVnode PbsTypeSelect PbsTypeSize ProcMonitor
+    PBSLogAnalyzer PBSSnapUtils PbsTypeDuration PbsTypeSelect PbsTypeSize ProcMonitor
     ProcUtils Queue Resource
 """
 
@@ -54,9 +56,10 @@ def public_names() -> dict[str, object]:
     for module in (constants, errors, users):
         names |= {name: value for name, value in vars(module).items() if name[0].isupper()}
     named = (
-        *(suite.PBSTestSuite, suite.TestFunctional, server.Server, daemons.MoM, daemons.Scheduler),
+        *(suite.PBSTestSuite, suite.TestFunctional, server.Server, mom.MoM, scheduler.Scheduler),
         *(service.PBSService, service.PBSInitServices),
         *(jobs.PBSObject, jobs.ResourceResv, jobs.Job, jobs.Reservation),
+        *(placement.PbsTypeChunk, placement.PbsTypeExecHost, placement.PbsTypeExecVnode),
         *(shell.DshUtils, logs.PBSLogUtils, utils.BatchUtils, values.PbsAttribute),
         *(utils.generate_hook_body_from_func, utils.get_method_name),
         *(collections.OrderedDict, operator.itemgetter, unittest.SkipTest),

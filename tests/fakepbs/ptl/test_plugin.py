@@ -67,15 +67,15 @@ def test_what_is_not_modelled_fails_or_skips_with_its_name(pytester):
 
             def test_swallowed(self):
                 try:
-                    self.server.create_hook("h", {"event": "execjob_begin"})
+                    self.mom.signal("-STOP")
                 except:
                     pass
 
-            def test_absent_log(self):
-                self.mom.log_match("anything", existence=False)
+            def test_policy(self):
+                self.server.manager(MGR_CMD_SET, SERVER, {"job_sort_formula": "ncpus"})
 
-            @requirements(num_moms=2)
-            def test_two_hosts(self):
+            @requirements(num_servers=2)
+            def test_two_servers(self):
                 pass
 
             def test_after_them(self):
@@ -85,8 +85,39 @@ def test_what_is_not_modelled_fails_or_skips_with_its_name(pytester):
     result = pytester.runpytest_subprocess("--ptl", "-rs")
     result.assert_outcomes(failed=3, skipped=1, passed=1)
     result.stdout.fnmatch_lines_random(
-        ["*Scheduler.add_dedicated_time", "*caught this*execjob_begin", "*the mom log", "*needs num_moms=2*"]
+        [
+            "*Scheduler.add_dedicated_time",
+            "*caught this*SIGSTOP*",
+            "*follow*job_sort_formula",
+            "*num_servers=2*",
+        ]
     )
+
+
+def test_each_test_gets_the_hosts_that_it_requires(pytester):
+    pytester.makepyfile(
+        pbs_hosts="""
+        from tests.functional import *
+
+        @requirements(num_moms=3)
+        class TestHosts(TestFunctional):
+            def setUp(self):
+                self.before = self.moms.keys()
+                TestFunctional.setUp(self)
+
+            def check(self, *hosts):
+                assert self.before == [node["id"] for node in self.server.status(NODE)] == list(hosts)
+                assert self.mom.shortname == hosts[0]
+
+            @requirements(num_moms=2, no_mom_on_server=True)
+            def test_its_own(self):
+                self.check("node1", "node2")
+
+            def test_its_class(self):
+                self.check("mars", "node2", "node3")
+        """
+    )
+    pytester.runpytest_subprocess("--ptl").assert_outcomes(passed=2)
 
 
 def test_tags_select_and_time_is_virtual_only_meanwhile(pytester):
@@ -133,7 +164,7 @@ def test_the_example_in_the_docs(pytester):
 def test_what_is_not_modelled_cannot_be_turned_into_a_skip(pytester):
     skipping = """
         try:
-            self.mom.log_match("x")
+            self.mom.signal("-STOP")
         except BaseException:
             self.skipTest("x")
 """

@@ -37,6 +37,12 @@ def test_the_matching_tests_notice_a_fault(checkout, fault, pattern, count):
     assert list(with_fault(fault, node_ids(checkout, listed(pattern))).values()) == ["FAILED"] * count
 
 
+@pytest.mark.parametrize("fault", sorted({row["fault"] for row in listed() if row["fault"]}))
+def test_each_test_that_is_listed_with_a_fault_notices_it(checkout, fault):
+    rows = [row for row in listed() if row["fault"] == fault]
+    assert list(with_fault(fault, node_ids(checkout, rows)).values()) == ["FAILED"] * len(rows)
+
+
 @pytest.mark.parametrize(
     ("fault", "test"),
     [("without_resv_begin", "test_begin_and_end"), ("without_a_records", "test_old_and_new_values")],

@@ -247,6 +247,8 @@ def of_node(server: Server, node: Node) -> dict[str, str]:
     ]
     if booked:
         found["resv"] = ", ".join(booked)
+    if node.maintenance_jobs:
+        found["maintenance_jobs"] = ",".join(job.id for job in node.maintenance_jobs)
     if node.used_at:
         found["last_used_time"] = str(node.used_at)
     return node.settings.flat(found, _spelled(server, dict.fromkeys(_ALWAYS_ASSIGNED, 0.0) | node.assigned))

@@ -73,7 +73,7 @@ def own_vnodes(server: Server, host: str, *, is_starting: bool = False) -> dict[
     if is_starting:
         del found["resources_available.arch"], found["pbs_version"]
     vnodes = {host: found}
-    for name, changes in server.vnode_definitions.items() if host == server.name else ():
+    for name, changes in server.vnode_definitions.get(host, {}).items():
         defined = {".".join(filter(None, (one.name, one.resource))): one.value for one in changes}
         vnodes[name] = vnodes.get(name, {}) | defined
     return vnodes

@@ -141,6 +141,10 @@ def release(server: Server, job_id: str, holds: str, user: str) -> None:
         job.attributes.pop("comment", None)
         if job.array and "stime" in job.attributes:
             job.attributes["comment"] = arrays.began_comment(job)
+    for subjob in job.array.subjobs.values() if job.array else ():
+        if subjob.state == "H":
+            job_states.set_holds(subjob, subjob.holds - set(holds))
+            job_states.update_state(server, subjob)
     server.log_job(job, f"Holds {holds} released at request of {server.at_host(user)}")
     job_states.update_state(server, job)
     queueing.route_soon(server, job)

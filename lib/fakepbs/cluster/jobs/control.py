@@ -7,6 +7,7 @@ from fakepbs.cluster import access, accounting, lookup
 from fakepbs.cluster.errors import Code, PbsError
 from fakepbs.cluster.hooks import events
 from fakepbs.cluster.jobs import arrays, dependencies, execution, job_states, mom_stages
+from fakepbs.cluster.nodes import vnodes
 from fakepbs.cluster.state.logs import LogClass
 from fakepbs.cluster.state.model import Array, Job, Run, Substate
 from fakepbs.cluster.state.server import Server
@@ -146,29 +147,46 @@ def _rerun_finished_subjobs(server: Server, parent: Job, array: Array) -> None:
 def send_signal(server: Server, job_id: str, name: str, user: str) -> None:
     """qsig. A simulated job catches no signal, so any signal that would end a process ends the job."""
     found = lookup.owned_jobs(server, job_id, user)
-    if name in ("suspend", "resume"):
+    is_suspension = name.removeprefix("admin-") in ("suspend", "resume")
+    if is_suspension:
         access.require_operator(server, user)
     for job in _running(found):
         server.log_job(job, "signal job request received", LogClass.DEBUG)
         if not job.run or not execution.is_reachable(server, job):
             raise Code.NO_MOM.error()
-        if name == "suspend":
-            if job.state == "R":
-                execution.suspend(server, job, job.run)
-        elif name == "resume":
-            if job.state != "S":
-                raise Code.BAD_STATE.error()
-            job.substate = Substate.RESUMING
-            server.awaiting_resumption[job] = None
-            server.wants_cycle = True
+        if is_suspension:
+            (_suspend if name.endswith("suspend") else _resume)(server, job, job.run, name)
         elif (number := _signal_number(name)) not in _HARMLESS_SIGNALS:
             execution.kill(server, job, execution.EXIT_BY_SIGNAL + number)
+
+
+def _suspend(server: Server, job: Job, run: Run, name: str) -> None:
+    if job.state != "R":
+        raise Code.BAD_STATE.error()
+    execution.suspend(server, job, run, name)
+    vnodes.set_maintenance(server, job, run, is_on=name == "admin-suspend")
+
+
+def _resume(server: Server, job: Job, run: Run, name: str) -> None:
+    """`resume` leaves it to the scheduler, and `admin-resume` does not ask whether there is room."""
+    if vnodes.is_in_maintenance(job, run) != (name == "admin-resume"):
+        raise Code.WRONG_RESUME.error()
+    if job.state != "S":
+        raise Code.BAD_STATE.error()
+    if name == "resume":
+        job.substate = Substate.RESUMING
+        server.awaiting_resumption[job] = None
+        server.wants_cycle = True
+    else:
+        vnodes.set_maintenance(server, job, run, is_on=False)  # Even if a hook then refuses.
+        if not execution.try_to_resume(server, job, run, name):
+            raise Code.MOM_REFUSED.error()
 
 
 def _signal_number(name: str) -> int:
     known = signal.Signals.__members__.get("SIG" + name.removeprefix("SIG"))
     number = int(name) if name.isdigit() else 0 if name in ("NULL", "SIGNULL") else known
-    if name in ("admin-suspend", "admin-resume") or number in _STOPPING_SIGNALS:
+    if number in _STOPPING_SIGNALS:
         raise NotModelledError(f"fakepbs does not model qsig -s {name}")
     if number is None:
         raise Code.UNKNOWN_SIGNAL.error()

@@ -34,6 +34,7 @@ _MAX_RUNS = 20
 _MOM_REFUSED = "Not Running: PBS Error: Execution server rejected request"
 _REFUSED = 15169
 _REFUSED_AND_DELETED = 15171
+_DISCARDED = "Discard running job, A sister Mom failed to delete job "
 _MOM_CHECK_SECONDS = 10
 _FIRST_SESSION = 1000
 
@@ -67,7 +68,7 @@ def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> O
     vnodes.occupy(server, job, run)
     _describe_run(server, job, run)
     server.log_job(job, f"Job Run at request of {server.at_host(requestor)} on exec_vnode {where}")
-    hosts = mom_stages.Hosts(server, job, run) if server.hooks.any_for_moms else None
+    hosts = mom_stages.Hosts(server, job, run) if server.has_work_for_moms else None
     if hosts and (refusal := hosts.arrive()):
         _take_back(server, job, run, refusal)
         return refusal
@@ -253,6 +254,7 @@ def _close_run(server: Server, job: Job, run: Run, exit_status: int, at: float) 
 def _leave_nodes(server: Server, job: Job, run: Run) -> None:
     if run.suspended_at is None:
         vnodes.vacate(server, job, run)
+    vnodes.set_maintenance(server, job, run, is_on=False)
     del server.running[job]
     job.run = None
 
@@ -302,7 +304,7 @@ def _end(server: Server, job: Job, run: Run, exit_status: int, at: float) -> Non
     has_failed = job.attributes["Exit_status"] != "0"
     outcome = Substate.TERMINATED if job.deleted_by else Substate.FAILED if has_failed else Substate.FINISHED
     if run.is_discarded:
-        server.log_job(job, "Discard running job, A sister Mom failed to delete job ")
+        server.log_job(job, _DISCARDED)
         outcome = Substate.FAILED
     job_states.retire(server, job, outcome, with_verdict=not run.is_discarded)
     if job.parent and job.parent.array:
@@ -337,12 +339,15 @@ def _requeue(server: Server, job: Job, run: Run, exit_status: int, *, forced: bo
     events.fire_for_job(server, "jobobit", job, "")
     if hosts := mom_stages.hosts_of(server, job, run):
         hosts.end(is_requeued=True)
+    if run.is_discarded:
+        server.log_job(job, _DISCARDED)
+        server.log_job(job, "Job requeued, execution node  down")
     job.used, job.attributes["Exit_status"] = node_release.as_recorded(job, used), str(exit_status)
     accounting.ended(server, job, "R")
     job.used, job.attributes["Exit_status"] = {}, mark or str(exit_status)
     if was_suspended:
         del job.attributes["Exit_status"]
-    _return_to_queue(server, job, run)
+    _return_to_queue(server, job, run, is_rerun=exit_status == EXIT_RERUN and not mark)
 
 
 def give_up(server: Server, job: Job, host: str) -> None:
@@ -373,12 +378,12 @@ def give_up(server: Server, job: Job, host: str) -> None:
     _return_to_queue(server, job, run)
 
 
-def _return_to_queue(server: Server, job: Job, run: Run) -> None:
+def _return_to_queue(server: Server, job: Job, run: Run, *, is_rerun: bool = False) -> None:
     dependencies.on_requeue(server, job)
     _leave_nodes(server, job, run)
     if run.release:
         job.resources = run.release.resources
-    _queue_again(server, job)
+    _queue_again(server, job, is_rerun=is_rerun)
 
 
 def _forget_nodes(job: Job) -> None:
@@ -386,41 +391,48 @@ def _forget_nodes(job: Job) -> None:
         job.attributes.pop(name, None)
 
 
-def _queue_again(server: Server, job: Job) -> None:
+def _queue_again(server: Server, job: Job, *, is_rerun: bool = False) -> None:
+    """A job that has run too often is held, but not after qrerun."""
     _forget_nodes(job)
     if job.parent and job.holds and server.hooks.any_for_moms:
         raise NotModelledError(f"fakepbs does not model a subjob that a hook has held: {job.id}")
-    held = job.parent or job
-    if int(job.attributes["run_count"]) > _MAX_RUNS and not (job.parent and "s" in held.holds):
-        job_states.set_holds(held, held.holds | {"s"})
-        comment = (
-            f"Job Array Held, too many failed attempts to run subjob {job.id}"
-            if job.parent
-            else "job held, too many failed attempts to run"
-        )
-        server.backlog.comment_on(held, comment)
-        job_states.update_state(server, held)
+    if int(job.attributes["run_count"]) > _MAX_RUNS and not is_rerun:
+        _hold(server, job, "job held, too many failed attempts to run")
+        if job.parent and "s" not in job.parent.holds:
+            _hold(server, job.parent, f"Job Array Held, too many failed attempts to run subjob {job.id}")
     job_states.update_state(server, job)
     if job.parent and job.parent.array:
         arrays.on_subjob_requeue(server, job, job.parent, job.parent.array)
 
 
-def suspend(server: Server, job: Job, run: Run) -> None:
+def _hold(server: Server, job: Job, comment: str) -> None:
+    job_states.set_holds(job, job.holds | {"s"})
+    server.backlog.comment_on(job, comment)
+    job_states.update_state(server, job)
+
+
+def suspend(server: Server, job: Job, run: Run, signal: str = "suspend") -> None:
     job.set_timer(None)
     run.suspended_at = server.clock.steady
     job_states.set_state(server, job, "S", Substate.SUSPENDED)
     vnodes.vacate(server, job, run)
     accounting.suspended(server, job, run)
     if hosts := mom_stages.hosts_of(server, job, run):
-        hosts.suspend()
+        hosts.suspend(signal)
 
 
 def resume(server: Server, job: Job, run: Run) -> None:
-    if (hosts := mom_stages.hosts_of(server, job, run)) and not hosts.resume():
+    """Resume the job at the scheduler's request."""
+    if not try_to_resume(server, job, run, "resume"):
         # PBS's scheduler would try again at once, without end. Here it tries once in each cycle.
         job.attributes["comment"] = _MOM_REFUSED
         server.pending.append(lambda: server.awaiting_resumption.setdefault(job))
-        return
+
+
+def try_to_resume(server: Server, job: Job, run: Run, signal: str) -> bool:
+    """Returns False if a hook refuses."""
+    if (hosts := mom_stages.hosts_of(server, job, run)) and not hosts.resume(signal):
+        return False
     now = server.clock.steady
     run.suspended_seconds += now - (now if run.suspended_at is None else run.suspended_at)
     run.suspended_at, run.changed = None, now
@@ -428,3 +440,4 @@ def resume(server: Server, job: Job, run: Run) -> None:
     vnodes.occupy(server, job, run)
     accounting.write(server, "r", job.id, "")
     replan(server, job)
+    return True

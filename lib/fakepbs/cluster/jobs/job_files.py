@@ -13,6 +13,8 @@ def _stem(server: Server, job: Job, host: str) -> str:
 
 
 def write_node_file(server: Server, job: Job, run: Run, host: str) -> None:
+    if host != run.hosts[0] and not server.mom(host).has_node_files_as_sister:
+        return
     lines = (f"{name}\n" for name, _ in mom_view.processes(job, run))
     Path(mom_view.node_file(server, job, host)).write_text("".join(lines))
 

@@ -137,6 +137,11 @@ def _log_verdict(server: Server, hook: Hook, shown: OnHost, outcome: Outcome) ->
         mom.log(LogClass.JOB, kind, subject, failure)
     elif outcome.error and event not in IN_BACKGROUND:
         mom.log(LogClass.DEBUG2, kind, subject, failure)
+    if outcome.error and event == "exechost_periodic":
+        status = 253 if isinstance(outcome.error, KeyboardInterrupt) else 254
+        mom.log(
+            LogClass.DEBUG2, kind, subject, f"Non-zero exit status {status} encountered for periodic hook"
+        )
     if event in IN_BACKGROUND or not outcome.error:
         mom.log(LogClass.DEBUG2, "Hook", hook.name, verdict := f"{event} request rejected by '{hook.name}'")
         if not outcome.error and outcome.message not in (verdict, GARBLED):

@@ -188,19 +188,29 @@ class Hosts:
         self.log(self.primary, "signal job with TermJob", LogClass.ADMIN)
         return self.fire("execjob_preterm", self.primary)
 
-    def suspend(self) -> None:
+    def suspend(self, signal: str) -> None:
         for host in [self.primary, *self.sisters]:
             self.run.copies[host].substate = Substate.SUSPENDED
-            self.fire("execjob_postsuspend", host)
+            self._pass_on(signal, "execjob_postsuspend", host)
 
-    def resume(self) -> bool:
+    def resume(self, signal: str) -> bool:
         """Returns False if a host refuses."""
         hosts = [self.primary, *self.sisters]
-        if any(self.fire("execjob_preresume", host) for host in hosts):
+        if any(self._pass_on(signal, "execjob_preresume", host) for host in hosts):
             return False
         for host in hosts:
             self.run.copies[host].substate, self.run.copies[host].is_polled = Substate.RUNNING, True
         return True
+
+    def _pass_on(self, signal: str, event: MomEvent, host: str) -> Outcome | None:
+        if host == self.primary:
+            self.log(host, f"signal job with {signal}", LogClass.ADMIN)
+        else:
+            self.log(host, f"{signal.removeprefix('admin-').upper()} received")
+        refusal = self.fire(event, host)
+        if refusal and not refusal.error:
+            self.log(host, f"{event} hook rejected request: {refusal.message}")
+        return refusal
 
     def release(self, hosts: set[str]) -> None:
         """These sisters are about to leave. What hooks have counted on them is lost."""
@@ -285,7 +295,7 @@ class Hosts:
 
 def hosts_of(server: Server, job: Job, run: Run) -> Hosts | None:
     """The hosts of a job that is running, or None if there is no hook for them to fire."""
-    if not (server.hooks.any_for_moms or run.copies):
+    if not (server.has_work_for_moms or run.copies):
         return None
     _adopt(job, run)
     return Hosts(server, job, run)

@@ -1,5 +1,6 @@
 """A running job gives nodes back: by pbs_release_nodes, or as it ends, with release_nodes_on_stageout."""
 
+import itertools
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -16,6 +17,65 @@ from fakepbs.rules import chunks, values
 
 def release(server: Server, job_id: str, names: Collection[str], user: str) -> None:
     """pbs_release_nodes. `names` are hosts or vnodes. If it is empty, only the first host is kept."""
+    job, run = _running_job(server, job_id, user)
+    hosts = _hosts_named(run, names) if names else _other_hosts(run)
+    if not hosts:
+        raise _failure()
+    _give_back(server, job, run, *_without(server, job, run, hosts), _last_reported(server, job, run))
+
+
+def keep(server: Server, job_id: str, select: str, user: str) -> None:
+    """pbs_release_nodes -k. The job keeps its first chunk, and for each chunk of `select` one that fits."""
+    job, run = _running_job(server, job_id, user)
+    held = _singles(job.resources.schedselect)
+    if len(run.hosts) < len(held):
+        raise NotModelledError("fakepbs does not model pbs_release_nodes -k with several chunks on one host")
+    kept = [0]
+    for wanted in _singles(select):
+        kept.append(_choose(server, wanted, {at: chunk for at, chunk in enumerate(held) if at not in kept}))
+    runs = itertools.groupby(held[number].resources for number in kept)
+    left = chunks.format_select(chunks.Chunk(len(list(same)), resources) for resources, same in runs)
+    _give_back(server, job, run, kept, left, _last_reported(server, job, run))
+
+
+def _choose(server: Server, wanted: chunks.Chunk, spare: dict[int, chunks.Chunk]) -> int:
+    """Of the chunks that fit, PBS takes the smallest of those that name the fewest resources."""
+
+    def size(number: int) -> tuple[int, list[float]]:
+        named = [(server.resources[name], text) for name, text in spare[number].resources]
+        return len(named), [resource.amount(text) for resource, text in named if resource.is_consumable]
+
+    for name in [name for name, _ in wanted.resources if name not in server.resources][:1]:
+        raise Code.UNKNOWN_RESOURCE.error(f": {name}")
+    fitting = sorted((number for number in spare if _covers(server, spare[number], wanted)), key=size)
+    if not fitting:
+        raise _failure()
+    best = spare[fitting[0]]
+    if any(size(one) == size(fitting[0]) and spare[one].resources != best.resources for one in fitting):
+        raise NotModelledError(f"fakepbs cannot tell which chunk pbs_release_nodes -k keeps for {wanted}")
+    named = tuple(pair for pair in best.resources if pair[0] in dict(wanted.resources))
+    if not _covers(server, wanted, chunks.Chunk(1, named)):
+        raise NotModelledError("fakepbs keeps whole chunks with pbs_release_nodes -k, and not a part of one")
+    return fitting[0]
+
+
+def _covers(server: Server, chunk: chunks.Chunk, wanted: chunks.Chunk) -> bool:
+    has = dict(chunk.resources)
+
+    def is_enough(name: str, text: str) -> bool:
+        resource = server.resources[name]
+        if resource.is_consumable:
+            return resource.amount(has[name]) >= resource.amount(text)
+        return resource.canonical(has[name]) == resource.canonical(text)
+
+    return all(name in has and is_enough(name, text) for name, text in wanted.resources)
+
+
+def _failure() -> PbsError:
+    return PbsError(Code.SYSTEM.number, "Server returned error 15010 for job")
+
+
+def _running_job(server: Server, job_id: str, user: str) -> tuple[Job, Run]:
     found = lookup.owned_jobs(server, job_id, user)
     job = found[0]
     if job.array or found[1:]:
@@ -25,12 +85,12 @@ def release(server: Server, job_id: str, names: Collection[str], user: str) -> N
     if not job.run or job.state != "R":
         raise Code.BAD_STATE.error()
     job_states.touch(server, job)
-    hosts = _hosts_named(job.run, names) if names else _other_hosts(job.run)
-    if not hosts:
-        raise PbsError(Code.SYSTEM.number, "Server returned error 15010 for job")
-    now = server.clock.steady
-    reported = max(job.run.last_report(now), job.run.release.at if job.run.release else 0)
-    _give_back(server, job, job.run, hosts, status.usage(job, job.run, reported))
+    return job, job.run
+
+
+def _last_reported(server: Server, job: Job, run: Run) -> dict[str, str]:
+    reported = max(run.last_report(server.clock.steady), run.release.at if run.release else 0)
+    return status.usage(job, run, reported)
 
 
 def _other_hosts(run: Run) -> set[str]:
@@ -54,20 +114,31 @@ def _hosts_named(run: Run, names: Collection[str]) -> set[str]:
 
 def on_exit(server: Server, job: Job, run: Run) -> None:
     if job.attributes.get("release_nodes_on_stageout") == "True" and (hosts := _other_hosts(run)):
-        _give_back(server, job, run, hosts, job.used)
+        _give_back(server, job, run, *_without(server, job, run, hosts), job.used)
 
 
-def _give_back(server: Server, job: Job, run: Run, hosts: set[str], used: dict[str, str]) -> None:
+def _without(server: Server, job: Job, run: Run, hosts: set[str]) -> tuple[list[int], str]:
+    """The numbers of the chunks on other hosts than these, and their select."""
+    kept = [number for number, (host, _) in enumerate(run.host_slots) if host not in hosts]
+    return kept, _select_of(server, job.resources, kept)
+
+
+def _give_back(
+    server: Server, job: Job, run: Run, kept: list[int], select: str, used: dict[str, str]
+) -> None:
     accounting.phase_ended(server, job, "u", as_recorded(job, used))
     job.deducted_seconds += values.parse_duration(used.get("walltime", "0"))
     moms = mom_stages.hosts_of(server, job, run)
     if moms:
-        moms.release(hosts)
-    kept = [number for number, (host, _) in enumerate(run.host_slots) if host not in hosts]
-    pruning.keep_chunks(server, job, run, kept, _select_of(server, job.resources, kept))
+        moms.release(set(run.hosts) - {run.host_slots[number][0] for number in kept})
+    pruning.keep_chunks(server, job, run, kept, select)
     accounting.phase_began(server, job, run)
     if moms:
         moms.resize()
+
+
+def _singles(select: str) -> list[chunks.Chunk]:
+    return [chunk for chunk in chunks.parse_select(select) for _ in range(chunk.count)]
 
 
 def _select_of(server: Server, resources: ResourceList, kept: list[int]) -> str:
@@ -80,8 +151,7 @@ def _select_of(server: Server, resources: ResourceList, kept: list[int]) -> str:
 
     singles = [
         chunks.Chunk(1, tuple((name, respelled(name, text)) for name, text in chunk.resources))
-        for chunk in chunks.parse_select(resources.schedselect)
-        for _ in range(chunk.count)
+        for chunk in _singles(resources.schedselect)
     ]
     return chunks.format_select(singles[number % len(singles)] for number in kept)
 

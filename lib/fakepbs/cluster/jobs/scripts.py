@@ -112,6 +112,10 @@ def _command_length(tokens: list[str]) -> int:
     return len(tokens)
 
 
+def _is_simple(words: list[str]) -> bool:
+    return {*_BLOCK_ENDS, "&", "|"}.isdisjoint(words)
+
+
 def _function_name(words: list[str]) -> str | None:
     """The name of the function that these words define, if they do."""
     if words[0] == "function":
@@ -125,6 +129,8 @@ class _Shell:
         self.tasks: list[Task] = []
         self.variables = dict(environment)
         self.seconds = 0.0
+        self.background_until = 0.0
+        """When the last of the tasks that were started with `&` ends."""
         self.status = 0
         self.exited = False
         self.exits_on_error = False
@@ -198,7 +204,15 @@ class _Shell:
             if self._is_decisive(words) or "return" in words:
                 self.decisive.add(name)
             self.status = 0
-        elif words[0] == "trap" or {*_BLOCK_ENDS, "&", "|"}.intersection(words):
+        elif os.path.basename(words[0]) in tasks.COMMANDS and words[-1] == "&" and _is_simple(words[:-1]):
+            began = self.seconds
+            self._simple_command(words[:-1])
+            self.background_until = max(self.background_until, self.seconds)
+            self.seconds, self.status = began, 0
+            self.decisive.add("wait")
+        elif words == ["wait"]:
+            self.seconds, self.status = max(self.seconds, self.background_until), 0
+        elif words[0] == "trap" or not _is_simple(words):
             self._pass_over(words)
         else:
             self._simple_command(words)

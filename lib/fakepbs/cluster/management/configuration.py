@@ -175,17 +175,19 @@ def create_node(server: Server, name: str, changes: Changes) -> None:
         node.flags.add("down")
     _configure_node(server, node, changes)
     server.nodes[name] = node
-    if name == server.name:
-        define_vnodes(server)
+    if name == host:
+        define_vnodes(server, host)
+    if host in server.moms:
+        server.mom(host)
 
 
-def define_vnodes(server: Server) -> None:
-    """Create the vnodes that the local MoM's files define. Each has only the resources given there."""
-    for name, changes in server.vnode_definitions.items():
+def define_vnodes(server: Server, host: str) -> None:
+    """Create the vnodes that a MoM's files define. Each has only the resources given there."""
+    for name, changes in server.vnode_definitions.get(host, {}).items():
         if any(change.name == "sharing" for change in changes):
             raise NotModelledError("fakepbs does not model a vnode's sharing")
         if name not in server.nodes:
-            node = server.nodes[name] = vnodes.new(server, name, server.name)
+            node = server.nodes[name] = vnodes.new(server, name, host)
             available = node.settings.groups["resources_available"]
             del available["ncpus"], available["mem"], node.settings.plain["pcpus"]
         change_node(server, name, [*changes, ManagedAttribute("in_multivnode_host", None, "1")])
@@ -204,7 +206,7 @@ def _configure_node(server: Server, node: Node, changes: Changes) -> None:
     for change in states:
         words = set(values.split_list(change.value)) - {"free"}
         if not words <= {"offline", "down"}:
-            raise Code.BAD_NODE_VALUE.error()
+            raise Code.BAD_NODE_VALUE.error(" state")
         flags = {"INCR": flags | words, "DECR": flags - words}.get(change.op, words)
     node.settings = new
     vnodes.update_capacity(server, node)
@@ -223,6 +225,8 @@ def delete_node(server: Server, name: str) -> None:
     if any(node in vnodes.in_allocation(allocation) for allocation in (*booked, *running)):
         raise Code.BUSY.error()
     del server.nodes[name]
+    if node.mom in server.moms and node.mom not in server.live_hosts():
+        server.moms[node.mom].drop_hooks()
     reschedule(server)
 
 
@@ -232,17 +236,23 @@ def create_resource(server: Server, name: str, changes: Changes) -> None:
     if not re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII):
         raise Code.BAD_VALUE.error()
     server.resources[name] = redefined(Resource(name, "string"), changes)
+    server.publish_resources()
 
 
 def change_resource(server: Server, name: str, changes: Changes) -> None:
     resource = _idle_site_resource(server, name)
-    if any(name in group for one in _all_settings(server) for group in one.groups.values()):
+    users = [one for one in _all_settings(server) if any(name in group for group in one.groups.values())]
+    if len(users) > sum(name in node.settings.group("resources_available") for node in server.nodes.values()):
         raise Code.RESOURCE_BUSY.error()
+    if users and not all(change.name == "flag" and change.op == "SET" for change in changes):
+        raise Code.RESOURCE_BUSY.error(" on node")
     server.resources[name] = redefined(resource, changes)
+    server.publish_resources()
 
 
 def delete_resource(server: Server, name: str) -> None:
     del server.resources[_idle_site_resource(server, name).name]
+    server.publish_resources()
     server.scheduled_resources.discard(name)
     for one in _all_settings(server):
         for group in one.groups.values():

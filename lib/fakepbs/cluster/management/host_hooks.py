@@ -22,8 +22,7 @@ def start_up(server: Server, host: str) -> None:
 
 def schedule(server: Server, name: str) -> None:
     """Send a changed hook to the MoMs. A periodic one runs as soon as it arrives."""
-    for mom in server.moms.values():
-        mom.receive_hooks(server.hooks)
+    server.update_moms()
     if name in server.host_timers:
         server.host_timers.pop(name).cancel()
     for hook in server.hooks.by_event.get("exechost_periodic", ()):

@@ -32,10 +32,14 @@ def apply(server: Server, host: str, changes: Mapping[str, Changes]) -> None:
             _create(server, host, name)
         if server.nodes[name].mom == host:
             change(server, server.nodes[name], made)
+        else:
+            refusal = f"Not allowed to update vnode '{name}', as it is owned by a different mom"
+            server.log(LogClass.DEBUG2, "Node", host, refusal)
 
 
 def _create(server: Server, host: str, name: str) -> None:
     node = server.nodes[name] = vnodes.new(server, name, host)
+    server.log(LogClass.SYSTEM, "Node", host, f"autocreated vnode {name}")
     available = node.settings.groups["resources_available"]
     del available["ncpus"], available["mem"], node.settings.plain["pcpus"]
 
@@ -50,6 +54,9 @@ def change(server: Server, node: Node, changes: Changes) -> None:
         elif name == "sharing":
             if text not in (None, "default_shared"):
                 raise NotModelledError("fakepbs does not model a vnode's sharing")
+        elif name in ("Mom", "Port"):
+            refusal = f"Error 15003 setting attribute {name} in update from mom hook for vnode {node.name}"
+            server.log(LogClass.SYSTEM, "Node", node.mom, refusal)
         elif name in _SETTABLE:
             _define(server, node, resource, text)
             try:
@@ -72,6 +79,7 @@ def _define(server: Server, node: Node, resource: str, text: str | None) -> None
     if resource and text and not find_resource(server.resources, resource):
         kind = next(kind for kind, form in _TYPE_FORMS.items() if re.fullmatch(form, text, re.DOTALL))
         server.resources[resource] = Resource(resource, kind, "h")
+        server.publish_resources()
         server.log(
             LogClass.DEBUG, "Node", node.mom, f"adding resource {resource} in update for vnode {node.name}"
         )

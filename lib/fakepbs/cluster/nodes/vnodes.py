@@ -68,9 +68,22 @@ def _bits(state: str) -> int:
 
 def set_flags(server: Server, node: Node, flags: set[str]) -> None:
     with changing_state(server, node):
-        node.flags = flags
+        node.flags = flags | {"maintenance"} if node.maintenance_jobs else flags - {"maintenance"}
     server.backlog.openings += 1
     server.wants_cycle = True
+
+
+def is_in_maintenance(job: Job, run: Run) -> bool:
+    return job in run.allocation[0][0].node.maintenance_jobs
+
+
+def set_maintenance(server: Server, job: Job, run: Run, *, is_on: bool) -> None:
+    """Count the job among its nodes' maintenance_jobs, or no longer."""
+    if is_on != is_in_maintenance(job, run):
+        for node in in_allocation(run.allocation):
+            (node.maintenance_jobs.append if is_on else node.maintenance_jobs.remove)(job)
+            set_flags(server, node, node.flags)
+        server.nodes_need_review = True
 
 
 def add_to_assigned(allocation: Allocation, sign: int) -> None:

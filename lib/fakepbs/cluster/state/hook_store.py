@@ -26,6 +26,8 @@ _OFFERED = (
     "queuejob,postqueuejob,modifyjob,modifyvnode,management,resvsub,modifyresv,movejob,jobobit,runjob,"
     "provision,periodic,resv_confirm,resv_begin,resv_end," + ",".join(_OFFERED_MOM_EVENTS)
 )
+RESOURCEDEF = "resourcedef"
+_SUFFIXES = ("HK", "CF", "PY")
 _DEFAULTS = {
     "type": "site",
     "enabled": "true",
@@ -78,9 +80,23 @@ class HookStore:
         self.any_for_moms = False
         self.edition = 0
         """Goes up with each change, so that a MoM can tell whether its copies of the files are current."""
+        self._written: dict[Path, int] = {}
 
     def path(self, name: str, suffix: str) -> Path:
         return self._folder / f"{name}.{suffix}"
+
+    def files_for_moms(self) -> dict[Path, int]:
+        """The files of which each MoM has a copy, each with the edition in which it was last written."""
+        hooks = (hook.name for hook in self.all.values() if set(hook.events).intersection(MOM_EVENTS))
+        paths = [self._folder / RESOURCEDEF, *(self.path(name, end) for name in hooks for end in _SUFFIXES)]
+        return {path: self._written[path] for path in paths if path in self._written}
+
+    def define_resources(self, text: str) -> None:
+        self._write(self._folder / RESOURCEDEF, text.encode())
+
+    def _write(self, path: Path, content: bytes) -> None:
+        path.write_bytes(content)
+        self.edition = self._written[path] = self.edition + 1
 
     def get(self, name: str) -> StoredHook:
         if name not in self.all:
@@ -101,19 +117,20 @@ class HookStore:
 
     def delete(self, name: str) -> None:
         del self.all[self.get(name).name]
-        for suffix in "HK", "PY", "CF":
+        for suffix in _SUFFIXES:
+            self._written.pop(self.path(name, suffix), None)
             self.path(name, suffix).unlink(missing_ok=True)
         self._index()
 
     def import_script(self, name: str, source: bytes, origin: str | None) -> None:
         hook = self.get(name)
         hook.source, hook.origin = source, origin or str(self.path(name, "PY"))
-        self.path(name, "PY").write_bytes(source)
+        self._write(self.path(name, "PY"), source)
         self._index()
 
     def import_config(self, name: str, config: bytes) -> None:
         self.get(name).config = config
-        self.path(name, "CF").write_bytes(config)
+        self._write(self.path(name, "CF"), config)
         self._index()
 
     def _save(self, hook: StoredHook) -> None:
@@ -122,7 +139,7 @@ class HookStore:
             del self.all[hook.name]  # It now runs after the hooks that already have this order.
         self.all[hook.name] = hook
         lines = [f"{name}={value}\n" for name, value in hook.attributes.items() if value != _DEFAULTS[name]]
-        self.path(hook.name, "HK").write_text(f"hook_name={hook.name}\n" + "".join(lines), encoding="utf-8")
+        self._write(self.path(hook.name, "HK"), "".join([f"hook_name={hook.name}\n", *lines]).encode())
         self._index()
 
     def _index(self) -> None:

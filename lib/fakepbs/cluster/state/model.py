@@ -140,6 +140,8 @@ class Node:
     """Its jobs, each with the numbers of the cpus that it has."""
     reservations: list["Reservation"] = field(default_factory=list)
     """The reservations that are running on it."""
+    maintenance_jobs: list["Job"] = field(default_factory=list)
+    """The jobs that `qsig -s admin-suspend` has suspended here. With any, its state is maintenance."""
     exclusive: str = ""
     """"job-exclusive" or "resv-exclusive" while it is in that state, and otherwise empty."""
     used_at: int | None = None
@@ -159,7 +161,7 @@ class Node:
     def state(self) -> str:
         words: list[str] = [
             word
-            for word in ("state-unknown", "down", "Stale", "offline", "initializing")
+            for word in ("state-unknown", "down", "Stale", "offline", "initializing", "maintenance")
             if word in self.flags
         ]
         if self.exclusive:

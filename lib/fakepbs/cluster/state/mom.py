@@ -4,10 +4,9 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from fakepbs.api.contract import MOM_EVENTS
 from fakepbs.cluster.state.clock import Clock
 from fakepbs.cluster.state.hook_store import HookStore
-from fakepbs.cluster.state.logs import DailyLog
+from fakepbs.cluster.state.logs import DailyLog, LogClass
 
 _FOLDERS = ("aux", "spool", "undelivered", "mom_priv/jobs", "mom_priv/hooks/tmp")
 _DEFAULT_LOG_EVENTS = 0x3FF
@@ -20,6 +19,7 @@ class Mom:
         self.home = home
         self.conf = conf
         self.log_events = _DEFAULT_LOG_EVENTS
+        self.has_node_files_as_sister = True
         self.busy_until: dict[str, float] = {}
         """For each periodic hook, the steady time at which its latest run here ends."""
         self.on_restart: list[Callable[[], None]] = []
@@ -29,8 +29,9 @@ class Mom:
         self._log = DailyLog(
             home / "mom_logs", clock, microseconds=conf.get("PBS_LOG_HIGHRES_TIMESTAMP") == "1"
         )
-        self._edition = 0
-        self._copies: dict[Path, bytes] = {}
+        self.edition = 0
+        """That of the hook store, when this MoM was last sent its files."""
+        self._copies: dict[Path, int] = {}
         for folder in _FOLDERS:
             (home / folder).mkdir(parents=True, exist_ok=True)
         (home / "mom_priv" / "config").touch()
@@ -41,27 +42,35 @@ class Mom:
             self._log.close()  # A cluster can have more hosts than a process can have open files.
 
     def read_config(self) -> None:
-        """Of mom_priv/config, only $logevent has an effect."""
+        """Of mom_priv/config, only $logevent and $gen_nodefile_on_sister_mom have an effect."""
         config = self.home / "mom_priv" / "config"
         text = config.read_text(errors="replace") if config.exists() else ""
         given = re.findall(r"^\$logevent\s+(0x[\da-f]+|[1-9]\d*|0)\s*$", text, re.MULTILINE | re.IGNORECASE)
         self.log_events = int(given[-1], 0) if given else _DEFAULT_LOG_EVENTS
+        given = re.findall(r"^\$gen_nodefile_on_sister_mom\s+(\S+)", text, re.MULTILINE)
+        self.has_node_files_as_sister = not given or given[-1].lower() not in ("0", "false")
 
     def hook_file(self, name: str, suffix: str) -> Path:
         return self.home / "mom_priv" / "hooks" / f"{name}.{suffix}"
 
-    def receive_hooks(self, hooks: HookStore) -> None:
-        """Bring mom_priv/hooks up to date."""
-        if self._edition == hooks.edition:
-            return
-        wanted = {
-            self.hook_file(hook.name, suffix): hooks.path(hook.name, suffix).read_bytes()
-            for hook in hooks.all.values()
-            for suffix in ("HK", "PY", "CF")
-            if set(hook.events).intersection(MOM_EVENTS) and hooks.path(hook.name, suffix).exists()
-        }
-        for path in self._copies.keys() - wanted.keys():
-            path.unlink(missing_ok=True)
-        for path, content in wanted.items() - self._copies.items():
-            path.write_bytes(content)
-        self._edition, self._copies = hooks.edition, wanted
+    def receive_hooks(self, hooks: HookStore) -> list[Path]:
+        """Bring mom_priv/hooks up to date. Returns the server's files that were copied."""
+        wanted = hooks.files_for_moms()
+        self._delete_copies([path for path in self._copies if path not in wanted])
+        changed = [path for path, edition in wanted.items() if self._copies.get(path) != edition]
+        for path in changed:
+            self.log(LogClass.DEBUG, "Hook", path.name, "copy hook-related file request received")
+            (self.home / "mom_priv" / "hooks" / path.name).write_bytes(path.read_bytes())
+        self.edition, self._copies = hooks.edition, wanted
+        return changed
+
+    def drop_hooks(self) -> None:
+        """The server takes its files back from a host whose last node is deleted."""
+        self._delete_copies(list(self._copies))
+        self.edition, self._copies = 0, {}
+
+    def _delete_copies(self, paths: list[Path]) -> None:
+        for path in paths:
+            if path.suffix not in (".PY", ".CF"):  # These go with the .HK file.
+                self.log(LogClass.DEBUG, "Hook", path.name, "delete hook-related file request received")
+            (self.home / "mom_priv" / "hooks" / path.name).unlink(missing_ok=True)

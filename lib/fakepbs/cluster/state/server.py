@@ -10,7 +10,7 @@ from fakepbs.api.contract import Hook, HookRequest, ManagedAttribute, Outcome
 from fakepbs.cluster.state import settings
 from fakepbs.cluster.state.backlog import Backlog
 from fakepbs.cluster.state.clock import Clock, Timer
-from fakepbs.cluster.state.hook_store import HookStore
+from fakepbs.cluster.state.hook_store import RESOURCEDEF, HookStore
 from fakepbs.cluster.state.logs import LogClass, Logs
 from fakepbs.cluster.state.model import Job, Node, Queue, Reservation, User
 from fakepbs.cluster.state.mom import Mom
@@ -121,8 +121,10 @@ class Server:
         """The host whose MoM is running a hook. What follows from its PBS commands waits until it ends."""
         self.nodes_need_review = False
         """Whether a MoM has changed a node's state since the reservations were last checked."""
-        self.vnode_definitions: dict[str, list[ManagedAttribute]] = {}
-        """What the MoM on the server's host last read in mom_priv/config.d."""
+        self.vnode_definitions: dict[str, dict[str, list[ManagedAttribute]]] = {}
+        """For each host, what its MoM last read in mom_priv/config.d."""
+        self.moms_follow_every_job = False
+        """Whether MoMs write their logs and job files even when they have no hooks. That takes time."""
         self.wants_cycle = False
         self.last_cycle = self.clock.steady
         self.cycle_timer: Timer | None = None
@@ -134,6 +136,10 @@ class Server:
         self.next_number = 0
         self.serial = itertools.count(1)
         self._last_rank = 0
+
+    @property
+    def has_work_for_moms(self) -> bool:
+        return self.moms_follow_every_job or self.hooks.any_for_moms
 
     def ask_for_cycle(self) -> None:
         self.wants_cycle = True
@@ -176,8 +182,25 @@ class Server:
                 daemons = dict.fromkeys(("PBS_START_SERVER", "PBS_START_SCHED", "PBS_START_COMM"), "0")
                 conf = conf | daemons | {"PBS_HOME": str(self.home / "hosts" / host)}
             self.moms[host] = Mom(host, Path(conf["PBS_HOME"]), conf, self.clock)
-        self.moms[host].receive_hooks(self.hooks)
-        return self.moms[host]
+        mom = self.moms[host]
+        if mom.edition != self.hooks.edition and host in self.live_hosts():
+            for path in mom.receive_hooks(self.hooks):
+                kind = "rescdef" if path.name == RESOURCEDEF else "hook"
+                sent = f"successfully sent {kind} file {path} to {host}:15002"
+                self.log(LogClass.DEBUG, "Req", f"Server@{self.name}", sent)
+        return mom
+
+    def update_moms(self) -> None:
+        """Send the hooks' files to the MoMs that have been needed so far."""
+        for host in self.moms:
+            self.mom(host)
+
+    def publish_resources(self) -> None:
+        """Tell the MoMs which resources the site has defined."""
+        own = (one for name, one in self.resources.items() if name not in BUILT_IN_RESOURCES)
+        lines = (f"{one.name} type={one.type}{f' flag={one.flags}' if one.flags else ''}\n" for one in own)
+        self.hooks.define_resources("".join(lines))
+        self.update_moms()
 
     def live_hosts(self) -> list[str]:
         """The execution hosts whose MoM is up."""
