@@ -45,6 +45,7 @@ class Simulation:
         if HOST not in mom_hosts:
             self.cluster.run(["qmgr", "-c", f"delete node {HOST}"], "root")
         self._confs = {host: dict(self.cluster.server.mom(host).conf) for host in self.hosts}
+        self._ignored_policy: list[str] = []
         self.started = self.cluster.now
 
     def conf(self, host: str | None = None) -> dict[str, str]:
@@ -97,13 +98,13 @@ class Simulation:
     @contextmanager
     def _acting(self) -> Iterator[None]:
         self.advance(_STEP_SECONDS)
-        with unmodelled.noted(), warnings.catch_warnings():
-            # A PTL test that asks for a scheduling policy could pass although the policy had no effect.
-            warnings.simplefilter("error", NoEffectWarning)
-            try:
-                yield
-            except NoEffectWarning as warning:
-                raise NotModelledError(str(warning)) from None
+        with unmodelled.noted(), warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", NoEffectWarning)
+            yield
+            self._ignored_policy += [str(one.message) for one in caught if one.category is NoEffectWarning]
+            # With something to schedule, a test could pass although its policy had no effect.
+            if self._ignored_policy and (self.cluster.server.jobs or self.cluster.server.reservations):
+                raise NotModelledError(self._ignored_policy.pop())
         self.advance(_STEP_SECONDS)
 
 

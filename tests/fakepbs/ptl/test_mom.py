@@ -6,7 +6,7 @@ import pytest
 
 from fakepbs import NotModelledError
 from fakepbs.ptl import errors, suite, unmodelled
-from fakepbs.ptl.constants import JOB, MGR_CMD_CREATE, MGR_CMD_DELETE, NODE
+from fakepbs.ptl.constants import JOB, MGR_CMD_CREATE, MGR_CMD_DELETE, MGR_CMD_SET, NODE
 from fakepbs.ptl.decorators import requirements
 from fakepbs.ptl.jobs import Job
 
@@ -134,3 +134,11 @@ def test_the_primary_host_says_which_string_it_cannot_add(ptl):
     ptl.server.submit(Job(attrs=BOTH))
     time.sleep(100)
     ptl.mom.log_match("resources_used.foo cannot be accumulated: value 'six' from mom node2 not JSON-format")
+
+
+def test_only_the_flags_of_a_resource_on_a_node_can_change(ptl):
+    ptl.server.add_resource("foo", "float", "h")
+    ptl.server.manager(MGR_CMD_SET, NODE, {"resources_available.foo": 5}, "node2")
+    ptl.server.add_resource("foo", flag="nh")
+    with pytest.raises(errors.PbsManagerError, match="Resource busy on node"):
+        ptl.server.add_resource("foo", "long")

@@ -73,6 +73,7 @@ def test_what_is_not_modelled_fails_or_skips_with_its_name(pytester):
 
             def test_policy(self):
                 self.server.manager(MGR_CMD_SET, SERVER, {"job_sort_formula": "ncpus"})
+                self.server.submit(Job())
 
             @requirements(num_servers=2)
             def test_two_servers(self):

@@ -95,3 +95,11 @@ def test_random_scripts_run_as_under_bash(cluster, tmp_path):
 def test_script_that_would_be_misread_raises(cluster, script):
     with pytest.raises(NotModelledError, match="set_behaviour"):
         by_fakepbs(cluster, script)
+
+
+@pytest.mark.parametrize(("last", "seconds"), [("sleep 5", 5), ("sleep 5\nwait", 60)])
+def test_a_task_in_the_background_counts_only_if_the_script_waits(cluster, last, seconds):
+    cluster.run("qsub", stdin=f"pbsdsh -n 0 -- sleep 60 &\n{last}\n")
+    cluster.advance(100)
+    [held] = cluster.occupancy()
+    assert held.end - held.start == seconds
