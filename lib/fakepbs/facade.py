@@ -89,10 +89,11 @@ class Cluster(Views):
         server.nodes[name] = vnodes.new(server, name, name)
         workq = {"queue_type": "Execution", "enabled": "True", "started": "True"}
         server.queues["workq"] = Queue("workq", settings.Settings(settings.QUEUE, workq), 0)
+        self.peers: list[Cluster] = []
         self._hook_runs: list[HookRun] = []
         self._raised_runs: set[int] = set()
         """The positions of the runs that try_hook has raised HookFailed for."""
-        self.hook_runner.run_watchers.append(partial(_record_run, self._hook_runs, server))
+        self.hook_runner.run_watchers.append(partial(_record_run, self._hook_runs, server, self._hosts))
         if site is not None:
             if not isinstance(site, Site):
                 site = Site.read(site) if isinstance(site, str | os.PathLike) else Site.read(*site)
@@ -264,6 +265,8 @@ class Cluster(Views):
         if other.name == self.name:
             raise ValueError(f"both clusters are called {self.name}: make the peer with another name")
         self.server.peers[other.name], other.server.peers[self.name] = other.server, self.server
+        self.peers.append(other)
+        other.peers.append(self)
 
     def add_resource(self, name: str, type: ResourceType = "long", flags: str = "") -> None:
         """Define a resource and have the scheduler check it. With `flags="nh"` it is like ncpus."""
@@ -344,7 +347,7 @@ class Cluster(Views):
                 server.logs.flush()
 
 
-def _record_run(runs: list[HookRun], server: Server, outcome: Outcome) -> None:
+def _record_run(runs: list[HookRun], server: Server, hosts: Hosts, outcome: Outcome) -> None:
     request = outcome.request
     subject = request.job or request.resv or request.vnode
     name = subject.name if subject else None
@@ -358,6 +361,8 @@ def _record_run(runs: list[HookRun], server: Server, outcome: Outcome) -> None:
             host=request.host.name if request.host else server.name,
             subject=name or None,
             time=server.clock.now,
+            faults=hosts.latest_faults,
+            is_garbled=bool(outcome.acts and outcome.acts.is_garbled),
         )
     )
 
