@@ -140,6 +140,8 @@ class Node:
     """Its jobs, each with the numbers of the cpus that it has."""
     reservations: list["Reservation"] = field(default_factory=list)
     """The reservations that are running on it."""
+    maintenance_jobs: list["Job"] = field(default_factory=list)
+    """The jobs that `qsig -s admin-suspend` has suspended here. With any, its state is maintenance."""
     exclusive: str = ""
     """"job-exclusive" or "resv-exclusive" while it is in that state, and otherwise empty."""
     used_at: int | None = None
@@ -159,7 +161,7 @@ class Node:
     def state(self) -> str:
         words: list[str] = [
             word
-            for word in ("state-unknown", "down", "Stale", "offline", "initializing")
+            for word in ("state-unknown", "down", "Stale", "offline", "initializing", "maintenance")
             if word in self.flags
         ]
         if self.exclusive:
@@ -269,6 +271,8 @@ class Run:
     """The sisters that a hook kept out of the job."""
     reported: dict[str, str] = field(default_factory=dict)
     """The parts of resources_used that hooks have set, summed over the hosts."""
+    reported_by_primary: dict[str, str] = field(default_factory=dict)
+    """The primary host's own share of those."""
     launch: Launch | None = None
     """What the launch hooks have left for MoM to start."""
     program: Program | None = None
