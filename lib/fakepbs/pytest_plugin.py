@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _FAILURES = pytest.StashKey[Callable[[], list[tuple[str, str]]]]()
 """Gives a title and the details for each hook that has failed in the test."""
+_HAS_PASSED = pytest.StashKey[bool]()
 _MOCKS = "a real server runs hooks in its own process, which the test's mocks do not reach"
 _MOST_TRACEBACKS = 3
 
@@ -92,6 +93,7 @@ def cluster(
             patch.setitem(sys.modules, name, module)
         if request.config.getoption("pbs_host"):
             yield _real_for(request, options)
+            _check_teardown(request.node)
             return
         if request.config.getoption("isolated_hooks") or request.node.get_closest_marker("isolated_hooks"):
             options["isolated_hooks"] = True
@@ -103,10 +105,12 @@ def cluster(
         ):
             request.node.stash[_FAILURES] = lambda: [
                 (f"{run.event} hook '{run.hook}' failed", run.failure.rstrip())
-                for run in simulated.hook_failures()
+                for one in (simulated, *simulated.peers)
+                for run in one.hook_failures()
             ]
             try:
                 yield simulated
+                _check_teardown(request.node)
             finally:
                 if _FAILURES in request.node.stash:  # pytest keeps the item, which would keep the cluster.
                     del request.node.stash[_FAILURES]
@@ -132,6 +136,18 @@ def _failures(item: pytest.Item) -> list[tuple[str, str]]:
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     """PBS takes a hook's exception for a rejection, so a typo would pass a test that expects one."""
     yield
+    _fail_for_hooks(item)
+    item.stash[_HAS_PASSED] = True
+
+
+def _check_teardown(item: pytest.Item) -> None:
+    """Hooks also run when another fixture's teardown moves the clock."""
+    if _HAS_PASSED in item.stash:
+        del item.stash[_HAS_PASSED]  # A plugin may run the test again.
+        _fail_for_hooks(item)
+
+
+def _fail_for_hooks(item: pytest.Item) -> None:
     if not item.get_closest_marker("allow_hook_failures") and (failures := _failures(item)):
         title, details = failures[0]
         advice = "If the test means a hook to fail, mark it with @pytest.mark.allow_hook_failures."

@@ -16,6 +16,7 @@ from fakepbs.rules import values
 from fakepbs.trial import AnyCluster, Verdict
 
 TRACEBACK_HEADING = "Traceback (most recent call last)"
+_GARBLED = "A newline in its reason or in a vnode's value made MoM lose all of its results, and its verdict."
 _RECORD = re.compile(r"^(\d\d/\d\d/\d{4} \d\d:\d\d:\d\d);(.);([^;\n]*);(.*)$", re.MULTILINE)
 _FIELD = re.compile(r"""(?<!\S)([\w.-]+)=("[^"]*"|'[^']*'|\S*)""")
 
@@ -148,11 +149,11 @@ class HookRun(Verdict):
 
     @property
     def failure(self) -> str:
-        """The traceback of what the hook raised, or of what it caught and then logged or gave as a reason."""
+        """The traceback of what the hook raised, or of what it caught and then showed."""
         for at, text in enumerate([*self.log, self.message]):
             if TRACEBACK_HEADING in text:
                 return self.traceback or "\n".join(self.log[at:] or [text])
-        return self.traceback
+        return self.traceback or "\n".join(self.faults) or (_GARBLED if self.is_garbled else "")
 
 
 class Views(AnyCluster):

@@ -77,6 +77,8 @@ def test_cgroups(cluster, node, script, config):
         | dict.fromkeys(["memory.limit_in_bytes", "memory.soft_limit_in_bytes"], str(2**63 - 4096)),
         "systemd": {},
     }
+    # The hook reports this as usage, and one resource that is not defined loses all of the usage.
+    define(cluster, diag_messages="string")
     for name, files in controllers.items():
         node.cgroup(f"/sys/fs/cgroup/{name}", {"tasks": "", **files})
     node.file(

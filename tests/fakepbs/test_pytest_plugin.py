@@ -113,6 +113,33 @@ def test_hook_that_fails_fails_the_test_unless_it_is_marked(pytester, run_pytest
     )
 
 
+def test_failure_on_a_peer_or_in_a_teardown_fails_the_test(pytester, run_pytest):
+    pytester.makepyfile(
+        crash=CRASH,
+        test_site=f"""
+        import pytest
+        from fakepbs import Cluster
+
+        @pytest.fixture
+        def late(cluster):
+            yield
+            cluster.run({QSUB!r})
+
+        def test_teardown(cluster, late):
+            cluster.install_hook("crash.py")
+
+        def test_peer(cluster):
+            with Cluster("venus", start=cluster.now) as venus:
+                cluster.add_peer(venus)
+                venus.install_hook("crash.py")
+                assert venus.run({QSUB!r}).returncode
+        """,
+    )
+    result = run_pytest()
+    result.assert_outcomes(passed=1, errors=1, failed=1)
+    result.stdout.fnmatch_lines(["queuejob hook 'crash' failed"] * 2)
+
+
 @pytest.fixture
 def cluster_options():
     return {"name": "venus", "start": 1_700_000_000}

@@ -15,6 +15,7 @@ from fakepbs.api.hosts import (
     backstop,
     child_calls,
     database_calls,
+    faults,
     file_calls,
     job_files,
     name_calls,
@@ -30,7 +31,8 @@ from fakepbs.api.stand_ins import StandIns
 
 _KEEP_FILE_FUNCTIONS = ("bz2", "dbm.gnu", "dbm.ndbm", "glob", "lzma", "sqlite3.dbapi2", "tarfile", "tempfile")
 _ON_ANY_HOST = StandIns(
-    server_file_calls.STAND_INS | child_calls.STAND_INS | name_calls.STAND_INS, _KEEP_FILE_FUNCTIONS
+    server_file_calls.STAND_INS | child_calls.STAND_INS | name_calls.STAND_INS | faults.STAND_INS,
+    _KEEP_FILE_FUNCTIONS,
 )
 _ON_NODES = StandIns(
     file_calls.STAND_INS | database_calls.STAND_INS | process_calls.STAND_INS, _KEEP_FILE_FUNCTIONS
@@ -43,11 +45,12 @@ def entered(context: Context, hosts: Hosts, is_isolated: bool) -> Iterator[None]
     node = context.request.host
     visit = Visit(context, hosts.named(context.host_name), node is not None, context.pbs_conf, is_isolated)
     surroundings = _on_node(visit, node) if node else streams.absent()
-    with _ON_ANY_HOST.placed(), surroundings, visit.at_end, inside(visit):
+    with faults.collected(visit), _ON_ANY_HOST.placed(), surroundings, visit.at_end, inside(visit):
         try:
             yield
         except BaseException as error:
             if visit.end_child:
+                faults.note(visit, error)
                 visit.end_child(
                     error.code if isinstance(error, SystemExit) and isinstance(error.code, int) else 1
                 )

@@ -23,7 +23,7 @@ from functools import partial
 from typing import IO, Any, NoReturn
 
 from fakepbs.api.contract import NotModelledError
-from fakepbs.api.hosts import file_calls
+from fakepbs.api.hosts import faults, file_calls
 from fakepbs.api.hosts.model import Signal
 from fakepbs.api.hosts.visit import Identity, Visit, caller, inside, table
 from fakepbs.api.stand_ins import is_standard
@@ -89,7 +89,7 @@ def _fork(visit: Visit) -> int:
         visit.at_end.callback(_reap, pid)
         os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
         report.seek(0)
-        state, error = pickle.load(report)
+        state, error, visit.faults = pickle.load(report)
     visit.host.restore(state)
     visit.host.files.missing.add(f"/proc/{pid}")
     return visit.fail(error) if error else pid
@@ -98,7 +98,7 @@ def _fork(visit: Visit) -> int:
 def _end_child(visit: Visit, report: IO[bytes], status: int) -> NoReturn:
     try:
         visit.stamp_files()
-        pickle.dump((visit.host.state(), visit.context.unmodelled), report)
+        pickle.dump((visit.host.state(), visit.context.unmodelled, visit.faults), report)
         report.flush()
     finally:
         os._exit(status)
@@ -131,7 +131,13 @@ def _start_thread(visit: Visit, thread: threading.Thread) -> None:
 
 
 def _start_bare_thread(visit: Visit, function: Callable[..., object], *arguments: Any) -> int:
-    return _thread.start_new_thread(inside(visit)(function), *arguments)
+    def run_in_visit(*given: Any, **named: Any) -> None:
+        try:
+            inside(visit)(function)(*given, **named)
+        except Exception as error:
+            faults.note(visit, error)
+
+    return _thread.start_new_thread(run_in_visit, *arguments)
 
 
 def _submit(

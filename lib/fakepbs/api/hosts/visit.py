@@ -52,6 +52,8 @@ class Visit:
     unstamped: dict[str, int | None] = field(default_factory=dict)
     """The real files that the hook may be writing, each with the mtime that it last had."""
     children: dict[int, Popen[Any]] = field(default_factory=dict)
+    faults: list[str] = field(default_factory=list)
+    """The tracebacks that the hook has shown, or that have ended its threads and forked children."""
     at_end: ExitStack = field(default_factory=ExitStack)
     is_over: bool = False
     end_child: Callable[[int], NoReturn] | None = None
