@@ -40,7 +40,9 @@ def live_through(site):
     promises.check(site)
     assert site.listing("sbank committed") == []
     assert any(run.event == "execjob_end" for run in site.cluster.hook_runs())
-    assert [name for node in site.cluster.nodes() for name in node.listdir("/scratch")] == []
+    # A node that is down when a job ends runs no hook for it.
+    steady = [node for node in site.cluster.nodes() if f"({node.name} goes down)" not in "".join(site.story)]
+    assert [name for node in steady for name in node.listdir("/scratch")] == []
 
 
 def wind_down(site):
