@@ -6,10 +6,9 @@ from pbslife.events import placement
 from pbslife.events.fields import Fields
 from pbslife.events.values import MAX_NUMBER, Chunk, amount, chunks, integer, size_bytes
 from pbslife.rules.names import RESOURCE_PREFIX
-from pbslife.rules.resources import IN_CHUNKS, NAMES, SIZES, Amounts
+from pbslife.rules.resources import IN_CHUNKS, NAMES, NOTHING, SIZES, Amounts
 from pbslife.rules.sizing import nodes_chunks
 
-_NOTHING = dict.fromkeys(NAMES, 0)
 _REQUESTED = tuple(RESOURCE_PREFIX + name for name in NAMES)
 _ASSIGNED = tuple("resource_assigned." + name for name in NAMES)
 
@@ -71,7 +70,7 @@ def assigned(fields: Fields) -> tuple[Amounts, list[str]]:
     exec_host, exec_vnode = fields.get("exec_host", ""), fields.get("exec_vnode")
     hosts, asked = placement.hosts(exec_host), requested(fields)
     given = _amounts(*map(fields.get, _ASSIGNED))
-    size = {**_NOTHING, **asked, **given}
+    size = {**NOTHING, **asked, **given}
     size["nodect"] = len(hosts) or asked.get("nodect", 0)
     size["mem"] = size["mem"] or asked.get("mem", 0)
     if "ncpus" not in given:

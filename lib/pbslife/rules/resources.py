@@ -56,7 +56,7 @@ RESOURCES = (
 NAMES = tuple(resource.name for resource in RESOURCES)
 IN_CHUNKS = tuple(resource.name for resource in RESOURCES if resource.is_in_chunks)
 SIZES = frozenset(resource.name for resource in RESOURCES if resource.is_size)
-_NOTHING = dict.fromkeys(NAMES, 0)
+NOTHING = dict.fromkeys(NAMES, 0)
 WALLTIMES = ("walltime", "min_walltime", "max_walltime")
 
 
@@ -78,7 +78,7 @@ def largest(*choices: "Amounts") -> "Amounts":
 
 
 def total(parts: "Iterable[Amounts]") -> "Amounts":
-    sums = _NOTHING.copy()
+    sums = NOTHING.copy()
     for part in parts:
         for name, number in part.items():
             sums[name] += number
@@ -87,7 +87,7 @@ def total(parts: "Iterable[Amounts]") -> "Amounts":
 
 def usage(*phases: "tuple[Amounts, int]") -> "Amounts":
     """The resource-seconds of holding each phase's amounts for its seconds."""
-    used = _NOTHING.copy()
+    used = NOTHING.copy()
     for amounts, length in phases:
         for name, number in amounts.items():
             used[name] += number * length
