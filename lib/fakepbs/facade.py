@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from fakepbs import failed_runs
 from fakepbs.api.contract import ManagedAttribute, Management, Outcome
 from fakepbs.api.hosts.furniture import Furniture
 from fakepbs.api.hosts.model import Hosts
@@ -222,7 +223,9 @@ class Cluster(Views):
             self.run(f"qmgr -c 'delete hook {trial.hook_name}'", "root")
         if error := reported().error:
             later = enumerate(self._hook_runs[earlier_runs:], start=earlier_runs)
-            self._raised_runs |= {position for position, run in later if run.hook == trial.hook_name}
+            raised = {position: run for position, run in later if run.hook == trial.hook_name}
+            self._raised_runs |= raised.keys()
+            failed_runs.withdraw(raised.values())
             is_alarm = isinstance(error, KeyboardInterrupt)
             cause = "its alarm" if is_alarm else f"{type(error).__name__}: {error}"
             raise HookFailed(result, f"the hook ended in {cause}").with_traceback(error.__traceback__)
@@ -365,6 +368,7 @@ def _record_run(runs: list[HookRun], server: Server, hosts: Hosts, outcome: Outc
             is_garbled=bool(outcome.acts and outcome.acts.is_garbled),
         )
     )
+    failed_runs.report(runs[-1])
 
 
 def _clean_up(logs: Logs, temporary_home: Path | None) -> None:

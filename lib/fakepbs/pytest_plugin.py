@@ -1,4 +1,4 @@
-"""The pytest plugin: the fixtures `cluster` and `real_cluster`. It does nothing until a test asks for one."""
+"""The pytest plugin: the fixtures `cluster` and `real_cluster`, and failing a test whose hook fails."""
 
 import inspect
 import os
@@ -9,14 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from fakepbs import failed_runs
+
 if TYPE_CHECKING:
-    from fakepbs import Cluster
+    from fakepbs import Cluster, HookRun
     from fakepbs.real.cluster import RealCluster
     from fakepbs.real.failures import WatchedCluster
 
-_FAILURES = pytest.StashKey[Callable[[], list[tuple[str, str]]]]()
-"""Gives a title and the details for each hook that has failed in the test."""
-_HAS_PASSED = pytest.StashKey[bool]()
+_FAILED_RUNS = pytest.StashKey[list["HookRun"]]()
+"""Those of any simulated cluster, from the test's setup to its teardown."""
+_OF_SHARED_FIXTURES = pytest.StashKey[dict[str, list["HookRun"]]]()
+"""The runs that failed while a fixture of a class, module or session was set up, by its name."""
+_LOGGED = pytest.StashKey[Callable[[], list[tuple[str, str]]]]()
+"""Gives a title and the details for each hook that has failed on the real server."""
+_HAS_FAILED = pytest.StashKey[bool]()
+"""Whether the test has failed or been skipped already, so that its teardown need not fail too."""
 _MOCKS = "a real server runs hooks in its own process, which the test's mocks do not reach"
 _MOST_TRACEBACKS = 3
 
@@ -36,6 +43,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    config.stash[_OF_SHARED_FIXTURES] = {}
     config.addinivalue_line("markers", "isolated_hooks: run this test as --isolated-hooks does")
     config.addinivalue_line("markers", "fake_only: skip this test under --pbs-host")
     config.addinivalue_line("markers", "allow_hook_failures: a hook's exception does not fail this test")
@@ -93,7 +101,8 @@ def cluster(
             patch.setitem(sys.modules, name, module)
         if request.config.getoption("pbs_host"):
             yield _real_for(request, options)
-            _check_teardown(request.node)
+            _fail_for_hooks(request.node)
+            del request.node.stash[_LOGGED]  # Cleaning the server up is no part of the test.
             return
         if request.config.getoption("isolated_hooks") or request.node.get_closest_marker("isolated_hooks"):
             options["isolated_hooks"] = True
@@ -103,17 +112,7 @@ def cluster(
             mock.patch.dict(os.environ),
             Cluster(**options) as simulated,
         ):
-            request.node.stash[_FAILURES] = lambda: [
-                (f"{run.event} hook '{run.hook}' failed", run.failure.rstrip())
-                for one in (simulated, *simulated.peers)
-                for run in one.hook_failures()
-            ]
-            try:
-                yield simulated
-                _check_teardown(request.node)
-            finally:
-                if _FAILURES in request.node.stash:  # pytest keeps the item, which would keep the cluster.
-                    del request.node.stash[_FAILURES]
+            yield simulated
 
 
 def _real_for(request: pytest.FixtureRequest, options: dict[str, Any]) -> "RealCluster":
@@ -124,12 +123,39 @@ def _real_for(request: pytest.FixtureRequest, options: dict[str, Any]) -> "RealC
     if "mocker" in request.fixturenames:
         pytest.skip(_MOCKS)
     real: WatchedCluster = request.getfixturevalue("real_cluster")
-    request.node.stash[_FAILURES] = real.logged_failures
+    request.node.stash[_LOGGED] = real.logged_failures
     return real
 
 
-def _failures(item: pytest.Item) -> list[tuple[str, str]]:
-    return item.stash[_FAILURES]()[:_MOST_TRACEBACKS] if _FAILURES in item.stash else []
+@pytest.hookimpl(wrapper=True)
+def pytest_fixture_setup(
+    fixturedef: "pytest.FixtureDef[object]", request: pytest.FixtureRequest
+) -> Generator[None, object, object]:
+    """A hook that fails in a shared fixture counts for each test that uses the fixture."""
+    if fixturedef.scope == "function":
+        return (yield)
+    shared, name = request.config.stash[_OF_SHARED_FIXTURES], fixturedef.argname
+    with failed_runs.collected() as runs:
+        value = yield
+    if runs:
+        shared[name] = runs
+        request.addfinalizer(lambda: shared.pop(name, None))
+    for run in runs:
+        failed_runs.report(run)
+    return value
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    with failed_runs.collected() as item.stash[_FAILED_RUNS]:
+        return (yield)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    """A plugin may run a test again."""
+    item.stash[_HAS_FAILED] = False
+    item.stash.setdefault(_FAILED_RUNS, []).clear()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -137,21 +163,31 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     """PBS takes a hook's exception for a rejection, so a typo would pass a test that expects one."""
     yield
     _fail_for_hooks(item)
-    item.stash[_HAS_PASSED] = True
 
 
-def _check_teardown(item: pytest.Item) -> None:
-    """Hooks also run when another fixture's teardown moves the clock."""
-    if _HAS_PASSED in item.stash:
-        del item.stash[_HAS_PASSED]  # A plugin may run the test again.
-        _fail_for_hooks(item)
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
+    """Hooks also run when a fixture's teardown moves the clock."""
+    yield
+    _fail_for_hooks(item)
+
+
+def _failures(item: pytest.Item) -> list[tuple[str, str]]:
+    shared = item.config.stash[_OF_SHARED_FIXTURES]
+    runs = [run for name in getattr(item, "fixturenames", ()) for run in shared.get(name, ())]
+    runs += item.stash.get(_FAILED_RUNS, [])
+    found = [(f"{run.event} hook '{run.hook}' failed", run.failure.rstrip()) for run in runs]
+    found += item.stash[_LOGGED]() if _LOGGED in item.stash else []
+    return list(dict.fromkeys(found))[:_MOST_TRACEBACKS]
 
 
 def _fail_for_hooks(item: pytest.Item) -> None:
-    if not item.get_closest_marker("allow_hook_failures") and (failures := _failures(item)):
+    if item.stash.get(_HAS_FAILED, False) or item.get_closest_marker("allow_hook_failures"):
+        return
+    if failures := _failures(item):
         title, details = failures[0]
         advice = "If the test means a hook to fail, mark it with @pytest.mark.allow_hook_failures."
-        del item.stash[_FAILURES]  # The report need not show them again.
+        item.stash[_HAS_FAILED] = True
         pytest.fail(f"{title}\n{details}\n{advice}", pytrace=False)
 
 
@@ -159,12 +195,14 @@ def _fail_for_hooks(item: pytest.Item) -> None:
 def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    """Show a failed test the tracebacks that PBS swallows."""
+    """Show a failed test the tracebacks that PBS swallows, unless they are why it failed."""
     report = yield
-    if report.failed and _FAILURES in item.stash:
+    if report.failed and not item.stash.get(_HAS_FAILED, False):
         report.sections += _failures(item)
-        if item.config.getoption("pbs_host") and re.search("(?i)mock|patch", _source(item)):
+        if _LOGGED in item.stash and re.search("(?i)mock|patch", _source(item)):
             report.sections.append(("--pbs-host", f"{_MOCKS}. Mark such a test with fake_only."))
+    if not report.passed:
+        item.stash[_HAS_FAILED] = True
     return report
 
 

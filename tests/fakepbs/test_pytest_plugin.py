@@ -140,6 +140,85 @@ def test_failure_on_a_peer_or_in_a_teardown_fails_the_test(pytester, run_pytest)
     result.stdout.fnmatch_lines(["queuejob hook 'crash' failed"] * 2)
 
 
+def test_failure_on_a_tests_own_cluster_fails_the_test(pytester, run_pytest):
+    pytester.makepyfile(
+        crash=CRASH,
+        test_site=f"""
+        import unittest, pytest
+        from fakepbs import Cluster
+        from fakepbs.trial import HookFailed
+
+        def crash():
+            with Cluster() as own:
+                own.install_hook("crash.py")
+                assert own.run({QSUB!r}).returncode
+
+        def test_own():
+            crash()
+
+        class TestOldStyle(unittest.TestCase):
+            def test_own(self):
+                crash()
+
+        @pytest.mark.allow_hook_failures
+        def test_marked():
+            crash()
+
+        def test_caught():
+            with Cluster() as own, pytest.raises(HookFailed):
+                own.try_hook("crash.py", {QSUB!r})
+        """,
+    )
+    result = run_pytest("-rf")
+    result.assert_outcomes(failed=2, passed=2)
+    result.stdout.fnmatch_lines(
+        ["queuejob hook 'crash' failed", "FAILED *::test_own*", "FAILED *::test_own*"]
+    )
+
+
+@pytest.mark.parametrize("scope", ["module", "session"])
+def test_failure_in_a_shared_fixture_fails_the_tests_that_it_concerns(pytester, run_pytest, scope):
+    pytester.makepyfile(
+        crash=CRASH,
+        test_site=f"""
+        import pytest
+        from fakepbs import Cluster
+
+        @pytest.fixture(scope={scope!r})
+        def shared():
+            with Cluster() as own:
+                own.install_hook("crash.py")
+                yield own
+                own.run({QSUB!r})
+
+        @pytest.fixture(scope={scope!r})
+        def refusal(shared):
+            return shared.run({QSUB!r})
+
+        @pytest.mark.allow_hook_failures
+        def test_marked(refusal):
+            assert refusal.returncode
+
+        def test_set_up_earlier(refusal):
+            assert refusal.returncode
+
+        def test_runs_it(shared):
+            assert shared.run({QSUB!r}).returncode
+
+        def test_does_not_run_it(shared):
+            assert not shared.jobs()
+
+        def test_last():
+            pass
+        """,
+    )
+    result = run_pytest("-rfE")
+    result.assert_outcomes(failed=2, passed=3, errors=1)
+    result.stdout.fnmatch_lines(
+        ["FAILED *test_set_up_earlier*", "FAILED *test_runs_it*", "ERROR *test_last*"]
+    )
+
+
 @pytest.fixture
 def cluster_options():
     return {"name": "venus", "start": 1_700_000_000}

@@ -44,6 +44,8 @@ class Session:
         if isinstance(item, pytest.Function):
             for tagged in (item.cls, getattr(item.cls, item.name, None)):
                 item.extra_keyword_matches.update(getattr(tagged, "ptl_tags", ()))
+            if item.cls and issubclass(item.cls, PBSTestSuite):
+                item.add_marker("allow_hook_failures")  # PTL has no way to say that a test means one.
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_teardown(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:

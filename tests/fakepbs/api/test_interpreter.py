@@ -132,7 +132,7 @@ def test_the_process_is_left_as_it_was(tmp_path):
     before = state()
     for isolated in (False, True):
         with Cluster(isolated_hooks=isolated) as cluster:
-            install_counter(cluster, tmp_path)
+            install_counter(cluster, tmp_path, COUNTER.replace("assert False", ""))
             cluster.run(SUBMIT)
             assert state() == before and "site_counter" not in sys.modules
 

@@ -35,6 +35,7 @@ def test_random_commands_have_the_same_effect(seed, real_cluster, tmp_path):
 
 
 @pytest.mark.parametrize("seed", [seed * 10 + number for seed in SEEDS for number in range(5)])
+@pytest.mark.allow_hook_failures
 def test_random_mom_hooks_have_the_same_effect(seed, real_cluster, tmp_path):
     if sessions.other_nodes(real_cluster) != [real_cluster.name + "1", real_cluster.name + "2"]:
         pytest.skip("needs the nodes that tests/support/mom_stories.py names")

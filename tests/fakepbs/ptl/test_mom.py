@@ -5,9 +5,8 @@ import time
 import pytest
 
 from fakepbs import NotModelledError
-from fakepbs.ptl import errors, suite, unmodelled
+from fakepbs.ptl import errors
 from fakepbs.ptl.constants import JOB, MGR_CMD_CREATE, MGR_CMD_DELETE, MGR_CMD_SET, NODE
-from fakepbs.ptl.decorators import requirements
 from fakepbs.ptl.jobs import Job
 
 TELL_HOST = "import pbs, socket\npbs.logmsg(pbs.{}, 'here is ' + socket.gethostname())\n"
@@ -15,15 +14,8 @@ BOTH = {"Resource_List.select": "2", "Resource_List.place": "scatter"}
 
 
 @pytest.fixture
-def ptl():
-    @requirements(num_moms=2)
-    class Suite(suite.PBSTestSuite):
-        pass
-
-    Suite.setUpClass()
-    yield Suite()
-    Suite.doClassCleanups()
-    unmodelled.met.clear()
+def num_moms():
+    return 2
 
 
 @pytest.fixture
@@ -120,6 +112,7 @@ def test_root_on_another_host_is_no_operator_unless_listed(ptl):
 @pytest.mark.parametrize(
     ("script", "status"), [("raise ValueError", 254), ("import time; time.sleep(9)", 253)]
 )
+@pytest.mark.allow_hook_failures
 def test_a_periodic_hook_that_fails_has_an_exit_status(ptl, sister, script, status):
     ptl.server.create_import_hook("h", {"event": "exechost_periodic", "alarm": 2}, script)
     sister.log_match(f"h;Non-zero exit status {status} encountered for periodic hook")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from fakepbs import NotModelledError
-from fakepbs.ptl import errors, suite, unmodelled
+from fakepbs.ptl import errors, unmodelled
 from fakepbs.ptl.constants import (
     DECR,
     GE,
@@ -30,17 +30,6 @@ from fakepbs.ptl.constants import (
 )
 from fakepbs.ptl.jobs import Job
 from fakepbs.ptl.users import TEST_USER1
-
-
-@pytest.fixture
-def ptl():
-    class Suite(suite.PBSTestSuite):
-        pass
-
-    Suite.setUpClass()
-    yield Suite()
-    Suite.doClassCleanups()
-    unmodelled.met.clear()
 
 
 @pytest.fixture
@@ -118,6 +107,7 @@ def test_logs_are_searched_across_midnight(ptl):
     assert len(ptl.server.accounting_match(";E;", allmatch=True)) == 2
 
 
+@pytest.mark.allow_hook_failures
 def test_a_hook_shares_the_tests_clock_and_has_no_site_packages(ptl):
     script = (
         "import pbs, time\ntime.sleep(7)\npbs.logmsg(pbs.LOG_DEBUG, 'at %d' % time.time())\nimport requests"

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.allow_hook_failures
+
 IMPORTS = "import logging, multiprocessing, threading, traceback\n"
 CAUGHT = "try: e.jbo\nexcept Exception: "
 ANYWHERE = [

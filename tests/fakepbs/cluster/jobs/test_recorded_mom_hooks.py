@@ -11,6 +11,7 @@ SNIPPETS = mom_stories.load(DATA / "snippets.jsonl")
 
 
 @pytest.mark.parametrize("story", mom_stories.load(DATA / "stories.jsonl"), ids=lambda story: story["name"])
+@pytest.mark.allow_hook_failures
 def test_story(story):
     assert mom_stories.simulate(story) == story["seen"]
 
