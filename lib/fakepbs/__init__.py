@@ -3,6 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING
 
+# On import it takes hold of the functions in `time`, and crashes later if a test had mocked one by then.
+import time_machine  # noqa: F401
+
 if TYPE_CHECKING:
     from fakepbs.api.contract import NotModelledError
     from fakepbs.cluster.state.occupancy import Occupancy

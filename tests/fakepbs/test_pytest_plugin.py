@@ -45,6 +45,23 @@ def test_it_is_inert_and_tests_are_isolated_under_xdist(pytester, run_pytest):
     run_pytest("-p", "xdist.plugin", "-n", "2").assert_outcomes(passed=5, skipped=1)
 
 
+def test_time_can_be_mocked_before_the_first_cluster(pytester, run_pytest):
+    pytester.makepyfile(
+        hook="import time, pbs\npbs.event().reject(str(time.time()))\n",
+        test_site=f"""
+        import fakepbs
+
+        def test_mocked(monkeypatch):
+            monkeypatch.setattr("time.time", lambda: 5.0)
+            assert fakepbs.Cluster().try_hook("hook.py", {QSUB!r}).message == "5.0"
+
+        def test_afterwards():
+            assert fakepbs.Cluster(start=7).try_hook("hook.py", {QSUB!r}).message == "7.0"
+        """,
+    )
+    run_pytest().assert_outcomes(passed=2)
+
+
 def test_failures_show_the_hooks_traceback(pytester, run_pytest):
     pytester.makepyfile(
         hook=CRASH,

@@ -1,28 +1,28 @@
 """Time as a running hook sees it: the cluster's clock, sleeps that cost nothing, and the alarm.
 
-The stand-ins replace the functions in `time` and `datetime`, and those that a library has kept
-(`from time import time`). They give real time outside a hook and in other threads. A mock that the
-test has put there stays.
+time-machine changes the C functions that tell the time, so it does not matter who holds them. Stand-ins
+replace the few others, such as `sleep`. All give real time outside a hook and in the test's other threads.
+A mock that the test has put there stays.
 """
 
 import bdb
-import datetime
 import math
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType
-from typing import Any, NoReturn, Protocol
+from typing import NoReturn, Protocol
+
+import time_machine
 
 from fakepbs.api.hosts import visit
 from fakepbs.api.running import Context
 from fakepbs.api.stand_ins import StandIns
 
 REAL = dict(vars(time))
-_RealDatetime = datetime.datetime
 _real_alarm = signal.alarm
 _FREE_READINGS = 100_000
 _BUSY_WAIT_STEP_SECONDS = 0.001
@@ -30,7 +30,7 @@ _BUSY_WAIT_STEP_SECONDS = 0.001
 
 class Clock(Protocol):
     thread: int
-    """The only thread that sees this clock."""
+    """The thread that sees this clock. So do those that a hook starts."""
     slept_seconds: float
 
     def time(self) -> float: ...
@@ -48,6 +48,8 @@ class _HookClock:
         self.has_rung = False
         self.own_alarm_at = math.inf
         """When `signal.alarm` is due, in seconds of sleep."""
+        self.is_over = False
+        self._one_thread = threading.Lock()
 
     def time(self) -> float:
         """The clock stands still, unless the hook waits in a loop by reading it again and again."""
@@ -57,7 +59,10 @@ class _HookClock:
         return self.context.time()
 
     def sleep(self, seconds: float) -> None:
-        own_left = self.own_alarm_at - self.slept_seconds
+        if threading.get_ident() != self.thread:
+            self._sleep_in_thread(seconds)
+            return
+        own_left = max(0, self.own_alarm_at - self.slept_seconds)
         if own_left <= seconds:
             self.set_own_alarm(0)
             self.sleep(own_left)
@@ -65,15 +70,25 @@ class _HookClock:
             if callable(handler):
                 handler(signal.SIGALRM, None)
             seconds -= own_left
-        if running := visit.current():
-            running.stamp_files()
-        left = self.context.hook.alarm - self.slept_seconds
+        left = max(0, self.context.hook.alarm - self.slept_seconds)
         rings = seconds >= left and not self.has_rung
-        waited = left if rings else seconds
-        self.slept_seconds += waited
-        self.context.wait(waited)
+        self._move(left if rings else seconds)
         if rings:
             self.ring()
+
+    def _sleep_in_thread(self, seconds: float) -> None:
+        """It really waits, or it would overtake a `join` with a timeout. Sleeps that overlap count once."""
+        due = self.slept_seconds + seconds
+        REAL["sleep"](seconds)
+        with self._one_thread:
+            if due > self.slept_seconds and not self.is_over:
+                self._move(due - self.slept_seconds)
+
+    def _move(self, seconds: float) -> None:
+        if running := visit.current():
+            running.stamp_files()
+        self.slept_seconds += seconds
+        self.context.wait(seconds)
 
     def set_own_alarm(self, seconds: int) -> int:
         before, self.own_alarm_at = self.own_alarm_at, self.slept_seconds + seconds if seconds else math.inf
@@ -94,7 +109,10 @@ _running: Clock | None = None
 
 
 def _clock() -> Clock | None:
-    return _running if _running and _running.thread == threading.get_ident() else None
+    clock = _running
+    if clock is None or clock.thread == threading.get_ident():
+        return clock
+    return clock if isinstance(clock, _HookClock) and visit.current() else None
 
 
 def _is_debugging(frame: FrameType | None) -> bool:
@@ -105,9 +123,9 @@ def _is_debugging(frame: FrameType | None) -> bool:
     return frame is not None
 
 
-def _time() -> float:
+def _time_ns() -> int:
     clock = _clock()
-    return float(clock.time() if clock else REAL["time"]())
+    return round(clock.time() * 1e6) * 1000 if clock else time_machine.escape_hatch.time.time_ns()
 
 
 def _sleep(seconds: float) -> None:
@@ -128,58 +146,24 @@ def _stopwatch(name: str, per_second: int) -> Callable[[], float]:
     return read
 
 
-def _of_now_by_default(name: str) -> Callable[..., object]:
-    return lambda seconds=None: REAL[name](_time() if seconds is None else seconds)
-
-
-def _any_clock(name: str, wall: Callable[[], float], per_second: int) -> Callable[[int], float]:
+def _any_clock(name: str, per_second: int) -> Callable[[int], float]:
     def read(which: int) -> float:
         clock = _clock()
-        real: float = REAL[name](which)
-        if not clock or which in (time.CLOCK_PROCESS_CPUTIME_ID, time.CLOCK_THREAD_CPUTIME_ID):
-            return real
         is_wall = which in (time.CLOCK_REALTIME, REAL.get("CLOCK_TAI"))
-        return wall() if is_wall else real + type(real)(clock.slept_seconds * per_second)
+        real: float = REAL[name](time.CLOCK_REALTIME if clock and is_wall else which)
+        if not clock or is_wall or which in (time.CLOCK_PROCESS_CPUTIME_ID, time.CLOCK_THREAD_CPUTIME_ID):
+            return real
+        return real + type(real)(clock.slept_seconds * per_second)
 
     return read
 
 
-def _time_ns() -> int:
-    return round(_time() * 1e6) * 1000
-
-
-class _StandsForDatetime(type):
-    def __instancecheck__(cls, value: object) -> bool:
-        return type.__instancecheck__(_RealDatetime if cls is _Datetime else cls, value)
-
-    def __subclasscheck__(cls, kind: type) -> bool:
-        return type.__subclasscheck__(_RealDatetime if cls is _Datetime else cls, kind)
-
-
-class _Datetime(_RealDatetime, metaclass=_StandsForDatetime):
-    """Makes plain datetimes. The C class reads the system's clock itself, so `now` needs a stand-in."""
-
-    def __new__(cls, *parts: Any, **named: Any) -> Any:
-        return _RealDatetime.__new__(_RealDatetime if cls is _Datetime else cls, *parts, **named)
-
-    @classmethod
-    def now(cls, tz: datetime.tzinfo | None = None) -> Any:
-        return cls.fromtimestamp(_time(), tz)
-
-    @classmethod
-    def utcnow(cls) -> Any:
-        return cls.now(datetime.UTC).replace(tzinfo=None)
-
-
 STAND_INS: dict[str, Callable[..., object]] = {
-    "time": _time,
-    "time_ns": _time_ns,
-    "clock_gettime": _any_clock("clock_gettime", _time, 1),
-    "clock_gettime_ns": _any_clock("clock_gettime_ns", _time_ns, 10**9),
+    "clock_gettime": _any_clock("clock_gettime", 1),
+    "clock_gettime_ns": _any_clock("clock_gettime_ns", 10**9),
     "sleep": _sleep,
-    "strftime": lambda form, moment=None: REAL["strftime"](form, moment or REAL["localtime"](_time())),
-    "asctime": lambda moment=None: REAL["asctime"](moment or REAL["localtime"](_time())),
-    **{name: _of_now_by_default(name) for name in ("localtime", "gmtime", "ctime")},
+    "asctime": lambda moment=None: REAL["asctime"](moment or REAL["localtime"]()),
+    "ctime": lambda seconds=None: REAL["asctime"](REAL["localtime"](seconds)),
     **{name: _stopwatch(name, 1) for name in ("monotonic", "perf_counter")},
     **{name: _stopwatch(name, 10**9) for name in ("monotonic_ns", "perf_counter_ns")},
 }
@@ -193,7 +177,6 @@ def _alarm(seconds: int) -> int:
 _EVERYWHERE = StandIns(
     {
         **{(time, name): stand_in for name, stand_in in STAND_INS.items()},
-        (datetime, "datetime"): _Datetime,
         (signal, "alarm"): _alarm,
     }
 )
@@ -205,7 +188,10 @@ def virtual_time(clock: Clock) -> Iterator[None]:
     global _running
     outer, _running = _running, clock
     try:
-        with _EVERYWHERE.placed():
+        with _EVERYWHERE.placed(), ExitStack() as journey:
+            with suppress(RuntimeError):  # The test has frozen the time with freezegun, and so it stays.
+                traveller = journey.enter_context(time_machine.travel(0, tick=False))
+                traveller.time_ns = _time_ns  # type: ignore[method-assign]
             yield
     finally:
         _running = outer
@@ -227,6 +213,7 @@ def hook_time(context: Context) -> Iterator[None]:
         with virtual_time(clock):
             yield
     finally:
+        clock.is_over = True
         if can_signal:
             signal.setitimer(signal.ITIMER_REAL, *timer)
             signal.signal(signal.SIGALRM, handler)

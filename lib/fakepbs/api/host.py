@@ -22,6 +22,7 @@ from fakepbs.api.hosts import (
     process_calls,
     python_process,
     server_file_calls,
+    thread_calls,
     tools,
 )
 from fakepbs.api.hosts.model import Hosts
@@ -31,11 +32,16 @@ from fakepbs.api.stand_ins import StandIns
 
 _KEEP_FILE_FUNCTIONS = ("bz2", "dbm.gnu", "dbm.ndbm", "glob", "lzma", "sqlite3.dbapi2", "tarfile", "tempfile")
 _ON_ANY_HOST = StandIns(
-    server_file_calls.STAND_INS | child_calls.STAND_INS | name_calls.STAND_INS | faults.STAND_INS,
+    server_file_calls.STAND_INS
+    | child_calls.STAND_INS
+    | name_calls.STAND_INS
+    | faults.STAND_INS
+    | thread_calls.STAND_INS
+    | database_calls.ON_ANY_HOST,
     _KEEP_FILE_FUNCTIONS,
 )
 _ON_NODES = StandIns(
-    file_calls.STAND_INS | database_calls.STAND_INS | process_calls.STAND_INS, _KEEP_FILE_FUNCTIONS
+    file_calls.STAND_INS | database_calls.ON_NODES | process_calls.STAND_INS, _KEEP_FILE_FUNCTIONS
 )
 _PYTHONS_DATA = (sysconfig.get_path("stdlib"), *zoneinfo.TZPATH)
 

@@ -6,7 +6,19 @@ from contextlib import contextmanager
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-TEST_TOOLS = frozenset({"__main__", "fakepbs", "_pytest", "pluggy", "coverage", "execnet", "xdist"})
+TEST_TOOLS = frozenset(
+    {
+        "__main__",
+        "fakepbs",
+        "_pytest",
+        "pluggy",
+        "coverage",
+        "execnet",
+        "xdist",
+        "time_machine",
+        "_time_machine",
+    }
+)
 """These packages are at work while a hook is running, and are no part of it."""
 
 

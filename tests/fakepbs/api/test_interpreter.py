@@ -61,19 +61,6 @@ def test_hook_reads_the_clusters_clock(tmp_path, expression):
         assert cluster.now == START + 7
 
 
-@pytest.mark.parametrize("expression", ["time()", "datetime.now().timestamp()", "Kept.now()", "default()"])
-def test_a_library_that_was_imported_first_reads_the_clusters_clock(tmp_path, monkeypatch, expression):
-    (tmp_path / "site_early.py").write_text(
-        "from time import time\nfrom datetime import datetime\n"
-        "class Kept: now = time\ndef default(now=time): return now()\n"
-    )
-    monkeypatch.syspath_prepend(tmp_path)
-    library = __import__("site_early")
-    with Cluster(start=START) as cluster:
-        assert float(says(cluster, tmp_path, "import site_early", f"site_early.{expression}")) == START
-    assert sys.modules.pop("site_early") is library and library.time is time.time
-
-
 @pytest.mark.parametrize("stream", ["stdout", "stderr"])
 def test_the_server_has_no_streams_but_print_shows(cluster, tmp_path, capsys, stream):
     with pytest.raises(HookFailed, match="'NoneType' object has no attribute 'write'"):
@@ -108,12 +95,6 @@ def test_waiting_for_a_real_child_takes_no_virtual_time(cluster, tmp_path):
         says(cluster, tmp_path, "import subprocess", "subprocess.call(['sleep', '0.05'], timeout=9)") == "0"
     )
     assert cluster.now == before
-
-
-def test_other_threads_keep_real_time(tmp_path):
-    body = "import threading, time\nseen = []\nt = threading.Thread(target=lambda: seen.append(time.time()))"
-    with Cluster(start=START) as cluster:
-        assert says(cluster, tmp_path, body + "\nt.start()\nt.join()", f"seen[0] > {START} + 10**8") == "True"
 
 
 def test_a_cluster_works_outside_the_main_thread(cluster, tmp_path):

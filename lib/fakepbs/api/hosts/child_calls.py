@@ -236,7 +236,7 @@ def _start(visit: Visit, popen: subprocess.Popen[Any], *arguments: Any, **named:
         assert isinstance(popen, _SimulatedPopen)
         popen.begin(visit, argv, env, cwd, given)
     else:
-        given["env"] = programs.cut_off_from_pbs(visit, argv, env)
+        given["env"] = programs.cut_off_from_pbs(visit, argv, env, cwd)
         if "/etc/pbs.conf" in argv[1:] and not given["shell"]:
             given["args"] = programs.with_clusters_conf(visit, list(map(os.fsdecode, words)))
         _start_real(popen, **given)

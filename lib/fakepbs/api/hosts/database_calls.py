@@ -1,9 +1,11 @@
-"""The databases of a hook on a node. Their C libraries open files by name, past the stand-ins of `os`."""
+"""The databases of a hook. Their C libraries open files and read the time past Python's functions."""
 
 import importlib.util
 import os
 import sqlite3
-from contextlib import suppress
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -14,6 +16,9 @@ from fakepbs.api.hosts.visit import Table, Visit, outside, table
 _NO_FILE = ("", ":memory:")
 _OPTIONS = ("timeout", "detect_types", "isolation_level", "check_same_thread", "factory", "cached_statements")
 _FOLDER_PRAGMAS = ("temp_store_directory", "data_store_directory")
+_DATE_FUNCTIONS = ("date", "time", "datetime", "julianday", "unixepoch", "strftime", "timediff")
+_DATE_KEYWORDS = {"current_date": "date", "current_time": "time", "current_timestamp": "datetime"}
+_real_connect = sqlite3.connect
 
 
 def _database(visit: Visit, path: Any) -> str:
@@ -62,7 +67,7 @@ def _guarded(visit: Visit, factory: Any) -> Any:
     return Connection
 
 
-def _connect(visit: Visit, database: Any, *arguments: Any, **named: Any) -> Any:
+def _connect_on_node(visit: Visit, database: Any, *arguments: Any, **named: Any) -> Any:
     name = os.fsdecode(database)
     if name.startswith("file:"):
         path, mark, query = name.removeprefix("file:").partition("?")
@@ -75,4 +80,31 @@ def _connect(visit: Visit, database: Any, *arguments: Any, **named: Any) -> Any:
     return sqlite3.connect(name, **named)
 
 
-STAND_INS = _dbm_stand_ins("_dbm") | _dbm_stand_ins("_gdbm") | table(sqlite3, connect=_connect)
+def _date_function(name: str, *arguments: Any) -> Any:
+    """SQLite's own function, with Python's time in the place of 'now'. That is also the default moment."""
+    now = datetime.now(UTC).isoformat(timespec="milliseconds")
+    start = int(name == "strftime")
+    given: list[Any] = [*arguments] if len(arguments) > start else [*arguments, now]
+    for at in range(start, len(given) if name == "timediff" else start + 1):
+        if str(given[at]).lower() == "now":
+            given[at] = now
+        elif str(given[at]).lower() in ("subsec", "subsecond"):
+            given.insert(at, now)
+    with outside(), closing(_real_connect(":memory:")) as plain:
+        return plain.execute(f"SELECT {name}({','.join('?' * len(given))})", given).fetchone()[0]
+
+
+def _connect(visit: Visit, database: Any, *arguments: Any, **named: Any) -> Any:
+    connect = partial(_connect_on_node, visit) if visit.is_on_node else sqlite3.connect
+    if not visit.is_on_node and os.fsdecode(database) not in _NO_FILE:
+        visit.watch(os.path.abspath(os.fsdecode(database)))
+    connection = connect(database, *arguments, **named)
+    for name in _DATE_FUNCTIONS:
+        connection.create_function(name, -1, partial(_date_function, name), deterministic=True)
+    for keyword, name in _DATE_KEYWORDS.items():
+        connection.create_function(keyword, 0, partial(_date_function, name), deterministic=True)
+    return connection
+
+
+ON_ANY_HOST = table(sqlite3, True, connect=_connect)
+ON_NODES = _dbm_stand_ins("_dbm") | _dbm_stand_ins("_gdbm")

@@ -2,8 +2,10 @@
 
 import os
 import pickle
+import shlex
 import shutil
 import stat
+import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from fakepbs.api.contract import NotModelledError
+from fakepbs.api.hosts import date_program
 from fakepbs.api.hosts.accounts import Accounts, ClusterUser
 from fakepbs.api.hosts.files import MEMBER_LISTS, FileTree, Inode
 
@@ -111,7 +114,10 @@ class Hosts:
 
     @cached_property
     def decoys(self) -> Path:
-        """A PBS_EXEC whose commands only note in the file `reached` that a real process has run them."""
+        """A PBS_EXEC whose commands only note in the file `reached` that a real process has run them.
+
+        It also has a `date` that follows the cluster's clock.
+        """
         folder = self.home / "exec"
         (folder / "bin").mkdir(parents=True, exist_ok=True)
         script = folder / "decoy"
@@ -120,6 +126,9 @@ class Hosts:
         for name in self.commands.names:
             (folder / "bin" / name).unlink(missing_ok=True)
             os.link(script, folder / "bin" / name)
+        date = shlex.join([sys.executable, "-IS", date_program.__file__, str(folder / "reached")])
+        (folder / "bin" / "date").write_text(f'#!/bin/sh\nexec {date} "$@"\n')
+        (folder / "bin" / "date").chmod(0o755)
         # Without PBS_SERVER, a real PBS command gives up before it connects to anything.
         (folder / "pbs.conf").write_text(f"PBS_EXEC={folder}\nPBS_HOME={self.home}\n")
         return folder

@@ -1,6 +1,5 @@
-"""What a hook on a node does to processes: signals, forks, threads, and changes to its own."""
+"""What a hook on a node does to processes: signals, forks, and changes to its own."""
 
-import _thread
 import atexit
 import ctypes
 import errno
@@ -14,23 +13,18 @@ import resource
 import signal
 import syslog
 import tempfile
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import IO, Any, NoReturn
 
-from fakepbs.api.contract import NotModelledError
-from fakepbs.api.hosts import faults, file_calls
+from fakepbs.api.hosts import file_calls
 from fakepbs.api.hosts.model import Signal
 from fakepbs.api.hosts.visit import Identity, Visit, caller, inside, table
 from fakepbs.api.stand_ins import is_standard
 
 _ENDING = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
-_THREAD_GRACE_SECONDS = 1
-_real_submit = ThreadPoolExecutor.submit
 
 
 def _kill(visit: Visit, pid: int, number: int) -> None:
@@ -115,37 +109,6 @@ def _exit(visit: Visit, status: int) -> None:
     if visit.end_child:
         visit.end_child(status)
     visit.not_modelled("os._exit in the hook's own process")
-
-
-def _start_thread(visit: Visit, thread: threading.Thread) -> None:
-    run = thread.run
-
-    def run_in_visit() -> None:
-        with inside(visit), suppress(NotModelledError):
-            run()
-
-    vars(thread)["run"] = run_in_visit
-    thread.start()
-    if not thread.daemon:
-        visit.at_end.callback(thread.join, _THREAD_GRACE_SECONDS)
-
-
-def _start_bare_thread(visit: Visit, function: Callable[..., object], *arguments: Any) -> int:
-    def run_in_visit(*given: Any, **named: Any) -> None:
-        try:
-            inside(visit)(function)(*given, **named)
-        except Exception as error:
-            faults.note(visit, error)
-
-    return _thread.start_new_thread(run_in_visit, *arguments)
-
-
-def _submit(
-    visit: Visit, pool: Any, function: Callable[..., object], /, *arguments: Any, **named: Any
-) -> Any:
-    """A library's pool can have threads from before the hook."""
-    with inside(visit):
-        return _real_submit(pool, inside(visit)(function), *arguments, **named)
 
 
 def _at_exit(visit: Visit, function: Callable[..., object], /, *arguments: Any, **named: Any) -> object:
@@ -241,9 +204,6 @@ STAND_INS = (
         setgroups=_set_groups,
         initgroups=lambda visit, user, gid: _set_groups(visit, {gid, *Identity.of(visit.host, user).groups}),
     )
-    | table(threading.Thread, start=_start_thread)
-    | table(_thread, start_new_thread=_start_bare_thread, start_new=_start_bare_thread)
-    | table(ThreadPoolExecutor, submit=_submit)
     | table(atexit, register=_at_exit)
     | table(signal, signal=_set_handler)
     | table(

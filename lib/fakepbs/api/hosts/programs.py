@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from fakepbs.api.contract import IN_BACKGROUND, NotModelledError
-from fakepbs.api.hosts import tools
+from fakepbs.api.hosts import date_program, tools
 from fakepbs.api.hosts.model import Output, Program
 from fakepbs.api.hosts.process import Blocked, Process
 from fakepbs.api.hosts.visit import Visit, outside
@@ -24,6 +24,7 @@ from fakepbs.api.hosts.visit import Visit, outside
 _STANDARD_FOLDERS = ("", "/bin", "/usr/bin", "/sbin", "/usr/sbin")
 _WORD = re.compile(r"[\w./+-]+")
 _LONGEST_SCRIPT_BYTES = 1 << 20
+_DATE_BY_PATH = ("/bin/date", "/usr/bin/date")
 _MOM_WAITS = ("execjob_begin",)
 
 
@@ -49,7 +50,7 @@ def run(tool: tools.Tool, process: Process) -> int:
     except (getopt.GetoptError, ValueError, IndexError):
         if tool not in tools.ON_NODES.values():
             raise
-        if not visit.is_on_node and process.name not in tools.STARTERS:
+        if not visit.is_on_node and process.name not in (*tools.STARTERS, "date"):
             return _run_real(process)
         visit.not_provided(f"runs `{shlex.join(process.argv)}`", "Add its reply with node.program().")
     except OSError as error:
@@ -175,14 +176,17 @@ def _real_path(process: Process, name: str) -> Path:
 
 
 def involves_cluster(visit: Visit, argv: list[str], env: Mapping[str, str], cwd: str) -> bool:
-    """Whether a process of a server's hook, or a script that it names, may use PBS or a given reply."""
+    """Whether a process of a server's hook, or a script that it names, may use PBS or a given reply.
+
+    So does one that runs `date` by its path, and would miss the one that is put on its PATH.
+    """
     names = {*visit.host.cluster.commands.names, "pbs.conf", "PBS_CONF_FILE"}
     names |= {os.path.basename(program.name) for program in visit.host.programs}
     starts_others = os.path.basename(argv[0]) in tools.STARTERS
     words, seen = _WORD.findall(" ".join(argv)) if starts_others else argv[:1], set[str]()
     with outside():
         while words:
-            if os.path.basename(word := words.pop()) in names:
+            if os.path.basename(word := words.pop()) in names or word in _DATE_BY_PATH:
                 return True
             paths = {*_paths(word, env, cwd), os.path.join(cwd, word)} - seen
             seen |= paths
@@ -193,7 +197,7 @@ def involves_cluster(visit: Visit, argv: list[str], env: Mapping[str, str], cwd:
     return False
 
 
-def cut_off_from_pbs(visit: Visit, argv: list[str], env: Mapping[str, str]) -> dict[str, str]:
+def cut_off_from_pbs(visit: Visit, argv: list[str], env: Mapping[str, str], cwd: str) -> dict[str, str]:
     """The environment for a real process of a server's hook. With it, no PBS command reaches any server."""
     cluster = visit.host.cluster
     by_path = re.compile(rf"/bin/(?:{'|'.join(cluster.commands.names)})\b|/etc/pbs\.conf")
@@ -206,13 +210,24 @@ def cut_off_from_pbs(visit: Visit, argv: list[str], env: Mapping[str, str]) -> d
             f"{match[0]} in `{shlex.join(argv)}`: give that program's reply with node.program()"
         )
     visit.at_end.callback(_check_decoys, visit, argv)
+    _watch_outputs(visit, argv, cwd)
     kept = {
         name: value
         for name, value in env.items()
         if not re.match("PBS_(SERVER|DEFAULT|PRIMARY|SECONDARY)", name)
     }
     path = f"{decoys}/bin:{env.get('PATH', os.defpath)}"
-    return kept | {"PATH": path, "PBS_CONF_FILE": str(decoys / "pbs.conf")}
+    now = {date_program.NOW_VARIABLE: f"{visit.context.time():f}"}
+    return kept | now | {"PATH": path, "PBS_CONF_FILE": str(decoys / "pbs.conf")}
+
+
+def _watch_outputs(visit: Visit, argv: list[str], cwd: str) -> None:
+    """A file that the command line names gets the cluster's time, if it is new or a temporary one."""
+    with outside():
+        for word in {*argv[1:], *_WORD.findall(" ".join(argv[1:]))}:
+            path = os.path.normpath(os.path.join(cwd, word))
+            if not os.path.lexists(path) or (os.path.isfile(path) and visit.host.files.is_shared(path)):
+                visit.watch(path)
 
 
 def with_clusters_conf(visit: Visit, argv: list[str]) -> list[str]:
@@ -236,7 +251,10 @@ def _run_real(process: Process) -> int:
             f"`{shlex.join(process.argv)}` as another user: give its reply with node.program()"
         )
     argv = with_clusters_conf(visit, process.argv)
-    env, content = cut_off_from_pbs(visit, argv, process.env), os.fsencode(process.as_call().stdin)
+    env, content = (
+        cut_off_from_pbs(visit, argv, process.env, process.cwd),
+        os.fsencode(process.as_call().stdin),
+    )
     with outside():
         try:
             done = subprocess.run(argv, input=content, capture_output=True, env=env, cwd=process.cwd)

@@ -18,6 +18,7 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from fakepbs.api.hosts import date_program
 from fakepbs.api.hosts.process import Process, Stopwatch, TimedOut
 from fakepbs.api.hosts.shell import run_shell
 from fakepbs.api.hosts.visit import Identity, outside
@@ -242,9 +243,7 @@ def _filter(letters: str, own_operands: int, process: Process) -> int:
 
 
 def _date(process: Process) -> int:
-    if not all(word == "-u" or word.startswith("+") for word in process.argv[1:]):
-        _unknown()
-    return _borrowed(process, ["date", "-d", f"@{process.visit.context.time():f}", *process.argv[1:]])
+    return _borrowed(process, date_program.command(process.argv[1:], process.visit.context.time()))
 
 
 def _pure(process: Process) -> int:

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from fakepbs.api.running import Context
 
 
+_WRITE_SECONDS = 60
+"""How long after a write a `chmod` or the like may have changed the file's ctime."""
+
+
 class Identity(NamedTuple):
     """The effective user and group, and the other groups."""
 
@@ -85,7 +89,9 @@ class Visit:
         with outside():
             for real, before in list(self.unstamped.items()):
                 with suppress(OSError):
-                    if os.lstat(real).st_mtime_ns != before:
+                    found = os.lstat(real)
+                    # A write sets both times to the real one. A time that `touch -d` or `cp -p` gave stays.
+                    if found.st_mtime_ns != before and abs(found.st_ctime - found.st_mtime) < _WRITE_SECONDS:
                         stamp(real, self.context.time())
                         self.unstamped[real] = os.lstat(real).st_mtime_ns
 
