@@ -7,6 +7,7 @@ from fakepbs.commands import listing
 from fakepbs.commands.invocation import Invocation, Options
 
 Objects = Mapping[str, Mapping[str, str]]
+_LAST_SHORT_ID = 9_999_999
 _COUNTED = ("Queued", "Running", "Held", "Waiting", "Transit", "Exiting")
 
 
@@ -19,6 +20,11 @@ def _user(job: Mapping[str, str]) -> str:
     return job["Job_Owner"].partition("@")[0]
 
 
+def _extra_id_width(call: Invocation) -> int:
+    """It depends on how long ids may become, and not on those that are shown."""
+    return 5 if call.server.settings.integer("max_job_sequence_id") > _LAST_SHORT_ID else 0
+
+
 def jobs(call: Invocation, found: Objects, options: Options) -> None:
     if "comment" in call.server.settings.plain:
         call.print(call.server.settings.plain["comment"])
@@ -29,10 +35,11 @@ def jobs(call: Invocation, found: Objects, options: Options) -> None:
             "-----------------------------  --------------- ---------------  -------- - ---------------",
         )
     else:
-        widths = 17, 16, 16, 16
+        extra = _extra_id_width(call)
+        widths = 17 + extra, 16, 16, 16
         call.print(
-            "Job id            Name             User              Time Use S Queue",
-            "----------------  ---------------- ----------------  -------- - -----",
+            f"Job id{' ' * extra}            Name             User              Time Use S Queue",
+            f"{'-' * extra}----------------  ---------------- ----------------  -------- - -----",
         )
     for job_id, job in found.items():
         name, short, user, queue = map(_cut, (job_id, job["Job_Name"], _user(job), job["queue"]), widths)
@@ -42,7 +49,7 @@ def jobs(call: Invocation, found: Objects, options: Options) -> None:
 
 
 def jobs_in_detail(call: Invocation, found: Objects, options: Options) -> None:
-    widths = (30, 15, 15, 15, 8, 4, 5) if "w" in options else (15, 8, 8, 10, 6, 3, 3)
+    widths = (30, 15, 15, 15, 8, 4, 5) if "w" in options else (15 + _extra_id_width(call), 8, 8, 10, 6, 3, 3)
     titles = "Job ID", "Username", "Queue", "Jobname", "SessID", "NDS", "TSK"
     call.print(
         "",

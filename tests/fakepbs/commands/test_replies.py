@@ -29,6 +29,16 @@ def test_repeated_dependencies_add_up(cluster):
     assert attributes(cluster, job)["depend"] == f"afterok:{first}@{cluster.name}:{second}@{cluster.name}"
 
 
+@pytest.mark.parametrize(("last_id", "plain", "detailed"), [(9_999_999, 18, 16), (10_000_000, 23, 21)])
+def test_qstat_makes_room_for_the_longest_possible_id(cluster, last_id, plain, detailed):
+    qmgr(cluster, f"set server max_job_sequence_id={last_id}")
+    job = submit(cluster, "-h -N some")
+    title, rule, row = cluster.run(f"qstat {job}").stdout.splitlines()
+    assert (title.index("Name"), rule.index(" -") + 1, row.index("some")) == (plain,) * 3
+    *_, title, rule, row = cluster.run(f"qstat -a {job}").stdout.splitlines()
+    assert (title.index("Username"), rule.index(" -") + 1, row.index("alice")) == (detailed,) * 3
+
+
 def test_qstat_with_a_user_prints_its_table_despite_f(cluster):
     assert "Req'd" in cluster.run(f"qstat -f -u alice {submit(cluster, '-h')}").stdout
 
