@@ -12,6 +12,7 @@ from typing import Literal, Self
 
 from fakepbs.api.contract import EVENTS, Changes, EventName, Launch, NotModelledError, Outcome
 from fakepbs.commands.invocation import Reply
+from fakepbs.rules.values import shell_words
 
 FilePath = str | os.PathLike[str]
 
@@ -180,7 +181,7 @@ class AnyCluster(ABC):
 
         The user is root by default, but alice for qsub and pbs_rsub: PBS takes no jobs from root.
         """
-        words = shlex.split(command) if isinstance(command, str) else [os.fspath(word) for word in command]
+        words = shell_words(command) if isinstance(command, str) else [os.fspath(word) for word in command]
         if not words:
             raise ValueError("the command is empty")
         has_operator = isinstance(command, str) and _SHELL_OPERATORS.intersection(words)

@@ -1,8 +1,9 @@
 """Puts stand-ins in the place of standard functions, also where a library has kept one under its own name."""
 
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -27,6 +28,8 @@ class _Place(NamedTuple):
     name: str
     original: object
     replacement: object
+    held: Callable[[], object]
+    """Gives what is in this place now."""
 
 
 def is_standard(module: str) -> bool:
@@ -35,8 +38,9 @@ def is_standard(module: str) -> bool:
     return top in sys.stdlib_module_names or top in TEST_TOOLS or top.startswith("_sysconfigdata")
 
 
-def _held(owner: Any, name: str) -> object:
-    return getattr(owner, name) if type(owner) is FunctionType else vars(owner).get(name)
+def _place(owner: Any, name: str, replacement: object) -> _Place:
+    held = partial(getattr, owner, name) if type(owner) is FunctionType else partial(vars(owner).get, name)
+    return _Place(owner, name, held(), replacement, held)
 
 
 class StandIns:
@@ -47,7 +51,7 @@ class StandIns:
     """
 
     def __init__(self, table: Mapping[tuple[Any, str], object], also_in: Collection[str] = ()) -> None:
-        self._own = [_Place(owner, name, vars(owner)[name], new) for (owner, name), new in table.items()]
+        self._own = [_place(owner, name, new) for (owner, name), new in table.items()]
         self._replacements = {id(place.original): place.replacement for place in self._own}
         self._also_in = also_in
         self._searched: dict[str, ModuleType] = {}
@@ -60,13 +64,13 @@ class StandIns:
         """What the test has replaced itself stays replaced. Blocks can be nested."""
         if sys.modules != self._modules:
             self._search_new_modules()
-        placed = [place for place in self._places if _held(place.owner, place.name) is place.original]
-        for owner, name, _, replacement in placed:
+        placed = [place for place in self._places if place.held() is place.original]
+        for owner, name, _, replacement, _ in placed:
             setattr(owner, name, replacement)
         try:
             yield
         finally:
-            for owner, name, original, _ in placed:
+            for owner, name, original, _, _ in placed:
                 setattr(owner, name, original)
 
     def _search_new_modules(self) -> None:
@@ -87,12 +91,12 @@ class StandIns:
             kind = type(value)
             inner = value.__func__ if kind is staticmethod else value
             if replacement := self._replacements.get(id(inner)):
-                yield _Place(owner, name, value, staticmethod(replacement) if is_class else replacement)  # type: ignore[arg-type]
+                yield _place(owner, name, staticmethod(replacement) if is_class else replacement)  # type: ignore[arg-type]
             elif kind is FunctionType:
                 if value.__defaults__ and not self._replacements.keys().isdisjoint(
                     map(id, value.__defaults__)
                 ):
                     defaults = tuple(self._replacements.get(id(one), one) for one in value.__defaults__)
-                    yield _Place(value, "__defaults__", value.__defaults__, defaults)
+                    yield _place(value, "__defaults__", defaults)
             elif not is_class and issubclass(kind, type) and vars(value).get("__module__") == module:
                 yield from self._search(value, module)

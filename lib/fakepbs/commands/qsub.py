@@ -2,7 +2,6 @@
 
 import html
 import re
-import shlex
 from pathlib import Path
 
 from fakepbs.cluster.attributes import resource_lists
@@ -22,6 +21,7 @@ USAGE = """usage: qsub [-a date_time] [-A account_string] [-c interval]
 _LETTERS = job_options.LETTERS + "C:fhIJ:q:v:VXz"
 _QUOTED = "\"[^\"]*\"|'[^']*'"
 _VARIABLE = rf"""{_QUOTED}|\\,|[^,"']"""
+_TO_ESCAPE = re.compile(r"""[\\"']|(?<!\\),""")
 _DEFAULTS = {
     "Checkpoint": "u",
     "Hold_Types": "n",
@@ -119,7 +119,7 @@ def _directive_options(call: Invocation, words: list[str]) -> list[tuple[str, st
 
 def _words(text: str) -> list[str]:
     try:
-        return shlex.split(text)
+        return values.shell_words(text)
     except ValueError:
         raise Exit(1, "qsub: unmatched quote in a directive") from None
 
@@ -167,7 +167,7 @@ def _array(text: str) -> dict[str, str]:
 
 def _escaped(value: str) -> str:
     """Escape a variable's value. Like qsub, wrongly take a comma after a backslash as already escaped."""
-    return re.sub(r"""[\\"']|(?<!\\),""", r"\\\g<0>", value)
+    return _TO_ESCAPE.sub(lambda found: "\\" + found[0], value)
 
 
 def _listed_variables(call: Invocation, text: str) -> list[str]:
@@ -200,7 +200,7 @@ def _variables(call: Invocation, options: Options) -> str:
     passed |= {"PBS_O_TZ": environment["TZ"]} if "TZ" in environment else {}
     passed |= {"PBS_O_WORKDIR": call.workdir, "PBS_O_SYSTEM": "Linux"}
     try:
-        for item in _listed_variables(call, options.get("v")):
+        for item in _listed_variables(call, options.get("v")) if "v" in options else ():
             name, equals, value = item.partition("=")
             passed[name] = value.replace("\\,", ",") if equals else environment[name]
     except (KeyError, ValueError):

@@ -6,6 +6,7 @@ Every parser raises ValueError for a text that PBS refuses.
 import array
 import math
 import re
+import shlex
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -119,6 +120,11 @@ def split_unquoted(text: str, separator: str) -> list[str]:
     if quote:
         raise ValueError(text)
     return parts
+
+
+def shell_words(line: str) -> list[str]:
+    """As `shlex.split`, which is slow, and needed only for a line with quotes or escapes."""
+    return shlex.split(line) if re.search(r"""['"\\]""", line) else re.findall(r"[^ \t\r\n]+", line)
 
 
 def unquote(text: str) -> str:

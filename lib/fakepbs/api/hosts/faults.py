@@ -5,7 +5,6 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
-from unittest import mock
 
 from fakepbs.api.contract import NotModelledError
 from fakepbs.api.hosts.visit import Visit, outside, table
@@ -40,10 +39,11 @@ def collected(visit: Visit) -> Iterator[None]:
         else:
             note(visit, failure.exc_value)
 
+    threading.excepthook = on_exception
     try:
-        with mock.patch.object(threading, "excepthook", on_exception):
-            yield
+        yield
     finally:
+        threading.excepthook = outer
         visit.host.cluster.latest_faults = tuple(visit.faults)
 
 

@@ -80,7 +80,7 @@ def decode(name: str, text: str) -> str:
 
 def parse_variables(text: str) -> list[str]:
     """The entries of a Variable_List, still escaped."""
-    return re.findall(r"(?:\\.|[^,\\])+", text, re.DOTALL)
+    return re.findall(r"(?:[^,\\]++|\\.)+", text, re.DOTALL)
 
 
 def unescape(text: str) -> str:
