@@ -16,7 +16,7 @@ from typing import IO, Any
 from fakepbs.api.hosts import programs
 from fakepbs.api.hosts.model import HookWouldHang
 from fakepbs.api.hosts.process import Blocked, Process, Stopwatch, TimedOut
-from fakepbs.api.hosts.visit import Identity, Visit, inside, table
+from fakepbs.api.hosts.visit import Identity, Visit, caller, inside, table
 
 _SIGNATURE = inspect.signature(subprocess.Popen)
 _FREE_POLLS = 1000
@@ -232,6 +232,10 @@ def _start(visit: Visit, popen: subprocess.Popen[Any], *arguments: Any, **named:
         or "/"
     )
     if visit.is_on_node or programs.involves_cluster(visit, argv, env, cwd):
+        if caller().startswith("asyncio"):
+            visit.not_modelled(
+                f"asyncio's start of {argv[0]}: use subprocess, or replace the call with a mock"
+            )
         popen.__class__ = _SimulatedPopen
         assert isinstance(popen, _SimulatedPopen)
         popen.begin(visit, argv, env, cwd, given)
@@ -261,6 +265,23 @@ def _replace_process(name: str) -> Callable[..., Any]:
     return call
 
 
+def _spawn(visit: Visit, mode: int, file: Any, argv: Any, env: Any, _: object) -> int:
+    """All of `os.spawn*`. Its own fork and exec would hide any error in the status 127."""
+    child = subprocess.Popen.__new__(subprocess.Popen)
+    try:
+        _start(visit, child, argv, executable=file, env=env)
+    except OSError:
+        if mode != os.P_WAIT:
+            raise
+        return 127
+    if mode == os.P_WAIT:
+        return child.wait()
+    if isinstance(child, _SimulatedPopen):
+        visit.not_modelled(f"os.spawn of {file} without P_WAIT: use subprocess")
+    child.returncode = 0  # The hook collects it by its pid, so `subprocess` must not.
+    return child.pid
+
+
 def _start_python(visit: Visit, *_: object) -> None:
     visit.not_modelled("a new Python process from multiprocessing: use its start method 'fork'")
 
@@ -273,6 +294,7 @@ STAND_INS = (
         os,
         True,
         system=_system,
+        _spawnvef=_spawn,
         **{name: _replace_process(name) for name in ("execv", "execve", "posix_spawn", "posix_spawnp")},
     )
 )

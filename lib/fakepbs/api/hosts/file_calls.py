@@ -380,6 +380,9 @@ def _chown(
 def _utime(
     visit: Visit, path: Any, times: Any = None, *, dir_fd: Any = None, follow_symlinks: bool = True, **ns: Any
 ) -> None:
+    # Path.touch learns from the error that it must make the file.
+    if caller().startswith("pathlib") and not os.path.exists(find(visit, path).real):
+        _refuse(errno.ENOENT, path)
     with _changing(visit, path, dir_fd, follow_symlinks) as (place, _):
         set_times(visit, place.real, times, follow_symlinks=False, **ns)
 

@@ -11,9 +11,11 @@ import pickle
 import posix
 import resource
 import signal
+import sys
 import syslog
 import tempfile
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -24,6 +26,8 @@ from fakepbs.api.hosts.model import Signal
 from fakepbs.api.hosts.visit import Identity, Visit, caller, inside, table
 from fakepbs.api.stand_ins import is_standard
 
+_POOLS = ("multiprocessing.pool", "concurrent.futures.process")
+"""Their workers wait for the parent, which here waits for them."""
 _ENDING = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
 
 
@@ -75,6 +79,8 @@ def _limit(visit: Visit, pid: int, kind: int, limits: Any = None) -> tuple[int, 
 
 def _fork(visit: Visit) -> int:
     """The child runs to its end first. Its files stay, and it reports what else it did."""
+    if any(frame.f_globals.get("__name__") in _POOLS for frame, _ in traceback.walk_stack(sys._getframe())):
+        visit.not_modelled("a pool of processes on a node: replace it with a pool of threads or a mock")
     with tempfile.TemporaryFile() as report:
         if (pid := os.fork()) == 0:
             signal.setitimer(signal.ITIMER_REAL, visit.context.hook.alarm)

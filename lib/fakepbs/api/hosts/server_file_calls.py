@@ -5,6 +5,7 @@ import builtins
 import functools
 import io
 import os
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +17,7 @@ from fakepbs.api.hosts.visit import Visit, inside, table
 def _of_cluster(visit: Visit, path: Any) -> Any:
     if isinstance(path, int):
         return path
-    text, cluster = os.fsdecode(path), visit.host.cluster
+    text, cluster = re.sub("^/+", "/", os.path.normpath(os.fsdecode(path))), visit.host.cluster
     if text in ("/etc/pbs.conf", os.environ.get("PBS_CONF_FILE")):
         return cluster.home / "pbs.conf"
     folder, _, name = text.rpartition("/")

@@ -403,3 +403,11 @@ def test_clock_gettime_follows_the_clock(hook, event):
          time.clock_gettime(time.CLOCK_MONOTONIC) >= before + 20)
     """
     assert hook(body, event) == (True, True, True)
+
+
+@pytest.mark.parametrize("touch", ["pathlib.Path({!r}).touch()", "os.system('touch ' + {!r})"])
+def test_touch_makes_a_file_in_any_folder_that_the_node_has(node, hook, touch):
+    hook(touch.format("/run/drained"))
+    assert node.read("/run/drained") == ""
+    with pytest.raises(NotProvidedError, match="/run/site"):
+        hook(touch.format("/run/site/drained"))

@@ -81,8 +81,27 @@ def test_isolated_hooks_lack_pbs_on_their_path(tmp_path):
         assert cluster.try_hook(write_hook(tmp_path, body), event="periodic").log == ["[127, 0]"]
 
 
-def test_pbs_conf_is_the_clusters(cluster, hook):
-    assert hook("open('/etc/pbs.conf').read()", "periodic") == cluster.conf_file.read_text()
+@pytest.mark.parametrize("path", ["/etc/pbs.conf", "//etc//pbs.conf", "/etc/../etc/pbs.conf"])
+def test_pbs_conf_is_the_clusters(cluster, hook, path):
+    assert hook(f"open({path!r}).read()", "periodic") == cluster.conf_file.read_text()
+
+
+@pytest.mark.parametrize("event", ["periodic", "exechost_periodic"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "os.spawnlp(os.P_WAIT, 'qdel', 'qdel', '0')",
+        "import threading; t = threading.Thread(target=os.system, args=['qdel 0']); t.start(); t.join()",
+    ],
+)
+def test_a_command_from_spawn_or_a_thread_reaches_the_simulated_server(cluster, hook, event, body):
+    cluster.run(SUBMIT)
+    hook(body, event)
+    assert cluster.jobs() == []
+
+
+def test_a_real_program_that_is_spawned_can_be_waited_for(hook):
+    assert hook("os.waitpid(os.spawnlp(os.P_NOWAIT, 'sh', 'sh', '-c', 'exit 3'), 0)[1]", "periodic") == 3 << 8
 
 
 @pytest.mark.parametrize("command", ["'q' + 'stat'", "'/nowhere/bin/qstat'"])

@@ -185,3 +185,16 @@ def test_a_user_of_one_node(cluster, node, hook):
     cluster.add_node("n1")
     with pytest.raises(ValueError, match="n1 has no 'slurp'"):
         cluster.node("n1").folder("/data", owner="slurp")
+
+
+@pytest.mark.parametrize(
+    ("body", "named"),
+    [
+        ("import multiprocessing; multiprocessing.Pool(1)", "pool of processes"),
+        ("import concurrent.futures as f; f.ProcessPoolExecutor(1).submit(int)", "pool of processes"),
+        ("import asyncio; asyncio.run(asyncio.create_subprocess_exec('true'))", "asyncio's start of true"),
+    ],
+)
+def test_what_would_only_hang_is_an_error(hook, body, named):
+    with pytest.raises(NotModelledError, match=named):
+        hook(body)
