@@ -123,9 +123,16 @@ def _is_debugging(frame: FrameType | None) -> bool:
     return frame is not None
 
 
+def _real_time_ns() -> int:
+    try:
+        return time_machine.escape_hatch.time.time_ns()
+    except ValueError:  # No hook is running, or it has ended since this thread asked.
+        return int(REAL["time_ns"]())
+
+
 def _time_ns() -> int:
     clock = _clock()
-    return round(clock.time() * 1e6) * 1000 if clock else time_machine.escape_hatch.time.time_ns()
+    return round(clock.time() * 1e6) * 1000 if clock else _real_time_ns()
 
 
 def _sleep(seconds: float) -> None:
@@ -190,7 +197,8 @@ def virtual_time(clock: Clock) -> Iterator[None]:
     try:
         with _EVERYWHERE.placed(), ExitStack() as journey:
             with suppress(RuntimeError):  # The test has frozen the time with freezegun, and so it stays.
-                traveller = journey.enter_context(time_machine.travel(0, tick=False))
+                # The test's other threads read this time until the next line has run.
+                traveller = journey.enter_context(time_machine.travel(_real_time_ns() / 1e9, tick=False))
                 traveller.time_ns = _time_ns  # type: ignore[method-assign]
             yield
     finally:

@@ -3,10 +3,12 @@
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from fakepbs import NotModelledError
+from tests.support.hook_files import write_hook
 
 START = 1_000_000_000  # 2001-09-09 01:46:40 UTC, as in conftest.py
 LIBRARY = """
@@ -95,6 +97,26 @@ def test_the_tests_own_threads_keep_real_time(hook, monkeypatch):
     monkeypatch.setattr(sys, "ask", lambda: (asked.set(), thread.join()), raising=False)
     hook("sys.ask()", "periodic")
     assert seen[0] > START + 10**8
+
+
+def test_the_tests_own_threads_keep_real_time_while_hooks_start_and_end(cluster, tmp_path):
+    def readings():
+        earliest = time.time()
+        while not done.is_set():
+            earliest = min(earliest, time.time())
+        return earliest
+
+    cluster.install_hook(write_hook(tmp_path, "pass"), event="periodic", freq=1)
+    done, interval = threading.Event(), sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    with ThreadPoolExecutor() as pool:
+        earliest = pool.submit(readings)
+        try:
+            cluster.advance(300)
+        finally:
+            done.set()
+            sys.setswitchinterval(interval)
+    assert earliest.result() > START + 10**8
 
 
 @pytest.mark.parametrize(
