@@ -117,9 +117,11 @@ def observe(cluster, hook, config, attempt):
         "reply": (result.reply.returncode, result.reply.stderr),
         "job": {name: status.get(name) for name in COMPARED},
     }
-    return json.loads(re.sub(rf"\d+\.{cluster.name}|0x[0-9a-f]+", "ID", json.dumps(seen)))
+    text = json.dumps(seen).replace(str(cluster.home), "PBS_HOME")
+    return json.loads(re.sub(rf"\d+\.{cluster.name}|0x[0-9a-f]+", "ID", text))
 
 
+@pytest.mark.allow_hook_failures  # Some log a traceback with a refusal. The logs are compared.
 @pytest.mark.parametrize("script", HOOKS)
 def test_same_as_on_a_real_server(real_cluster, script):
     if "FAKEPBS_PUBLIC_HOOKS" not in os.environ:
