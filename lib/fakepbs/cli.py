@@ -135,6 +135,7 @@ def _as_text(result: HookResult) -> str:
     for job, made in result.job_changes.items():
         changes += _assignments(made, f"job {job}: ")
     changes += [f"job {job}: {fate}" for job, fate in result.fates.items()]
+    changes += [] if result.reboot is None else [f"reboot {result.reboot}".strip()]
     sections = {"changes": changes, "log": result.log}
     if result.traceback:
         sections["traceback"] = [result.traceback]

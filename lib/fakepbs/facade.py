@@ -82,6 +82,7 @@ class Cluster(Views):
         server.run_hooks = self.hook_runner.run
         server.restart_interpreter = self.hook_runner.restart
         server.check_script = self.hook_runner.check
+        server.stop_mom = partial(daemons.stop_mom, server)
         server.receive = partial(arrivals.receive, server)
         sched_config.write_sched_config(server)
         server.users["root"] = User("root", ("root",), "/root")

@@ -51,6 +51,8 @@ class Verdict:
     """What an exechost_periodic hook assigned to each job."""
     fates: Mapping[str, str] = field(default_factory=dict)
     """The jobs that it marked, each with "rerun" or "delete"."""
+    reboot: str | None = None
+    """If it called pbs.reboot(), the command that it gave, or "" for the system's own."""
 
     @property
     def rejected(self) -> bool:
@@ -131,6 +133,7 @@ def verdict_of(outcome: Outcome) -> Verdict:
         describe_error(outcome.error) if outcome.error else "",
         job_changes=acts.job_changes if outcome.request.event == "exechost_periodic" else {},
         fates=dict(acts.fates),
+        reboot=acts.reboot,
     )
 
 

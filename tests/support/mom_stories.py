@@ -1,11 +1,14 @@
 """Stories: whole lives of jobs under a hook of the execution host, and what a real cluster made of them.
 
 A story has the hook's `code`, its further qmgr `settings`, and `steps`. The hook fires for the story's
-`events`, by default all that concern a job. The hosts are mars, mars1 and mars2. A step is one of:
+`events`, by default all that concern a job. If it `repeats` without end, the
+order and number of its log lines do not count. The hosts are mars, mars1 and mars2. A step is one of:
 
     COMMAND              JOB stands for the latest job's id. Any further lines are its input.
     until PATTERN        waits until `qstat -xf JOB` shows it
     wait SECONDS
+    look                 adds the state of the latest job, and of its subjobs, to the replies
+    config HOST LINE     adds a line to a MoM's configuration, and has MoM read it
     hup HOST, kill HOST  signals a MoM
     start HOST [-p]      starts it again; when recording, through the command in FAKEPBS_REMOTE_SHELL
 
@@ -51,6 +54,7 @@ _JOB_ATTRIBUTES = re.compile(
     r"job_state|substate|Exit_status|run_count|Hold_Types|comment|exec_vnode|exec_host|Execution_Time|project|"
     r"Account_Name|Job_Name|Priority|Resource_List\..*|resources_used\.(site_.|ncpus)"
 )
+_STATE = re.compile(r"(?:job_state|substate|Hold_Types|run_count) = .*")
 _NODE_ATTRIBUTES = re.compile(r"state|comment|Priority|sharing|resources_available\.(site_.|ncpus|ngpus)")
 _RECORD_FIELDS = re.compile(
     r"(?:Exit_status|run_count|exec_host|requestor|resources_used\.site_.)=(?:'[^']*'|\S+)"
@@ -85,6 +89,7 @@ class Telling:
         self.is_real = isinstance(cluster, RealCluster)
         self.hosts = [cluster.name + suffix for suffix in ("", "1", "2")]
         self.jobs = []
+        self.configs = {}
         self.folders = {host: self.home(host) / "mom_logs" for host in self.hosts}
         self.folders["accounting"] = cluster.home / "server_priv" / "accounting"
         self.folders["server"] = cluster.home / "server_logs"
@@ -159,6 +164,12 @@ class Telling:
             self.cluster.start_node(host, keep_jobs="-p" in options)
         self.wait_for_quiet()
 
+    def configure(self, host, line):
+        config = self.home(host) / "mom_priv" / "config"
+        self.configs.setdefault(host, config.read_text())
+        config.write_text(f"{config.read_text()}{line}\n")
+        self.signal_mom("HUP", host)
+
     def step(self, text):
         text = re.sub(r"\bJOB\b", "".join(self.jobs[-1:]), text.replace("mars", self.cluster.name))
         text, _, stdin = text.partition("\n")
@@ -169,6 +180,10 @@ class Telling:
             return self.signal_mom(verb.upper(), rest)
         if verb == "start":
             return self.start_mom(*rest.split())
+        if verb == "config":
+            return self.configure(*rest.split(" ", 1))
+        if verb == "look":
+            return _STATE.findall(self.cluster.run(f"qstat -xftw {self.jobs[-1]}").stdout)
         if verb == "until":
             self.wait_for(lambda: re.search(rest, self.cluster.run(f"qstat -xfw {self.jobs[-1]}").stdout))
             return self.wait_for_quiet()
@@ -199,7 +214,8 @@ class Telling:
                 for host in self.hosts
             },
         }
-        if "periodic" in story.get("events", ""):  # How often it has run depends on the machine.
+        # How often such a hook has run depends on the machine.
+        if "periodic" in story.get("events", "") or story.get("repeats"):
             seen["logs"] = {host: sorted(set(lines)) for host, lines in seen["logs"].items()}
         return json.loads(self.normalised(json.dumps(seen)))
 
@@ -232,6 +248,9 @@ class Telling:
         for name in _HOOKS:
             run(f"qmgr -c 'delete hook {name}'")
         self.wait_for(lambda: not any(copy.exists() for name in _HOOKS for copy in self.copies(name)))
+        for host, text in self.configs.items():
+            (self.home(host) / "mom_priv" / "config").write_text(text)
+            self.signal_mom("HUP", host)
         for name, attributes in self.listed_nodes().items():
             if name not in self.hosts:
                 run(f"qmgr -c 'delete node {name}'")

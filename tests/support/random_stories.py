@@ -58,8 +58,7 @@ def story(seed):
     lines = ["v = e.vnode_list[host]", f"say({pick(LOOKS)})"]
     if chance.random() < 0.4:
         lines += [f"if ev == '{pick(['prologue', 'epilogue'])}': j.resources_used['site_n'] = len(ev)"]
-    verdicts = [one for one in VERDICTS if not (is_array and "Hold" in one)]  # A held subjob is not modelled.
-    act = "; ".join([*chance.sample(CHANGES, pick([0, 1, 1])), pick(verdicts)])
+    act = "; ".join([*chance.sample(CHANGES, pick([0, 1, 1])), pick(VERDICTS)])
     lines += [f"if first and ev == '{pick(events)}' and host == '{pick(hosts)}': {act}"]
     settings = pick([[], [], ["fail_action=offline_vnodes"]])
     return {"name": f"random-{seed}", "code": "\n".join(lines), "settings": settings, "steps": [*steps, OVER]}

@@ -138,8 +138,8 @@ class OnHost:
     failed_vnodes: Sequence[BatchObject] = ()
     launch: Launch | None = None
     pid: int | None = None
-    prune: Callable[[str], Attributes | None] | None = None
-    """Given a select, returns what would change if the job kept only that, or None if it cannot."""
+    prune: Callable[[str], tuple[Attributes | None, Sequence[str]]] | None = None
+    """Given a select, returns what would change if the job kept only that, or None and why not."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -152,6 +152,8 @@ class MomActs:
     launch: Launch | None = None
     kept_select: str | None = None
     """What it gave to release_nodes(), if that succeeded."""
+    reboot: str | None = None
+    """The command that it gave to pbs.reboot(), which is empty for the system's own."""
     is_garbled: bool = False
     """Whether a newline kept MoM from reading the hook's results. They are all lost, its verdict too."""
 

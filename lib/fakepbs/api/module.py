@@ -85,7 +85,8 @@ def _host_name() -> str:
 
 def _reboot(reboot_cmd: str = "") -> None:
     if running.is_on_host():
-        running.not_modelled("pbs.reboot()")
+        running.context().acts.reboot = str(reboot_cmd)
+        raise SystemExit("0")
     objects.only_for_mom_hooks("reboot")
 
 

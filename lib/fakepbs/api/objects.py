@@ -184,10 +184,21 @@ class _job(_Object, table=schema.JOB):
             message = f"{self}: no nodes released as job does not tolerate node failures"
             context.write(0x0006, "Hook", context.daemon, message)
             return self
-        changed = host.prune(str(keep_select)) if host.prune else None
+        if node_list is not None:
+            if isinstance(node_list, dict):
+                running.not_modelled("release_nodes() with a node_list")
+            context.log_internal_error("pbsv1mod_meth_release_nodes", "node_list is not a dictionary")
+            return None
+        try:
+            changed, complaints = host.prune(str(keep_select)) if host.prune and keep_select else (None, ())
+        except ValueError:
+            running.not_modelled(f"keep_select={str(keep_select)!r}. A bad select can crash a real MoM.")
+        for complaint in complaints:
+            context.write(running.DEBUG2, "Job", str(self), complaint)
         if changed is None:
             return None
-        context.acts.kept_select, state.texts = str(keep_select), {**state.texts, **changed}
+        context.acts.kept_select = str(keep_select) if changed else context.acts.kept_select
+        state.texts = {**state.texts, **changed}
         for name in changed:
             self.__dict__.pop(name, None)
         return self

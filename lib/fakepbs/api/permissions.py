@@ -62,8 +62,8 @@ def check(context: Context, kind: str, name: str, resource: str | None, value: o
 
 
 def _check_on_host(event: str, kind: str, resource: str | None) -> None:
-    if event == "execjob_resize":
-        raise AssertionError("nothing is settable inside an execjob_resize hook!")
+    if event in ("execjob_resize", "execjob_attach"):
+        raise AssertionError(f"nothing is settable inside an {event} hook!")
     if resource or kind == "vnode" or (kind == "job" and event != "exechost_startup"):
         return
     allowed = {

@@ -98,7 +98,7 @@ def send_signal(server: Server, daemon: str, name: str, host: str | None = None)
 
 def reread_mom(server: Server, host: str) -> None:
     """What a MoM does when it starts, and again on SIGHUP."""
-    if host == server.name or host in server.moms:
+    if host == server.name or host in server.moms or server.hooks.any_for_moms:
         _report_vnodes(server, host)
         server.mom(host).read_config()
     if _nodes_on(server, host):
@@ -172,6 +172,8 @@ def start_mom(server: Server, host: str, *, keep_jobs: bool) -> None:
     if host in server.moms:
         server.moms[host].assigned.clear()
     reread_mom(server, host)
+    if host in server.moms:
+        server.moms[host].find_hooks(server.hooks)
     while host in server.moms and server.moms[host].on_restart:
         server.moms[host].on_restart.pop(0)()
     _come_up(server, host, *_HELLO_STATES)

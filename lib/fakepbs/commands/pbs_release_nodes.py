@@ -42,7 +42,7 @@ def pbs_release_nodes(call: Invocation) -> int:
         if "k" in options:
             select = _kept_select(options.get("k", ""))
             node_release.keep(call.server, job_id, select, call.user)
-            call.print_error(f"pbs_release_nodes: select={select}")
+            call.print(f"pbs_release_nodes: select={select}")
         else:
             node_release.release(call.server, job_id, options.operands, call.user)
     except PbsError as error:

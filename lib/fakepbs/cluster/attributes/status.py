@@ -79,7 +79,7 @@ def usage(job: Job, run: Run, now: float) -> dict[str, str]:
         "cpupercent": "0",
         "cput": "00:00:00",
         "mem": "0kb",
-        "ncpus": (run.release or job).resources.values.get("ncpus", "0"),
+        "ncpus": run.ncpus,
         "vmem": "0kb",
         "walltime": values.format_duration(max(seconds, 0) + 1e-6),
     }

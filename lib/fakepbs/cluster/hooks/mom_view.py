@@ -2,13 +2,13 @@
 
 import hashlib
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from fakepbs.api.contract import Attributes, BatchObject, Launch, MomJob
 from fakepbs.cluster.attributes import job_attributes, status
 from fakepbs.cluster.hooks import events
-from fakepbs.cluster.state.model import PREFIX, Job, Run, amounts_by_node
+from fakepbs.cluster.state.model import PREFIX, Allocation, Job, Run, amounts_by_node
 from fakepbs.cluster.state.server import VERSION, Server
 from fakepbs.rules import chunks
 
@@ -38,6 +38,11 @@ def _is_sent(server: Server, name: str) -> bool:
 def job_on(server: Server, job: Job, run: Run, host: str) -> MomJob:
     copy, is_primary = run.copies[host], host == run.hosts[0]
     known = events.for_hooks(server, job).attributes
+    known = {**known, **copy.pruned}
+    if old := copy.outdated:
+        known |= {name: text for name, text in old.where.items() if name not in copy.pruned}
+        known |= status.resource_list(old.resources)
+        known["schedselect"] = copy.pruned.get("schedselect", old.resources.schedselect)
     shown: dict[str, str | None] = {name: text for name, text in known.items() if _is_sent(server, name)}
     shown |= {"job_state": copy.state, "substate": str(int(copy.substate))}
     used = {"walltime": "00:00:00"} if copy.has_met_hook else {}
@@ -79,16 +84,15 @@ def own_vnodes(server: Server, host: str, *, is_starting: bool = False) -> dict[
     return vnodes
 
 
-def vnodes_of(server: Server, run: Run, host: str, hosts: Collection[str]) -> list[BatchObject]:
-    """The job's vnodes on these hosts, as `host` sees them. Their resources_assigned is the job's share."""
+def vnodes_of(server: Server, allocation: Allocation, host: str) -> list[BatchObject]:
+    """A job's vnodes, as `host` sees them. Their resources_assigned is the job's share."""
     own, found = own_vnodes(server, host), []
-    for node, amounts in amounts_by_node([run.allocation]).items():
+    for node, amounts in amounts_by_node([allocation]).items():
         share = {
             name: server.resources[name].format_amount(amounts.get(name, 0)) for name in ("mem", "ncpus")
         }
         assigned = {f"resources_assigned.{name}": text for name, text in (share | {"host": node.mom}).items()}
-        if node.mom in hosts:
-            found.append(BatchObject(node.name, own.get(node.name, {}) | assigned))
+        found.append(BatchObject(node.name, own.get(node.name, {}) | assigned))
     return found
 
 

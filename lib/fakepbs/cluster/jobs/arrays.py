@@ -54,7 +54,7 @@ def create_subjob(server: Server, parent: Job, array: Array, index: int) -> Job:
 def _unqueue(server: Server, parent: Job, array: Array, index: int) -> None:
     job_states.touch(server, parent)
     del array.queued[bisect.bisect_left(array.queued, index)]
-    if not array.queued:
+    if array.next_index is None:
         server.backlog.discard(parent)
 
 
@@ -113,6 +113,14 @@ def drop_queued(server: Server, parent: Job, array: Array, index: int) -> None:
     array.deleted += 1
     if index in array.subjobs:
         job_states.forget(server, array.subjobs[index])
+
+
+def end_held(server: Server, job: Job, parent: Job, array: Array) -> None:
+    """A subjob that has run and is held stays in the history when its array is deleted."""
+    _unqueue(server, parent, array, job.index)
+    array.deleted += 1
+    _note_exit(job, parent)
+    job_states.retire(server, job, Substate.TERMINATED)
 
 
 def finish_if_done(server: Server, parent: Job, array: Array) -> None:

@@ -13,8 +13,8 @@ from fakepbs.cluster.state.model import Array, Job, Run, Substate
 from fakepbs.cluster.state.server import Server
 
 _HOOK_REJECTED = 15169
-_HARMLESS_SIGNALS = (0, signal.SIGCONT, signal.SIGCHLD, signal.SIGURG, signal.SIGWINCH)
-_STOPPING_SIGNALS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+_FROM_TERMINALS = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+_HARMLESS_SIGNALS = (0, signal.SIGCHLD, signal.SIGURG, signal.SIGWINCH, *_FROM_TERMINALS)
 
 
 def delete(server: Server, job_id: str, user: str, *, forced: bool, with_history: bool) -> None:
@@ -59,20 +59,46 @@ def remove(server: Server, job: Job, user: str, *, forced: bool = False) -> None
         _ask_to_terminate(server, job, job.run, user)
     elif job.run and not access.is_operator(server, user):
         _note_terminator(server, job, user)
+    if job.array:
+        _clear_idle_subjobs(server, job, job.array, user)
     accounting.requested(server, "D", job.id, user)
     if job.array:
         _remove_subjobs(server, job, job.array, running, user)
     elif job.run:
         server.log_job(job, "Job sent signal TermJob on delete")
-        execution.kill(
-            server,
-            job,
-            execution.EXIT_BY_SIGNAL + (signal.SIGKILL if forced or job.state == "S" else signal.SIGTERM),
-        )
+        if forced or job.state == "S":
+            _deliver(server, job, job.run, signal.SIGKILL)
+        else:
+            _terminate(server, job, job.run)
     elif job.parent and job.parent.array:
         _drop_subjob(server, job, job.parent, job.parent.array)
     else:
         dependencies.discard(server, job, Substate.TERMINATED)
+
+
+def _terminate(server: Server, job: Job, run: Run) -> None:
+    """SIGTERM, and SIGKILL after the queue's kill_delay. A job that is not launched yet misses them."""
+    if job.substate == Substate.PRERUN:
+        run.missed_termination = True
+        return
+    _deliver(server, job, run, signal.SIGTERM)
+    if not run.ending:
+        seconds = int(job.attributes["job_kill_delay"])
+        server.clock.after(seconds, lambda: _deliver(server, job, run, signal.SIGKILL))
+
+
+def _deliver(server: Server, job: Job, run: Run, number: int) -> None:
+    exit_status = 0 if job.substate == Substate.PRERUN else execution.EXIT_BY_SIGNAL + number
+    if number in _HARMLESS_SIGNALS or job.run is not run:
+        return
+    if number == signal.SIGSTOP:
+        execution.stop_processes(server, job, run)
+    elif number == signal.SIGCONT:
+        execution.continue_processes(server, job, run)
+    elif run.stopped_at is None or number == signal.SIGKILL:
+        execution.kill(server, job, exit_status)
+    else:
+        run.status_when_continued = run.status_when_continued or exit_status
 
 
 def _note_terminator(server: Server, job: Job, user: str) -> None:
@@ -93,9 +119,16 @@ def _drop_subjob(server: Server, job: Job, parent: Job, array: Array) -> None:
     arrays.finish_if_done(server, parent, array)
 
 
+def _clear_idle_subjobs(server: Server, parent: Job, array: Array, user: str) -> None:
+    for subjob in list(array.subjobs.values()):
+        if subjob.is_over:
+            job_states.forget(server, subjob)
+        elif subjob.state == "H":
+            accounting.requested(server, "D", subjob.id, user)
+            arrays.end_held(server, subjob, parent, array)
+
+
 def _remove_subjobs(server: Server, parent: Job, array: Array, running: list[Job], user: str) -> None:
-    for subjob in [one for one in array.subjobs.values() if one.is_over]:
-        job_states.forget(server, subjob)
     for index in reversed(array.queued):
         arrays.drop_queued(server, parent, array, index)
     for subjob in running:
@@ -128,6 +161,8 @@ def rerun(server: Server, job_id: str, user: str, *, forced: bool) -> None:
     for job in running:
         if not forced and not execution.is_reachable(server, job):
             raise Code.NO_MOM.error()
+        if not forced and job.substate == Substate.PRERUN:
+            raise NotModelledError(f"fakepbs does not model qrerun of a job that awaits its launch: {job.id}")
         server.log_job(job, "Job Rerun")
         execution.requeue(server, job, forced=forced)
 
@@ -156,13 +191,18 @@ def send_signal(server: Server, job_id: str, name: str, user: str) -> None:
             raise Code.NO_MOM.error()
         if is_suspension:
             (_suspend if name.endswith("suspend") else _resume)(server, job, job.run, name)
-        elif (number := _signal_number(name)) not in _HARMLESS_SIGNALS:
-            execution.kill(server, job, execution.EXIT_BY_SIGNAL + number)
+            continue
+        number = _signal_number(name)
+        if job.substate != Substate.RUNNING and number != signal.SIGKILL:
+            raise Code.BAD_STATE.error()
+        _deliver(server, job, job.run, number)
 
 
 def _suspend(server: Server, job: Job, run: Run, name: str) -> None:
-    if job.state != "R":
+    if job.substate != Substate.RUNNING:
         raise Code.BAD_STATE.error()
+    if mom_stages.Hosts(server, job, run).has_lost_sisters:
+        raise PbsError(Code.SYSTEM.number, f"Server@{server.name}: System error: Success")
     execution.suspend(server, job, run, name)
     vnodes.set_maintenance(server, job, run, is_on=name == "admin-suspend")
 
@@ -186,8 +226,6 @@ def _resume(server: Server, job: Job, run: Run, name: str) -> None:
 def _signal_number(name: str) -> int:
     known = signal.Signals.__members__.get("SIG" + name.removeprefix("SIG"))
     number = int(name) if name.isdigit() else 0 if name in ("NULL", "SIGNULL") else known
-    if number in _STOPPING_SIGNALS:
-        raise NotModelledError(f"fakepbs does not model qsig -s {name}")
     if number is None:
         raise Code.UNKNOWN_SIGNAL.error()
     return number

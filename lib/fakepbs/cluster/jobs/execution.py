@@ -1,6 +1,8 @@
 """A job on its nodes: its start, its suspension, and the end of each run."""
 
 import itertools
+import math
+import signal
 import time
 from functools import partial
 
@@ -15,6 +17,7 @@ from fakepbs.cluster.jobs import (
     job_states,
     mom_hooks,
     mom_stages,
+    mom_start,
     node_release,
     scripts,
     tasks,
@@ -59,7 +62,7 @@ def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> O
     job.run = run = Run(allocation, now, now, reservation if reservation and reservation.assigned else None)
     # After a qorder, PBS still counts the job by its original queue, and so can overfill a node.
     run.is_counted = not (run.reservation if job.submitted_to is reservation else job.submitted_to)
-    job.used = {}
+    job.used, run.ncpus = {}, job.resources.values.get("ncpus", "0")
     job.queue.has_run_jobs = True
     job_states.set_state(server, job, "R", Substate.RUNNING)
     _take_host_slots(run)
@@ -68,7 +71,7 @@ def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> O
     vnodes.occupy(server, job, run)
     _describe_run(server, job, run)
     server.log_job(job, f"Job Run at request of {server.at_host(requestor)} on exec_vnode {where}")
-    hosts = mom_stages.Hosts(server, job, run) if server.has_work_for_moms else None
+    hosts = mom_start.Start(server, job, run) if server.has_work_for_moms else None
     if hosts and (refusal := hosts.arrive()):
         _take_back(server, job, run, refusal)
         return refusal
@@ -76,14 +79,31 @@ def start(server: Server, job: Job, allocation: Allocation, requestor: str) -> O
         arrays.on_subjob_accepted(server, parent)
     accounting.started(server, job)
     dependencies.on_start(server, job)
-    if hosts and (exit_status := hosts.start()):
-        run.ending = True
-        end = finish if exit_status == mom_stages.EXIT_HOOK_DELETE else partial(requeue, forced=False)
-        server.pending.append(lambda: end(server, job, exit_status) if job.run is run else None)
+    if hosts:
+        _take_step(server, job, run, hosts.steps())
     else:
-        run.started = run.changed = max(run.started, server.clock.steady)  # Its hooks may have slept.
         replan(server, job)
     return None
+
+
+def _take_step(server: Server, job: Job, run: Run, steps: mom_start.Steps) -> None:
+    """Go on with the start, until it is over or the primary host has to wait."""
+    try:
+        seconds = next(steps)
+    except StopIteration as over:
+        exit_status = over.value
+    else:
+        job.substate, run.unreported_until = Substate.PRERUN, server.clock.steady + seconds
+        job.set_timer(server.clock.after(seconds, partial(_take_step, server, job, run, steps)))
+        return
+    if exit_status:
+        run.ending = True
+        end = finish if exit_status == mom_start.EXIT_HOOK_DELETE else partial(requeue, forced=False)
+        server.pending.append(lambda: end(server, job, exit_status) if job.run is run else None)
+    else:
+        job.substate = Substate.RUNNING
+        run.started = run.changed = max(run.started, server.clock.steady)  # Its hooks may have slept.
+        replan(server, job)
 
 
 def refusal_code(job: Job, refusal: Outcome) -> int:
@@ -158,7 +178,7 @@ def comment_on_start(job: Job) -> None:
 
 def replan(server: Server, job: Job) -> None:
     """Work out the run's end when the clock next moves. Until then a test can set the job's behaviour."""
-    if job.run and job.state == "R":
+    if job.run and job.state == "R" and job.substate != Substate.PRERUN:
         job.set_timer(server.clock.after(0, lambda: _watch(server, job)))
 
 
@@ -193,21 +213,24 @@ def _watch(server: Server, job: Job) -> None:
     if run is None or not is_reachable(server, job):
         return
     behaviour = _behaviour(server, job, run)
-    end = run.started + behaviour.seconds + (0 if behaviour.sleeps else run.suspended_seconds)
+    paused = 0 if behaviour.sleeps else run.suspended_seconds + run.stopped_seconds
+    end = run.started + behaviour.seconds + paused if run.stopped_at is None else math.inf
     exit_status = behaviour.exit_status
     walltime = _walltime(job, run)
     if walltime is not None and run.started + run.suspended_seconds + walltime < end:
         end, exit_status = run.started + run.suspended_seconds + walltime, EXIT_WALLTIME
     if run.lost_walltime and run.changed + _MOM_CHECK_SECONDS < end:
         end, exit_status = run.changed + _MOM_CHECK_SECONDS, EXIT_WALLTIME
+    if run.missed_termination and run.started + _MOM_CHECK_SECONDS < end:
+        end, exit_status = run.started + _MOM_CHECK_SECONDS, EXIT_BY_SIGNAL + signal.SIGKILL
     end = max(end, run.changed)
-    for task in behaviour.tasks[len(run.tasks) :][:1]:
+    for task in behaviour.tasks[len(run.tasks) :][:1] if run.stopped_at is None else ():
         if (due := run.started + task.after_seconds) <= end:
             job.set_timer(server.clock.at_steady(due, partial(_start_task, server, job, run, task)))
             return
     if end <= server.clock.steady:
         finish(server, job, exit_status, at=end)
-    else:
+    elif end < math.inf:
         job.set_timer(server.clock.at_steady(end, lambda: _end_if_reachable(server, job, exit_status, end)))
 
 
@@ -230,6 +253,8 @@ def is_reachable(server: Server, job: Job) -> bool:
 
 def _close_run(server: Server, job: Job, run: Run, exit_status: int, at: float) -> None:
     job.set_timer(None)
+    if job.substate == Substate.PRERUN:
+        run.started = at
     at = server.stopped_moms.get(run.host_slots[0][0], at)
     server.occupancy.end(job, at)
     job.used = status.usage(job, run, at)
@@ -289,6 +314,7 @@ def _end(server: Server, job: Job, run: Run, exit_status: int, at: float) -> Non
     job_states.set_state(server, job, "E", Substate.EXITED)
     recorded = node_release.as_recorded(job, job.used)
     node_release.on_exit(server, job, run)
+    in_phase = node_release.used_in_phase(server, job, run)
     dependencies.on_end(server, job, ran=True)
     events.fire_for_job(server, "jobobit", job, "")
     if hosts := mom_stages.hosts_of(server, job, run):
@@ -296,7 +322,7 @@ def _end(server: Server, job: Job, run: Run, exit_status: int, at: float) -> Non
         mark = mark or job.attributes["Exit_status"]
         job.attributes["Exit_status"] = str(exit_status)
     _leave_nodes(server, job, run)
-    node_release.record_end(server, job, run, recorded)
+    node_release.record_end(server, job, run, recorded, in_phase)
     if mark:  # The record has the program's own status, but the job keeps the hook's mark.
         job.attributes["Exit_status"] = mark
     used = " ".join(f"resources_used.{name}={value}" for name, value in job.used.items())
@@ -394,8 +420,8 @@ def _forget_nodes(job: Job) -> None:
 def _queue_again(server: Server, job: Job, *, is_rerun: bool = False) -> None:
     """A job that has run too often is held, but not after qrerun."""
     _forget_nodes(job)
-    if job.parent and job.holds and server.hooks.any_for_moms:
-        raise NotModelledError(f"fakepbs does not model a subjob that a hook has held: {job.id}")
+    if job.parent and int(job.attributes.get("Execution_Time", 0)) > server.clock.now:
+        raise NotModelledError(f"fakepbs does not model a subjob that a hook has deferred: {job.id}")
     if int(job.attributes["run_count"]) > _MAX_RUNS and not is_rerun:
         _hold(server, job, "job held, too many failed attempts to run")
         if job.parent and "s" not in job.parent.holds:
@@ -411,27 +437,48 @@ def _hold(server: Server, job: Job, comment: str) -> None:
     job_states.update_state(server, job)
 
 
-def suspend(server: Server, job: Job, run: Run, signal: str = "suspend") -> None:
+def stop_processes(server: Server, job: Job, run: Run) -> None:
+    if run.stopped_at is None:
+        run.stopped_at = server.clock.steady
+        replan(server, job)
+
+
+def _count_stop(server: Server, run: Run) -> None:
+    if run.stopped_at is not None:
+        run.stopped_seconds += server.clock.steady - run.stopped_at
+        run.stopped_at, run.changed = None, server.clock.steady
+
+
+def continue_processes(server: Server, job: Job, run: Run) -> None:
+    _count_stop(server, run)
+    if run.status_when_continued:
+        kill(server, job, run.status_when_continued)
+    else:
+        replan(server, job)
+
+
+def suspend(server: Server, job: Job, run: Run, name: str = "suspend") -> None:
     job.set_timer(None)
+    _count_stop(server, run)
     run.suspended_at = server.clock.steady
     job_states.set_state(server, job, "S", Substate.SUSPENDED)
     vnodes.vacate(server, job, run)
     accounting.suspended(server, job, run)
     if hosts := mom_stages.hosts_of(server, job, run):
-        hosts.suspend(signal)
+        hosts.suspend(name)
 
 
-def resume(server: Server, job: Job, run: Run) -> None:
-    """Resume the job at the scheduler's request."""
-    if not try_to_resume(server, job, run, "resume"):
-        # PBS's scheduler would try again at once, without end. Here it tries once in each cycle.
+def resume(server: Server, job: Job, run: Run) -> bool:
+    """Resume the job at the scheduler's request. Returns False if a hook refuses."""
+    is_resumed = try_to_resume(server, job, run, "resume")
+    if not is_resumed:
         job.attributes["comment"] = _MOM_REFUSED
-        server.pending.append(lambda: server.awaiting_resumption.setdefault(job))
+    return is_resumed
 
 
-def try_to_resume(server: Server, job: Job, run: Run, signal: str) -> bool:
+def try_to_resume(server: Server, job: Job, run: Run, name: str) -> bool:
     """Returns False if a hook refuses."""
-    if (hosts := mom_stages.hosts_of(server, job, run)) and not hosts.resume(signal):
+    if (hosts := mom_stages.hosts_of(server, job, run)) and not hosts.resume(name):
         return False
     now = server.clock.steady
     run.suspended_seconds += now - (now if run.suspended_at is None else run.suspended_at)
@@ -439,5 +486,5 @@ def try_to_resume(server: Server, job: Job, run: Run, signal: str) -> bool:
     job_states.set_state(server, job, "R", Substate.RUNNING)
     vnodes.occupy(server, job, run)
     accounting.write(server, "r", job.id, "")
-    replan(server, job)
+    continue_processes(server, job, run)
     return True

@@ -34,7 +34,8 @@ def set_state(server: Server, job: Job, state: str, substate: int) -> None:
 
 def show_to_scheduler(server: Server, job: Job) -> None:
     """Show a job to the scheduler, if it is ready to run."""
-    if job.state in "QB" and not job.queue.routes and not job.parent and (not job.array or job.array.queued):
+    has_work = not job.array or job.array.next_index is not None
+    if job.state in "QB" and not job.queue.routes and not job.parent and has_work:
         server.backlog.add(job, _equivalence_class(server, job))
         server.wants_cycle = True
 
@@ -67,7 +68,9 @@ def update_state(server: Server, job: Job) -> None:
     elif not_before > server.clock.now:
         set_state(server, job, "W", Substate.WAITING)
         job.set_timer(server.clock.at(not_before, lambda: _stop_waiting(server, job)))
-    elif job.array and len(job.array.queued) + job.array.deleted < len(job.array.indices):
+    elif job.array and (
+        job.state == "B" or len(job.array.queued) + job.array.deleted < len(job.array.indices)
+    ):
         set_state(server, job, "B", Substate.BEGUN)
     else:
         set_state(server, job, "Q", Substate.QUEUED)

@@ -4,12 +4,11 @@ Each hook has a process of its own, so it sees the job as the hook before it lef
 exception or the alarm skips the later hooks.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from fakepbs.api.contract import (
     IN_BACKGROUND,
-    Attributes,
     BatchObject,
     Hook,
     HookRequest,
@@ -21,7 +20,7 @@ from fakepbs.api.contract import (
 from fakepbs.api.mom_event import GARBLED
 from fakepbs.cluster.attributes import job_attributes
 from fakepbs.cluster.hooks import mom_view
-from fakepbs.cluster.jobs import job_states, resources_used
+from fakepbs.cluster.jobs import job_states, pruning, resources_used
 from fakepbs.cluster.nodes import mom_reports
 from fakepbs.cluster.state.hook_store import USER_EVENTS
 from fakepbs.cluster.state.logs import LogClass
@@ -44,19 +43,26 @@ def fire(
     *,
     launch: Launch | None = None,
     pid: int | None = None,
-    prune: Callable[[str], Attributes | None] | None = None,
 ) -> Outcome | None:
     """Fire a job's event. Returns the last hook's outcome, with the acts that earlier hooks left standing."""
     outcome, kept_select = None, None
     for hook in server.hooks.by_event.get(event, ()) if host not in server.stopped_moms else ():
         failed = run.failed_hosts if host == run.hosts[0] else []
+        prune, seen = (
+            partial(pruning.preview, server, job, run, host),
+            mom_view.job_on(server, job, run, host),
+        )
+        if kept_select and (pruned := prune(kept_select)[0]):
+            seen = replace(seen, attributes={**seen.attributes, **pruned})
         shown = OnHost(
             name=host,
             pbs_conf=server.mom(host).conf,
             user=job.attributes["euser"] if hook.user == "pbsuser" and event in USER_EVENTS else "root",
-            jobs=[mom_view.job_on(server, job, run, host)],
-            vnodes=mom_view.vnodes_of(server, run, host, run.hosts),
-            failed_vnodes=mom_view.vnodes_of(server, run, host, failed),
+            jobs=[seen],
+            vnodes=mom_view.vnodes_of(server, (run.copies[host].outdated or run).allocation, host),
+            failed_vnodes=mom_view.vnodes_of(
+                server, [one for one in run.allocation if one[0].node.mom in failed], host
+            ),
             launch=launch,
             pid=pid,
             prune=prune,
@@ -113,6 +119,18 @@ def conclude(server: Server, hook: Hook, shown: OnHost, outcome: Outcome) -> Non
         job = server.jobs.get(job_id)
         if job and job.run and host in job.run.copies:
             _change_job(server, job, job.run, host, outcome)
+    if outcome.acts.reboot is not None:
+        _reboot(server, hook, shown)
+
+
+def _reboot(server: Server, hook: Hook, shown: OnHost) -> None:
+    """This follows PBS's manual, and not a measurement. The host stays down until the test starts it."""
+    mom = server.mom(shown.name)
+    if shown.user == "root":
+        mom.log(LogClass.DEBUG2, "Hook", hook.name, "requested for host to be rebooted")
+        server.clock.after(0, partial(server.stop_mom, shown.name))
+    else:
+        mom.log(LogClass.DEBUG2, "Hook", hook.name, "Not allowed to issue reboot if run as user")
 
 
 def _log_verdict(server: Server, hook: Hook, shown: OnHost, outcome: Outcome) -> None:

@@ -8,9 +8,9 @@ from fakepbs.api.contract import NotModelledError
 from fakepbs.cluster import accounting, lookup
 from fakepbs.cluster.attributes import status
 from fakepbs.cluster.errors import Code, PbsError
-from fakepbs.cluster.jobs import job_states, mom_stages, pruning
+from fakepbs.cluster.jobs import job_states, mom_stages, pruning, resources_used
 from fakepbs.cluster.nodes import vnodes
-from fakepbs.cluster.state.model import Job, ResourceList, Run
+from fakepbs.cluster.state.model import Job, ResourceList, Run, Substate
 from fakepbs.cluster.state.server import Server
 from fakepbs.rules import chunks, values
 
@@ -39,15 +39,21 @@ def keep(server: Server, job_id: str, select: str, user: str) -> None:
 
 
 def _choose(server: Server, wanted: chunks.Chunk, spare: dict[int, chunks.Chunk]) -> int:
-    """Of the chunks that fit, PBS takes the smallest of those that name the fewest resources."""
+    """Of the chunks that fit, PBS takes the smallest of those that name the fewest resources.
 
-    def size(number: int) -> tuple[int, list[float]]:
+    Of those it takes the first by the name of its `vnode`, and of equal chunks the last.
+    """
+
+    def size(number: int) -> tuple[int, list[float], str]:
         named = [(server.resources[name], text) for name, text in spare[number].resources]
-        return len(named), [resource.amount(text) for resource, text in named if resource.is_consumable]
+        amounts = [resource.amount(text) for resource, text in named if resource.is_consumable]
+        return len(named), amounts, dict(spare[number].resources).get("vnode", "")
 
     for name in [name for name, _ in wanted.resources if name not in server.resources][:1]:
         raise Code.UNKNOWN_RESOURCE.error(f": {name}")
-    fitting = sorted((number for number in spare if _covers(server, spare[number], wanted)), key=size)
+    fitting = sorted(
+        (number for number in reversed(spare) if _covers(server, spare[number], wanted)), key=size
+    )
     if not fitting:
         raise _failure()
     best = spare[fitting[0]]
@@ -82,7 +88,7 @@ def _running_job(server: Server, job_id: str, user: str) -> tuple[Job, Run]:
         raise PbsError(Code.UNSUPPORTED.number, "not supported for Array Jobs or multiple sub-jobs")
     if job.id not in server.jobs:
         raise Code.UNKNOWN_JOB.error()
-    if not job.run or job.state != "R":
+    if not job.run or job.state != "R" or job.substate == Substate.PRERUN:
         raise Code.BAD_STATE.error()
     job_states.touch(server, job)
     return job, job.run
@@ -131,7 +137,7 @@ def _give_back(
     moms = mom_stages.hosts_of(server, job, run)
     if moms:
         moms.release(set(run.hosts) - {run.host_slots[number][0] for number in kept})
-    pruning.keep_chunks(server, job, run, kept, select)
+    pruning.keep_chunks(server, job, run, pruning.Choice(select, {one: run.allocation[one] for one in kept}))
     accounting.phase_began(server, job, run)
     if moms:
         moms.resize()
@@ -164,14 +170,17 @@ def as_recorded(job: Job, used: dict[str, str]) -> dict[str, str]:
     return used | {"walltime": values.format_duration(left)} if left >= 0 else used
 
 
-def record_end(server: Server, job: Job, run: Run, used: dict[str, str]) -> None:
+def used_in_phase(server: Server, job: Job, run: Run) -> dict[str, str]:
+    """The usage for the `e` record. Ask before the hosts forget the job."""
+    sums = resources_used.in_last_phase(server, job, run, run.release) if run.release and run.copies else {}
+    return {name: sums.get(name, text) for name, text in job.used.items()}
+
+
+def record_end(server: Server, job: Job, run: Run, used: dict[str, str], in_phase: dict[str, str]) -> None:
     """Write `e` with the nodes that were left, if any were released, and `E` with the original nodes."""
     if run.release:
-        # Of what hooks have set, this record has only the primary host's share.
-        share = {name: run.reported_by_primary.get(name, text) for name, text in job.used.items()}
-        accounting.phase_ended(server, job, "e", as_recorded(job, share))
-    if run.release and not run.release.is_at_start:
-        attributes = job.attributes | run.release.where
+        accounting.phase_ended(server, job, "e", as_recorded(job, in_phase))
+        attributes = job.attributes | run.release.recorded
         job = replace(job, attributes=attributes, resources=run.release.resources, used=used)
     elif job.deducted_seconds:
         job = replace(job, used=used)

@@ -3,28 +3,46 @@
 import json
 import string
 from collections.abc import Sequence
+from dataclasses import replace
 
 from fakepbs.cluster.attributes import status
 from fakepbs.cluster.state.logs import LogClass
-from fakepbs.cluster.state.model import Job, Run
+from fakepbs.cluster.state.model import Job, Release, Run
 from fakepbs.cluster.state.server import Server
 from fakepbs.rules.resources import Resource
 
 
 def add_up(server: Server, job: Job, run: Run, *, with_sisters: bool) -> None:
     """A sister's resource counts only if the primary host has a value for it too."""
+    sisters = [host for host in run.hosts[1:] if with_sisters and host not in run.failed_hosts]
+    totals = _totals(server, job, run, sisters)
+    for name in [name for name, total in totals.items() if not total]:
+        _log_loss(server, job, run, name)
+    run.reported = {name: total for name, total in totals.items() if total}
+
+
+def in_last_phase(server: Server, job: Job, run: Run, release: Release) -> dict[str, str]:
+    """The sums for the `e` record. PBS leaves out a sister that has moved up into a released host's place."""
+    before = list(dict.fromkeys(chunk[0].node.mom for chunk in release.allocation))
+    counted = [
+        host
+        for host, was in zip(run.hosts[1:], before[1:], strict=False)
+        if was in run.hosts and host not in run.failed_hosts
+    ]
+    return {name: total for name, total in _totals(server, job, run, counted).items() if total}
+
+
+def _totals(server: Server, job: Job, run: Run, hosts: Sequence[str]) -> dict[str, str | None]:
     primary = run.copies[run.hosts[0]].used
-    sisters = [copy.used for host, copy in run.copies.items() if with_sisters and host != run.hosts[0]]
-    run.reported, run.reported_by_primary = {}, dict(primary)
-    known = status.usage(job, run, server.clock.steady) | primary
+    sisters = [run.copies[host].used for host in hosts if host in run.copies]
+    known = status.usage(job, replace(run, reported={}), server.clock.steady) | primary
+    totals = {}
     for name in server.resources.keys() & known.keys() & set(primary).union(*sisters):
         texts = [used[name] for used in (*sisters, known) if name in used]
         if name == "mem":
             texts = [_misread(server.resources[name], text, known[name]) for text in texts[:-1]] + texts[-1:]
-        if total := _total(server.resources[name], texts, has_sisters=bool(run.hosts[1:])):
-            run.reported[name] = total
-        else:
-            _log_loss(server, job, run, name)
+        totals[name] = _total(server.resources[name], texts, has_sisters=bool(run.hosts[1:]))
+    return totals
 
 
 def _log_loss(server: Server, job: Job, run: Run, name: str) -> None:

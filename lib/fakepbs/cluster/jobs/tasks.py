@@ -56,7 +56,7 @@ def start(server: Server, job: Job, run: Run, task: Task) -> bool:
 
 def _spawn(server: Server, job: Job, run: Run, line: int, command: Sequence[str]) -> bool:
     host = mom_view.processes(job, run)[line][0]
-    if host not in run.copies:
+    if host not in run.copies or host in run.failed_hosts:
         return False
     run.copies[host].task_count += 1
     launch = mom_view.task(server, job, run, line, command)

@@ -9,7 +9,7 @@ from fakepbs.api.contract import HookRequest
 from fakepbs.cluster.hooks import events
 from fakepbs.cluster.state import settings
 from fakepbs.cluster.state.logs import LogClass
-from fakepbs.cluster.state.model import Allocation, Job, Node, Reservation, Run, amounts_by_node
+from fakepbs.cluster.state.model import Allocation, Job, Node, Reservation, Run, Share, amounts_by_node
 from fakepbs.cluster.state.server import Server
 from fakepbs.cluster.state.settings import Settings
 
@@ -110,10 +110,15 @@ def vacate(server: Server, job: Job, run: Run) -> None:
 
 
 def shrink(server: Server, job: Job, run: Run, kept: Allocation) -> None:
-    """The job keeps these chunks, and leaves the nodes of the others."""
+    """The job keeps these chunks, or parts of chunks, and frees the rest."""
     if run.suspended_at is None:
-        left = [chunk for chunk in run.allocation if not any(chunk is one for one in kept)]
-        _free(server, job, run, left, staying=amounts_by_node([kept]))
+        staying = amounts_by_node([kept])
+        freed = [
+            Share(node, {name: amount - staying.get(node, {}).get(name, 0) for name, amount in held.items()})
+            for node, held in amounts_by_node([run.allocation]).items()
+            if held != staying.get(node)
+        ]
+        _free(server, job, run, [freed], staying)
     run.allocation = kept
     if job.state == "R":
         server.occupancy.begin(job, kept, run.reservation)

@@ -52,9 +52,9 @@ def cycle(server: Server) -> None:
     groups = list(server.backlog.groups.values())
     express = [group for group in groups if preemption.is_express(server, group.jobs[0])]
     _start_jobs(server, express)
-    _resume_jobs(server)
-    ordinary = [group for group in groups if group.jobs and group not in express]
-    _start_jobs(server, [group for group in ordinary if not server.backlog.is_still_blocked(group)])
+    if _resume_jobs(server):
+        ordinary = [group for group in groups if group.jobs and group not in express]
+        _start_jobs(server, [group for group in ordinary if not server.backlog.is_still_blocked(group)])
     server.log_scheduler(LogClass.DEBUG, "Req", "", "Leaving Scheduling Cycle")
 
 
@@ -123,14 +123,15 @@ def _consider(server: Server, view: "_View", group: Group, job: Job) -> Job | No
 
 def _start(server: Server, job: Job, allocation: Allocation, requestor: str) -> Outcome | None:
     eligible_time.accrue(server, job)
-    if job.array:
-        job = lookup.subjob(job, job.array, job.array.queued[0])
+    if job.array and (index := job.array.next_index) is not None:
+        job = lookup.subjob(job, job.array, index)
     refusal = execution.start(server, job, allocation, requestor)
     server.log_scheduler(LogClass.SCHED, "Job", job.id, "Job run")
     return refusal
 
 
-def _resume_jobs(server: Server) -> None:
+def _resume_jobs(server: Server) -> bool:
+    """Returns False if a hook refuses one. PBS then offers that job without end, and starts no other."""
     for job in list(server.awaiting_resumption):
         run = job.run
         if run and job.state == "S":
@@ -143,8 +144,13 @@ def _resume_jobs(server: Server) -> None:
                 continue
             if job.substate == Substate.PREEMPTED:
                 execution.comment_on_start(job)
-            execution.resume(server, job, run)
+            if not execution.resume(server, job, run):
+                # The pauses grow, or a test that lets days pass would spend minutes here.
+                run.refused_resumptions += 1
+                server.cycle_timer = server.clock.after(run.refused_resumptions, server.ask_for_cycle)
+                return False
         del server.awaiting_resumption[job]
+    return True
 
 
 class _View:

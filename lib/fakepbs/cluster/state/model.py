@@ -218,10 +218,11 @@ class Release:
     resources: ResourceList
     where: dict[str, str]
     """The job's exec_host and exec_vnode at that time."""
+    allocation: Allocation
+    recorded: dict[str, str]
+    """The exec_host and exec_vnode of its `E` record: those with which it was launched."""
     at: float = 0
     """The steady time of the latest release."""
-    is_at_start: bool = False
-    """Whether a hook released them as the job started. Its `E` record then has only what it kept."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -240,6 +241,10 @@ class JobCopy:
     """Whether MoM has measured the job's usage yet."""
     has_met_hook: bool = False
     """Whether a hook has run for it. Until then, or until MoM measures it, it has no resources_used."""
+    pruned: dict[str, str] = field(default_factory=dict)
+    """What a hook's release_nodes() has changed. It differs from what the server makes of that."""
+    outdated: Release | None = None
+    """Set while hooks still see the job as it was before that release, but for what is in `pruned`."""
     task_count: int = 0
     has_files: bool = False
     """Whether MoM has named the job's output files yet."""
@@ -257,10 +262,20 @@ class Run:
     is_counted: bool = True
     """Whether it counts in its nodes' resources_assigned. A job in a running reservation does not."""
     host_slots: list[tuple[str, int]] = field(default_factory=list)
+    ncpus: str = "0"
+    """Its resources_used.ncpus, which a later release of nodes does not lower."""
+    stopped_at: float | None = None
+    """When its processes got SIGSTOP. Unlike a suspension, that does not stop the walltime."""
+    stopped_seconds: float = 0
+    status_when_continued: int | None = None
+    """The exit status from a signal that its stopped processes have yet to receive."""
+    missed_termination: bool = False
+    """Whether qdel came before the launch. MoM then kills the job at its first check."""
+    refused_resumptions: int = 0
     suspended_seconds: float = 0
     suspended_at: float | None = None
     unreported_until: float = 0
-    """After a server restart, resources_used is missing until MoM's next report."""
+    """Before the launch, and after a server restart, resources_used is missing until MoM's next report."""
     release: Release | None = None
     ending: bool = False
     lost_walltime: bool = False
@@ -268,11 +283,9 @@ class Run:
     copies: dict[str, JobCopy] = field(default_factory=dict)
     """The copy on each host that has the job. They are kept only if there are hooks to see them."""
     failed_hosts: list[str] = field(default_factory=list)
-    """The sisters that a hook kept out of the job."""
+    """The sisters that a hook kept out of the job, or that the primary host has given up."""
     reported: dict[str, str] = field(default_factory=dict)
     """The parts of resources_used that hooks have set, summed over the hosts."""
-    reported_by_primary: dict[str, str] = field(default_factory=dict)
-    """The primary host's own share of those."""
     launch: Launch | None = None
     """What the launch hooks have left for MoM to start."""
     program: Program | None = None
@@ -312,6 +325,12 @@ class Array:
     outcomes: dict[int, Substate] = field(default_factory=dict)
     """The substate of each subjob that failed or was terminated."""
     behaviours: dict[int, Behaviour] = field(default_factory=dict)
+
+    @property
+    def next_index(self) -> int | None:
+        """The first queued subjob that is not held."""
+        ready = (one for one in self.queued if one not in self.subjobs or self.subjobs[one].state != "H")
+        return next(ready, None)
 
 
 @dataclass(slots=True, eq=False)

@@ -11,6 +11,8 @@ from fakepbs.cluster.state.logs import DailyLog, LogClass
 _FOLDERS = ("aux", "spool", "undelivered", "mom_priv/jobs", "mom_priv/hooks/tmp")
 _DEFAULT_LOG_EVENTS = 0x3FF
 _ALWAYS_LOGGED = 0x8000
+_DEFAULT_PATIENCE_SECONDS = 30
+_AWAITED = {"sister_join_job_alarm": "execjob_begin", "job_launch_delay": "execjob_prologue"}
 
 
 class Mom:
@@ -20,6 +22,9 @@ class Mom:
         self.conf = conf
         self.log_events = _DEFAULT_LOG_EVENTS
         self.has_node_files_as_sister = True
+        self.patience = dict.fromkeys(_AWAITED, _DEFAULT_PATIENCE_SECONDS)
+        """How long it waits for the sisters of a job that tolerates failures, by the name of the setting."""
+        self._configured: dict[str, int] = {}
         self.busy_until: dict[str, float] = {}
         """For each periodic hook, the steady time at which its latest run here ends."""
         self.on_restart: list[Callable[[], None]] = []
@@ -42,13 +47,29 @@ class Mom:
             self._log.close()  # A cluster can have more hosts than a process can have open files.
 
     def read_config(self) -> None:
-        """Of mom_priv/config, only $logevent and $gen_nodefile_on_sister_mom have an effect."""
+        """Of mom_priv/config, only the settings that are named here have an effect."""
         config = self.home / "mom_priv" / "config"
         text = config.read_text(errors="replace") if config.exists() else ""
         given = re.findall(r"^\$logevent\s+(0x[\da-f]+|[1-9]\d*|0)\s*$", text, re.MULTILINE | re.IGNORECASE)
         self.log_events = int(given[-1], 0) if given else _DEFAULT_LOG_EVENTS
         given = re.findall(r"^\$gen_nodefile_on_sister_mom\s+(\S+)", text, re.MULTILINE)
         self.has_node_files_as_sister = not given or given[-1].lower() not in ("0", "false")
+        limits = re.findall(rf"^\$({'|'.join(_AWAITED)})\s+(\d+)", text, re.MULTILINE)
+        self._configured = {name: int(seconds) for name, seconds in limits}
+        self.patience = dict.fromkeys(_AWAITED, _DEFAULT_PATIENCE_SECONDS) | self._configured
+
+    def find_hooks(self, hooks: HookStore) -> None:
+        """When it starts, its hooks count as if they had just arrived."""
+        for hook in [hook for event in _AWAITED.values() for hook in hooks.by_event.get(event, ())]:
+            self._add_up_alarms(hooks, hook.name)
+
+    def _add_up_alarms(self, hooks: HookStore, arrived: str) -> None:
+        """A hook that arrives renews one limit only, even if it has both events."""
+        for name, event in _AWAITED.items():
+            alarms = {hook.name: hook.alarm for hook in hooks.by_event.get(event, ())}
+            if arrived in alarms and name not in self._configured:
+                self.patience[name] = sum(alarms.values())
+                return
 
     def hook_file(self, name: str, suffix: str) -> Path:
         return self.home / "mom_priv" / "hooks" / f"{name}.{suffix}"
@@ -61,6 +82,8 @@ class Mom:
         for path in changed:
             self.log(LogClass.DEBUG, "Hook", path.name, "copy hook-related file request received")
             (self.home / "mom_priv" / "hooks" / path.name).write_bytes(path.read_bytes())
+            if path.suffix == ".HK":
+                self._add_up_alarms(hooks, path.stem)
         self.edition, self._copies = hooks.edition, wanted
         return changed
 

@@ -63,6 +63,7 @@ def _scheduler_defaults(name: str, home: Path) -> dict[str, str]:
 class Server:
     run_hooks: Callable[[HookRequest, list[Hook]], Outcome]
     restart_interpreter: Callable[[], None]
+    stop_mom: Callable[[str], None]
     check_script: Callable[[bytes, str], str | None]
     receive: Callable[[Job, str], None]
     """Takes a job from a peer into a destination, or raises PbsError."""

@@ -37,6 +37,11 @@ def test_the_smallest_chunks_that_fit_are_kept(cluster, keep, sisters, kept, lef
     assert f"schedselect = {left}\n" in cluster.run("qstat -fw 0", "root").stdout
 
 
+def test_the_last_of_equal_chunks_are_kept(cluster, keep):
+    assert keep("3:ncpus=1", "2").stdout == "pbs_release_nodes: select=2\n"
+    assert "exec_host = mars/0+n3/0+n2/0\n" in cluster.run("qstat -fw 0").stdout
+
+
 @pytest.mark.parametrize(
     ("kept", "status"),
     [

@@ -163,10 +163,111 @@ def test_what_a_hook_writes_to_the_jobs_output_is_kept(cluster, tmp_path):
 
 
 @pytest.mark.fake_only
-@pytest.mark.parametrize("body", ["pbs.reboot()", "e.vnode_list['mars'].sharing = pbs.ND_FORCE_EXCL"])
-def test_what_is_not_modelled_raises(cluster, tmp_path, body):
+def test_a_change_of_sharing_is_not_modelled(cluster, tmp_path):
+    hook = write_hook(tmp_path, "e.vnode_list['mars'].sharing = pbs.ND_FORCE_EXCL")
     with pytest.raises(NotModelledError):
-        cluster.try_hook(write_hook(tmp_path, body), event="exechost_periodic")
+        cluster.try_hook(hook, event="exechost_periodic")
+
+
+@pytest.mark.fake_only
+@pytest.mark.parametrize(
+    ("call", "command"), [("pbs.reboot()", ""), ("pbs.reboot('cycle')", "cycle"), ("e.accept()", None)]
+)
+def test_result_has_the_reboot_that_ended_the_hook(cluster, tmp_path, call, command):
+    hook = write_hook(tmp_path, f"{call}; pbs.logmsg(pbs.LOG_DEBUG, 'too late')")
+    result = cluster.try_hook(hook, event="exechost_periodic")
+    assert (result.accepted, result.reboot, result.log) == (True, command, [])
+
+
+@pytest.mark.fake_only
+def test_a_rebooted_host_is_down_until_the_test_starts_it(cluster, tmp_path):
+    body = "e.vnode_list['mars'].state = pbs.ND_OFFLINE; e.job.rerun(); pbs.reboot()"
+    cluster.install_hook(write_hook(tmp_path, body), "execjob_epilogue")
+    job = cluster.run(job_for(cluster)).stdout.strip()
+    cluster.advance(60)
+    assert "state = down,offline\n" in cluster.run("pbsnodes mars").stdout
+    assert "job_state = Q" in cluster.run(f"qstat -f {job}").stdout
+    assert "requested for host to be rebooted" in mom_log(cluster, "mars")
+    cluster.start_node("mars")
+    assert "state = offline\n" in cluster.run("pbsnodes mars").stdout
+
+
+@pytest.mark.fake_only
+def test_a_hook_that_runs_as_the_user_cannot_reboot(cluster, tmp_path):
+    cluster.install_hook(write_hook(tmp_path, "pbs.reboot()"), "execjob_epilogue", user="pbsuser")
+    cluster.run(job_for(cluster))
+    cluster.advance(60)
+    assert "state = free\n" in cluster.run("pbsnodes mars").stdout
+    assert "Not allowed to issue reboot" in mom_log(cluster, "mars")
+
+
+@pytest.mark.fake_only
+def test_no_job_starts_until_preresume_stops_refusing(cluster, tmp_path):
+    suspended = running_job(cluster)
+    cluster.install_hook(write_hook(tmp_path, "e.reject()"), "execjob_preresume", name="veto")
+    cluster.run(f"qsig -s suspend {suspended}", "root")
+    cluster.run(f"qsig -s resume {suspended}", "root")
+    other = cluster.run(job_for(cluster, 3600)).stdout.strip()
+    cluster.advance(200)
+    assert [cluster.job(one).state for one in (suspended, other)] == ["S", "Q"]
+    cluster.run("qmgr -c 'delete hook veto'")
+    cluster.advance(30)
+    assert [cluster.job(one).state for one in (suspended, other)] == ["R", "R"]
+
+
+@pytest.mark.fake_only
+def test_time_under_sigstop_is_added_to_a_jobs_work(cluster):
+    job = running_job(cluster)
+    cluster.set_behaviour(job, seconds=100)
+    cluster.run(f"qsig -s STOP {job}")
+    cluster.advance(500)
+    cluster.run(f"qsig -s CONT {job}")
+    cluster.advance(99)
+    assert "resources_used.walltime = 00:09:59" in cluster.run(f"qstat -f {job}").stdout
+    cluster.advance(1)
+    assert cluster.run("qstat").stdout == ""
+
+
+TOLERANT_JOB = "qsub -lselect=2 -lplace=scatter -Wtolerate_node_failures=job_start -- /bin/true"
+
+
+@pytest.mark.fake_only
+@pytest.mark.parametrize(
+    ("event", "setting"), [("begin", "sister_join_job_alarm"), ("prologue", "job_launch_delay")]
+)
+def test_a_sister_that_is_too_slow_for_a_tolerant_job_is_not_modelled(cluster, tmp_path, event, setting):
+    cluster.add_node("n1")
+    (cluster.mom_home("mars") / "mom_priv" / "config").write_text(f"${setting} 3\n")
+    cluster.signal_daemon("mom", "HUP", "mars")
+    cluster.install_hook(write_hook(tmp_path, "import time; time.sleep(9)"), f"execjob_{event}")
+    with pytest.raises(NotModelledError, match=f"{setting} of mars, 3 seconds"):
+        cluster.run(TOLERANT_JOB)
+
+
+@pytest.mark.fake_only
+@pytest.mark.parametrize(
+    ("body", "complaint"),
+    [
+        ("e.job.release_nodes(keep_select='ncpus=lots')", "can crash a real MoM"),
+        ("e.job.release_nodes(node_list=e.vnode_list)", "node_list"),
+        ("e.job.Execution_Time = 2**31 - 1; e.job.rerun(); e.reject()", "a hook has deferred"),
+    ],
+)
+def test_acts_on_a_starting_subjob_that_are_not_modelled(cluster, tmp_path, body, complaint):
+    cluster.install_hook(write_hook(tmp_path, body), "execjob_launch")
+    with pytest.raises(NotModelledError, match=complaint):
+        cluster.run("qsub -J 1-2 -Wtolerate_node_failures=all -- /bin/true")
+
+
+@pytest.mark.fake_only
+def test_qrerun_before_the_launch_is_not_modelled(cluster, tmp_path):
+    cluster.add_node("n1")
+    cluster.install_hook(
+        write_hook(tmp_path, "e.job.release_nodes(keep_select='ncpus=1')"), "execjob_prologue"
+    )
+    job = cluster.run(TOLERANT_JOB).stdout.strip()
+    with pytest.raises(NotModelledError, match="awaits its launch"):
+        cluster.run(f"qrerun {job}", "root")
 
 
 WRAPPER = "/opt/site/wrap"
