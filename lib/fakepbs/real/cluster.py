@@ -22,6 +22,13 @@ from fakepbs.trial import AnyCluster, FilePath, HookFailed, HookResult, Trial, V
 
 _START_SECONDS = 3
 _REFUSED_START = re.compile(r";runjob request rejected(?: by( '[^']+'))?: (.*)")
+_REBOOT = re.compile(rb"\.\s*reboot\b|\breboot\s*\(|\bimport\b.*\breboot\b")
+
+
+def watched_script(path: Path, report: Path) -> str:
+    """A hook that runs the one in `path`, and adds a line to `report` each time."""
+    watched = (path.read_bytes(), str(path.resolve()), str(report))
+    return f"{Path(spy.__file__).read_text()}\nwatch{watched!a}\n"
 
 
 class RealCluster(AnyCluster):
@@ -94,11 +101,27 @@ class RealCluster(AnyCluster):
         fail_action: str | None = None,
         user: str | None = None,
     ) -> None:
-        name = name or Path(path).stem
+        if _REBOOT.search(Path(path).read_bytes()) and set(re.findall(r"\w+", event)) & set(MOM_EVENTS):
+            raise unittest.SkipTest(f"{path} could reboot a real host; try_hook can run it without that")
+        self._install(
+            path,
+            event,
+            name or Path(path).stem,
+            config,
+            order=order,
+            alarm=alarm,
+            freq=freq,
+            fail_action=fail_action,
+            user=user,
+        )
+
+    def _install(
+        self, path: FilePath, event: str, name: str, config: FilePath | None, **settings: object
+    ) -> None:
         verb = "create" if self._host.run(["qmgr", "-c", f"list hook {name}"]).returncode else "set"
-        self._host.qmgr(f"{verb} hook {name} enabled=false,event='{event}',order={order},alarm={alarm}")
-        for key, value in ("freq", freq), ("fail_action", fail_action), ("user", user):
-            if value:
+        self._host.qmgr(f"{verb} hook {name} enabled=false,event='{event}'")
+        for key, value in settings.items():
+            if value is not None:
                 self._host.qmgr(f"set hook {name} {key}='{value}'")
         if config:
             self._import(name, "application/x-config", Path(config))
@@ -117,12 +140,11 @@ class RealCluster(AnyCluster):
         __tracebackhide__ = True
         with tempfile.TemporaryDirectory() as folder:
             script, report = Path(folder, "watched.py"), Path(folder, "report")
-            watched = (trial.path.read_bytes(), str(trial.path.resolve()), str(report))
-            script.write_text(f"{Path(spy.__file__).read_text()}\nwatch{watched!a}\n")
+            script.write_text(watched_script(trial.path, report))
             freq = 1 if trial.event.endswith("periodic") else None
             if trial.event in MOM_EVENTS:
                 self.mom_home(self.name)  # Only a MoM on this machine can write the report.
-            self.install_hook(script, trial.event, trial.hook_name, config=trial.config, freq=freq)
+            self._install(script, trial.event, trial.hook_name, trial.config, freq=freq)
             report.write_text("")  # Enabling a management hook has fired it.
             logged_bytes = self._log().stat().st_size
             try:
@@ -171,6 +193,7 @@ class RealCluster(AnyCluster):
             report["log"],
             job_changes=report["job_changes"],
             fates=report["fates"],
+            reboot=report["reboot"],
         )
 
     def _refused_start(self, logged_bytes: int) -> str | None:

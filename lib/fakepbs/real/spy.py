@@ -22,7 +22,7 @@ class Spy:
         self.is_on_host = bool(self.event.type & pbs.MOM_EVENTS)
         self.jobs = list(getattr(self.event, "job_list", {}).values())
         is_primary = self.is_on_host and self.subject is not None and bool(self.subject.in_ms_mom())
-        self.report.update(is_primary=is_primary, job_changes={}, fates={}, launches=[])
+        self.report.update(is_primary=is_primary, job_changes={}, fates={}, launches=[], reboot=None)
         self.replaced: Any = []
         self.note_launch()
 
@@ -51,6 +51,17 @@ class Spy:
 
         self.replaced.append((owner, name, original))
         setattr(owner, name, call)
+
+    def prevent_reboot(self) -> None:
+        """Each of PBS's modules has its own name for the function. None is put back: the process is ours."""
+
+        def reboot(reboot_cmd: str = "") -> None:
+            self.report["reboot"] = str(reboot_cmd)
+            raise SystemExit("0")
+
+        for name, module in list(sys.modules.items()):
+            if name.split(".")[0] in ("pbs", "_pbs_v1") and hasattr(module, "reboot"):
+                vars(module)["reboot"] = reboot
 
     def note_verdict(self, rejection: object) -> None:
         self.report["rejection"] = rejection
@@ -102,6 +113,8 @@ class Spy:
             if self.is_on_host:
                 self.after(kind, "rerun", lambda job: self.note_fate(job, "rerun"))
                 self.after(kind, "delete", lambda job: self.note_fate(job, "delete"))
+        if self.is_on_host:
+            self.prevent_reboot()
         try:
             exec(compile(source, path, "exec"), {})
         except SystemExit:
