@@ -1,10 +1,12 @@
 """`fakepbs try`: run one hook on a new simulated cluster, and print what it did."""
 
 import json
+import runpy
 import shlex
 import sys
+import traceback
 from contextlib import redirect_stdout
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +16,7 @@ from typer.core import TyperCommand
 
 from fakepbs import Cluster
 from fakepbs.api.contract import Changes, NotModelledError
+from fakepbs.api.hosts.model import NotProvidedError
 from fakepbs.trial import EventDidNotFire, HookFailed, HookResult, default_user
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -65,6 +68,10 @@ def try_hook(
     before: Annotated[
         list[str] | None, typer.Option(help="A command to run first, without the hook. Can be repeated.")
     ] = None,
+    furnish: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="Python that furnishes `node`, or sets `cluster` up."),
+    ] = None,
     isolated: Annotated[
         bool, typer.Option("--isolated", help="Imitate the server's Python: no site-packages.")
     ] = False,
@@ -80,6 +87,8 @@ def try_hook(
     try:
         # A hook's own prints must not get into the report.
         with Cluster(isolated_hooks=isolated) as cluster, redirect_stdout(sys.stderr):
+            if furnish:
+                _furnish(cluster, furnish)
             _set_up(cluster, setup, user if user and user != "root" else "alice")
             result = cluster.try_hook(
                 hook,
@@ -89,10 +98,14 @@ def try_hook(
                 stdin=_input_for(command or []),
                 config=config,
             )
+            if failed := cluster.hook_failures():
+                result = replace(result, traceback=failed[0].failure)
     except HookFailed as failure:
         result = failure.result
     except (_SetupFailed, EventDidNotFire, NotModelledError, OSError, ValueError) as error:
         typer.echo(f"fakepbs: {_visible(str(error))}", err=True)
+        if isinstance(error, NotProvidedError):
+            typer.echo("Put such calls in a Python file, and name it with --furnish.", err=True)
         raise typer.Exit(_CANNOT_TRY) from None
     typer.echo(
         json.dumps(asdict(result), indent=2) if output_format is Format.JSON else _visible(_as_text(result))
@@ -108,6 +121,18 @@ def _input_for(command: list[str]) -> str:
     )
     reads = is_bare_qsub or (program == "qmgr" and "-c" not in command)
     return sys.stdin.read() if reads and not sys.stdin.isatty() else ""
+
+
+def _furnish(cluster: Cluster, path: Path) -> None:
+    try:
+        runpy.run_path(str(path), {"cluster": cluster, "node": cluster.node(cluster.name)})
+    except Exception as error:
+        lines = [
+            f", line {at.lineno}"
+            for at in traceback.extract_tb(error.__traceback__)
+            if at.filename == str(path)
+        ]
+        raise _SetupFailed(f"{path}{''.join(lines[-1:])}: {type(error).__name__}: {error}") from None
 
 
 def _set_up(cluster: Cluster, commands: list[str], user: str) -> None:

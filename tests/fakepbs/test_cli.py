@@ -105,3 +105,31 @@ def test_each_command_before_has_a_user_that_may_run_it(try_hook):
         "0",
     )
     assert result.stdout.splitlines()[0] == "rejected: root alice"
+
+
+@pytest.mark.parametrize(
+    ("body", "event", "shown"),
+    [
+        ("import logging\ntry: pbs.evnt()\nexcept Exception: logging.exception('x')", "queuejob", "'evnt'"),
+        ("import threading\nthreading.Thread(target=lambda: 1 / 0).start()", "execjob_begin", "ZeroDivision"),
+        ("e.reject('disk full\\n')", "execjob_prologue", "A newline"),
+    ],
+)
+@pytest.mark.allow_hook_failures
+def test_a_fault_that_pbs_does_not_see_is_a_failure(try_hook, body, event, shown):
+    result = try_hook(body, "--event", event, *QSUB)
+    assert (result.exit_code, result.stdout.splitlines()[0]) == (3, "accepted")
+    assert shown in result.stdout
+
+
+def test_a_node_is_furnished_from_a_file(try_hook, tmp_path):
+    body, event = "e.reject(open('/etc/site/gpus').read())", ["--event", "exechost_periodic"]
+    bare = try_hook(body, *event)
+    assert bare.exit_code == 2 and "--furnish" in bare.stderr
+
+    (file := tmp_path / "node.py").write_text("node.file('/etc/site/gpus', cluster.name)")
+    assert try_hook(body, *event, "--furnish", str(file)).stdout.startswith("rejected: mars\n")
+
+    file.write_text("\nnode.file('etc')")
+    wrong = try_hook(body, *event, "--furnish", str(file))
+    assert wrong.exit_code == 2 and "node.py, line 2: ValueError: a path on a node" in wrong.stderr
