@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from fakepbs import failed_runs
-from fakepbs.api.contract import ManagedAttribute, Management, Outcome
+from fakepbs.api.contract import EVENTS, ManagedAttribute, Management, Outcome
 from fakepbs.api.hosts.furniture import Furniture
 from fakepbs.api.hosts.model import Hosts
 from fakepbs.api.runner import HookRunner
@@ -140,6 +140,14 @@ class Cluster(Views):
 
     def hook_runs(self, hook: str | None = None, event: str | None = None) -> list[HookRun]:
         """Each run of a hook so far, in order: all of them, or those of one hook or of one event."""
+        if event not in (None, *EVENTS):
+            raise ValueError(f"{event!r} is no event; name one of {', '.join(EVENTS)}")
+        if hook is not None and hook not in (
+            known := {*self.server.hooks.all, *(run.hook for run in self._hook_runs)}
+        ):
+            raise LookupError(
+                f"there is no hook {hook!r}. The cluster has had: {', '.join(sorted(known)) or 'none'}"
+            )
         return [run for run in self._hook_runs if hook in (None, run.hook) and event in (None, run.event)]
 
     def hook_failures(self) -> list[HookRun]:

@@ -185,7 +185,9 @@ class Views(AnyCluster):
         return [self.node(name) for name in self._status("pbsnodes", "-av")]
 
     def accounting(self, type: str | None = None, subject: str | None = None) -> list[AccountingRecord]:
-        """The accounting log's records: all, or those of one type, such as "E", or of one full id."""
+        """The accounting log's records: all, or those of one type, such as "E", or of one id."""
+        if type is not None and not re.fullmatch("[A-Za-z]", type):
+            raise ValueError(f"a record's type is one letter, such as 'E', not {type!r}")
         files = sorted((self.home / "server_priv" / "accounting").iterdir())
         return [
             AccountingRecord(
@@ -196,7 +198,7 @@ class Views(AnyCluster):
             )
             for file in files
             for stamp, kind, name, text in _RECORD.findall(file.read_text("utf-8", "surrogateescape"))
-            if type in (None, kind) and (subject is None or subject.strip() == name)
+            if type in (None, kind) and (subject is None or subject.strip() in (name, name.partition(".")[0]))
         ]
 
     def _read_node(self, name: str) -> dict[str, str]:

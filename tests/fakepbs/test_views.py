@@ -40,6 +40,7 @@ def test_finished_job_and_its_records(cluster):
     assert (cluster.job(job).state, cluster.job(job).exit_status) == ("F", 4)
     assert [record.type for record in cluster.accounting(subject=job)] == ["Q", "S", "E"]
     [end] = cluster.accounting("E", job)
+    assert cluster.accounting("E", job.partition(".")[0]) == [end]
     assert (end.fields["account"], end.fields["Exit_status"]) == ("two words", "4")
     assert start <= end.time <= cluster.now
 
@@ -51,6 +52,19 @@ def test_what_does_not_exist_raises(cluster):
             cluster.job(job_id)
     with pytest.raises(LookupError, match="Unknown node"):
         cluster.node("nosuch")
+    with pytest.raises(ValueError, match="one letter"):
+        cluster.accounting("End")
+
+
+@pytest.mark.fake_only
+def test_a_misspelt_hook_or_event_does_not_give_an_empty_list(cluster, tmp_path):
+    (tmp_path / "idle.py").write_text("import pbs\n")
+    cluster.install_hook(tmp_path / "idle.py")
+    assert cluster.hook_runs("idle", "queuejob") == []
+    with pytest.raises(LookupError, match=r"no hook 'idle\.py'.*idle"):
+        cluster.hook_runs("idle.py")
+    with pytest.raises(ValueError, match="'execjob_start' is no event"):
+        cluster.hook_runs(event="execjob_start")
 
 
 @pytest.mark.fake_only
