@@ -50,7 +50,7 @@ _PYTHONS_DATA = (sysconfig.get_path("stdlib"), *zoneinfo.TZPATH)
 def entered(context: Context, hosts: Hosts, is_isolated: bool) -> Iterator[None]:
     node = context.request.host
     visit = Visit(context, hosts.named(context.host_name), node is not None, context.pbs_conf, is_isolated)
-    surroundings = _on_node(visit, node) if node else streams.absent()
+    surroundings = _on_node(visit, node) if node else _on_server(visit)
     with faults.collected(visit), _ON_ANY_HOST.placed(), surroundings, visit.at_end, inside(visit):
         try:
             yield
@@ -65,6 +65,15 @@ def entered(context: Context, hosts: Hosts, is_isolated: bool) -> Iterator[None]
             if visit.end_child:
                 visit.end_child(0)
             visit.stamp_files()
+
+
+@contextmanager
+def _on_server(visit: Visit) -> Iterator[None]:
+    try:
+        with streams.absent():
+            yield
+    finally:
+        visit.is_over = True
 
 
 @contextmanager

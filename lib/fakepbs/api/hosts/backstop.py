@@ -2,6 +2,8 @@
 
 A hook can hold a real function in a place where no stand-in is put, such as a dict. Its code can also run
 after it has ended, in a thread or a `__del__`. Python's audit events show all of these calls.
+
+A thread that outlives a server's hook is stopped only if it starts a program, which may be one of PBS's.
 """
 
 import builtins
@@ -19,12 +21,13 @@ MARK = "__fakepbs_visit__"
 """The name under which a hook's builtins hold its visit."""
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _TO_ADDRESS = ("socket.bind", "socket.connect", "socket.sendto", "socket.sendmsg")
+_STARTS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn")
 _PATH_COUNTS = {
     **dict.fromkeys(("open", "sqlite3.connect", "os.mkdir", "os.remove", "os.rmdir", "os.truncate"), 1),
     **dict.fromkeys(("os.chmod", "os.chown", "os.utime", "os.setxattr", "os.removexattr"), 1),
     **dict.fromkeys(("os.rename", "os.link", "os.symlink"), 2),
-    **dict.fromkeys(("os.kill", "os.killpg", "os.system", "os.exec", "os.posix_spawn", "os.fork"), 0),
-    **dict.fromkeys(("subprocess.Popen", "socket.sethostname", "syslog.syslog"), 0),
+    **dict.fromkeys(("os.kill", "os.killpg", "os.fork", *_STARTS), 0),
+    **dict.fromkeys(("socket.sethostname", "syslog.syslog"), 0),
     **dict.fromkeys(("os.forkpty", "sqlite3.load_extension", "cpython.PyInterpreterState_New"), 0),
     **dict.fromkeys(_TO_ADDRESS, 1),
 }
@@ -47,6 +50,8 @@ def _may_read(visit: Visit, path: Any, _: object, flags: int) -> bool:
 
 
 def _is_harmless(visit: Visit, event: str, arguments: tuple[Any, ...]) -> bool:
+    if not visit.is_on_node:
+        return not (visit.is_over and event in _STARTS)
     if event == "open" and (isinstance(arguments[0], int) or _may_read(visit, *arguments)):
         return True
     if event in _TO_ADDRESS:
@@ -64,12 +69,12 @@ def _check(event: str, arguments: tuple[Any, ...]) -> None:
     if event not in _PATH_COUNTS:
         return
     visit = current() or _ended_visit()
-    if visit and visit.is_on_node and not _is_harmless(visit, event, arguments):
+    if visit and not _is_harmless(visit, event, arguments):
         when = "after the hook has ended" if visit.is_over else "made in this way"
         visit.not_modelled(f"{event}{arguments[:2]} {when}, which would reach the tester's machine")
 
 
 @functools.cache
 def install() -> None:
-    """An audit hook cannot be removed. Outside a node's hook, this one does nothing."""
+    """An audit hook cannot be removed. Outside a hook and its threads, this one does nothing."""
     sys.addaudithook(_check)

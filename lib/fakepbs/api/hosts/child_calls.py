@@ -249,8 +249,19 @@ def _start(visit: Visit, popen: subprocess.Popen[Any], *arguments: Any, **named:
 def _system(visit: Visit, command: Any) -> int:
     child = subprocess.Popen.__new__(subprocess.Popen)
     _start(visit, child, command, shell=True)
-    status = child.wait()
-    return -status if status < 0 else status << 8
+    return _wait_status(child.wait())
+
+
+def _wait_status(returncode: int) -> int:
+    return -returncode if returncode < 0 else returncode << 8
+
+
+def _wait_for(visit: Visit, pid: int, options: int) -> tuple[int, int]:
+    if pid not in visit.children:
+        return os.waitpid(pid, options)
+    if options & os.WNOHANG and visit.children[pid].poll() is None:
+        return 0, 0
+    return pid, _wait_status(visit.children.pop(pid).wait())
 
 
 def _replace_process(name: str) -> Callable[..., Any]:
@@ -276,9 +287,8 @@ def _spawn(visit: Visit, mode: int, file: Any, argv: Any, env: Any, _: object) -
         return 127
     if mode == os.P_WAIT:
         return child.wait()
-    if isinstance(child, _SimulatedPopen):
-        visit.not_modelled(f"os.spawn of {file} without P_WAIT: use subprocess")
-    child.returncode = 0  # The hook collects it by its pid, so `subprocess` must not.
+    if not isinstance(child, _SimulatedPopen):
+        child.returncode = 0  # The hook collects it by its pid, so `subprocess` must not.
     return child.pid
 
 
@@ -294,6 +304,7 @@ STAND_INS = (
         os,
         True,
         system=_system,
+        waitpid=_wait_for,
         _spawnvef=_spawn,
         **{name: _replace_process(name) for name in ("execv", "execve", "posix_spawn", "posix_spawnp")},
     )

@@ -1,5 +1,6 @@
 """How a test furnishes an execution host, and learns what its hooks did there."""
 
+import operator
 import os
 import shlex
 import stat
@@ -19,6 +20,13 @@ def _absolute(path: FilePath) -> str:
     if not os.path.isabs(path):
         raise ValueError(f"a path on a node begins with /, unlike {os.fspath(path)!r}")
     return os.fspath(path)
+
+
+def _bytes(size: str) -> int:
+    try:
+        return parse_size(str(size)).in_bytes()
+    except ValueError:
+        raise ValueError(f"a size is written like '20gb', not {size!r}") from None
 
 
 class Furniture:
@@ -41,6 +49,8 @@ class Furniture:
         self, path: FilePath, content: str | bytes = "", *, mode: int | None = None, owner: str = "root"
     ) -> None:
         """Make or replace a file, and the folders above it. A script that begins with `#!` is executable."""
+        if not isinstance(content, str | bytes):
+            raise TypeError(f"the content of {os.fspath(path)} is a str or bytes, not {content!r}")
         data = content.encode() if isinstance(content, str) else content
         if mode is None:
             mode = _PROGRAM_MODE if data.startswith(b"#!") else _FILE_MODE
@@ -73,8 +83,11 @@ class Furniture:
     def disk(self, path: FilePath, *, size: str, free: str | None = None) -> None:
         """Mount a file system, or change its figures: `disk("/scratch", size="1tb", free="20gb")`."""
         files = self._host.files
+        disk = Disk(_bytes(size), _bytes(size if free is None else free))
+        if disk.free_bytes > disk.size_bytes:
+            raise ValueError(f"a disk of {size} cannot have {free} free")
         place = files.make_folders(_absolute(path))
-        files.disks[place.path] = Disk(parse_size(size).in_bytes(), parse_size(free or size).in_bytes())
+        files.disks[place.path] = disk
         if place.path != "/":
             files.complete.add(place.path)
 
@@ -86,13 +99,15 @@ class Furniture:
 
     def missing(self, *names: FilePath) -> None:
         """Say that the node lacks these files, folders or programs, and remove any that it has."""
-        for name in names:
-            self._host.remove(os.fspath(name))
+        for name in [os.fspath(one) for one in names]:
+            if not name.strip("./") or ("/" in name and self._place(name, follow=False).path == "/"):
+                raise ValueError(f"a node cannot lack {name!r}: name a file, a folder or a program")
+            self._host.remove(name)
 
     def program(
         self,
         command: str,
-        stdout: str | Callable[[Call], str | Output] = "",
+        stdout: str | bytes | Callable[[Call], str | bytes | Output] = "",
         *,
         stderr: str = "",
         returncode: int = 0,
@@ -106,7 +121,14 @@ class Furniture:
 
         def reply(call: Call) -> Output:
             output = stdout(call) if callable(stdout) else stdout
-            return FixedOutput(returncode, output or "", stderr) if isinstance(output, str | None) else output
+            if isinstance(output, str | bytes | None):
+                output = FixedOutput(returncode, os.fsdecode(output or ""), stderr)
+            elif not hasattr(output, "returncode"):
+                raise TypeError(f"a reply is a str, bytes or a Reply, not {output!r}")
+            # A wrong type must raise here, and not later, where the hook could catch it.
+            return FixedOutput(
+                operator.index(output.returncode), os.fsdecode(output.stdout), os.fsdecode(output.stderr)
+            )
 
         name, *arguments = shlex.split(command) or [""]
         if not name or not seconds >= 0:
@@ -120,6 +142,8 @@ class Furniture:
 
     def process(self, pid: int, command: str = "sleep", *, user: str = "root") -> None:
         """Start a process that hooks can signal. It has a folder in /proc until it is told to end."""
+        if pid < 1 or not command.strip():
+            raise ValueError(f"a process has a pid above 0 and a command, unlike {pid} and {command!r}")
         owner = self._inode(0, user)
         self._host.start_process(pid, shlex.split(command), owner.uid, owner.gid)
 

@@ -19,7 +19,13 @@ from fakepbs.api.hosts.files import MEMBER_LISTS, FileTree, Inode
 
 FIRST_PROCESS_ID = 5_000_000
 """Higher than any that Linux gives, so that no real process can be mistaken for a simulated one."""
+HOST_VARIABLE = "FAKEPBS_HOST"
 _USUAL_HOME = "/var/spool/pbs"
+_TELL_HOST = f"""case "${{0##*/}} $*" in
+"hostname " | "hostname -f" | "hostname --fqdn" | "uname -n" | "uname --nodename") echo "${HOST_VARIABLE}" ;;
+"hostname -s" | "hostname --short") echo "${{{HOST_VARIABLE}%%.*}}" ;;
+*) PATH={os.defpath}; exec "${{0##*/}}" "$@" ;;
+esac"""
 
 
 class NotProvidedError(NotModelledError):
@@ -116,7 +122,7 @@ class Hosts:
     def decoys(self) -> Path:
         """A PBS_EXEC whose commands only note in the file `reached` that a real process has run them.
 
-        It also has a `date` that follows the cluster's clock.
+        It also has a `date` that follows the cluster's clock. `hostname` and `uname` give its name.
         """
         folder = self.home / "exec"
         (folder / "bin").mkdir(parents=True, exist_ok=True)
@@ -127,8 +133,9 @@ class Hosts:
             (folder / "bin" / name).unlink(missing_ok=True)
             os.link(script, folder / "bin" / name)
         date = shlex.join([sys.executable, "-IS", date_program.__file__, str(folder / "reached")])
-        (folder / "bin" / "date").write_text(f'#!/bin/sh\nexec {date} "$@"\n')
-        (folder / "bin" / "date").chmod(0o755)
+        for name, text in {"date": f'exec {date} "$@"', "hostname": _TELL_HOST, "uname": _TELL_HOST}.items():
+            (folder / "bin" / name).write_text(f"#!/bin/sh\n{text}\n")
+            (folder / "bin" / name).chmod(0o755)
         # Without PBS_SERVER, a real PBS command gives up before it connects to anything.
         (folder / "pbs.conf").write_text(f"PBS_EXEC={folder}\nPBS_HOME={self.home}\n")
         return folder

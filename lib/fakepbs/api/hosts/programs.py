@@ -17,14 +17,15 @@ from pathlib import Path
 
 from fakepbs.api.contract import IN_BACKGROUND, NotModelledError
 from fakepbs.api.hosts import date_program, tools
-from fakepbs.api.hosts.model import Output, Program
+from fakepbs.api.hosts.model import HOST_VARIABLE, Output, Program
 from fakepbs.api.hosts.process import Blocked, Process
 from fakepbs.api.hosts.visit import Visit, outside
 
 _STANDARD_FOLDERS = ("", "/bin", "/usr/bin", "/sbin", "/usr/sbin")
 _WORD = re.compile(r"[\w./+-]+")
+_OWN_PATH = re.compile(r"""\bPATH=["']?([^\s;"']+)""")
 _LONGEST_SCRIPT_BYTES = 1 << 20
-_DATE_BY_PATH = ("/bin/date", "/usr/bin/date")
+_DECOYS_BY_PATH = ("/bin/date", "/usr/bin/date", "/bin/hostname", "/usr/bin/hostname")
 _MOM_WAITS = ("execjob_begin",)
 
 
@@ -85,6 +86,10 @@ def find(process: Process) -> tools.Tool:
 
 def _find_file(process: Process, paths: list[str], is_given: bool) -> tools.Tool:
     visit, word = process.visit, process.argv[0]
+    target = _target(next(filter(os.path.lexists, paths), ""))
+    if os.path.basename(target) in visit.host.cluster.commands.names and not is_given:
+        command = find(process.child([target, *process.argv[1:]]))
+        return lambda process: command(process.child([target, *process.argv[1:]]))
     path = next(filter(os.path.isfile, paths), None)
     if path and not os.access(path, os.X_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES), word)
@@ -105,6 +110,11 @@ def _find_file(process: Process, paths: list[str], is_given: bool) -> tools.Tool
 def _paths(word: str, env: Mapping[str, str], cwd: str) -> list[str]:
     folders = [""] if "/" in word else env.get("PATH", os.defpath).split(":")
     return [os.path.normpath(os.path.join(cwd, folder, word)) for folder in folders]
+
+
+def _target(path: str) -> str:
+    """Where a symbolic link leads, or "" for any other path."""
+    return os.path.realpath(path) if os.path.islink(path) else ""
 
 
 def _matches(program: Program, arguments: list[str]) -> bool:
@@ -175,37 +185,53 @@ def _real_path(process: Process, name: str) -> Path:
     return Path(process.visit.host.files.resolve(path).real if process.visit.is_on_node else path)
 
 
+def _pbs_by_path(visit: Visit) -> re.Pattern[str]:
+    """Finds pbs.conf and PBS's programs, also those that fakepbs lacks."""
+    others = re.escape(visit.conf["PBS_EXEC"]) + r"/(?:s?bin|unsupported)/pbs\w+"
+    return re.compile(rf"/bin/(?:{'|'.join(visit.host.cluster.commands.names)})\b|{others}|/etc/pbs\.conf")
+
+
 def involves_cluster(visit: Visit, argv: list[str], env: Mapping[str, str], cwd: str) -> bool:
     """Whether a process of a server's hook, or a script that it names, may use PBS or a given reply.
 
-    So does one that runs `date` by its path, and would miss the one that is put on its PATH.
+    So does one that runs `date` or `hostname` by its path, and would miss the one that is put on its PATH.
     """
     names = {*visit.host.cluster.commands.names, "pbs.conf", "PBS_CONF_FILE"}
     names |= {os.path.basename(program.name) for program in visit.host.programs}
     starts_others = os.path.basename(argv[0]) in tools.STARTERS
-    words, seen = _WORD.findall(" ".join(argv)) if starts_others else argv[:1], set[str]()
+    line = " ".join(argv) if starts_others else ""
+    words, seen, by_path = _WORD.findall(line) or argv[:1], set[str](), _pbs_by_path(visit)
+    folders = [env.get("PATH", os.defpath), *_OWN_PATH.findall(line)]
     with outside():
         while words:
-            if os.path.basename(word := words.pop()) in names or word in _DATE_BY_PATH:
+            if (
+                os.path.basename(word := words.pop()) in names
+                or word in _DECOYS_BY_PATH
+                or by_path.search(word)
+            ):
                 return True
-            paths = {*_paths(word, env, cwd), os.path.join(cwd, word)} - seen
+            paths = {*_paths(word, {"PATH": ":".join(folders)}, cwd), os.path.join(cwd, word)} - seen
             seen |= paths
+            words.extend(filter(None, map(_target, paths)))
             for path in filter(os.path.isfile, paths):
                 script = _script(path)
                 if _shell_of(script) or (path.endswith(".sh") and not script.startswith("#!")):
                     words += _WORD.findall(re.sub(r"(?m)^\s*#.*", "", script))
+                    folders += _OWN_PATH.findall(script)
     return False
 
 
 def cut_off_from_pbs(visit: Visit, argv: list[str], env: Mapping[str, str], cwd: str) -> dict[str, str]:
     """The environment for a real process of a server's hook. With it, no PBS command reaches any server."""
     cluster = visit.host.cluster
-    by_path = re.compile(rf"/bin/(?:{'|'.join(cluster.commands.names)})\b|/etc/pbs\.conf")
     with outside():
-        scripts = [_script(word) for word in argv[:2] if os.path.isfile(word)]
+        text = " ".join([*argv, *(_script(word) for word in argv[:2] if os.path.isfile(word))])
+        program = next(filter(os.path.lexists, _paths(argv[0], env, cwd)), "")
+        paths = {program, *(os.path.join(cwd, word) for word in _WORD.findall(text) if "/" in word)}
+        text = " ".join([text, program, *map(_target, paths)])
         decoys = cluster.decoys
     is_reader = os.path.basename(argv[0]) in tools.ON_NODES
-    if not is_reader and (match := by_path.search(" ".join([*argv, *scripts]))):
+    if not is_reader and (match := _pbs_by_path(visit).search(text)):
         visit.not_modelled(
             f"{match[0]} in `{shlex.join(argv)}`: give that program's reply with node.program()"
         )
@@ -217,8 +243,8 @@ def cut_off_from_pbs(visit: Visit, argv: list[str], env: Mapping[str, str], cwd:
         if not re.match("PBS_(SERVER|DEFAULT|PRIMARY|SECONDARY)", name)
     }
     path = f"{decoys}/bin:{env.get('PATH', os.defpath)}"
-    now = {date_program.NOW_VARIABLE: f"{visit.context.time():f}"}
-    return kept | now | {"PATH": path, "PBS_CONF_FILE": str(decoys / "pbs.conf")}
+    for_decoys = {date_program.NOW_VARIABLE: f"{visit.context.time():f}", HOST_VARIABLE: visit.host.name}
+    return kept | for_decoys | {"PATH": path, "PBS_CONF_FILE": str(decoys / "pbs.conf")}
 
 
 def _watch_outputs(visit: Visit, argv: list[str], cwd: str) -> None:

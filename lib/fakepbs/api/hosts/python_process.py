@@ -17,16 +17,23 @@ _KEPT_VARIABLES = ("PBS_HOOK_CONFIG_FILE", "TZ")
 
 @dataclass(frozen=True, slots=True)
 class _NodeFinder:
-    """Finds the modules among a node's files."""
+    """Finds the modules among a node's files. In each folder of `sys.path` they come before the tester's."""
 
     visit: Visit
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        if path or name in sys.builtin_module_names:
+            return None
         with outside():
-            folders = [
-                self.visit.host.files.resolve(entry).real for entry in sys.path if os.path.isabs(entry)
+            places = [self.visit.host.files.resolve(entry) for entry in sys.path if os.path.isabs(entry)]
+            own = [place.real for place in places if not place.is_shared and os.path.isdir(place.real)]
+            if not (spec := PathFinder.find_spec(name, own)):
+                return None
+            both = [
+                folder for place in places for folder in (place.real, place.path) if os.path.isdir(folder)
             ]
-            return None if path else PathFinder.find_spec(name, list(filter(os.path.isdir, folders)))
+            first = PathFinder.find_spec(name, both)
+            return spec if first and first.origin == spec.origin else None
 
 
 def _loggers() -> list[logging.Logger]:
@@ -56,7 +63,7 @@ def fresh(visit: Visit) -> Iterator[None]:
     with (
         mock.patch.dict(os.environ, environment, clear=True),
         mock.patch.multiple(
-            sys, argv=[""], dont_write_bytecode=True, meta_path=[*sys.meta_path, _NodeFinder(visit)]
+            sys, argv=[""], dont_write_bytecode=True, meta_path=[_NodeFinder(visit), *sys.meta_path]
         ),
         _unconfigured_logging(),
     ):

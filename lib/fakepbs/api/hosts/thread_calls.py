@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from fakepbs.api.contract import NotModelledError
-from fakepbs.api.hosts import faults
+from fakepbs.api.hosts import backstop, faults
 from fakepbs.api.hosts.visit import Visit, inside, table
 
 _THREAD_GRACE_SECONDS = 1
@@ -16,6 +16,7 @@ _real_submit = ThreadPoolExecutor.submit
 
 
 def _start_thread(visit: Visit, thread: threading.Thread) -> None:
+    backstop.install()
     run = thread.run
 
     def run_in_visit() -> None:
@@ -35,6 +36,7 @@ def _start_bare_thread(visit: Visit, function: Callable[..., object], *arguments
         except Exception as error:
             faults.note(visit, error)
 
+    backstop.install()
     return _thread.start_new_thread(run_in_visit, *arguments)
 
 

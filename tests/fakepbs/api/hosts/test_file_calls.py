@@ -85,8 +85,8 @@ def test_a_change_reaches_the_node_and_not_the_machine(node, hook, machine, chan
 @pytest.mark.parametrize(
     "change",
     [
-        "import io; io.FileIO(F, 'w')",
-        "import io; io.FileIO(F).read()",
+        "import _io; _io.FileIO(F, 'w')",
+        "import _io; _io.FileIO(F).read()",
         "import sqlite3; sqlite3.connect(':memory:').execute('attach ? as other', [D + '/new'])",
         "import sqlite3; sqlite3.connect(':memory:').execute('vacuum into ?', [D + '/new'])",
         "import sqlite3; c = sqlite3.connect(''); c.set_authorizer(None); "
@@ -411,3 +411,45 @@ def test_touch_makes_a_file_in_any_folder_that_the_node_has(node, hook, touch):
     assert node.read("/run/drained") == ""
     with pytest.raises(NotProvidedError, match="/run/site"):
         hook(touch.format("/run/site/drained"))
+
+
+def test_a_raw_file_is_the_nodes(node, hook, machine):
+    node.file(path := str(machine / "kept"), "the node's")
+    body = f"""
+        import io
+        with io.FileIO({path!r}, "r+") as raw, open({path!r}, "rb") as file:
+            found = raw.read(), raw.write(b"!"), isinstance(file.raw, io.FileIO), isinstance(file, io.FileIO)
+        found
+    """
+    assert hook(body) == (b"the node's", 1, True, False)
+    assert (node.read(path), (machine / "kept").read_text()) == ("the node's!", "the tester's")
+
+
+def test_a_nodes_module_comes_before_the_testers_in_the_same_folder(node, hook, machine):
+    for name in "both", "testers":
+        (machine / f"{name}.py").write_text("WHOSE = 'tester'")
+    node.files({f"{machine}/{name}.py": "WHOSE = 'node'" for name in ("both", "colorsys")})
+    body = f"""
+        sys.path.append({str(machine)!r})
+        sys.modules.pop("colorsys", None)
+        import both, colorsys, testers
+        both.WHOSE, testers.WHOSE, hasattr(colorsys, "WHOSE")
+    """
+    assert hook(body) == ("node", "tester", False)
+
+
+@pytest.mark.parametrize(
+    ("furnish", "complaint"),
+    [
+        (lambda node: node.disk("/s", size="big"), "like '20gb', not 'big'"),
+        (lambda node: node.disk("/s", size="1gb", free="2gb"), "cannot have 2gb free"),
+        (lambda node: node.file("/s", 2), "a str or bytes, not 2"),
+        (lambda node: node.missing("/etc/.."), "cannot lack"),
+        (lambda node: node.missing(""), "cannot lack"),
+        (lambda node: node.process(7, ""), "a pid above 0 and a command"),
+    ],
+)
+def test_refused_furniture_leaves_the_node_as_it_was(node, furnish, complaint):
+    with pytest.raises((TypeError, ValueError), match=complaint):
+        furnish(node)
+    assert node.exists("/etc") and not node.exists("/s")

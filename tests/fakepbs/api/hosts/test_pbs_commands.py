@@ -1,6 +1,8 @@
 """A hook's PBS commands reach the simulated server, and never the machine's."""
 
+import os
 import sys
+import threading
 
 import pytest
 
@@ -120,3 +122,61 @@ def test_a_real_program_is_not_told_of_any_server(hook, monkeypatch):
 def test_a_servers_hook_gets_the_replies_given_to_its_host(node, hook):
     node.program("balance alice", "40\n")
     assert hook("os.popen('balance alice | rev').read()", "queuejob", SUBMIT) == "04\n"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "import io; io.FileIO('/etc/pbs.conf').read().decode()",
+        "os.chdir('/etc'); open('pbs.conf').read()",
+        "os.symlink('/etc/pbs.conf', link); open(link).read()",
+    ],
+)
+def test_pbs_conf_is_the_clusters_however_it_is_opened(cluster, hook, machine, body):
+    assert hook(f"link = '{machine}/link'; {body}", "periodic") == cluster.conf_file.read_text()
+
+
+@pytest.mark.parametrize("command", ["hostname", "hostname -s", "/bin/hostname -f", "uname -n | rev | rev"])
+def test_a_servers_programs_give_the_clusters_name(hook, command):
+    assert hook(f"os.popen({command!r}).read(), os.popen('uname -s').read()", "periodic") == (
+        "mars\n",
+        "Linux\n",
+    )
+
+
+@pytest.mark.parametrize("event", ["periodic", "exechost_periodic"])
+@pytest.mark.parametrize(
+    "argv", ["[link]", "['timeout', '5', link]", "['sh', '-c', 'PATH=%s; jobs2' % folder]"]
+)
+def test_a_link_of_another_name_reaches_the_simulated_server(cluster, hook, event, argv):
+    job = cluster.run(SUBMIT).stdout
+    body = f"""
+        folder = {str(cluster.home)!r}
+        os.symlink("/opt/pbs/bin/qselect", link := folder + "/jobs2")
+        subprocess.check_output({argv}, text=True)
+    """
+    assert hook(body, event) == job
+
+
+@pytest.mark.parametrize("line", ["flock {0}/lock {0}/link", "/opt/pbs/bin/pbs_hostn --version"])
+def test_a_pbs_program_that_would_really_run_is_an_error(hook, machine, line):
+    (machine / "link").symlink_to("/opt/pbs/bin/qselect")
+    with pytest.raises(NotModelledError, match=r"/bin/(qselect|pbs_hostn) in `"):
+        hook(f"os.system({line.format(machine)!r})", "periodic")
+
+
+def test_a_thread_that_outlives_a_servers_hook_starts_no_program(hook, machine, monkeypatch):
+    (machine / "qstat").write_text(f"#!/bin/sh\necho reached > {machine}/kept\n")
+    (machine / "qstat").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{machine}:{os.environ['PATH']}")
+    monkeypatch.setattr(sys, "is_over", threading.Event(), raising=False)
+    body = """
+        import threading
+        late = lambda: sys.is_over.wait(30) and os.system("qstat")
+        threading.Thread(target=late, name="late", daemon=True).start()
+    """
+    hook(body, "periodic")
+    [thread] = [one for one in threading.enumerate() if one.name == "late"]
+    sys.is_over.set()
+    thread.join()
+    assert (machine / "kept").read_text() == "the tester's"

@@ -198,3 +198,27 @@ def test_a_user_of_one_node(cluster, node, hook):
 def test_what_would_only_hang_is_an_error(hook, body, named):
     with pytest.raises(NotModelledError, match=named):
         hook(body)
+
+
+def test_a_reply_can_be_bytes(node, hook):
+    node.program("dump", b"\xff\0")
+    assert hook("subprocess.check_output(['dump'])") == b"\xff\0"
+
+
+@pytest.mark.parametrize("reply", [{"stdout": 2}, {"stdout": lambda call: ["a"]}, {"stderr": 2}])
+def test_the_hook_cannot_swallow_a_reply_of_the_wrong_type(node, hook, reply):
+    node.program("count", **reply)
+    with pytest.raises(NotModelledError, match="the test's reply to `count` raised TypeError"):
+        hook("try: os.system('count')\nexcept: pass")
+
+
+@pytest.mark.parametrize(
+    "start", ["subprocess.Popen(['slow']).pid", "os.spawnlp(os.P_NOWAIT, 'slow', 'slow')"]
+)
+def test_a_program_can_be_waited_for_by_its_pid(node, hook, start):
+    node.program("slow", returncode=3, seconds=5)
+    body = f"""
+        pid, began = {start}, time.time()
+        os.waitpid(pid, os.WNOHANG), os.waitpid(pid, 0) == (pid, 3 << 8), time.time() - began
+    """
+    assert hook(body) == ((0, 0), True, 5)
