@@ -17,6 +17,7 @@ from fakepbs.api.hosts import (
     database_calls,
     faults,
     file_calls,
+    fork_calls,
     job_files,
     name_calls,
     process_calls,
@@ -34,6 +35,7 @@ _KEEP_FILE_FUNCTIONS = ("bz2", "dbm.gnu", "dbm.ndbm", "glob", "lzma", "sqlite3.d
 _ON_ANY_HOST = StandIns(
     server_file_calls.STAND_INS
     | child_calls.STAND_INS
+    | fork_calls.STAND_INS
     | name_calls.STAND_INS
     | faults.STAND_INS
     | thread_calls.STAND_INS

@@ -1,4 +1,4 @@
-"""What a hook on a node does to processes: signals, forks, and changes to its own."""
+"""What a hook on a node does to processes: signals, and changes to its own."""
 
 import atexit
 import ctypes
@@ -7,27 +7,21 @@ import fcntl
 import importlib
 import operator
 import os
-import pickle
 import posix
 import resource
 import signal
-import sys
 import syslog
-import tempfile
 import time
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import IO, Any, NoReturn
+from typing import Any
 
 from fakepbs.api.hosts import file_calls
 from fakepbs.api.hosts.model import Signal
 from fakepbs.api.hosts.visit import Identity, Visit, caller, inside, table
 from fakepbs.api.stand_ins import is_standard
 
-_POOLS = ("multiprocessing.pool", "concurrent.futures.process")
-"""Their workers wait for the parent, which here waits for them."""
 _ENDING = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
 
 
@@ -75,46 +69,6 @@ def _limit(visit: Visit, pid: int, kind: int, limits: Any = None) -> tuple[int, 
         soft, hard = limits
         visit.host.limits[kind] = soft, hard
     return before
-
-
-def _fork(visit: Visit) -> int:
-    """The child runs to its end first. Its files stay, and it reports what else it did."""
-    if any(frame.f_globals.get("__name__") in _POOLS for frame, _ in traceback.walk_stack(sys._getframe())):
-        visit.not_modelled("a pool of processes on a node: replace it with a pool of threads or a mock")
-    with tempfile.TemporaryFile() as report:
-        if (pid := os.fork()) == 0:
-            signal.setitimer(signal.ITIMER_REAL, visit.context.hook.alarm)
-            visit.end_child = partial(_end_child, visit, os.fdopen(os.dup(report.fileno()), "wb"))
-            return 0
-        visit.at_end.callback(_reap, pid)
-        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
-        report.seek(0)
-        state, error, visit.faults = pickle.load(report)
-    visit.host.restore(state)
-    visit.host.files.missing.add(f"/proc/{pid}")
-    return visit.fail(error) if error else pid
-
-
-def _end_child(visit: Visit, report: IO[bytes], status: int) -> NoReturn:
-    try:
-        visit.stamp_files()
-        pickle.dump((visit.host.state(), visit.context.unmodelled, visit.faults), report)
-        report.flush()
-    finally:
-        os._exit(status)
-
-
-def _reap(pid: int) -> None:
-    with suppress(ChildProcessError):
-        if os.waitpid(pid, os.WNOHANG) == (0, 0):
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
-
-
-def _exit(visit: Visit, status: int) -> None:
-    if visit.end_child:
-        visit.end_child(status)
-    visit.not_modelled("os._exit in the hook's own process")
 
 
 def _at_exit(visit: Visit, function: Callable[..., object], /, *arguments: Any, **named: Any) -> object:
@@ -189,8 +143,6 @@ STAND_INS = (
         getppid=_parent,
         getsid=_session,
         getpgid=_session,
-        fork=_fork,
-        _exit=_exit,
         setsid=lambda visit: None,
         setpgrp=lambda visit: None,
         getloadavg=_load_average,

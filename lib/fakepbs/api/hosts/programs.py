@@ -161,6 +161,8 @@ def _reply(program: Program, process: Process) -> int:
 def _run_pbs_command(process: Process) -> int:
     visit, call = process.visit, process.as_call()
     host, commands, event = visit.host, visit.host.cluster.commands, visit.context.request.event
+    if visit.end_child:  # It would act on the child's copy of the server.
+        visit.not_modelled(f"`{shlex.join(call.argv)}` in a forked child: start it with subprocess.Popen")
     visit.stamp_files()
     with outside():
         locate = partial(_real_path, process)

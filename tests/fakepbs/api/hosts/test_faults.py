@@ -6,19 +6,18 @@ pytestmark = pytest.mark.allow_hook_failures
 
 IMPORTS = "import logging, multiprocessing, threading, traceback\n"
 CAUGHT = "try: e.jbo\nexcept Exception: "
-ANYWHERE = [
+FAULTS = [
     "t = threading.Thread(target=lambda: e.jbo); t.start(); t.join()",
     CAUGHT + "logging.exception('x')",
     CAUGHT + "traceback.print_exc()",
     CAUGHT + "open('/dev/null', 'w').write(traceback.format_exc())",
+    "if os.fork() == 0: e.jbo",
+    "multiprocessing.Process(target=lambda: e.jbo).start()",
 ]
-ON_NODES = ["if os.fork() == 0: e.jbo", "multiprocessing.Process(target=lambda: e.jbo).start()"]
 
 
-@pytest.mark.parametrize(
-    ("event", "body"),
-    [*(("periodic", one) for one in ANYWHERE), *(("exechost_periodic", one) for one in ANYWHERE + ON_NODES)],
-)
+@pytest.mark.parametrize("event", ["periodic", "exechost_periodic"])
+@pytest.mark.parametrize("body", FAULTS)
 def test_an_exception_that_pbs_does_not_see_is_a_failure(cluster, hook, event, body):
     hook(IMPORTS + body + "\npass", event)
     hook(CAUGHT + "pass", event)

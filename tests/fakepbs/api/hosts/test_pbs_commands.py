@@ -180,3 +180,18 @@ def test_a_thread_that_outlives_a_servers_hook_starts_no_program(hook, machine, 
     sys.is_over.set()
     thread.join()
     assert (machine / "kept").read_text() == "the tester's"
+
+
+@pytest.mark.parametrize("event", ["periodic", "exechost_periodic"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if os.fork() == 0: os.system('qdel 0'); os._exit(0)",
+        "if os.fork() == 0: os.fork() and os._exit(0); os.system('qdel 0')",
+        "import multiprocessing; multiprocessing.Process(target=os.system, args=['qdel 0']).start()",
+    ],
+)
+def test_a_command_in_a_forked_child_is_an_error(cluster, hook, event, body):
+    cluster.run(SUBMIT)
+    with pytest.raises(NotModelledError, match="`qdel 0` in a forked child"):
+        hook(body, event)

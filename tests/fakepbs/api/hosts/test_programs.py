@@ -222,3 +222,19 @@ def test_a_program_can_be_waited_for_by_its_pid(node, hook, start):
         os.waitpid(pid, os.WNOHANG), os.waitpid(pid, 0) == (pid, 3 << 8), time.time() - began
     """
     assert hook(body) == ((0, 0), True, 5)
+
+
+def test_a_servers_hook_cannot_end_the_tests_process(hook):
+    with pytest.raises(NotModelledError, match="_exit in the hook's own process"):
+        hook("os._exit(9)", "periodic")
+
+
+def test_the_child_of_a_servers_hook_ends_with_the_hook(hook):
+    assert hook("os.waitpid(os.fork() or sys.exit(3), 0)[1]", "periodic") == 3 << 8
+
+
+def test_a_servers_hook_can_use_a_pool_of_processes(hook):
+    body = (
+        "import multiprocessing\nwith multiprocessing.Pool(2) as pool: found = pool.map(abs, [-1, -2])\nfound"
+    )
+    assert hook(body, "periodic") == [1, 2]
