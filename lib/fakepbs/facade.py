@@ -266,6 +266,7 @@ class Cluster(Views):
             )
             if "ncpus" in texts:
                 self.server.nodes[name].settings.plain["pcpus"] = texts["ncpus"]
+            self.server.ask_for_cycle()
 
     def node(self, name: str) -> FurnishedNode:
         node = FurnishedNode(name, self._read_node)

@@ -4,7 +4,7 @@ A story has the hook's `code`, its further qmgr `settings`, and `steps`. The hoo
 `events`, by default all that concern a job. If it `repeats` without end, the
 order and number of its log lines do not count. The hosts are mars, mars1 and mars2. A step is one of:
 
-    COMMAND              JOB stands for the latest job's id. Any further lines are its input.
+    COMMAND              JOB and PREV stand for the latest two jobs' ids. Further lines are its input.
     until PATTERN        waits until `qstat -xf JOB` shows it
     wait SECONDS
     look                 adds the state of the latest job, and of its subjobs, to the replies
@@ -172,6 +172,7 @@ class Telling:
 
     def step(self, text):
         text = re.sub(r"\bJOB\b", "".join(self.jobs[-1:]), text.replace("mars", self.cluster.name))
+        text = re.sub(r"\bPREV\b", "".join(self.jobs[-2:-1]), text)
         text, _, stdin = text.partition("\n")
         verb, _, rest = text.partition(" ")
         if verb == "wait":

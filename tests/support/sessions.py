@@ -287,6 +287,7 @@ def play(observer, step):
     """One step on the fake."""
     observer.cluster.advance(max(0, step.time - observer.cluster.now))
     reply = _act(observer, step)
+    observer.cluster.server.ask_for_cycle()  # As the real server is made to, after each step.
     observer.cluster.advance(0)
     lines, accept = observer.look(reply)
     accept()
@@ -300,7 +301,7 @@ def _play_for_real(observer, step, expected):
     while True:
         lines, accept = observer.look(reply)
         time.sleep(_QUIET_SECONDS)
-        observer.start_cycle()  # The fake runs one after every change.
+        observer.start_cycle()  # The fake runs one after most changes.
         if (lines == expected and observer.look(reply)[0] == lines) or time.monotonic() > deadline:
             accept()
             return lines

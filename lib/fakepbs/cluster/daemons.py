@@ -171,6 +171,7 @@ def start_mom(server: Server, host: str, *, keep_jobs: bool) -> None:
         return
     if host in server.moms:
         server.moms[host].assigned.clear()
+        server.moms[host].broken_by = None
     reread_mom(server, host)
     if host in server.moms:
         server.moms[host].find_hooks(server.hooks)

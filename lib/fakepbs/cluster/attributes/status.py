@@ -185,9 +185,10 @@ def assigned_amounts(server: Server, jobs: Iterable[Job]) -> dict[str, float]:
     """The job-wide consumables that these jobs hold."""
     sums: dict[str, float] = {}
     for job in jobs:
-        for name, text in job.resources.values.items():
+        is_resuming = job.run and job in job.run.allocation[0][0].node.jobs
+        for name, text in job.resources.values.items() if job.state != "S" or is_resuming else ():
             resource = server.resources[name]
-            if job.state != "S" and resource.is_summed:
+            if resource.is_summed:
                 sums[name] = sums.get(name, 0) + resource.amount(text)
     return sums
 

@@ -42,6 +42,8 @@ def alter(server: Server, job_id: str, sent: Mapping[str, str], user: str) -> No
         server, job, {name: shown.get(name) for name in sorted(changes, key=job_attributes.position)}
     )
     server.log_job(job, f"Job Modified at request of {server.at_host(user)}")
+    if "Execution_Time" in changes:
+        job_states.drop_past_execution_time(server, job)
     job_states.update_state(server, job)
     queueing.route_soon(server, job)
     if job.run and requested:

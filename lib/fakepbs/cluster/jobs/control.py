@@ -204,7 +204,6 @@ def _suspend(server: Server, job: Job, run: Run, name: str) -> None:
     if mom_stages.Hosts(server, job, run).has_lost_sisters:
         raise PbsError(Code.SYSTEM.number, f"Server@{server.name}: System error: Success")
     execution.suspend(server, job, run, name)
-    vnodes.set_maintenance(server, job, run, is_on=name == "admin-suspend")
 
 
 def _resume(server: Server, job: Job, run: Run, name: str) -> None:
@@ -218,8 +217,9 @@ def _resume(server: Server, job: Job, run: Run, name: str) -> None:
         server.awaiting_resumption[job] = None
         server.wants_cycle = True
     else:
-        vnodes.set_maintenance(server, job, run, is_on=False)  # Even if a hook then refuses.
-        if not execution.try_to_resume(server, job, run, name):
+        is_resumed = execution.try_to_resume(server, job, run, name)
+        vnodes.set_maintenance(server, job, run, is_on=False)  # Even if a hook has refused.
+        if not is_resumed:
             raise Code.MOM_REFUSED.error()
 
 

@@ -463,6 +463,7 @@ def suspend(server: Server, job: Job, run: Run, name: str = "suspend") -> None:
     run.suspended_at = server.clock.steady
     job_states.set_state(server, job, "S", Substate.SUSPENDED)
     vnodes.vacate(server, job, run)
+    vnodes.set_maintenance(server, job, run, is_on=name == "admin-suspend")
     accounting.suspended(server, job, run)
     if hosts := mom_stages.hosts_of(server, job, run):
         hosts.suspend(name)
@@ -478,13 +479,15 @@ def resume(server: Server, job: Job, run: Run) -> bool:
 
 def try_to_resume(server: Server, job: Job, run: Run, name: str) -> bool:
     """Returns False if a hook refuses."""
+    vnodes.assign(server, job, run)
     if (hosts := mom_stages.hosts_of(server, job, run)) and not hosts.resume(name):
+        vnodes.take_back(server, job, run)
         return False
     now = server.clock.steady
     run.suspended_seconds += now - (now if run.suspended_at is None else run.suspended_at)
     run.suspended_at, run.changed = None, now
     job_states.set_state(server, job, "R", Substate.RUNNING)
-    vnodes.occupy(server, job, run)
+    server.occupancy.begin(job, run.allocation, run.reservation)
     accounting.write(server, "r", job.id, "")
     continue_processes(server, job, run)
     return True

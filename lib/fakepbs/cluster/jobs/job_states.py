@@ -62,12 +62,13 @@ def update_state(server: Server, job: Job) -> None:
         return
     job.set_timer(None)
     not_before = int(job.attributes.get("Execution_Time", 0))
+    if not_before > server.clock.now:
+        job.set_timer(server.clock.at(not_before, lambda: _stop_waiting(server, job)))
     if job.holds:
         dependent = job.substate == Substate.DEPENDENT
         set_state(server, job, "H", Substate.DEPENDENT if dependent else Substate.HELD)
     elif not_before > server.clock.now:
         set_state(server, job, "W", Substate.WAITING)
-        job.set_timer(server.clock.at(not_before, lambda: _stop_waiting(server, job)))
     elif job.array and (
         job.state == "B" or len(job.array.queued) + job.array.deleted < len(job.array.indices)
     ):
@@ -79,6 +80,12 @@ def update_state(server: Server, job: Job) -> None:
 def _stop_waiting(server: Server, job: Job) -> None:
     del job.attributes["Execution_Time"]
     update_state(server, job)
+
+
+def drop_past_execution_time(server: Server, job: Job) -> None:
+    """A time that a user gives is dropped if it has passed. One from a MoM's hook is kept."""
+    if int(job.attributes.get("Execution_Time", 0)) <= server.clock.now:
+        job.attributes.pop("Execution_Time", None)
 
 
 def set_holds(job: Job, holds: set[str]) -> None:

@@ -14,6 +14,7 @@ from fakepbs.api.contract import (
     HookRequest,
     Launch,
     MomEvent,
+    NotModelledError,
     OnHost,
     Outcome,
 )
@@ -31,6 +32,7 @@ MARKS = {"rerun": "-18", "delete": "-19"}
 """rerun() and delete() only give the job this Exit_status. The server acts on it when the run has ended."""
 _USED = "resources_used."
 _TOLD_TO_SERVER = ("Hold_Types", "Execution_Time", "run_count")
+_AFTER_FAILED_START = ("execjob_abort", "execjob_epilogue", "execjob_end")
 _WITH_FAIL_ACTION = ("execjob_begin", "execjob_prologue", "exechost_startup")
 
 
@@ -94,6 +96,7 @@ def for_host(server: Server, event: MomEvent, host: str) -> OnHost:
 
 
 def execute(server: Server, event: MomEvent, hook: Hook, shown: OnHost) -> Outcome:
+    _require_sound_mom(server, event, shown)
     server.logs.flush()
     if hook.config_path:
         hook = replace(hook, config_path=str(server.mom(shown.name).hook_file(hook.name, "CF")))
@@ -102,6 +105,17 @@ def execute(server: Server, event: MomEvent, hook: Hook, shown: OnHost) -> Outco
         return server.run_hooks(HookRequest(event, "pbs_mom", shown.name, host=shown), [hook])
     finally:
         server.hook_host = outer
+
+
+def _require_sound_mom(server: Server, event: MomEvent, shown: OnHost) -> None:
+    """A broken MoM still ends the run that broke it. What it does after that differs from time to time."""
+    cause = server.mom(shown.name).broken_by
+    if cause and not (event in _AFTER_FAILED_START and shown.jobs[0].id == cause):
+        raise NotModelledError(
+            f"an execjob_resize hook refused the release_nodes() of {cause}. That breaks the real MoM of "
+            f"{shown.name}: until it is restarted, its hooks crash and its jobs hang or are held. "
+            "Let the resize hook accept, and refuse the job in the hook that calls release_nodes()."
+        )
 
 
 def conclude(server: Server, hook: Hook, shown: OnHost, outcome: Outcome) -> None:
@@ -169,6 +183,7 @@ def _log_verdict(server: Server, hook: Hook, shown: OnHost, outcome: Outcome) ->
 def _change_job(server: Server, job: Job, run: Run, host: str, outcome: Outcome) -> None:
     """Most changes stay in this host's copy of the job."""
     copy = run.copies[host]
+    has_last_report_gone = outcome.request.event == "execjob_end" and host == run.hosts[0]
     for name, text in outcome.acts.job_changes.get(job.id, {}).items():
         if text and (resource := server.resources.get(name.partition(".")[2])):
             text = resource.canonical(text)
@@ -178,7 +193,7 @@ def _change_job(server: Server, job: Job, run: Run, host: str, outcome: Outcome)
             copy.used.pop(name.removeprefix(_USED), None)
         else:
             copy.used[name.removeprefix(_USED)] = text.partition("\n")[0]
-        if name in _TOLD_TO_SERVER and text:
+        if name in _TOLD_TO_SERVER and text and not has_last_report_gone:
             job.attributes[name] = job_attributes.decode(name, text)
             job_states.touch(server, job)
     if outcome.request.event == "exechost_periodic":

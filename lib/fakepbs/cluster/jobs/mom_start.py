@@ -150,17 +150,21 @@ class Start(mom_stages.Hosts):
         self.write_node_file(self.primary)
         if refusal := self.fire("execjob_resize", self.primary):
             self.log(self.primary, refusal.message, LogClass.ERROR)
-            return self._abort(_exit_status(refusal, EXIT_RETRY))
+            return self._abort_resize(_exit_status(refusal, EXIT_RETRY))
         for host in [host for host in run.hosts[1:] if host in run.copies]:
             run.copies[host].pruned, run.copies[host].outdated = shown, None
             if self.resize_sister(host):
                 self.log(self.primary, f"sister node {host} failed to update job")
                 run.failed_hosts.append(host)
-                return self._abort(EXIT_RETRY)
+                return self._abort_resize(EXIT_RETRY)
         if others and not self.sisters:
             yield _UPDATE_WAIT_SECONDS
             self.log(self.primary, "not all job updates to sister moms completed")
         return None
+
+    def _abort_resize(self, exit_status: int) -> int:
+        self.server.mom(self.primary).broken_by = self.job.id
+        return self._abort(exit_status)
 
     def _launch(self, variables: str | None) -> Outcome | None:
         """The environment was built before the prologue, so it has only the `variables` of that time."""

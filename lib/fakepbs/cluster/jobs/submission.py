@@ -32,6 +32,7 @@ def submit(server: Server, sent: Mapping[str, str], program: Program, user: str)
         job_states.forget(server, job)
         raise
     queueing.log_arrival(server, job, user)
+    job_states.drop_past_execution_time(server, job)
     return job
 
 

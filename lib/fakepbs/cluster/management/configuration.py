@@ -213,7 +213,7 @@ def _configure_node(server: Server, node: Node, changes: Changes) -> None:
     if states:
         vnodes.set_flags(server, node, flags | {"down"} if node.host in server.stopped_moms else flags)
         lifecycle.review_nodes(server)
-    reschedule(server)
+    vnodes.note_change(server)
 
 
 def delete_node(server: Server, name: str) -> None:
@@ -227,7 +227,7 @@ def delete_node(server: Server, name: str) -> None:
     del server.nodes[name]
     if node.mom in server.moms and node.mom not in server.live_hosts():
         server.moms[node.mom].drop_hooks()
-    reschedule(server)
+    vnodes.note_change(server)
 
 
 def create_resource(server: Server, name: str, changes: Changes) -> None:

@@ -45,8 +45,6 @@ def _create(server: Server, host: str, name: str) -> None:
 
 
 def change(server: Server, node: Node, changes: Changes) -> None:
-    """The scheduler is not told, so a job that could now start waits for the next cycle."""
-    wants_cycle = server.wants_cycle
     for key, text in changes.items():
         name, _, resource = key.partition(".")
         if name == "state":
@@ -69,9 +67,7 @@ def change(server: Server, node: Node, changes: Changes) -> None:
                 message = f"Updated vnode {node.name}'s {what} {key}={text or ''}"
                 server.log(LogClass.DEBUG2, "Node", node.mom, f"{message} per mom hook request")
     vnodes.update_capacity(server, node)
-    server.backlog.forget_nodes()
-    server.wants_cycle = wants_cycle
-    server.ask_for_routine_cycle()
+    vnodes.note_change(server)
 
 
 def _define(server: Server, node: Node, resource: str, text: str | None) -> None:

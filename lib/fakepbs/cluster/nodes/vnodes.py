@@ -69,8 +69,13 @@ def _bits(state: str) -> int:
 def set_flags(server: Server, node: Node, flags: set[str]) -> None:
     with changing_state(server, node):
         node.flags = flags | {"maintenance"} if node.maintenance_jobs else flags - {"maintenance"}
-    server.backlog.openings += 1
-    server.wants_cycle = True
+    note_change(server)
+
+
+def note_change(server: Server) -> None:
+    """PBS does not tell the scheduler of a change to a node, so a job waits for the next cycle."""
+    server.backlog.forget_nodes()
+    server.ask_for_routine_cycle()
 
 
 def is_in_maintenance(job: Job, run: Run) -> bool:
@@ -94,6 +99,11 @@ def add_to_assigned(allocation: Allocation, sign: int) -> None:
 
 def occupy(server: Server, job: Job, run: Run) -> None:
     server.occupancy.begin(job, run.allocation, run.reservation)
+    assign(server, job, run)
+
+
+def assign(server: Server, job: Job, run: Run) -> None:
+    """Count the job on its nodes. The server does so before it knows whether MoM will have the job."""
     if run.is_counted:
         add_to_assigned(run.allocation, 1)
     for node, amounts in amounts_by_node([run.allocation]).items():
@@ -107,6 +117,13 @@ def occupy(server: Server, job: Job, run: Run) -> None:
 def vacate(server: Server, job: Job, run: Run) -> None:
     server.occupancy.end(job)
     _free(server, job, run, run.allocation, staying={})
+
+
+def take_back(server: Server, job: Job, run: Run) -> None:
+    """Undo `assign`. Nothing is free that was not free before, so no cycle follows."""
+    wants_cycle = server.wants_cycle
+    _free(server, job, run, run.allocation, staying={})
+    server.wants_cycle = wants_cycle
 
 
 def shrink(server: Server, job: Job, run: Run, kept: Allocation) -> None:

@@ -27,6 +27,8 @@ class Mom:
         self._configured: dict[str, int] = {}
         self.busy_until: dict[str, float] = {}
         """For each periodic hook, the steady time at which its latest run here ends."""
+        self.broken_by: str | None = None
+        """The job whose refused resize has left this MoM unfit to run hooks, until it is restarted."""
         self.on_restart: list[Callable[[], None]] = []
         """What it will do for the jobs that the server gave up while it was down."""
         self.assigned: dict[str, dict[str, str]] = {}

@@ -20,6 +20,8 @@ def test_the_node_takes_no_jobs_until_the_job_is_resumed(suspended):
     assert suspended.node("mars").attributes["maintenance_jobs"] == "0.mars"
     assert [suspended.job(f"{number}.mars").state for number in range(2)] == ["S", "Q"]
     suspended.run("qsig -s admin-resume 0", "root")
+    assert [suspended.job(f"{number}.mars").state for number in range(2)] == ["R", "Q"]
+    suspended.run("qmgr -c 'set server scheduling=true'")
     assert [suspended.job(f"{number}.mars").state for number in range(2)] == ["R", "R"]
     assert suspended.node("mars").state == "free"
 

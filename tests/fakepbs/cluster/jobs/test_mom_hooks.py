@@ -270,6 +270,55 @@ def test_qrerun_before_the_launch_is_not_modelled(cluster, tmp_path):
         cluster.run(f"qrerun {job}", "root")
 
 
+REFUSED_RESIZE = """
+if e.type == pbs.EXECJOB_LAUNCH and e.job.tolerate_node_failures:
+    e.job.release_nodes(keep_select='ncpus=1')
+if e.type == pbs.EXECJOB_RESIZE:
+    e.reject('no')
+if e.type == pbs.EXECJOB_ABORT and {holds}:
+    e.job.Hold_Types = pbs.hold_types('s')
+"""
+
+
+def refuse_resize(cluster, folder, *, holds):
+    cluster.add_node("n1")
+    hook = write_hook(folder, REFUSED_RESIZE.format(holds=holds))
+    cluster.install_hook(hook, "execjob_launch,execjob_resize,execjob_abort,execjob_end")
+    return cluster.run(TOLERANT_JOB).stdout.strip()
+
+
+@pytest.mark.fake_only
+def test_a_refused_resize_fails_the_test_when_the_job_returns_to_its_mom(cluster, tmp_path):
+    with pytest.raises(
+        NotModelledError, match=r"release_nodes\(\) of 0.mars. That breaks the real MoM of mars"
+    ):
+        refuse_resize(cluster, tmp_path, holds=False)
+
+
+@pytest.mark.fake_only
+@pytest.mark.parametrize("signal", ["HUP", "TERM"])
+def test_only_a_restart_mends_the_mom_after_a_refused_resize(cluster, tmp_path, signal):
+    assert cluster.job(refuse_resize(cluster, tmp_path, holds=True)).state == "H"
+    cluster.signal_daemon("mom", signal, "mars")
+    cluster.start_node("mars")
+    if signal == "TERM":
+        assert cluster.job(cluster.run(job_for(cluster)).stdout).state == "R"
+    else:
+        with pytest.raises(NotModelledError, match="until it is restarted"):
+            cluster.run(job_for(cluster))
+
+
+@pytest.mark.fake_only
+def test_a_job_waits_for_the_next_cycle_when_its_node_is_back(cluster):
+    cluster.run("pbsnodes -o mars")
+    job = cluster.run(job_for(cluster, 900)).stdout
+    cluster.run("pbsnodes -r mars")
+    cluster.advance(599)
+    assert cluster.job(job).state == "Q"
+    cluster.advance(1)
+    assert cluster.job(job).state == "R"
+
+
 WRAPPER = "/opt/site/wrap"
 
 
