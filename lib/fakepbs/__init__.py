@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fakepbs.cluster.state.settings import NoEffectWarning
     from fakepbs.commands.invocation import Reply
     from fakepbs.facade import Cluster
+    from fakepbs.given_request import Request
     from fakepbs.site_dump import Site
     from fakepbs.trial import HookResult
     from fakepbs.views import AccountingRecord, HookRun, JobView, NodeView
@@ -27,6 +28,7 @@ __all__ = [
     "NotModelledError",
     "Occupancy",
     "Reply",
+    "Request",
     "Site",
 ]
 _HOMES = {
@@ -40,6 +42,7 @@ _HOMES = {
     "NotModelledError": "api.contract",
     "Occupancy": "cluster.state.occupancy",
     "Reply": "commands.invocation",
+    "Request": "given_request",
     "Site": "site_dump",
 }
 

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from fakepbs import failed_runs
+from fakepbs import failed_runs, given_request
 from fakepbs.api.contract import EVENTS, ManagedAttribute, Management, Outcome
 from fakepbs.api.hosts.furniture import Furniture
 from fakepbs.api.hosts.model import Hosts
@@ -31,6 +31,7 @@ from fakepbs.cluster.state.server import Server
 from fakepbs.commands import dispatch
 from fakepbs.commands.from_hooks import HookCommands
 from fakepbs.commands.invocation import Invocation, Reply
+from fakepbs.given_request import Request
 from fakepbs.rules.resources import ResourceType
 from fakepbs.site_dump import Site
 from fakepbs.trial import FilePath, HookFailed, HookResult, Trial, verdict_of
@@ -230,15 +231,32 @@ class Cluster(Views):
                 result = trial.fire(self, lambda: verdict_of(reported()) if outcomes else None)
         finally:
             self.run(f"qmgr -c 'delete hook {trial.hook_name}'", "root")
-        if error := reported().error:
+        self._raise_for(reported(), result, earlier_runs)
+        return result
+
+    def try_request(self, request: Request) -> HookResult:
+        """Show the installed hooks a request as it is given, and say what they did. Nothing is applied.
+
+        Raises HookFailed, with the hook's own traceback, if a hook fails.
+        """
+        __tracebackhide__ = True
+        earlier_runs = len(self._hook_runs)
+        with self.acting():
+            outcome = given_request.fire(self.server, self.hook_runner, request)
+        result = HookResult(**vars(verdict_of(outcome)), reply=None)
+        self._raise_for(outcome, result, earlier_runs)
+        return result
+
+    def _raise_for(self, outcome: Outcome, result: HookResult, earlier_runs: int) -> None:
+        __tracebackhide__ = True
+        if error := outcome.error:
             later = enumerate(self._hook_runs[earlier_runs:], start=earlier_runs)
-            raised = {position: run for position, run in later if run.hook == trial.hook_name}
+            raised = {position: run for position, run in later if run.hook == outcome.hooks_run[-1]}
             self._raised_runs |= raised.keys()
             failed_runs.withdraw(raised.values())
             is_alarm = isinstance(error, KeyboardInterrupt)
             cause = "its alarm" if is_alarm else f"{type(error).__name__}: {error}"
             raise HookFailed(result, f"the hook ended in {cause}").with_traceback(error.__traceback__)
-        return result
 
     def add_user(self, name: str, groups: Sequence[str] = ("staff",), *, rhosts: Sequence[str] = ()) -> None:
         """The first group is the primary one. `rhosts` lists the users that this user's .rhosts lets in."""

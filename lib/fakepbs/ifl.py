@@ -10,7 +10,8 @@ from typing import Literal
 from fakepbs.cluster import lookup
 from fakepbs.cluster.attributes import status
 from fakepbs.cluster.errors import PbsError
-from fakepbs.cluster.jobs import alteration, control
+from fakepbs.cluster.jobs import alteration, control, submission
+from fakepbs.cluster.state.model import Program
 from fakepbs.cluster.state.server import Server
 from fakepbs.facade import Cluster
 
@@ -68,6 +69,16 @@ class Connection:
         except PbsError:
             return None
         return None if job.is_over else _only(status.of_job(server, job), names)
+
+    def try_submit(self, attributes: Mapping[str, str], user: str, host: str | None = None) -> str | None:
+        """As that user's pbs_submit from that host. A job that is accepted is deleted again at once."""
+
+        def submit_and_delete(server: Server) -> None:
+            with server.serving(host or server.name):
+                job = submission.submit(server, attributes, Program(), user)
+            control.delete(server, job.id, "root", forced=True, with_history=False)
+
+        return self._tell(submit_and_delete)
 
     def hold(self, job_id: str, holds: str) -> str | None:
         _check_holds(holds)

@@ -100,6 +100,15 @@ class HookRunner:
         finally:
             del self._hook_watchers[hook_name]
 
+    @contextmanager
+    def showing(self, server: ServerView) -> Iterator[None]:
+        """Inside the block, hooks see this server in place of their own."""
+        own, self._server = self._server, server
+        try:
+            yield
+        finally:
+            self._server = own
+
     def run(self, request: HookRequest, hooks: Sequence[Hook]) -> Outcome:
         if not hooks:
             return Outcome(request, accepted=True)

@@ -93,6 +93,7 @@ class HookStore:
 
     def define_resources(self, text: str) -> None:
         self._write(self._folder / RESOURCEDEF, text.encode())
+        (self._folder.parent / RESOURCEDEF).write_text(text, encoding="utf-8")
 
     def _write(self, path: Path, content: bytes) -> None:
         path.write_bytes(content)
