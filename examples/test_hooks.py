@@ -1,6 +1,6 @@
 """The example hooks, tested as a site would test its own: `pytest examples/test_hooks.py`.
 
-With --pbs-host, on a disposable server where `pbslife deploy` has been run, the same tests run on real PBS.
+With --pbs-host, on a disposable server, the same tests run on real PBS.
 """
 
 import time
@@ -8,35 +8,21 @@ from pathlib import Path
 
 import pytest
 
-import pbslife
-from pbslife.testing import emitted_events
+from pbslife.testing import emitted_events, install_manifest
 
-HOOKS = Path(__file__).parent / "hooks"
-
-
-@pytest.fixture(autouse=True)
-def library(cluster):
-    """Put the library where `pbslife deploy` does. With --isolated-hooks, hooks find it nowhere else."""
-    folder = cluster.home / "server_priv/pbslife/lib"
-    if not folder.exists():
-        folder.mkdir(parents=True)
-        (folder / "pbslife").symlink_to(Path(pbslife.__file__).parent)
+MANIFEST = Path(__file__).parent / "hooks.toml"
 
 
-def test_a_job_without_a_project_gets_its_owners(cluster):
-    result = cluster.try_hook(HOOKS / "default_project.py", "qsub -h -- /bin/true", user="bob")
-    assert result.changes == {"project": "catalysis"}
-
-
-def test_a_named_project_is_kept(cluster):
-    result = cluster.try_hook(HOOKS / "default_project.py", "qsub -h -P own -- /bin/true")
-    assert result.accepted
-    assert result.changes == {}
+@pytest.mark.parametrize(("options", "project"), [("", "catalysis"), ("-P own", "own")])
+def test_a_job_without_a_project_gets_its_owners(cluster, options, project):
+    install_manifest(cluster, MANIFEST, only=["default_project"])
+    job = cluster.run(f"qsub -h {options} -- /bin/true", user="bob").stdout
+    assert cluster.job(job).project == project
 
 
 @pytest.fixture
 def capped(cluster):
-    cluster.install_hook(HOOKS / "walltime_cap.py", event="queuejob,modifyjob,movejob")
+    install_manifest(cluster, MANIFEST, only=["walltime_cap"])
     for directive in (
         "create queue short queue_type=execution,enabled=true,resources_default.walltime=1:00:00",
         "create queue long queue_type=execution,enabled=true,resources_default.walltime=48:00:00",
@@ -92,7 +78,7 @@ def in_hours(cluster, hours):
 
 
 def test_a_reservation_is_limited_when_made_and_when_altered(cluster):
-    cluster.install_hook(HOOKS / "reservation_policy.py", event="resvsub,modifyresv")
+    install_manifest(cluster, MANIFEST, only=["reservation_policy"])
     rsub = f"pbs_rsub -R {in_hours(cluster, 2)} -l select=2:ncpus=4"
     assert "this one takes 40" in cluster.run(f"{rsub} -D 5:00:00", user="alice").stderr
     assert "this one takes 48" in cluster.run(f"{rsub} -E {in_hours(cluster, 8)}", user="alice").stderr
@@ -106,7 +92,7 @@ def test_a_reservation_is_limited_when_made_and_when_altered(cluster):
 
 
 def test_a_large_job_adds_an_event(cluster):
-    cluster.install_hook(HOOKS / "large_job_event.py")
+    install_manifest(cluster, MANIFEST, only=["large_job_event"])
     earlier = len(emitted_events(cluster))  # A real server may have some.
     cluster.run("qsub -h -l select=2:ncpus=4 -- /bin/true", user="alice")
     cluster.run("qsub -h -l select=16:ncpus=4:mem=1gb -- /bin/true", user="alice")

@@ -1,12 +1,6 @@
 """A queuejob hook: if a job names no project, it gets its owner's usual one."""
 
-import sys
-
 import pbs
-
-LIBRARY = pbs.pbs_conf["PBS_HOME"] + "/server_priv/pbslife/lib"
-if LIBRARY not in sys.path:
-    sys.path.insert(0, LIBRARY)
 
 from pbslife.hook import guard
 

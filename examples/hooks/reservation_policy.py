@@ -1,12 +1,6 @@
 """A hook for resvsub and modifyresv: a user's reservation may take 32 cpu-hours, and may not repeat."""
 
-import sys
-
 import pbs
-
-LIBRARY = pbs.pbs_conf["PBS_HOME"] + "/server_priv/pbslife/lib"
-if LIBRARY not in sys.path:
-    sys.path.insert(0, LIBRARY)
 
 from pbslife.hook import effective_resources, guard
 

@@ -4,13 +4,7 @@ It checks the job as it will be after the request. So a user cannot get round it
 later, by unsetting it, by moving to a queue with a longer default, or with max_walltime.
 """
 
-import sys
-
 import pbs
-
-LIBRARY = pbs.pbs_conf["PBS_HOME"] + "/server_priv/pbslife/lib"
-if LIBRARY not in sys.path:
-    sys.path.insert(0, LIBRARY)
 
 from pbslife.hook import effective_resources, guard
 

@@ -9,12 +9,15 @@ import contextlib
 import os
 import re
 import shlex
+import socket
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
+
+from tests.support.receiver import is_listening, wait_for
 
 ROOT = Path(__file__).resolve().parents[2]
 TYPING_SECONDS = 2
@@ -67,17 +70,28 @@ def evening_zone():
     return f"Etc/GMT{(time.gmtime().tm_hour - 18 + 12) % 24 - 12:+d}"
 
 
-class Shell:
-    """A terminal in `folder`, with the project's programs on its path."""
+class Shell(contextlib.ExitStack):
+    """A terminal in `folder`, with the project's programs on its path. Closing it ends what `&` began."""
 
     def __init__(self, folder, **variables):
+        super().__init__()
         self.folder = folder
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        self.variables = {**os.environ, "PATH": path, "PYTHONUNBUFFERED": "1", **variables}
+        self.variables = {
+            **os.environ,
+            "PATH": path,
+            "PYTHONUNBUFFERED": "1",
+            "CHECKOUT": str(ROOT),
+        } | variables
 
     def type(self, line):
         if line.startswith("export "):
             self.variables.update([line.removeprefix("export ").split("=")])
+            return ""
+        if line.endswith("&"):
+            self.callback(self.enter_context(self.start(line.removesuffix("&"))).terminate)
+            for port in re.findall(r"--port (\d+)", line):
+                wait_for(lambda port=port: is_listening(("127.0.0.1", int(port))), 30)
             return ""
         with self.start(line) as process:
             return process.communicate()[0]
@@ -100,20 +114,24 @@ class ServerHost(contextlib.ExitStack):
     they run here too, by its clock. Closing this stops the collector.
     """
 
-    def __init__(self, site, folder):
+    def __init__(self, site, folder, behind_seconds=3600):
         super().__init__()
         self.site, self.folder = site, folder
-        self.shell = Shell(folder, PBSLIFE_STORE=site.store_location)
+        self.shell = Shell(folder, PBSLIFE_STORE=site.store_location, PBSLIFE_CONFIG=str(site.config_file))
         if not site.is_real:
             # Some queries read the real clock, and must not find that a deposit has yet to begin.
-            site.cluster.step_clock(-3600)
+            # But a webhook's receiver refuses a signature that is five minutes old.
+            site.cluster.step_clock(-behind_seconds)
         self.collector = None
         self.job_ids = {}
         self.names = {
             "/var/spool/pbs": str(site.cluster.home),
             "/var/lib/pbslife/pbslife.db": site.store_location,
+            "/etc/pbslife/": f"{folder}/",
             "mars": site.cluster.name,
         }
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.names["48080"] = str(probe.getsockname()[1])
 
     def type(self, command):
         line = _JOB_ID.sub(lambda found: self.job_ids[found[0]], command.line)
@@ -139,13 +157,19 @@ class ServerHost(contextlib.ExitStack):
             case ["pbslife" | "sbank", *_] if self.site.is_real:
                 return self.shell.type(line)
             case ["pbslife" | "sbank", *_] as words:
-                with _clock(self.site.now), contextlib.chdir(self.folder):
-                    reply = self.site.command(*words)
-                return reply.stdout + reply.stderr
+                return self._run_here(words)
             case _:
                 reply = self.site.cluster.run(line, user, cwd=self.folder if user == "root" else None)
                 return reply.stdout + reply.stderr
         return ""
+
+    def _run_here(self, words):
+        words, file = (words[:-2], words[-1]) if words[-2:-1] == [">"] else (words, None)
+        with _clock(self.site.now), contextlib.chdir(self.folder):
+            reply = self.site.command(*words)
+        if file:
+            (self.folder / file).write_text(reply.stdout)
+        return ("" if file else reply.stdout) + reply.stderr
 
     def _start_collector(self, line):
         if self.site.is_real:
@@ -168,19 +192,23 @@ def _replace(text, names):
 
 def follow(page, folder, server_host=None):
     """Fails at the first command that does not print what the page shows. Returns how many were run."""
-    shell = Shell(folder, TZ=evening_zone())
-    count = 0
-    for step in steps((ROOT / page).read_text()):
-        if isinstance(step, File):
-            (folder / step.name).write_text(step.text)
-            continue
-        printed = server_host.type(step) if step.user else shell.type(step.line)
-        shown = step.shown
-        if step.user and server_host.site.is_real:
-            # A real job takes a second more or less.
-            printed, shown = (
-                re.sub(r"00:00:\d\d$", "SECONDS", text, flags=re.M) for text in (printed, shown)
-            )
-        assert is_shown_by(printed, shown), f"{page}: {step.line}\nprints\n{printed}\nand not\n{step.shown}"
-        count += 1
-    return count
+    with Shell(folder, TZ=evening_zone()) as shell:
+        return sum(_take(step, page, shell, server_host) for step in steps((ROOT / page).read_text()))
+
+
+def _take(step, page, shell, server_host):
+    def own(text):
+        """With the test's own folder and port."""
+        names = server_host.names if server_host else {}
+        return _replace(text, {name: names[name] for name in ("/etc/pbslife/", "48080")}) if names else text
+
+    if isinstance(step, File):
+        (shell.folder / own(step.name)).write_text(own(step.text))
+        return 0
+    printed = server_host.type(step) if step.user else shell.type(own(step.line))
+    shown = step.shown
+    if step.user and server_host.site.is_real:
+        # A real job takes a second more or less.
+        printed, shown = (re.sub(r"00:00:\d\d$", "SECONDS", text, flags=re.M) for text in (printed, shown))
+    assert is_shown_by(printed, shown), f"{page}: {step.line}\nprints\n{printed}\nand not\n{step.shown}"
+    return 1

@@ -8,10 +8,16 @@ from tests.support.site import Site
 TUTORIALS = sorted(path.name for path in (ROOT / "docs" / "tutorials").glob("*.md"))
 
 
-@pytest.mark.parametrize("name", TUTORIALS)
+@pytest.mark.parametrize("name", [name for name in TUTORIALS if name != "hook-writer.md"])
 def test_a_tutorial(cluster, tmp_path, name):
     with Site(cluster, tmp_path, deployed=False) as site, ServerHost(site, tmp_path) as server_host:
         assert follow(f"docs/tutorials/{name}", tmp_path, server_host) > 10
+
+
+@pytest.mark.allow_hook_failures
+def test_the_hook_writers_tutorial(cluster, tmp_path):
+    with Site(cluster, tmp_path, deployed=False) as site, ServerHost(site, tmp_path, 0) as server_host:
+        assert follow("docs/tutorials/hook-writer.md", tmp_path, server_host) > 20
 
 
 def test_the_readme(tmp_path):

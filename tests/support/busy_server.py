@@ -25,7 +25,12 @@ class BusyServer:
         days, second = divmod(self.jobs, self._jobs_a_day)
         at, job_id = days * 86400 + second * 2, f"{self.jobs}.mars"
         with (self.private / "accounting" / str(DAY + days)).open("ab", buffering=0) as log:
-            request = {"v": spool.VERSION, "id": f"{self.jobs:032x}", "event": "queuejob", "time": T0 + at}
+            request = {
+                "v": spool.version_for("queuejob"),
+                "id": f"{self.jobs:032x}",
+                "event": "queuejob",
+                "time": T0 + at,
+            }
             request |= {"day": DAY + days, "size": log.tell(), "attributes": {"Job_Name": job_id}}
             spool.append(str(self.private / "pbslife"), spool.line_of(request))
             text = (

@@ -154,3 +154,8 @@ def webhook_toml(config):
             if value and key != "name":
                 text += f"{key} = {json.dumps(getattr(value, 'path', value))}\n"
     return text
+
+
+def is_listening(address):
+    with socket.socket() as probe:
+        return probe.connect_ex(address) == 0

@@ -10,6 +10,7 @@ import os
 import shlex
 import shutil
 import time
+from dataclasses import replace
 from unittest import mock
 
 import pytest
@@ -32,12 +33,15 @@ from tests.support import cli
 
 def server_of(cluster):
     """The cluster as pbslife sees a server: its home, and its commands run as root."""
-    return PbsServer(
+    simulated = PbsServer(
         cluster.name,
         cluster.home,
         lambda argv, stdin: cluster.run(shlex.join(argv), user="root", stdin=stdin),
-        local_server().session if isinstance(cluster, RealCluster) else lambda: Connection(cluster),
+        lambda: Connection(cluster),
     )
+    if not isinstance(cluster, RealCluster):
+        return simulated
+    return replace(simulated, session=local_server().session, python=local_server().python)
 
 
 class Site:
@@ -126,7 +130,7 @@ class Site:
     def command(self, program, *arguments):
         """Run `pbslife` or `sbank` in this process, with this site's configuration, store and server."""
         with self._environment(), contextlib.ExitStack() as stack:
-            for module in ("deploy", "doctor", "collect", "store"):
+            for module in ("deploy", "doctor", "collect", "store", "hooks", "hook_faults", "replay"):
                 stack.enter_context(
                     mock.patch(f"pbslife.cli.{module}.local_server", return_value=self.server)
                 )

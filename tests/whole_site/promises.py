@@ -27,6 +27,7 @@ def check(site):
         events, [site.webhook, site.api.pager, site.api.live], site.interruptions
     )
     every_request_has_its_event(site, events)
+    site.hooks.check(events)
     history_equals_use(site)
     if site.books.mode != "off":
         charges_equal_use(site)

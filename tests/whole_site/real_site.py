@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.support.cli import PROGRAMS
-from tests.support.receiver import webhook_config, webhook_toml
+from tests.support.receiver import is_listening, webhook_config, webhook_toml
 from tests.whole_site.readers import ApiReaders, Webhook
 
 SUSPENDED_SECONDS = 5
@@ -84,7 +84,7 @@ class RealSite:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             address = probe.getsockname()
         self.start("serve", f"--port {address[1]}")
-        self.until("pbslife serve listens", lambda: _listens(address))
+        self.until("pbslife serve listens", lambda: is_listening(address))
         self.api.connect("http://{}:{}".format(*address))
 
     def pbs(self, user, command, succeeds=True):
@@ -129,8 +129,3 @@ class RealSite:
             used = sum(seconds * size for seconds, size in spans if seconds < SUSPENDED_SECONDS)
             found.append(Run(cpus(ticks[0][1:]), used))
         return found
-
-
-def _listens(address):
-    with socket.socket() as probe:
-        return probe.connect_ex(address) == 0

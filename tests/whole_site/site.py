@@ -9,7 +9,6 @@ from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from itertools import count
 from json import loads
-from pathlib import Path
 from unittest import mock
 
 from fakepbs import Cluster
@@ -20,6 +19,7 @@ from tests.whole_site.clock import clock_of, time_zone
 from tests.whole_site.collector import CollectorProcess
 from tests.whole_site.oracle import NODE, Oracle
 from tests.whole_site.readers import ApiReaders, Webhook
+from tests.whole_site.site_hooks import SiteHooks
 
 USERS = ("alice", "bob", "carol", "dave")
 MANAGER = "olga"
@@ -28,8 +28,6 @@ QUEUES = ("workq", "dear")
 ZONES = ("UTC", "Europe/Stockholm", "America/Chicago")
 EVENING = datetime(2026, 3, 2, 22, 30)
 """Every story starts here, in its own zone, and so crosses midnight."""
-SITE_HOOK = Path(__file__).parent / "hooks" / "announce.py"
-SCRATCH_HOOK = Path(__file__).parents[2] / "examples/node_hooks/scratch_folder.py"
 
 _REQUESTS = {
     "qsub": "pbs.job.submit.requested",
@@ -86,8 +84,7 @@ class WholeSite:
         self.cluster.add_peer(self.peer)
         self._build_cluster()
         self.deploy()
-        self.cluster.install_hook(SITE_HOOK, "queuejob")
-        self.cluster.install_hook(SCRATCH_HOOK, "execjob_begin,execjob_end")
+        self.hooks = SiteHooks(self)
         self.start_collector()
         stack.callback(lambda: self.collector and self.collector.stop())
         self.api = ApiReaders(self.admin("pbslife token create portal --admin").strip())

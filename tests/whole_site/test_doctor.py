@@ -31,6 +31,10 @@ def add_later_hook(site):
     site.qmgr("create hook later event=queuejob,order=1000")
 
 
+def edit_sites_hook(site):
+    site.qmgr("set hook policy enabled=false")
+
+
 def remove_library(site):
     shutil.rmtree((site.host.server.folder / "lib").resolve())
 
@@ -103,6 +107,7 @@ def let_a_minute_pass(site):
         (disable_hook, "pbslife_queuejob is disabled"),
         (delete_move_hook, "pbslife_movejob is missing"),
         (add_later_hook, "later can run after ours"),
+        (edit_sites_hook, "policy was edited"),
         (remove_library, "library:"),
         (remove_records_of_a_job, "1.mars"),
         (remove_end_record, "1.mars"),

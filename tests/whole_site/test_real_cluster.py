@@ -19,7 +19,7 @@ import pytest
 
 from tests.whole_site import promises
 from tests.whole_site.real_site import SUSPENDED_SECONDS, RealSite
-from tests.whole_site.site import SITE_HOOK
+from tests.whole_site.site_hooks import HOOKS
 
 TOLERANCE_SECONDS = 3
 """For each run and each of its cpus. PBS counts whole seconds, and starts before the script does."""
@@ -90,7 +90,7 @@ def open_site(site):
         site.admin(f"sbank project useradd -a {account} -u {user}")
         site.admin(f"sbank deposit -a {account} -t 10")
     site.admin("pbslife deploy")
-    site.cluster.install_hook(SITE_HOOK, "queuejob")
+    site.admin(f"pbslife hooks apply {HOOKS}")
     site.earlier = int(max((event["sequence"] for event in site.listing("pbslife events")), default=0))
     site.start("collect")
     site.start_readers()
@@ -106,6 +106,7 @@ def work_on_several_nodes(site):
     site.pbs("alice", f"qrls {paused}")
     site.submit("too-large", "-J 1-5000", 1, succeeds=False)
     site.submit("stranger", "-A bio", 1, succeeds=False)
+    site.pbs("alice", "qsub -P banned -- /bin/true", succeeds=False)
     site.until_it_has_run(paused, 2)
     site.pbs("root", f"qsig -s suspend {paused}")
     resume_at = time.time() + SUSPENDED_SECONDS + 3
@@ -199,6 +200,7 @@ def check_events(site):
     promises.every_event_reaches_every_reader(events, readers, site.interruptions, site.earlier)
     for types in ["pbs.job.submit.requested", "pbs.job.refused"], ["site.job.announced"]:
         assert Counter(event["data"]["name"] for event in events if event["type"] in types) == site.requests
+    assert [event["data"]["hook"] for event in events if event["type"].startswith("pbs.hook.")] == ["policy"]
 
 
 def check_use(site, fates, reservation):

@@ -39,6 +39,7 @@ def live_through(site):
     wind_down(site)
     promises.check(site)
     assert site.listing("sbank committed") == []
+    site.hooks.check_replay()
     assert any(run.event == "execjob_end" for run in site.cluster.hook_runs())
     # A node that is down when a job ends runs no hook for it.
     steady = [node for node in site.cluster.nodes() if f"({node.name} goes down)" not in "".join(site.story)]

@@ -47,6 +47,10 @@ def submit_forged_record(site):
     site.pbs("alice", f"""qsub -N {site.new_name()} -A 'x" user=bob' -l walltime=00:01:00 -- /bin/true""")
 
 
+def meet_sites_hook(site):
+    site.hooks.meet()
+
+
 def some_job(site, states, wanted=lambda job: True):
     found = [job for job in site.oracle.live_jobs(states) if wanted(job)]
     return site.chance.choice(found) if found else None
@@ -169,6 +173,7 @@ ACTIONS = {
     submit_array: 5,
     submit_for_later: 5,
     submit_forged_record: 1,
+    meet_sites_hook: 3,
     alter: 8,
     move: 4,
     move_to_peer: 2,

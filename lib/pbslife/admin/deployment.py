@@ -13,6 +13,7 @@ from pbslife.events.model import Problem
 from pbslife.hook import layout
 from pbslife.hook.hooked_events import ALL_EVENTS
 from pbslife.server.pbs_server import PbsServer
+from pbslife.sources.server_log import server_logs
 from pbslife.sources.spool import losses
 from pbslife.store.clusters import problems_since
 from pbslife.store.database import Store
@@ -77,8 +78,3 @@ def bank_is_on(server: PbsServer, config: Config) -> bool:
     with suppress(PbslifeError), Store(config.store_location) as store, store.read() as connection:
         return clusters.settings(connection, config.cluster or server.cluster).mode != "off"
     return False
-
-
-def server_logs(home: Path) -> list[Path]:
-    """The server's daily logs, oldest first."""
-    return sorted((home / "server_logs").glob("[0-9]" * 8))

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,11 @@ SHIPPED = Path(__file__).with_name("shipped")
 ORDER = 1000
 """The highest order that a site's hook may have, so that ours see what the others have changed."""
 OLDEST_VERSION = (23, 6)
+_LISTS = ("event", "fail_action")
+
+
+class HalfChangedError(PbslifeError):
+    """The server stopped answering, with some of the hooks changed."""
 
 
 class Hook(NamedTuple):
@@ -24,6 +29,30 @@ class Hook(NamedTuple):
     alarm_seconds: int
     enabled: bool
     script: str
+    """A byte that is not UTF-8 is a surrogate, here and in `config`."""
+    config: str | None = None
+    freq_seconds: int | None = None
+    """Only a periodic hook has it."""
+    fail_actions: tuple[str, ...] = ()
+    user: str = "pbsadmin"
+    debug: bool = False
+
+    def settings(self) -> dict[str, str]:
+        """Its attributes, as qmgr takes them."""
+        return {
+            "order": str(self.order),
+            "alarm": str(self.alarm_seconds),
+            "enabled": str(self.enabled).lower(),
+            "event": ",".join(self.events),
+            **({"freq": str(self.freq_seconds)} if self.freq_seconds else {}),
+            "fail_action": ",".join(self.fail_actions) or "none",
+            "user": self.user,
+            "debug": str(self.debug).lower(),
+        }
+
+
+NEW_HOOK = Hook(events=(), order=1, alarm_seconds=30, enabled=True, script="")
+"""What `create hook` makes."""
 
 
 class Command(NamedTuple):
@@ -73,35 +102,108 @@ def require_version(server: PbsServer) -> None:
 
 
 def list_hooks(server: PbsServer) -> dict[str, Hook]:
-    """Every site hook, by name."""
-    hooks = {}
-    for name, values in qmgr.list_objects(server, "hook").items():
-        script = server.home / "server_priv" / "hooks" / f"{name}.PY"
-        hooks[name] = Hook(
-            events=tuple(values.get("event", "").replace(",", " ").split()),
-            order=int(values.get("order", 1)),
-            alarm_seconds=int(values.get("alarm", 30)),
+    """Every site hook, by name. Its events and fail actions are in alphabetical order."""
+    try:
+        next(server.folder.parent.iterdir(), None)
+    except OSError as error:
+        raise PbslifeError(
+            f"{server.folder.parent}: {error.strerror}. Run this as root on the PBS server's host."
+        ) from None
+    return {
+        name: Hook(
+            events=_words(values.get("event", "")),
+            order=int(values.get("order", NEW_HOOK.order)),
+            alarm_seconds=int(values.get("alarm", NEW_HOOK.alarm_seconds)),
             enabled=values.get("enabled", "true").lower() == "true",
-            script=script.read_text(encoding="utf-8", errors="replace") if script.exists() else "",
+            script=_stored(server.hooks / f"{name}.PY") or "",
+            config=_stored(server.hooks / f"{name}.CF"),
+            freq_seconds=int(values["freq"]) if "freq" in values else None,
+            fail_actions=_words(values.get("fail_action", "").replace("none", "")),
+            user=values.get("user", NEW_HOOK.user),
+            debug=values.get("debug", "false").lower() == "true",
         )
-    return hooks
+        for name, values in qmgr.list_objects(server, "hook").items()
+    }
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(sorted(text.replace(",", " ").split()))
+
+
+def _stored(path: Path) -> str | None:
+    return as_text(path.read_bytes()) if path.exists() else None
+
+
+def as_text(content: bytes) -> str:
+    return content.decode(errors="surrogateescape")
+
+
+def as_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
 
 
 def commands_between(present: Mapping[str, Hook], wanted: Mapping[str, Hook]) -> list[Command]:
     """Deletions come last, and a hook gets its event only once it has its script."""
-    commands = []
-    for name, hook in wanted.items():
-        old = present.get(name)
-        if old is None:
-            commands.append(Command(f"create hook {name}"))
-        if hook.script != (old.script if old else ""):
-            commands.append(Command(f"import hook {name} application/x-python default -", hook.script))
-        if old is None or old._replace(script=hook.script) != hook:
-            values = f"order={hook.order},alarm={hook.alarm_seconds},enabled={str(hook.enabled).lower()}"
-            commands.append(Command(f'set hook {name} {values},event="{",".join(hook.events)}"'))
-    return commands + [Command(f"delete hook {name}") for name in present if name not in wanted]
+    commands = [command for name, hook in wanted.items() for command in _turn(name, present.get(name), hook)]
+    return commands + [one for name in present if name not in wanted for one in _delete(name, present[name])]
+
+
+def _delete(name: str, hook: Hook) -> Iterator[Command]:
+    # Otherwise PBS keeps the name taken until every node has answered, and one that is down never does.
+    if any(event.startswith("exec") for event in hook.events):
+        yield _stop_timer(name)
+        yield Command(f'set hook {name} event=""')
+    yield Command(f"delete hook {name}")
+
+
+def _stop_timer(name: str) -> Command:
+    """The server keeps a timer for a hook that has had a `freq`, and only this stops it in every case.
+
+    If the timer outlives its hook, the server later loops for ever, answers nobody, and fills its disk.
+    """
+    return Command(f"set hook {name} event-=periodic")
+
+
+def _turn(name: str, old: Hook | None, new: Hook) -> Iterator[Command]:
+    # PBS has no other way to take a configuration away, and it sends no empty file to the nodes.
+    if old and any(
+        was != now and not now for was, now in ((old.config, new.config), (old.script, new.script))
+    ):
+        yield from _delete(name, old)
+        old = None
+    if old is None:
+        yield Command(f"create hook {name}")
+        old = NEW_HOOK
+    if new.config is not None and new.config != old.config:
+        yield Command(f"import hook {name} application/x-config default -", new.config)
+    if new.script != old.script:
+        yield Command(f"import hook {name} application/x-python default -", new.script)
+    before, after = old.settings(), new.settings()
+    if old.freq_seconds and old.events != new.events and "periodic" not in new.events:
+        yield _stop_timer(name)
+    if changed := [key for key in after if after[key] != before.get(key)]:
+        keys = [key for key in after if key in (*changed, "order", "alarm", "enabled", "event")]
+        values = (f'{key}="{after[key]}"' if key in _LISTS else f"{key}={after[key]}" for key in keys)
+        yield Command(f"set hook {name} {','.join(values)}")
 
 
 def run_commands(server: PbsServer, commands: list[Command]) -> None:
     for command in commands:
         qmgr.run(server, command.directive, command.script)
+
+
+def change_hooks(server: PbsServer, before: Mapping[str, Hook], wanted: Mapping[str, Hook]) -> None:
+    """Turn the hooks in `before` into those in `wanted`, and back again if that fails midway."""
+    try:
+        run_commands(server, commands_between(before, wanted))
+    except (PbslifeError, KeyboardInterrupt) as error:
+        cause = str(error) or "interrupted"
+        try:
+            now = {name: hook for name, hook in list_hooks(server).items() if name in (*before, *wanted)}
+            run_commands(server, commands_between(now, before))
+        except PbslifeError as second:
+            raise HalfChangedError(
+                f"{cause}\nPutting the hooks back as they were failed too: {second}\n"
+                "Run this again when the server answers."
+            ) from None
+        raise PbslifeError(f"{cause}\nThe hooks are as they were before.") from None

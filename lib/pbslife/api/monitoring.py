@@ -20,6 +20,7 @@ from pbslife.history.queries.conditions import known_until
 from pbslife.rules.pricing import UNITS_PER_HOUR
 from pbslife.store.clusters import all_clusters
 from pbslife.store.restores import count_events
+from pbslife.store.site_hooks import stored_activity
 from pbslife.store.tables.events import problems
 from pbslife.upkeep.retirement import MAX_COLLECTOR_LAG_SECONDS
 
@@ -47,13 +48,13 @@ class _Metrics(NamedTuple):
     now: int
 
     def collect(self) -> Iterator[Metric]:
-        for families in (_collection, _subscribers, _balances):
+        for families in (_collection, _subscribers, _site_hooks, _balances):
             yield from families(self.connection, self.now)
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def metrics(store: TheStore) -> Response:
-    """Collector lag, events lost, subscriber lag and balances, in Prometheus's text format."""
+    """Collector lag, events lost, subscriber lag, hooks and balances, in Prometheus's text format."""
     with store.read() as connection:
         return Response(generate_latest(_Metrics(connection, int(time.time()))), media_type=_CONTENT_TYPE)
 
@@ -132,6 +133,25 @@ def _subscribers(connection: Connection, now: int) -> Iterator[Metric]:
         family = GaugeMetricFamily(f"pbslife_subscriber_{name}", meaning, labels=["subscriber"])
         for (subscription, _), value in zip(lags, values, strict=True):
             family.add_metric([subscription.name], value)
+        yield family
+
+
+def _site_hooks(connection: Connection, now: int) -> Iterator[Metric]:
+    hooks = [
+        (cluster.name, figures)
+        for cluster in all_clusters(connection)
+        for figures in stored_activity(connection, cluster.name).hooks
+    ]
+    for name, meaning, field, divisor in (
+        ("runs", "Runs of a watched hook.", "runs", 1),
+        ("rejections", "Those in which it rejected.", "rejections", 1),
+        ("faults", "Exceptions and alarms of a server hook, watched or not.", "faults", 1),
+        ("seconds", "The time that a watched hook has taken.", "microseconds", 1e6),
+    ):
+        family = CounterMetricFamily(f"pbslife_hook_{name}", meaning, labels=["cluster", "hook"])
+        for cluster, figures in hooks:
+            if (value := getattr(figures, field)) is not None:
+                family.add_metric([cluster, figures.hook], value / divisor)
         yield family
 
 

@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -49,4 +49,9 @@ def run_app(app: typer.Typer, program: str) -> None:
     except UnicodeEncodeError:
         sys.exit(f"{program}: an argument is not UTF-8 text")
     except (PbslifeError, OSError) as error:
-        sys.exit(f"{program}: " + "\n".join(map(printable, str(error).split("\n"))))
+        exit_with_error(program, error)
+
+
+def exit_with_error(program: str, error: Exception, status: int = 1) -> NoReturn:
+    print(f"{program}: " + "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+    sys.exit(status)

@@ -24,6 +24,7 @@ COMMANDS = {
     "export": "export",
     "replay": "replay",
     "deploy": "deploy",
+    "hooks": "hooks",
     "doctor": "doctor",
     "collect": "collect",
     "webhooks": "webhooks",

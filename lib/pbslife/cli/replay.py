@@ -3,8 +3,9 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -13,23 +14,40 @@ from pbslife.cli.reading import open_whole_store
 from pbslife.errors import PbslifeError
 from pbslife.history.queries.model import JobQuery
 from pbslife.outputs.listing import Format, Row
+from pbslife.server.pbs_server import local_server
+
+if TYPE_CHECKING:
+    from fakepbs import Site
+    from pbslife.admin.replay.simulation import Policy
+    from pbslife.admin.replay.traffic import Step
 
 app = common.new_app()
+T = TypeVar("T")
 
-_TABLE = "id user account submitted_at cpus walltime cpu_hours verdict hook detail"
-_DATA = "id user account queue submitted_at cpus walltime_seconds cpu_seconds verdict hook detail changes"
+_JOB_TABLE = "id user account submitted_at cpus walltime cpu_hours verdict hook detail"
+_JOB_DATA = "id user account queue submitted_at cpus walltime_seconds cpu_seconds verdict hook detail changes"
+_REQUEST_TABLE = "sequence requested_at user command id verdict hook detail"
+_REQUEST_DATA = "sequence requested_at user account queue command id verdict hook detail changes"
+_PAIR_TABLE = "sequence requested_at user command id old_verdict old_detail verdict hook detail"
+_PAIR_DATA = f"{_REQUEST_DATA} old_verdict old_hook old_detail old_changes"
 
 
 @app.command()
 def replay(
-    hooks: Annotated[
+    files: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="HOOK", exists=True, dir_okay=False, help="queuejob scripts, in running order."
+            metavar="MANIFEST [NEW] | HOOK...",
+            exists=True,
+            dir_okay=False,
+            help="A manifest, two to compare, or queuejob scripts in running order.",
         ),
     ] = None,
+    site: Annotated[
+        Path | None, typer.Option(exists=True, help="A folder with `print server` and `pbsnodes -av` saved.")
+    ] = None,
     hook_config: Annotated[
-        Path | None, typer.Option(exists=True, dir_okay=False, help="The hooks' configuration file.")
+        Path | None, typer.Option(exists=True, dir_okay=False, help="The scripts' configuration file.")
     ] = None,
     qmgr: Annotated[
         Path | None,
@@ -37,7 +55,7 @@ def replay(
             exists=True, dir_okay=False, help="qmgr directives for queues, limits, nodes and hooks."
         ),
     ] = None,
-    show_all: Annotated[bool, typer.Option("--all", help="List the jobs that pass unchanged too.")] = False,
+    show_all: Annotated[bool, typer.Option("--all", help="List what passes unchanged too.")] = False,
     since: common.SinceOption = None,
     until: common.UntilOption = None,
     user: filters.Users = None,
@@ -48,50 +66,105 @@ def replay(
     cluster: common.ClusterOption = None,
     timezone: common.TimezoneOption = None,
 ) -> None:
-    """Submit past jobs to a simulated server through your hooks, and list those refused or changed."""
+    """Put past requests to your hooks on a simulated server, and list those refused or changed."""
+    from pbslife.admin.replay import verdicts
+    from pbslife.admin.replay.traffic import PastJob, traffic
+
+    policies = _policies(files or [], hook_config, qmgr)
+    has_manifest, is_pair = bool(policies[0].manifest), len(policies) == 2
+    counts: Counter[str] = Counter()
+    cpu_seconds: Counter[str] = Counter()
+    rows: list[Row] = []
+    with open_whole_store(store, cluster, timezone) as (reader, opened), opened.read() as connection:
+        query = JobQuery(**vars(reader.selection(since, until, user, account, queue)))
+        past = traffic(connection, reader.history, query, is_recorded=has_manifest)
+        setting = past.setting._replace(qmgr=qmgr, site=_site(site, past.setting.name, has_manifest))
+        for step, found in _with_progress(past.replay(policies, setting), past.submissions):
+            old, new = found[0], found[-1]
+            is_listed = verdicts.differ(old, new) if is_pair else new["verdict"] != verdicts.ACCEPTED
+            outcome = _pair_outcome(old["verdict"], new["verdict"], is_listed) if is_pair else new["verdict"]
+            counts[outcome] += 1
+            cpu_seconds[outcome] += step.row["cpu_seconds"] if isinstance(step, PastJob) else 0
+            if show_all or is_listed:
+                rows.append({**_described(step), **new, **{f"old_{key}": one for key, one in old.items()}})
+    if not counts:
+        raise PbslifeError("there are no jobs to replay; `pbslife jobs` lists what there is")
+    table, data = (
+        (_PAIR_TABLE, _PAIR_DATA)
+        if is_pair
+        else (_REQUEST_TABLE, _REQUEST_DATA)
+        if has_manifest
+        else (_JOB_TABLE, _JOB_DATA)
+    )
+    reader.show(rows, form, (table if form is Format.TABLE else data).split())
+    sys.stdout.flush()
+    print(*_summary(counts, None if has_manifest else cpu_seconds), sep="\n", file=sys.stderr)
+
+
+def _policies(files: list[Path], hook_config: Path | None, qmgr: Path | None) -> list["Policy"]:
+    from pbslife.admin.replay.simulation import Policy
+    from pbslife.admin.site_hooks.manifest import read_manifest
+
+    manifests = [file for file in files if file.suffix.lower() == ".toml"]
+    if not files and not qmgr:
+        raise PbslifeError("name the policy to try: a manifest, a hook's script, or --qmgr FILE")
+    if hook_config and (manifests or not files):
+        raise PbslifeError("--hook-config is for a hook's script; name one, or leave it out")
+    if manifests and (manifests != files or len(files) > 2):
+        raise PbslifeError("name one manifest, two to compare, or only scripts")
+    return [Policy(manifest=read_manifest(file)) for file in manifests] or [Policy(files, hook_config)]
+
+
+def _site(folder: Path | None, server_name: str, has_manifest: bool) -> "Site | None":
+    from pbslife.admin.replay.site_settings import live_site, saved_site
+
+    if folder or not has_manifest:
+        return saved_site(folder) if folder else None
+    server = None
+    with suppress(PbslifeError):
+        server = local_server()
+    if server and server.cluster == server_name:
+        return live_site(server)
+    common.remark(
+        "pbslife",
+        f"{server_name} is not this machine's server, so its queues have no settings here; see --site",
+    )
+    return None
+
+
+def _with_progress(steps: Iterator[T], total: int) -> Iterator[T]:
     from rich.console import Console
     from rich.progress import Progress
 
-    from pbslife.admin import replay as replaying
-    from pbslife.history.queries.workload import Workload
-
-    if not hooks and not qmgr:
-        raise PbslifeError("name the policy to try: a hook's script, or --qmgr FILE")
-    if hook_config and not hooks:
-        raise PbslifeError("--hook-config is for a hook's script; name one, or leave it out")
-    policy = replaying.Policy(hooks or (), hook_config, qmgr)
-    jobs: Counter[str] = Counter()
-    cpu_seconds: Counter[str] = Counter()
-    with open_whole_store(store, cluster, timezone) as (reader, opened):
-        query = JobQuery(**vars(reader.selection(since, until, user, account, queue)))
-        with opened.read() as connection:
-            workload = Workload(connection, query)
-            clusters, queues, total = workload.clusters(), workload.queues(), workload.submissions()
-        if len(clusters) > 1:
-            raise PbslifeError(f"choose one of the clusters with --cluster: {', '.join(clusters)}")
-        if not total:
-            raise PbslifeError("there are no jobs to replay; `pbslife jobs` lists what there is")
-        past = (job for job in reader.history.jobs(query) if job["submitted_at"] >= (query.since or 0))
-        rows: list[Row] = []
-        console = Console(file=sys.stderr)
-        with Progress(
-            console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
-        ) as bar:
-            for job, verdict in bar.track(
-                replaying.replay(past, policy, queues), total, description="Replaying"
-            ):
-                jobs[verdict["verdict"]] += 1
-                cpu_seconds[verdict["verdict"]] += job["cpu_seconds"]
-                if show_all or verdict["verdict"] != replaying.ACCEPTED:
-                    rows.append({**job, **verdict})
-    reader.show(rows, form, (_TABLE if form is Format.TABLE else _DATA).split())
-    sys.stdout.flush()
-    print(*_summary(jobs, cpu_seconds), sep="\n", file=sys.stderr)
+    console = Console(file=sys.stderr)
+    with Progress(
+        console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    ) as bar:
+        yield from bar.track(steps, total, description="Replaying")
 
 
-def _summary(jobs: Counter[str], cpu_seconds: Counter[str]) -> Iterator[str]:
-    yield f"Submissions replayed: {jobs.total():,}"
-    for verdict, number in jobs.most_common():
-        usage = cpu_seconds[verdict] / (cpu_seconds.total() or 1)
-        part = number / jobs.total()
-        yield f"{number:>9,}  {verdict}: {part:.1%} of them, with {usage:.1%} of the CPU hours"
+def _pair_outcome(old: str, new: str, differs: bool) -> str:
+    return "the same" if not differs else "other changes" if old == new else f"{old}, then {new}"
+
+
+def _described(step: "Step") -> Row:
+    from pbslife.admin.replay.recorded import COMMANDS
+    from pbslife.admin.replay.traffic import PastJob
+
+    if isinstance(step, PastJob):
+        return {**step.row, "requested_at": step.time, "command": "qsub"}
+    return {
+        **step._asdict(),
+        "requested_at": step.time,
+        "id": step.subject,
+        "command": COMMANDS[step.request.event],
+    }
+
+
+def _summary(counts: Counter[str], cpu_seconds: Counter[str] | None) -> Iterator[str]:
+    yield f"{'Requests' if cpu_seconds is None else 'Submissions'} replayed: {counts.total():,}"
+    for outcome, number in counts.most_common():
+        line = f"{number:>9,}  {outcome}: {number / counts.total():.1%} of them"
+        if cpu_seconds is not None:
+            line += f", with {cpu_seconds[outcome] / (cpu_seconds.total() or 1):.1%} of the CPU hours"
+        yield line

@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing
 from typing import Self
 
 from pbslife.collector.enforcement.enforcer import Enforcer
+from pbslife.collector.hook_monitor import HookMonitor
 from pbslife.collector.ingest import ingest
 from pbslife.collector.lock import collector_lock
 from pbslife.collector.log_start import log_start
@@ -69,6 +70,7 @@ class Collector(ExitStack):
             context = TaskContext(self._store, self.cluster, self._server, self._session, self._thread)
             self._enforcer = Enforcer(context, self._config)
             self._watcher = Watcher(context, self._config.zone, self._clock, self._enforcer.holds.on_survey)
+            self._hook_monitor = HookMonitor(context, self._config.zone)
             self._dispatcher = stack.enter_context(Dispatcher(self._store, self._config))
             self.push(stack.pop_all())
         return self
@@ -128,6 +130,7 @@ class Collector(ExitStack):
         if self._status.caught_up_at is not None:
             self._attempt("watcher", self._watcher.step, progress)
             self._attempt("bank", self._enforcer.step, progress)
+            self._attempt("site's hooks", self._hook_monitor.step, progress)
         self._safeguard.poll_verification(is_caught_up=progress.caught_up)
         return progress
 
@@ -174,11 +177,12 @@ class Collector(ExitStack):
         """Store all there is now, and do what follows from it. Returns the number of new events."""
         count = self._written_at = 0
         self._watcher.timer.expire()
+        self._hook_monitor.timer.expire()
         while True:
             progress = self.step()
             count += len(progress.events)
             is_busy = progress.events or self._watcher.slot.is_busy or self._enforcer.slot.is_busy
-            if progress.caught_up and not is_busy:
+            if progress.caught_up and not (is_busy or self._hook_monitor.log.is_behind):
                 self._dispatcher.drain()
                 return count
 

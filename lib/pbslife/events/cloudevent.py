@@ -54,6 +54,8 @@ def _record_data(event: Event) -> Json:
 
 
 def _hook_data(event: Event, hook: HookData) -> Json:
+    if event.type.startswith(types.HOOK_PREFIX):
+        return _watched_data(event, hook)
     # In an alteration's data, `changes` is what was asked for. The other fields are the old values.
     is_alteration = event.type in _ALTERATIONS
     attributes = hook.previous if is_alteration else {**hook.previous, **hook.attributes}
@@ -71,3 +73,11 @@ def _hook_data(event: Event, hook: HookData) -> Json:
             for name, text in data.requested_changes(hook.attributes).items()
         }
     return found | dict(hook.details) | data.requestor_data(hook.requestor, hook.requestor_host)
+
+
+def _watched_data(event: Event, hook: HookData) -> Json:
+    """The request can be of any kind, so it keeps PBS's own names and text."""
+    owner = owner_named(hook.previous or hook.attributes) if event.subject else None
+    request = {"user": owner, "attributes": dict(hook.attributes), "previous": dict(hook.previous)}
+    known = {key: value for key, value in request.items() if value}
+    return dict(hook.details) | known | data.requestor_data(hook.requestor, hook.requestor_host)

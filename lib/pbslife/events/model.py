@@ -90,8 +90,8 @@ def hook_event(
     *, cluster: str, type: str, subject: str | None, time: float, position: int, data: HookData, unique: bytes
 ) -> Event:
     """Build an event that is not from an accounting record. Its id derives from `unique` and `time`."""
-    if type.startswith(types.SITE_PREFIX):
-        owner = None
+    if type.startswith(types.SITE_PREFIX) or type == types.HOOK_FAILED:
+        owner = None  # So only admins can read it.
     elif data.previous:
         owner = owner_named(data.previous)
     else:

@@ -21,6 +21,11 @@ def summary(event: Event) -> str:
         parts = [f"{key}={data[key]}" for key in data if not key.startswith(("cluster", "requestor"))]
     elif event.type.startswith(types.ACCOUNT_PREFIX):
         parts = [f"{data['available_hours']:,} of {data['limit_hours']:,} hours available"]
+    elif event.type == types.HOOK_FAILED:
+        fault = ": ".join(filter(None, (data["exception"], data["message"])))
+        parts = [f"{data['hook']} in {data['hook_event']}", data["place"], fault]
+    elif event.type == types.HOOK_REJECTED:
+        parts = [f"{data['hook']} in {data['hook_event']}: {data['reason'] or 'no reason given'}"]
     elif "reason" in data or "text" in data:
         parts = [str(data.get("reason", data.get("text")))]
     elif "changes" in data:

@@ -1,7 +1,7 @@
 """The names of the event types, and the type that each kind of accounting record becomes.
 
-`*.requested` and `*.observed` events come from hooks. All others are outcomes: those in `FINDINGS` come from
-the watcher, and the rest from the accounting log.
+`*.requested`, `*.observed` and `pbs.hook.*` events come from hooks. All others are outcomes: those in
+`FINDINGS` come from the watcher, and the rest from the accounting log.
 """
 
 from pbslife.hook import hooked_events
@@ -56,6 +56,9 @@ ACCOUNT_EXHAUSTED = "pbs.account.exhausted"
 ACCOUNT_EXPIRING = "pbs.account.expiring"
 ACCOUNT_EXPIRED = "pbs.account.expired"
 
+HOOK_FAILED = hooked_events.HOOK_FAILED
+HOOK_REJECTED = hooked_events.HOOK_REJECTED
+
 TRACE_DESCRIBED = "pbs.trace.described"
 LICENSE_REPORTED = "pbs.license.reported"
 UNKNOWN_RECORD = "pbs.record.unknown"
@@ -63,6 +66,7 @@ UNKNOWN_RECORD = "pbs.record.unknown"
 JOB_PREFIX = "pbs.job."
 RESERVATION_PREFIX = "pbs.reservation."
 ACCOUNT_PREFIX = "pbs.account."
+HOOK_PREFIX = "pbs.hook."
 SITE_PREFIX = "site."
 
 FINDINGS = (

@@ -10,7 +10,8 @@ import os
 import sys
 
 from pbslife.hook import faults, handlers
-from pbslife.hook.extension import effective_resources, emit, guard
+from pbslife.hook.extension import effective_resources, emit
+from pbslife.hook.guarding import guard
 
 __all__ = ["effective_resources", "emit", "guard", "handle"]
 

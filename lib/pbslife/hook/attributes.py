@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
     import pbs
 
-# Each attribute that is read adds to the time of every qsub, so a submission has a short list.
+AS_ASKED = "_pbslife_as_asked"
+"""Under this name, the first watched hook leaves an `AsFound` in the event's object, for later hooks."""
+
+# All that qsub and qalter can set.
 SUBMITTED_JOB = (
     "Job_Name",
     "queue",
@@ -28,9 +31,6 @@ SUBMITTED_JOB = (
     "Hold_Types",
     "Execution_Time",
     "create_resv_from_job",
-)
-ALTERED_JOB = (
-    *SUBMITTED_JOB,
     "Checkpoint",
     "Error_Path",
     "Join_Path",
@@ -42,17 +42,17 @@ ALTERED_JOB = (
     "Remove_Files",
     "Rerunable",
     "Shell_Path_List",
-    "comment",
-    "eligible_time",
+    "block",
+    "interactive",
     "release_nodes_on_stageout",
     "run_count",
     "sandbox",
     "stagein",
     "stageout",
     "tolerate_node_failures",
-    "topjob_ineligible",
     "umask",
 )
+ALTERED_JOB = (*SUBMITTED_JOB, "comment", "eligible_time", "topjob_ineligible")
 JOB = (
     *ALTERED_JOB,
     "Job_Owner",
@@ -66,6 +66,28 @@ JOB = (
     "qtime",
     "etime",
     "stime",
+)
+# What else a site's hook may have read, and so is kept when it fails.
+WHOLE_JOB = (
+    *JOB,
+    "id",
+    "server",
+    "resv",
+    "substate",
+    "array",
+    "array_id",
+    "array_index",
+    "array_indices_remaining",
+    "schedselect",
+    "exec_host",
+    "exec_host2",
+    "Exit_status",
+    "mtime",
+    "obittime",
+    "jobdir",
+    "session_id",
+    "Submit_Host",
+    "run_version",
 )
 SUBMITTED_RESERVATION = (
     "Reserve_Name",
@@ -94,6 +116,20 @@ SUBMITTED_RESERVATION = (
 )
 # PBS decides these itself, whatever a pbs_rsub claims with -W.
 RESERVATION = (*SUBMITTED_RESERVATION, "Reserve_Owner", "euser", "egroup")
+WHOLE_RESERVATION = (
+    *RESERVATION,
+    "resvid",
+    "server",
+    "reserve_substate",
+    "reserve_standing",
+    "schedselect",
+    "interactive",
+    "mtime",
+    "Submit_Host",
+)
+
+SECRETS = ("Variable_List", "Submit_arguments", "argument_list", "executable")
+"""A watched hook's messages are searched for the values of these."""
 
 _JOB_STATES = {
     "TRANSIT": "T",
@@ -111,33 +147,61 @@ _JOB_STATES = {
 }
 
 
+class AsFound:
+    """A job or reservation as a hook found it. Making one is quick, and changes nothing that a hook sees."""
+
+    def __init__(self, source: "pbs._job | pbs._resv", names: "Iterable[str]") -> None:
+        self.values = values_of(source, (*names, *SECRETS, "Resource_List"))
+        resources: pbs.pbs_resource | None = self.values.get("Resource_List")  # type: ignore[assignment]
+        self._resources = {} if resources is None else _resource_values(resources)
+        variables = self.values.get("Variable_List")
+        if isinstance(variables, dict):
+            self.values["Variable_List"] = dict(variables)
+
+    def texts(self, names: "Iterable[str]") -> "dict[str, str]":
+        return dict(texts_of(self.values, names), **_resources_as_text(self._resources, RESOURCE_PREFIX))
+
+
 def flatten(source: "pbs._job | pbs._resv", names: "Iterable[str]" = JOB) -> "dict[str, str]":
     """The named attributes that are set, and all of Resource_List. One that is being unset has ""."""
-    found = {}
-    for name in names:
-        # PBS releases differ in the attributes they have.
-        value = getattr(source, name, None)
-        if value is not None:
-            found[name] = text_of(name, value)
-    # PBS gives an empty queue when the request names none. That must not be recorded as an unset.
-    if found.get("queue") == "":
-        del found["queue"]
+    found = texts_of(values_of(source, names), names)
     resources = getattr(source, "Resource_List", None)  # A vnode has none.
     if resources is not None:
         found.update(resource_texts(resources, RESOURCE_PREFIX))
     return found
 
 
-def resource_texts(resources: "pbs.pbs_resource", prefix: str) -> "dict[str, str]":
-    resources["ncpus"]  # keys() is empty until one item has been read.
-    # keys() tries every resource that the server defines, which takes a quarter of this library's time. Some
-    # releases keep the resources that are set in one dictionary, and that is much quicker to read.
-    found = {}
-    for name in getattr(resources, "__pad_values", None) or resources.keys():
-        value = None if name[0] == "_" else resources[name]
-        if value is not None:
-            found[prefix + name] = text_of("", value)
+def values_of(source: object, names: "Iterable[str]") -> "dict[str, object]":
+    """At least those of the named attributes that are set. PBS releases differ in the ones that they have.
+
+    OpenPBS keeps an object's values in one dictionary, and that is much quicker to read than each of them.
+    """
+    kept = getattr(source, "__pad_values", None)
+    return dict(kept) if kept else {name: getattr(source, name, None) for name in names}
+
+
+def texts_of(values: "dict[str, object]", names: "Iterable[str]") -> "dict[str, str]":
+    found = {name: text_of(name, values[name]) for name in names if values.get(name) is not None}
+    # PBS gives an empty queue when the request names none. That must not be recorded as an unset.
+    if found.get("queue") == "":
+        del found["queue"]
     return found
+
+
+def resource_texts(resources: "pbs.pbs_resource", prefix: str) -> "dict[str, str]":
+    resources["ncpus"]  # A stored object's list is empty until one item has been read.
+    return _resources_as_text(_resource_values(resources), prefix)
+
+
+def _resource_values(resources: "pbs.pbs_resource") -> "dict[str, object]":
+    # keys() tries every resource that the server defines, which takes a quarter of this library's time.
+    kept = getattr(resources, "__pad_values", None)
+    return dict(kept) if kept else {name: resources[name] for name in resources.keys()}  # noqa: SIM118
+
+
+def _resources_as_text(values: "dict[str, object]", prefix: str) -> "dict[str, str]":
+    names = (name for name, value in values.items() if value is not None and name[0] != "_")
+    return {prefix + name: text_of("", values[name]) for name in names}
 
 
 def text_of(name: str, value: object) -> str:

@@ -1,6 +1,6 @@
-"""For a site's own hooks: add an event to the stream, guard a hook, and see what a request will take."""
+"""For a site's own hooks: add an event to the stream, and see what a request will take."""
 
-from pbslife.hook import faults, handlers
+from pbslife.hook import handlers
 from pbslife.hook.request import HookRequest
 
 TYPE_CHECKING = False
@@ -40,32 +40,6 @@ def emit(type: str, data: "dict[str, object] | None" = None, subject: "str | Non
     if size > MAX_DATA_BYTES:
         raise ValueError(f"this {type} event takes {size} bytes, and the limit is {MAX_DATA_BYTES}")
     return handlers.append_event(request)
-
-
-class guard:
-    """`with guard():` logs an exception or the hook alarm with its traceback, and lets the request go on.
-
-    `with guard(refuse="message"):` rejects the request instead, for a policy that must not be got round.
-    """
-
-    def __init__(self, refuse: "str | None" = None) -> None:
-        self.refuse = refuse
-
-    def __enter__(self) -> None:
-        return None
-
-    def __exit__(self, kind: object, error: "BaseException | None", traceback: object) -> bool:
-        if not isinstance(error, faults.FAULTS):
-            return False
-        import pbs
-
-        event = pbs.event()
-        faults.report(f"the site's hook {event.hook_name} failed", error)
-        if isinstance(error, OSError):
-            faults.log_traceback(error)
-        if self.refuse is not None:
-            event.reject(self.refuse)
-        return True
 
 
 def effective_resources() -> "EffectiveResources":

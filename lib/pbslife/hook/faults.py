@@ -20,6 +20,15 @@ def log_traceback(error: BaseException) -> None:
         _log("    " + line)
 
 
+def offer_sources(files: "dict[str, bytes]") -> None:
+    """Let tracebacks show the lines of files that exist only inside a hook."""
+    import linecache
+
+    for path, source in files.items():
+        lines = [line.decode(errors="replace") + "\n" for line in source.splitlines()]
+        linecache.cache[path] = len(source), None, lines, path
+
+
 def cause(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
         return "the hook alarm fired"

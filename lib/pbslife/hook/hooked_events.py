@@ -11,20 +11,38 @@ class Subject:
     """What a PBS event is about."""
 
     def __init__(
-        self, member: str, *, id_attribute: str, names: "Sequence[str]", refused_type: str = ""
+        self,
+        member: str,
+        *,
+        id_attribute: str,
+        names: "Sequence[str]",
+        all_names: "Sequence[str]" = (),
+        refused_type: str = "",
     ) -> None:
         self.member = member
         """Its attribute of `pbs.event()`. For an alteration, PBS has the original at this name plus `_o`."""
         self.id_attribute = id_attribute
         self.names = names
         """The attributes that describe it in full."""
+        self.all_names = all_names
+        """Those, and the others that are recorded when a site's hook fails."""
         self.refused_type = refused_type
         """The type of our event when the hook refuses a request about it."""
 
 
-JOB = Subject("job", id_attribute="id", names=attributes.JOB, refused_type="pbs.job.refused")
+JOB = Subject(
+    "job",
+    id_attribute="id",
+    names=attributes.JOB,
+    all_names=attributes.WHOLE_JOB,
+    refused_type="pbs.job.refused",
+)
 RESERVATION = Subject(
-    "resv", id_attribute="resvid", names=attributes.RESERVATION, refused_type="pbs.reservation.refused"
+    "resv",
+    id_attribute="resvid",
+    names=attributes.RESERVATION,
+    all_names=attributes.WHOLE_RESERVATION,
+    refused_type="pbs.reservation.refused",
 )
 
 SUBMIT, ALTER, MOVE, OBSERVE = "submit", "alter", "move", "observe"
@@ -68,3 +86,22 @@ HOOKED_EVENTS = {
 ALL_EVENTS = tuple(HOOKED_EVENTS)
 DEFAULT_EVENTS = tuple(name for name, event in HOOKED_EVENTS.items() if event.action != MOVE)
 BANK_EVENTS = tuple(name for name, event in HOOKED_EVENTS.items() if event.action != OBSERVE)
+
+# A site's hooks can have any event. These are the server's, apart from provision, which cannot be watched.
+SERVER_EVENTS = (
+    "queuejob",
+    "postqueuejob",
+    "modifyjob",
+    "movejob",
+    "runjob",
+    "jobobit",
+    "resvsub",
+    "modifyresv",
+    "resv_confirm",
+    "resv_begin",
+    "resv_end",
+    "periodic",
+    "management",
+    "modifyvnode",
+)
+HOOK_FAILED, HOOK_REJECTED = "pbs.hook.failed", "pbs.hook.rejected"

@@ -4,7 +4,7 @@ import os
 import time
 
 from pbslife.hook import attributes, layout, spool
-from pbslife.hook.hooked_events import ALTER, HOOKED_EVENTS, JOB, MOVE
+from pbslife.hook.hooked_events import ALTER, HOOKED_EVENTS, JOB, MOVE, OBSERVE
 from pbslife.rules.names import RESOURCE_PREFIX, SERVER_DAEMONS
 
 TYPE_CHECKING = False
@@ -48,6 +48,8 @@ class HookRequest:
         self.subject: str | None = None
         self.attributes: dict[str, str] = {}
         self.previous: dict[str, str] = {}
+        self.asked: dict[str, str | None] = {}
+        """What the user had sent, for each attribute that a watched hook or the gate has changed since."""
         self.details: dict[str, object] = {}
         self.is_read = False
 
@@ -93,6 +95,7 @@ class HookRequest:
         if target is not None:
             self.subject = getattr(target, hooked.subject.id_attribute) or None
             self.attributes = attributes.flatten(target, hooked.names)
+            self._note_changes(vars(self.event).get(attributes.AS_ASKED))
             if hooked.action == ALTER:
                 original = getattr(self.event, hooked.subject.member + "_o", None)
                 self.previous = {} if original is None else attributes.flatten(original, hooked.subject.names)
@@ -106,6 +109,13 @@ class HookRequest:
                 self.attributes["euser"] = self.runs_as(self.submitter)
         self.is_read = True
 
+    def _note_changes(self, first: "attributes.AsFound | None") -> None:
+        if first is None or self.hooked.action == OBSERVE:
+            return
+        sent = first.texts(self.hooked.names)
+        names = ["queue"] if self.hooked.action == MOVE else {**sent, **self.attributes}
+        self.asked = {name: sent.get(name) for name in names if sent.get(name) != self.attributes.get(name)}
+
     def set(self, name: str, text: str) -> None:
         """Set an attribute in PBS's request, and also in the event that will be recorded."""
         if name.startswith(RESOURCE_PREFIX):
@@ -113,12 +123,13 @@ class HookRequest:
             self.target.Resource_List[resource] = self.pbs.duration(text) if "walltime" in name else text
         else:
             setattr(self.target, name, self.pbs.hold_types(text) if name == "Hold_Types" else text)
+        self.asked.setdefault(name, self.attributes.get(name))
         self.attributes[name] = text
 
     def line(self, refusal: "str | None" = None) -> bytes:
         """The spool's line for this event. If it would be too long, its longest values are left out."""
         fields: dict[str, object] = {
-            "v": spool.VERSION,
+            "v": spool.version_for(self.name),
             "id": self.key,
             "event": self.name,
             "time": int(self.time),
@@ -129,7 +140,7 @@ class HookRequest:
             "requestor_host": self.requestor_host,
             "attributes": self.attributes,
             "previous": self.previous,
-            "details": self.details,
+            "details": dict(self.details, asked=self.asked) if self.asked else self.details,
             "refusal": refusal,
         }
         line = spool.line_of(fields)

@@ -10,7 +10,8 @@ from _json import encode_basestring_ascii, make_encoder
 
 from pbslife.hook import faults, layout
 
-VERSION = 1
+VERSION = 2
+"""The newest version of a line. Version 2 adds the events of watched hooks."""
 MAX_LINE_BYTES = 1 << 20
 LOSSES_BYTES = 256
 """The losses file is this long from the start and overwritten in place, which needs no free space."""
@@ -25,6 +26,11 @@ def _refuse(value: object) -> None:
 
 # This is the json module's own encoder. Importing json would cost 3 ms after each restart of PBS's Python.
 _encode = make_encoder(None, _refuse, encode_basestring_ascii, None, ":", ",", False, False, False)
+
+
+def version_for(event: str) -> int:
+    """The lowest version that can hold the event, so that an older collector goes on while it can."""
+    return 2 if event.startswith("pbs.hook.") else 1
 
 
 def line_of(fields: "dict[str, object]") -> bytes:

@@ -45,7 +45,8 @@ _READABLE = _readable_columns(
 _IN_TABLES: dict[str, Spelling] = {
     "efficiency": "{:.0%}".format,
     "utilisation": "{:.0%}".format,
-    "took_effect": lambda took: "yes" if took else "no",
+    **dict.fromkeys(("took_effect", "watched"), lambda is_so: "yes" if is_so else "no"),
+    **dict.fromkeys(("mean_ms", "longest_ms"), "{:,.2f}".format),
 }
 
 

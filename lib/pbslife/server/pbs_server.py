@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -35,6 +36,8 @@ class PbsServer:
     home: Path
     run: Callable[[Sequence[str], str], Reply]
     session: Callable[[], Session]
+    python: Path = Path(sys.executable)
+    """A program with the Python in which the server runs its hooks."""
 
     @property
     def cluster(self) -> str:
@@ -44,6 +47,11 @@ class PbsServer:
     @property
     def accounting(self) -> Path:
         return self.home / "server_priv" / "accounting"
+
+    @property
+    def hooks(self) -> Path:
+        """PBS keeps each hook's script, configuration and attributes here."""
+        return self.home / "server_priv" / "hooks"
 
     @property
     def folder(self) -> Path:
@@ -79,7 +87,8 @@ def local_server(timeout_seconds: int = ANSWER_SECONDS) -> PbsServer:
     installed = Path(conf["PBS_EXEC"])
     run = partial(_run, installed / "bin", timeout_seconds)
     session = partial(WorkerSession, installed / "lib" / "libpbs.so.0", timeout_seconds)
-    return PbsServer(name=conf["PBS_SERVER"], home=Path(conf["PBS_HOME"]), run=run, session=session)
+    home, python = Path(conf["PBS_HOME"]), installed / "bin" / "pbs_python"
+    return PbsServer(name=conf["PBS_SERVER"], home=home, run=run, session=session, python=python)
 
 
 def _run(folder: Path, timeout_seconds: int, argv: Sequence[str], stdin: str) -> Reply:
@@ -89,7 +98,7 @@ def _run(folder: Path, timeout_seconds: int, argv: Sequence[str], stdin: str) ->
             input=stdin,
             capture_output=True,
             encoding="utf-8",
-            errors="replace",
+            errors="surrogateescape",
             timeout=timeout_seconds,
         )
     except (OSError, subprocess.TimeoutExpired) as error:

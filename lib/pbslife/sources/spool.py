@@ -233,7 +233,12 @@ def _refuse_constant(name: str) -> None:
 def _event(spooled: Json, cluster: str) -> Event:
     name, time, day, size = spooled["event"], spooled["time"], spooled["day"], spooled["size"]
     is_placed = type(day) is type(size) is int and 19700101 <= day <= 26000101 and 0 <= size < 2**39
-    if spooled["v"] != VERSION or not is_placed or not 0 <= time < LAST_EPOCH or not isinstance(name, str):
+    if (
+        spooled["v"] not in range(1, VERSION + 1)
+        or not is_placed
+        or not 0 <= time < LAST_EPOCH
+        or not isinstance(name, str)
+    ):
         raise ValueError
     details = {**spooled.get("details", {})}
     attributes = _texts(spooled.get("attributes", {}))
@@ -243,7 +248,8 @@ def _event(spooled: Json, cluster: str) -> Event:
     elif name == "resv_end" and _ends_earlier_occurrence(attributes, time):
         kind = types.RESERVATION_ENDED
     else:
-        kind = name if is_site_type(name) or name in types.FINDINGS else HOOKED_EVENTS[name].event_type
+        is_named = is_site_type(name) or name in (*types.FINDINGS, types.HOOK_FAILED, types.HOOK_REJECTED)
+        kind = name if is_named else HOOKED_EVENTS[name].event_type
     subject, requestor, host = map(_label, map(spooled.get, ("subject", "requestor", "requestor_host")))
     event = hook_event(
         cluster=cluster,

@@ -5,12 +5,12 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select, text
 
 from pbslife.errors import PbslifeError
-from pbslife.store.tables import bank, enforcement, events, history, service, upkeep  # noqa: F401
+from pbslife.store.tables import bank, enforcement, events, history, service, site_hooks, upkeep  # noqa: F401
 from pbslife.store.tables.base import metadata
 
 __all__ = ["REVISION", "create", "metadata", "migrate", "prepare", "stored_revision"]
 
-REVISION = "0002"
+REVISION = "0003"
 """The newest migration. Naming it here spares every command the time to import Alembic."""
 VERSION_TABLE = "pbslife_version"
 

@@ -121,7 +121,7 @@ def newer_release(tmp_path, monkeypatch):
         package = tmp_path / "newer"
         for name, source in library._sources(Path(pbslife.__file__).parent).items():
             (package / name).parent.mkdir(parents=True, exist_ok=True)
-            (package / name).write_bytes(source.replace(b'"details": self.details', b'"details": {"new": 1}'))
+            (package / name).write_bytes(source.replace(b"else self.details,", b'else {"new": 1},'))
         monkeypatch.setattr(pbslife, "__file__", str(package / "__init__.py"))
 
     return switch

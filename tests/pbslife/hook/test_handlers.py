@@ -24,7 +24,7 @@ def stamp(epoch):
 def test_submission_has_who_asked_and_what_for(site):
     first = site.run("qsub -h -- /bin/true")
     site.run(
-        f"qsub -h -N sweep -q workq -A physics -P fusion -J 1-9:2 -W depend=afterok:{first} "
+        f"qsub -h -N sweep -m abe -q workq -A physics -P fusion -J 1-9:2 -W depend=afterok:{first} "
         "-l select=2:ncpus=2:mem=1gb -l place=scatter -l walltime=10:00 -- /bin/true"
     )
     event = spooled(site)[-1]
@@ -39,6 +39,8 @@ def test_submission_has_who_asked_and_what_for(site):
         "array_indices_submitted": "1-9:2",
         "depend": f"afterok:{first}",
         "Hold_Types": "u",
+        "Mail_Points": "abe",
+        **{"Checkpoint": "u", "Join_Path": "n", "Keep_Files": "n", "Priority": "0", "Rerunable": "True"},
         "Resource_List.select": "2:ncpus=2:mem=1gb",
         "Resource_List.place": "scatter",
         "Resource_List.walltime": "10:00",

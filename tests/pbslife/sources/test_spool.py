@@ -168,8 +168,8 @@ def test_a_damaged_line_is_reported_with_its_place_and_skipped(spool, line):
 
 
 def test_a_newer_format_stops_the_reader_and_loses_nothing(spool):
-    spool.append(0, v=2)
-    with pytest.raises(PbslifeError, match="spool format 2 is newer"):
+    spool.append(0, v=3)
+    with pytest.raises(PbslifeError, match="spool format 3 is newer"):
         spool.collect()
     assert spool.files() == ["current.jsonl"]
 

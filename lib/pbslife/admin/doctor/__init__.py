@@ -5,7 +5,7 @@ has been dealt with. Older losses are still mentioned.
 """
 
 from pbslife.admin.deployment import last_deployment
-from pbslife.admin.doctor import collector, configuration, hooks
+from pbslife.admin.doctor import collector, configuration, hooks, site_hooks
 from pbslife.admin.doctor.findings import CheckResult, Installation, Status
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
@@ -17,6 +17,7 @@ _CHECKS = {
     "library": hooks.check_library,
     "spool": hooks.check_spool,
     "server log": hooks.check_server_log,
+    "site's hooks": site_hooks.check_site_hooks,
     "store": collector.check_store,
     "collector": collector.check_collector,
     "watcher": collector.check_watcher,

@@ -7,18 +7,18 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pbslife.admin import library
-from pbslife.admin.deployment import bank_is_on, server_logs
+from pbslife.admin.deployment import bank_is_on
 from pbslife.admin.doctor.findings import REDEPLOY, Installation, Remarks, Status, verdict
 from pbslife.admin.server_hooks import ORDER, Hook, hook_name, list_hooks, our_hook, ours
 from pbslife.hook import layout
 from pbslife.hook.hooked_events import BANK_EVENTS, DEFAULT_EVENTS
 from pbslife.server import qmgr
+from pbslife.sources.hook_activity import GUARD_LINE
 
 MIN_FREE_BYTES = 50 << 20
 _NEEDED_LOG_EVENTS = 1 | 2 | 4 | 256
-_LOG_TAIL_BYTES = 64 << 20
 _LOGGED_FAULT = re.compile(
-    rf";Hook;[^;\n]*;{layout.LOG_PREFIX}(.*)|;([\w ]+ hook 'pbslife_\w+'.*request rejected)".encode()
+    rf";Hook;[^;\n]*;(?:{layout.LOG_PREFIX}|[\w ]+ hook 'pbslife_\w+'.*request rejected)".encode()
 )
 _FAULTS_SHOWN = 5
 
@@ -112,15 +112,6 @@ def check_server_log(installation: Installation) -> Remarks:
 
 
 def _logged_faults(installation: Installation) -> Iterator[str]:
-    """Those in the two newest logs, after the point that the log had reached at the last deploy."""
-    name, offset = (
-        (installation.deployed.log_name, installation.deployed.log_bytes)
-        if installation.deployed
-        else ("", 0)
-    )
-    for path in server_logs(installation.server.home)[-2:]:
-        if path.name >= name:
-            with path.open("rb") as log:
-                log.seek(max(path.stat().st_size - _LOG_TAIL_BYTES, offset if path.name == name else 0))
-                for match in _LOGGED_FAULT.finditer(log.read()):
-                    yield (match[1] or match[2] or b"").decode(errors="replace")
+    for line in installation.recent_log_lines(_LOGGED_FAULT):
+        if not GUARD_LINE.match(line.message):  # That is a fault of the site's own hook.
+            yield line.message.removeprefix(layout.LOG_PREFIX)

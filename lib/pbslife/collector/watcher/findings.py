@@ -40,7 +40,7 @@ def spool_findings(server: PbsServer, findings: Iterable[Finding], time: int, ac
     server.spool.mkdir(mode=0o700, exist_ok=True)
     for finding in findings:
         record = {
-            "v": spool.VERSION,
+            "v": spool.version_for(finding.type),
             "id": os.urandom(10).hex(),
             "event": finding.type,
             "time": time,

@@ -51,6 +51,17 @@ class Workload:
         statement = select(jobs.c.queue).where(*self._conditions, jobs.c.queue.is_not(None))
         return list(self._connection.scalars(statement.distinct()))
 
+    def groups(self) -> dict[str, list[str]]:
+        """The groups under which each user's jobs ran, the most used first."""
+        named = jobs.c.user.is_not(None), jobs.c.group.is_not(None)
+        statement = select(jobs.c.user, jobs.c.group).where(*self._conditions, *named)
+        found = defaultdict(list)
+        for user, group in self._connection.execute(
+            statement.group_by(jobs.c.user, jobs.c.group).order_by(func.count().desc(), jobs.c.group)
+        ):
+            found[user].append(group)
+        return dict(found)
+
     def submissions(self) -> int:
         """How many times qsub was run, so an array counts once."""
         keys = select(func.coalesce(jobs.c.array_id, jobs.c.id), jobs.c.ctime).where(*self._conditions)

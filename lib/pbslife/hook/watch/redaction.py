@@ -1,0 +1,78 @@
+"""Keeps the values of a job's variables and arguments out of events, though a hook's messages quote them.
+
+It does not use `re`, which can take 50 ms to import after each restart of PBS's Python.
+"""
+
+from pbslife.hook.attributes import SECRETS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+
+HIDDEN = "[hidden]"
+
+_ARGUMENTS = [name for name in SECRETS if name != "Variable_List"]
+_OPEN, _CLOSE = "<jsdl-hpcpa:Argument>", "</jsdl-hpcpa:Argument>"
+_ENTITIES = (("&lt;", "<"), ("&gt;", ">"), ("&quot;", '"'), ("&apos;", "'"), ("&amp;", "&"))
+_TO_SPACES = {code: " " for code in range(128) if not chr(code).isalnum()}
+_SHORTEST_VALUE, _SHORTEST_PART = 4, 6
+_MARK = "\0"
+_SET_BY_SERVER = ("PBS_O_QUEUE", "PBS_O_HOST")
+
+
+def secrets_in(values: "Mapping[str, object]") -> "list[str]":
+    """The values of the variables, and the arguments, among a job's or reservation's attributes."""
+    variables = values.get("Variable_List")
+    named = variables.items() if isinstance(variables, dict) else ()
+    found = [str(value) for name, value in named if name not in _SET_BY_SERVER]
+    for name in _ARGUMENTS:
+        text = str(values.get(name) or "")
+        for entity, character in _ENTITIES:
+            text = text.replace(entity, character)
+        found += text.replace(_CLOSE, "").split(_OPEN)
+    return found
+
+
+def redacted(message: str, secrets: "list[str]", public: str) -> str:
+    """Hide each secret, and each word that can have come from one, unless it is in the `public` text too.
+
+    Hiding words, and not only whole values, covers a value that the hook has split, cut, quoted or folded.
+    """
+    public, hidden_text = public.lower(), "\n".join(secrets).lower()
+    message = message.replace(_MARK, " ")
+    for secret in sorted((one for one in secrets if one in message), key=len, reverse=True):
+        if len(secret) >= _SHORTEST_VALUE and secret.lower() not in public:
+            message = message.replace(secret, _MARK)
+    secret_words = set(hidden_text.translate(_TO_SPACES).split())
+
+    def is_secret(word: str) -> bool:
+        parts = (word[start : start + _SHORTEST_PART] for start in range(len(word) - _SHORTEST_PART + 1))
+        return word not in public and (word in secret_words or any(part in hidden_text for part in parts))
+
+    pieces, start = [], 0
+    for word in message.translate(_TO_SPACES).split(" "):
+        end = start + len(word)
+        pieces += [_MARK if word and is_secret(word.lower()) else word, message[end : end + 1]]
+        start = end + 1
+    return "".join(pieces).replace(_MARK, HIDDEN)
+
+
+def stand_ins(values: "Mapping[str, object]", known: "Iterable[str]") -> "dict[str, str]":
+    """Harmless text of the same form, for each secret attribute that is set. `known` values stay."""
+    found = {name: _OPEN + "hidden" + _CLOSE for name in _ARGUMENTS if values.get(name)}
+    if "executable" in found:
+        found["executable"] = stand_in(str(values["executable"]), ())
+    variables = values.get("Variable_List")
+    if isinstance(variables, dict):
+        # What is no name is the rest of a value, which PBS has cut at a comma.
+        names = (name for name in variables if str(name).isidentifier())
+        found["Variable_List"] = ",".join(f"{name}={stand_in(str(variables[name]), known)}" for name in names)
+    return found
+
+
+def stand_in(value: str, known: "Iterable[str]") -> str:
+    if not value or value in known:
+        return value
+    if value.lstrip("-").replace(".", "", 1).isdigit():
+        return "1.5" if "." in value else "1"
+    return "/hidden" if value.startswith("/") else "hidden"

@@ -1,0 +1,1 @@
+from tests.support.site_hooks import repository  # noqa: F401
