@@ -178,9 +178,13 @@ def _turn(name: str, old: Hook | None, new: Hook) -> Iterator[Command]:
         yield Command(f"import hook {name} application/x-config default -", new.config)
     if new.script != old.script:
         yield Command(f"import hook {name} application/x-python default -", new.script)
-    before, after = old.settings(), new.settings()
     if old.freq_seconds and old.events != new.events and "periodic" not in new.events:
         yield _stop_timer(name)
+    if "periodic" in new.events and old.order != new.order:
+        # PBS ignores an order while the hook has this event, although its other events go by it.
+        yield from (_stop_timer(name), Command(f"set hook {name} order={new.order}"))
+        old = old._replace(freq_seconds=None)
+    before, after = old.settings(), new.settings()
     if changed := [key for key in after if after[key] != before.get(key)]:
         keys = [key for key in after if key in (*changed, "order", "alarm", "enabled", "event")]
         values = (f'{key}="{after[key]}"' if key in _LISTS else f"{key}={after[key]}" for key in keys)
@@ -194,13 +198,18 @@ def run_commands(server: PbsServer, commands: list[Command]) -> None:
 
 def change_hooks(server: PbsServer, before: Mapping[str, Hook], wanted: Mapping[str, Hook]) -> None:
     """Turn the hooks in `before` into those in `wanted`, and back again if that fails midway."""
+
+    def found() -> dict[str, Hook]:
+        return {name: hook for name, hook in list_hooks(server).items() if name in (*before, *wanted)}
+
     try:
         run_commands(server, commands_between(before, wanted))
+        if left := commands_between(found(), wanted):
+            raise PbslifeError(f"PBS has silently left something undone: {left[-1].directive}")
     except (PbslifeError, KeyboardInterrupt) as error:
         cause = str(error) or "interrupted"
         try:
-            now = {name: hook for name, hook in list_hooks(server).items() if name in (*before, *wanted)}
-            run_commands(server, commands_between(now, before))
+            run_commands(server, commands_between(found(), before))
         except PbslifeError as second:
             raise HalfChangedError(
                 f"{cause}\nPutting the hooks back as they were failed too: {second}\n"

@@ -130,6 +130,7 @@ WHOLE_RESERVATION = (
 
 SECRETS = ("Variable_List", "Submit_arguments", "argument_list", "executable")
 """A watched hook's messages are searched for the values of these."""
+_ALSO_FOUND = (*SECRETS, "Resource_List")
 
 _JOB_STATES = {
     "TRANSIT": "T",
@@ -151,7 +152,7 @@ class AsFound:
     """A job or reservation as a hook found it. Making one is quick, and changes nothing that a hook sees."""
 
     def __init__(self, source: "pbs._job | pbs._resv", names: "Iterable[str]") -> None:
-        self.values = values_of(source, (*names, *SECRETS, "Resource_List"))
+        self.values = values_of(source, names, _ALSO_FOUND)
         resources: pbs.pbs_resource | None = self.values.get("Resource_List")  # type: ignore[assignment]
         self._resources = {} if resources is None else _resource_values(resources)
         variables = self.values.get("Variable_List")
@@ -171,13 +172,13 @@ def flatten(source: "pbs._job | pbs._resv", names: "Iterable[str]" = JOB) -> "di
     return found
 
 
-def values_of(source: object, names: "Iterable[str]") -> "dict[str, object]":
+def values_of(source: object, *lists: "Iterable[str]") -> "dict[str, object]":
     """At least those of the named attributes that are set. PBS releases differ in the ones that they have.
 
     OpenPBS keeps an object's values in one dictionary, and that is much quicker to read than each of them.
     """
     kept = getattr(source, "__pad_values", None)
-    return dict(kept) if kept else {name: getattr(source, name, None) for name in names}
+    return kept.copy() if kept else {name: getattr(source, name, None) for names in lists for name in names}
 
 
 def texts_of(values: "dict[str, object]", names: "Iterable[str]") -> "dict[str, str]":
@@ -196,7 +197,7 @@ def resource_texts(resources: "pbs.pbs_resource", prefix: str) -> "dict[str, str
 def _resource_values(resources: "pbs.pbs_resource") -> "dict[str, object]":
     # keys() tries every resource that the server defines, which takes a quarter of this library's time.
     kept = getattr(resources, "__pad_values", None)
-    return dict(kept) if kept else {name: resources[name] for name in resources.keys()}  # noqa: SIM118
+    return kept.copy() if kept else {name: resources[name] for name in resources.keys()}  # noqa: SIM118
 
 
 def _resources_as_text(values: "dict[str, object]", prefix: str) -> "dict[str, str]":

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
     from pbslife.hook.watch.run import WatchedRun
 
+WATCH = "pbslife.hook.watch"
+
 
 class Launcher:
     """The server keeps one for each hook until it restarts its Python. It also imports the hook's modules."""
@@ -39,10 +41,7 @@ class Launcher:
 
     def run(self, namespace: "dict[str, object]") -> None:
         watch = None if self.is_on_node else self.begin_watch()
-        # All of a server's hooks share sys.modules, and another may have a module of the same name.
-        others = self.take_modules()
-        sys.modules.update(self.imported)
-        sys.meta_path.insert(0, self)
+        others = self.show_modules() if self.modules else None
         try:
             exec(self.code, namespace)
         except BaseException as error:
@@ -50,9 +49,8 @@ class Launcher:
                 watch.escaped = error
             raise
         finally:
-            sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
-            self.imported = self.take_modules()
-            sys.modules.update(others)
+            if others is not None:
+                self.hide_modules(others)
             if watch:
                 watch.end()
 
@@ -62,15 +60,26 @@ class Launcher:
         if not self.is_watched:
             return None
         try:
-            from pbslife.hook.watch import begin
-
-            return begin(self.files)
+            watch = sys.modules.get(WATCH) or __import__(WATCH, fromlist=["begin"])
+            return watch.begin(self.files)  # type: ignore[no-any-return]
         except Exception as error:
             name = self.pbs.event().hook_name
             self.pbs.logmsg(self.pbs.LOG_ERROR, f"pbslife: the hook {name} runs unwatched: {error!a}")
             # Python remembers that a folder was missing.
             sys.path_importer_cache.pop(self.library, None)
             return None
+
+    def show_modules(self) -> "dict[str, ModuleType]":
+        """All of a server's hooks share sys.modules. Returns the modules of others that have our names."""
+        others = self.take_modules()
+        sys.modules.update(self.imported)
+        sys.meta_path.insert(0, self)
+        return others
+
+    def hide_modules(self, others: "dict[str, ModuleType]") -> None:
+        sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
+        self.imported = self.take_modules()
+        sys.modules.update(others)
 
     def take_modules(self) -> "dict[str, ModuleType]":
         return {name: sys.modules.pop(name) for name in self.modules if name in sys.modules}

@@ -55,4 +55,5 @@ def _applied(fields: Json) -> Applied:
 
 
 def _hook(fields: Json) -> Hook:
-    return Hook(**fields | {key: tuple(fields[key]) for key in ("events", "fail_actions")})
+    hook = Hook(**fields)
+    return hook._replace(events=tuple(hook.events), fail_actions=tuple(hook.fail_actions))

@@ -5,6 +5,7 @@ Each of the hook's events has its own, because a periodic hook runs in another p
 
 import os
 import time
+from _struct import Struct
 
 from pbslife.hook import faults
 
@@ -19,15 +20,14 @@ REJECTION_EVENTS_AN_HOUR = 60
 MAX_PLACES = 20
 ELSEWHERE = "other places"
 
-_RUNS_BYTES = 256
+_RUNS = Struct("<8q")
+_MOST_OPEN_FILES = 32
 
 
 class Runs:
-    """One line of numbers, which is overwritten in place."""
+    """The numbers in a file of runs, which is overwritten in place."""
 
-    def __init__(self, line: bytes) -> None:
-        words = line.split()
-        is_whole = len(words) == 8 and b"".join(words).isdigit()
+    def __init__(self, content: bytes) -> None:
         (
             self.runs,
             self.rejections,
@@ -37,10 +37,10 @@ class Runs:
             self.first_at,
             self.last_at,
             self.rejections_this_hour,
-        ) = map(int, words) if is_whole else (0,) * 8
+        ) = _RUNS.unpack_from(content.ljust(_RUNS.size, b"\0"))
 
-    def line(self) -> bytes:
-        return b"%d %d %d %d %d %d %d %d" % (
+    def content(self) -> bytes:
+        return _RUNS.pack(
             self.runs,
             self.rejections,
             self.faults,
@@ -65,22 +65,45 @@ class Place:
         return "\t".join([*map(faults.printable, texts), *map(str, numbers)]) + "\n"
 
 
-def add_run(folder: str, event: str, seconds: float, rejections: int = 0, failures: int = 0) -> Runs:
-    descriptor = _open(folder, event + RUNS_SUFFIX, os.O_RDWR)
-    try:
-        runs, now = Runs(os.pread(descriptor, _RUNS_BYTES, 0)), int(time.time())
-        microseconds = int(seconds * 1e6)
-        runs.rejections_this_hour = rejections + runs.rejections_this_hour * _is_same_hour(now, runs.last_at)
-        runs.runs += 1
-        runs.rejections += rejections
-        runs.faults += failures
-        runs.microseconds += microseconds
-        runs.longest_microseconds = max(runs.longest_microseconds, microseconds)
-        runs.first_at, runs.last_at = runs.first_at or now, now
-        os.pwrite(descriptor, runs.line().ljust(_RUNS_BYTES), 0)
-    finally:
-        os.close(descriptor)
-    return runs
+class _OpenRuns(Runs):
+    """Opening and reading the file at each run would be a third of all that watching costs."""
+
+    descriptor = -1
+
+    def __init__(self, folder: str, event: str) -> None:
+        self._close = os.close  # The module may be gone when the server stops its Python.
+        self.descriptor = _open(folder, event + RUNS_SUFFIX, os.O_RDWR)
+        super().__init__(os.pread(self.descriptor, _RUNS.size, 0))
+
+    def __del__(self) -> None:
+        if self.descriptor >= 0:
+            self._close(self.descriptor)
+
+
+_open_runs: "dict[tuple[str, str], _OpenRuns]" = {}
+
+
+def add_run(folder: str, event: str, seconds: float, rejections: int = 0, failures: int = 0) -> int:
+    """Returns how many rejections there have been in this hour."""
+    own = _open_runs.get((folder, event))
+    # An apply removes the file, so that the counts begin again.
+    if own is None or not os.fstat(own.descriptor).st_nlink:
+        if len(_open_runs) >= _MOST_OPEN_FILES:
+            _open_runs.clear()
+        own = _open_runs[folder, event] = _OpenRuns(folder, event)
+    now, microseconds = int(time.time()), int(seconds * 1e6)
+    if now // 3600 != own.last_at // 3600:
+        own.rejections_this_hour = 0
+    own.runs += 1
+    own.rejections += rejections
+    own.rejections_this_hour += rejections
+    own.faults += failures
+    own.microseconds += microseconds
+    if microseconds > own.longest_microseconds:
+        own.longest_microseconds = microseconds
+    own.first_at, own.last_at = own.first_at or now, now
+    os.pwrite(own.descriptor, own.content(), 0)
+    return own.rejections_this_hour
 
 
 def read_places(folder: str, event: str) -> "list[Place]":
@@ -102,7 +125,7 @@ def add_fault(places: "list[Place]", place: str, kind: str) -> Place:
         known[key] = Place("\t".join((*key, "", "", "0", "0", "0", str(now), "0")))
         places.append(known[key])
     found = known[key]
-    found.count_this_hour = 1 + found.count_this_hour * _is_same_hour(now, found.last_at)
+    found.count_this_hour = 1 + (found.count_this_hour if now // 3600 == found.last_at // 3600 else 0)
     found.count += 1
     found.last_at = now
     return found
@@ -113,10 +136,6 @@ def write_places(folder: str, event: str, places: "list[Place]") -> None:
     with open(_open(folder, name + ".new", os.O_WRONLY | os.O_TRUNC), "wb") as file:
         file.write("".join(place.line() for place in places).encode("ascii"))
     os.replace(f"{folder}/{name}.new", f"{folder}/{name}")
-
-
-def _is_same_hour(one: int, other: int) -> bool:
-    return one // 3600 == other // 3600
 
 
 def _open(folder: str, name: str, flags: int) -> int:

@@ -3,7 +3,7 @@
 from pbslife.hook import attributes, faults, handlers, spool
 from pbslife.hook.hooked_events import BANK_EVENTS, HOOK_FAILED, HOOK_REJECTED, HOOKED_EVENTS
 from pbslife.hook.request import HookRequest
-from pbslife.hook.watch import counts, redaction
+from pbslife.hook.watch import counts, redaction, scene
 from pbslife.rules.names import SERVER_DAEMONS
 
 TYPE_CHECKING = False
@@ -27,14 +27,14 @@ def report(
     if reason is not None and is_users:
         _tell_rejection(run, reason)
     try:
-        runs = counts.add_run(run.folder, run.event_name, seconds, reason is not None, fault is not None)
+        this_hour = counts.add_run(run.folder, run.event_name, seconds, reason is not None, fault is not None)
         if fault is not None:
             _count_fault(run, fault, is_guarded)
     except OSError as error:
         if fault is not None:
             spool.count_loss(HookRequest(run.event_name).folder, faults.cause(error))
         raise
-    if reason is not None and not is_users and runs.rejections_this_hour <= counts.REJECTION_EVENTS_AN_HOUR:
+    if reason is not None and not is_users and this_hour <= counts.REJECTION_EVENTS_AN_HOUR:
         _tell_rejection(run, reason)
 
 
@@ -52,8 +52,6 @@ def _count_fault(run: "WatchedRun", error: BaseException, is_guarded: bool) -> N
     counts.write_places(run.folder, run.event_name, places)
     if place.count_this_hour > counts.FAULT_EVENTS_AN_HOUR:
         return
-    from pbslife.hook.watch import scene
-
     request = _request(run, HOOK_FAILED)
     held = scene.objects_in([entry.tb_frame for entry in own])
     hide = _hider(run, request, held)

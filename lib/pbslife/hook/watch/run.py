@@ -1,13 +1,14 @@
 """One run of a watched hook. Nothing here may raise into the hook, or change what it decides."""
 
 import os
+import sys
 import time
 
 from pbslife.hook import faults, layout
 from pbslife.hook.attributes import AS_ASKED, AsFound
 from pbslife.hook.guarding import guard
 from pbslife.hook.hooked_events import JOB, RESERVATION, SERVER_EVENTS
-from pbslife.hook.watch import counts
+from pbslife.hook.watch import counts, reports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,8 +19,7 @@ _event_names: "dict[int, str]" = {}
 
 class WatchedRun:
     def __init__(self, files: "dict[str, bytes]") -> None:
-        import pbs
-
+        pbs = sys.modules["pbs"]
         if not _event_names:
             _event_names.update((getattr(pbs, name.upper(), 0), name) for name in SERVER_EVENTS)
         self.files = files
@@ -34,8 +34,9 @@ class WatchedRun:
         target = getattr(event, self.subject.member, None)
         self.found = None if target is None else AsFound(target, self.subject.all_names)
         # The hooks of one event share this object. Its own __setattr__ would refuse these names.
-        vars(event).setdefault(AS_ASKED, self.found)
-        vars(event).update(accept=self._accept, reject=self._reject)
+        members = event.__dict__
+        members.setdefault(AS_ASKED, self.found)
+        members["accept"], members["reject"] = self._accept, self._reject
         guard._on_fault = self._note_guarded
         self._process, self._began = os.getpid(), time.monotonic()
 
@@ -62,7 +63,7 @@ class WatchedRun:
         try:
             seconds = time.monotonic() - self._began
             guard._on_fault = None
-            del vars(self.event)["accept"], vars(self.event)["reject"]
+            del self.event.__dict__["accept"], self.event.__dict__["reject"]
             if os.getpid() == self._process:  # A hook that forks ends in its child too.
                 self._record(seconds)
         except faults.FAULTS as error:
@@ -75,7 +76,5 @@ class WatchedRun:
         self.escaped = self.guarded = None  # Their frames lead back to this object.
         if fault is None and rejection is None:
             counts.add_run(self.folder, self.event_name, seconds)
-            return
-        from pbslife.hook.watch import reports
-
-        reports.report(self, seconds, fault, rejection, is_guarded=uncaught is None)
+        else:
+            reports.report(self, seconds, fault, rejection, is_guarded=uncaught is None)

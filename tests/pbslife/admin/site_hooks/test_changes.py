@@ -120,6 +120,7 @@ def test_any_settings_can_follow_any_others(repository, site):
     choices = [
         ("queuejob", {}),
         ("queuejob periodic", {"freq": 900, "debug": True}),
+        ("periodic", {"order": 5}),
         ("exechost_periodic", {"config": "c.txt", "enabled": False}),
         ("execjob_prologue", {"user": "pbsuser", "fail_action": ["offline_vnodes"]}),
         ("execjob_begin exechost_startup", {"fail_action": "offline_vnodes,clear_vnodes_upon_recovery"}),

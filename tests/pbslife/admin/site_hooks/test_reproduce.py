@@ -1,5 +1,6 @@
 """From a fault to a test. With --pbs-host, the faults happen on the real server."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -48,7 +49,7 @@ def test_the_test_fails_until_the_hook_is_mended(repository, site, monkeypatch):
 
 
 SEEN = {
-    "queuejob": "e.job.queue, e.job.Mail_Points, e.job.Resource_List['lic'] + 1, e.job.Resource_List['select']",
+    "queuejob": "e.job.queue, e.job.Mail_Points, e.job.Resource_List['lic'] + 1, e.job.Resource_List['mem']",
     "postqueuejob": "e.job.id, e.job.job_state, e.job.queue.resources_max['walltime']",
     "modifyjob": "e.job.Job_Name, repr(e.job.Resource_List['walltime']), e.job_o.Resource_List['ncpus']",
     "movejob": "e.job.queue, e.src_queue, pbs.server().job(e.job.id).queue, e.job.Hold_Types",
@@ -97,7 +98,9 @@ def test_a_hook_sees_the_same_again_in_every_server_event(repository, site):
         script = repository.folder / f"{name}.py"
         script.write_text(script.read_text().replace("with guard():", "if True:"))
         source = repository.succeed("reproduce", event["sequence"])
-        assert failure_of(source) == f"LookupError: {event['data']['message']}", name
+        # A number is hidden if it happens to be in the tester's environment too.
+        expected = re.escape(f"LookupError: {event['data']['message']}").replace(r"\[hidden\]", r"\d+")
+        assert re.fullmatch(expected, failure_of(source)), name
 
 
 @pytest.fixture(autouse=True)

@@ -176,7 +176,11 @@ def test_nor_can_the_scheduler_while_every_user_gets_an_answer(repository, site)
 @pytest.mark.isolated_hooks
 @pytest.mark.parametrize("broken", ["lib", "spool/current.jsonl", "watched"])
 def test_a_hook_decides_the_same_when_watching_cannot_work(repository, site, broken):
-    body = "name = str(e.job.Job_Name)\nif name == 'a': 1 / 0\nif name == 'b': e.reject('no')\ne.job.project = 'p'"
+    body = """
+        if str(e.job.Job_Name) == 'a': 1 / 0
+        if str(e.job.Job_Name) == 'b': e.reject('no')
+        e.job.project = 'p'
+    """
     repository.hook("cap", body).apply()
     path = site.server.folder / broken
     path.unlink() if path.is_symlink() else shutil.rmtree(path, ignore_errors=True)
@@ -193,7 +197,7 @@ def test_a_hook_decides_the_same_when_watching_cannot_work(repository, site, bro
         "int(e.job.Variable_List['TOKEN'])",
         "e.reject('Unusable: ' + e.job.Variable_List['TOKEN'].split('-')[1].upper())",
         "e.reject(str(e.job.argument_list) + str(e.job.executable) + str(e.job.Submit_arguments))",
-        "token = e.job.Variable_List.pop('TOKEN')\ntry:\n    {}[token]\nexcept KeyError:\n    open('x' + token[2:])",
+        "t = e.job.Variable_List.pop('TOKEN')\ntry:\n    {}[t]\nexcept KeyError:\n    open('x' + t[2:])",
         "for other in pbs.server().jobs():\n    float(other.Variable_List['OTHER'])",
     ],
 )
