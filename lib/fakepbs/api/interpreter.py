@@ -29,6 +29,7 @@ from fakepbs.api.running import DEBUG2, Context
 from fakepbs.api.stand_ins import is_standard
 from fakepbs.rules.values import parse_duration
 
+_OF_EACH_EVENT = ("pbs_conf", "hook_config_filename")
 _ENVIRONMENT = {"PATH": "/bin:/usr/bin", "LC_CTYPE": "C.UTF-8"}
 
 
@@ -117,14 +118,23 @@ class Interpreter:
             sys.path[:] = [*self._path_front, *outer_path, *self._path_back]
             sys.modules.update(MODULES)
             sys.modules.update(self._modules)
-            at_start, name_count = sys.modules.copy(), len(vars(pbs))
+            at_start, own_names = sys.modules.copy(), vars(pbs).copy()
             vars(pbs).update(self._added_to_pbs)
             try:
                 yield
             finally:
-                added = list(vars(pbs))[name_count:] if len(vars(pbs)) > name_count else ()
-                self._added_to_pbs = {name: vars(pbs).pop(name) for name in added}
+                self._keep_assignments(own_names)
                 self._leave(outer_path, outer_modules, at_start)
+
+    def _keep_assignments(self, own_names: dict[str, object]) -> None:
+        """What hooks have added to the `pbs` module, or replaced in it, is for this server alone."""
+        names = vars(pbs)
+        own_names |= {name: names[name] for name in _OF_EACH_EVENT}
+        if names != own_names:
+            changed = (name for name in names if own_names.get(name, names) is not names[name])
+            self._added_to_pbs = {name: names[name] for name in changed}
+            names.clear()
+            names.update(own_names)
 
     def _leave(
         self, outer_path: list[str], outer_modules: dict[str, ModuleType], at_start: dict[str, ModuleType]

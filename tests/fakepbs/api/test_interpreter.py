@@ -218,3 +218,10 @@ def test_hook_reads_a_plain_function_that_the_test_put_in_time(cluster, tmp_path
         cluster.try_hook(write_hook(tmp_path, "import time\ne.reject(str(time.time()))"), SUBMIT).message
         == "5.0"
     )
+
+
+def test_a_name_that_a_hook_replaces_in_pbs_stays_in_its_own_cluster(tmp_path):
+    hook = write_hook(tmp_path, "old, pbs.LOG_ERROR = pbs.LOG_ERROR, 99\ne.reject(str(old))")
+    with Cluster() as one, Cluster() as other:
+        seen = [cluster.try_hook(hook, "qsub -- /bin/true").message for cluster in (one, one, other)]
+    assert seen == ["7", "99", "7"]
