@@ -21,7 +21,6 @@ MAX_PLACES = 20
 ELSEWHERE = "other places"
 
 _RUNS = Struct("<8q")
-_MOST_OPEN_FILES = 32
 
 
 class Runs:
@@ -65,45 +64,44 @@ class Place:
         return "\t".join([*map(faults.printable, texts), *map(str, numbers)]) + "\n"
 
 
-class _OpenRuns(Runs):
-    """Opening and reading the file at each run would be a third of all that watching costs."""
+class Counter(Runs):
+    """Keeps its file open: opening and reading it at each run would be a third of what watching costs."""
 
-    descriptor = -1
+    _descriptor = -1
 
     def __init__(self, folder: str, event: str) -> None:
+        super().__init__(b"")
+        self.folder, self.event = folder, event
         self._close = os.close  # The module may be gone when the server stops its Python.
-        self.descriptor = _open(folder, event + RUNS_SUFFIX, os.O_RDWR)
-        super().__init__(os.pread(self.descriptor, _RUNS.size, 0))
 
     def __del__(self) -> None:
-        if self.descriptor >= 0:
-            self._close(self.descriptor)
+        if self._descriptor >= 0:
+            self._close(self._descriptor)
 
+    def add(self, seconds: float, rejections: int = 0, failures: int = 0) -> None:
+        now, microseconds = int(time.time()), int(seconds * 1e6)
+        if now != self.last_at:
+            self._begin_second(now)
+        self.runs += 1
+        self.microseconds += microseconds
+        if microseconds > self.longest_microseconds:
+            self.longest_microseconds = microseconds
+        if rejections or failures:
+            self.rejections += rejections
+            self.rejections_this_hour += rejections
+            self.faults += failures
+        os.pwrite(self._descriptor, self.content(), 0)
 
-_open_runs: "dict[tuple[str, str], _OpenRuns]" = {}
-
-
-def add_run(folder: str, event: str, seconds: float, rejections: int = 0, failures: int = 0) -> int:
-    """Returns how many rejections there have been in this hour."""
-    own = _open_runs.get((folder, event))
-    # An apply removes the file, so that the counts begin again.
-    if own is None or not os.fstat(own.descriptor).st_nlink:
-        if len(_open_runs) >= _MOST_OPEN_FILES:
-            _open_runs.clear()
-        own = _open_runs[folder, event] = _OpenRuns(folder, event)
-    now, microseconds = int(time.time()), int(seconds * 1e6)
-    if now // 3600 != own.last_at // 3600:
-        own.rejections_this_hour = 0
-    own.runs += 1
-    own.rejections += rejections
-    own.rejections_this_hour += rejections
-    own.faults += failures
-    own.microseconds += microseconds
-    if microseconds > own.longest_microseconds:
-        own.longest_microseconds = microseconds
-    own.first_at, own.last_at = own.first_at or now, now
-    os.pwrite(own.descriptor, own.content(), 0)
-    return own.rejections_this_hour
+    def _begin_second(self, now: int) -> None:
+        # An apply removes the file, so that the counts begin again.
+        if self._descriptor < 0 or not os.fstat(self._descriptor).st_nlink:
+            descriptor = _open(self.folder, self.event + RUNS_SUFFIX, os.O_RDWR)
+            self.__del__()
+            self._descriptor = descriptor
+            super().__init__(os.pread(descriptor, _RUNS.size, 0))
+        if now // 3600 != self.last_at // 3600:
+            self.rejections_this_hour = 0
+        self.first_at, self.last_at = self.first_at or now, now
 
 
 def read_places(folder: str, event: str) -> "list[Place]":

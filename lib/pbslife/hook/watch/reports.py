@@ -23,17 +23,18 @@ def report(
     run: "WatchedRun", seconds: float, fault: "BaseException | None", reason: "str | None", is_guarded: bool
 ) -> None:
     # A user's rejection is told first, so that it does not depend on the counts being writable.
-    is_users = run.event_name in BANK_EVENTS and run.event.requestor not in SERVER_DAEMONS
+    is_users = run.hook.event_name in BANK_EVENTS and run.event.requestor not in SERVER_DAEMONS
     if reason is not None and is_users:
         _tell_rejection(run, reason)
     try:
-        this_hour = counts.add_run(run.folder, run.event_name, seconds, reason is not None, fault is not None)
+        run.hook.counter.add(seconds, reason is not None, fault is not None)
         if fault is not None:
             _count_fault(run, fault, is_guarded)
     except OSError as error:
         if fault is not None:
-            spool.count_loss(HookRequest(run.event_name).folder, faults.cause(error))
+            spool.count_loss(HookRequest(run.hook.event_name).folder, faults.cause(error))
         raise
+    this_hour = run.hook.counter.rejections_this_hour
     if reason is not None and not is_users and this_hour <= counts.REJECTION_EVENTS_AN_HOUR:
         _tell_rejection(run, reason)
 
@@ -45,11 +46,11 @@ def _tell_rejection(run: "WatchedRun", reason: str) -> None:
 
 
 def _count_fault(run: "WatchedRun", error: BaseException, is_guarded: bool) -> None:
-    own = [entry for entry in _entries(error) if _file(entry) in run.files]
+    own = [entry for entry in _entries(error) if _file(entry) in run.hook.files]
     where = f"{_file(own[-1])}:{own[-1].tb_lineno}" if own else counts.ELSEWHERE
-    places = counts.read_places(run.folder, run.event_name)
+    places = counts.read_places(run.hook.folder, run.hook.event_name)
     place = counts.add_fault(places, where, _kind(error))
-    counts.write_places(run.folder, run.event_name, places)
+    counts.write_places(run.hook.folder, run.hook.event_name, places)
     if place.count_this_hour > counts.FAULT_EVENTS_AN_HOUR:
         return
     request = _request(run, HOOK_FAILED)
@@ -59,10 +60,10 @@ def _count_fault(run: "WatchedRun", error: BaseException, is_guarded: bool) -> N
         exception=_kind(error),
         message=hide(str(error)),
         place=where,
-        traceback=_traceback(error, run.files, hide),
+        traceback=_traceback(error, run.hook.files, hide),
         count=place.count,
         guarded=is_guarded,
-        manifest=_content(f"{run.folder}/{counts.MANIFEST}"),
+        manifest=_content(f"{run.hook.folder}/{counts.MANIFEST}"),
     )
     try:
         request.details["scene"] = scene.capture(run, held)
@@ -73,30 +74,32 @@ def _count_fault(run: "WatchedRun", error: BaseException, is_guarded: bool) -> N
     if handlers.append_event(request):
         place.message = str(request.details["message"])[:300]
         place.event_key, place.event_time = request.key, int(request.time)
-        counts.write_places(run.folder, run.event_name, places)
+        counts.write_places(run.hook.folder, run.hook.event_name, places)
 
 
 def _request(run: "WatchedRun", event_type: str) -> HookRequest:
-    request = HookRequest(run.event_name)
-    if run.event_name in HOOKED_EVENTS:
+    request = HookRequest(run.hook.event_name)
+    if run.hook.event_name in HOOKED_EVENTS:
         request.read()
     elif run.found:
-        request.subject = str(run.found.values.get(run.subject.id_attribute) or "") or None
-        request.attributes = attributes.flatten(getattr(run.event, run.subject.member), run.subject.names)
+        request.subject = str(run.found.values.get(run.hook.subject.id_attribute) or "") or None
+        request.attributes = attributes.flatten(
+            getattr(run.event, run.hook.subject.member), run.hook.subject.names
+        )
     request.name = event_type
-    request.details.update(hook=run.event.hook_name, hook_event=run.event_name)
+    request.details.update(hook=run.event.hook_name, hook_event=run.hook.event_name)
     return request
 
 
 def _hider(run: "WatchedRun", request: HookRequest, others: "list[object]") -> "Callable[[str], str]":
     """What the hook's own files or the event's other fields say anyway is no secret."""
     secrets = redaction.secrets_in(run.found.values) if run.found else []
-    for one in [*others, getattr(run.event, run.subject.member + "_o", None)]:
+    for one in [*others, getattr(run.event, run.hook.subject.member + "_o", None)]:
         secrets += redaction.secrets_in(attributes.values_of(one, attributes.SECRETS))
     configuration = request.pbs.hook_config_filename
     public = "\n".join(
         [
-            *(source.decode(errors="replace") for source in run.files.values()),
+            *(source.decode(errors="replace") for source in run.hook.files.values()),
             _content(configuration) if configuration else "",
             f"{request.requestor} {request.requestor_host} {request.subject}",
             f"{request.attributes} {request.previous} {request.asked}",

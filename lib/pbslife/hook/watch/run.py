@@ -14,25 +14,41 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_event_names: "dict[int, str]" = {}
+_MOST_KEPT = 64
+
+
+class _Known:
+    """What stays the same for one hook in one event."""
+
+    def __init__(self, files: "dict[str, bytes]", pbs: "Any") -> None:
+        event = pbs.event()
+        self.files = files  # Held, so that the next version of the hook cannot get the same id().
+        self.event_name = next(one for one in SERVER_EVENTS if getattr(pbs, one.upper(), 0) == event.type)
+        self.subject = RESERVATION if "resv" in self.event_name else JOB
+        self.folder = f"{pbs.pbs_conf['PBS_HOME']}{layout.FOLDER}/{layout.WATCHED}/{event.hook_name}"
+        self.counter = counts.Counter(self.folder, self.event_name)
+
+
+_known: "dict[tuple[int, str, int], _Known]" = {}
 
 
 class WatchedRun:
+    rejection: "str | None" = None
+    escaped: "BaseException | None" = None
+    guarded: "BaseException | None" = None
+    """The first fault that a `guard` caught."""
+
     def __init__(self, files: "dict[str, bytes]") -> None:
         pbs = sys.modules["pbs"]
-        if not _event_names:
-            _event_names.update((getattr(pbs, name.upper(), 0), name) for name in SERVER_EVENTS)
-        self.files = files
         self.event = event = pbs.event()
-        self.event_name = _event_names[event.type]
-        self.folder = f"{pbs.pbs_conf['PBS_HOME']}{layout.FOLDER}/{layout.WATCHED}/{event.hook_name}"
-        self.rejection: str | None = None
-        self.escaped: BaseException | None = None
-        self.guarded: BaseException | None = None
-        """The first fault that a `guard` caught."""
-        self.subject = RESERVATION if "resv" in self.event_name else JOB
-        target = getattr(event, self.subject.member, None)
-        self.found = None if target is None else AsFound(target, self.subject.all_names)
+        key = id(files), event.hook_name, event.type
+        if key not in _known:
+            if len(_known) >= _MOST_KEPT:
+                _known.clear()
+            _known[key] = _Known(files, pbs)
+        self.hook = hook = _known[key]
+        target = getattr(event, hook.subject.member, None)
+        self.found = None if target is None else AsFound(target, hook.subject.all_names)
         # The hooks of one event share this object. Its own __setattr__ would refuse these names.
         members = event.__dict__
         members.setdefault(AS_ASKED, self.found)
@@ -57,7 +73,7 @@ class WatchedRun:
 
     def _note_guarded(self, error: BaseException) -> None:
         self.guarded = self.guarded or error
-        faults.offer_sources(self.files)
+        faults.offer_sources(self.hook.files)
 
     def end(self) -> None:
         try:
@@ -75,6 +91,6 @@ class WatchedRun:
         rejection = None if uncaught else self.rejection
         self.escaped = self.guarded = None  # Their frames lead back to this object.
         if fault is None and rejection is None:
-            counts.add_run(self.folder, self.event_name, seconds)
+            self.hook.counter.add(seconds)
         else:
             reports.report(self, seconds, fault, rejection, is_guarded=uncaught is None)

@@ -63,22 +63,22 @@ def capture(run: "WatchedRun", held: "list[Any]") -> "dict[str, object]":
 
 def _request(run: "WatchedRun", known: "Iterable[str]") -> "dict[str, object]":
     """The event's own objects. Its job or reservation is as the hook found it, and not as it left it."""
-    event, member = run.event, run.subject.member
+    event, member = run.event, run.hook.subject.member
     found: dict[str, object] = {}
     for name in (member + "_o", "vnode", "vnode_o"):
         if getattr(event, name, None) is not None:
             found[name] = _texts(getattr(event, name), known)
     if run.found:
-        texts = run.found.texts(run.subject.all_names)
-        hooked = HOOKED_EVENTS.get(run.event_name)
+        texts = run.found.texts(run.hook.subject.all_names)
+        hooked = HOOKED_EVENTS.get(run.hook.event_name)
         if not (hooked and hooked.action in (SUBMIT, ALTER)):
             # The lists of a stored job are empty until they are first read.
             target = getattr(event, member)
             texts = dict(_lists(target, ("Resource_List", "resources_used")), **texts)
         found[member] = _shortened(dict(texts, **redaction.stand_ins(run.found.values, known)))
-    if run.event_name == "movejob":
+    if run.hook.event_name == "movejob":
         found["src_queue"] = str(event.src_queue)
-    if run.event_name == "management":
+    if run.hook.event_name == "management":
         found["management"] = _management(event.management)
     return found
 
