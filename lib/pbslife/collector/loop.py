@@ -9,12 +9,13 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from typing import Self
+from typing import Self, TypeVar
 
 from pbslife.collector.enforcement.enforcer import Enforcer
 from pbslife.collector.hook_monitor import HookMonitor
 from pbslife.collector.ingest import ingest
 from pbslife.collector.lock import collector_lock
+from pbslife.collector.log_pipe import LogPipe
 from pbslife.collector.log_start import log_start
 from pbslife.collector.safeguard import Safeguard
 from pbslife.collector.tasks import TaskContext, TaskThread
@@ -38,6 +39,8 @@ BATCH_SIZE = 1000
 POLL_SECONDS = 0.1
 RETRY_SECONDS = 2
 REPEAT_WARNING_SECONDS = 60
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -71,6 +74,7 @@ class Collector(ExitStack):
             self._enforcer = Enforcer(context, self._config)
             self._watcher = Watcher(context, self._config.zone, self._clock, self._enforcer.holds.on_survey)
             self._hook_monitor = HookMonitor(context, self._config.zone)
+            self._log_pipe = LogPipe(context, self._config.zone)
             self._dispatcher = stack.enter_context(Dispatcher(self._store, self._config))
             self.push(stack.pop_all())
         return self
@@ -118,7 +122,10 @@ class Collector(ExitStack):
         """Store the next batch, if there is one."""
         if self._uncommitted is None:
             now = int(self._clock())
-            self._uncommitted = now, self._merger.take(BATCH_SIZE, now)
+            self._attempt("server's log", self._log_pipe.step, now)
+            batch = self._merger.take(BATCH_SIZE, now)
+            is_caught_up = batch.is_caught_up and not self._log_pipe.log.is_behind
+            self._uncommitted = now, batch._replace(is_caught_up=is_caught_up)
         now, batch = self._uncommitted
         progress = Progress(now, [], Folded(), cursor_position(batch.log_cursor), batch.is_caught_up)
         has_news = batch.events or batch.problems or batch.bytes_read
@@ -134,10 +141,10 @@ class Collector(ExitStack):
         self._safeguard.poll_verification(is_caught_up=progress.caught_up)
         return progress
 
-    def _attempt(self, part: str, step: Callable[[Progress], None], progress: Progress) -> None:
+    def _attempt(self, part: str, step: Callable[[T], None], given: T) -> None:
         """Only logs a failure, so that events are still stored while the server does not answer."""
         try:
-            step(progress)
+            step(given)
         except StoreFailedError:
             raise
         except (PbslifeError, OSError) as error:

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from pbslife.events import types
+from pbslife.events import reasons, types
 from pbslife.events.cloudevent import event_data
 from pbslife.events.model import Event, Json
 from pbslife.events.values import DURATIONS, SIZES
@@ -13,6 +13,11 @@ _SUBMISSIONS = (types.JOB_SUBMIT_REQUESTED, types.JOB_QUEUED)
 _PLACEMENTS = (types.JOB_STARTED, types.JOB_PRUNED, types.JOB_PHASE_BEGAN)
 _MOMENTS = ("reserve_start", "reserve_end", "Execution_Time")
 _HOSTS_SHOWN = 3
+_CAUSES = {
+    reasons.SUBMISSION: "at submission",
+    reasons.DEPENDENCY: "for a dependency",
+    reasons.BANK: "by the bank",
+}
 
 
 def summary(event: Event) -> str:
@@ -26,6 +31,13 @@ def summary(event: Event) -> str:
         parts = [f"{data['hook']} in {data['hook_event']}", data["place"], fault]
     elif event.type == types.HOOK_REJECTED:
         parts = [f"{data['hook']} in {data['hook_event']}: {data['reason'] or 'no reason given'}"]
+    elif event.type in (types.JOB_HELD, types.JOB_RELEASED):
+        parts = _hold(data)
+    elif event.type == types.JOB_WAITING:
+        parts = [
+            data["reason"],
+            _labelled("expected to start", _value("reserve_start", data.get("estimated_start_at"))),
+        ]
     elif "reason" in data or "text" in data:
         parts = [str(data.get("reason", data.get("text")))]
     elif "changes" in data:
@@ -41,6 +53,12 @@ def summary(event: Event) -> str:
     if requestor and not is_routine and "reason" not in data:
         parts.append(f"by {requestor}")
     return ", ".join(filter(None, parts))
+
+
+def _hold(data: Json) -> list[str]:
+    names = [reasons.HOLD_NAMES[letter] for letter in data["holds"]]
+    cause = _CAUSES.get(data.get("cause", ""), "") + (f": {data['reason']}" if "reason" in data else "")
+    return [f"{' and '.join(names)} hold{'s' * (len(names) > 1)}", cause]
 
 
 def _job(kind: str, data: Json) -> list[str]:

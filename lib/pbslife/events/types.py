@@ -1,7 +1,8 @@
 """The names of the event types, and the type that each kind of accounting record becomes.
 
 `*.requested`, `*.observed` and `pbs.hook.*` events come from hooks. All others are outcomes: those in
-`FINDINGS` come from the watcher, and the rest from the accounting log.
+`FINDINGS` come from the watcher, those in `CONDITIONS` from it or the server's log, and the rest from the
+accounting log.
 """
 
 from pbslife.hook import hooked_events
@@ -33,6 +34,9 @@ JOB_FOUND = "pbs.job.found"
 JOB_CHANGED = "pbs.job.changed"
 JOB_LOST = "pbs.job.lost"
 JOB_RUN_LOST = "pbs.job.run.lost"
+JOB_HELD = "pbs.job.held"
+JOB_RELEASED = "pbs.job.released"
+JOB_WAITING = "pbs.job.waiting"
 
 RESERVATION_SUBMIT_REQUESTED = _OF_HOOKS["resvsub"]
 RESERVATION_ALTER_REQUESTED = _OF_HOOKS["modifyresv"]
@@ -79,6 +83,11 @@ FINDINGS = (
     RESERVATION_CHANGED,
     RESERVATION_LOST,
 )
+
+CONDITIONS = (JOB_HELD, JOB_RELEASED, JOB_WAITING)
+"""They change no job's state, runs or charges."""
+FROM_COLLECTOR = frozenset((*FINDINGS, *CONDITIONS))
+"""What the collector itself puts in the spool."""
 
 JOB_RECORDS = {
     "Q": JOB_QUEUED,

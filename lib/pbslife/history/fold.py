@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 
 from pbslife.events import types
 from pbslife.events.model import Event
-from pbslife.history import arrays
+from pbslife.history import arrays, conditions
+from pbslife.history.conditions import Conditions
 from pbslife.history.id_reuse import uses_of_id
 from pbslife.history.jobs import JobFold
 from pbslife.history.model import Folded, Job, Run
 from pbslife.history.order import LONGEST_STEP_SECONDS
-from pbslife.history.parsed_events import Derived, ParsedEvent, in_order
+from pbslife.history.parsed_events import Derived, ParsedEvent, context_text, in_order
 from pbslife.history.reservations import fold_reservations
 
 
@@ -28,12 +29,24 @@ class Fold:
     indices_with_rows: dict[tuple[str, int], set[int]] = field(default_factory=lambda: defaultdict(set))
     """The indices of the subjobs in `rows`, by their array's id and ctime."""
     anomalies: dict[bytes, str] = field(default_factory=dict)
+    conditions: dict[tuple[str, int], Conditions] = field(default_factory=dict)
+    """Those of each job or array that has any, by its id and ctime."""
 
     def take_derived(self, job: JobFold) -> None:
         self.derived.update(job.derived())
         self.anomalies.update(job.anomalies)
 
+    def take_conditions(self, events: list[Event], jobs: list[JobFold]) -> None:
+        """Call it before `take_rows`, with all the jobs that have had the events' subject as their id."""
+        self.derived.update({event.id: (event.type, None, None) for event in events})
+        for job, own in conditions.by_job(events, jobs) if events else ():
+            context = context_text({"user": job.owner} if job.owner else {})
+            self.derived.update({event.id: (event.type, job.owner, context) for event in own})
+            self.conditions[job.id, job.ctime] = conditions.after(own)
+
     def take_rows(self, job: Job, runs: list[Run]) -> None:
+        if found := self.conditions.get((job.id, job.ctime)):
+            conditions.show(job, found, runs[-1].started_at if runs else 0)
         self.rows.jobs.append(job)
         self.rows.runs.extend(runs)
 
@@ -77,6 +90,8 @@ def fold(events: Iterable[Event]) -> Fold:
 
 
 def fold_job(result: Fold, job_id: str, events: list[Event]) -> None:
+    events, noted = conditions.split(events)
+    jobs = []
     for number, (ctime, parsed) in enumerate(uses_of_id(events)):
         job = JobFold(events[0].cluster, job_id, ctime)
         job.apply(parsed)
@@ -85,6 +100,9 @@ def fold_job(result: Fold, job_id: str, events: list[Event]) -> None:
             continue
         if number:
             result.anomalies.setdefault(parsed[0][0].id, "job id used again")
+        jobs.append(job)
+    result.take_conditions(noted, jobs)
+    for job in jobs:
         if "[]" in job_id:
             result.arrays.setdefault(job_id, []).append(job)
         else:
@@ -93,6 +111,7 @@ def fold_job(result: Fold, job_id: str, events: list[Event]) -> None:
 
 def _fold_subjob(result: Fold, job_id: str, events: list[Event], array_id: str, index: int) -> None:
     cluster = events[0].cluster
+    events, noted = conditions.split(events)
     parents = {array.ctime: array for array in result.arrays.get(array_id, ())}
     expected = {at for at, array in parents.items() if any(index in part for part in arrays.indices(array))}
     own: dict[int, list[ParsedEvent]] = {ctime: [] for ctime in expected}
@@ -102,7 +121,8 @@ def _fold_subjob(result: Fold, job_id: str, events: list[Event], array_id: str, 
             # The subjob is dated only by its stamp, which precedes its array if the clock was set back.
             parent = next((parents[at] for at in parents if 0 < at - ctime <= LONGEST_STEP_SECONDS), None)
         own.setdefault(parent.ctime if parent else ctime, []).extend(parsed)
-    for ctime, parsed in own.items():
+    jobs = []
+    for ctime, parsed in sorted(own.items()):
         array = parents.get(ctime)
         position = parsed[0][0].position if parsed else None
         job = arrays.new_subjob(array, job_id, position) if array else JobFold(cluster, job_id, ctime)
@@ -111,8 +131,11 @@ def _fold_subjob(result: Fold, job_id: str, events: list[Event], array_id: str, 
             arrays.follow_array(job, array)
         result.take_derived(job)
         if job.has_outcome or ctime in expected:
-            result.take_rows(*job.rows(array_id, index))
-            result.indices_with_rows[array_id, ctime].add(index)
+            jobs.append(job)
+    result.take_conditions(noted, jobs)
+    for job in jobs:
+        result.take_rows(*job.rows(array_id, index))
+        result.indices_with_rows[array_id, job.ctime].add(index)
 
 
 def _fold_reservation(result: Fold, events: list[Event], submissions: dict[int, Event]) -> None:

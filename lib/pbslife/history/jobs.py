@@ -88,8 +88,12 @@ class JobFold:
             self.runs.corrected_seconds = None
         self._contexts.append((event, context))
 
+    @property
+    def owner(self) -> str | None:
+        return self.fields.get("user") or self._hook_owner
+
     def derived(self) -> dict[bytes, Derived]:
-        owner = self.fields.get("user") or self._hook_owner
+        owner = self.owner
         return {event.id: (event.type, owner or event.owner, context) for event, context in self._contexts}
 
     def _job_data(self) -> dict[str, object]:

@@ -81,6 +81,10 @@ class Job:
     """For a job from an SWF or KTH workload, its original fields, as `workload.packed` writes them."""
     reorders: int | None = None
     """How many times qorder was seen to have swapped it into another queue. None if it never was."""
+    holds: str | None = None
+    """PBS's letters for a live job's holds. A subjob's row has only its own, and not its array's."""
+    waiting_for: str | None = None
+    """One of `events.reasons.KINDS`, if the job waits and the reason is known. An array's is in its row."""
 
 
 @dataclass(kw_only=True, slots=True)

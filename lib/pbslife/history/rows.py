@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, cast, exists, func, select
 
-from pbslife.history import arrays
+from pbslife.history import arrays, conditions
 from pbslife.history.arrays import SubjobTotals
 from pbslife.history.fold import Fold
-from pbslife.history.model import Job
+from pbslife.history.model import QUEUED, Job
 from pbslife.history.tables import ALTERATIONS, JOB_USAGE_COLUMNS, JOBS, OCCURRENCES, RESERVATIONS, RUNS
 from pbslife.store.database import batches
 from pbslife.store.stream import starts_with
@@ -91,7 +91,13 @@ def _array_rows(connection: Connection, cluster: str, array_id: str, result: Fol
             first = first.order_by(jobs.c.user.is_(None), jobs.c.array_index).limit(1)
             subjob = JOBS.read(connection.execute(first).one())
             own[ctime] = replace(subjob, id=array_id, array_id=None, array_index=None)
-    return [arrays.array_row(row, totals[ctime]) for ctime, row in own.items()]
+    found = [arrays.array_row(row, totals[ctime]) for ctime, row in own.items()]
+    for row in found:
+        row.holds = row.waiting_for = None
+        conditions.show(row, result.conditions.get((array_id, row.ctime), conditions.Conditions()))
+        if not any(total.state == QUEUED for total in totals[row.ctime]):
+            row.waiting_for = None
+    return found
 
 
 def delete_orphans(connection: Connection, after: str, last: str | None) -> None:

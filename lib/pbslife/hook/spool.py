@@ -11,12 +11,13 @@ from _json import encode_basestring_ascii, make_encoder
 from pbslife.hook import faults, layout
 
 VERSION = 2
-"""The newest version of a line. Version 2 adds the events of watched hooks."""
+"""The newest version of a line. Version 2 adds the events of watched hooks, holds, waits and nodes."""
 MAX_LINE_BYTES = 1 << 20
 LOSSES_BYTES = 256
 """The losses file is this long from the start and overwritten in place, which needs no free space."""
 
 _ATTEMPTS = 5
+_SINCE_VERSION_2 = ("pbs.hook.", "pbs.node.", "pbs.job.held", "pbs.job.released", "pbs.job.waiting")
 _unsaved_losses: "dict[str, int]" = {}
 
 
@@ -30,7 +31,7 @@ _encode = make_encoder(None, _refuse, encode_basestring_ascii, None, ":", ",", F
 
 def version_for(event: str) -> int:
     """The lowest version that can hold the event, so that an older collector goes on while it can."""
-    return 2 if event.startswith("pbs.hook.") else 1
+    return 2 if event.startswith(_SINCE_VERSION_2) else 1
 
 
 def line_of(fields: "dict[str, object]") -> bytes:

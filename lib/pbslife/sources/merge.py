@@ -133,4 +133,4 @@ class Merger:
 
 def _is_from_hook(event: Event) -> bool:
     """Whether a hook wrote it. The watcher spools its findings late, so they cannot decide the order."""
-    return event.type not in types.FINDINGS
+    return event.type not in types.FROM_COLLECTOR

@@ -3,12 +3,13 @@
 import re
 import time
 from collections.abc import Iterator, Mapping
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 
 TAIL_BYTES = 64 << 20
 _CHUNK_BYTES = 4 << 20
+_HALF_HOUR = 1800
 _LINE = re.compile(r"(\d\d/\d\d/\d{4} \d\d:\d\d:\d\d)[.\d]*;\w{4};[^;]*;([^;]*);([^;]*);(.*)")
 
 
@@ -18,6 +19,8 @@ class LogLine(NamedTuple):
     """Such as Job, Node, Hook or Svr."""
     name: str
     message: str
+    stamp: int = 0
+    """Its local time, counted as if that were UTC."""
 
 
 def server_logs(home: Path) -> list[Path]:
@@ -47,7 +50,7 @@ class ServerLogFollower:
         found: list[LogLine] = []
         for path in paths:
             for chunk in self._chunks(path):
-                found += self._lines(chunk, marker)
+                found += marked_lines(chunk, marker, self._zone, now)
                 most_bytes -= len(chunk)
                 if most_bytes <= 0:
                     self.is_behind = True
@@ -70,14 +73,23 @@ class ServerLogFollower:
                 position = self.positions[path.name] = file.seek(position + length)
                 yield chunk[:length]
 
-    def _lines(self, chunk: bytes, marker: re.Pattern[bytes]) -> Iterator[LogLine]:
-        end = 0
-        while match := marker.search(chunk, end):
-            start = chunk.rfind(b"\n", 0, match.start()) + 1
-            end = chunk.find(b"\n", match.end() - 1) + 1 or len(chunk)
-            if line := _LINE.match(chunk[start:end].decode(errors="replace")):
-                try:
-                    moment = datetime.strptime(line[1], "%m/%d/%Y %H:%M:%S").replace(tzinfo=self._zone)
-                except ValueError:
-                    continue
-                yield LogLine(int(moment.timestamp()), object_type=line[2], name=line[3], message=line[4])
+
+def marked_lines(chunk: bytes, marker: re.Pattern[bytes], zone: tzinfo, now: float = 0) -> Iterator[LogLine]:
+    """`chunk` has whole lines. A time in the hour that repeats is its first pass, unless `now` is nearby."""
+    end = 0
+    while match := marker.search(chunk, end):
+        start = chunk.rfind(b"\n", 0, match.start()) + 1
+        end = chunk.find(b"\n", match.end() - 1) + 1 or len(chunk)
+        if line := _LINE.match(chunk[start:end].decode(errors="replace").rstrip("\r\n")):
+            try:
+                local = datetime.strptime(line[1], "%m/%d/%Y %H:%M:%S")
+                first, second = (int(local.replace(tzinfo=zone, fold=fold).timestamp()) for fold in (0, 1))
+            except (ValueError, OverflowError):
+                continue
+            yield LogLine(
+                time=second if abs(now - second) < _HALF_HOUR else first,
+                object_type=line[2],
+                name=line[3],
+                message=line[4],
+                stamp=int(local.replace(tzinfo=UTC).timestamp()),
+            )

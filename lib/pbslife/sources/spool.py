@@ -18,7 +18,7 @@ from typing import BinaryIO, NamedTuple
 
 from pbslife.errors import PbslifeError
 from pbslife.events import types
-from pbslife.events.model import Event, HookData, Json, Problem, hook_event, hook_position
+from pbslife.events.model import Event, HookData, Json, Problem, event_id, hook_event, hook_position
 from pbslife.events.values import LAST_EPOCH, integer
 from pbslife.hook import layout
 from pbslife.hook.extension import is_site_type
@@ -36,6 +36,7 @@ LOST = "lost hook events"
 NOT_KEPT = "spool file no longer kept"
 
 _MAX_TEXT = 300
+_NAMED_TYPES = types.FROM_COLLECTOR | {types.HOOK_FAILED, types.HOOK_REJECTED}
 _SEALED_NAME = re.compile(r"\d{12}\.jsonl")
 
 
@@ -198,7 +199,7 @@ class SpoolReader:
                     f"{place}: spool format {spooled['v']} is newer than this collector's, {VERSION}. "
                     "Upgrade pbslife and restart the collector; nothing is lost meanwhile."
                 )
-            return _event(spooled, self._cluster)
+            return spooled_event(spooled, self._cluster)
         except (ValueError, KeyError, TypeError, RecursionError):
             return Problem(DAMAGED, place, "not an event as the hooks write them, and skipped", 1)
 
@@ -230,7 +231,7 @@ def _refuse_constant(name: str) -> None:
     raise ValueError(name)
 
 
-def _event(spooled: Json, cluster: str) -> Event:
+def spooled_event(spooled: Json, cluster: str) -> Event:
     name, time, day, size = spooled["event"], spooled["time"], spooled["day"], spooled["size"]
     is_placed = type(day) is type(size) is int and 19700101 <= day <= 26000101 and 0 <= size < 2**39
     if (
@@ -248,7 +249,7 @@ def _event(spooled: Json, cluster: str) -> Event:
     elif name == "resv_end" and _ends_earlier_occurrence(attributes, time):
         kind = types.RESERVATION_ENDED
     else:
-        is_named = is_site_type(name) or name in (*types.FINDINGS, types.HOOK_FAILED, types.HOOK_REJECTED)
+        is_named = is_site_type(name) or name in _NAMED_TYPES
         kind = name if is_named else HOOKED_EVENTS[name].event_type
     subject, requestor, host = map(_label, map(spooled.get, ("subject", "requestor", "requestor_host")))
     event = hook_event(
@@ -260,6 +261,9 @@ def _event(spooled: Json, cluster: str) -> Event:
         data=HookData(requestor, host, attributes, _texts(spooled.get("previous", {})), details),
         unique=b"spool " + bytes.fromhex(spooled["id"]),
     )
+    if "stamp" in spooled:
+        # A line of the server's log keeps its id in whatever time zone it is read.
+        event = event._replace(id=event_id(int(spooled["stamp"]), cluster, bytes.fromhex(spooled["id"])))
     return event._replace(live=True)
 
 

@@ -21,7 +21,7 @@ from pbslife.events.model import Event
 from pbslife.events.values import integer
 from pbslife.history.model import Job
 from pbslife.hook.gate.snapshot import file_name
-from pbslife.store.database import batches
+from pbslife.store.database import batches, rows_among
 from pbslife.store.tables.enforcement import gate_holds
 from pbslife.store.tables.history import jobs as jobs_table
 
@@ -62,6 +62,8 @@ class Hold(NamedTuple):
     """Why the job was last refused."""
     reorders: int | None = None
     """How often qorder had moved the job when it was settled."""
+    comment: str | None = None
+    """What the collector tells the job's user of a hold that it places. It shows no balance."""
 
     @property
     def is_counted(self) -> bool:
@@ -77,8 +79,16 @@ def read_holds(connection: Connection, cluster: str) -> dict[str, Hold]:
     return {
         row.job_id: Hold(row.job_id, row.job_ctime, row.state, reorders=integer(row.reason))
         if row.state in SETTLED
-        else Hold(row.job_id, row.job_ctime, row.state, refusal=row.reason)
+        else Hold(row.job_id, row.job_ctime, row.state, refusal=row.reason, comment=row.comment)
         for row in connection.execute(select(gate_holds).filter_by(cluster=cluster))
+    }
+
+
+def bank_reasons(connection: Connection, cluster: str, ids: Iterable[str]) -> dict[str, str]:
+    """Why the collector holds these jobs, for those that it does."""
+    rows = rows_among(connection, gate_holds.c.job_id, ids, *gate_holds.c)
+    return {
+        row.job_id: row.comment for row in rows if row.cluster == cluster and row.state in OWN and row.comment
     }
 
 
@@ -99,7 +109,7 @@ def save_holds(
         connection.execute(gate_holds.delete().filter_by(cluster=cluster).where(gate_holds.c.job_id.in_(ids)))
     rows = (
         {"cluster": cluster, "job_id": hold.job_id, "job_ctime": hold.job_ctime, "state": hold.state}
-        | {"counted": hold.is_counted, "reason": str(hold.reorders or hold.refusal)}
+        | {"counted": hold.is_counted, "reason": str(hold.reorders or hold.refusal), "comment": hold.comment}
         for hold in holds
     )
     for batch in batches(rows):
@@ -160,7 +170,7 @@ class HoldMarkers:
 
 
 class HoldRegister:
-    """Keeps the rows and the markers in line with the server, which logs no change of a job's holds."""
+    """Keeps the rows and the markers in line with the server, where operators change holds too."""
 
     def __init__(self, context: TaskContext) -> None:
         self._store, self._cluster, self._session = context.store, context.cluster, context.session

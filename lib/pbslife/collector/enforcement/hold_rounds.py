@@ -133,7 +133,6 @@ class HoldRounds:
 class _NewHold(NamedTuple):
     job: Job
     hold: Hold
-    comment: str | None
     requeues: bool
 
 
@@ -203,8 +202,10 @@ class _Holder:
             if hold is None or hold.state in (register.UNSURE, register.JUDGED) or is_waiver_over:
                 if not self.retries.is_waiting(job.id, now):
                     state = register.WAITING if is_by_non_member else register.SHORT
-                    new = Hold(job.id, job.ctime, state, refusal=decision.refusal or "")
-                    wanted.append(_NewHold(job, new, decision.comment, requeues=is_reordered))
+                    new = Hold(
+                        job.id, job.ctime, state, refusal=decision.refusal or "", comment=decision.comment
+                    )
+                    wanted.append(_NewHold(job, new, requeues=is_reordered))
             elif hold.state == register.ADMITTED or (hold.state == register.SHORT and is_by_non_member):
                 demoted.append(hold._replace(state=register.WAITING))
         jobs = {decision.job.id: decision.job for decision in refused}
@@ -229,8 +230,8 @@ class _Holder:
         done = [one for one in asked if self.retries.note(one.job.id, now, "hold", self._stop(one))]
         self.register.markers.add_refusals({one.job.id for one in asked} - {one.job.id for one in done})
         for one in done:
-            if one.comment:
-                commands.explain(self._session, one.job.id, one.comment)
+            if one.hold.comment:
+                commands.explain(self._session, one.job.id, one.hold.comment)
         self.register.save(jobs, [one.hold for one in done])
         return bool(asked or foreign)
 

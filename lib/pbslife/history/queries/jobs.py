@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 from typing import Any, cast
 
-from sqlalchemy import ColumnElement, Connection, Float, Select, and_, case, func, null, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Float, Select, and_, case, func, or_, select, tuple_
 
 from pbslife.errors import PbslifeError
-from pbslife.history.model import JOB_STATES, TERMINATED
+from pbslife.history.model import JOB_STATES, QUEUED, TERMINATED
 from pbslife.history.queries.accounts import in_projects
 from pbslife.history.queries.comments import comment
 from pbslife.history.queries.conditions import Condition, any_of, matches, selected
@@ -18,7 +18,7 @@ from pbslife.history.queries.model import JobQuery, JobRow, check_choices
 from pbslife.store.literals import with_literals
 from pbslife.store.stream import id_matches
 from pbslife.store.tables.events import events
-from pbslife.store.tables.history import jobs, runs
+from pbslife.store.tables.history import job_statuses, jobs, runs
 
 COLUMNS = tuple(JobRow.__annotations__)
 RUN_OF_JOB = and_(
@@ -30,6 +30,34 @@ ID_ORDER = (
     func.coalesce(jobs.c.array_index, -1),
 )
 
+_ARRAY = jobs.alias("its_array")
+_IS_QUEUED_SUBJOB = and_(jobs.c.array_id.is_not(None), jobs.c.state == QUEUED)
+
+
+def _own_or_arrays(name: str) -> ColumnElement[Any]:
+    """PBS holds and schedules an array as a whole, so a queued subjob shows what its array does."""
+    its_array = (
+        _ARRAY.c.id == jobs.c.array_id,
+        _ARRAY.c.cluster == jobs.c.cluster,
+        _ARRAY.c.ctime == jobs.c.ctime,
+    )
+    inherited = select(_ARRAY.c[name]).where(*its_array).correlate(jobs).scalar_subquery()
+    return case((_IS_QUEUED_SUBJOB, func.coalesce(inherited, jobs.c[name])), else_=jobs.c[name])
+
+
+def _on_server(name: str) -> ColumnElement[Any]:
+    """What the watcher last saw of a live job, unless the job has changed its state since."""
+    status = job_statuses.c
+    seen = select(status[name]).where(
+        status.job_id == case((_IS_QUEUED_SUBJOB, jobs.c.array_id), else_=jobs.c.id),
+        status.cluster == jobs.c.cluster,
+        status.job_ctime == jobs.c.ctime,
+        func.coalesce(status.state, jobs.c.state) == jobs.c.state,
+    )
+    return case((jobs.c.ended_at.is_(None), seen.correlate(jobs).scalar_subquery()))
+
+
+_SO_FAR = ("elapsed_so_far_seconds", "cput_so_far_seconds", "memory_so_far_bytes")
 _COMPUTED: dict[str, ColumnElement[Any]] = {
     "reservation": jobs.c.reservation_id,
     "submitted_at": jobs.c.ctime,
@@ -38,7 +66,9 @@ _COMPUTED: dict[str, ColumnElement[Any]] = {
         jobs.c.cput_seconds.cast(Float) * 10000 / func.nullif(jobs.c.cpu_seconds, 0), type_=Float
     )
     / 10000,
-    "comment": null(),  # `read_jobs` fills it in.
+    **{name: _own_or_arrays(name) for name in ("holds", "waiting_for")},
+    # Where the server has no comment, `read_jobs` fills it in.
+    **{name: _on_server(name) for name in ("comment", "estimated_start_at", *_SO_FAR)},
 }
 _LAST_START = select(func.max(runs.c.started_at)).where(RUN_OF_JOB).correlate(jobs).scalar_subquery()
 _DELETION = (
@@ -84,7 +114,7 @@ def read_jobs(
     for values in connection.execute(statement.execution_options(yield_per=1000)):
         row = dict(zip(read, values, strict=True))
         if "comment" in row:
-            row["comment"] = comment(row, zone)
+            row["comment"] = row["comment"] or comment(row, zone)
         for name in unwanted:
             del row[name]
         yield cast(JobRow, row)

@@ -158,6 +158,15 @@ class JobRow(TypedDict, total=False):
     depend: str | None
     exec_vnode: str | None
     comment: str | None
+    holds: str | None
+    """PBS's letters, for a live job. A queued subjob has its array's."""
+    waiting_for: str | None
+    """One of `events.reasons.KINDS`."""
+    estimated_start_at: int | None
+    elapsed_so_far_seconds: int | None
+    """Of the present run, as MoM last reported it. So are the next two. An array has none."""
+    cput_so_far_seconds: int | None
+    memory_so_far_bytes: int | None
 
 
 class RunRow(TypedDict):

@@ -40,6 +40,7 @@ gate_holds = Table(
     Column("state", Name, nullable=False),
     Column("counted", Boolean, nullable=False),
     Column("reason", Text, nullable=False),
+    Column("comment", Text),
 )
 
 gate_notices = Table(

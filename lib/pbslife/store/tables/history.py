@@ -33,8 +33,20 @@ jobs = Table(
     *_numbers("runs run_seconds cpu_seconds gpu_seconds node_seconds cput_seconds used_memory_bytes"),
     *_texts("trace_fields"),
     *_numbers("reorders"),
+    *_texts("holds waiting_for"),
     PrimaryKeyConstraint("id", "cluster", "ctime"),
     Index(None, "user", "ctime"),
+)
+
+# This one is not folded: the watcher overwrites it. `history.statuses` explains the columns.
+job_statuses = Table(
+    "job_statuses",
+    metadata,
+    *_texts("cluster job_id"),
+    *_numbers("job_ctime"),
+    *_texts("state comment"),
+    *_numbers("estimated_start_at elapsed_so_far_seconds cput_so_far_seconds memory_so_far_bytes"),
+    PrimaryKeyConstraint("job_id", "cluster"),
 )
 
 runs = Table(
