@@ -1,5 +1,9 @@
-"""The one exception that commands show as a message, with no traceback."""
+"""The exceptions that commands show as a message, with no traceback."""
 
 
 class PbslifeError(Exception):
     """Something the user can mend. The message gives the thing, the numbers and the next step."""
+
+
+class TemporaryError(PbslifeError):
+    """The same call may succeed later, so a command that waits anyway tries again."""

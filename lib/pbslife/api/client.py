@@ -13,18 +13,21 @@ import requests
 from pbslife.api import munge
 from pbslife.bank.queries import NoBankError
 from pbslife.config import Config
-from pbslife.errors import PbslifeError
+from pbslife.errors import PbslifeError, TemporaryError
 from pbslife.events.model import Json
 from pbslife.http_client import HttpClient, NoAnswerError, client_tls, origin
 
 TIMEOUT_SECONDS = 300
+_BUSY_OR_AWAY = (429, 502, 503, 504)
 SERVER_USER = "pbslife"
 NO_BANK_STATUS = 409
 """The server's reply when the store has no cluster yet. Estimates then use the default rates."""
 
 
 class Client:
-    def __init__(self, config: Config, on_note: Callable[[str], object]) -> None:
+    def __init__(
+        self, config: Config, on_note: Callable[[str], object], timeout_seconds: float | None = None
+    ) -> None:
         """`on_note` is called with the server's note, if it says that an answer is incomplete."""
         assert config.client
         self._on_note, self._settings, self._config_path = on_note, config.client, config.path
@@ -35,7 +38,7 @@ class Client:
             if not (self._token.isascii() and self._token.isprintable()):
                 raise file.error("must hold one token, as `pbslife token create` printed it")
         tls = client_tls(config.client.ca_file) if self.url.startswith("https:") else None
-        self._http = HttpClient(tls, TIMEOUT_SECONDS)
+        self._http = HttpClient(tls, timeout_seconds or TIMEOUT_SECONDS)
 
     def __enter__(self) -> Self:
         return self
@@ -81,7 +84,7 @@ class Client:
             with self._http.send(request) as response:
                 status, body = response.status_code, response.content
         except NoAnswerError as error:
-            raise PbslifeError(f"cannot reach `pbslife serve` at {self.url}: {error}") from None
+            raise TemporaryError(f"cannot reach `pbslife serve` at {self.url}: {error}") from None
         if status == 200:
             return body
         try:
@@ -90,6 +93,8 @@ class Client:
             detail = f"HTTP {status}"
         if status == NO_BANK_STATUS:
             raise NoBankError(detail)
+        if status in _BUSY_OR_AWAY:
+            raise TemporaryError(f"{self.url}: {detail}")
         # A mistake in the query gets the same message as on the server's own host.
         raise PbslifeError(detail if status == 400 else f"{self.url}: {detail}")
 

@@ -23,7 +23,7 @@ class CallersHistory(SqlHistory):
     """The history as the caller may see it, with the server's own time zone setting."""
 
     def __init__(self, store: Store, owner: str | None, config: Config) -> None:
-        super().__init__(store, owner)
+        super().__init__(store, owner, config.efficiency)
         self._config = config
 
     def timezone(self, cluster: str | None) -> str | None:
@@ -43,6 +43,9 @@ Jobs = Annotated[model.JobQuery, Depends(query_of(model.JobQuery))]
 Reservations = Annotated[model.ReservationQuery, Depends(query_of(model.ReservationQuery))]
 Usage = Annotated[model.UsageQuery, Depends(query_of(model.UsageQuery))]
 OneId = Annotated[model.TraceQuery, Depends(query_of(model.TraceQuery))]
+SomeIds = Annotated[model.StandingQuery, Depends(query_of(model.StandingQuery))]
+Timeline = Annotated[model.TimelineQuery, Depends(query_of(model.TimelineQuery))]
+NewsAfter = Annotated[model.NewsQuery, Depends(query_of(model.NewsQuery))]
 OneCluster = Annotated[model.Query, Depends(query_of(model.Query))]
 
 
@@ -66,7 +69,7 @@ def occurrences(history: Visible, owner: Owner, query: Reservations, paged: Page
 
 @router.get("/usage", response_model=page_model("Usage", items=list[model.UsageRow]))
 def usage(history: Visible, owner: Owner, store: TheStore, query: Usage, paged: Paged) -> Response:
-    """Hours, waits and efficiency, grouped `by` cluster, user, account, project, queue, day or month."""
+    """Hours, waits and efficiency, grouped `by` such keys as user, account, node and month."""
     zone, asked = history.timezone(query.cluster), history.zoned(query)
     allowed = usage_in_whole_days(asked, owner, zone)
     note = joined(usage_note(store, owner, query), whole_days_note(zone) if allowed != asked else None)
@@ -79,6 +82,25 @@ def trace(history: Visible, owner: Owner, query: OneId, paged: Paged) -> Respons
     an unknown id."""
     found = history.trace(history.zoned(query))
     return paged(None if found["job"] else only_own(owner, "jobs and reservations"), **found)
+
+
+@router.get("/standings", response_model=page_model("Standings", **get_type_hints(model.Standings)))
+def standings(history: Visible, query: SomeIds, paged: Paged) -> Response:
+    """The states of some jobs, and when each collector had last caught up. `pbslife wait` asks this."""
+    return paged(None, **history.standings(query))
+
+
+@router.get("/timeline", response_model=page_model("Timeline", items=list[model.TimelineRow]))
+def timeline(history: Visible, owner: Owner, query: Timeline, paged: Paged) -> Response:
+    """Events in order of time, as `pbslife events` lists them."""
+    return paged(items=history.timeline(query), note=only_own(owner, "events", [query.user or ""]))
+
+
+@router.get("/news", response_model=page_model("News", **get_type_hints(model.News)))
+def news(history: Visible, owner: Owner, query: NewsAfter, paged: Paged) -> Response:
+    """The events stored after `after`, as `pbslife events --follow` shows them."""
+    note = only_own(owner, "events", [query.user or ""]) if query.after is None else None
+    return paged(note, **history.news(query))
 
 
 @router.get("/timezone", response_model=page_model("Timezone", timezone=str | None))

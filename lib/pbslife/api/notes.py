@@ -41,7 +41,10 @@ def usage_note(store: Store, owner: str | None, query: UsageQuery) -> str | None
     if note is None:
         return None
     if not counts_whole_accounts(query):
-        return f"{note}. An account's whole use needs --account or --by account, and no queue or project"
+        return (
+            f"{note}. An account's whole use needs --account or --by account,"
+            " and no queue, project, group or node"
+        )
     with store.read() as connection:
         own = bank_names(connection, query.cluster, owner)
         clusters = {one.name for one in all_clusters(connection) if query.cluster in (None, one.name)}

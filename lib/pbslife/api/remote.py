@@ -38,6 +38,15 @@ class RemoteHistory:
     def trace(self, query: model.TraceQuery) -> model.Trace:
         return cast(model.Trace, self._client.whole("/v1/trace", query))
 
+    def standings(self, query: model.StandingQuery) -> model.Standings:
+        return cast(model.Standings, self._client.whole("/v1/standings", query))
+
+    def timeline(self, query: model.TimelineQuery) -> Iterator[model.TimelineRow]:
+        return self._client.rows("/v1/timeline", query)
+
+    def news(self, query: model.NewsQuery) -> model.News:
+        return cast(model.News, self._client.whole("/v1/news", query))
+
 
 class RemoteBank:
     """A `Bank` that the server answers."""

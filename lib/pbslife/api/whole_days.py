@@ -8,16 +8,16 @@ from dataclasses import replace
 from pbslife.bank.queries import StatementQuery
 from pbslife.history.queries.model import UsageQuery
 from pbslife.history.queries.periods import Calendar, Period, zone_or_local
-from pbslife.history.queries.usage import counts_whole_accounts
+from pbslife.history.queries.usage import CALENDAR_KEYS, counts_whole_accounts
 
 _YEAR_6000 = 2**37
 
 
 def usage_in_whole_days(query: UsageQuery, owner: str | None, site_zone: str | None) -> UsageQuery:
-    """Grouping by day or month uses the site's zone too, since another zone's days would split its days."""
+    """Grouping by a period uses the site's zone too, since another zone's days would split its days."""
     if owner is None or set(query.users) == {owner} or not counts_whole_accounts(query):
         return query
-    has_days = "day" in query.by or "month" in query.by
+    has_days = not set(query.by).isdisjoint(CALENDAR_KEYS)
     return replace(
         query,
         since=None if query.since is None else _day_of(query.since, site_zone).start,

@@ -55,13 +55,18 @@ def asks_server(config: Config) -> bool:
 
 @contextmanager
 def open_backend(
-    config: Config, program: str, *, on_store: Callable[["Store"], T], on_server: Callable[["Client"], T]
+    config: Config,
+    program: str,
+    *,
+    on_store: Callable[["Store"], T],
+    on_server: Callable[["Client"], T],
+    timeout_seconds: float | None = None,
 ) -> Iterator[T]:
     """Open a history or a bank. SQLAlchemy and requests are slow to import, and only one is needed."""
     if asks_server(config):
         from pbslife.api.client import Client
 
-        with Client(config, partial(remark, program)) as client:
+        with Client(config, partial(remark, program), timeout_seconds) as client:
             yield on_server(client)
     else:
         from pbslife.upkeep.upgrade import open_store

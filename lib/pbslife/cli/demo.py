@@ -13,10 +13,11 @@ import typer
 from pbslife.admin.demo import CLUSTER, STORE, TypedCommand, run_demo
 from pbslife.cli.common import new_app
 from pbslife.config import Config
+from pbslife.history.queries.model import TimelineQuery
+from pbslife.history.queries.sql_history import SqlHistory
 from pbslife.outputs.listing import Format, write_listing
 from pbslife.outputs.timeline import COLUMNS, timeline_row
 from pbslife.store.database import Store
-from pbslife.store.stream import EventFilter, events_in_time_order
 from pbslife.times import local_text
 
 NEXT_STEPS = (
@@ -46,8 +47,8 @@ def demo(
     zone = Config().zone
     _show_commands(run_demo(folder), zone)
     print("\nThe timeline that the collector stored:\n")
-    with Store(folder / STORE) as store, store.read() as connection:
-        rows = [timeline_row(event, zone) for event in events_in_time_order(connection, EventFilter())]
+    with Store(folder / STORE) as store:
+        rows = [timeline_row(event, zone) for event in SqlHistory(store).timeline(TimelineQuery())]
     write_listing(({**row, "time": str(row["time"])[11:16]} for row in rows), COLUMNS, Format.TABLE)
     _show_next(folder)
 

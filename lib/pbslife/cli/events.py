@@ -10,16 +10,15 @@ from typing import Annotated
 import typer
 
 from pbslife.cli import common
-from pbslife.cli.reading import open_whole_store
+from pbslife.cli.backend import asks_server
+from pbslife.cli.reading import open_history
 from pbslife.errors import PbslifeError
-from pbslife.events.cloudevent import cloudevent
-from pbslife.events.model import Event
-from pbslife.history.queries.model import check_count
+from pbslife.history.following import follow
+from pbslife.history.queries.model import NewsQuery, TimelineQuery, TimelineRow, check_count
 from pbslife.outputs import timeline
 from pbslife.outputs.listing import Format, write_json, write_listing
-from pbslife.store.stream import EventFilter, events_in_time_order, follow, recent_seq
 
-SHOWN_BEFORE_FOLLOWING = 20
+POLL_SECONDS, REMOTE_POLL_SECONDS = 0.1, 1
 
 app = common.new_app()
 
@@ -52,30 +51,35 @@ def events(
         return
     check_count("--job", job or ())
     check_count("--type", kind or ())
-    with open_whole_store(store, cluster, timezone) as (reader, opened):
-        zone = reader.config.zone
-        start, end = reader.time(since), reader.time(until)
-        wanted = EventFilter(cluster, job or (), kind or (), user, since=start, until=end)
-        if not following:
-            with opened.read() as connection:
-                _write(events_in_time_order(connection, wanted), form, zone)
-            return
-        with opened.read() as connection:
-            seq = 0 if since else recent_seq(connection, wanted, SHOWN_BEFORE_FOLLOWING)
-        _stream(follow(opened, seq, wanted, on_idle=sys.stdout.flush), form, zone)
+    with open_history(store, cluster, timezone) as reader:
+        query = TimelineQuery(
+            cluster=cluster,
+            ids=tuple(job or ()),
+            types=tuple(kind or ()),
+            user=user,
+            since=reader.time(since),
+            until=reader.time(until),
+            cloudevents=form is Format.JSON,
+        )
+        if following:
+            start = NewsQuery(**vars(query), after=0 if since else None)
+            pause = REMOTE_POLL_SECONDS if asks_server(reader.config) else POLL_SECONDS
+            _stream(follow(reader.history, start, sys.stdout.flush, pause), form, reader.config.zone)
+        else:
+            _write(reader.history.timeline(query), form, reader.config.zone)
 
 
-def _write(found: Iterable[Event], form: Format, zone: tzinfo) -> None:
+def _write(found: Iterable[TimelineRow], form: Format, zone: tzinfo) -> None:
     if form is Format.JSON:
-        write_json(map(cloudevent, found), sys.stdout)
+        write_json((event["cloudevent"] for event in found), sys.stdout)
     else:
         columns = timeline.CSV_COLUMNS if form is Format.CSV else timeline.COLUMNS
         write_listing((timeline.timeline_row(event, zone) for event in found), columns, form)
 
 
-def _stream(found: Iterable[Event], form: Format, zone: tzinfo) -> None:
+def _stream(found: Iterable[TimelineRow], form: Format, zone: tzinfo) -> None:
     """A stream has no end, so its JSON is one object on each line, and its table has fixed widths."""
     if form is Format.CSV:
         _write(found, form, zone)
     for event in found:
-        print(json.dumps(cloudevent(event)) if form is Format.JSON else timeline.timeline_line(event, zone))
+        print(json.dumps(event["cloudevent"]) if form is Format.JSON else timeline.timeline_line(event, zone))

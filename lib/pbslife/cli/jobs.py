@@ -17,6 +17,8 @@ from pbslife.outputs.listing import Format
 app = common.new_app()
 
 _TABLE = "id user account queue name state exit_status submitted_at wait elapsed cpus runs cpu_hours"
+_EFFICIENCY = """id user name state cpus efficiency memory memory_efficiency walltime walltime_efficiency
+    charged_hours"""
 
 
 @app.command()
@@ -35,6 +37,9 @@ def jobs(
     since: common.SinceOption = None,
     until: common.UntilOption = None,
     subjobs: Annotated[bool, typer.Option("--subjobs", help="List an array's subjobs in its place.")] = False,
+    efficiency: Annotated[
+        bool, typer.Option("--efficiency", help="Show how much of its request each used, and its charge.")
+    ] = False,
     columns: filters.Columns = None,
     sort: Annotated[
         Texts, typer.Option(metavar="A,-B", help="Columns to sort by; a minus reverses one.")
@@ -47,7 +52,10 @@ def jobs(
 ) -> None:
     """List jobs, past and present. A filter may be repeated, or list its values with commas."""
     keys = list(JobRow.__annotations__)
-    shown = filters.chosen_columns(columns, _TABLE.split() if form is Format.TABLE else keys, keys)
+    if efficiency and columns:
+        raise PbslifeError("--efficiency chooses the columns; give it or --columns")
+    usual = _EFFICIENCY.split() if efficiency else _TABLE.split() if form is Format.TABLE else keys
+    shown = filters.chosen_columns(columns, usual, keys)
     with open_history(store, cluster, timezone) as reader:
         query = JobQuery(
             **vars(reader.selection(since, until, user, account, queue)),

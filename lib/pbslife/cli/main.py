@@ -16,6 +16,7 @@ COMMANDS = {
     "demo": "demo",
     "events": "events",
     "jobs": "jobs",
+    "wait": "wait",
     "trace": "trace",
     "reservations": "reservations",
     "usage": "usage",

@@ -1,6 +1,6 @@
 """Opens the history for the commands that read it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import tzinfo
@@ -47,7 +47,7 @@ class HistoryReader(Reader):
 @contextmanager
 def open_history(store: str | None, cluster: str | None, timezone: str | None) -> Iterator[HistoryReader]:
     config = load_config(store=store, cluster=cluster, timezone=timezone)
-    with open_backend(config, "pbslife", on_store=_sql_history, on_server=RemoteHistory) as history:
+    with open_backend(config, "pbslife", on_store=sql_history(config), on_server=RemoteHistory) as history:
         yield _reader(history, config, cluster)
 
 
@@ -60,13 +60,16 @@ def open_whole_store(
 
     config = load_config(store=store, cluster=cluster, timezone=timezone)
     with open_store(config.store_location) as opened:
-        yield _reader(_sql_history(opened), config, cluster), opened
+        yield _reader(sql_history(config)(opened), config, cluster), opened
 
 
-def _sql_history(store: "Store") -> History:
-    from pbslife.history.queries.sql_history import SqlHistory
+def sql_history(config: Config) -> Callable[["Store"], History]:
+    def on_store(store: "Store") -> History:
+        from pbslife.history.queries.sql_history import SqlHistory
 
-    return SqlHistory(store)
+        return SqlHistory(store, reported=config.efficiency)
+
+    return on_store
 
 
 def _reader(history: History, config: Config, cluster: str | None) -> HistoryReader:

@@ -10,7 +10,14 @@ from pathlib import Path
 from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pbslife.config.tables import BankSettings, ClientSettings, HookSettings, ServeSettings, Subscriber
+from pbslife.config.tables import (
+    BankSettings,
+    ClientSettings,
+    EfficiencySettings,
+    HookSettings,
+    ServeSettings,
+    Subscriber,
+)
 from pbslife.config.values import Value
 from pbslife.errors import PbslifeError
 
@@ -61,6 +68,9 @@ class Config:
     timezone: Annotated[str | None, _zone_name] = None
     hooks: Annotated[HookSettings, _table(HookSettings)] = field(default_factory=HookSettings)
     bank: Annotated[BankSettings, _table(BankSettings)] = field(default_factory=BankSettings)
+    efficiency: Annotated[EfficiencySettings, _table(EfficiencySettings)] = field(
+        default_factory=EfficiencySettings
+    )
     webhooks: Annotated[Mapping[str, Subscriber], _subscribers] = field(default_factory=dict)
     serve: Annotated[ServeSettings, _table(ServeSettings)] = field(default_factory=ServeSettings)
     client: Annotated[ClientSettings | None, _client] = None

@@ -57,6 +57,19 @@ class BankSettings(NamedTuple):
     expiry_warning_days: Annotated[int, lambda value: value.whole_number(0)] = 14
 
 
+def _resource_name(value: Value) -> str:
+    if not re.fullmatch(r"[A-Za-z][\w-]*", value.text(), re.ASCII):
+        raise value.error('must be the name of a resource in resources_used, such as "energy"')
+    return value.text()
+
+
+class EfficiencySettings(NamedTuple):
+    """The names under which a site's hooks report a run's use in `resources_used`."""
+
+    gpu_percent: Annotated[str | None, _resource_name] = None
+    energy_kwh: Annotated[str | None, _resource_name] = None
+
+
 def _type_patterns(value: Value) -> tuple[str, ...]:
     """A misspelt type would lose events without a sign, so each pattern must match something."""
     if not value.texts():

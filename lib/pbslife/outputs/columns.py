@@ -43,7 +43,10 @@ _READABLE = _readable_columns(
     [key for row in (JobRow, RunRow, ReservationUse, UsageRow) for key in row.__annotations__]
 )
 _IN_TABLES: dict[str, Spelling] = {
-    "efficiency": "{:.0%}".format,
+    **dict.fromkeys(
+        ("efficiency", "memory_efficiency", "walltime_efficiency", "gpu_efficiency"), "{:.0%}".format
+    ),
+    **dict.fromkeys(("charged_hours", "energy_kwh"), "{:,.2f}".format),
     "utilisation": "{:.0%}".format,
     **dict.fromkeys(("took_effect", "watched"), lambda is_so: "yes" if is_so else "no"),
     **dict.fromkeys(("mean_ms", "longest_ms"), "{:,.2f}".format),

@@ -2,8 +2,7 @@
 
 from datetime import tzinfo
 
-from pbslife.events.model import Event
-from pbslife.events.summary import summary
+from pbslife.history.queries.model import TimelineRow
 from pbslife.outputs.listing import Row, printable
 from pbslife.times import local_text
 
@@ -11,22 +10,22 @@ COLUMNS = ("time", "event", "subject", "user", "what")
 CSV_COLUMNS = ("seq", "id", "cluster", "time", "type", "subject", "user", "requestor", "what")
 
 
-def timeline_row(event: Event, zone: tzinfo) -> Row:
+def timeline_row(event: TimelineRow, zone: tzinfo) -> Row:
     return {
-        "seq": event.seq,
-        "id": event.id.hex(),
-        "cluster": event.cluster,
-        "time": local_text(event.time, zone),
-        "type": event.type,
-        "event": event.type.removeprefix("pbs."),
-        "subject": event.subject,
-        "user": event.owner,
-        "requestor": event.requestor,
-        "what": summary(event),
+        "seq": event["sequence"],
+        "id": event["id"],
+        "cluster": event["cluster"],
+        "time": local_text(event["happened_at"], zone),
+        "type": event["type"],
+        "event": event["type"].removeprefix("pbs."),
+        "subject": event["subject"],
+        "user": event["user"],
+        "requestor": event["requestor"],
+        "what": event["summary"],
     }
 
 
-def timeline_line(event: Event, zone: tzinfo) -> str:
+def timeline_line(event: TimelineRow, zone: tzinfo) -> str:
     """A line with fixed column widths, for `events --follow`, which cannot measure later rows."""
     row = timeline_row(event, zone)
     time, kind, subject, user, what = (row[column] or "-" for column in COLUMNS)

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 
-from pbslife.errors import PbslifeError
+from pbslife.errors import PbslifeError, TemporaryError
 
 _SQLITE_PASSING = {
     *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_INTERRUPT),
@@ -20,7 +20,7 @@ _REFUSED_LOGIN = re.compile(
 )
 
 
-class StoreUnavailableError(PbslifeError):
+class StoreUnavailableError(TemporaryError):
     """The database is away, locked or full. The same call may succeed later."""
 
 
@@ -36,7 +36,7 @@ class StoreDamagedError(StoreFailedError):
         )
 
 
-class StoreGoneError(StoreDamagedError):
+class StoreGoneError(StoreDamagedError, TemporaryError):
     """The store's file has been removed. A reader can wait for it to be restored."""
 
     def __init__(self, location: str) -> None:

@@ -7,8 +7,10 @@ from sqlalchemy import Connection, select
 
 from pbslife.store.tables.events import clusters
 
-HEARTBEAT_SECONDS = 20
-HEARTBEAT_WAIT_SECONDS = HEARTBEAT_SECONDS + 5
+HEARTBEAT_SECONDS = 3
+"""On an idle cluster, `pbslife wait` needs two of these before it can answer."""
+HEARTBEAT_WAIT_SECONDS = 25
+"""The collectors of earlier releases write only every 20 s."""
 
 
 def heartbeats(connection: Connection) -> dict[str, int]:

@@ -1,22 +1,18 @@
 """Reads the event log."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
 
 from pbslife.events.model import Event, id_prefix
-from pbslife.store.database import Store, select_fields
-from pbslife.store.errors import StoreGoneError, StoreUnavailableError
+from pbslife.store.database import select_fields
 from pbslife.store.literals import with_literals
 from pbslife.store.tables.events import events
 from pbslife.store.tables.upkeep import restores
 
 _DAY = 86400
 _END_OF_TIME = 2**40
-_POLL_SECONDS = 0.1
 _HIGHEST_NUMBERS = select(*(select(func.max(table.c.seq)).scalar_subquery() for table in (events, restores)))
 
 
@@ -112,15 +108,3 @@ def recent_seq(connection: Connection, wanted: EventFilter, count: int) -> int:
     """The sequence number to read after, to get the last `count` wanted events."""
     query = select(events.c.seq).where(*wanted.conditions()).order_by(events.c.seq.desc())
     return connection.scalar(query.offset(count).limit(1)) or 0
-
-
-def follow(store: Store, seq: int, wanted: EventFilter, on_idle: Callable[[], object]) -> Iterator[Event]:
-    """Yield the events after `seq`, for ever. While the store is unavailable or gone, wait for it."""
-    while True:
-        found: list[Event] = []
-        with suppress(StoreUnavailableError, StoreGoneError), store.read() as connection:
-            found, seq = events_after(connection, seq, wanted)
-        yield from found
-        if not found:
-            on_idle()
-            time.sleep(_POLL_SECONDS)

@@ -9,6 +9,7 @@ from tests.support.serving import fill_site, serving
 FAR = START + 999 * DAY
 # For each parameter, a value that changes any answer of the site, unless it is ignored.
 TELLING = {
+    "cloudevents": "true",
     **dict.fromkeys(("cluster", "account", "accounts", "user", "users", "queues", "projects"), "absent"),
     **dict.fromkeys(("id", "ids", "job", "names", "nodes", "types", "states", "timezone"), "absent"),
     **dict.fromkeys(("since", "submitted_at", "after", "exit_statuses"), FAR),
@@ -49,7 +50,7 @@ def test_every_parameter_of_every_route_bears_on_its_answer(site):
         if path.endswith("live"):
             assert schemas == dict(routes(site))["/v1/events"]
             continue
-        needed = {"id": "1"} if "id" in schemas else {}
+        needed = {"id": "1"} if "id" in schemas else {"ids": "1"} if path == "/v1/standings" else {}
         plain = admin(path, params=needed).text
         for name in schemas:
             if (

@@ -29,7 +29,12 @@ PROBES = {
     "states": [["queued", "running"], "?"],
     "exit_statuses": [0],
     "subjobs": ["true"],
-    "by": [["user", "account", "queue", "project", "cluster", "day"]],
+    "by": [
+        ["user", "account", "queue", "project", "cluster", "day"],
+        ["account", "group"],
+        ["account", "node"],
+    ],
+    "cloudevents": ["true"],
     "sort": ["-cpus", "?"],
     "types": ["*", "site", "requested"],
     "cluster": ["venus"],

@@ -59,7 +59,10 @@ def test_times_are_in_the_zone_recorded_for_the_cluster(tmp_path):
 
 def test_an_argument_that_is_not_text_is_refused(store, store_location):
     reply = cli.run("pbslife", "events", "--user", "\udcff", "--store", store_location)
-    assert (reply.returncode, reply.stderr) == (1, "pbslife: an argument is not UTF-8 text\n")
+    assert (reply.returncode, reply.stderr) == (
+        1,
+        "pbslife: user must be UTF-8 text of at most 1024 characters\n",
+    )
 
 
 def test_too_many_values_are_refused_in_plain_words():

@@ -11,8 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from pbslife.history.following import follow
+from pbslife.history.queries.model import NewsQuery
+from pbslife.history.queries.sql_history import SqlHistory
 from pbslife.store.database import Store
-from pbslife.store.stream import EventFilter, follow
 from tests.support import cli
 from tests.support.busy_server import CPU_SECONDS_OF_A_JOB, BusyServer, stop
 from tests.support.receiver import wait_for
@@ -63,7 +65,7 @@ def test_two_clusters_with_the_same_ids_through_a_database_restart(database, tmp
                 raise InterruptedError
 
         with pytest.raises(InterruptedError):
-            for event in follow(store, 0, EventFilter(), leave_when_done):
+            for event in follow(SqlHistory(store), NewsQuery(after=0), leave_when_done):
                 followed.append(event)
 
     def run_jobs(red, blue):
@@ -95,8 +97,8 @@ def test_two_clusters_with_the_same_ids_through_a_database_restart(database, tmp
             codes = [stop(collector) for collector in collectors]
 
     assert codes == [0, 0]
-    assert [event.seq for event in followed] == list(range(1, 2201))
-    assert Counter(event.cluster for event in followed) == {"red": 1200, "blue": 1000}
+    assert [event["sequence"] for event in followed] == list(range(1, 2201))
+    assert Counter(event["cluster"] for event in followed) == {"red": 1200, "blue": 1000}
     for name, count in (("red", 300), ("blue", 250)):
         jobs = cli.listing("pbslife", "jobs", "--cluster", name, "--store", database.url)
         assert [job["cpu_seconds"] for job in jobs] == [CPU_SECONDS_OF_A_JOB] * count

@@ -7,10 +7,12 @@ from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 from typing import Any, cast
 
-from sqlalchemy import ColumnElement, Connection, Float, Select, and_, case, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Select, and_, case, func, null, or_, select, tuple_
 
+from pbslife.config.tables import EfficiencySettings
 from pbslife.errors import PbslifeError
 from pbslife.history.model import JOB_STATES, QUEUED, TERMINATED
+from pbslife.history.queries import efficiency
 from pbslife.history.queries.accounts import in_projects
 from pbslife.history.queries.comments import comment
 from pbslife.history.queries.conditions import Condition, any_of, matches, selected
@@ -58,14 +60,15 @@ def _on_server(name: str) -> ColumnElement[Any]:
 
 
 _SO_FAR = ("elapsed_so_far_seconds", "cput_so_far_seconds", "memory_so_far_bytes")
+_FILLED_IN = ("comment", *efficiency.Reported._fields)
+"""The columns that `read_jobs` works out, and by which the database therefore cannot sort."""
+_KEY = ("id", "cluster", "submitted_at", "runs")
 _COMPUTED: dict[str, ColumnElement[Any]] = {
     "reservation": jobs.c.reservation_id,
     "submitted_at": jobs.c.ctime,
     "wait_seconds": case((jobs.c.started_at < jobs.c.ctime, 0), else_=jobs.c.started_at - jobs.c.ctime),
-    "efficiency": func.round(
-        jobs.c.cput_seconds.cast(Float) * 10000 / func.nullif(jobs.c.cpu_seconds, 0), type_=Float
-    )
-    / 10000,
+    **efficiency.COMPUTED,
+    **dict.fromkeys(efficiency.Reported._fields, null()),
     **{name: _own_or_arrays(name) for name in ("holds", "waiting_for")},
     # Where the server has no comment, `read_jobs` fills it in.
     **{name: _on_server(name) for name in ("comment", "estimated_start_at", *_SO_FAR)},
@@ -104,25 +107,41 @@ def job_statement(query: JobQuery, owner: str | None) -> Select[Any]:
 
 
 def read_jobs(
-    connection: Connection, statement: Select[Any], zone: tzinfo | None, columns: Sequence[str] = ()
+    connection: Connection,
+    statement: Select[Any],
+    zone: tzinfo | None,
+    columns: Sequence[str] = (),
+    reported: EfficiencySettings | None = None,
 ) -> Iterator[JobRow]:
     """The rows have these columns, or all if none is named."""
     names = tuple(dict.fromkeys(columns)) or COLUMNS
     read = {name: _column(name) for name in names} | (_COMMENT_INPUTS if "comment" in names else {})
+    is_reported = any(reported or ()) and not set(names).isdisjoint(efficiency.Reported._fields)
+    if is_reported:
+        read |= {name: _column(name) for name in (*_KEY, *efficiency.Reported._fields)}
     statement = statement.with_only_columns(*(sql.label(name) for name, sql in read.items()))
     unwanted = [name for name in read if name not in names]
     for values in connection.execute(statement.execution_options(yield_per=1000)):
         row = dict(zip(read, values, strict=True))
         if "comment" in row:
             row["comment"] = row["comment"] or comment(row, zone)
+        if reported and is_reported and row["runs"]:
+            row |= efficiency.reported_use(
+                connection, reported, row["id"], row["cluster"], row["submitted_at"]
+            )._asdict()
         for name in unwanted:
             del row[name]
         yield cast(JobRow, row)
 
 
-def jobs_where(connection: Connection, zone: tzinfo | None, *conditions: Condition) -> list[JobRow]:
+def jobs_where(
+    connection: Connection,
+    zone: tzinfo | None,
+    *conditions: Condition,
+    reported: EfficiencySettings | None = None,
+) -> list[JobRow]:
     statement = select(jobs).where(*conditions).order_by(jobs.c.ctime, *ID_ORDER)
-    return list(read_jobs(connection, statement, zone))
+    return list(read_jobs(connection, statement, zone, reported=reported))
 
 
 def job_conditions(query: JobQuery, owner: str | None) -> list[Condition]:
@@ -173,7 +192,7 @@ def _column(name: str) -> ColumnElement[Any]:
 
 def _sort_keys(typed: str) -> list[ColumnElement[Any]]:
     name = typed.removeprefix("-")
-    check_choices("column to sort by", [name], [column for column in COLUMNS if column != "comment"])
+    check_choices("column to sort by", [name], [column for column in COLUMNS if column not in _FILLED_IN])
     keys = ID_ORDER if name == "id" else (_column(name),)
     # SQLite has NULLS LAST only from version 3.30.
     return [part for key in keys for part in (key.is_(None), key.asc() if name == typed else key.desc())]

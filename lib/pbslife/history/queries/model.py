@@ -117,7 +117,30 @@ class TraceQuery(ZonedQuery):
     """If several jobs have had this id, take the one that was submitted nearest to this time."""
 
 
-USAGE_KEYS = ("cluster", "user", "account", "project", "queue", "day", "month")
+@dataclass(frozen=True, kw_only=True)
+class StandingQuery(Query):
+    ids: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimelineQuery(Query):
+    ids: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()
+    user: str | None = None
+    """The owner, or who asked."""
+    since: int | None = None
+    until: int | None = None
+    cloudevents: bool = False
+    """Give each event whole, in place of its summary."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewsQuery(TimelineQuery):
+    after: int | None = None
+    """The `after` of the last answer. None begins with the last few events."""
+
+
+USAGE_KEYS = ("cluster", "user", "group", "account", "project", "queue", "node", "day", "month", "year")
 
 
 class JobRow(TypedDict, total=False):
@@ -153,6 +176,11 @@ class JobRow(TypedDict, total=False):
     cput_seconds: int | None
     used_memory_bytes: int | None
     efficiency: float | None
+    memory_efficiency: float | None
+    walltime_efficiency: float | None
+    gpu_efficiency: float | None
+    energy_kwh: float | None
+    charged_hours: float | None
     select: str | None
     place: str | None
     depend: str | None
@@ -245,16 +273,19 @@ class AlterationRow(TypedDict):
 
 
 class UsageRow(TypedDict, total=False):
-    """One group's usage. Of the keys from `cluster` to `month`, it has only those in the query's `by`. A
+    """One group's usage. Of the keys from `cluster` to `year`, it has only those in the query's `by`. A
     job, run or wait counts in the period in which it started, so that periods add up."""
 
     cluster: str
     user: str | None
+    group: str | None
     account: str | None
     project: str | None
     queue: str | None
+    node: str | None
     day: str
     month: str
+    year: str
     jobs: int
     runs: int
     cpu_hours: float
@@ -268,6 +299,9 @@ class UsageRow(TypedDict, total=False):
     gpu_seconds: int
     node_seconds: int
     idle_reserved_cpu_seconds: int
+    idle_cpu_seconds: int | None
+    running_jobs: int | None
+    running_cpu_seconds: int | None
 
 
 class EventRow(TypedDict):
@@ -302,6 +336,45 @@ class Trace(TypedDict):
     events: list[EventRow]
 
 
+class Standing(TypedDict):
+    id: str
+    cluster: str
+    submitted_at: int
+    state: str
+    exit_status: int | None
+
+
+class CollectorRow(TypedDict):
+    cluster: str
+    server: str | None
+    caught_up_at: int | None
+
+
+class Standings(TypedDict):
+    """Every job that has had one of the ids, oldest first. None is older than `collectors` says."""
+
+    collectors: list[CollectorRow]
+    jobs: list[Standing]
+
+
+class TimelineRow(TypedDict):
+    sequence: int
+    id: str
+    cluster: str
+    happened_at: int
+    type: str
+    subject: str | None
+    user: str | None
+    requestor: str | None
+    summary: str | None
+    cloudevent: Json | None
+
+
+class News(TypedDict):
+    items: list[TimelineRow]
+    after: int
+
+
 class History(Protocol):
     """Answers queries, from a store or through `pbslife serve`."""
 
@@ -318,3 +391,11 @@ class History(Protocol):
     def usage(self, query: UsageQuery) -> list[UsageRow]: ...
 
     def trace(self, query: TraceQuery) -> Trace: ...
+
+    def standings(self, query: StandingQuery) -> Standings: ...
+
+    def timeline(self, query: TimelineQuery) -> Iterator[TimelineRow]:
+        """Streams events in order of time."""
+
+    def news(self, query: NewsQuery) -> News:
+        """The next events, in the order in which they were stored."""

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from pbslife.config import zone_named
 from pbslife.errors import PbslifeError
 
-Unit = Literal["day", "week", "month"]
+Unit = Literal["day", "week", "month", "year"]
 
 EARLIEST = -(2**62)
 LATEST = 2**62
@@ -43,7 +43,7 @@ def share(amount: int, start: int, end: int, period: Period) -> int:
 
 
 class Calendar:
-    """Divides `since` to `until` by a unit: a local day, week or month, a number of seconds, or None."""
+    """Divides `since` to `until` by a unit: one of the local calendar, a number of seconds, or None."""
 
     def __init__(
         self, unit: Unit | int | None, zone: tzinfo | None, since: int | None, until: int | None
@@ -76,7 +76,9 @@ class Calendar:
 
     def _local_edges(self, moment: int) -> tuple[int, int]:
         first = datetime.fromtimestamp(moment, self.zone).date()
-        if self.unit == "month":
+        if self.unit == "year":
+            first = first.replace(month=1, day=1)
+        elif self.unit == "month":
             first = first.replace(day=1)
         elif self.unit == "week":
             first -= timedelta(days=first.weekday())
@@ -86,6 +88,8 @@ class Calendar:
         return (end, self._midnight(self._next(following))) if end <= moment else (self._midnight(first), end)
 
     def _next(self, first: date) -> date:
+        if self.unit == "year":
+            return first.replace(year=first.year + 1)
         if self.unit == "month":
             return (first + timedelta(days=31)).replace(day=1)
         return first + timedelta(days=7 if self.unit == "week" else 1)

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from pbslife.config.tables import EfficiencySettings
 from pbslife.history.queries import model
 from pbslife.history.queries.jobs import job_statement, read_jobs
 from pbslife.history.queries.periods import zone_or_local
 from pbslife.history.queries.reservations import list_occurrences, list_reservations
+from pbslife.history.queries.standings import find_standings
 from pbslife.history.queries.usage import list_usage
 from pbslife.history.queries.workload import descriptions
 from pbslife.store.clusters import all_clusters
@@ -18,7 +20,10 @@ class SqlHistory:
     The one exception is `usage`, which also gives other users' totals in the owner's accounts.
     """
 
-    def __init__(self, store: Store, owner: str | None = None) -> None:
+    def __init__(
+        self, store: Store, owner: str | None = None, reported: EfficiencySettings | None = None
+    ) -> None:
+        self._reported = reported or EfficiencySettings()
         self._store = store
         self._owner = owner
 
@@ -34,7 +39,7 @@ class SqlHistory:
 
         def stream() -> Iterator[model.JobRow]:
             with self._store.read() as connection:
-                yield from read_jobs(connection, statement, zone, query.columns)
+                yield from read_jobs(connection, statement, zone, query.columns, self._reported)
 
         return stream()
 
@@ -51,8 +56,24 @@ class SqlHistory:
             return list_usage(connection, query, self._owner)
 
     def trace(self, query: model.TraceQuery) -> model.Trace:
-        # Imported here, since no other query reads events.
+        # Imported here, since most queries read no events.
         from pbslife.history.queries.trace import find_trace
 
         with self._store.read() as connection:
             return find_trace(connection, query, self._owner)
+
+    def standings(self, query: model.StandingQuery) -> model.Standings:
+        with self._store.read() as connection:
+            return find_standings(connection, query, self._owner)
+
+    def timeline(self, query: model.TimelineQuery) -> Iterator[model.TimelineRow]:
+        from pbslife.history.queries.timeline import read_timeline
+
+        with self._store.read() as connection:
+            yield from read_timeline(connection, query, self._owner)
+
+    def news(self, query: model.NewsQuery) -> model.News:
+        from pbslife.history.queries.timeline import read_news
+
+        with self._store.read() as connection:
+            return read_news(connection, query, self._owner)

@@ -1,4 +1,4 @@
-"""Adds up the runs that have ended, by group and period.
+"""Adds up runs by group and period. Those that have not ended are counted apart.
 
 The database sums the runs that lie within one period. The few runs that cross a period's edge are split
 here, with exact integers, so that the totals are the same however the time is divided.
@@ -7,26 +7,36 @@ here, with exact integers, so that the totals are the same however the time is d
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, cast
 
-from sqlalchemy import Connection, FromClause, Result, bindparam, case, func, select
+from sqlalchemy import Connection, FromClause, Result, RowMapping, Select, bindparam, case, func, null, select
 
+from pbslife.history.model import RUNNING
 from pbslife.history.queries import accounts
-from pbslife.history.queries.conditions import Condition, ratio, selected, visible
+from pbslife.history.queries.conditions import Condition, known_until, ratio, selected, visible
+from pbslife.history.queries.jobs import RUN_OF_JOB
 from pbslife.history.queries.model import USAGE_KEYS, UsageQuery, UsageRow, check_choices
+from pbslife.history.queries.node_shares import RECORD_OF_RUN, by_host
 from pbslife.history.queries.periods import Calendar, Period, Unit, share, zone_or_local
 from pbslife.history.queries.reservations import occurrence_uses, overlapping
 from pbslife.history.tables import JOB_USAGE_COLUMNS
 from pbslife.store.literals import with_literals
-from pbslife.store.tables.history import reservations, runs
+from pbslife.store.tables.history import jobs, reservations, runs
 
 Group = tuple[str | None, ...]
+
+CALENDAR_KEYS: tuple[Unit, ...] = ("day", "month", "year")
 
 # The keys of these two tables are fields of `Totals`.
 _AMOUNTS = {
     **{name: runs.c[name] for name in (*JOB_USAGE_COLUMNS.values(), "cput_seconds")},
     "measured_cpu_seconds": case((runs.c.cput_seconds.is_not(None), runs.c.cpu_seconds), else_=0),
+    "idle_cpu_seconds": case(
+        (runs.c.cput_seconds < runs.c.cpu_seconds, runs.c.cpu_seconds - runs.c.cput_seconds), else_=0
+    ),
 }
+_ON_SEVERAL_HOSTS = runs.c.hosts.contains(" ")
 _SUMS = {
     **{name: func.sum(amount) for name, amount in _AMOUNTS.items()},
     "jobs": func.count(case((runs.c.number == 1, 1))),
@@ -44,6 +54,10 @@ class Totals:
     cput_seconds: int = 0
     measured_cpu_seconds: int = 0
     """The cpu-seconds of those runs whose cput is known."""
+    idle_cpu_seconds: int = 0
+    """Those of them in which the run's programs did not use the cpu."""
+    running_jobs: int = 0
+    running_cpu_seconds: int = 0
     jobs: int = 0
     runs: int = 0
     waits: int = 0
@@ -54,7 +68,7 @@ class Totals:
     """Whether it includes other users' runs, whose waits and efficiency the caller may not see."""
 
     def add(self, other: "Totals") -> None:
-        for name in (*_SUMS, "idle_reserved_cpu_seconds"):
+        for name in (*_SUMS, "idle_reserved_cpu_seconds", "running_jobs", "running_cpu_seconds"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.max_wait_seconds = max(self.max_wait_seconds, other.max_wait_seconds)
         self.has_private_runs |= other.has_private_runs
@@ -66,16 +80,16 @@ Sums = defaultdict[tuple[Period, Group], Totals]
 def list_usage(connection: Connection, query: UsageQuery, owner: str | None) -> list[UsageRow]:
     """The rows are in order of time, and within a period the largest group comes first."""
     check_choices("grouping", query.by, USAGE_KEYS)
-    unit: Unit | None = "day" if "day" in query.by else "month" if "month" in query.by else None
+    unit = next((key for key in CALENDAR_KEYS if key in query.by), None)
     calendar = Calendar(unit, zone_or_local(query.timezone), query.since, query.until)
-    keys = [key for key in dict.fromkeys(query.by) if key not in ("day", "month")]
+    keys = [key for key in dict.fromkeys(query.by) if key not in CALENDAR_KEYS]
     rows = []
-    sums = sum_usage(connection, query, owner, calendar, keys)
+    sums = sum_usage(connection, query, owner, calendar, keys, with_running=True)
     for (period, group), totals in sorted(sums.items(), key=_order):
         names = dict(zip(keys, group, strict=True))
         if unit:
             day = calendar.first_day(period).isoformat()
-            names |= {"day": day, "month": day[:7]}
+            names |= {"day": day, "month": day[:7], "year": day[:4]}
         rows.append(cast(UsageRow, {key: names[key] for key in query.by} | usage_figures(totals)))
     return rows
 
@@ -83,14 +97,20 @@ def list_usage(connection: Connection, query: UsageQuery, owner: str | None) -> 
 def counts_whole_accounts(query: UsageQuery) -> bool:
     """Whether the query asks only for totals in accounts, which a member may see for other members too.
 
-    A query by queue or project does not, since it would reveal details of their jobs.
+    A query by queue, project, group or node does not, since it would reveal details of their jobs.
     """
-    is_detailed = query.queues or query.projects or {"queue", "project"} & set(query.by)
+    is_detailed = query.queues or query.projects or {"queue", "project", "group", "node"} & set(query.by)
     return bool(query.accounts or "account" in query.by) and not is_detailed
 
 
 def sum_usage(
-    connection: Connection, query: UsageQuery, owner: str | None, calendar: Calendar, keys: Sequence[str]
+    connection: Connection,
+    query: UsageQuery,
+    owner: str | None,
+    calendar: Calendar,
+    keys: Sequence[str],
+    *,
+    with_running: bool = False,
 ) -> Sums:
     """Given an owner, count their own use and, if `counts_whole_accounts`, all use of their accounts."""
 
@@ -101,6 +121,8 @@ def sum_usage(
 
         found: Sums = defaultdict(Totals)
         _add_runs(connection, found, calendar, ["cluster", *keys], chosen(runs))
+        if with_running:
+            _add_running(connection, found, calendar, ["cluster", *keys], chosen(runs))
         _add_idle(connection, found, calendar, ["cluster", *keys], chosen(reservations))
         return found
 
@@ -149,22 +171,53 @@ def usage_figures(totals: Totals) -> UsageRow:
         "gpu_seconds": totals.gpu_seconds,
         "node_seconds": totals.node_seconds,
         "idle_reserved_cpu_seconds": totals.idle_reserved_cpu_seconds,
+        "idle_cpu_seconds": totals.idle_cpu_seconds if measured else None,
+        "running_jobs": None if totals.has_private_runs else totals.running_jobs,
+        "running_cpu_seconds": None if totals.has_private_runs else totals.running_cpu_seconds,
     }
+
+
+def _of_runs(keys: Sequence[str]) -> Select[Any]:
+    """Selects the keys. `node` has all of a run's hosts."""
+    others = {"account": accounts.account_of(runs), "group": jobs.c.group, "node": runs.c.hosts}
+    columns = ((others[key] if key in others else runs.c[key]).label(key) for key in keys)
+    return select(*columns).select_from(runs.join(jobs, RUN_OF_JOB) if "group" in keys else runs)
+
+
+def _one_by_one(keys: Sequence[str]) -> Select[Any]:
+    record = case((_ON_SEVERAL_HOSTS, RECORD_OF_RUN)) if "node" in keys else null()
+    return _of_runs(keys).add_columns(record.label("record"), runs.c.started_at)
+
+
+def _parts(
+    run: RowMapping, keys: Sequence[str], amounts: dict[str, int]
+) -> list[tuple[Group, dict[str, int]]]:
+    """The groups among which a run's amounts are shared. The run itself counts in the first."""
+    if "node" not in keys:
+        return [(tuple(run[key] for key in keys), amounts)]
+    return [
+        (tuple(host if key == "node" else run[key] for key in keys), part)
+        for host, part in by_host(amounts, run["node"], run["record"])
+    ]
 
 
 def _add_runs(
     connection: Connection, sums: Sums, calendar: Calendar, keys: Sequence[str], conditions: list[Condition]
 ) -> None:
-    columns = [accounts.account_of(runs).label(key) if key == "account" else runs.c[key] for key in keys]
-    grouped = [runs.c[key] for key in keys] + [runs.c.project] * ("account" in keys)
+    others = {"group": jobs.c.group, "node": runs.c.hosts}
+    grouped = [others[key] if key in others else runs.c[key] for key in keys]
+    grouped += [runs.c.project] * ("account" in keys)
     ended = (runs.c.ended_at >= bindparam("start"), runs.c.ended_at < bindparam("end"), *conditions)
     next_end = select(func.min(runs.c.ended_at)).where(runs.c.ended_at >= bindparam("start"))
     figures = {**_SUMS, "max_wait_seconds": func.max(runs.c.wait_seconds)}
-    inside = select(*columns, *(sql.label(name) for name, sql in figures.items()))
-    inside = inside.where(*ended, runs.c.started_at >= bindparam("start")).group_by(*grouped)
-    crossing = select(*columns, *runs.c["started_at", "ended_at", "number", "wait_seconds"])
-    crossing = crossing.add_columns(*(sql.label(name) for name, sql in _AMOUNTS.items()))
-    crossing = crossing.where(*ended, runs.c.started_at < bindparam("start"))
+    is_whole = runs.c.started_at >= bindparam("start")
+    if "node" in keys:
+        is_whole &= ~_ON_SEVERAL_HOSTS & (runs.c.hosts != "")
+    inside = _of_runs(keys).add_columns(*(sql.label(name) for name, sql in figures.items()))
+    inside = inside.where(*ended, is_whole).group_by(*grouped)
+    to_split = _one_by_one(keys).add_columns(*runs.c["ended_at", "number", "wait_seconds"])
+    to_split = to_split.add_columns(*(sql.label(name) for name, sql in _AMOUNTS.items())).where(*ended)
+    to_split = to_split.execution_options(yield_per=1000)
     start, until = calendar.whole
     while (moment := connection.scalar(next_end, {"start": start})) is not None and moment < until:
         period = calendar.period_at(moment)
@@ -172,27 +225,50 @@ def _add_runs(
         for row in connection.execute(inside, edges).mappings():
             found: dict[str, Any] = {name: int(row[name] or 0) for name in figures}
             sums[period, tuple(row[key] for key in keys)].add(Totals(**found))
-        _add_split(sums, calendar, keys, connection.execute(crossing, edges))
+        _add_split(sums, calendar, keys, connection.execute(to_split.where(~is_whole), edges))
         start = period.end
-    _add_split(sums, calendar, keys, connection.execute(crossing, {"start": until, "end": 2**63 - 1}))
+    later = to_split.where(runs.c.started_at < bindparam("start"))
+    _add_split(sums, calendar, keys, connection.execute(later, {"start": until, "end": 2**63 - 1}))
 
 
-def _add_split(sums: Sums, calendar: Calendar, keys: Sequence[str], crossing: Result[Any]) -> None:
-    """Share each run's amounts among the periods that it overlaps. Count it, and its wait, where it began."""
-    for run in crossing.mappings():
-        start, end, wait = run["started_at"], run["ended_at"], run["wait_seconds"]
-        group = tuple(run[key] for key in keys)
-        amounts = [(name, amount) for name in _AMOUNTS if (amount := run[name])]
+def _add_split(sums: Sums, calendar: Calendar, keys: Sequence[str], to_split: Result[Any]) -> None:
+    """Share each run's amounts among its periods and groups. Count it, and its wait, where it began."""
+    for run in to_split.mappings():
+        start, wait = min(run["started_at"], run["ended_at"]), run["wait_seconds"]
+        end = max(run["ended_at"], start + 1)
+        parts = _parts(run, keys, {name: amount for name in _AMOUNTS if (amount := run[name])})
         for period in calendar.periods(start, end):
-            totals = sums[period, group]
-            for name, amount in amounts:
-                setattr(totals, name, getattr(totals, name) + share(amount, start, end, period))
+            for group, amounts in parts:
+                _add_shares(sums[period, group], amounts, start, end, period)
             if start >= period.start:
+                totals = sums[period, parts[0][0]]
                 totals.jobs += run["number"] == 1
                 totals.runs += 1
                 totals.waits += wait is not None
                 totals.wait_seconds += wait or 0
                 totals.max_wait_seconds = max(totals.max_wait_seconds, wait or 0)
+
+
+def _add_shares(totals: Totals, amounts: dict[str, int], start: int, end: int, period: Period) -> None:
+    for name, amount in amounts.items():
+        setattr(totals, name, getattr(totals, name) + share(amount, start, end, period))
+
+
+def _add_running(
+    connection: Connection, sums: Sums, calendar: Calendar, keys: Sequence[str], conditions: list[Condition]
+) -> None:
+    """Count a running job's cpus from its start until the history ends."""
+    is_running = select(jobs.c.id).where(RUN_OF_JOB, jobs.c.state == RUNNING).correlate(runs).exists()
+    open_runs = _one_by_one(keys).add_columns(runs.c.cpus).where(runs.c.ended_at.is_(None), is_running)
+    end_of = cache(partial(known_until, connection))
+    for run in connection.execute(open_runs.where(*conditions)).mappings().all():
+        start, now = run["started_at"], end_of(run["cluster"])
+        end = max(now, start + 1)
+        parts = _parts(run, keys, {"running_cpu_seconds": (run["cpus"] or 0) * max(0, now - start)})
+        for period in calendar.periods(start, end):
+            for group, amounts in parts:
+                _add_shares(sums[period, group], amounts, start, end, period)
+            sums[period, parts[0][0]].running_jobs += start >= period.start
 
 
 def _add_idle(

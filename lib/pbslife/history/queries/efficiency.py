@@ -1,0 +1,101 @@
+"""The columns of a job that say how much of its request it used, and what it cost."""
+
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Float, and_, case, func, select
+
+from pbslife.config.tables import EfficiencySettings
+from pbslife.events.fields import record_fields
+from pbslife.events.values import seconds, typed_resource
+from pbslife.history.queries.conditions import Condition
+from pbslife.rules.pricing import UNITS_PER_HOUR
+from pbslife.store.stream import starts_with
+from pbslife.store.tables.bank import bank_entries
+from pbslife.store.tables.events import events
+from pbslife.store.tables.history import jobs, runs
+
+
+def share(part: ColumnElement[Any], whole: ColumnElement[Any]) -> ColumnElement[float]:
+    return func.round(part.cast(Float) * 10000 / func.nullif(whole, 0), type_=Float) / 10000
+
+
+def _of_subjob(subject: ColumnElement[str]) -> Condition:
+    """Whether an id has the number of the array in `jobs`. A backslash is the character after `[`."""
+    digits = func.length(jobs.c.id) - func.length(func.ltrim(jobs.c.id, "0123456789"))
+    number = func.substr(jobs.c.id, 1, digits, type_=jobs.c.id.type)
+    return and_(subject > number + "[", subject < number + "\\")
+
+
+def _over_its_runs(
+    figure: ColumnElement[Any], subject: ColumnElement[str], *same_job: Condition
+) -> ColumnElement[Any]:
+    """An aggregate over the rows about a job, or about an array's subjobs."""
+    own, subjobs = (
+        select(figure).where(about, *same_job).correlate(jobs).scalar_subquery()
+        for about in (subject == jobs.c.id, _of_subjob(subject))
+    )
+    return case((jobs.c.subjobs.is_(None), own), else_=subjobs)
+
+
+_LONGEST_RUN = _over_its_runs(
+    func.max(runs.c.seconds),
+    runs.c.job_id,
+    runs.c.cluster == jobs.c.cluster,
+    runs.c.job_ctime == jobs.c.ctime,
+)
+_CHARGED = _over_its_runs(
+    -func.sum(bank_entries.c.amount),
+    bank_entries.c.subject,
+    bank_entries.c.cluster == jobs.c.cluster,
+    bank_entries.c.subject_ctime == jobs.c.ctime,
+)
+_HAS_USE = and_(jobs.c.runs > 0, jobs.c.run_seconds > 0)
+COMPUTED: dict[str, ColumnElement[Any]] = {
+    "efficiency": share(jobs.c.cput_seconds, jobs.c.cpu_seconds),
+    # PBS reports 0 for a run that ended before it had measured anything.
+    "memory_efficiency": share(func.nullif(jobs.c.used_memory_bytes, 0), jobs.c.memory_bytes),
+    "walltime_efficiency": share(
+        case((and_(_HAS_USE, jobs.c.runs > 1), _LONGEST_RUN), (_HAS_USE, jobs.c.run_seconds)),
+        jobs.c.walltime_seconds,
+    ),
+    "charged_hours": func.round(_CHARGED.cast(Float) * 10**6 / UNITS_PER_HOUR, type_=Float) / 10**6,
+}
+
+
+class Reported(NamedTuple):
+    """What a site's hooks reported. No table has it, so it is read from the records that ended the runs."""
+
+    gpu_efficiency: float | None = None
+    energy_kwh: float | None = None
+
+
+def reported_use(
+    connection: Connection, names: EfficiencySettings, job_id: str, cluster: str, ctime: int
+) -> Reported:
+    number, bracket, _ = job_id.partition("[]")
+    about = events.c.subject == job_id
+    if bracket:
+        about = and_(starts_with(events.c.subject, number + "["), ~about)
+    ends = select(events.c.subject, events.c.body).where(
+        about, events.c.cluster == cluster, events.c.record.in_(("E", "R")), events.c.time >= ctime - 86400
+    )
+    busy_seconds, measured_seconds, energy, last_run = 0.0, 0, None, None
+    for subject, body in connection.execute(ends.order_by(events.c.subject, events.c.position)):
+        fields = record_fields(body)
+        # The id may have been used again, and PBS sometimes logs the end of a run twice.
+        run = subject, fields.get("start"), fields.get("run_count")
+        if fields.get("ctime") != str(ctime) or run == last_run:
+            continue
+        last_run = run
+        percent, kwh = (_number(name, fields.get(f"resources_used.{name}")) for name in names)
+        if percent is not None:
+            length = seconds(fields.get("resources_used.walltime")) or 0
+            busy_seconds, measured_seconds = busy_seconds + length * percent / 100, measured_seconds + length
+        if kwh is not None:
+            energy = round((energy or 0) + kwh, 6)
+    return Reported(round(busy_seconds / measured_seconds, 4) if measured_seconds else None, energy)
+
+
+def _number(name: str | None, text: str | None) -> float | None:
+    value = typed_resource(name, text) if name and text else None
+    return value if isinstance(value, int | float) else None
