@@ -8,10 +8,11 @@ from itertools import pairwise
 from math import floor
 
 from tests.support.receiver import wait_for
+from tests.whole_site import conditions
 from tests.whole_site.oracle import JobFacts
 
 HOUR = 3600
-SEEN_BY_COLLECTOR = re.compile(r"pbs\.(account\..*|.*\.(found|changed|lost|moved))")
+SEEN_BY_COLLECTOR = re.compile(r"pbs\.(account\..*|.*\.(found|changed|lost|moved|waiting))")
 ROUNDING = 0.001
 """In CPU seconds. Listings give hours as floating-point numbers."""
 
@@ -29,6 +30,7 @@ def check(site):
     every_request_has_its_event(site, events)
     site.hooks.check(events)
     history_equals_use(site)
+    conditions.check(site, events)
     if site.books.mode != "off":
         charges_equal_use(site)
         commitments_equal_live_work(site)

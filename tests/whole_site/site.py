@@ -29,6 +29,7 @@ ZONES = ("UTC", "Europe/Stockholm", "America/Chicago")
 EVENING = datetime(2026, 3, 2, 22, 30)
 """Every story starts here, in its own zone, and so crosses midnight."""
 
+_HOLDS = {"qhold": "held", "qrls": "released"}
 _REQUESTS = {
     "qsub": "pbs.job.submit.requested",
     "qalter": "pbs.job.alter.requested",
@@ -68,6 +69,8 @@ class WholeSite:
         self.spans_without_hooks = []
         self.requests = Counter()
         """What users have asked for while the hooks were in place, by event type, user and time."""
+        self.holds = Counter()
+        """Users' qhold and qrls commands that PBS carried out, by the event's verb, job and user."""
         self.interruptions = Counter()
         self.stepped_runs, self.shrunk_jobs = set(), set()
         self._numbers = count(1)
@@ -133,6 +136,8 @@ class WholeSite:
         if program in _REQUESTS and user != "root" and not is_for_peer:
             self.requests["site.job.announced", user, self.now] += program == "qsub"
             self.requests[_REQUESTS[program], user, self.now] += program in self.hooked
+        if program in _HOLDS and user != "root" and not reply.returncode:
+            self.holds[_HOLDS[program], command.split()[-1], user] += 1
         self.oracle.look()
         return None if reply.returncode else reply.stdout.partition(" ")[0].strip()
 

@@ -38,7 +38,7 @@ def import_logs(
     cluster: ClusterOption = None,
     timezone: TimezoneOption = None,
 ) -> None:
-    """Import accounting logs or a workload trace. It is safe to interrupt and to repeat."""
+    """Import accounting logs, server logs or a workload trace. It is safe to interrupt and to repeat."""
     config = load_config(store=store, cluster=cluster, timezone=timezone)
     files = log_files(paths)
     console = Console(stderr=True)

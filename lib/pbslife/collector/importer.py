@@ -67,7 +67,8 @@ def import_files(
         )
     if server:
         # The first jobs in this server's own log may have come from a peer, and so name that.
-        own = (path for path in found if path.resolve().parent == server.accounting.resolve())
+        folders = server.accounting.resolve(), (server.home / "server_logs").resolve()
+        own = (path for path in found if path.resolve().parent in folders)
         found |= {path: found[path]._replace(server=server.cluster) for path in own}
     report = Report()
     # A job is folded again whenever more of it is read, so its anomalies are counted by event.

@@ -18,7 +18,9 @@ from pbslife.server.pbs_server import PbsServer
 from pbslife.sources.follower import log_sizes
 from pbslife.store import log_files
 from pbslife.store.clusters import GIVEN_UP, ClusterStatus
+from pbslife.store.database import rows_among
 from pbslife.store.marks import stored_mark
+from pbslife.store.tables.events import events as table
 
 PositionTest = Callable[[int], bool]
 
@@ -33,7 +35,17 @@ def uncollected(
 ) -> list[Event]:
     """Those of `events` that a collector will still read. `server` is this machine's, if it has one."""
     tests = {one.name: test for one in statuses if (test := _test(connection, config, one, server, now))}
-    return [one for one in events if one.cluster in tests and tests[one.cluster](one.position)]
+    seen_at = {one.name: one.seen_at for one in statuses}
+
+    def is_left(event: Event) -> bool:
+        if event.record is None and (last_seen := seen_at[event.cluster]):
+            return event.time >= last_seen  # It is from the server's log, which the collector follows too.
+        return tests[event.cluster](event.position)
+
+    left = [one for one in events if one.cluster in tests and is_left(one)]
+    lines = [one.id for one in left if one.record is None]
+    stored = {row.id for row in rows_among(connection, table.c.id, lines, table.c.id)}
+    return [one for one in left if one.id not in stored]
 
 
 def _test(

@@ -98,7 +98,9 @@ def hook_event(
         owner = owner_named(data.attributes) if subject else data.requestor
     body = json.dumps({key: value for key, value in data._asdict().items() if value}, separators=(",", ":"))
     identity = event_id(int(time), cluster, unique)
-    return Event(identity, cluster, int(time), position, type, subject, None, body, owner, data.requestor)
+    # A requestor may read the event. But anyone can get a name into the server's log, beside any job's id.
+    requestor = None if type in types.CONDITIONS else data.requestor
+    return Event(identity, cluster, int(time), position, type, subject, None, body, owner, requestor)
 
 
 def is_outcome(event: Event) -> bool:

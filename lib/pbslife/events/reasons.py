@@ -12,11 +12,11 @@ _NOT_RUNNING, _NEVER = "Not Running: ", "Can Never Run: "
 # The first that matches counts. A full machine gives several comments by turns, so those are one kind.
 _PATTERNS = {
     "queue": r"queue not started|not an execution queue",
-    "time_window": r"prime ?time|dedicated time",
+    "time_window": r"prime ?time|dedicated time|cross into",
     "limit": r"\blimit\b",
     "license": r"licen[sc]e",
-    "resources": r"insufficient amount|free nodes|no available resources|top job|strict ordering|starving"
-    r"|reservation|placement set|node is in an ineligible state|exclusive",
+    "resources": r"insufficient amount|free nodes|right type of nodes|no available resources|preempt"
+    r"|top job|strict ordering|starving|reservation|placement set|ineligible|exclusive",
 }
 _COMPILED = {kind: re.compile(pattern, re.IGNORECASE) for kind, pattern in _PATTERNS.items()}
 KINDS = (HOLD, DEPENDENCY, START_TIME, *_PATTERNS, NEVER, OTHER)

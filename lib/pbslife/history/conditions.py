@@ -18,7 +18,8 @@ from pbslife.history.model import Job
 class Conditions(NamedTuple):
     holds: str = ""
     waiting_for: str | None = None
-    waiting_since: int = 0
+    runs: int = 0
+    """How many runs the job had had when it was seen waiting."""
 
 
 def split(events: list[Event]) -> tuple[list[Event], list[Event]]:
@@ -58,9 +59,10 @@ def _job_of(event: Event, jobs: Sequence[JobFold]) -> JobFold | None:
 def after(events: Iterable[Event]) -> Conditions:
     found = Conditions()
     for event in events:
-        details = hook_data(event).details
+        data = hook_data(event)
+        details = data.details
         if event.type == types.JOB_WAITING:
-            found = found._replace(waiting_for=details["waiting_for"], waiting_since=event.time)
+            found = found._replace(waiting_for=details["waiting_for"], runs=int(data.attributes["runs"]))
         elif event.type == types.JOB_HELD:
             found = Conditions(holds=reasons.hold_letters(found.holds + details["holds"]))
         else:
@@ -68,7 +70,7 @@ def after(events: Iterable[Event]) -> Conditions:
     return found
 
 
-def show(row: Job, found: Conditions, last_start: int = 0) -> None:
+def show(row: Job, found: Conditions) -> None:
     """A reason from before the job's last start no longer counts."""
     if row.ended_at is None:
         row.holds = found.holds or None
@@ -76,5 +78,5 @@ def show(row: Job, found: Conditions, last_start: int = 0) -> None:
             is_dependent = found.holds == "s" and reasons.awaits_jobs(row.depend)
             if found.holds:
                 row.waiting_for = reasons.DEPENDENCY if is_dependent else reasons.HOLD
-            elif found.waiting_since >= last_start:
+            elif found.runs == row.runs:
                 row.waiting_for = found.waiting_for

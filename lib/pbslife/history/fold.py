@@ -46,7 +46,7 @@ class Fold:
 
     def take_rows(self, job: Job, runs: list[Run]) -> None:
         if found := self.conditions.get((job.id, job.ctime)):
-            conditions.show(job, found, runs[-1].started_at if runs else 0)
+            conditions.show(job, found)
         self.rows.jobs.append(job)
         self.rows.runs.extend(runs)
 
@@ -111,7 +111,6 @@ def fold_job(result: Fold, job_id: str, events: list[Event]) -> None:
 
 def _fold_subjob(result: Fold, job_id: str, events: list[Event], array_id: str, index: int) -> None:
     cluster = events[0].cluster
-    events, noted = conditions.split(events)
     parents = {array.ctime: array for array in result.arrays.get(array_id, ())}
     expected = {at for at, array in parents.items() if any(index in part for part in arrays.indices(array))}
     own: dict[int, list[ParsedEvent]] = {ctime: [] for ctime in expected}
@@ -121,8 +120,7 @@ def _fold_subjob(result: Fold, job_id: str, events: list[Event], array_id: str, 
             # The subjob is dated only by its stamp, which precedes its array if the clock was set back.
             parent = next((parents[at] for at in parents if 0 < at - ctime <= LONGEST_STEP_SECONDS), None)
         own.setdefault(parent.ctime if parent else ctime, []).extend(parsed)
-    jobs = []
-    for ctime, parsed in sorted(own.items()):
+    for ctime, parsed in own.items():
         array = parents.get(ctime)
         position = parsed[0][0].position if parsed else None
         job = arrays.new_subjob(array, job_id, position) if array else JobFold(cluster, job_id, ctime)
@@ -131,11 +129,8 @@ def _fold_subjob(result: Fold, job_id: str, events: list[Event], array_id: str, 
             arrays.follow_array(job, array)
         result.take_derived(job)
         if job.has_outcome or ctime in expected:
-            jobs.append(job)
-    result.take_conditions(noted, jobs)
-    for job in jobs:
-        result.take_rows(*job.rows(array_id, index))
-        result.indices_with_rows[array_id, job.ctime].add(index)
+            result.take_rows(*job.rows(array_id, index))
+            result.indices_with_rows[array_id, ctime].add(index)
 
 
 def _fold_reservation(result: Fold, events: list[Event], submissions: dict[int, Event]) -> None:

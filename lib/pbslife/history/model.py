@@ -82,9 +82,9 @@ class Job:
     reorders: int | None = None
     """How many times qorder was seen to have swapped it into another queue. None if it never was."""
     holds: str | None = None
-    """PBS's letters for a live job's holds. A subjob's row has only its own, and not its array's."""
+    """PBS's letters for a live job's holds. A subjob's are in its array's row, as is the next field."""
     waiting_for: str | None = None
-    """One of `events.reasons.KINDS`, if the job waits and the reason is known. An array's is in its row."""
+    """One of `events.reasons.KINDS`, if the job waits and the reason is known."""
 
 
 @dataclass(kw_only=True, slots=True)

@@ -9,7 +9,7 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, cast, exists, func
 from pbslife.history import arrays, conditions
 from pbslife.history.arrays import SubjobTotals
 from pbslife.history.fold import Fold
-from pbslife.history.model import QUEUED, Job
+from pbslife.history.model import Job
 from pbslife.history.tables import ALTERATIONS, JOB_USAGE_COLUMNS, JOBS, OCCURRENCES, RESERVATIONS, RUNS
 from pbslife.store.database import batches
 from pbslife.store.stream import starts_with
@@ -95,8 +95,6 @@ def _array_rows(connection: Connection, cluster: str, array_id: str, result: Fol
     for row in found:
         row.holds = row.waiting_for = None
         conditions.show(row, result.conditions.get((array_id, row.ctime), conditions.Conditions()))
-        if not any(total.state == QUEUED for total in totals[row.ctime]):
-            row.waiting_for = None
     return found
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from enum import StrEnum
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -13,6 +14,7 @@ from pbslife.events.model import Event, Problem
 from pbslife.sources import lines
 from pbslife.sources.accounting import read_accounting
 from pbslife.sources.kth import read_kth
+from pbslife.sources.old_server_logs import is_server_log, read_server_log
 from pbslife.sources.origins import Origin, place_of
 from pbslife.sources.swf import read_swf
 
@@ -74,6 +76,7 @@ class _Reader:
         self._wanted = wanted
         self._batch, self._batch_bytes = FileBatch(), 0
         self._servers = dict(wanted.known_servers)
+        self._of_server_logs: dict[Path, str] = {}
 
     def batches(self) -> Iterator[FileBatch]:
         # A file with no job ids cannot name its cluster, so it is read after the files that can.
@@ -105,6 +108,10 @@ class _Reader:
 
     def _parse(self, path: Path, pieces: Iterator[bytes]) -> Iterator[Event | Problem]:
         if self._wanted.kind is FileFormat.PBS:
+            first = list(islice(pieces, 1))
+            pieces = chain(first, pieces)
+            if any(map(is_server_log, first)):
+                return read_server_log(pieces, partial(self._cluster_of_server_log, path), self._wanted.zone)
             return read_accounting(pieces, str(path), partial(self._cluster_of, path), self._wanted.zone)
         read = read_swf if self._wanted.kind is FileFormat.SWF else read_kth
         return read(pieces, str(path), self._wanted.cluster)
@@ -120,6 +127,18 @@ class _Reader:
         if origin.server:
             self._batch.servers[name] = self._servers[name] = self._servers.get(name) or origin.server
         self._batch.clusters[place_of(path)] = name
+        return name
+
+    def _cluster_of_server_log(self, path: Path, names: Sequence[str]) -> str:
+        """A day with no jobs names only the server's host, so a folder keeps its first file's cluster."""
+        place = place_of(path)
+        if place not in self._of_server_logs:
+            origin = self._wanted.origins.get(path, Origin())
+            known = (name for name in names if name in self._servers.values())
+            server = origin.server or next(known, None) or next(iter(names), None)
+            self._of_server_logs[place] = self._wanted.cluster or self._name_of(server)
+        name = self._batch.clusters[place] = self._of_server_logs[place]
+        self._batch.servers.setdefault(name, self._servers.get(name))
         return name
 
     def _name_of(self, server: str | None) -> str:

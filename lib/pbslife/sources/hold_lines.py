@@ -8,7 +8,8 @@ from pbslife.events.reasons import hold_letters
 from pbslife.sources.line_readers import Change, LineReader
 from pbslife.sources.server_log import LogLine
 
-_JOB_ID = re.compile(r"\d{1,20}(\[\d{0,10}\])?(\.[\w.-]{1,255})?", re.ASCII)
+_JOB_ID = re.compile(r"\d{1,20}(\[\])?(\.[\w.-]{1,255})?", re.ASCII)
+"""PBS holds no single subjob at anyone's request."""
 _MESSAGE = re.compile(r"Holds ([uosp]+) (set|released) at request of ([^\s@]{1,256})@([\w.:-]{1,255})")
 
 

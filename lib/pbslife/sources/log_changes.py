@@ -16,6 +16,8 @@ from pbslife.sources.hold_lines import HOLDS
 from pbslife.sources.line_readers import Change, LineReader
 from pbslife.sources.server_log import LogLine
 
+_DAY = 86400
+
 READERS: tuple[LineReader, ...] = (HOLDS,)
 MARKER = re.compile(b"|".join(reader.marker for reader in READERS))
 
@@ -58,4 +60,4 @@ class _Identities:
 
 def _can_be_stored(change: Change) -> bool:
     labels = (change.subject, change.requestor or "", change.requestor_host or "")
-    return 0 <= change.line.time < LAST_EPOCH and all(label.isprintable() for label in labels)
+    return _DAY < change.line.time < LAST_EPOCH - _DAY and all(label.isprintable() for label in labels)

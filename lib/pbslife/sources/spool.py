@@ -29,6 +29,8 @@ from pbslife.sources.lines import READ_ERRORS
 
 KEPT = "stored"
 """The folder, inside the spool, of the files whose events are stored."""
+LARGEST_SIZE = 2**39 - 1
+"""Of an accounting file, as a line gives it."""
 SEAL_BYTES = 8 << 20
 SEAL_SECONDS = 86400
 DAMAGED = "damaged spool line"
@@ -233,7 +235,7 @@ def _refuse_constant(name: str) -> None:
 
 def spooled_event(spooled: Json, cluster: str) -> Event:
     name, time, day, size = spooled["event"], spooled["time"], spooled["day"], spooled["size"]
-    is_placed = type(day) is type(size) is int and 19700101 <= day <= 26000101 and 0 <= size < 2**39
+    is_placed = type(day) is type(size) is int and 19700101 <= day <= 26000101 and 0 <= size <= LARGEST_SIZE
     if (
         spooled["v"] not in range(1, VERSION + 1)
         or not is_placed

@@ -11,8 +11,10 @@ from pbslife.delivery.webhooks.subscriptions import MAX_LAG_SECONDS, find_subscr
 from pbslife.events.model import Event
 from pbslife.hook import layout
 from pbslife.rules.values import duration_text
+from pbslife.server import qmgr
 from pbslife.sources import spool
 from pbslife.sources.follower import log_sizes
+from pbslife.sources.log_changes import READERS
 from pbslife.store.clusters import cluster_status, problems_since
 from pbslife.store.database import Store
 from pbslife.store.errors import HistoryOutdatedError
@@ -78,6 +80,15 @@ def check_watcher(installation: Installation) -> Remarks:
     with Store(installation.config.store_location) as store:
         faults = watcher_health.problems(installation.server, store, installation.cluster, installation.now)
     yield from verdict(faults, "the store has every job that the server has")
+    log_events = qmgr.server_attribute(installation.server, "log_events")
+    for reader in READERS:
+        if log_events and (hidden := reader.log_class & ~int(log_events)):
+            remedy = f"qmgr -c 'set server log_events={int(log_events) | hidden}'"
+            yield (
+                Status.NOTE,
+                f"log_events is {log_events}, so the server does not log {reader.tells}. The watcher sees "
+                f"such a change seconds later, and misses one that is undone before then. Run `{remedy}`.",
+            )
 
 
 def check_subscribers(installation: Installation) -> Remarks:

@@ -21,6 +21,7 @@ class Finding(NamedTuple):
     details: Mapping[str, Any] = {}
     lacks_record: bool = False
     """Whether PBS normally logs such a change, so that a record must have been lost."""
+    requestor: str | None = None
 
 
 class LogMark(NamedTuple):
@@ -50,4 +51,5 @@ def spool_findings(server: PbsServer, findings: Iterable[Finding], time: int, ac
             "attributes": dict(finding.attributes),
             "details": dict(finding.details),
         }
+        record |= {"requestor": finding.requestor} if finding.requestor else {}
         spool.append(str(server.folder), spool.line_of(record))

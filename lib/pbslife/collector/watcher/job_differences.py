@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from pbslife.collector.watcher.findings import Finding
-from pbslife.collector.watcher.survey import Survey
+from pbslife.collector.watcher.survey import OF_WAITING, Survey
 from pbslife.events import data, types
 from pbslife.events.model import Json
 from pbslife.events.values import index_ranges
@@ -45,6 +45,9 @@ class LiveJob(NamedTuple):
     state: str
     queue: str | None
     array_id: str | None
+    holds: str | None
+    waiting_for: str | None
+    runs: int
 
 
 _SUMMARY = jobs.c[LiveJob._fields]
@@ -90,7 +93,9 @@ class JobDifferences:
         state = None if is_array else state_shown(shown)
         if shown["job_state"] == "T" or not (is_array or state):
             return None
-        attributes = {name: text for name, text in shown.items() if not name.startswith(_NOT_FOR_EVENTS)}
+        attributes = {
+            name: text for name, text in shown.items() if not name.startswith(_NOT_FOR_EVENTS + OF_WAITING)
+        }
         # After qorder, the job's own reserve_ID names the reservation that it was in before.
         if reservation := self._reservations.get(shown["queue"]):
             attributes["reserve_ID"] = reservation

@@ -11,7 +11,9 @@ from pbslife.server.session import Listing, Session
 from pbslife.store.database import batches
 
 JOBS_PER_REQUEST = 5000
+OF_WAITING = ("Hold_Types", "comment", "estimated", "Execution_Time")
 JOB_ATTRIBUTES = (
+    *OF_WAITING,
     "job_state",
     "substate",
     "ctime",
@@ -46,7 +48,7 @@ class Survey(NamedTuple):
     states: dict[str, str]
     """PBS's letter for every unfinished job and array, and for every subjob that is on nodes."""
     holds: dict[str, str]
-    """Their Hold_Types. A second hold on a held job is the one change that PBS does not show in `mtime`."""
+    """Their Hold_Types."""
     jobs: Listing
     """All attributes of the jobs that had changed."""
     reservations: Listing
@@ -56,13 +58,18 @@ class Survey(NamedTuple):
         return not -_LONGEST_SURVEY_SECONDS < self.time - int(attributes["mtime"]) < _SETTLING_SECONDS
 
 
+def version_of(job: Mapping[str, str]) -> str:
+    """Differs after any change. PBS renews `mtime` for a new comment, but not for every hold or release."""
+    return f"{job['mtime']} {job.get('Hold_Types', '')}"
+
+
 def take_survey(session: Session, now: int, compared: Mapping[str, str]) -> Survey:
-    """`compared` has the `mtime` of each job as it was last compared."""
+    """`compared` has the `version_of` each job as it was last compared."""
     listed = session.jobs(("job_state", "mtime", "Hold_Types"))
     states = {job_id: job["job_state"] for job_id, job in listed.items()}
     holds = {job_id: job.get("Hold_Types", "") for job_id, job in listed.items()}
     by_age = sorted(
-        (int(job["mtime"]), compared.get(job_id) != job["mtime"]) for job_id, job in listed.items()
+        (int(job["mtime"]), compared.get(job_id) != version_of(job)) for job_id, job in listed.items()
     )
     changed: Listing = {}
     read_until = -1
@@ -73,5 +80,6 @@ def take_survey(session: Session, now: int, compared: Mapping[str, str]) -> Surv
             is_last = block[-1][0] == by_age[-1][0]
             changed |= session.jobs(JOB_ATTRIBUTES, times[0], None if is_last else read_until)
     states |= {job_id: job["job_state"] for job_id, job in changed.items()}
-    changed = {job_id: job for job_id, job in changed.items() if compared.get(job_id) != job["mtime"]}
+    holds |= {job_id: job.get("Hold_Types", "") for job_id, job in changed.items()}
+    changed = {job_id: job for job_id, job in changed.items() if compared.get(job_id) != version_of(job)}
     return Survey(now, states, holds, changed, session.status("reservation"))

@@ -12,11 +12,12 @@ from pbslife.collector.log_start import day_of
 from pbslife.collector.tasks import FollowUp, TaskContext, TaskSlot, Timer
 from pbslife.collector.watcher import job_differences, lost_jobs, reservation_differences
 from pbslife.collector.watcher.findings import Finding, LogMark, log_mark, spool_findings
-from pbslife.collector.watcher.survey import Survey, take_survey
+from pbslife.collector.watcher.job_conditions import JobConditions, hints_at_hold
+from pbslife.collector.watcher.survey import Survey, take_survey, version_of
 from pbslife.collector.watcher.watch_file import LastSeen, Watch, read_watch, write_watch
 from pbslife.events import types
 from pbslife.events.model import Problem
-from pbslife.history import arrays, model
+from pbslife.history import arrays, model, statuses
 from pbslife.history.progress import Progress
 from pbslife.store.clusters import save_problems
 from pbslife.store.stream import last_seq
@@ -81,13 +82,18 @@ class Watcher:
         self.slot, self.timer = TaskSlot(context.thread), Timer(SURVEY_SECONDS)
         self._watch, self._imports = read_watch(context.server.folder), _ImportDetector(context.cluster)
         self._compared: dict[str, str] = {}
-        """The `mtime` of each job and reservation at its last comparison, or _GONE if reported gone."""
+        """The version of each job and reservation at its last comparison, or _GONE if reported gone."""
+        self._conditions = JobConditions(context.cluster)
+        self._jobs, self._is_hurried = 0, False
 
     def step(self, progress: Progress) -> None:
         """Call it after each commit, and when idle."""
         self.slot.step(progress)
+        self._is_hurried = self._is_hurried or any(map(hints_at_hold, progress.events))
+        self.timer.seconds = max(1 if self._is_hurried else SURVEY_SECONDS, self._jobs // JOBS_PER_SECOND)
         if progress.caught_up and not self.slot.is_busy and self.timer.is_due(progress.now):
             self.timer.restart(progress.now)
+            self._is_hurried = False
             self.slot.start(self._survey)
 
     def _survey(self) -> FollowUp:
@@ -98,9 +104,19 @@ class Watcher:
         accounting = log_mark(server.accounting, today)
         start = _Start(self._watch, seq, accounting, server_log=log_mark(server.home / "server_logs", today))
         survey = take_survey(self._context.session, now, self._compared)
-        self.timer.seconds = max(SURVEY_SECONDS, len(survey.states) // JOBS_PER_SECOND)
+        self._jobs = len(survey.states)
         self._on_survey(survey.holds)
+        self._save_statuses(survey)
         return partial(self._conclude, start, survey, *self._compare(survey, start.watch, today))
+
+    def _save_statuses(self, survey: Survey) -> None:
+        store, cluster = self._context.store, self._context.cluster
+        with store.read() as connection:
+            new = statuses.changed(connection, self._conditions.take(survey))
+            dropped = statuses.departed(connection, cluster, survey.states)
+        if new or dropped:
+            with store.write() as connection:
+                statuses.save(connection, cluster, new, dropped)
 
     def _compare(self, survey: Survey, watch: Watch, today: int) -> tuple[list[Finding], dict[str, str]]:
         """Returns the differences, and the history's state of all that is live, but for queued subjobs."""
@@ -115,6 +131,7 @@ class Watcher:
             ]
             booked = {one.id: one for one in live_reservations(connection, self._context.cluster)}
             differing = list(jobs.differing())
+            differing += self._conditions.differing(connection, survey, jobs.live_jobs)
             differing += reservation_differences.differing(connection, survey, changed, booked, watch.since)
         moved = lost_jobs.destinations(self._context, gone, watch, today)
         findings = [lost_jobs.gone_job(job, watch, moved.get(job.id)) for job in gone] + subjobs
@@ -136,13 +153,15 @@ class Watcher:
             # A record that was stored after the server was asked may be newer than the answer.
             newer = events.c.seq > start.seq, events.c.cluster == cluster, events.c.record.is_not(None)
             overtaken = set(connection.scalars(select(events.c.subject).where(*newer)))
+            of_holds = *newer[:2], events.c.type.in_(types.CONDITIONS)
+            logged = set(connection.scalars(select(events.c.subject).where(*of_holds)))
             has_imported = self._imports.check(connection, start.seq, survey.time)
             findings, postponed = [], set()
             for finding in suspected:
                 subjects = {finding.subject, (arrays.array_of(finding.subject) or [finding.subject])[0]}
                 if subjects & overtaken or self._imports.may_explain(finding, survey.time, watch):
                     postponed |= subjects
-                else:
+                elif not (finding.type in types.CONDITIONS and finding.subject in logged):
                     findings.append(finding)
             findings[:0] = lost_jobs.lost_runs(connection, cluster, findings, watch.sightings)
         if findings:
@@ -180,7 +199,7 @@ class Watcher:
         }
         for key, job in survey.jobs.items():
             if job_differences.is_decided(survey, key) and key not in undecided:
-                kept[key] = job["mtime"]
+                kept[key] = version_of(job)
         for key, one in survey.reservations.items():
             if survey.is_settled(one) and reservation_differences.state_shown(one) and key not in undecided:
                 kept[key] = one["mtime"]

@@ -44,7 +44,7 @@ def _own_or_arrays(name: str) -> ColumnElement[Any]:
         _ARRAY.c.ctime == jobs.c.ctime,
     )
     inherited = select(_ARRAY.c[name]).where(*its_array).correlate(jobs).scalar_subquery()
-    return case((_IS_QUEUED_SUBJOB, func.coalesce(inherited, jobs.c[name])), else_=jobs.c[name])
+    return case((_IS_QUEUED_SUBJOB, inherited), else_=jobs.c[name])
 
 
 def _on_server(name: str) -> ColumnElement[Any]:

@@ -1,0 +1,157 @@
+"""Notices the holds that the server's log leaves out, and each new reason for which a job waits."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from pbslife.collector.watcher.findings import Finding
+from pbslife.collector.watcher.job_differences import LiveJob, state_shown
+from pbslife.collector.watcher.survey import Survey
+from pbslife.events import reasons, types
+from pbslife.events.cloudevent import event_data
+from pbslife.events.data import attribute_value
+from pbslife.events.fields import record_fields
+from pbslife.events.model import STAMP_LAG_SECONDS, Event, Json
+from pbslife.events.values import epoch
+from pbslife.history.model import Job
+from pbslife.history.statuses import JobStatus
+from pbslife.history.tables import JOBS
+from pbslife.hook.gate.spending import HOLD_COMMENT
+from pbslife.server.session import Attributes
+from pbslife.store.database import rows_among
+from pbslife.store.tables.events import events
+
+_HELD_BY = re.compile(r"Job held by (\S{1,256}) on ")
+_BEFORE_START_TIME = "the time that it was told to wait for has not come"
+_NOT_CONSIDERED = "the scheduler has yet to consider it"
+
+
+class _Shown(NamedTuple):
+    status: JobStatus
+    waiting_for: str | None
+
+
+class JobConditions:
+    """Remembers what the server last showed, since a survey reads only the jobs that have changed."""
+
+    def __init__(self, cluster: str) -> None:
+        self._cluster = cluster
+        self._shown: dict[str, _Shown] = {}
+
+    def take(self, survey: Survey) -> list[JobStatus]:
+        """Returns the statuses of the jobs that have changed."""
+        changed = {key: _shown(self._cluster, key, job) for key, job in survey.jobs.items()}
+        self._shown = {key: one for key, one in self._shown.items() if key in survey.states} | changed
+        return [one.status for one in changed.values()]
+
+    def differing(self, connection: Connection, survey: Survey, live: Iterable[LiveJob]) -> list[Finding]:
+        found, other_holds = [], {}
+        for job in live:
+            shown = self._shown.get(job.id)
+            if job.array_id or not shown or shown.status.job_ctime != job.ctime or job.id not in survey.holds:
+                continue
+            holds = reasons.hold_letters(survey.holds[job.id])
+            if holds != (job.holds or ""):
+                other_holds[job.id] = holds
+            if not holds and shown.status.state in (None, job.state) and (waiting := _waiting(job, shown)):
+                found.append(waiting)
+        return [*self._hold_changes(connection, other_holds), *found]
+
+    def _hold_changes(self, connection: Connection, holds: dict[str, str]) -> Iterator[Finding]:
+        earlier = _hold_events(connection, self._cluster, holds)
+        for job in JOBS.among(connection, "id", holds):
+            status = self._shown[job.id].status
+            if (job.cluster, job.ctime) == (self._cluster, status.job_ctime):
+                own = [event for event in earlier[job.id] if event.time + STAMP_LAG_SECONDS >= job.ctime]
+                yield from _hold_findings(job, holds[job.id], status.comment or "", own)
+
+
+def _shown(cluster: str, job_id: str, job: Attributes) -> _Shown:
+    letter, comment = job["job_state"], job.get("comment") or None
+    # PBS leaves an old estimate and an old comment on a job that no longer waits.
+    waiting_for = estimate = None
+    if letter == "W":
+        waiting_for, estimate = reasons.START_TIME, epoch(job.get("Execution_Time"))
+    elif letter in "QB":
+        waiting_for, estimate = reasons.kind_of(comment or ""), epoch(job.get("estimated.start_time"))
+
+    def used(resource: str) -> int | None:
+        value = attribute_value(f"Resource_List.{resource}", job.get(f"resources_used.{resource}"))
+        return value if letter in "RSU" and isinstance(value, int) else None
+
+    status = JobStatus(
+        cluster=cluster,
+        job_id=job_id,
+        job_ctime=int(job["ctime"]),
+        state=None if "[]" in job_id else state_shown(job) or letter,
+        comment=comment,
+        estimated_start_at=estimate,
+        elapsed_so_far_seconds=used("walltime"),
+        cput_so_far_seconds=used("cput"),
+        memory_so_far_bytes=used("mem"),
+    )
+    return _Shown(status, waiting_for)
+
+
+def _waiting(job: LiveJob, shown: _Shown) -> Finding | None:
+    kind, reason = shown.waiting_for, shown.status.comment
+    if kind == reasons.START_TIME:
+        reason = _BEFORE_START_TIME
+    elif kind is None and job.waiting_for == reasons.START_TIME:
+        kind, reason = reasons.OTHER, _NOT_CONSIDERED
+    if kind in (None, job.waiting_for):
+        return None
+    details: Json = {"waiting_for": kind, "reason": reason}
+    if shown.status.estimated_start_at:
+        details["estimated_start_at"] = shown.status.estimated_start_at
+    return Finding(types.JOB_WAITING, job.id, {"ctime": str(job.ctime), "runs": str(job.runs)}, details)
+
+
+def _hold_events(connection: Connection, cluster: str, ids: Collection[str]) -> dict[str, list[Event]]:
+    """The holds and releases of these jobs, and the records that hint at one, in the order of storing."""
+    rows = map(Event._make, rows_among(connection, events.c.subject, ids, *events.c[Event._fields]))
+    found = defaultdict(list)
+    for event in sorted(rows, key=lambda event: event.seq):
+        is_about_holds = event.type in (types.JOB_HELD, types.JOB_RELEASED) or hints_at_hold(event)
+        if event.cluster == cluster and is_about_holds:
+            found[str(event.subject)].append(event)
+    return found
+
+
+def _alters_holds(event: Event) -> bool:
+    return event.type == types.JOB_ALTERED and "Hold_Types" in record_fields(event.body)
+
+
+def hints_at_hold(event: Event) -> bool:
+    """Whether a record may stand for a hold that the server's log leaves out."""
+    if event.type == types.JOB_QUEUED:
+        return record_fields(event.body).get("etime") == "0"
+    return _alters_holds(event)
+
+
+def _hold_findings(job: Job, holds: str, comment: str, earlier: list[Event]) -> Iterator[Finding]:
+    """One for each letter, since each can have its own cause."""
+    before = job.holds or ""
+    altered = event_data(earlier[-1]) if earlier and _alters_holds(earlier[-1]) else None
+    was_queued_on_hold = bool(earlier) and all(one.record == "Q" for one in earlier)
+    # Only qhold writes this comment, and it names whoever was last.
+    held_by = _HELD_BY.match(comment) if not before and len(holds) == 1 else None
+    for letter in reasons.HOLD_NAMES:
+        if (letter in holds) == (letter in before):
+            continue
+        is_set, requestor, details = letter in holds, None, {"holds": letter}
+        if is_set and letter == "o" and comment.startswith(HOLD_COMMENT):
+            details |= {"cause": reasons.BANK, "reason": comment.removeprefix(HOLD_COMMENT).lstrip(": ")}
+        elif letter == "s" and reasons.awaits_jobs(job.depend):
+            details["cause"] = reasons.DEPENDENCY
+        elif altered:
+            requestor = altered.get("requestor")
+        elif is_set and held_by:
+            requestor = held_by[1]
+        elif is_set and was_queued_on_hold:
+            requestor, details["cause"] = job.user if letter == "u" else None, reasons.SUBMISSION
+        kind = types.JOB_HELD if is_set else types.JOB_RELEASED
+        yield Finding(kind, job.id, {"ctime": str(job.ctime)}, details, requestor=requestor)
