@@ -2,9 +2,11 @@
 
 import gzip
 import json
+import re
 import time
 
 import pytest
+from sqlalchemy import Engine, event
 
 from pbslife.collector.watcher.watcher import SURVEY_SECONDS
 from pbslife.events import reasons, types
@@ -190,19 +192,26 @@ def test_running_job_shows_its_use_so_far_until_it_ends(site):
 
 
 @pytest.mark.fake_only
-def test_survey_with_no_change_writes_nothing(site, monkeypatch):
+def test_survey_with_no_change_writes_nothing(site):
     for options in ("", "-h", "-J 1-5", f"-a {site.stamp(3600)}"):
         site.submit(f"{options} {PARKED}")
     for _ in range(2):
         settle(site)
     site.crash()
-    settle(site)
-    surveyed = (site.server.folder / "watch.json").read_text()
-    monkeypatch.setattr(site.store, "write", lambda: pytest.fail("it wrote to the store"))
-    for _ in range(3):  # That is a whole survey, and ends before the collector's next heartbeat.
-        site.cluster.advance(SURVEY_SECONDS)
-        site.live_collector.step()
-    assert (site.server.folder / "watch.json").read_text() != surveyed
+    written = set()
+
+    def note(_connection, _cursor, statement, *_):
+        written.update(re.findall(r"^(?:INSERT INTO|UPDATE|DELETE FROM) (\w+)", statement))
+
+    event.listen(Engine, "before_cursor_execute", note)
+    try:
+        settle(site)
+        assert not written & {"events", "jobs", "job_statuses", "server_log_positions"}
+        site.run("qalter -W comment=wait 1", user="root")
+        settle(site)
+        assert "job_statuses" in written
+    finally:
+        event.remove(Engine, "before_cursor_execute", note)
 
 
 @pytest.mark.fake_only
