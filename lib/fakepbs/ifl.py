@@ -117,4 +117,6 @@ def _only(attributes: dict[str, str], names: Sequence[str]) -> dict[str, str]:
     """Keep the named attributes, or all if none is named. `Resource_List` stands for all its resources."""
     if not names:
         return attributes
-    return {name: text for name, text in attributes.items() if name.partition(".")[0] in names}
+    return {
+        name: text for name, text in attributes.items() if name in names or name.partition(".")[0] in names
+    }

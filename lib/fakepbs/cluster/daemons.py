@@ -15,6 +15,7 @@ _UNSAVED_START_SECONDS = 2
 _MOM_REPORT_SECONDS = 10
 _EXIT_SISTER_LOST = -14
 _SISTER_LOST_SECONDS = 420
+_NODE_DOWN = "node down: communication closed"
 _HELLO_STATES: tuple[set[str], ...] = (
     {"down", "initializing"},
     {"down", "initializing", "Stale"},
@@ -117,6 +118,9 @@ def _come_up(server: Server, host: str, *states: set[str]) -> None:
     for flags in states:
         for node in _nodes_on(server, host):
             vnodes.set_flags(server, node, node.flags & {"offline"} | flags)
+    for node in _nodes_on(server, host):
+        if node.settings.plain.get("comment") == _NODE_DOWN:
+            del node.settings.plain["comment"]
     server.log(LogClass.SYSTEM, "Node", host, "node up")
     lifecycle.review_nodes(server)
 
@@ -132,8 +136,9 @@ def stop_mom(server: Server, host: str) -> None:
     if host in server.stopped_moms:
         return
     since = server.stopped_moms[host] = server.clock.steady
-    server.log(LogClass.SYSTEM, "Node", host, "node down: communication closed")
+    server.log(LogClass.SYSTEM, "Node", host, _NODE_DOWN)
     for node in _nodes_on(server, host):
+        node.settings.plain.setdefault("comment", _NODE_DOWN)
         vnodes.set_flags(server, node, node.flags | {"down"})
     lifecycle.review_nodes(server)
     server.clock.after(_SISTER_LOST_SECONDS, lambda: _lose_sister(server, host, since))

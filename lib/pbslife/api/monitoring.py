@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, case, func, select
 
 from pbslife.api.callers import require_operator
+from pbslife.api.machine_metrics import machine_metrics
 from pbslife.api.parameters import TheStore
 from pbslife.bank.accounts import accounts
 from pbslife.bank.balances import balances
@@ -48,13 +49,13 @@ class _Metrics(NamedTuple):
     now: int
 
     def collect(self) -> Iterator[Metric]:
-        for families in (_collection, _subscribers, _site_hooks, _balances):
+        for families in (_collection, machine_metrics, _subscribers, _site_hooks, _balances):
             yield from families(self.connection, self.now)
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def metrics(store: TheStore) -> Response:
-    """Collector lag, events lost, subscriber lag, hooks and balances, in Prometheus's text format."""
+    """Collector lag, events lost, queues, nodes, subscribers, hooks and balances, for Prometheus."""
     with store.read() as connection:
         return Response(generate_latest(_Metrics(connection, int(time.time()))), media_type=_CONTENT_TYPE)
 

@@ -26,6 +26,18 @@ class RemoteHistory:
     def jobs(self, query: model.JobQuery) -> Iterator[model.JobRow]:
         return self._client.rows("/v1/jobs", query)
 
+    def runs(self, query: model.RunQuery) -> Iterator[model.ListedRun]:
+        return self._client.rows("/v1/runs", query)
+
+    def nodes(self, query: model.NodeQuery) -> list[model.NodeRow]:
+        return list(self._client.rows("/v1/nodes", query))
+
+    def outages(self, query: model.NodeQuery) -> list[model.OutageRow]:
+        return list(self._client.rows("/v1/outages", query))
+
+    def capacity(self, query: model.CapacityQuery) -> list[model.CapacityRow]:
+        return list(self._client.rows("/v1/capacity", query))
+
     def reservations(self, query: model.ReservationQuery) -> list[model.ReservationRow]:
         return list(self._client.rows("/v1/reservations", query))
 

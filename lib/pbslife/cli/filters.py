@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from pbslife.errors import PbslifeError
+from pbslife.events.values import integer
 from pbslife.history.queries.model import check_choices
 from pbslife.outputs.columns import columns_from
 
@@ -36,6 +37,15 @@ def keywords(typed: Texts) -> tuple[str, ...]:
 def names(typed: Texts) -> tuple[str, ...]:
     """Like `words`, but each value is also kept whole, since a name may contain a comma."""
     return tuple(dict.fromkeys((*(typed or ()), *words(typed))))
+
+
+def exit_statuses(typed: Texts) -> tuple[int, ...]:
+    statuses = []
+    for word in words(typed):
+        if (status := integer(word)) is None:
+            raise PbslifeError(f"an exit status is a whole number, such as 0 or -29, not {word!r}")
+        statuses.append(status)
+    return tuple(statuses)
 
 
 def chosen_columns(typed: Texts, default: list[str], keys: list[str]) -> list[str]:

@@ -8,7 +8,6 @@ from pbslife.cli import common, filters
 from pbslife.cli.filters import Texts
 from pbslife.cli.reading import open_history
 from pbslife.errors import PbslifeError
-from pbslife.events.values import integer
 from pbslife.history.model import JOB_STATES
 from pbslife.history.queries.model import JobQuery, JobRow
 from pbslife.outputs.columns import source_of
@@ -64,20 +63,13 @@ def jobs(
             states=filters.keywords(state),
             names=filters.names(name),
             nodes=filters.names(node),
-            exit_statuses=tuple(map(_exit_status, filters.words(exit_status))),
+            exit_statuses=filters.exit_statuses(exit_status),
             subjobs=subjobs,
             columns=tuple(map(source_of, shown)),
             sort=tuple(map(_sort_key, filters.words(sort))),
             limit=limit,
         )
         reader.show(reader.history.jobs(query), form, shown)
-
-
-def _exit_status(typed: str) -> int:
-    status = integer(typed)
-    if status is None:
-        raise PbslifeError(f"an exit status is a whole number, such as 0 or -29, not {typed!r}")
-    return status
 
 
 def _sort_key(typed: str) -> str:

@@ -18,6 +18,8 @@ COMMANDS = {
     "jobs": "jobs",
     "wait": "wait",
     "trace": "trace",
+    "runs": "runs",
+    "nodes": "nodes",
     "reservations": "reservations",
     "usage": "usage",
     "report": "report",

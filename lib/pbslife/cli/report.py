@@ -2,14 +2,20 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pbslife.cli import filters
+from pbslife.cli.backend import open_backend
 from pbslife.cli.common import ClusterOption, SinceOption, StoreOption, TimezoneOption, UntilOption, new_app
-from pbslife.cli.reading import open_whole_store
+from pbslife.cli.reading import open_history
 from pbslife.errors import PbslifeError
+from pbslife.history.queries.model import ReportQuery
+
+if TYPE_CHECKING:
+    from pbslife.api.client import Client
+    from pbslife.store.database import Store
 
 app = new_app()
 
@@ -25,24 +31,33 @@ def report(
     account: filters.Accounts = None,
     queue: filters.Queues = None,
     cpus: Annotated[
-        int | None, typer.Option(min=1, max=10**9, metavar="N", help="The machine's size, for utilisation.")
+        int | None,
+        typer.Option(min=1, max=10**9, metavar="N", help="The machine's size, if its nodes are unknown."),
     ] = None,
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="The heading.")] = None,
     store: StoreOption = None,
     cluster: ClusterOption = None,
     timezone: TimezoneOption = None,
 ) -> None:
-    """Write one HTML file with plots of utilisation, waits, top accounts, job sizes and idle reservations."""
-    from pbslife.history.queries.overview import overview
-    from pbslife.outputs.report.page import render
+    """Write one HTML file with plots of capacity, waits, top accounts, job sizes and idle reservations."""
+    with open_history(store, cluster, timezone) as reader:
+        query = ReportQuery(
+            **vars(reader.selection(since, until, user, account, queue)), cpus=cpus, title=title
+        )
 
-    with open_whole_store(store, cluster, timezone) as (reader, opened), opened.read() as connection:
+    def on_store(opened: "Store") -> str:
+        from pbslife.outputs.report.page import report_page
+
         if output.exists() and opened.is_sqlite and output.samefile(opened.location):
             raise PbslifeError(f"{output} is the store; give the report a name of its own")
-        selection = reader.selection(since, until, user, account, queue)
-        page = render(overview(connection, selection, cpus), selection, title)
-    if str(output) == "-":
-        sys.stdout.write(page.encode("ascii", "xmlcharrefreplace").decode())
-    else:
-        output.write_text(page, encoding="utf-8")
-        print(f"Wrote {output}")
+        return report_page(opened, query, None)
+
+    def on_server(client: "Client") -> str:
+        return str(client.whole("/v1/report", query)["html"])
+
+    with open_backend(reader.config, "pbslife", on_store=on_store, on_server=on_server) as page:
+        if str(output) == "-":
+            sys.stdout.write(page.encode("ascii", "xmlcharrefreplace").decode())
+        else:
+            output.write_text(page, encoding="utf-8")
+            print(f"Wrote {output}")

@@ -19,6 +19,7 @@ from pbslife.collector.log_pipe import LogPipe
 from pbslife.collector.log_start import log_start
 from pbslife.collector.safeguard import Safeguard
 from pbslife.collector.tasks import TaskContext, TaskThread
+from pbslife.collector.watcher.node_differences import NodeWatcher
 from pbslife.collector.watcher.watcher import Watcher
 from pbslife.config import Config
 from pbslife.delivery.webhooks.dispatcher import Dispatcher
@@ -73,6 +74,7 @@ class Collector(ExitStack):
             context = TaskContext(self._store, self.cluster, self._server, self._session, self._thread)
             self._enforcer = Enforcer(context, self._config)
             self._watcher = Watcher(context, self._config.zone, self._clock, self._enforcer.holds.on_survey)
+            self._node_watcher = NodeWatcher(context, self._config.zone, self._clock)
             self._hook_monitor = HookMonitor(context, self._config.zone)
             self._log_pipe = LogPipe(context, self._config.zone)
             self._dispatcher = stack.enter_context(Dispatcher(self._store, self._config))
@@ -136,6 +138,7 @@ class Collector(ExitStack):
         # Until a restored store has caught up, its balances are older than the snapshot that the gate has.
         if self._status.caught_up_at is not None:
             self._attempt("watcher", self._watcher.step, progress)
+            self._attempt("nodes", self._node_watcher.step, progress)
             self._attempt("bank", self._enforcer.step, progress)
             self._attempt("site's hooks", self._hook_monitor.step, progress)
         self._safeguard.poll_verification(is_caught_up=progress.caught_up)
@@ -184,11 +187,13 @@ class Collector(ExitStack):
         """Store all there is now, and do what follows from it. Returns the number of new events."""
         count = self._written_at = 0
         self._watcher.timer.expire()
+        self._node_watcher.timer.expire()
         self._hook_monitor.timer.expire()
         while True:
             progress = self.step()
             count += len(progress.events)
-            is_busy = progress.events or self._watcher.slot.is_busy or self._enforcer.slot.is_busy
+            parts = self._watcher, self._node_watcher, self._enforcer
+            is_busy = progress.events or any(part.slot.is_busy for part in parts)
             if progress.caught_up and not (is_busy or self._hook_monitor.log.is_behind):
                 self._dispatcher.drain()
                 return count

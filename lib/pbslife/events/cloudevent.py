@@ -56,6 +56,8 @@ def _record_data(event: Event) -> Json:
 def _hook_data(event: Event, hook: HookData) -> Json:
     if event.type.startswith(types.HOOK_PREFIX):
         return _watched_data(event, hook)
+    if event.type == types.NODE_CHANGED:  # The fold tells what came of its news.
+        return data.requestor_data(hook.requestor, hook.requestor_host)
     # In an alteration's data, `changes` is what was asked for. The other fields are the old values.
     is_alteration = event.type in _ALTERATIONS
     attributes = hook.previous if is_alteration else {**hook.previous, **hook.attributes}

@@ -31,8 +31,10 @@ def summary(event: Event) -> str:
         parts = [f"{data['hook']} in {data['hook_event']}", data["place"], fault]
     elif event.type == types.HOOK_REJECTED:
         parts = [f"{data['hook']} in {data['hook_event']}: {data['reason'] or 'no reason given'}"]
-    elif event.type in (types.JOB_HELD, types.JOB_RELEASED):
-        parts = _hold(data)
+    elif describe := {types.JOB_HELD: _hold, types.JOB_RELEASED: _hold, types.NODE_CHANGED: _node}.get(
+        event.type
+    ):
+        parts = describe(data)
     elif event.type == types.JOB_WAITING:
         parts = [
             data["reason"],
@@ -59,6 +61,14 @@ def _hold(data: Json) -> list[str]:
     names = [reasons.HOLD_NAMES[letter] for letter in data["holds"]]
     cause = _CAUSES.get(data.get("cause", ""), "") + (f": {data['reason']}" if "reason" in data else "")
     return [f"{' and '.join(names)} hold{'s' * (len(names) > 1)}", cause]
+
+
+def _node(data: Json) -> list[str]:
+    parts = [data["change"]]
+    if data["change"] in ("added", "resized"):
+        parts += [f"{data[unit]} {unit}" for unit in ("cpus", "gpus") if data.get(unit)]
+        parts += [data["state"]] * (data["state"] != "up")
+    return [*parts, data.get("comment", "")]
 
 
 def _job(kind: str, data: Json) -> list[str]:

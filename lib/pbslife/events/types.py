@@ -55,6 +55,8 @@ RESERVATION_FOUND = "pbs.reservation.found"
 RESERVATION_CHANGED = "pbs.reservation.changed"
 RESERVATION_LOST = "pbs.reservation.lost"
 
+NODE_CHANGED = "pbs.node.changed"
+
 ACCOUNT_THRESHOLD_PASSED = "pbs.account.threshold.passed"
 ACCOUNT_EXHAUSTED = "pbs.account.exhausted"
 ACCOUNT_EXPIRING = "pbs.account.expiring"
@@ -86,7 +88,7 @@ FINDINGS = (
 
 CONDITIONS = (JOB_HELD, JOB_RELEASED, JOB_WAITING)
 """They change no job's state, runs or charges."""
-FROM_COLLECTOR = frozenset((*FINDINGS, *CONDITIONS))
+FROM_COLLECTOR = frozenset((*FINDINGS, *CONDITIONS, NODE_CHANGED))
 """What the collector itself puts in the spool."""
 
 JOB_RECORDS = {

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from pbslife.events import types
 from pbslife.events.model import Event, id_prefix, is_outcome
-from pbslife.history import arrays, rows
+from pbslife.history import arrays, nodes, rows
 from pbslife.history.fold import Fold, fold
 from pbslife.history.fold_ahead import FoldedAhead
 from pbslife.history.model import Folded
@@ -34,7 +34,7 @@ class Added(NamedTuple):
 
 def add_events(connection: Connection, events: Iterable[Event], ahead: FoldedAhead | None = None) -> Added:
     """Store and fold the new events. The caller holds the write lock. `ahead` only saves time."""
-    unique = {event.id: event for event in events}
+    unique = {event.id: event for event in nodes.only_changes(connection, events)}
     for stored_id in _stored_ids(connection, list(unique)):
         if unique.pop(stored_id, None):
             ahead = None
@@ -114,7 +114,10 @@ def _refold(
     total = Fold()
     by_cluster: dict[str, list[Event]] = defaultdict(list)
     for event in touching:
-        by_cluster[event.cluster].append(event)
+        if event.type != types.NODE_CHANGED:
+            by_cluster[event.cluster].append(event)
+    earlier, total.derived = nodes.refold(connection, touching, unstored)
+    _revise(connection, earlier, total.derived)
     for cluster, events in by_cluster.items():
         subjects = {event.subject for event in events if event.subject}
         array_ids = {subject for subject in subjects if "[]" in subject}

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from datetime import tzinfo
 from functools import partial
 
-from pbslife.history.queries.model import JobRow, ReservationUse, RunRow, UsageRow
+from pbslife.history.queries.model import CapacityRow, JobRow, NodeRow, ReservationUse, RunRow, UsageRow
 from pbslife.outputs.listing import Column, Format, Spelling
 from pbslife.outputs.shortcuts import time_speller
 from pbslife.rules.resources import RESOURCES
@@ -40,13 +40,18 @@ def _readable_columns(keys: list[str]) -> dict[str, Column]:
 
 
 _READABLE = _readable_columns(
-    [key for row in (JobRow, RunRow, ReservationUse, UsageRow) for key in row.__annotations__]
+    [
+        key
+        for row in (JobRow, RunRow, ReservationUse, UsageRow, NodeRow, CapacityRow)
+        for key in row.__annotations__
+    ]
 )
 _IN_TABLES: dict[str, Spelling] = {
     **dict.fromkeys(
         ("efficiency", "memory_efficiency", "walltime_efficiency", "gpu_efficiency"), "{:.0%}".format
     ),
     **dict.fromkeys(("charged_hours", "energy_kwh"), "{:,.2f}".format),
+    "availability": "{:.2%}".format,
     "utilisation": "{:.0%}".format,
     **dict.fromkeys(("took_effect", "watched"), lambda is_so: "yes" if is_so else "no"),
     **dict.fromkeys(("mean_ms", "longest_ms"), "{:,.2f}".format),

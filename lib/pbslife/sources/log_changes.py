@@ -14,11 +14,12 @@ from pbslife.events.values import LAST_EPOCH
 from pbslife.hook import spool
 from pbslife.sources.hold_lines import HOLDS
 from pbslife.sources.line_readers import Change, LineReader
+from pbslife.sources.node_lines import NODES
 from pbslife.sources.server_log import LogLine
 
 _DAY = 86400
 
-READERS: tuple[LineReader, ...] = (HOLDS,)
+READERS: tuple[LineReader, ...] = (HOLDS, NODES)
 MARKER = re.compile(b"|".join(reader.marker for reader in READERS))
 
 

@@ -27,6 +27,7 @@ PROBES = {
     "nodes": ["*"],
     "queues": ["R6"],
     "states": [["queued", "running"], "?"],
+    "outcomes": [["running", "finished"]],
     "exit_statuses": [0],
     "subjobs": ["true"],
     "by": [
@@ -44,7 +45,7 @@ PROBES = {
     "limit": [3],
     "imported": ["true"],
 }
-NOT_FILTERS = {"page_size", "timezone", "columns", "projects", "after"}
+NOT_FILTERS = {"cpus", "title", "page_size", "timezone", "columns", "projects", "after"}
 
 
 def answers(api):

@@ -160,7 +160,8 @@ def _log(server: Server, operation: Management, user: str) -> None:
     done = {"CREATE": "created", "DELETE": "deleted", "IMPORT": "mgr_hook_import"}.get(
         operation.command, verb
     )
-    server.log(LogClass.ADMIN, kind, name, f"{done} at request of {server.at_host(user)}")
+    if (kind, done) != ("Node", "created"):  # Of a new node, PBS logs only the attributes.
+        server.log(LogClass.ADMIN, kind, name, f"{done} at request of {server.at_host(user)}")
     for change in operation.attributes if operation.command != "IMPORT" else ():
         attribute = f"{change.name}.{change.resource}" if change.resource else change.name
         server.log(LogClass.ADMIN, kind, name, f"{verb}{attribute} {_OPERATORS[change.op]} {change.value}")

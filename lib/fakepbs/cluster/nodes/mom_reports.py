@@ -49,6 +49,8 @@ def change(server: Server, node: Node, changes: Changes) -> None:
         name, _, resource = key.partition(".")
         if name == "state":
             _set_state(server, node, set((text or "").split(",")) - {"free", ""})
+            message = f"Updated vnode {node.name}'s attribute state={text} per mom hook request"
+            server.log(LogClass.DEBUG2, "Node", node.mom, message)
         elif name == "sharing":
             if text not in (None, "default_shared"):
                 raise NotModelledError("fakepbs does not model a vnode's sharing")
@@ -89,10 +91,11 @@ def _set_state(server: Server, node: Node, flags: set[str]) -> None:
 
 def take_offline(server: Server, host: str, hook: Hook) -> None:
     """The fail_action offline_vnodes."""
+    comment = f"offlined by hook '{hook.name}' due to hook error"
+    server.log(LogClass.SYSTEM, "Node", host, comment)
     for node in [node for node in server.nodes.values() if node.mom == host]:
-        change(
-            server, node, {"state": "offline", "comment": f"offlined by hook '{hook.name}' due to hook error"}
-        )
+        node.settings.plain["comment"] = comment
+        _set_state(server, node, {"offline"})
         node.is_offlined_by_mom = True
 
 

@@ -54,12 +54,7 @@ class ZonedQuery(Query):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection(ZonedQuery):
-    """A row is selected if, for every field that is set, it matches one of that field's values."""
-
-    users: tuple[str, ...] = ()
-    accounts: tuple[str, ...] = ()
-    queues: tuple[str, ...] = ()
+class PeriodQuery(ZonedQuery):
     since: int | None = None
     until: int | None = None
 
@@ -69,6 +64,15 @@ class Selection(ZonedQuery):
             raise PbslifeError(
                 "the period is empty: `until` is not included, so it must be later than `since`"
             )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection(PeriodQuery):
+    """A row is selected if, for every field that is set, it matches one of that field's values."""
+
+    users: tuple[str, ...] = ()
+    accounts: tuple[str, ...] = ()
+    queues: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,6 +142,44 @@ class TimelineQuery(Query):
 class NewsQuery(TimelineQuery):
     after: int | None = None
     """The `after` of the last answer. None begins with the last few events."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunQuery(Selection):
+    """`since` and `until` keep the runs that were on their nodes at some time between."""
+
+    ids: tuple[str, ...] = ()
+    projects: tuple[str, ...] = ()
+    outcomes: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    nodes: tuple[str, ...] = ()
+    exit_statuses: tuple[int, ...] = ()
+    limit: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeQuery(PeriodQuery):
+    names: tuple[str, ...] = ()
+    """Patterns for a vnode or its host."""
+    states: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class CapacityQuery(PeriodQuery):
+    by: str | None = None
+    """Day, week or month. None gives one row for each cluster."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportQuery(Selection):
+    cpus: int | None = None
+    """The machine's size, in place of the nodes' history."""
+    title: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.cpus is not None and not 0 < self.cpus <= 10**9:
+            raise PbslifeError("cpus must be from 1 to 1,000,000,000")
 
 
 USAGE_KEYS = ("cluster", "user", "group", "account", "project", "queue", "node", "day", "month", "year")
@@ -216,6 +258,89 @@ class RunRow(TypedDict):
     cput_seconds: int | None
     used_memory_bytes: int | None
     hosts: str
+
+
+class ListedRun(TypedDict):
+    """A run, with whose it is. Until it ends, its outcome is `running` and its usage is 0."""
+
+    id: str
+    cluster: str
+    run: int
+    name: str | None
+    user: str | None
+    account: str | None
+    project: str | None
+    queue: str | None
+    outcome: str
+    exit_status: int | None
+    started_at: int
+    ended_at: int | None
+    wait_seconds: int | None
+    run_seconds: int
+    suspended_seconds: int
+    cpus: int
+    gpus: int
+    nodes: int
+    cpu_seconds: int
+    gpu_seconds: int
+    node_seconds: int
+    cput_seconds: int | None
+    used_memory_bytes: int | None
+    hosts: str
+
+
+class NodeRow(TypedDict):
+    """A vnode as it is now. The fields from `outages` on are of the period, and runs are its host's."""
+
+    node: str
+    cluster: str
+    host: str
+    state: str
+    changed_at: int
+    reason: str | None
+    cpus: int | None
+    gpus: int | None
+    outages: int
+    outage_seconds: int
+    availability: float | None
+    runs: int
+    runs_failed: int
+    runs_ended: int
+    """How many runs its outages ended."""
+
+
+class OutageRow(TypedDict):
+    node: str
+    cluster: str
+    state: str
+    started_at: int
+    ended_at: int | None
+    outage_seconds: int
+    reason: str | None
+    author: str | None
+    runs_ended: int
+    jobs: str | None
+    """The jobs of the first ten of those runs."""
+
+
+class CapacityRow(TypedDict):
+    """Used, reserved, idle and down add up to the capacity. The two ratios are of cpus."""
+
+    cluster: str
+    started_at: int
+    ended_at: int
+    capacity_cpu_seconds: int
+    used_cpu_seconds: int
+    reserved_cpu_seconds: int
+    idle_cpu_seconds: int
+    down_cpu_seconds: int
+    capacity_gpu_seconds: int
+    used_gpu_seconds: int
+    reserved_gpu_seconds: int
+    idle_gpu_seconds: int
+    down_gpu_seconds: int
+    utilisation: float | None
+    availability: float | None
 
 
 class ReservationUse(TypedDict):
@@ -383,6 +508,15 @@ class History(Protocol):
 
     def jobs(self, query: JobQuery) -> Iterator[JobRow]:
         """Streams its rows. A bad query raises at the call, before the first row."""
+
+    def runs(self, query: RunQuery) -> Iterator[ListedRun]:
+        """Streams its rows, as `jobs` does."""
+
+    def nodes(self, query: NodeQuery) -> list[NodeRow]: ...
+
+    def outages(self, query: NodeQuery) -> list[OutageRow]: ...
+
+    def capacity(self, query: CapacityQuery) -> list[CapacityRow]: ...
 
     def reservations(self, query: ReservationQuery) -> list[ReservationRow]: ...
 

@@ -3,7 +3,8 @@
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from datetime import tzinfo
 from functools import cache, partial
 from typing import NamedTuple
@@ -11,8 +12,17 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select
 
 from pbslife.history.model import CONFIRMED, LOST
-from pbslife.history.queries.conditions import known_until, selected, visible
-from pbslife.history.queries.model import ReservationUse, Selection, UsageQuery
+from pbslife.history.queries.capacity import Capacity, capacities, total, watched_periods
+from pbslife.history.queries.conditions import Condition, known_until, selected, visible
+from pbslife.history.queries.model import (
+    NodeQuery,
+    OutageRow,
+    ReportQuery,
+    ReservationUse,
+    Selection,
+    UsageQuery,
+)
+from pbslife.history.queries.nodes import list_outages
 from pbslife.history.queries.periods import Calendar, Period, Unit, share, zone_or_local
 from pbslife.history.queries.reservations import by_reservation, occurrence_uses, overlapping, use_of
 from pbslife.history.queries.usage import Totals, sum_usage
@@ -24,6 +34,7 @@ from pbslife.store.tables.history import occurrences, reservations, runs
 DURATION_EDGES = (60, 600, 3600, 4 * 3600, 12 * 3600, 86400, 3 * 86400)
 """The upper edges, inclusive, of the classes into which durations are sorted. A last class has the rest."""
 
+_FIRST_SURVEY_SECONDS = 10
 _MOST_STEPS = 750
 _STEPS: dict[Unit | int, int] = {
     **{seconds: seconds for seconds in (10, 60, 300, 900, 3600)},
@@ -74,6 +85,22 @@ class Distributions:
     """How many runs used each number of whole tenths of their limit. 10 is the whole limit."""
 
 
+class Machine(NamedTuple):
+    """How the nodes' capacity was split."""
+
+    period: Period
+    """The part of the report's period for which the nodes are known."""
+    is_whole: bool
+    """Whether that is all of it, or very nearly."""
+    steps: list[Capacity]
+    total: Capacity
+    outages: list[OutageRow]
+
+    @property
+    def mean_cpus(self) -> int:
+        return round(self.total.cpus.capacity / (self.period.end - self.period.start))
+
+
 class Overview(NamedTuple):
     clusters: list[str]
     period: Period
@@ -89,13 +116,25 @@ class Overview(NamedTuple):
     users: dict[str | None, Totals]
     distributions: Distributions
     reserved: list[Reserved]
+    machine: Machine | None
+    """None if the nodes are unknown, or only some jobs were selected."""
 
 
-def overview(connection: Connection, selection: Selection, cpus: int | None = None) -> Overview | None:
-    """The period is cut to the part that the history covers. Returns None if no part is covered."""
-    known = connection.scalars(select(runs.c.cluster).distinct().union(select(occurrences.c.cluster)))
-    clusters = sorted(name for name in known if selection.cluster in (None, name))
-    whole = _covered(connection, selection, clusters)
+def overview(connection: Connection, query: ReportQuery, owner: str | None = None) -> Overview | None:
+    """The period is cut to the part that the history covers. Returns None if no part is covered.
+
+    Given an owner, nothing in it depends on other users' jobs.
+    """
+    if owner is not None and query.users and owner not in query.users:
+        return None
+    selection = Selection(**{one.name: getattr(query, one.name) for one in fields(Selection)})
+    selection = selection if owner is None else replace(selection, users=(owner,))
+    ran, booked = (
+        select(table.c.cluster).where(*visible(table, query.cluster, owner)) for table in (runs, occurrences)
+    )
+    watched = {} if query.cpus else watched_periods(connection, query.cluster)
+    clusters = sorted({*connection.scalars(ran.distinct().union(booked)), *watched})
+    whole = _covered(connection, selection, clusters, owner, [one.start for one in watched.values()])
     if whole is None:
         return None
     zone = zone_or_local(selection.timezone)
@@ -109,12 +148,22 @@ def overview(connection: Connection, selection: Selection, cpus: int | None = No
     uncut = Calendar(None, zone, *whole)
     over_time, running = totals(calendar), _running(connection, selection, calendar)
     steps = [Step(period, over_time[period, ()], running[period]) for period in calendar.periods(*logged)]
-    stated = cpus or _stated_capacity(connection, clusters)
+    machine = (
+        _machine(connection, watched, [step.period for step in steps])
+        if set(clusters) <= set(watched)
+        else None
+    )
+    stated = (
+        query.cpus
+        or _stated_capacity(connection, clusters)
+        or (machine.mean_cpus if machine and machine.is_whole else None)
+    )
+    is_filtered = selection.users or selection.accounts or selection.queues
     return Overview(
         clusters=clusters,
         period=whole,
         calendar=calendar,
-        capacity=stated or _seen_capacity(connection, selection.cluster, whole, steps),
+        capacity=stated or _seen_capacity(connection, visible(runs, query.cluster, owner), whole, steps),
         is_capacity_known=bool(stated),
         total=totals(uncut)[whole, ()],
         steps=steps,
@@ -122,16 +171,45 @@ def overview(connection: Connection, selection: Selection, cpus: int | None = No
         users={group[0]: part for (_, group), part in totals(uncut, "user").items()},
         distributions=_distributions(connection, selection, whole),
         reserved=_reserved(connection, selection, whole),
+        machine=None if is_filtered else machine,
     )
 
 
-def _covered(connection: Connection, selection: Selection, clusters: list[str]) -> Period | None:
+def _machine(connection: Connection, watched: Mapping[str, Period], periods: list[Period]) -> Machine | None:
+    start = max(periods[0].start, *(one.start for one in watched.values()))
+    end = min(periods[-1].end, max(one.end for one in watched.values()))
+    if start >= end:
+        return None
+    each = [
+        capacities(connection, name, Period(start, known.end), periods)
+        for name, known in watched.items()
+        if known.end > start
+    ]
+    steps = list(map(total, zip(*each, strict=True)))
+    outages = list_outages(connection, NodeQuery(since=start, until=end), None)
+    return Machine(
+        period=Period(start, end),
+        is_whole=start - periods[0].start <= (end - start) // 100 + _FIRST_SURVEY_SECONDS,
+        steps=steps,
+        total=total(steps),
+        outages=[one for one in outages if one["cluster"] in watched],
+    )
+
+
+def _covered(
+    connection: Connection,
+    selection: Selection,
+    clusters: list[str],
+    owner: str | None,
+    watched_since: list[int],
+) -> Period | None:
     ran = select(func.min(runs.c.started_at), func.max(runs.c.ended_at)).where(runs.c.cluster.in_(clusters))
     began = select(func.min(occurrences.c.start)).where(
         occurrences.c.cluster.in_(clusters), occurrences.c.state != CONFIRMED
     )
-    first, last = connection.execute(ran).one()
-    starts = [moment for moment in (first, connection.scalar(began)) if moment is not None]
+    first, last = connection.execute(ran.where(*visible(runs, None, owner))).one()
+    first_booked = connection.scalar(began.where(*visible(occurrences, None, owner)))
+    starts = [moment for moment in (first, first_booked, *watched_since) if moment is not None]
     if not starts:
         return None
     start = min(starts)
@@ -171,8 +249,10 @@ def _stated_capacity(connection: Connection, clusters: list[str]) -> int | None:
     return sum(numbers) if len(numbers) == len(sizes) else None
 
 
-def _seen_capacity(connection: Connection, cluster: str | None, whole: Period, steps: list[Step]) -> int:
-    within = [runs.c.ended_at >= whole.start, runs.c.started_at < whole.end, *visible(runs, cluster, None)]
+def _seen_capacity(
+    connection: Connection, conditions: list[Condition], whole: Period, steps: list[Step]
+) -> int:
+    within = [runs.c.ended_at >= whole.start, runs.c.started_at < whole.end, *conditions]
     means = []
     for period, totals, running in steps:
         taken = totals.cpu_seconds + totals.idle_reserved_cpu_seconds + running

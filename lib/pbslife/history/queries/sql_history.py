@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from pbslife.config.tables import EfficiencySettings
-from pbslife.history.queries import model
+from pbslife.history.queries import model, nodes
 from pbslife.history.queries.jobs import job_statement, read_jobs
 from pbslife.history.queries.periods import zone_or_local
 from pbslife.history.queries.reservations import list_occurrences, list_reservations
+from pbslife.history.queries.runs import read_runs, run_statement
 from pbslife.history.queries.standings import find_standings
 from pbslife.history.queries.usage import list_usage
 from pbslife.history.queries.workload import descriptions
@@ -42,6 +43,27 @@ class SqlHistory:
                 yield from read_jobs(connection, statement, zone, query.columns, self._reported)
 
         return stream()
+
+    def runs(self, query: model.RunQuery) -> Iterator[model.ListedRun]:
+        statement = run_statement(query, self._owner)
+
+        def stream() -> Iterator[model.ListedRun]:
+            with self._store.read() as connection:
+                yield from read_runs(connection, statement)
+
+        return stream()
+
+    def nodes(self, query: model.NodeQuery) -> list[model.NodeRow]:
+        with self._store.read() as connection:
+            return nodes.list_nodes(connection, query, self._owner)
+
+    def outages(self, query: model.NodeQuery) -> list[model.OutageRow]:
+        with self._store.read() as connection:
+            return nodes.list_outages(connection, query, self._owner)
+
+    def capacity(self, query: model.CapacityQuery) -> list[model.CapacityRow]:
+        with self._store.read() as connection:
+            return nodes.list_capacity(connection, query, self._owner)
 
     def reservations(self, query: model.ReservationQuery) -> list[model.ReservationRow]:
         with self._store.read() as connection:

@@ -2,25 +2,30 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
+from operator import truediv
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from pbslife import __version__
-from pbslife.history.queries.model import Selection
-from pbslife.history.queries.overview import DURATION_EDGES, Overview, RunGroup
+from pbslife.history.queries.model import OutageRow, ReportQuery, Selection
+from pbslife.history.queries.overview import DURATION_EDGES, Overview, RunGroup, overview
 from pbslife.history.queries.periods import Calendar, Unit, local_zone_name
 from pbslife.history.queries.usage import Totals
 from pbslife.outputs import words
 from pbslife.outputs.report import plots
 from pbslife.outputs.report.plots import Series
+from pbslife.store.database import Store
 
 ROWS = 10
 """The most rows in a table. The rest are summed in one more row."""
 
 _DURATIONS = [*("≤" + words.span(edge).replace("days", "d") for edge in DURATION_EDGES), "longer"]
+_PARTS = {"used": "used", "reserved": "idle", "idle": "free", "down": "down"}
+"""The colour of each part of the capacity."""
 _MOST_TICKS = 13
 _MOST_SIZES = 10
 _TICKS: tuple[tuple[Unit | int, int, str], ...] = (
@@ -38,7 +43,13 @@ class Consumer(NamedTuple):
     totals: Totals
 
 
-def render(found: Overview | None, selection: Selection, title: str | None = None) -> str:
+def report_page(store: Store, query: ReportQuery, owner: str | None) -> str:
+    with store.read() as connection:
+        found = overview(connection, query, owner)
+    return _render(found, replace(query, users=query.users or (owner,)) if owner else query, query.title)
+
+
+def _render(found: Overview | None, selection: Selection, title: str | None = None) -> str:
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -58,6 +69,7 @@ def render(found: Overview | None, selection: Selection, title: str | None = Non
         page=Page(found) if found else None,
         bar=plots.bar,
         rows=ROWS,
+        parts=_PARTS,
     )
 
 
@@ -117,6 +129,27 @@ class Page:
     def gpu_plot(self) -> Markup:
         used = self._means("Used by jobs", "second", [step.totals.gpu_seconds for step in self.found.steps])
         return self._timeline("GPUs in use over time", [used], None)
+
+    def capacity_plot(self, unit: str) -> Markup:
+        """`unit` is cpus or gpus."""
+        machine = self.found.machine
+        assert machine
+        start, end = machine.period
+        lengths = [
+            max(min(step.period.end, end) - max(step.period.start, start), 1) for step in self.found.steps
+        ]
+        layers = []
+        for part, colour in _PARTS.items():
+            seconds = (getattr(getattr(step, unit), part) for step in machine.steps)
+            layers.append(Series(part.capitalize(), colour, list(map(truediv, seconds, lengths))))
+        return self._timeline(f"Used, reserved, idle and down {unit} over time", layers, None)
+
+    def worst_outages(self) -> list[OutageRow]:
+        outages = self.found.machine.outages if self.found.machine else []
+        return sorted(outages, key=lambda one: (-one["runs_ended"], -one["outage_seconds"]))[:ROWS]
+
+    def minute(self, moment: int) -> str:
+        return self._when(moment, "%-d %b %Y, %H:%M")
 
     def wait_plot(self) -> Markup:
         waits = self.distributions.waits

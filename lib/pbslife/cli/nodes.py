@@ -1,0 +1,76 @@
+"""`pbslife nodes`."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from pbslife.cli import common, filters
+from pbslife.cli.filters import Texts
+from pbslife.cli.reading import open_history
+from pbslife.errors import PbslifeError
+from pbslife.history.queries.model import CapacityQuery, CapacityRow, NodeQuery, NodeRow, OutageRow
+from pbslife.outputs.listing import Format, Row
+
+app = common.new_app()
+
+_NODES = "node state changed_at cpus gpus outages outage availability runs runs_failed runs_ended reason"
+_OUTAGES = "node state started_at ended_at outage author runs_ended jobs reason"
+_PARTS = ("capacity", "used", "reserved", "idle", "down")
+
+
+@app.command()
+def nodes(
+    names: Annotated[
+        Texts, typer.Argument(metavar="PATTERN", help="Only these nodes or hosts; * and ? are wildcards.")
+    ] = None,
+    state: Annotated[Texts, typer.Option(metavar="STATE", help="Any of up, offline, down, removed.")] = None,
+    outages: Annotated[
+        bool, typer.Option("--outages", help="List each outage, with the runs that it ended.")
+    ] = False,
+    capacity: Annotated[
+        bool, typer.Option("--capacity", help="Split the capacity into used, reserved, idle and down.")
+    ] = False,
+    by: Annotated[
+        str | None, typer.Option(metavar="PERIOD", help="With --capacity: a row for each day, week or month.")
+    ] = None,
+    since: common.SinceOption = None,
+    until: common.UntilOption = None,
+    columns: filters.Columns = None,
+    form: common.FormatOption = Format.TABLE,
+    store: common.StoreOption = None,
+    cluster: common.ClusterOption = None,
+    timezone: common.TimezoneOption = None,
+) -> None:
+    """List nodes with their state, outages and failed runs."""
+    if capacity and (outages or names or state):
+        raise PbslifeError("--capacity is of the whole cluster, and takes no node, --state or --outages")
+    if by is not None and not capacity:
+        raise PbslifeError("--by needs --capacity")
+    with open_history(store, cluster, timezone) as reader:
+        asked = reader.selection(since, until, None, None, None)
+        period = {name: getattr(asked, name) for name in ("cluster", "timezone", "since", "until")}
+        query = NodeQuery(**period, names=filters.names(names), states=filters.keywords(state))
+        rows: Sequence[Row]
+        if capacity:
+            rows = splits = reader.history.capacity(CapacityQuery(**period, by=by))
+            keys, table = list(CapacityRow.__annotations__), _capacity_table(splits)
+        elif outages:
+            rows, keys, table = (
+                reader.history.outages(query),
+                list(OutageRow.__annotations__),
+                _OUTAGES.split(),
+            )
+        else:
+            rows, keys, table = reader.history.nodes(query), list(NodeRow.__annotations__), _NODES.split()
+        if len({row["cluster"] for row in rows}) > 1:
+            table.insert(0, "cluster")
+        reader.show(
+            rows, form, filters.chosen_columns(columns, table if form is Format.TABLE else keys, keys)
+        )
+
+
+def _capacity_table(rows: list[CapacityRow]) -> list[str]:
+    units = ["cpu", "gpu"] if any(row["capacity_gpu_seconds"] for row in rows) else ["cpu"]
+    hours = [f"{part}_{unit}_hours" for unit in units for part in _PARTS]
+    return ["started_at", "ended_at", "utilisation", "availability", *hours]

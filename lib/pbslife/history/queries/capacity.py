@@ -1,0 +1,240 @@
+"""Splits what the nodes offered into used, reserved, idle and down.
+
+A cpu that a run holds is used, wherever it is. Any other is down if its node is out of service, else reserved
+if a reservation holds it, and else idle.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Row, case, func, or_, select
+
+from pbslife.events import placement
+from pbslife.events.node_news import UP
+from pbslife.history import model as history
+from pbslife.history.nodes import Span
+from pbslife.history.queries import holdings
+from pbslife.history.queries.conditions import known_until
+from pbslife.history.queries.holdings import Holding, Size
+from pbslife.history.queries.outages import host_of, overlapping_spans, spans_where
+from pbslife.history.queries.periods import LATEST, Period
+from pbslife.history.queries.reservations import overlapping, part_of_reservation
+from pbslife.history.tables import OCCURRENCES
+from pbslife.store.database import batches
+from pbslife.store.tables.history import occurrences, reservations, runs
+from pbslife.store.tables.nodes import node_spans
+
+
+class Split(NamedTuple):
+    """Cpu-seconds, or gpu-seconds."""
+
+    used: int = 0
+    reserved: int = 0
+    idle: int = 0
+    down: int = 0
+
+    @property
+    def capacity(self) -> int:
+        return sum(self)
+
+
+class Capacity(NamedTuple):
+    cpus: Split = Split()
+    gpus: Split = Split()
+
+
+def total(parts: Iterable[Capacity]) -> Capacity:
+    return Capacity(*(Split(*map(sum, zip(*splits, strict=True))) for splits in zip(*parts, strict=True)))
+
+
+def watched_periods(connection: Connection, cluster: str | None) -> dict[str, Period]:
+    """For each cluster, the time for which the sizes of its nodes are known. No log has them."""
+    first = select(node_spans.c.cluster, func.min(node_spans.c.started_at)).group_by(node_spans.c.cluster)
+    starts = connection.execute(
+        first.where(node_spans.c.mom.is_not(None)).order_by(node_spans.c.cluster)
+    ).all()
+    return {
+        name: Period(start, known_until(connection, name))
+        for name, start in starts
+        if cluster in (None, name)
+    }
+
+
+def capacities(
+    connection: Connection, cluster: str, known: Period, periods: Sequence[Period]
+) -> list[Capacity]:
+    """The split of each of these consecutive periods. Only the time within `known` counts."""
+    edges = [
+        min(max(edge, known.start), known.end) for edge in (periods[0].start, *(one.end for one in periods))
+    ]
+    return _Splitter(connection, cluster, edges).split()
+
+
+class _Integral:
+    """Sums sizes over time for each step between `edges`. A long holding costs no more than a short one."""
+
+    def __init__(self, edges: Sequence[int]) -> None:
+        self._edges = edges
+        self._rises = [[0] * len(edges) for _ in Size._fields]
+        self._missed = [[0] * len(edges) for _ in Size._fields]
+
+    def add(self, start: int, end: int, size: Size, sign: int = 1) -> None:
+        edges = self._edges
+        start, end = max(start, edges[0]), min(end, edges[-1])
+        for moment, direction in ((start, sign), (end, -sign)) if start < end else ():
+            step = bisect_right(edges, moment) - 1
+            for rises, missed, amount in zip(self._rises, self._missed, size, strict=True):
+                rises[step] += direction * amount
+                missed[step] += direction * amount * (moment - edges[step])
+
+    def seconds(self, resource: int) -> list[int]:
+        steps = zip(
+            pairwise(self._edges), accumulate(self._rises[resource]), self._missed[resource], strict=False
+        )
+        return [level * (end - start) - missed for (start, end), level, missed in steps]
+
+
+class _Claim(NamedTuple):
+    """A time in which all of a vnode that no run holds belongs to one part."""
+
+    start: int
+    end: int
+    part: _Integral
+
+
+class _Splitter:
+    def __init__(self, connection: Connection, cluster: str, edges: list[int]) -> None:
+        self._connection, self._cluster, self._whole = connection, cluster, Period(edges[0], edges[-1])
+        self._offered, self._used, self._reserved, self._down = (_Integral(edges) for _ in range(4))
+        self._spans: defaultdict[str, list[Span]] = defaultdict(list)
+        self._hosts: dict[str, str] = {}
+        self._claims: defaultdict[str, list[_Claim]] = defaultdict(list)
+        self._host_claims: defaultdict[str, list[_Claim]] = defaultdict(list)
+        self._windows: defaultdict[str, list[Period]] = defaultdict(list)
+        """When each reservation that shares its nodes held its part of them."""
+
+    def split(self) -> list[Capacity]:
+        whole_nodes, shared = self._reservations()
+        here = node_spans.c.cluster == self._cluster
+        for span in spans_where(self._connection, here, *overlapping_spans(*self._whole)):
+            self._add_span(span, whole_nodes[span.node])
+        for held in shared:
+            hosts = {self._hosts.get(name, name) for name in placement.vnodes(held.exec_vnode)}
+            self._reserved.add(held.start, held.end, held.size)
+            for start, end, size, _ in self._claimed(held, hosts):
+                self._reserved.add(start, end, size, -1)
+        for batch in batches(self._runs()):
+            self._add_runs(batch)
+        parts = (self._offered, self._used, self._reserved, self._down)
+        cpus, gpus = (map(_split, *(part.seconds(resource) for part in parts)) for resource in (0, 1))
+        return list(map(Capacity, cpus, gpus))
+
+    def _reservations(self) -> tuple[defaultdict[str, list[Period]], list[Holding]]:
+        """When each vnode was reserved whole, and the holdings of all other reservations."""
+        statement = OCCURRENCES.select(reservations.c.place).join(
+            reservations, part_of_reservation(occurrences)
+        )
+        begun = occurrences.c.cluster == self._cluster, occurrences.c.state != history.CONFIRMED
+        whole_nodes, shared = defaultdict(list), []
+        for row in self._connection.execute(statement.where(*begun, *overlapping(*self._whole))):
+            one = OCCURRENCES.read(row)
+            if one.reservation_id.startswith("M") or "excl" in (row.place or ""):
+                for held in holdings.of_occurrence(one):
+                    for name in placement.vnodes(held.exec_vnode):
+                        whole_nodes[name].append(Period(held.start, held.end))
+            else:
+                shared += holdings.of_occurrence(one)
+                self._windows[one.reservation_id].append(Period(one.start, one.end))
+        return whole_nodes, shared
+
+    def _add_span(self, span: Span, reserved: list[Period]) -> None:
+        start, end, host = span.started_at, span.ended_at or LATEST, host_of(span)
+        self._spans[host].append(span)
+        self._hosts[span.node] = host
+        self._offered.add(start, end, _size(span))
+        part, windows = (
+            (self._reserved, sorted(reserved)) if span.state == UP else (self._down, [(start, end)])
+        )
+        for since, until in windows:
+            claim = _Claim(max(since, start), min(until, end), part)
+            if claim.start < claim.end:
+                part.add(claim.start, claim.end, _size(span))
+                self._claims[span.node].append(claim)
+                self._host_claims[host].append(claim)
+                start = claim.end
+
+    def _runs(self) -> Iterable[Row[Any]]:
+        end = case(
+            (runs.c.outcome == history.LOST, runs.c.started_at + runs.c.seconds + runs.c.suspended_seconds),
+            else_=func.coalesce(runs.c.ended_at, self._whole.end),
+        )
+        # The row of a run that has not ended does not show its suspensions.
+        has_changed = or_(
+            runs.c.suspended_seconds > 0,
+            runs.c.later_sizes.is_not(None),
+            runs.c.cpu_seconds != runs.c.cpus * runs.c.seconds,
+            runs.c.gpu_seconds != runs.c.gpus * runs.c.seconds,
+            runs.c.ended_at.is_(None),
+        )
+        statement = select(*runs.c["job_id", "cpus", "gpus", "hosts", "reservation_id"])
+        statement = statement.add_columns(
+            runs.c.started_at.label("start"), end.label("end"), has_changed.label("may_have_changed")
+        )
+        within = (
+            or_(runs.c.ended_at.is_(None), runs.c.ended_at > self._whole.start),
+            runs.c.started_at < self._whole.end,
+        )
+        statement = statement.where(runs.c.cluster == self._cluster, *within)
+        return self._connection.execute(statement.execution_options(yield_per=1000))
+
+    def _add_runs(self, batch: Sequence[Row[Any]]) -> None:
+        """Most runs need no more than their rows. For the others, the records are read."""
+        detailed = []
+        for run in batch:
+            if run.may_have_changed or self._meets_a_claim(run.start, run.end, run.hosts.split()):
+                detailed.append(run)
+            else:
+                self._add_use(run, Holding(run.start, run.end, Size(run.cpus, run.gpus), ""))
+        for run, held in holdings.of_runs(self._connection, self._cluster, detailed):
+            self._add_use(run, held)
+            for start, end, size, part in self._claimed(held, run.hosts.split()):
+                part.add(start, end, size, -1)
+                self._take_from_reservation(run, start, end, size, -1)  # It has been counted out already.
+
+    def _add_use(self, run: Row[Any], held: Holding) -> None:
+        self._used.add(held.start, held.end, held.size)
+        self._take_from_reservation(run, held.start, held.end, held.size, 1)
+
+    def _take_from_reservation(self, run: Row[Any], start: int, end: int, size: Size, sign: int) -> None:
+        for window in self._windows.get(run.reservation_id, ()):
+            self._reserved.add(max(start, window.start), min(end, window.end), size, -sign)
+
+    def _meets_a_claim(self, start: int, end: int, hosts: Iterable[str]) -> bool:
+        claims = self._host_claims
+        return any(one.start < end and start < one.end for host in hosts for one in claims.get(host, ()))
+
+    def _claimed(self, held: Holding, hosts: Iterable[str]) -> Iterator[tuple[int, int, Size, _Integral]]:
+        """The parts of a holding that lie on claimed vnodes: the start, end, size and part of each."""
+        if not self._meets_a_claim(held.start, held.end, hosts):
+            return
+        spans = (span for host in hosts for span in self._spans.get(host, ()))
+        moment = max(held.start, self._whole.start)
+        offered = {span.node: _size(span) for span in spans if span.started_at <= moment}
+        for name, size in held.by_vnode(offered).items():
+            for claim in self._claims.get(name, ()):
+                yield max(claim.start, held.start), min(claim.end, held.end), size, claim.part
+
+
+def _size(span: Span) -> Size:
+    return Size(span.cpus or 0, span.gpus or 0)
+
+
+def _split(offered: int, used: int, reserved: int, down: int) -> Split:
+    """A node that is made smaller keeps its jobs and reservations, so these can exceed what is offered."""
+    free = max(offered - used, 0)
+    down = min(max(down, 0), free)
+    reserved = min(max(reserved, 0), free - down)
+    return Split(used=used, reserved=reserved, idle=free - down - reserved, down=down)

@@ -1,0 +1,197 @@
+"""Lists nodes, their outages, and the split of their capacity.
+
+Anyone may see a node's state and comment, as in pbsnodes. An owner sees only their own runs, and no author.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import cache, partial
+from itertools import groupby
+from typing import Any, cast
+
+from sqlalchemy import Connection, Row, func, or_, select
+
+from pbslife.errors import PbslifeError
+from pbslife.events.node_news import DOWN, OFFLINE, REMOVED, UP
+from pbslife.history.model import FAILED, FINISHED
+from pbslife.history.nodes import Span
+from pbslife.history.queries import capacity, model
+from pbslife.history.queries.conditions import Condition, known_until, matches, ratio, visible
+from pbslife.history.queries.outages import (
+    EARLY_SECONDS,
+    LATE_SECONDS,
+    Outage,
+    host_of,
+    outages_in,
+    spans_where,
+)
+from pbslife.history.queries.periods import EARLIEST, LATEST, Calendar, Unit, zone_or_local
+from pbslife.store.tables.history import runs
+from pbslife.store.tables.nodes import node_spans
+
+STATES = (UP, OFFLINE, DOWN, REMOVED)
+UNITS = ("day", "week", "month")
+JOBS_NAMED = 10
+
+
+def list_nodes(connection: Connection, query: model.NodeQuery, owner: str | None) -> list[model.NodeRow]:
+    model.check_choices("state", query.states, STATES)
+    since, until = query.since or EARLIEST, LATEST if query.until is None else query.until
+    now = cache(partial(known_until, connection))
+    outages = list(outages_in(spans_where(connection, *_chosen(query)), query.since, query.until))
+    ended = _runs_ended(connection, outages, owner)
+    counts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for outage, its_runs in zip(outages, ended, strict=True):
+        in_period = sum(since <= run.ended_at < until for run in its_runs)
+        counts[outage.cluster, outage.node].update(outages=1, runs_ended=in_period)
+    ran = _runs_by_host(connection, query, owner)
+    rows: list[model.NodeRow] = []
+    for key, grouped in groupby(
+        spans_where(connection, *_chosen(query)), lambda one: (one.cluster, one.node)
+    ):
+        spans = list(grouped)
+        last, end = spans[-1], min(until, now(key[0]))
+        state = REMOVED if last.ended_at else last.state
+        is_in_period = spans[0].started_at < until and (last.ended_at or LATEST) > since
+        if not is_in_period or (query.states and not set(query.states) & set(state.split(","))):
+            continue
+        out_seconds = _seconds((span for span in spans if span.state != UP), since, end)
+        known_seconds, tally = _seconds(spans, since, end), ran[last.cluster, host_of(last)]
+        rows.append(
+            {
+                "node": last.node,
+                "cluster": last.cluster,
+                "host": host_of(last),
+                "state": state,
+                "changed_at": last.ended_at or _state_began(spans),
+                "reason": None if last.ended_at else last.comment,
+                "cpus": last.cpus,
+                "gpus": last.gpus,
+                "outages": counts[key]["outages"],
+                "outage_seconds": out_seconds,
+                "availability": ratio(known_seconds - out_seconds, known_seconds),
+                "runs": tally.total(),
+                "runs_failed": tally[FAILED],
+                "runs_ended": counts[key]["runs_ended"],
+            }
+        )
+    return rows
+
+
+def list_outages(connection: Connection, query: model.NodeQuery, owner: str | None) -> list[model.OutageRow]:
+    model.check_choices("state of an outage", query.states, (OFFLINE, DOWN))
+    found = outages_in(
+        spans_where(connection, *_chosen(query), node_spans.c.state != UP), query.since, query.until
+    )
+    outages = [one for one in found if not query.states or set(query.states) & set(one.state.split(","))]
+    outages.sort(key=lambda one: (one.started_at, one.node, one.cluster))
+    now = cache(partial(known_until, connection))
+    return [
+        {
+            "node": one.node,
+            "cluster": one.cluster,
+            "state": one.state,
+            "started_at": one.started_at,
+            "ended_at": one.ended_at,
+            "outage_seconds": max((one.ended_at or now(one.cluster)) - one.started_at, 0),
+            "reason": one.reason,
+            "author": one.author if owner is None else None,
+            "runs_ended": len(ended),
+            "jobs": " ".join(run.job_id for run in ended[:JOBS_NAMED]) or None,
+        }
+        for one, ended in zip(outages, _runs_ended(connection, outages, owner), strict=True)
+    ]
+
+
+def list_capacity(
+    connection: Connection, query: model.CapacityQuery, owner: str | None
+) -> list[model.CapacityRow]:
+    if owner is not None:
+        raise PbslifeError(
+            "only admins may see how the whole machine was used, since that tells of other users' jobs"
+        )
+    model.check_choices("period", [query.by] if query.by else [], UNITS)
+    calendar = Calendar(cast(Unit | None, query.by), zone_or_local(query.timezone), query.since, query.until)
+    rows = []
+    for cluster, known in capacity.watched_periods(connection, query.cluster).items():
+        periods = list(calendar.periods(*known))
+        splits = capacity.capacities(connection, cluster, known, periods) if periods else []
+        for period, found in zip(periods, splits, strict=True):
+            row: dict[str, object] = {"cluster": cluster}
+            row |= {"started_at": max(period.start, known.start), "ended_at": min(period.end, known.end)}
+            for unit, split in (("cpu", found.cpus), ("gpu", found.gpus)):
+                parts = {"capacity": split.capacity, **split._asdict()}
+                row |= {f"{part}_{unit}_seconds": seconds for part, seconds in parts.items()}
+            row["utilisation"] = ratio(found.cpus.used, found.cpus.capacity)
+            row["availability"] = ratio(found.cpus.capacity - found.cpus.down, found.cpus.capacity)
+            rows.append(cast(model.CapacityRow, row))
+    return rows
+
+
+def _chosen(query: model.NodeQuery) -> list[Condition]:
+    found = visible(node_spans, query.cluster, None)
+    if query.names:
+        # An imported span has no host, so a node is chosen whole if any of its spans fits.
+        fits = or_(matches(node_spans.c.node, query.names), matches(node_spans.c.host, query.names))
+        found.append(node_spans.c.node.in_(select(node_spans.c.node).where(fits).correlate(None)))
+    return found
+
+
+def _seconds(spans: Iterable[Span], since: int, until: int) -> int:
+    return sum(max(min(one.ended_at or until, until) - max(one.started_at, since), 0) for one in spans)
+
+
+def _state_began(spans: list[Span]) -> int:
+    """A new size or comment does not begin a new state."""
+    began = spans[-1]
+    for span in reversed(spans[:-1]):
+        if (span.state, span.ended_at) != (began.state, began.started_at):
+            break
+        began = span
+    return began.started_at
+
+
+def _runs_by_host(
+    connection: Connection, query: model.NodeQuery, owner: str | None
+) -> defaultdict[tuple[str, str], Counter[str]]:
+    """How many runs ended with each outcome in the period."""
+    keys = runs.c["cluster", "hosts", "outcome"]
+    ended = (
+        runs.c.ended_at >= (query.since or 0),
+        runs.c.ended_at < (LATEST if query.until is None else query.until),
+    )
+    statement = (
+        select(*keys, func.count()).where(*ended, *visible(runs, query.cluster, owner)).group_by(*keys)
+    )
+    found: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for cluster, hosts, outcome, count in connection.execute(statement.execution_options(yield_per=1000)):
+        for host in hosts.split():
+            found[cluster, host][outcome] += count
+    return found
+
+
+def _runs_ended(connection: Connection, outages: list[Outage], owner: str | None) -> list[list[Row[Any]]]:
+    """For each outage, the runs that it ended."""
+    ended: list[list[Row[Any]]] = [[] for _ in outages]
+    by_host = defaultdict(list)
+    for outage, its_runs in zip(outages, ended, strict=True):
+        if outage.down:
+            by_host[outage.cluster, outage.host].append((outage, its_runs))
+    if by_host:
+        first = min(one.started_at for one in outages) - EARLY_SECONDS
+        last = max(one.ended_at or LATEST for one in outages) + LATE_SECONDS
+        statement = select(
+            *runs.c["cluster", "job_id", "hosts", "started_at", "ended_at", "outcome", "exit_status"]
+        )
+        cut_short = (
+            runs.c.ended_at.between(first, last),
+            runs.c.outcome != FINISHED,
+            *visible(runs, None, owner),
+        )
+        statement = statement.where(*cut_short).order_by(*runs.c["ended_at", "started_at", "job_id"])
+        for run in connection.execute(statement.execution_options(yield_per=1000)):
+            for host in run.hosts.split():
+                for outage, its_runs in by_host.get((run.cluster, host), ()):
+                    if outage.has_ended(run):
+                        its_runs.append(run)
+    return ended
