@@ -23,6 +23,7 @@ from pbslife.admin.doctor.findings import Status
 from pbslife.collector.loop import Collector
 from pbslife.config import load_config
 from pbslife.events.cloudevent import cloudevent
+from pbslife.events.types import NODE_CHANGED
 from pbslife.hook import faults
 from pbslife.server.pbs_server import PbsServer, local_server
 from pbslife.store.clusters import ClusterStatus, save_cluster
@@ -118,11 +119,15 @@ class Site:
             return collector.drain()
 
     def events(self, *types, subject=None):
-        """Drain, and return the stored events as CloudEvents, in the order in which they were stored."""
+        """Drain, and return the stored events as CloudEvents, in the order in which they were stored.
+
+        Those of nodes come only if asked for, since every site's first survey stores some.
+        """
         self.drain()
         wanted = EventFilter(types=types, subjects=[subject] if subject else [])
         with self.store.read() as connection:
-            return [cloudevent(event) for event in events_after(connection, 0, wanted, limit=10**6)[0]]
+            found = events_after(connection, 0, wanted, limit=10**6)[0]
+        return [cloudevent(event) for event in found if types or event.type != NODE_CHANGED]
 
     def types(self, subject=None):
         return [event["type"] for event in self.events(subject=subject)]

@@ -1,6 +1,6 @@
 """What admins and operators do. What they type to `sbank` is entered in the site's books too."""
 
-from tests.whole_site import users
+from tests.whole_site import nodes, users
 from tests.whole_site.books import Account, Deposit
 from tests.whole_site.site import MANAGER, NODES, USERS
 
@@ -156,6 +156,7 @@ ACTIONS = {
     suspend_or_resume: 5,
     rerun: 4,
     reserve_for_maintenance: 2,
+    nodes.take_offline: 2,
     rebuild_history: 1,
 }
 """Each with its weight."""

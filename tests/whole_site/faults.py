@@ -74,6 +74,7 @@ def step_clock_over_midnight(site):
     seconds = DAY - since_midnight + beyond if local.tm_hour >= 12 else -since_midnight - beyond
     site.tell(f"root$ date --set '{seconds:+} seconds'")
     site.stepped_runs |= {job.run for job in site.oracle.live_jobs("RS")}
+    site.has_repeated_hours |= seconds < 0
     site.cluster.step_clock(seconds)
     site.collect()
     _carry_on(site)

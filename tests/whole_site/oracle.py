@@ -10,6 +10,7 @@ from fakepbs.cluster.jobs import arrays, job_states
 from fakepbs.cluster.nodes import vnodes
 from fakepbs.cluster.state.model import ResvState
 from fakepbs.rules import values
+from tests.support.nodes import state_of
 
 
 class Size(NamedTuple):
@@ -76,7 +77,9 @@ class Oracle(ExitStack):
         """For each job that qorder took out of a reservation, the reservation's account."""
         self.endings = {}
         """For each job and subjob that is over, its state in the terms of `pbslife jobs`."""
-        self._windows, self._ends = {}, {}
+        self.node_changes = []
+        """The node, the time, its new state, and whether an admin's command set that."""
+        self._windows, self._ends, self._node_states = {}, {}, {}
 
     def __enter__(self):
         # With no job history the server forgets at once how a job ended, and a subjob's end it never keeps.
@@ -85,6 +88,8 @@ class Oracle(ExitStack):
             arrays.drop_queued,
             vnodes.assign_to_reservation,
         )
+
+        set_flags = vnodes.set_flags
 
         def note_end(server, job, substate, **options):
             # Only the server sends SIGKILL here, when it aborts a job at the end of its reservation.
@@ -96,12 +101,24 @@ class Oracle(ExitStack):
             self.endings[lookup.subjob_id(parent, index)] = "terminated"
             drop_queued(server, parent, array, index)
 
+        def note_flags(server, node, flags):
+            before = self._node_states.get(node.name, "up")
+            set_flags(server, node, flags)
+            state = state_of(node)
+            # As the server starts, all nodes pass through `down`. That is no outage.
+            is_true = ("down" in state) == (node.mom in server.stopped_moms)
+            if server is self.server and is_true and state != before:
+                is_by_hand = ("offline" in state) != ("offline" in before)
+                self.node_changes.append((node.name, int(self.cluster.now), state, is_by_hand))
+                self._node_states[node.name] = state
+
         def note_occurrence(server, reservation, allocation):
             if allocation is None and reservation.assigned is not None:
                 self._note_window(reservation)
             assign_to_reservation(server, reservation, allocation)
 
         self.enter_context(mock.patch.object(vnodes, "assign_to_reservation", note_occurrence))
+        self.enter_context(mock.patch.object(vnodes, "set_flags", note_flags))
         self.enter_context(mock.patch.object(job_states, "retire", note_end))
         self.enter_context(mock.patch.object(arrays, "drop_queued", note_drop))
         return self

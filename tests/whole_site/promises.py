@@ -8,7 +8,7 @@ from itertools import pairwise
 from math import floor
 
 from tests.support.receiver import wait_for
-from tests.whole_site import conditions
+from tests.whole_site import conditions, nodes
 from tests.whole_site.oracle import JobFacts
 
 HOUR = 3600
@@ -31,6 +31,7 @@ def check(site):
     site.hooks.check(events)
     history_equals_use(site)
     conditions.check(site, events)
+    nodes.check(site, events)
     if site.books.mode != "off":
         charges_equal_use(site)
         commitments_equal_live_work(site)

@@ -73,6 +73,8 @@ class WholeSite:
         """Users' qhold and qrls commands that PBS carried out, by the event's verb, job and user."""
         self.interruptions = Counter()
         self.stepped_runs, self.shrunk_jobs = set(), set()
+        self.has_repeated_hours = False
+        """Whether the clock has ever been set back, so that some hours happened twice."""
         self._numbers = count(1)
 
     def open(self, stack, zone, store):

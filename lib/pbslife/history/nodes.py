@@ -86,7 +86,8 @@ def refold(
 ) -> tuple[list[Event], dict[bytes, Derived]]:
     """Replace the spans of the nodes touched. Returns their stored events, and what follows for each."""
     touched, new = _by_node(touching), _by_node(unstored)
-    stored, derived, spans = _stored(connection, touched), {}, []
+    stored, spans = _stored(connection, touched), []
+    derived: dict[bytes, Derived] = {}
     for key in touched:
         steps = list(_steps(stored[key] + new[key]))
         derived |= {step.event.id: (types.NODE_CHANGED, None, _context(step)) for step in steps}
@@ -167,7 +168,7 @@ def _steps(events: list[Event]) -> Iterator[_Step]:
 def _spans(key: _Key, steps: list[_Step]) -> list[Span]:
     ends = [*(step.time for step in steps[1:]), None]
     return [
-        Span(*key, number, step.time, end, *step.after, step.event.requestor)
+        Span(*key, number, step.time, end, **step.after._asdict(), author=step.event.requestor)
         for number, (step, end) in enumerate(zip(steps, ends, strict=False), 1)
         if step.after
     ]

@@ -35,7 +35,10 @@ def test_metrics(api):
     assert 1000 <= found.pop(("pbslife_collector_lag_seconds", "mars")) < 1100
     assert 0 <= found.pop(("pbslife_collector_lag_seconds", 've"nus')) < 100
     assert 5000 <= found.pop(("pbslife_subscriber_lag_seconds", "portal")) < 5100
+    assert 10 <= found.pop(("pbslife_oldest_queued_job_seconds", "mars", "workq")) < 110
     assert found == {
+        ("pbslife_jobs", "mars", "queued", "workq"): 1,
+        ("pbslife_job_cpus", "mars", "queued", "workq"): 3,
         ("pbslife_events_total",): 7,
         ("pbslife_events_lost_total", "mars"): 5,
         ("pbslife_events_lost_total", 've"nus'): 0,

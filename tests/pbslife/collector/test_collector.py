@@ -205,6 +205,6 @@ def test_what_is_named_like_a_day_and_is_no_file_is_passed_over(site, make):
         make(site.server.accounting / day)
     job = site.run("qsub -h -- /bin/true")
     reply = site.command("pbslife", "collect", "--once")
-    assert "Stored 2 new events" in reply.stdout, reply.stderr
+    assert "Stored 3 new events" in reply.stdout, reply.stderr
     assert "pbs.job.queued" in site.types(job)
     assert site.complaints() == []

@@ -138,7 +138,8 @@ class _Splitter:
             reservations, part_of_reservation(occurrences)
         )
         begun = occurrences.c.cluster == self._cluster, occurrences.c.state != history.CONFIRMED
-        whole_nodes, shared = defaultdict(list), []
+        whole_nodes = defaultdict(list)
+        shared: list[Holding] = []
         for row in self._connection.execute(statement.where(*begun, *overlapping(*self._whole))):
             one = OCCURRENCES.read(row)
             if one.reservation_id.startswith("M") or "excl" in (row.place or ""):

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row
 from pbslife.events import placement
 from pbslife.events.fields import record_fields
 from pbslife.events.model import STAMP_LAG_SECONDS
-from pbslife.events.values import chunks
+from pbslife.events.values import Chunk, chunks
 from pbslife.history.model import Occurrence
 from pbslife.history.sizes import assigned
 from pbslife.store.database import rows_among
@@ -34,7 +34,7 @@ class Holding(NamedTuple):
 
     def by_vnode(self, offered: Mapping[str, Size]) -> dict[str, Size]:
         """What exceeds the chunks fills their vnodes, and then its hosts' others in `offered`."""
-        parts = defaultdict(list)
+        parts: defaultdict[str, list[Chunk]] = defaultdict(list)
         for part in filter(None, self.exec_vnode.replace("(", "").replace(")", "").split("+")):
             name, _, amounts = part.partition(":")
             parts[name] += chunks(amounts)

@@ -155,7 +155,7 @@ def _runs_by_host(
     connection: Connection, query: model.NodeQuery, owner: str | None
 ) -> defaultdict[tuple[str, str], Counter[str]]:
     """How many runs ended with each outcome in the period."""
-    keys = runs.c["cluster", "hosts", "outcome"]
+    keys = runs.c.cluster, runs.c.hosts, runs.c.outcome
     ended = (
         runs.c.ended_at >= (query.since or 0),
         runs.c.ended_at < (LATEST if query.until is None else query.until),

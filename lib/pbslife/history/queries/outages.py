@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from sqlalchemy import Connection, select
 
 from pbslife.events.node_news import DOWN, OFFLINE, STATES, UP
-from pbslife.history.model import FINISHED
+from pbslife.history.model import FAILED, FINISHED
 from pbslife.history.nodes import Span
 from pbslife.history.queries.conditions import Condition
 from pbslife.history.queries.periods import LATEST
@@ -51,7 +51,8 @@ class Outage(NamedTuple):
     def has_ended(self, run: EndedRun) -> bool:
         """Whether it ended this run of its host. Being offline ends none, and a job's own exit is its own."""
         status, end = run.exit_status, run.ended_at
-        if end is None or run.outcome == FINISHED or status in _OWN_EXITS or status in _KILLED_AT_A_LIMIT:
+        is_own_failure = run.outcome == FAILED and (status in _OWN_EXITS or status in _KILLED_AT_A_LIMIT)
+        if end is None or run.outcome == FINISHED or is_own_failure:
             return False
         return any(
             run.started_at <= since and since - EARLY_SECONDS <= end <= (until or LATEST) + LATE_SECONDS
@@ -64,7 +65,9 @@ def host_of(span: Span) -> str:
 
 
 def overlapping_spans(since: int | None, until: int | None) -> list[Condition]:
-    found = [] if since is None else [node_spans.c.ended_at.is_(None) | (node_spans.c.ended_at > since)]
+    found: list[Condition] = (
+        [] if since is None else [node_spans.c.ended_at.is_(None) | (node_spans.c.ended_at > since)]
+    )
     return found if until is None else [*found, node_spans.c.started_at < until]
 
 
@@ -80,7 +83,7 @@ def outages_of(
 ) -> list[Outage]:
     """The outages of these hosts' vnodes that touch the period, oldest first."""
     out = node_spans.c.cluster == cluster, node_spans.c.state != UP
-    found = []
+    found: list[Outage] = []
     for names in batches(hosts):
         theirs = node_spans.c.host.in_(names) | (node_spans.c.host.is_(None) & node_spans.c.node.in_(names))
         found += outages_in(

@@ -49,7 +49,7 @@ def queue_depths(connection: Connection, cluster: str) -> list[QueueDepth]:
     found = live.where(
         jobs.c.cluster == cluster, jobs.c.ended_at.is_(None), jobs.c.subjobs.is_(None)
     ).subquery()
-    keys = found.c["queue", "state"]
+    keys = found.c.queue, found.c.state
     statement = select(*keys, func.count(), func.sum(found.c.cpus), func.min(found.c.ctime)).group_by(*keys)
     return [
         QueueDepth(queue, state, count, int(cpus or 0), first)

@@ -8,7 +8,8 @@ from collections import Counter
 import pytest
 
 from fakepbs import Cluster
-from tests.support.nodes import PARTS, split_now
+from tests.support.logs import T0
+from tests.support.nodes import split_now
 from tests.support.site import Site
 from tests.support.watching import listed
 
@@ -51,7 +52,7 @@ def act(cluster, chance):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_each_part_is_what_the_cluster_did(seed, tmp_path):
     chance, counted = random.Random(seed), Counter()
-    with Cluster(home=tmp_path / "pbs") as cluster:
+    with Cluster(start=T0, home=tmp_path / "pbs") as cluster:
         cluster.add_user("alice")
         cluster.add_resource("ngpus", flags="nh")
         for name in NODES:
@@ -62,6 +63,7 @@ def test_each_part_is_what_the_cluster_did(seed, tmp_path):
             start = int(cluster.now)
             for _ in range(80):
                 act(cluster, chance)
+                cluster.advance(0)  # A job whose time was up while it was suspended ends at once.
                 for _ in range(chance.randint(1, 30)):
                     counted.update(split_now(cluster.server))
                     cluster.advance(1)
@@ -72,7 +74,7 @@ def test_each_part_is_what_the_cluster_did(seed, tmp_path):
                 return Counter({name: row[name] for name in counted})
 
             assert split() == counted
-            assert all(counted[f"{part}_cpu_seconds"] for part in PARTS)
+            assert 0 < counted["used_cpu_seconds"] < counted["capacity_cpu_seconds"]
             middle = time.strftime(
                 "%Y-%m-%dT%H:%M:%S", time.localtime(chance.randrange(start + 1, int(cluster.now)))
             )

@@ -1,0 +1,207 @@
+"""Things happen to nodes, and an admin or a user asks about them."""
+
+import re
+
+import pytest
+
+from tests.support import cli
+from tests.support.serving import serving
+from tests.support.site import Site
+from tests.support.watching import listed
+
+SLEEP = "-l walltime=1:00:00 -- /bin/sleep 3000"
+
+
+@pytest.fixture
+def site(cluster, tmp_path, store_location):
+    """The collector starts anew for each look, and so reads old lines of the log again."""
+    for name in "n1", "n2":
+        cluster.add_node(name)
+    with Site(cluster, tmp_path, store=store_location) as site:
+        site.drain()
+        yield site
+
+
+def root(site, command, then=10):
+    site.run(command, user="root")
+    site.cluster.advance(then)
+
+
+def changes(site):
+    """Those after the first survey."""
+    found = [event["data"] for event in site.events("node")][3:]
+    return [tuple(filter(None, map(data.get, ("node", "change", "comment", "requestor")))) for data in found]
+
+
+def values(site, names, *arguments):
+    site.drain()
+    return [
+        tuple(row[name] for name in names.split()) for row in listed(site, "pbslife", "nodes", *arguments)
+    ]
+
+
+def test_each_change_is_one_event(site):
+    site.run(f"qsub -l select=3:ncpus=8 {SLEEP}")
+    root(site, "pbsnodes -o -C 'bad dimm; slot 3' n1")
+    root(site, "pbsnodes -r n1")
+    site.cluster.stop_server()
+    site.cluster.start_server()
+    root(site, "qmgr -c 'set node n2 resources_available.ncpus=12'")
+    site.cluster.stop_node("n2")
+    site.cluster.advance(10)
+    site.drain()
+    site.cluster.start_node("n2")
+    root(site, "qmgr -c 'create node n3'")
+    site.drain()
+    root(site, "qmgr -c 'delete node n3'")
+    expected = [
+        ("n1", "offline", "bad dimm; slot 3", "root"),
+        ("n1", "back", "root"),
+        ("n2", "resized", "root"),
+        ("n2", "down", "node down: communication closed"),
+        ("n2", "back"),
+        ("n3", "added"),
+        ("n3", "removed", "root"),
+    ]
+    assert changes(site) == expected
+    shown = values(site, "node state cpus outages outage_seconds")
+    assert shown[1:] == [("n1", "up", 8, 1, 10), ("n2", "up", 12, 1, 10), ("n3", "removed", 8, 0, 0)]
+    assert site.command("pbslife", "store", "rebuild").returncode == 0
+    assert site.command("pbslife", "import", site.server.home / "server_logs").returncode == 0
+    assert (changes(site), values(site, "node state cpus outages outage_seconds")) == (expected, shown)
+    assert "offline, bad dimm; slot 3, by root" in site.command("pbslife", "events").stdout
+
+
+def test_an_old_comment_is_no_reason_for_a_later_outage(site):
+    with site.collector() as collector:
+        for command in "-o -C fan n1", "-r n1", "-o n1", "-C disk n1":
+            root(site, f"pbsnodes {command}")
+            collector.drain()
+    assert values(site, "reason author", "--outages") == [("fan", "root"), ("disk", "root")]
+    assert [change[1:] for change in changes(site)][2] == ("offline", "root")
+
+
+def test_the_watcher_sees_what_the_log_hides(site):
+    root(site, "qmgr -c 'set server log_events=1'")
+    root(site, "pbsnodes -o -C fan n1")
+    site.cluster.stop_node("n2")
+    assert changes(site) == [("n1", "offline", "fan"), ("n2", "down", "node down: communication closed")]
+    root(site, "pbsnodes -r n1")
+    assert values(site, "node", "--state", "down,offline") == [("n2",)]
+
+
+def test_a_node_that_is_down_for_no_stated_reason_gets_a_minute_to_connect(site):
+    """When a real server gets a new node, it shows all the others as down for a moment, and logs nothing."""
+    node = site.cluster.server.nodes["n1"]
+    with site.collector() as collector:
+        for flags, seconds in ({"down"}, 20), (set(), 20), ({"down"}, 70), ({"down"}, 0):
+            node.flags = flags
+            collector.drain()
+            site.cluster.advance(seconds)
+    assert values(site, "node outage_seconds", "--outages") == [("n1", 70)]
+
+
+def test_a_line_that_the_server_contradicts_does_not_last(site):
+    log = max((site.server.home / "server_logs").iterdir())
+    stamp = log.read_text().splitlines()[-1].partition(";")[0]
+    with log.open("a") as file:
+        file.writelines(f"{stamp};0002;Server@mars;Node;{name};node down: no\n" for name in ("n1", "n9"))
+    site.drain()
+    assert values(site, "node state outage_seconds") == [(name, "up", 0) for name in ("mars", "n1", "n2")]
+
+
+@pytest.mark.allow_hook_failures
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        ("v = e.vnode_list['n1']; v.state = pbs.ND_OFFLINE; v.comment = 'no gpu'; e.reject('x')", "no gpu"),
+        ("1 / 0", "offlined by hook 'check' due to hook error"),
+    ],
+)
+def test_a_hook_takes_a_node_offline(site, tmp_path, script, reason):
+    (tmp_path / "check.py").write_text(f"import pbs\ne = pbs.event()\n{script}\n")
+    root(site, "qmgr -c 'create hook check event=execjob_begin,fail_action=offline_vnodes'")
+    root(site, f"qmgr -c 'import hook check application/x-python default {tmp_path}/check.py'")
+    site.run(f"qsub -l select=host=n1 {SLEEP}")
+    site.cluster.advance(30)
+    assert changes(site) == [("n1", "offline", reason)]
+    assert values(site, "outage_seconds", "n1")[0][0] >= 29
+
+
+def test_a_mom_takes_all_of_its_vnodes_down(site):
+    root(site, "qmgr -c 'create node n1[0] mom=n1,resources_available.host=n1'")
+    site.drain()
+    site.cluster.stop_node("n1")
+    site.cluster.advance(40)
+    site.cluster.start_node("n1")
+    assert values(site, "node outage_seconds", "n1", "--outages") == [("n1", 40), ("n1[0]", 40)]
+
+
+@pytest.fixture
+def failed(site):
+    """n1 went down under a job of alice's and one of bob's. n2 was offline while a job failed there."""
+    ids = [site.run(f"qsub -l select=host=n1 {SLEEP}", user=user) for user in ("alice", "bob")]
+    site.run("qsub -l select=host=n1 -- /bin/false")
+    site.run("qsub -l select=host=n2,walltime=30 -- /bin/sleep 100")
+    site.cluster.advance(2)
+    root(site, "pbsnodes -o -C '<b>fan' n2")
+    site.cluster.stop_node("n1")
+    site.cluster.advance(400)
+    site.cluster.start_node("n1")
+    site.cluster.advance(88)
+    site.drain()
+    return ids
+
+
+def test_outages_with_the_runs_that_they_ended(site, failed):
+    assert values(site, "node state outage_seconds author runs_ended jobs", "--outages") == [
+        ("n2", "offline", 498, "root", 0, None),
+        ("n1", "down", 400, None, 2, " ".join(failed)),
+    ]
+    assert values(site, "node availability runs runs_failed runs_ended", "n?") == [
+        ("n1", 0.2, 3, 1, 2),
+        ("n2", 0.004, 1, 1, 0),
+    ]
+    assert re.search(r"n1 +up .* 00:06:40 +20.00%", site.command("pbslife", "nodes").stdout)
+    report = site.command("pbslife", "report", "-o", "-").stdout
+    assert "of 24 cpus" in report
+    assert "2 outages ended 2 runs" in report
+    assert "&lt;b&gt;fan" in report
+
+
+def test_a_login_node_shows_a_user_only_their_own(site, failed, tmp_path, monkeypatch):
+    def log_in(api, *caller):
+        (tmp_path / "token").write_text(api.token(*caller))
+        (tmp_path / "token").chmod(0o600)
+        (tmp_path / "login.toml").write_text(
+            f'[client]\nurl = "{api.url}"\ntoken_file = "{tmp_path}/token"\n'
+        )
+        monkeypatch.setenv("PBSLIFE_CONFIG", str(tmp_path / "login.toml"))
+
+    with serving(site.store) as api:
+        log_in(api, "user", "bob")
+        outages = cli.listing("pbslife", "nodes", "--outages")
+        assert [(one["author"], one["jobs"]) for one in outages] == [(None, None), (None, failed[1])]
+        assert [row["runs"] for row in cli.listing("pbslife", "nodes")] == [0, 1, 0]
+        assert {row["id"] for row in cli.listing("pbslife", "runs")} == {failed[1]}
+        assert "only admins" in cli.run("pbslife", "nodes", "--capacity").stderr
+        report = cli.run("pbslife", "report", "-o", "-").stdout
+        assert ("bob" in report, "alice" in report, "<h2>Capacity" in report) == (True, False, False)
+        log_in(api, "admin")
+        for command in "runs", "nodes", "nodes --outages", "nodes --capacity --by day", "report -o -":
+            typed = "pbslife", *command.split(), "--timezone", "UTC"
+            assert cli.run(*typed).stdout == site.command(*typed).stdout != ""
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--by day", "--by needs --capacity"),
+        ("--capacity n1", "takes no node"),
+        ("--capacity --by hour", "choose from day, week, month"),
+        ("--state busy", "choose from up, offline, down, removed"),
+    ],
+)
+def test_mistakes(site, options, message):
+    reply = site.command("pbslife", "nodes", *options.split())
+    assert (reply.returncode, message in reply.stderr) == (1, True)
