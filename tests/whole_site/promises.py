@@ -8,7 +8,7 @@ from itertools import pairwise
 from math import floor
 
 from tests.support.receiver import wait_for
-from tests.whole_site import conditions, nodes
+from tests.whole_site import answers, conditions, nodes
 from tests.whole_site.oracle import JobFacts
 
 HOUR = 3600
@@ -30,6 +30,7 @@ def check(site):
     every_request_has_its_event(site, events)
     site.hooks.check(events)
     history_equals_use(site)
+    answers.check(site)
     conditions.check(site, events)
     nodes.check(site, events)
     if site.books.mode != "off":

@@ -5,11 +5,12 @@ from typing import Annotated, TypeVar, get_type_hints
 
 from fastapi import APIRouter, Depends, Response
 
-from pbslife.api.callers import Owner
+from pbslife.api.callers import Owner, TheCaller
 from pbslife.api.notes import joined, only_own, usage_note, whole_days_note
 from pbslife.api.parameters import Paged, TheConfig, TheStore, page_model, query_of
 from pbslife.api.whole_days import usage_in_whole_days
 from pbslife.config import Config
+from pbslife.errors import PbslifeError
 from pbslife.history.queries import model
 from pbslife.history.queries.sql_history import SqlHistory
 from pbslife.store.database import Store
@@ -43,6 +44,7 @@ Jobs = Annotated[model.JobQuery, Depends(query_of(model.JobQuery))]
 Reservations = Annotated[model.ReservationQuery, Depends(query_of(model.ReservationQuery))]
 Usage = Annotated[model.UsageQuery, Depends(query_of(model.UsageQuery))]
 OneId = Annotated[model.TraceQuery, Depends(query_of(model.TraceQuery))]
+Troubles = Annotated[model.TroubleQuery, Depends(query_of(model.TroubleQuery))]
 SomeIds = Annotated[model.StandingQuery, Depends(query_of(model.StandingQuery))]
 Timeline = Annotated[model.TimelineQuery, Depends(query_of(model.TimelineQuery))]
 NewsAfter = Annotated[model.NewsQuery, Depends(query_of(model.NewsQuery))]
@@ -82,6 +84,22 @@ def trace(history: Visible, owner: Owner, query: OneId, paged: Paged) -> Respons
     an unknown id."""
     found = history.trace(history.zoned(query))
     return paged(None if found["job"] else only_own(owner, "jobs and reservations"), **found)
+
+
+@router.get("/why", response_model=page_model("Why", **get_type_hints(model.Why)))
+def why(history: Visible, owner: Owner, query: OneId, paged: Paged) -> Response:
+    """Why a job waits or how it ended, and what it used, in plain sentences."""
+    found = history.why(history.zoned(query))
+    return paged(None if found["candidates"] else only_own(owner, "jobs"), **found)
+
+
+@router.get("/troubles", response_model=page_model("Troubles", items=list[model.Answer]))
+def troubles(history: Visible, owner: Owner, caller: TheCaller, query: Troubles, paged: Paged) -> Response:
+    """A user's jobs that are waiting or have failed, and their refused submissions."""
+    user = query.user or owner or caller.name
+    if owner not in (None, user):
+        raise PbslifeError(f"you may ask only about {owner}'s own jobs; other users' are private")
+    return paged(items=history.troubles(history.zoned(replace(query, user=user))))
 
 
 @router.get("/standings", response_model=page_model("Standings", **get_type_hints(model.Standings)))

@@ -50,6 +50,12 @@ class RemoteHistory:
     def trace(self, query: model.TraceQuery) -> model.Trace:
         return cast(model.Trace, self._client.whole("/v1/trace", query))
 
+    def why(self, query: model.TraceQuery) -> model.Why:
+        return cast(model.Why, self._client.whole("/v1/why", query))
+
+    def troubles(self, query: model.TroubleQuery) -> list[model.Answer]:
+        return list(self._client.rows("/v1/troubles", query))
+
     def standings(self, query: model.StandingQuery) -> model.Standings:
         return cast(model.Standings, self._client.whole("/v1/standings", query))
 

@@ -28,7 +28,7 @@ def collect(
     """Follow the hooks' spool and the accounting log, and store their events."""
     # Alembic would list its plugins, and wrongly say that a SQLite migration is not in a transaction.
     logging.getLogger("alembic").setLevel(logging.WARNING)
-    config = service_config(store, cluster, unused_tables=("hooks", "serve", "client"))
+    config = service_config(store, cluster, unused_tables=("hooks", "efficiency", "serve", "client"))
     server = local_server()
     if once:
         refuse_foreign_store(config, server)

@@ -16,6 +16,7 @@ COMMANDS = {
     "demo": "demo",
     "events": "events",
     "jobs": "jobs",
+    "why": "why",
     "wait": "wait",
     "trace": "trace",
     "runs": "runs",

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import tzinfo
 
-from pbslife.history.queries.model import Trace
+from pbslife.history.queries.model import Answer, Trace
+from pbslife.outputs.answers import ABOUT_USE, write_answers
 from pbslife.outputs.columns import history_columns
 from pbslife.outputs.listing import Format, Row, printable, value_reader, write_listing
 
@@ -19,10 +20,13 @@ _OCCURRENCES = "occurrence state starts_at ends_at cpus jobs reserved_cpu_hours 
 _ALTERATIONS = "requested_at requestor attribute old new took_effect"
 
 
-def write_story(trace: Trace, zone: tzinfo | None) -> None:
+def write_story(trace: Trace, answers: Sequence[Answer], zone: tzinfo | None) -> None:
     if job := trace["job"]:
         is_array = job["subjobs"] is not None
         _write_fields(f"{'Array' if is_array else 'Job'} {job['id']}", job, _JOB, zone)
+        if use := [answer for answer in answers if answer["cause"] in ABOUT_USE]:
+            print("\nUse")
+            write_answers(use)
         states = Counter(member["state"] for member in trace["members"])
         tally = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
         _write_section(f"Subjobs: {tally}", trace["members"], _MEMBERS.replace(" user ", " "), zone)

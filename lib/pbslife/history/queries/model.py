@@ -122,6 +122,14 @@ class TraceQuery(ZonedQuery):
 
 
 @dataclass(frozen=True, kw_only=True)
+class TroubleQuery(ZonedQuery):
+    user: str | None = None
+    """None is whoever asks."""
+    since: int | None = None
+    """Failures and refusals count from then."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class StandingQuery(Query):
     ids: tuple[str, ...] = ()
 
@@ -461,6 +469,27 @@ class Trace(TypedDict):
     events: list[EventRow]
 
 
+class Answer(TypedDict):
+    """A sentence or two about a job, about some of an array's subjobs, or about a refused submission."""
+
+    id: str | None
+    cluster: str | None
+    cause: str
+    """A fixed word for what it tells of. Each job's first answer is `state`."""
+    subjobs: int | None
+    indices: list[int]
+    """The lowest few of those subjobs'."""
+    text: str
+    next_step: str | None
+
+
+class Why(TypedDict):
+    """If there is not exactly one candidate, there are no answers."""
+
+    candidates: list[Candidate]
+    answers: list[Answer]
+
+
 class Standing(TypedDict):
     id: str
     cluster: str
@@ -525,6 +554,10 @@ class History(Protocol):
     def usage(self, query: UsageQuery) -> list[UsageRow]: ...
 
     def trace(self, query: TraceQuery) -> Trace: ...
+
+    def why(self, query: TraceQuery) -> Why: ...
+
+    def troubles(self, query: TroubleQuery) -> list[Answer]: ...
 
     def standings(self, query: StandingQuery) -> Standings: ...
 

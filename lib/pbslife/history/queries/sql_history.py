@@ -1,8 +1,11 @@
 """Answers history queries from a store."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from pbslife.config.tables import EfficiencySettings
+from pbslife.errors import PbslifeError
 from pbslife.history.queries import model, nodes
 from pbslife.history.queries.jobs import job_statement, read_jobs
 from pbslife.history.queries.periods import zone_or_local
@@ -13,6 +16,9 @@ from pbslife.history.queries.usage import list_usage
 from pbslife.history.queries.workload import descriptions
 from pbslife.store.clusters import all_clusters
 from pbslife.store.database import Store
+
+if TYPE_CHECKING:
+    from pbslife.history.why.inquiry import Inquiry
 
 
 class SqlHistory:
@@ -83,6 +89,27 @@ class SqlHistory:
 
         with self._store.read() as connection:
             return find_trace(connection, query, self._owner)
+
+    def why(self, query: model.TraceQuery) -> model.Why:
+        from pbslife.history.why.answers import find_why
+
+        with self._inquiry(query) as inquiry:
+            return find_why(inquiry, query)
+
+    def troubles(self, query: model.TroubleQuery) -> list[model.Answer]:
+        from pbslife.history.why.troubles import find_troubles
+
+        if not (user := query.user or self._owner):
+            raise PbslifeError("say whose jobs, with --user")
+        with self._inquiry(query) as inquiry:
+            return find_troubles(inquiry, query, user)
+
+    @contextmanager
+    def _inquiry(self, query: model.ZonedQuery) -> Iterator["Inquiry"]:
+        from pbslife.history.why.inquiry import Inquiry
+
+        with self._store.read() as connection:
+            yield Inquiry(connection, self._owner, zone_or_local(query.timezone), self._reported)
 
     def standings(self, query: model.StandingQuery) -> model.Standings:
         with self._store.read() as connection:

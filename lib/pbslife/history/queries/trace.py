@@ -32,7 +32,7 @@ _ARRAY_ONLY = (types.JOB_STARTED, types.JOB_ENDED)
 
 def find_trace(connection: Connection, query: TraceQuery, owner: str | None) -> Trace:
     zone = zone_or_local(query.timezone)
-    table, candidates = _candidates(connection, query, owner)
+    table, candidates = candidates_of(connection, query, owner)
     trace = Trace(
         candidates=candidates,
         job=None,
@@ -51,7 +51,7 @@ def find_trace(connection: Connection, query: TraceQuery, owner: str | None) -> 
     return trace
 
 
-def _candidates(
+def candidates_of(
     connection: Connection, query: TraceQuery, owner: str | None
 ) -> tuple[Table, list[Candidate]]:
     typed = query.id.strip()
