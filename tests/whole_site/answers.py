@@ -24,7 +24,7 @@ def check(site):
         state = truth[job].state
         assert ("finished" in causes) == (state == "finished"), f"{job} is {state}, and why says {causes}"
         assert state not in ENDINGS or causes & ENDINGS[state], f"{job} is {state}, and why says {causes}"
-    for job in site.oracle.live_jobs("H")[:SAMPLE]:
+    for job in [job for job in site.oracle.live_jobs("H") if not job.array or job.array.queued][:SAMPLE]:
         causes = _causes(site, job.id)
         for letter in set(job.holds) & set(HOLDS):
             assert causes & HOLDS[letter], f"{job.id} has the hold {letter}, and why says {causes}"

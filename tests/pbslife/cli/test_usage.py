@@ -82,7 +82,7 @@ def test_by_node_a_run_is_shared_by_what_each_host_gave(site):
     ]
 
 
-@pytest.mark.parametrize("by", ["node", "group", "year", "node,day,group,account"])
+@pytest.mark.parametrize("by", ["node", "group", "year", "node,day,group,account,cluster"])
 def test_every_grouping_adds_up_to_the_same(site, by):
     site.load(RECORDING / "accounting").load(RECORDING.with_name("several-nodes") / "accounting")
     for figure in ("jobs", "runs", "cpu_seconds", "node_seconds"):

@@ -391,7 +391,7 @@ def test_a_follower_waits_for_a_store_that_is_moved_aside(site, mocker):
         site.collect()
 
     steps = [move_aside, restore_and_submit, lambda: sys.exit(0)]
-    mocker.patch("pbslife.store.stream.time").sleep = lambda _: steps.pop(0)()
+    mocker.patch("pbslife.history.following.time").sleep = lambda _: steps.pop(0)()
     printed = typed(site, "pbslife", "events", "--follow", "--type", "queued", "--format", "json")
     assert json.loads(printed.splitlines()[-1])["subject"] == later[0]
 

@@ -180,7 +180,7 @@ def usage_figures(totals: Totals) -> UsageRow:
 def _of_runs(keys: Sequence[str]) -> Select[Any]:
     """Selects the keys. `node` has all of a run's hosts."""
     others = {"account": accounts.account_of(runs), "group": jobs.c.group, "node": runs.c.hosts}
-    columns = ((others[key] if key in others else runs.c[key]).label(key) for key in keys)
+    columns = ((others[key] if key in others else runs.c[key]).label(key) for key in dict.fromkeys(keys))
     return select(*columns).select_from(runs.join(jobs, RUN_OF_JOB) if "group" in keys else runs)
 
 
