@@ -88,7 +88,7 @@ def test_dependency_is_a_hold_until_it_is_met(site):
     job = site.submit(f"{PARKED} -W depend=after:{first}")
     assert holds_of(site, job) == [("held", "s", None, "dependency")]
     assert (job_row(site, job)["waiting_for"], job_row(site, first)["holds"]) == ("dependency", None)
-    site.run(f"qmove workq {first}")
+    site.run(f"qrun {first}", user="root")
     site.started(first)
     assert holds_of(site, job)[1:] == [("released", "s", None, "dependency")]
 
