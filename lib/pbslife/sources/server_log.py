@@ -25,7 +25,7 @@ class LogLine(NamedTuple):
 
 def server_logs(home: Path) -> list[Path]:
     """The server's daily logs, oldest first."""
-    return sorted((home / "server_logs").glob("[0-9]" * 8))
+    return sorted(filter(Path.is_file, (home / "server_logs").glob("[0-9]" * 8)))
 
 
 def recent_start(home: Path) -> dict[str, int]:
@@ -42,7 +42,15 @@ class ServerLogFollower:
         self.is_behind = False
 
     def read(self, marker: re.Pattern[bytes], now: float, most_bytes: int = 2 * TAIL_BYTES) -> list[LogLine]:
-        """The new whole lines in which `marker` is found."""
+        """The new whole lines in which `marker` is found. If it fails, the next call gives them all."""
+        before = dict(self.positions)
+        try:
+            return self._read(marker, now, most_bytes)
+        except OSError:
+            self.positions, self.is_behind = before, False
+            raise
+
+    def _read(self, marker: re.Pattern[bytes], now: float, most_bytes: int) -> list[LogLine]:
         # PBS writes to the file of the clock's day, which is an earlier one after the clock was set back.
         today = time.strftime("%Y%m%d", time.localtime(now))
         first = min([today, *self.positions])
