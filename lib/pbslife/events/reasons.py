@@ -1,6 +1,7 @@
 """The words for why a job is held or waits, and how they are read from PBS's text."""
 
 import re
+from functools import lru_cache
 
 HOLD_NAMES = {"u": "user", "o": "operator", "s": "system", "p": "bad password"}
 
@@ -24,6 +25,7 @@ KINDS = (HOLD, DEPENDENCY, START_TIME, *_PATTERNS, NEVER, OTHER)
 _AWAITS_JOBS = re.compile(r"(^|,)(after\w*|on|runone):")
 
 
+@lru_cache(maxsize=64)
 def hold_letters(text: str | None) -> str:
     """Hold_Types in one spelling. PBS gives the letters in any order, and `n` for none."""
     return "".join(letter for letter in HOLD_NAMES if letter in (text or ""))

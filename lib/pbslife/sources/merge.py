@@ -4,6 +4,7 @@ The spool is in true order, and each hook notes which file PBS was writing and i
 decide the order, even if the clock was set. Where they do not, an earlier day's file goes first.
 """
 
+import re
 from collections import defaultdict, deque
 from typing import NamedTuple
 
@@ -110,6 +111,8 @@ class Merger:
             return False
         if head and not _is_from_hook(head) and following.position >= head.position:
             return False
+        if head and isinstance(following.result, Event) and _precedes_start(head, following.result):
+            return False
         return file.day not in self._hooks or following.position < self._hooks[file.day][0]
 
     def _is_reached(self, head: Event) -> bool:
@@ -129,6 +132,13 @@ class Merger:
             lag = event.time - following.result.time
             return event._replace(time=following.result.time) if 0 < lag <= STAMP_LAG_SECONDS else event
         return event
+
+
+def _precedes_start(head: Event, record: Event) -> bool:
+    """A released job starts at once, so its record is there before the release has been spooled."""
+    if record.record != "S" or head.type not in types.CONDITIONS or head.time > record.time:
+        return False
+    return re.sub(r"\[\d+\]", "[]", record.subject or "") == head.subject
 
 
 def _is_from_hook(event: Event) -> bool:

@@ -22,6 +22,8 @@ class Finding(NamedTuple):
     lacks_record: bool = False
     """Whether PBS normally logs such a change, so that a record must have been lost."""
     requestor: str | None = None
+    time: int | None = None
+    """When it happened, if the server tells. Otherwise it is dated by the survey."""
 
 
 class LogMark(NamedTuple):
@@ -44,7 +46,7 @@ def spool_findings(server: PbsServer, findings: Iterable[Finding], time: int, ac
             "v": spool.version_for(finding.type),
             "id": os.urandom(10).hex(),
             "event": finding.type,
-            "time": time,
+            "time": min(finding.time or time, time),
             "day": accounting.day,
             "size": accounting.size,
             "subject": finding.subject,

@@ -24,6 +24,9 @@ from pbslife.server.session import Attributes
 from pbslife.store.database import rows_among
 from pbslife.store.tables.events import events
 
+REASONS_PER_SURVEY = 5000
+"""All jobs can get a new reason at once. The rest wait for later surveys, so that records are not delayed."""
+
 _HELD_BY = re.compile(r"Job held by (\S{1,256}) on ")
 _BEFORE_START_TIME = "the time that it was told to wait for has not come"
 _NOT_CONSIDERED = "the scheduler has yet to consider it"
@@ -32,6 +35,7 @@ _NOT_CONSIDERED = "the scheduler has yet to consider it"
 class _Shown(NamedTuple):
     status: JobStatus
     waiting_for: str | None
+    eligible_at: int | None
 
 
 class JobConditions:
@@ -48,7 +52,9 @@ class JobConditions:
         return [one.status for one in changed.values()]
 
     def differing(self, connection: Connection, survey: Survey, live: Iterable[LiveJob]) -> list[Finding]:
-        found, other_holds = [], {}
+        first: list[Finding] = []
+        later: list[Finding] = []
+        other_holds = {}
         for job in live:
             shown = self._shown.get(job.id)
             if job.array_id or not shown or shown.status.job_ctime != job.ctime or job.id not in survey.holds:
@@ -57,16 +63,16 @@ class JobConditions:
             if holds != (job.holds or ""):
                 other_holds[job.id] = holds
             if not holds and shown.status.state in (None, job.state) and (waiting := _waiting(job, shown)):
-                found.append(waiting)
-        return [*self._hold_changes(connection, other_holds), *found]
+                (later if job.waiting_for else first).append(waiting)
+        return [*self._hold_changes(connection, other_holds), *(first + later)[:REASONS_PER_SURVEY]]
 
     def _hold_changes(self, connection: Connection, holds: dict[str, str]) -> Iterator[Finding]:
         earlier = _hold_events(connection, self._cluster, holds)
         for job in JOBS.among(connection, "id", holds):
-            status = self._shown[job.id].status
-            if (job.cluster, job.ctime) == (self._cluster, status.job_ctime):
+            shown = self._shown[job.id]
+            if (job.cluster, job.ctime) == (self._cluster, shown.status.job_ctime):
                 own = [event for event in earlier[job.id] if event.time + STAMP_LAG_SECONDS >= job.ctime]
-                yield from _hold_findings(job, holds[job.id], status.comment or "", own)
+                yield from _hold_findings(job, holds[job.id], shown, own)
 
 
 def _shown(cluster: str, job_id: str, job: Attributes) -> _Shown:
@@ -93,7 +99,7 @@ def _shown(cluster: str, job_id: str, job: Attributes) -> _Shown:
         cput_so_far_seconds=used("cput"),
         memory_so_far_bytes=used("mem"),
     )
-    return _Shown(status, waiting_for)
+    return _Shown(status, waiting_for, eligible_at=epoch(job.get("etime")))
 
 
 def _waiting(job: LiveJob, shown: _Shown) -> Finding | None:
@@ -132,13 +138,21 @@ def hints_at_hold(event: Event) -> bool:
     return _alters_holds(event)
 
 
-def _hold_findings(job: Job, holds: str, comment: str, earlier: list[Event]) -> Iterator[Finding]:
+def _hold_findings(job: Job, holds: str, shown: _Shown, earlier: list[Event]) -> Iterator[Finding]:
     """One for each letter, since each can have its own cause."""
-    before = job.holds or ""
+    before, comment = job.holds or "", shown.status.comment or ""
     altered = event_data(earlier[-1]) if earlier and _alters_holds(earlier[-1]) else None
     was_queued_on_hold = bool(earlier) and all(one.record == "Q" for one in earlier)
     # Only qhold writes this comment, and it names whoever was last.
     held_by = _HELD_BY.match(comment) if not before and len(holds) == 1 else None
+    # A release may have let the job start before the survey, so it is dated as exactly as PBS allows.
+    time = None
+    if altered:
+        time = earlier[-1].time
+    elif was_queued_on_hold and not held_by:
+        time = job.ctime
+    elif earlier and not holds and (shown.eligible_at or 0) >= earlier[-1].time:
+        time = shown.eligible_at
     for letter in reasons.HOLD_NAMES:
         if (letter in holds) == (letter in before):
             continue
@@ -154,4 +168,4 @@ def _hold_findings(job: Job, holds: str, comment: str, earlier: list[Event]) -> 
         elif is_set and was_queued_on_hold:
             requestor, details["cause"] = job.user if letter == "u" else None, reasons.SUBMISSION
         kind = types.JOB_HELD if is_set else types.JOB_RELEASED
-        yield Finding(kind, job.id, {"ctime": str(job.ctime)}, details, requestor=requestor)
+        yield Finding(kind, job.id, {"ctime": str(job.ctime)}, details, requestor=requestor, time=time)

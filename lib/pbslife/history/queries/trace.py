@@ -1,7 +1,8 @@
 """Gathers the whole life of one job, array or reservation."""
 
 from datetime import tzinfo
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import Connection, Select, Table, and_, or_, select
@@ -171,7 +172,16 @@ def _events(
     if owner is not None:
         conditions.append(events.c.owner == owner)
     statement = select_fields(events, Event).where(*conditions).order_by(*events.c["time", "position", "seq"])
-    return [_event_row(Event._make(row)) for row in connection.execute(statement)]
+    by_second = groupby(map(Event._make, connection.execute(statement)), attrgetter("time"))
+    return [_event_row(event) for _, some in by_second for event in _holds_before_start(list(some))]
+
+
+def _holds_before_start(of_a_second: list[Event]) -> list[Event]:
+    """Holds have no exact place among the records. But a release comes before the start that it allowed."""
+    start = next(
+        (at for at, one in enumerate(of_a_second) if one.type == types.JOB_STARTED), len(of_a_second)
+    )
+    return of_a_second[:start] + sorted(of_a_second[start:], key=lambda one: one.type not in types.CONDITIONS)
 
 
 def _event_row(event: Event) -> EventRow:

@@ -8,6 +8,7 @@ import time
 import pytest
 from sqlalchemy import Engine, event
 
+from pbslife.collector.watcher import job_conditions
 from pbslife.collector.watcher.watcher import SURVEY_SECONDS
 from pbslife.events import reasons, types
 from pbslife.store.stream import EventFilter, events_after
@@ -73,6 +74,31 @@ def test_holds_within_one_second_keep_their_order_through_a_restart(site):
 def test_hold_at_submission_is_the_owners(site):
     job = site.submit(f"-h {PARKED}")
     assert holds_of(site, job) == [("held", "u", "alice", "submission")]
+
+
+@pytest.mark.fake_only
+def test_release_comes_before_the_start_that_it_allows(site):
+    def story(job):
+        rows = json.loads(site.command("pbslife", "trace", job, "--format", "json").stdout)["events"]
+        return [row["type"].removeprefix("pbs.job.") for row in rows]
+
+    first = site.submit("-h -l walltime=60", seconds=20)
+    second = site.submit(f"-W depend=afterok:{first} -l walltime=600")
+    settle(site)
+    site.run(f"qrls {first}")
+    site.collect(after=100)
+    assert story(first) == ["queued", "held", "released", "started", "ended"]
+    assert site.types(first) == [f"pbs.job.{kind}" for kind in story(first)]
+    assert story(second) == ["queued", "held", "released", "started"]
+
+
+def test_many_new_reasons_are_spread_over_surveys(site, monkeypatch):
+    monkeypatch.setattr(job_conditions, "REASONS_PER_SURVEY", 2)
+    for _ in range(3):
+        site.submit(PARKED)
+    site.cluster.advance(2)
+    for count in 2, 3:
+        assert len(site.events(types.JOB_WAITING)) == count
 
 
 def test_hold_by_qalter_has_its_author(site):
