@@ -17,6 +17,7 @@ from types import SimpleNamespace
 import pytest
 
 from fakepbs import Cluster
+from pbslife.events.types import CONDITIONS
 from tests.support.cli import listing
 from tests.support.collecting import in_thread
 from tests.support.site import Site
@@ -92,7 +93,9 @@ def evidence(site, transcript):
     def short(subject):
         return re.sub(r"\d+", lambda number: str(int(number[0]) - first), subject.partition(".")[0], count=1)
 
-    events = [event for event in site.events() if not event["type"].startswith("pbs.license")]
+    # The recordings have no server log, and a script's holds are over before the collector starts.
+    left_out = ("pbs.license", *CONDITIONS)
+    events = [event for event in site.events() if not event["type"].startswith(left_out)]
     by_subject = {}
     for event in events:
         if "subject" in event and not event["subject"].startswith("99999."):

@@ -125,10 +125,13 @@ class Merger:
         )
 
     def _with_record_time(self, event: Event) -> Event:
-        """Give a hook's event the time of its record, which is stamped at the request's arrival."""
+        """Give a hook's event the time of its record, which is stamped at the request's arrival. Give a
+        release a place before its job's start."""
         file = self._log.files.get(position_day(event.position))
         following = file.peek() if file else None
         if following and isinstance(following.result, Event):
+            if _precedes_start(event, following.result):
+                return event._replace(position=min(event.position, following.position - 1))
             lag = event.time - following.result.time
             return event._replace(time=following.result.time) if 0 < lag <= STAMP_LAG_SECONDS else event
         return event

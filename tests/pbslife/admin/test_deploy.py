@@ -170,7 +170,7 @@ def test_uninstall_keeps_the_data(bare):
     deploy_command(bare, "--uninstall")
     assert list_hooks(bare.server) == before
     assert sorted(path.name for path in bare.server.folder.iterdir()) == ["losses", "spool", "uninstalled"]
-    assert bare.types() == ["pbs.job.submit.requested", "pbs.job.queued"]
+    assert bare.types() == ["pbs.job.submit.requested", "pbs.job.queued", "pbs.job.held"]
 
 
 def test_uninstall_keeps_the_library_for_the_sites_own_hooks(site):
@@ -192,7 +192,7 @@ def test_the_plain_qmgr_script_installs_the_same_hooks(bare):
     bare.run(QSUB)
     # A real server's log still has the faults that other tests caused.
     assert [text for text in bare.complaints() if not text.startswith("server log")] == []
-    assert bare.types() == ["pbs.job.submit.requested", "pbs.job.queued"]
+    assert bare.types() == ["pbs.job.submit.requested", "pbs.job.queued", "pbs.job.held"]
     assert bare.deploy().commands == []
     library.remove(bare.server.folder)
     assert not list(bare.server.folder.glob("lib*"))

@@ -26,7 +26,7 @@ def test_every_event_reaches_a_webhook_and_the_live_stream(site, tmp_path):
             data = (line for line in stream.iter_lines(decode_unicode=True) if line.startswith("data: "))
             assert [json.loads(line[6:]) for line in islice(data, len(stored))] == stored
         site.crash()
-    kinds = ["submit.requested", "queued", "alter.requested", "altered", "refused"]
+    kinds = ["submit.requested", "queued", "alter.requested", "altered", "refused", "waiting"]
     assert [event["type"] for event in stored] == [f"pbs.job.{kind}" for kind in kinds]
     assert [event for post in receiver.accepted for event in post.events] == stored
 
@@ -62,4 +62,5 @@ def test_a_clock_that_steps_loses_nothing_and_commits_nothing_twice(site, steps,
     assert site.committed("old") == 2 * len(jobs)
     assert site.balance("old").usage == len(jobs) * site.balance("old").limit // 200
     kinds = ("submit.requested", "queued", "started", "submit.requested", "queued", "ended")
-    assert site.types() == [f"pbs.job.{kind}" for kind in kinds] * len(jobs)
+    recorded = [kind for kind in site.types() if kind != "pbs.job.waiting"]
+    assert recorded == [f"pbs.job.{kind}" for kind in kinds] * len(jobs)

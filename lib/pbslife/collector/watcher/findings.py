@@ -24,6 +24,8 @@ class Finding(NamedTuple):
     requestor: str | None = None
     time: int | None = None
     """When it happened, if the server tells. Otherwise it is dated by the survey."""
+    is_first_of_second: bool = False
+    """Whether it came before any record with the same time."""
 
 
 class LogMark(NamedTuple):
@@ -48,7 +50,7 @@ def spool_findings(server: PbsServer, findings: Iterable[Finding], time: int, ac
             "event": finding.type,
             "time": min(finding.time or time, time),
             "day": accounting.day,
-            "size": accounting.size,
+            "size": 0 if finding.is_first_of_second else accounting.size,
             "subject": finding.subject,
             "attributes": dict(finding.attributes),
             "details": dict(finding.details),

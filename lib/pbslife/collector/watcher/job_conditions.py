@@ -146,13 +146,13 @@ def _hold_findings(job: Job, holds: str, shown: _Shown, earlier: list[Event]) ->
     # Only qhold writes this comment, and it names whoever was last.
     held_by = _HELD_BY.match(comment) if not before and len(holds) == 1 else None
     # A release may have let the job start before the survey, so it is dated as exactly as PBS allows.
-    time = None
+    time, is_eligible = None, False
     if altered:
         time = earlier[-1].time
     elif was_queued_on_hold and not held_by:
         time = job.ctime
-    elif earlier and not holds and (shown.eligible_at or 0) >= earlier[-1].time:
-        time = shown.eligible_at
+    elif earlier and not holds and (shown.eligible_at or 0) > earlier[-1].time:
+        time, is_eligible = shown.eligible_at, True
     for letter in reasons.HOLD_NAMES:
         if (letter in holds) == (letter in before):
             continue
@@ -168,4 +168,12 @@ def _hold_findings(job: Job, holds: str, shown: _Shown, earlier: list[Event]) ->
         elif is_set and was_queued_on_hold:
             requestor, details["cause"] = job.user if letter == "u" else None, reasons.SUBMISSION
         kind = types.JOB_HELD if is_set else types.JOB_RELEASED
-        yield Finding(kind, job.id, {"ctime": str(job.ctime)}, details, requestor=requestor, time=time)
+        yield Finding(
+            kind,
+            job.id,
+            {"ctime": str(job.ctime)},
+            details,
+            requestor=requestor,
+            time=time,
+            is_first_of_second=is_eligible,
+        )

@@ -79,7 +79,9 @@ def test_hold_at_submission_is_the_owners(site):
 @pytest.mark.fake_only
 def test_release_comes_before_the_start_that_it_allows(site):
     def story(job):
-        rows = json.loads(site.command("pbslife", "trace", job, "--format", "json").stdout)["events"]
+        rows = listed(site, "pbslife", "trace", job)
+        in_events = listed(site, "pbslife", "events", "--job", job)
+        assert [row["type"] for row in rows] == [event["type"] for event in in_events]
         return [row["type"].removeprefix("pbs.job.") for row in rows]
 
     first = site.submit("-h -l walltime=60", seconds=20)
