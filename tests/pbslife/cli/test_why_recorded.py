@@ -50,6 +50,14 @@ def test_each_death_has_its_cause(site):
         assert words in site.text("why", job), done
 
 
+def test_an_array_that_was_deleted_in_parts(site):
+    site.load(RECORDING / "accounting")
+    assert site.values("cause subjobs indices", "why", "47")[1:] == [
+        ("deleted_by_owner", 5, [1, 2, 4, 5, 6]),
+        ("deleted", 1, [3]),
+    ]
+
+
 def test_an_older_pbs_shows_only_the_signal_of_a_limit(site):
     site.load(
         ended(61, "1.mars", 0, status=271).replace("end=", "Resource_List.walltime=00:01:00 end="),

@@ -1,6 +1,7 @@
 """Reads how jobs ended, and groups an array's subjobs by that."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import cast
@@ -8,6 +9,7 @@ from typing import cast
 from sqlalchemy import ScalarSelect, and_, case, exists, func, or_, select
 
 from pbslife.events.model import STAMP_LAG_SECONDS
+from pbslife.history.arrays import subjob_id
 from pbslife.history.model import FINISHED, TERMINATED
 from pbslife.history.queries.conditions import Condition
 from pbslife.history.queries.jobs import RUN_OF_JOB
@@ -16,6 +18,7 @@ from pbslife.history.queries.outages import EndedRun, Outage, outages_of
 from pbslife.history.why.endings import Ending, cause_of, node_failure
 from pbslife.history.why.inquiry import Inquiry, is_job, is_subjob_of
 from pbslife.history.why.wording import Cause, counted, when
+from pbslife.store.stream import starts_with
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import jobs, occurrences, reservations, runs
 
@@ -65,6 +68,10 @@ class Group:
     indices: list[int] = field(default_factory=list)
     """The lowest few."""
 
+    def add(self, count: int, indices: Iterable[int]) -> None:
+        self.count += count
+        self.indices = sorted([*self.indices, *indices])[:EXAMPLES]
+
 
 class _Outages:
     """The outages during a job's life. Each host's are read once."""
@@ -94,12 +101,25 @@ def ending_of(inquiry: Inquiry, job: JobRow) -> Cause:
 
 def failed_subjobs(inquiry: Inquiry, array: JobRow) -> dict[Cause, Group]:
     """The subjobs that have ended and not finished, the largest group first."""
-    groups: dict[Cause, Group] = {}
-    unfinished = jobs.c.ended_at.is_not(None), jobs.c.state != FINISHED
-    for end, cause in _causes(inquiry, array, *is_subjob_of(array), *unfinished):
-        group = groups.get(cause) or groups.setdefault(cause, Group())
-        group.count += 1
-        group.indices = sorted([*group.indices, end.array_index or 0])[:EXAMPLES]
+    groups: dict[Cause, Group] = defaultdict(Group)
+    unfinished = *is_subjob_of(array), jobs.c.ended_at.is_not(None), jobs.c.state != FINISHED
+    named = select(events.c.subject).where(starts_with(events.c.subject, array["id"].partition("]")[0]))
+    has_records = jobs.c.id.in_(named.where(events.c.record.is_not(None)))
+    for end, cause in _causes(inquiry, array, *unfinished, has_records):
+        groups[cause].add(1, [end.array_index or 0])
+    # Of the others there can be a million. Those that ended together did so for one cause.
+    together = select(jobs.c.ended_at, func.count(), func.min(jobs.c.array_index).label("first"))
+    together = together.where(*unfinished, ~has_records).group_by(jobs.c.ended_at).order_by("first")
+    for ended_at, count, first in inquiry.connection.execute(together).all():
+        cause = ending_of(inquiry, array | {"id": subjob_id(array["id"], first)})
+        lowest = select(jobs.c.array_index).where(*unfinished, ~has_records, jobs.c.ended_at == ended_at)
+        is_needed = len(groups[cause].indices) < EXAMPLES or first < groups[cause].indices[-1]
+        indices = (
+            inquiry.connection.scalars(lowest.order_by(jobs.c.array_index).limit(EXAMPLES))
+            if is_needed
+            else ()
+        )
+        groups[cause].add(count, indices)
     return dict(sorted(groups.items(), key=lambda item: (-item[1].count, item[1].indices)))
 
 
