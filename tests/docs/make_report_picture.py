@@ -17,7 +17,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         shell = Shell(folder, TZ=evening_zone())
         shell.type("pbslife demo --dir demo")
-        print(shell.type("pbslife report --store demo/pbslife.db --cpus 24"), end="")
+        print(shell.type("pbslife report --store demo/pbslife.db"), end="")
         subprocess.run(
             [
                 "chromium",

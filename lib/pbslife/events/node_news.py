@@ -25,6 +25,10 @@ class NodeNews(NamedTuple):
     from_mom: bool | None = None
     """True if the line names a MoM, and so means each of its vnodes."""
 
+    @property
+    def is_from_watcher(self) -> bool:
+        return self.host is not None
+
     def details(self) -> Json:
         return {name: value for name, value in self._asdict().items() if value is not None}
 

@@ -76,9 +76,7 @@ def only_changes(connection: Connection, events: Iterable[Event]) -> list[Event]
 
 def _is_stale(event: Event, reached: int) -> bool:
     """Whether an old line was read again. If instead the clock was set back, the watcher will tell."""
-    news = _news(event)
-    is_from_watcher = news.mom or (news.removed and not event.requestor)
-    return event.live and event.time < reached and not is_from_watcher
+    return event.live and event.time < reached and not _news(event).is_from_watcher
 
 
 def refold(
@@ -157,7 +155,8 @@ def _steps(events: list[Event]) -> Iterator[_Step]:
     for time, event in sorted(timed, key=lambda pair: pair[0]):
         news, before = _news(event), node
         if news.removed:
-            node = None
+            # PBS logs a deletion even if it refuses it, so that counts only where no watcher could see.
+            node = node if node and node.mom and not news.is_from_watcher else None
         elif node or news.mom:
             node = (node or NodeState()).after(news)
         elif not event.live and (first := NodeState().after(news)).state != UP:

@@ -23,6 +23,7 @@ class _Reader:
     def __init__(self) -> None:
         self._author: tuple[str | None, str | None] = None, None
         self._requested_at = 0
+        self._marked_down: set[str] = set()
         self._comments: dict[str, str] = {}
         """Comments that were set apart from a state, and so may be the reason for the next."""
 
@@ -73,9 +74,14 @@ class _Reader:
         if attribute != "state":
             return None
         words, is_set = {word.strip() for word in value.split(",")}, operator != "-"
-        # Setting the state to free does not bring back a node whose MoM is silent, so that is left untold.
+        # A new state ends an admin's `down`, but does not bring back a node whose MoM is silent.
+        is_unmarked = operator == "=" and name in self._marked_down
+        if "down" in words and is_set:
+            self._marked_down.add(name)
+        elif "down" in words or is_unmarked:
+            self._marked_down.discard(name)
         return NodeNews(
-            down=is_set if "down" in words else None,
+            down=is_set if "down" in words else False if is_unmarked else None,
             offline=is_set if "offline" in words else False if operator == "=" else None,
             comment=self._comments.pop(name, None) or None,
         )

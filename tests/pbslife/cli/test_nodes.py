@@ -5,6 +5,8 @@ import re
 import pytest
 
 from tests.support import cli
+from tests.support.history import Site as ImportedSite
+from tests.support.logs import DATA
 from tests.support.serving import serving
 from tests.support.site import Site
 from tests.support.watching import listed
@@ -44,6 +46,8 @@ def test_each_change_is_one_event(site):
     site.run(f"qsub -l select=3:ncpus=8 {SLEEP}")
     root(site, "pbsnodes -o -C 'bad dimm; slot 3' n1")
     root(site, "pbsnodes -r n1")
+    assert "busy" in site.cluster.run("qmgr -c 'delete node n1'").stderr
+    assert "Node;n1;deleted at request of root" in site.server_log()
     site.cluster.stop_server()
     site.cluster.start_server()
     root(site, "qmgr -c 'set node n2 resources_available.ncpus=12'")
@@ -128,6 +132,11 @@ def test_a_hook_takes_a_node_offline(site, tmp_path, script, reason):
     assert values(site, "outage_seconds", "n1")[0][0] >= 29
 
 
+def test_nodes_are_in_the_order_of_their_numbers(site):
+    root(site, "qmgr -c 'create node n10'")
+    assert values(site, "node") == [("mars",), ("n1",), ("n2",), ("n10",)]
+
+
 def test_a_mom_takes_all_of_its_vnodes_down(site):
     root(site, "qmgr -c 'create node n1[0] mom=n1,resources_available.host=n1'")
     site.drain()
@@ -165,7 +174,7 @@ def test_outages_with_the_runs_that_they_ended(site, failed):
     assert re.search(r"n1 +up .* 00:06:40 +20.00%", site.command("pbslife", "nodes").stdout)
     report = site.command("pbslife", "report", "-o", "-").stdout
     assert "of 24 cpus" in report
-    assert "2 outages ended 2 runs" in report
+    assert "2 outages, of which 1 ended runs" in report
     assert "&lt;b&gt;fan" in report
 
 
@@ -187,6 +196,7 @@ def test_a_login_node_shows_a_user_only_their_own(site, failed, tmp_path, monkey
         assert "only admins" in cli.run("pbslife", "nodes", "--capacity").stderr
         report = cli.run("pbslife", "report", "-o", "-").stdout
         assert ("bob" in report, "alice" in report, "<h2>Capacity" in report) == (True, False, False)
+        assert "of 24 cpus" in report
         log_in(api, "admin")
         for command in "runs", "nodes", "nodes --outages", "nodes --capacity --by day", "report -o -":
             typed = "pbslife", *command.split(), "--timezone", "UTC"
@@ -205,3 +215,21 @@ def test_a_login_node_shows_a_user_only_their_own(site, failed, tmp_path, monkey
 def test_mistakes(site, options, message):
     reply = site.command("pbslife", "nodes", *options.split())
     assert (reply.returncode, message in reply.stderr) == (1, True)
+
+
+def test_outages_from_a_real_servers_log(store_location, tmp_path):
+    """Commands in each spelling, a hook, fail_action, MoMs that were killed, and the server's restart."""
+    imported = ImportedSite(store_location, tmp_path)
+    for _ in range(2):
+        imported.load(DATA / "node-changes.server_log")
+        assert imported.values("node state outage_seconds author reason", "nodes", "--outages") == [
+            ("nob", "offline", 2, "root", "bad dimm; x; other"),
+            ("nob", "offline", 1, "root", None),
+            ("nob", "offline", 1, "root", "hi"),
+            ("nob", "down", 1, "root", None),
+            ("noc", "down", 3, None, "node down: communication closed"),
+            ("nob", "offline", 3, None, "hook says bad"),
+            ("nob", "offline", 3, None, "offlined by hook 'h1' due to hook error"),
+            ("noc", "down,offline", 14, "root", "node down: communication closed"),
+        ]
+    assert imported.rows("nodes", "--capacity") == []

@@ -70,6 +70,8 @@ def _reported(server: Server, operation: Management, user: str, action: Callable
     try:
         action()
     except PbsError as error:
+        if (operation.command, operation.object_type, error.number) == ("DELETE", "NODE", Code.BUSY.number):
+            _log(server, operation, user)  # PBS has logged the deletion before it refuses it.
         events.fire_for_management(
             server, replace(operation, reply_code=error.number, reply_text=error.text), user
         )

@@ -1,5 +1,6 @@
 """Compares the server's nodes with their history, to find the changes that its log does not show."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from datetime import tzinfo
 from functools import partial
@@ -15,6 +16,9 @@ from pbslife.events.values import amount
 from pbslife.history.nodes import present_nodes
 from pbslife.history.progress import Progress
 from pbslife.server.session import Listing
+from pbslife.sources.line_readers import Change
+from pbslife.sources.node_lines import NODES
+from pbslife.sources.server_log import ServerLogFollower, recent_start
 from pbslife.store.stream import last_seq
 from pbslife.store.tables.events import events
 
@@ -36,6 +40,8 @@ class NodeWatcher:
         self.slot, self.timer = TaskSlot(context.thread), Timer(SURVEY_SECONDS)
         self._shown: Listing = {}
         self._doubted_since: dict[str, int] = {}
+        self._log_positions: dict[str, int] = {}
+        """How long the server's log was before the last survey."""
 
     def step(self, progress: Progress) -> None:
         self.slot.step(progress)
@@ -47,6 +53,7 @@ class NodeWatcher:
         context, now = self._context, int(self._clock())
         with context.store.read() as connection:
             seq, known = last_seq(connection), present_nodes(connection, context.cluster)
+        mark = log_mark(context.server.home / "server_logs", day_of(now, self._zone))
         shown = context.session.status("node", ATTRIBUTES)
         self.timer.seconds = max(SURVEY_SECONDS, len(shown) // NODES_PER_SECOND)
         doubted = self._doubted_since
@@ -56,8 +63,23 @@ class NodeWatcher:
             if _may_be_connecting(node, known.get(name))
         }
         differing = dict(self._differences(shown, known, now))
-        self._shown = shown
-        return partial(self._conclude, differing, seq, now) if differing else None
+        deletions = self._deletions(now) if any(news.removed for news in differing.values()) else {}
+        findings = []
+        for name, news in differing.items():
+            logged = deletions.get(name) if news.removed else None
+            finding = Finding(
+                types.NODE_CHANGED, name, {}, news.details(), requestor=logged.requestor if logged else None
+            )
+            findings.append((logged.line.time if logged else self._doubted_since.get(name, now), finding))
+        self._shown, self._log_positions = shown, {str(mark.day): mark.size}
+        return partial(self._conclude, findings, seq, now) if findings else None
+
+    def _deletions(self, now: int) -> dict[str, Change]:
+        """PBS logs a deletion even if it refuses it. So that line only adds who and when."""
+        home = self._context.server.home
+        log = ServerLogFollower(home, self._zone, self._log_positions or recent_start(home))
+        changes = NODES.start()(log.read(re.compile(NODES.marker), now))
+        return {change.subject: change for change in changes if change.details.get("removed")}
 
     def _differences(
         self, shown: Listing, known: Mapping[str, NodeState], now: int
@@ -73,19 +95,18 @@ class NodeWatcher:
             if before is None or before.after(news) != before:
                 yield name, news
         for name in sorted(known.keys() - shown.keys()):
-            yield name, NodeNews(removed=True)
+            yield name, NodeNews(removed=True, host=known[name].host or name)
 
-    def _conclude(self, differing: Mapping[str, NodeNews], seq: int, now: int) -> None:
+    def _conclude(self, findings: list[tuple[int, Finding]], seq: int, now: int) -> None:
         """By now the log is stored. Its news has the author, and may be newer than the answer."""
         context = self._context
         newer = select(events.c.subject).filter_by(cluster=context.cluster, type=types.NODE_CHANGED)
         with context.store.read() as connection:
             overtaken = set(connection.scalars(newer.where(events.c.seq > seq)))
         accounting = log_mark(context.server.accounting, day_of(now, self._zone))
-        for name, news in differing.items():
-            if name not in overtaken:
-                finding = Finding(types.NODE_CHANGED, name, {}, news.details())
-                spool_findings(context.server, [finding], self._doubted_since.get(name, now), accounting)
+        for time, finding in findings:
+            if finding.subject not in overtaken:
+                spool_findings(context.server, [finding], time, accounting)
 
 
 def _may_be_connecting(node: Mapping[str, str], known: NodeState | None) -> bool:

@@ -3,6 +3,7 @@
 Anyone may see a node's state and comment, as in pbsnodes. An owner sees only their own runs, and no author.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cache, partial
@@ -75,7 +76,7 @@ def list_nodes(connection: Connection, query: model.NodeQuery, owner: str | None
                 "runs_ended": counts[key]["runs_ended"],
             }
         )
-    return rows
+    return sorted(rows, key=lambda row: (row["cluster"], _by_number(row["node"])))
 
 
 def list_outages(connection: Connection, query: model.NodeQuery, owner: str | None) -> list[model.OutageRow]:
@@ -84,7 +85,7 @@ def list_outages(connection: Connection, query: model.NodeQuery, owner: str | No
         spans_where(connection, *_chosen(query), node_spans.c.state != UP), query.since, query.until
     )
     outages = [one for one in found if not query.states or set(query.states) & set(one.state.split(","))]
-    outages.sort(key=lambda one: (one.started_at, one.node, one.cluster))
+    outages.sort(key=lambda one: (one.started_at, one.cluster, _by_number(one.node)))
     now = cache(partial(known_until, connection))
     return [
         {
@@ -135,6 +136,11 @@ def _chosen(query: model.NodeQuery) -> list[Condition]:
         fits = or_(matches(node_spans.c.node, query.names), matches(node_spans.c.host, query.names))
         found.append(node_spans.c.node.in_(select(node_spans.c.node).where(fits).correlate(None)))
     return found
+
+
+def _by_number(name: str) -> str:
+    """Sorts n2 before n10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
 
 
 def _seconds(spans: Iterable[Span], since: int, until: int) -> int:

@@ -3,7 +3,6 @@
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import tzinfo
 from functools import cache, partial
@@ -12,17 +11,15 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select
 
 from pbslife.history.model import CONFIRMED, LOST
-from pbslife.history.queries.capacity import Capacity, capacities, total, watched_periods
+from pbslife.history.queries.capacity import watched_periods
 from pbslife.history.queries.conditions import Condition, known_until, selected, visible
+from pbslife.history.queries.machine import Machine, extent_of, machine_of
 from pbslife.history.queries.model import (
-    NodeQuery,
-    OutageRow,
     ReportQuery,
     ReservationUse,
     Selection,
     UsageQuery,
 )
-from pbslife.history.queries.nodes import list_outages
 from pbslife.history.queries.periods import Calendar, Period, Unit, share, zone_or_local
 from pbslife.history.queries.reservations import by_reservation, occurrence_uses, overlapping, use_of
 from pbslife.history.queries.usage import Totals, sum_usage
@@ -34,7 +31,6 @@ from pbslife.store.tables.history import occurrences, reservations, runs
 DURATION_EDGES = (60, 600, 3600, 4 * 3600, 12 * 3600, 86400, 3 * 86400)
 """The upper edges, inclusive, of the classes into which durations are sorted. A last class has the rest."""
 
-_FIRST_SURVEY_SECONDS = 10
 _MOST_STEPS = 750
 _STEPS: dict[Unit | int, int] = {
     **{seconds: seconds for seconds in (10, 60, 300, 900, 3600)},
@@ -85,22 +81,6 @@ class Distributions:
     """How many runs used each number of whole tenths of their limit. 10 is the whole limit."""
 
 
-class Machine(NamedTuple):
-    """How the nodes' capacity was split."""
-
-    period: Period
-    """The part of the report's period for which the nodes are known."""
-    is_whole: bool
-    """Whether that is all of it, or very nearly."""
-    steps: list[Capacity]
-    total: Capacity
-    outages: list[OutageRow]
-
-    @property
-    def mean_cpus(self) -> int:
-        return round(self.total.cpus.capacity / (self.period.end - self.period.start))
-
-
 class Overview(NamedTuple):
     clusters: list[str]
     period: Period
@@ -148,17 +128,18 @@ def overview(connection: Connection, query: ReportQuery, owner: str | None = Non
     uncut = Calendar(None, zone, *whole)
     over_time, running = totals(calendar), _running(connection, selection, calendar)
     steps = [Step(period, over_time[period, ()], running[period]) for period in calendar.periods(*logged)]
-    machine = (
-        _machine(connection, watched, [step.period for step in steps])
-        if set(clusters) <= set(watched)
-        else None
-    )
+    extent = extent_of(connection, watched, logged) if set(clusters) <= set(watched) else None
     stated = (
         query.cpus
         or _stated_capacity(connection, clusters)
-        or (machine.mean_cpus if machine and machine.is_whole else None)
+        or (extent.mean_cpus if extent and extent.is_whole else None)
     )
     is_filtered = selection.users or selection.accounts or selection.queues
+    machine = (
+        machine_of(connection, watched, extent, [step.period for step in steps])
+        if extent and not is_filtered
+        else None
+    )
     return Overview(
         clusters=clusters,
         period=whole,
@@ -171,28 +152,7 @@ def overview(connection: Connection, query: ReportQuery, owner: str | None = Non
         users={group[0]: part for (_, group), part in totals(uncut, "user").items()},
         distributions=_distributions(connection, selection, whole),
         reserved=_reserved(connection, selection, whole),
-        machine=None if is_filtered else machine,
-    )
-
-
-def _machine(connection: Connection, watched: Mapping[str, Period], periods: list[Period]) -> Machine | None:
-    start = max(periods[0].start, *(one.start for one in watched.values()))
-    end = min(periods[-1].end, max(one.end for one in watched.values()))
-    if start >= end:
-        return None
-    each = [
-        capacities(connection, name, Period(start, known.end), periods)
-        for name, known in watched.items()
-        if known.end > start
-    ]
-    steps = list(map(total, zip(*each, strict=True)))
-    outages = list_outages(connection, NodeQuery(since=start, until=end), None)
-    return Machine(
-        period=Period(start, end),
-        is_whole=start - periods[0].start <= (end - start) // 100 + _FIRST_SURVEY_SECONDS,
-        steps=steps,
-        total=total(steps),
-        outages=[one for one in outages if one["cluster"] in watched],
+        machine=machine,
     )
 
 

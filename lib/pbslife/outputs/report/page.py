@@ -24,8 +24,13 @@ ROWS = 10
 """The most rows in a table. The rest are summed in one more row."""
 
 _DURATIONS = [*("≤" + words.span(edge).replace("days", "d") for edge in DURATION_EDGES), "longer"]
-_PARTS = {"used": "used", "reserved": "idle", "idle": "free", "down": "down"}
-"""The colour of each part of the capacity."""
+_PARTS = {
+    "used": ("Used", "used"),
+    "reserved": ("Reserved, unused", "idle"),
+    "idle": ("Idle", "free"),
+    "down": ("Down or offline", "down"),
+}
+"""The label and colour of each part of the capacity."""
 _MOST_TICKS = 13
 _MOST_SIZES = 10
 _TICKS: tuple[tuple[Unit | int, int, str], ...] = (
@@ -134,14 +139,14 @@ class Page:
         """`unit` is cpus or gpus."""
         machine = self.found.machine
         assert machine
-        start, end = machine.period
+        start, end = machine.extent.period
         lengths = [
             max(min(step.period.end, end) - max(step.period.start, start), 1) for step in self.found.steps
         ]
         layers = []
-        for part, colour in _PARTS.items():
+        for part, (label, colour) in _PARTS.items():
             seconds = (getattr(getattr(step, unit), part) for step in machine.steps)
-            layers.append(Series(part.capitalize(), colour, list(map(truediv, seconds, lengths))))
+            layers.append(Series(label, colour, list(map(truediv, seconds, lengths))))
         return self._timeline(f"Used, reserved, idle and down {unit} over time", layers, None)
 
     def worst_outages(self) -> list[OutageRow]:

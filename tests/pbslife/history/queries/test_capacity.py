@@ -79,3 +79,28 @@ def test_each_part_is_what_the_cluster_did(seed, tmp_path):
                 "%Y-%m-%dT%H:%M:%S", time.localtime(chance.randrange(start + 1, int(cluster.now)))
             )
             assert split("--until", middle) + split("--since", middle) == +counted
+
+
+def test_maintenance_over_a_job_and_a_node_made_smaller_under_it(tmp_path):
+    with Cluster(start=T0, home=tmp_path / "pbs") as cluster, Site(cluster, tmp_path) as site:
+        cluster.add_user("alice")
+        cluster.run("qmgr -c 'set server managers=alice@*'")
+        site.drain()
+
+        def next_minute(*commands):
+            since = time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(cluster.now))
+            for command in commands:
+                site.run(command, user="alice")
+            cluster.advance(60)
+            site.drain()
+            (row,) = listed(site, "pbslife", "nodes", "--capacity", "--since", since)
+            return [
+                row[f"{part}_cpu_seconds"] / 60 for part in ("capacity", "used", "reserved", "idle", "down")
+            ]
+
+        start = time.strftime("%Y%m%d%H%M.%S", time.localtime(T0 + 60))
+        job, maintenance = "qsub -l ncpus=3 -- /bin/sleep 900", f"pbs_rsub -R {start} -D 120 --hosts mars"
+        assert next_minute(job, maintenance) == [8, 3, 0, 5, 0]
+        assert next_minute() == [8, 3, 5, 0, 0]
+        assert next_minute("pbsnodes -o mars") == [8, 3, 0, 0, 5]
+        assert next_minute("qmgr -c 'set node mars resources_available.ncpus=2'") == [3, 3, 0, 0, 0]
