@@ -54,7 +54,7 @@ def test_subscribers_get_what_they_would_have_got_with_no_import(site, host, rec
     assert "0 new events, 1 already stored" in said
     assert "Left 3 records to the collector of mars" in said
 
-    assert sent(receiver) != site.events() == sent(receiver)
+    assert sent(receiver) != site.events("*") == sent(receiver)
     data = {event["type"]: event["data"] for event in sent(receiver)}
     assert data["pbs.job.altered"]["requestor"] == "alice"
     assert data["pbs.reservation.submitted"].items() >= {"name": "course", "account": "physics"}.items()
@@ -144,7 +144,7 @@ def test_before_the_first_start_only_the_old_days_are_imported(just_deployed, tm
         assert "Left 2 records" in said
         assert site.command("pbslife", "collect", "--once").returncode == 0
     kinds = [event["type"].removeprefix("pbs.job.") for event in sent(receiver)]
-    assert kinds == ["submit.requested", "queued", "alter.requested", "altered"]
+    assert kinds == ["submit.requested", "queued", "alter.requested", "altered", "held", "pbs.node.changed"]
     assert "pbs.job.ended" in site.types("0")
 
 

@@ -101,5 +101,6 @@ def test_with_the_bank_off_a_new_store_is_made(cluster, tmp_path, is_elsewhere):
         site.store_location += "2" * is_elsewhere
         typed(site, "pbslife", "collect", "--once")
         events = json.loads(typed(site, "pbslife", "events", "--format", "json"))
-        assert [int(event["sequence"]) > highest for event in events] == [True, True]
+        assert {int(event["sequence"]) > highest for event in events} == {True}
+        assert {"pbs.job.submit.requested", "pbs.job.queued"} <= {event["type"] for event in events}
         assert ("put back by hand" in site.command("pbslife", "doctor").stdout) != is_elsewhere

@@ -99,7 +99,7 @@ def test_all_that_the_server_did_since_the_backup_comes_back(site, method, tmp_p
         kept, revoked = (typed(site, "pbslife", "token", "create", name, "--admin").strip() for name in "ab")
         site.submit("-q parked -l walltime=1:00:00")
         site.collect()
-        backup, before = backed_up(site), site.events()
+        backup, before = backed_up(site), site.events("*")
 
         site.submit("-l walltime=80:00:00", seconds=80 * HOUR)
         for _ in range(8):
@@ -110,7 +110,7 @@ def test_all_that_the_server_did_since_the_backup_comes_back(site, method, tmp_p
         site.collect(after=60)
         site.crash()
         typed(site, "pbslife", "token", "revoke", "b")
-        seen, balance = site.events(), site.balance("chem")
+        seen, balance = site.events("*"), site.balance("chem")
         assert {"pbs.account.threshold.passed", "pbs.account.expiring"} < {event["type"] for event in seen}
         assert site.committed() == 13.5
 
@@ -126,9 +126,9 @@ def test_all_that_the_server_did_since_the_backup_comes_back(site, method, tmp_p
 
         after = int(seen[-1]["sequence"])
         page = api.request(f"/v1/events?after={after}&page_size=1000", f"Bearer {kept}").json()["items"]
-        assert [event["id"] for event in site.events()] == [event["id"] for event in before + page]
+        assert [event["id"] for event in site.events("*")] == [event["id"] for event in before + page]
         assert {event["id"] for event in seen} < {event["id"] for event in before + page}
-        assert len(before + page) == len(seen) + 4
+        assert len(before + page) == len(seen) + 5
         assert api.request("/v1/whoami", f"Bearer {revoked}").status_code == 401
         assert receiver.numbers == sorted(set(receiver.numbers))
         assert receiver.numbers[-len(page) :] == [int(event["sequence"]) for event in page]
