@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, case, func, or_, select
+from sqlalchemy import Connection, Row, case, exists, func, or_, select
 
 from pbslife.events import placement
 from pbslife.events.node_news import UP
@@ -24,6 +24,7 @@ from pbslife.history.queries.periods import LATEST, Period
 from pbslife.history.queries.reservations import overlapping, part_of_reservation
 from pbslife.history.tables import OCCURRENCES
 from pbslife.store.database import batches
+from pbslife.store.tables.events import events
 from pbslife.store.tables.history import occurrences, reservations, runs
 from pbslife.store.tables.nodes import node_spans
 
@@ -173,12 +174,15 @@ class _Splitter:
             else_=func.coalesce(runs.c.ended_at, self._whole.end),
         )
         # The row of a run that has not ended does not show its suspensions.
+        was_paused = exists().where(
+            events.c.subject == runs.c.job_id, events.c.record.in_(list(holdings.PAUSED))
+        )
         has_changed = or_(
             runs.c.suspended_seconds > 0,
             runs.c.later_sizes.is_not(None),
             runs.c.cpu_seconds != runs.c.cpus * runs.c.seconds,
             runs.c.gpu_seconds != runs.c.gpus * runs.c.seconds,
-            runs.c.ended_at.is_(None),
+            runs.c.ended_at.is_(None) & was_paused,
         )
         statement = select(*runs.c["job_id", "cpus", "gpus", "hosts", "reservation_id"])
         statement = statement.add_columns(

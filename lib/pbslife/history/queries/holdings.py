@@ -16,7 +16,7 @@ from pbslife.history.sizes import assigned
 from pbslife.store.database import rows_among
 from pbslife.store.tables.events import events
 
-_PLACED, _PAUSED, _RESUMED = "Scs", "zC", "rT"
+_PLACED, PAUSED, _RESUMED = "Scs", "zC", "rT"
 
 
 class Size(NamedTuple):
@@ -61,7 +61,7 @@ def of_runs(
     records = defaultdict(list)
     read = events.c["subject", "cluster", "time", "position", "record", "body"]
     for record in rows_among(connection, events.c.subject, {run.job_id for run in runs}, *read):
-        if record.cluster == cluster and record.record and record.record in _PLACED + _PAUSED + _RESUMED:
+        if record.cluster == cluster and record.record and record.record in _PLACED + PAUSED + _RESUMED:
             records[record.subject].append(record)
     for run in runs:
         held, is_paused = Holding(run.start, run.end, Size(run.cpus, run.gpus), ""), False
@@ -73,7 +73,7 @@ def of_runs(
                 if not is_paused:
                     yield run, held._replace(end=record.time)
                 held = held._replace(start=record.time)
-            is_paused = record.record in _PAUSED or (is_paused and record.record in "cs")
+            is_paused = record.record in PAUSED or (is_paused and record.record in "cs")
             if record.record in _PLACED:
                 fields = record_fields(record.body)
                 amounts = assigned(fields)[0]
