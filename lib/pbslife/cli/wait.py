@@ -14,6 +14,7 @@ from pbslife.config import Config, load_config
 from pbslife.errors import PbslifeError, TemporaryError
 from pbslife.history.awaited import Awaited, UnknownJobError
 from pbslife.history.model import FINISHED
+from pbslife.history.why.wording import for_shell
 from pbslife.outputs.columns import history_columns
 from pbslife.outputs.listing import Format, Row, write_listing
 
@@ -59,7 +60,8 @@ def wait(
         raise typer.Exit(TIMED_OUT)
     if failed := [row["id"] for row in rows if row["state"] != FINISHED]:
         common.remark(
-            "pbslife", f"{len(failed):,} of {len(rows):,} did not finish; try `pbslife why {failed[0]}`"
+            "pbslife",
+            f"{len(failed):,} of {len(rows):,} did not finish; try `pbslife why {for_shell(str(failed[0]))}`",
         )
         raise typer.Exit(NOT_FINISHED)
 

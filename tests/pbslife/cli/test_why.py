@@ -56,6 +56,38 @@ def test_each_kind_of_wait(site, options, cause, words):
     assert causes == [cause] and words in text
 
 
+@pytest.mark.parametrize(
+    ("comment", "cause"),
+    [
+        ("Job would cross dedicated time boundary", "time_window"),
+        ("Queue qlim per-user limit reached on resource ncpus", "limit"),
+        ("Not enough free nodes available", "resources"),
+        ("Waiting for a matlab license", "license"),
+        ("Something new", "other"),
+    ],
+)
+def test_a_reason_that_the_simulated_scheduler_does_not_give(site, comment, cause):
+    site.cluster.stop_scheduler()
+    job = submit(site.cluster)
+    assert told(site, job)[0] == ["unknown"]
+    start = int(site.now()) + 7200
+    site.run(
+        ["qalter", "-W", f"comment=Not Running: {comment}", "-W", f"estimated.start_time={start}", job],
+        user="root",
+    )
+    causes, text = told(site, job)
+    assert causes == [cause] and f'"{comment}"' in text and f"at about {minute(start)}" in text
+
+
+def test_a_job_that_its_node_keeps_refusing(site, tmp_path):
+    (tmp_path / "no.py").write_text("import pbs\npbs.event().reject('no')")
+    site.cluster.install_hook(tmp_path / "no.py", "execjob_begin")
+    job = submit(site.cluster)
+    site.cluster.advance(15000)
+    causes, text = told(site, job)
+    assert causes[0] == "system_hold" and "tried many times" in text
+
+
 def test_a_limit_is_quoted(site):
     qmgr(site.cluster, "set queue workq max_run=[u:PBS_GENERIC=1]")
     causes, text = told(site, [submit(site.cluster) for _ in range(2)][1])

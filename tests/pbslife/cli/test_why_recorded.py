@@ -58,6 +58,19 @@ def test_an_array_that_was_deleted_in_parts(site):
     ]
 
 
+def test_pbss_codes_that_the_recording_lacks(site):
+    causes = {
+        -1: "not_started",
+        -10: "not_started",
+        -14: "node_failure",
+        -19: "site_hook",
+        -25: "cpus",
+        -26: "memory",
+    }
+    site.load(*(ended(9, f"{-status}.mars", 0, status=status) for status in causes))
+    assert {status: site.rows("why", -status)[1]["cause"] for status in causes} == causes
+
+
 def test_an_older_pbs_shows_only_the_signal_of_a_limit(site):
     site.load(
         ended(61, "1.mars", 0, status=271).replace("end=", "Resource_List.walltime=00:01:00 end="),
