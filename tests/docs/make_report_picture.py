@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.docs.reader import ROOT, Shell, evening_zone
 
 PICTURE = ROOT / "docs" / "images" / "report.png"
-WIDTH, HEIGHT = 1000, 706
+WIDTH, HEIGHT = 1000, 820
 
 
 def main():

@@ -147,7 +147,8 @@ class Page:
         for part, (label, colour) in _PARTS.items():
             seconds = (getattr(getattr(step, unit), part) for step in machine.steps)
             layers.append(Series(label, colour, list(map(truediv, seconds, lengths))))
-        return self._timeline(f"Used, reserved, idle and down {unit} over time", layers, None)
+        drawn = [layers[0], *(layer for layer in layers[1:] if any(layer.values))]
+        return self._timeline(f"Used, reserved, idle and down {unit} over time", drawn, None)
 
     def worst_outages(self) -> list[OutageRow]:
         outages = self.found.machine.outages if self.found.machine else []
