@@ -50,6 +50,8 @@ class LogPipe:
         place = log_mark(server.accounting, day_of(now, self._zone))._asdict()
         server.spool.mkdir(mode=0o700, exist_ok=True)
         for record in self._unspooled:
+            if record["event"] == types.NODE_CHANGED:
+                record["details"]["read_at"] = now  # By this the history knows a line that is read again.
             spool.append(str(server.folder), spool.line_of(record | place))
         self._unspooled = []
 

@@ -5,6 +5,7 @@ news that changes a node is stored.
 """
 
 import json
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from hashlib import blake2b
@@ -68,15 +69,21 @@ def only_changes(connection: Connection, events: Iterable[Event]) -> list[Event]
         known = {event.id for event in stored[key]}
         # A second's lines that are read again would come after its stored events, whatever their true order.
         read_before = {event.time for event in offered if event.id in known}
-        reached = max((event.time for event in stored[key] if event.live), default=0)
-        new = [event for event in offered if event.time not in read_before and not _is_stale(event, reached)]
+        times = sorted(event.time for event in stored[key] if event.live)
+        new = [
+            event for event in offered if event.time not in read_before and not _is_read_again(event, times)
+        ]
         changing |= {step.event.id for step in _steps(stored[key] + new) if step.before != step.after}
     return [event for event in events if event.type != types.NODE_CHANGED or event.id in changing]
 
 
-def _is_stale(event: Event, reached: int) -> bool:
-    """Whether an old line was read again. If instead the clock was set back, the watcher will tell."""
-    return event.live and event.time < reached and not _news(event).is_from_watcher
+def _is_read_again(event: Event, stored_times: list[int]) -> bool:
+    """Whether the collector had stored later news before it read this line, which then changed nothing.
+
+    News from after the time of reading does not count: it was stored before the clock was set back.
+    """
+    read_at = hook_data(event).details.get("read_at", 0)
+    return bisect_right(stored_times, event.time) < bisect_right(stored_times, read_at)
 
 
 def refold(

@@ -132,6 +132,17 @@ def test_a_hook_takes_a_node_offline(site, tmp_path, script, reason):
     assert values(site, "outage_seconds", "n1")[0][0] >= 29
 
 
+def test_changes_keep_their_order_and_author_when_the_clock_is_set_back(site):
+    with site.collector() as collector:
+        root(site, "pbsnodes -o n1")
+        collector.drain()
+        site.cluster.step_clock(-600)
+        root(site, "pbsnodes -r n1")
+        collector.drain()
+    assert changes(site) == [("n1", "offline", "root"), ("n1", "back", "root")]
+    assert values(site, "state", "n1") == [("up",)]
+
+
 def test_nodes_are_in_the_order_of_their_numbers(site):
     root(site, "qmgr -c 'create node n10'")
     assert values(site, "node") == [("mars",), ("n1",), ("n2",), ("n10",)]
