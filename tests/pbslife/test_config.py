@@ -90,7 +90,7 @@ def test_a_command_names_a_mistake_in_a_table_that_it_does_not_use(config_file, 
 def test_the_collector_goes_on_after_a_mistake_in_a_table_that_it_does_not_use(site, caplog, table):
     site.configure(f"[{table}]\nprot = 80")
     site.run("qsub -h -- /bin/true")
-    assert "Stored 2 new events" in site.command("pbslife", "collect", "--once").stdout
+    assert "Stored 4 new events" in site.command("pbslife", "collect", "--once").stdout
     assert f"[{table}]: prot is not a setting" in caplog.text
 
 

@@ -13,6 +13,7 @@ TELLING = {
     **dict.fromkeys(("cluster", "account", "accounts", "user", "users", "queues", "projects"), "absent"),
     **dict.fromkeys(("id", "ids", "job", "names", "nodes", "types", "states", "timezone"), "absent"),
     **dict.fromkeys(("since", "submitted_at", "after", "exit_statuses"), FAR),
+    "outcomes": "lost",
     "until": 1,
     "limit": 1,
     "subjobs": "true",
@@ -21,6 +22,7 @@ TELLING = {
     "by": "queue",
     "imported": "false",
 }
+NEEDED = {"/v1/standings": {"ids": "1"}, "/v1/troubles": {"user": "bob"}}
 # The size of a page is a bound, and these answers have no days or clock times for a zone to bear on.
 UNTOLD = {"page_size", ("/v1/reservations", "timezone"), ("/v1/occurrences", "timezone")}
 # An account only picks the cluster, of which this site has one.
@@ -50,7 +52,7 @@ def test_every_parameter_of_every_route_bears_on_its_answer(site):
         if path.endswith("live"):
             assert schemas == dict(routes(site))["/v1/events"]
             continue
-        needed = {"id": "1"} if "id" in schemas else {"ids": "1"} if path == "/v1/standings" else {}
+        needed = {"id": "1"} if "id" in schemas else NEEDED.get(path, {})
         plain = admin(path, params=needed).text
         for name in schemas:
             if (
