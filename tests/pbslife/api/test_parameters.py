@@ -3,6 +3,9 @@
 import pytest
 
 from pbslife.config import Config
+from pbslife.events.model import HookData, hook_event
+from pbslife.events.types import NODE_CHANGED
+from pbslife.store.database import Store
 from tests.support.bank import DAY, START, Bank, queued, whole_job
 from tests.support.serving import fill_site, serving
 
@@ -16,6 +19,8 @@ TELLING = {
     "outcomes": "lost",
     "until": 1,
     "limit": 1,
+    "cpus": 1,
+    "title": "absent",
     "subjobs": "true",
     "columns": "id",
     "sort": "-id",
@@ -24,7 +29,10 @@ TELLING = {
 }
 NEEDED = {"/v1/standings": {"ids": "1"}, "/v1/troubles": {"user": "bob"}}
 # The size of a page is a bound, and these answers have no days or clock times for a zone to bear on.
-UNTOLD = {"page_size", ("/v1/reservations", "timezone"), ("/v1/occurrences", "timezone")}
+UNTOLD = {"page_size"}
+UNTOLD |= {
+    (f"/v1/{name}", "timezone") for name in ("reservations", "occurrences", "runs", "nodes", "outages")
+}
 # An account only picks the cluster, of which this site has one.
 UNTOLD |= {("/v1/tariff", "account"), ("/v1/timezone", "cluster")}
 
@@ -46,7 +54,20 @@ def test_every_route_refuses_an_unknown_parameter_and_a_repeat_of_a_single_one(s
             assert (reply.status_code, "takes one value" in reply.text) == (400, True), (path, name)
 
 
-def test_every_parameter_of_every_route_bears_on_its_answer(site):
+@pytest.fixture
+def with_an_outage(tmp_path):
+    with Store(tmp_path / "pbslife.db", create=True) as store:
+        bank = fill_site(store)
+        for at, is_down in ((START, False), (START + DAY, True), (START + 2 * DAY, False)):
+            news = HookData(details={"down": is_down, "host": "mars", "mom": "mars", "cpus": 16})
+            made = {"cluster": "mars", "subject": "mars", "time": at, "position": at, "unique": b"%d" % at}
+            bank.feed(hook_event(type=NODE_CHANGED, data=news, **made))
+        with serving(store) as api:
+            yield api
+
+
+def test_every_parameter_of_every_route_bears_on_its_answer(with_an_outage):
+    site = with_an_outage
     admin, ignored = site.caller("admin"), []
     for path, schemas in routes(site):
         if path.endswith("live"):
@@ -60,7 +81,7 @@ def test_every_parameter_of_every_route_bears_on_its_answer(site):
                 and admin(path, params=needed | {name: TELLING[name]}).text == plain
             ):
                 ignored.append((path, name))
-    assert ignored == []
+    assert not ignored, str(ignored)
 
 
 @pytest.mark.parametrize(
