@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,10 @@ SHIPPED = Path(__file__).with_name("shipped")
 ORDER = 1000
 """The highest order that a site's hook may have, so that ours see what the others have changed."""
 OLDEST_VERSION = (23, 6)
+_DELETION_SECONDS = 20
+_EMPTY = "\n"
+_NO_CONFIG = "\t{}\n"
+"""It stands for none, in a hook of the nodes that has had one."""
 _LISTS = ("event", "fail_action")
 
 
@@ -36,6 +41,10 @@ class Hook(NamedTuple):
     fail_actions: tuple[str, ...] = ()
     user: str = "pbsadmin"
     debug: bool = False
+
+    @property
+    def is_on_nodes(self) -> bool:
+        return any(event.startswith(("execjob_", "exechost_")) for event in self.events)
 
     def settings(self) -> dict[str, str]:
         """Its attributes, as qmgr takes them."""
@@ -131,11 +140,13 @@ def _words(text: str) -> tuple[str, ...]:
 
 
 def _stored(path: Path) -> str | None:
-    return as_text(path.read_bytes()) if path.exists() else None
+    text = as_text(path.read_bytes()) if path.exists() else None
+    return None if text == _NO_CONFIG else text
 
 
 def as_text(content: bytes) -> str:
-    return content.decode(errors="surrogateescape")
+    text = content.decode(errors="surrogateescape")
+    return "" if text == _EMPTY else text
 
 
 def as_bytes(text: str) -> bytes:
@@ -145,19 +156,11 @@ def as_bytes(text: str) -> bytes:
 def commands_between(present: Mapping[str, Hook], wanted: Mapping[str, Hook]) -> list[Command]:
     """Deletions come last, and a hook gets its event only once it has its script."""
     commands = [command for name, hook in wanted.items() for command in _turn(name, present.get(name), hook)]
-    return commands + [one for name in present if name not in wanted for one in _delete(name, present[name])]
-
-
-def _delete(name: str, hook: Hook) -> Iterator[Command]:
-    # Otherwise PBS keeps the name taken until every node has answered, and one that is down never does.
-    if any(event.startswith("exec") for event in hook.events):
-        yield _stop_timer(name)
-        yield Command(f'set hook {name} event=""')
-    yield Command(f"delete hook {name}")
+    return commands + [Command(f"delete hook {name}") for name in present if name not in wanted]
 
 
 def _stop_timer(name: str) -> Command:
-    """The server keeps a timer for a hook that has had a `freq`, and only this stops it in every case.
+    """The server starts a timer for any hook whose `freq` is set, and only this stops it in every case.
 
     If the timer outlives its hook, the server later loops for ever, answers nobody, and fills its disk.
     """
@@ -165,22 +168,27 @@ def _stop_timer(name: str) -> Command:
 
 
 def _turn(name: str, old: Hook | None, new: Hook) -> Iterator[Command]:
-    # PBS has no other way to take a configuration away, and it sends no empty file to the nodes.
-    if old and any(
-        was != now and not now for was, now in ((old.config, new.config), (old.script, new.script))
-    ):
-        yield from _delete(name, old)
+    # PBS has no other way to take a configuration away. A node could get the deletion after the new hook.
+    if old and old.config is not None and new.config is None and not old.is_on_nodes:
+        yield Command(f"delete hook {name}")
         old = None
     if old is None:
         yield Command(f"create hook {name}")
         old = NEW_HOOK
-    if new.config is not None and new.config != old.config:
-        yield Command(f"import hook {name} application/x-config default -", new.config)
+    # PBS sends no empty file to the nodes.
+    if new.config != old.config:
+        config = _NO_CONFIG if new.config is None else new.config or _EMPTY
+        yield Command(f"import hook {name} application/x-config default -", config)
     if new.script != old.script:
-        yield Command(f"import hook {name} application/x-python default -", new.script)
-    if old.freq_seconds and old.events != new.events and "periodic" not in new.events:
+        yield Command(f"import hook {name} application/x-python default -", new.script or _EMPTY)
+    yield from _set(name, old, new)
+
+
+def _set(name: str, old: Hook, new: Hook) -> Iterator[Command]:
+    is_periodic = "periodic" in new.events
+    if old.freq_seconds and old.events != new.events and not is_periodic:
         yield _stop_timer(name)
-    if "periodic" in new.events and old.order != new.order:
+    if is_periodic and old.order != new.order:
         # PBS ignores an order while the hook has this event, although its other events go by it.
         yield from (_stop_timer(name), Command(f"set hook {name} order={new.order}"))
         old = old._replace(freq_seconds=None)
@@ -189,11 +197,29 @@ def _turn(name: str, old: Hook | None, new: Hook) -> Iterator[Command]:
         keys = [key for key in after if key in (*changed, "order", "alarm", "enabled", "event")]
         values = (f'{key}="{after[key]}"' if key in _LISTS else f"{key}={after[key]}" for key in keys)
         yield Command(f"set hook {name} {','.join(values)}")
+    if "freq" in changed and not is_periodic:
+        yield _stop_timer(name)  # Or an exechost_periodic hook would run on the server too.
 
 
 def run_commands(server: PbsServer, commands: list[Command]) -> None:
     for command in commands:
-        qmgr.run(server, command.directive, command.script)
+        _run(server, command)
+
+
+def _run(server: PbsServer, command: Command) -> None:
+    """A deleted hook of the nodes keeps its name until all of them have dropped it."""
+    for _ in range(_DELETION_SECONDS * 4):
+        try:
+            qmgr.run(server, command.directive, command.script)
+            return
+        except PbslifeError as error:
+            if "is pending delete" not in str(error):
+                raise
+        time.sleep(0.25)
+    raise PbslifeError(
+        f"PBS keeps the name {command.directive.split()[2]} for a deleted hook until every node has dropped "
+        "that. Bring up or delete the nodes that are down, or give the hook another name."
+    )
 
 
 def change_hooks(server: PbsServer, before: Mapping[str, Hook], wanted: Mapping[str, Hook]) -> None:

@@ -29,6 +29,14 @@ def offer_sources(files: "dict[str, bytes]") -> None:
         linecache.cache[path] = len(source), None, lines, path
 
 
+def withdraw_sources(files: "dict[str, bytes]") -> None:
+    """Another hook, or this one's next version, can have files of the same names."""
+    import linecache
+
+    for path in files:
+        linecache.cache.pop(path, None)
+
+
 def cause(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
         return "the hook alarm fired"

@@ -23,15 +23,16 @@ class Launcher:
         script: str,
         files: "dict[str, bytes]",
         modules: "dict[str, str]",
-        node_modules: "dict[str, str]",
+        spare_modules: "dict[str, str]",
         is_watched: bool,
     ) -> None:
-        """`modules` has each module's file. `node_modules` stand in for the hook library on a node."""
+        """`modules` has each module's file. `spare_modules` stand in for the hook library where it is not."""
         import pbs
 
         self.pbs, self.files, self.is_watched = pbs, files, is_watched
         self.is_on_node = bool(pbs.event().type & pbs.MOM_EVENTS)
-        self.modules = dict(modules, **node_modules) if self.is_on_node else modules
+        self.modules = self.own_modules = modules
+        self.all_modules = dict(modules, **spare_modules)
         self.library = pbs.pbs_conf["PBS_HOME"] + "/server_priv/pbslife/lib"
         self.code = self.compile(script)
         self.imported: dict[str, ModuleType] = {}
@@ -40,7 +41,8 @@ class Launcher:
         return compile(self.files[path], path, "exec", dont_inherit=True, optimize=0 if __debug__ else 2)
 
     def run(self, namespace: "dict[str, object]") -> None:
-        watch = None if self.is_on_node else self.begin_watch()
+        self.modules = self.all_modules
+        watch = None if self.is_on_node else self.use_library()
         others = self.show_modules() if self.modules else None
         try:
             exec(self.code, namespace)
@@ -54,17 +56,20 @@ class Launcher:
             if watch:
                 watch.end()
 
-    def begin_watch(self) -> "WatchedRun | None":
+    def use_library(self) -> "WatchedRun | None":
         if self.library not in sys.path:
             sys.path.insert(0, self.library)
-        if not self.is_watched:
-            return None
         try:
+            if not self.is_watched and self.all_modules == self.own_modules:
+                return None
             watch = sys.modules.get(WATCH) or __import__(WATCH, fromlist=["begin"])
-            return watch.begin(self.files)  # type: ignore[no-any-return]
+            self.modules = self.own_modules
+            return watch.begin(self.files) if self.is_watched else None
         except Exception as error:
             name = self.pbs.event().hook_name
-            self.pbs.logmsg(self.pbs.LOG_ERROR, f"pbslife: the hook {name} runs unwatched: {error!a}")
+            self.pbs.logmsg(
+                self.pbs.LOG_ERROR, f"pbslife: the hook {name} runs without the library: {error!a}"
+            )
             # Python remembers that a folder was missing.
             sys.path_importer_cache.pop(self.library, None)
             return None
@@ -72,7 +77,8 @@ class Launcher:
     def show_modules(self) -> "dict[str, ModuleType]":
         """All of a server's hooks share sys.modules. Returns the modules of others that have our names."""
         others = self.take_modules()
-        sys.modules.update(self.imported)
+        if self.imported.keys() <= self.modules.keys():  # Otherwise the library has come back.
+            sys.modules.update(self.imported)
         sys.meta_path.insert(0, self)
         return others
 

@@ -4,7 +4,7 @@ import os
 import time
 
 from pbslife.hook import attributes, layout, spool
-from pbslife.hook.hooked_events import ALTER, HOOKED_EVENTS, JOB, MOVE, OBSERVE
+from pbslife.hook.hooked_events import ALTER, HOOKED_EVENTS, JOB, MOVE, OBSERVE, SUBMIT
 from pbslife.rules.names import RESOURCE_PREFIX, SERVER_DAEMONS
 
 TYPE_CHECKING = False
@@ -88,13 +88,16 @@ class HookRequest:
                 return name
         return found
 
-    def read(self) -> None:
+    def read(self, found: "attributes.AsFound | None" = None) -> None:
+        """With `found`, a request's attributes are those from before a hook changed them."""
         hooked = self.hooked
         # For an unknown id, PBS leaves `job` out of a movejob, and `resv_o` out of a modifyresv.
         target = getattr(self.event, hooked.subject.member, None)
         if target is not None:
             self.subject = getattr(target, hooked.subject.id_attribute) or None
             self.attributes = attributes.flatten(target, hooked.names)
+            if found and hooked.action in (SUBMIT, ALTER):
+                self.attributes = found.texts(hooked.names)
             self._note_changes(vars(self.event).get(attributes.AS_ASKED))
             if hooked.action == ALTER:
                 original = getattr(self.event, hooked.subject.member + "_o", None)

@@ -35,7 +35,7 @@ def write_story(trace: Trace, zone: tzinfo | None) -> None:
         _write_section("Occurrences", trace["occurrences"], _OCCURRENCES, zone)
         _write_section("Alterations", trace["alterations"], _ALTERATIONS, zone)
         _write_section("Jobs that ran in it", trace["members"], _MEMBERS, zone)
-    events = [{**event, "event": event["type"].split(".", 2)[-1]} for event in trace["events"]]
+    events = [{**event, "event": _short_type(event["type"])} for event in trace["events"]]
     is_mixed = len({event["id"] for event in trace["events"]}) > 1
     _write_section("Events", events, f"happened_at {'id' if is_mixed else ''} event summary", zone)
 
@@ -52,3 +52,8 @@ def _write_section(title: str, rows: Sequence[Row], columns: str, zone: tzinfo |
     if rows:
         print(f"\n{title}")
         write_listing(rows, history_columns(columns.split(), zone), Format.TABLE)
+
+
+def _short_type(name: str) -> str:
+    """A hook that failed must not read as a job that did."""
+    return name.removeprefix("pbs.") if name.startswith("pbs.hook.") else name.split(".", 2)[-1]

@@ -24,6 +24,9 @@ def check_site_hooks(installation: Installation) -> Remarks:
 
 def _edits(installation: Installation) -> Iterator[str]:
     applied = last_applied(installation.server.folder)
+    if applied.is_unfinished:
+        yield f"applying {applied.manifest} was broken off. Apply again, or run `pbslife hooks rollback`."
+        return
     hooks = list_hooks(installation.server) if applied.hooks else {}
     for name, hook in applied.hooks.items():
         if hooks.get(name) != hook:

@@ -19,6 +19,10 @@ class Applied:
     """The hooks that the manifest names, as it wants them."""
     replaced: dict[str, Hook | None] = field(default_factory=dict)
     """The hooks that the apply changed, as they were. None for one that it created."""
+    retired: tuple[str, ...] = ()
+    """Hooks of the nodes that are only disabled, because they were to be deleted while a node was down."""
+    is_unfinished: bool = False
+    """Whether an apply or a rollback has begun to change the hooks, and has not ended."""
     earlier: "Applied | None" = None
     """The record before the apply. None if there is nothing to roll back."""
 
@@ -30,6 +34,8 @@ class Applied:
             "manifest": self.manifest,
             "hooks": {name: hook._asdict() for name, hook in self.hooks.items()},
             "replaced": {name: hook and hook._asdict() for name, hook in self.replaced.items()},
+            "retired": self.retired,
+            "is_unfinished": self.is_unfinished,
             "earlier": self.earlier and self.earlier._fields(),
         }
 
@@ -50,6 +56,8 @@ def _applied(fields: Json) -> Applied:
         manifest=fields["manifest"],
         hooks={name: _hook(hook) for name, hook in fields["hooks"].items()},
         replaced={name: hook and _hook(hook) for name, hook in fields["replaced"].items()},
+        retired=tuple(fields["retired"]),
+        is_unfinished=fields["is_unfinished"],
         earlier=fields["earlier"] and _applied(fields["earlier"]),
     )
 

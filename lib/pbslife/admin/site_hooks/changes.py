@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -9,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from pbslife.admin import library, server_hooks
 from pbslife.admin.server_files import content_of, make_folders, write_whole
-from pbslife.admin.server_hooks import HalfChangedError, Hook, list_hooks, ours
+from pbslife.admin.server_hooks import NEW_HOOK, HalfChangedError, Hook, list_hooks, ours
 from pbslife.admin.site_hooks import applied
 from pbslife.admin.site_hooks.applied import Applied, last_applied
 from pbslife.admin.site_hooks.manifest import Manifest
@@ -19,6 +20,8 @@ from pbslife.hook import layout
 from pbslife.hook.watch import counts
 from pbslife.server.pbs_server import PbsServer
 
+_ABSENT = re.compile(r"^(\S+) +\S*(?:down|state-unknown|Stale|unresolvable|sleep)", re.MULTILINE)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
@@ -27,6 +30,8 @@ class Plan:
     wanted: dict[str, Hook]
     """The hooks that are to change or come."""
     copies_library: bool = False
+    retired: tuple[str, ...] = ()
+    """The hooks that are to go, but can only be disabled for now."""
 
     @property
     def names(self) -> list[str]:
@@ -45,9 +50,29 @@ def plan(server: PbsServer, manifest: Manifest) -> Plan:
             "the server's hook library is missing, or from another version of pbslife. "
             "Run `pbslife deploy` first."
         )
-    dropped: dict[str, Hook | None] = dict.fromkeys(last_applied(server.folder).hooks)
+    last = last_applied(server.folder)
+    unfinished = last.replaced if last.is_unfinished else {}
+    dropped: dict[str, Hook | None] = dict.fromkeys([*last.hooks, *last.retired, *unfinished])
     wanted = dropped | {name: one.hook for name, one in manifest.hooks.items()}
-    return replace(between(hooks, wanted), copies_library=copies_library)
+    return replace(_safely_between(server, hooks, wanted), copies_library=copies_library)
+
+
+def _safely_between(server: PbsServer, hooks: Mapping[str, Hook], wanted: Mapping[str, Hook | None]) -> Plan:
+    """Taking a hook from the nodes cannot be undone while one of them is down, and at most sites one is.
+
+    PBS then keeps the name taken. If only the events were changed, it may later delete the hook on that node.
+    """
+    on_nodes = [name for name in wanted if name in hooks and hooks[name].is_on_nodes]
+    leaving = [name for name in on_nodes if not (wanted[name] or NEW_HOOK).is_on_nodes]
+    if not leaving or not (absent := _ABSENT.search(server.run(["pbsnodes", "-l"], "").stdout)):
+        return between(hooks, wanted)
+    for name in (name for name in leaving if wanted[name]):
+        raise PbslifeError(
+            f"{name} would lose all its events of the execution host, which cannot be undone while "
+            f"{absent[1]} is down. Give the hook for the server another name."
+        )
+    disabled = {name: hooks[name]._replace(enabled=False) for name in leaving}
+    return replace(between(hooks, {**wanted, **disabled}), retired=tuple(leaving))
 
 
 def between(hooks: Mapping[str, Hook], wanted: Mapping[str, Hook | None]) -> Plan:
@@ -63,11 +88,15 @@ def apply(server: PbsServer, manifest: Manifest) -> Plan:
     with _alone(server):
         todo, last = plan(server, manifest), last_applied(server.folder)
         hooks = {name: one.hook for name, one in manifest.hooks.items()}
-        record = replace(last, manifest=os.path.abspath(manifest.path), hooks=hooks)
+        path = os.path.abspath(manifest.path)
+        record = replace(last, manifest=path, hooks=hooks, retired=todo.retired, is_unfinished=False)
+        replaced = {name: todo.present.get(name) for name in todo.names}
         # An apply that changes no hook leaves the way back from the last one that did.
-        if todo.names:
-            earlier = Applied(manifest=last.manifest, hooks=last.hooks)
-            record = replace(record, replaced={n: todo.present.get(n) for n in todo.names}, earlier=earlier)
+        if last.is_unfinished:
+            record = replace(record, replaced=replaced | last.replaced)
+        elif todo.names:
+            earlier = Applied(manifest=last.manifest, hooks=last.hooks, retired=last.retired)
+            record = replace(record, replaced=replaced, earlier=earlier)
         _carry_out(server, todo, record, meanwhile=record)
     return todo
 
@@ -78,18 +107,19 @@ def roll_back(server: PbsServer, *, dry_run: bool = False) -> Plan:
         last = last_applied(server.folder)
         if last.earlier is None:
             raise PbslifeError("there is no apply to roll back. To go back further, apply an older manifest.")
-        todo = between(list_hooks(server), last.replaced)
+        todo = _safely_between(server, list_hooks(server), last.replaced)
         if not dry_run:
-            _carry_out(server, todo, last.earlier, meanwhile=last)
+            retired = tuple(dict.fromkeys(last.earlier.retired + todo.retired))
+            _carry_out(server, todo, replace(last.earlier, retired=retired), meanwhile=last)
     return todo
 
 
 def _carry_out(server: PbsServer, todo: Plan, record: Applied, meanwhile: Applied) -> None:
-    """The record `meanwhile` lets a rollback finish the work if this is killed, or the server goes away."""
+    """The record `meanwhile` lets the next run finish the work if this is killed, or the server goes."""
     path = server.folder / applied.FILE
     before = content_of(path)
     with library.installed(server.folder) if todo.copies_library else nullcontext():
-        write_whole(path, meanwhile.content())
+        write_whole(path, replace(meanwhile, is_unfinished=True).content())
         try:
             server_hooks.change_hooks(server, todo.present, todo.wanted)
         except HalfChangedError as error:

@@ -14,7 +14,9 @@ def describe(plan: Plan) -> Iterator[str]:
     for name in plan.names:
         old, new = plan.present.get(name), plan.wanted.get(name)
         yield f"{'change' if old and new else 'create' if new else 'delete'} hook {name}"
-        if new:
+        if name in plan.retired:
+            yield "  a node is down, so it is only disabled; an apply deletes it once all nodes are up"
+        elif new:
             yield from _hook_differences(name, old, new)
 
 

@@ -19,12 +19,13 @@ _HEADING = "# The site's PBS hooks. `pbslife hooks plan {0}` compares them with 
 
 def exported_files(server: PbsServer, manifest_name: str = DEFAULT_NAME) -> dict[str, bytes]:
     """The manifest and all that it names, by their paths from its folder."""
-    hooks, managed = list_hooks(server), last_applied(server.folder).hooks
+    hooks, applied = list_hooks(server), last_applied(server.folder)
+    managed = applied.hooks
     files: dict[str, bytes] = {}
     tables = []
     for name, hook in hooks.items():
         is_unused = name == SHIPPED_WITH_PBS and not hook.enabled and name not in managed
-        if name not in ours(hooks) and not is_unused:
+        if name not in (*ours(hooks), *applied.retired) and not is_unused:
             tables.append(_table(name, hook, files, is_managed=name in managed))
     return {
         manifest_name: "\n".join([_HEADING.format(manifest_name), *(tables or ["[hooks]\n"])]).encode()

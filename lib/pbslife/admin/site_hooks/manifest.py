@@ -16,7 +16,7 @@ from pbslife.admin.server_hooks import NEW_HOOK, ORDER, Hook, as_text
 from pbslife.admin.site_hooks.package import Package, script_for
 from pbslife.config.values import Value
 from pbslife.errors import PbslifeError
-from pbslife.hook.hooked_events import SERVER_EVENTS
+from pbslife.hook.hooked_events import ALL_EVENTS, SERVER_EVENTS
 
 DEFAULT_NAME = "hooks.toml"
 NODE_EVENTS = (
@@ -42,7 +42,7 @@ def _choices(allowed: Sequence[str]) -> Callable[[Value], tuple[str, ...]]:
     """Reads a list, or one text with commas as qmgr takes it."""
 
     def read(value: Value) -> tuple[str, ...]:
-        given = value.raw.split(",") if isinstance(value.raw, str) else value.texts()
+        given = ",".join([value.raw] if isinstance(value.raw, str) else value.texts()).split(",")
         words = sorted({word.strip() for word in given} - {"", "none"})
         for word in (word for word in words if word not in allowed):
             near = difflib.get_close_matches(word.lower(), allowed, 1)
@@ -89,6 +89,10 @@ class _Table:
         for setting, events in needs.items():
             if set(events).isdisjoint(self.events):
                 raise ValueError(f"{setting} needs one of the events {', '.join(events)}")
+        if self.order == ORDER and not set(ALL_EVENTS).isdisjoint(self.events):
+            raise ValueError(
+                f"order must be below {ORDER}, so that pbslife's own hook sees what this one changes"
+            )
         if "provision" in self.events and len(self.events) > 1:
             raise ValueError("PBS lets a provision hook have no other event")
 
@@ -137,10 +141,10 @@ def read_manifest(path: Path) -> Manifest:
         raise PbslifeError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise PbslifeError(f"{path}: {error}") from None
-    # An empty file must not pass for the wish to delete every hook.
-    if not parsed:
-        raise PbslifeError(f"{path} is empty. A manifest with no hooks has the one line [hooks]")
     document = Value(parsed, str(path)).table(_Document, hooks={}, library=None)
+    # A file that was cut short must not pass for the wish to delete every hook.
+    if "hooks" not in parsed:
+        raise PbslifeError(f"{path} has no [hooks.NAME]. To delete every hook, write the one line [hooks]")
     hooks = {}
     for name, value in document.hooks.items():
         if not isinstance(value.raw, dict):
@@ -170,7 +174,6 @@ def _site_hook(folder: Path, table: _Table) -> SiteHook:
         files=files,
         modules=modules,
         is_watched=table.watch and not set(SERVER_EVENTS).isdisjoint(table.events),
-        runs_on_nodes=not set(NODE_EVENTS).isdisjoint(table.events),
     )
     hook = Hook(
         events=table.events,
@@ -219,6 +222,8 @@ def _modules(folder: Path, setting: Value) -> Iterator[tuple[str, str]]:
     """Each module's name and its file. A folder's modules are imported as if it were on sys.path."""
     found: dict[str, Path] = {}
     for given in [setting.raw] if isinstance(setting.raw, str) else setting.texts():
+        if not given.strip():
+            raise setting.error("is empty; name a folder or a file, or leave it out")
         path = folder / given
         is_one = path.is_file() or (path / "__init__.py").is_file()
         members = [path] if is_one else sorted(path.iterdir()) if path.is_dir() else []

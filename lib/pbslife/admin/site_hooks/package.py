@@ -16,7 +16,7 @@ from pbslife.hook.layout import WATCHED_HEADING
 
 _LIBRARY = Path(hook.__file__).parent
 _HEADING = "# pbslife: a hook with its modules.\n"
-_NODE_MODULES = {
+_SPARE_MODULES = {
     "pbslife": "pbslife/__init__.py",
     "pbslife.hook": "pbslife/hook/__init__.py",
     **{f"pbslife.hook.{name}": f"pbslife/hook/{name}.py" for name in ("faults", "guarding", "layout")},
@@ -54,7 +54,6 @@ class Package:
     modules: dict[str, str] = field(default_factory=dict)
     """The file of each shared module. A folder has the name of an __init__.py, even if it lacks one."""
     is_watched: bool = False
-    runs_on_nodes: bool = False
 
     @property
     def uses_library(self) -> bool:
@@ -74,14 +73,14 @@ def script_for(package: Package, *, is_wrapped: bool = False) -> str:
     """Unless `is_wrapped`, a script that needs nothing else and is not watched stays just as it is."""
     if not (is_wrapped or package.is_watched or package.modules or package.uses_library):
         return as_text(package.files[package.script])
-    node_modules = _NODE_MODULES if package.runs_on_nodes and package.uses_library else {}
-    files = package.files | (_node_files() if node_modules else {})
+    spare_modules = _SPARE_MODULES if package.uses_library else {}
+    files = package.files | (_spare_files() if spare_modules else {})
     listed = "".join(f"{' ' * 16}{path!a}: (\n{_lines(files[path], 20)}{' ' * 16}),\n" for path in files)
     values = {
         "script": ascii(package.script),
         "is_watched": ascii(package.is_watched),
         "modules": ascii(package.modules),
-        "node_modules": ascii(node_modules),
+        "spare_modules": ascii(spare_modules),
         "files": f"{{\n{listed}{' ' * 12}}}",
     }
     arguments = "".join(f'{" " * 12}"{key}": {text},\n' for key, text in values.items())
@@ -101,7 +100,7 @@ def package_of(script: str, name: str) -> Package:
     found = _ARGUMENTS.search(script) if script.startswith((WATCHED_HEADING, _HEADING)) else None
     try:
         arguments = ast.literal_eval(found[1] if found else "")
-        ours = arguments["node_modules"].values()
+        ours = arguments["spare_modules"].values()
         files = {path: bytes(source) for path, source in arguments["files"].items() if path not in ours}
         package = Package(
             script=arguments["script"],
@@ -118,7 +117,7 @@ def _lines(source: bytes, indent: int) -> str:
     return "".join(f"{' ' * indent}{line!r}\n" for line in source.splitlines(keepends=True) or [b""])
 
 
-def _node_files() -> dict[str, bytes]:
-    sources = {path: _LIBRARY / Path(path).name for path in list(_NODE_MODULES.values())[2:]}
-    sources[_NODE_MODULES["pbslife.hook"]] = _LIBRARY / "on_node.py"
+def _spare_files() -> dict[str, bytes]:
+    sources = {path: _LIBRARY / Path(path).name for path in list(_SPARE_MODULES.values())[2:]}
+    sources[_SPARE_MODULES["pbslife.hook"]] = _LIBRARY / "spare.py"
     return {path: source.read_bytes() for path, source in sources.items()}

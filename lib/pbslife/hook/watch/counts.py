@@ -27,6 +27,9 @@ class Runs:
     """The numbers in a file of runs, which is overwritten in place."""
 
     def __init__(self, content: bytes) -> None:
+        self.load(content)
+
+    def load(self, content: bytes) -> None:
         (
             self.runs,
             self.rejections,
@@ -75,6 +78,9 @@ class Counter(Runs):
         self._close = os.close  # The module may be gone when the server stops its Python.
 
     def __del__(self) -> None:
+        self._close_file()
+
+    def _close_file(self) -> None:
         if self._descriptor >= 0:
             self._close(self._descriptor)
 
@@ -96,9 +102,9 @@ class Counter(Runs):
         # An apply removes the file, so that the counts begin again.
         if self._descriptor < 0 or not os.fstat(self._descriptor).st_nlink:
             descriptor = _open(self.folder, self.event + RUNS_SUFFIX, os.O_RDWR)
-            self.__del__()
+            self._close_file()
             self._descriptor = descriptor
-            super().__init__(os.pread(descriptor, _RUNS.size, 0))
+            self.load(os.pread(descriptor, _RUNS.size, 0))
         if now // 3600 != self.last_at // 3600:
             self.rejections_this_hour = 0
         self.first_at, self.last_at = self.first_at or now, now

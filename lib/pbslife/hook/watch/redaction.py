@@ -16,6 +16,9 @@ _OPEN, _CLOSE = "<jsdl-hpcpa:Argument>", "</jsdl-hpcpa:Argument>"
 _ENTITIES = (("&lt;", "<"), ("&gt;", ">"), ("&quot;", '"'), ("&apos;", "'"), ("&amp;", "&"))
 _TO_SPACES = {code: " " for code in range(128) if not chr(code).isalnum()}
 _SHORTEST_VALUE, _SHORTEST_PART = 4, 6
+_MOST_STEPS = 4_000_000
+"""The secrets' length times that of the words to look for. So many take a few milliseconds."""
+_WAYS_TO_OTHERS = (b".jobs(", b".job(", b".resvs(", b".resv(", b"resv_list")
 _MARK = "\0"
 _SET_BY_SERVER = ("PBS_O_QUEUE", "PBS_O_HOST")
 
@@ -33,28 +36,45 @@ def secrets_in(values: "Mapping[str, object]") -> "list[str]":
     return found
 
 
-def redacted(message: str, secrets: "list[str]", public: str) -> str:
+def can_read_other_jobs(sources: "Iterable[bytes]") -> bool:
+    """Whether this code may quote a secret of a job or reservation other than its event's."""
+    text = b"\n".join(sources)
+    return any(name.encode() in text for name in SECRETS) and any(way in text for way in _WAYS_TO_OTHERS)
+
+
+def redacted(message: str, secrets: "list[str]", public: str, is_all_known: bool = True) -> str:
     """Hide each secret, and each word that can have come from one, unless it is in the `public` text too.
 
     Hiding words, and not only whole values, covers a value that the hook has split, cut, quoted or folded.
+    Any word can have come from a secret that is not known, or if there is too much to search quickly.
     """
-    public, hidden_text = public.lower(), "\n".join(secrets).lower()
+    public, hidden_text = public.lower(), "\n".join(secrets)
     message = message.replace(_MARK, " ")
     for secret in sorted((one for one in secrets if one in message), key=len, reverse=True):
         if len(secret) >= _SHORTEST_VALUE and secret.lower() not in public:
             message = message.replace(secret, _MARK)
-    secret_words = set(hidden_text.translate(_TO_SPACES).split())
-
-    def is_secret(word: str) -> bool:
-        parts = (word[start : start + _SHORTEST_PART] for start in range(len(word) - _SHORTEST_PART + 1))
-        return word not in public and (word in secret_words or any(part in hidden_text for part in parts))
-
+    words = message.translate(_TO_SPACES).split(" ")
+    suspects = {word for word in {word.lower() for word in words} if word not in public}
+    if suspects and is_all_known and len(hidden_text) * sum(map(len, suspects)) <= _MOST_STEPS:
+        suspects = _from_secrets(suspects, hidden_text.lower())
     pieces, start = [], 0
-    for word in message.translate(_TO_SPACES).split(" "):
+    for word in words:
         end = start + len(word)
-        pieces += [_MARK if word and is_secret(word.lower()) else word, message[end : end + 1]]
+        pieces += [_MARK if word.lower() in suspects else word, message[end : end + 1]]
         start = end + 1
-    return "".join(pieces).replace(_MARK, HIDDEN)
+    hidden = "".join(pieces)
+    while _MARK + " " + _MARK in hidden:
+        hidden = hidden.replace(_MARK + " " + _MARK, _MARK)
+    return hidden.replace(_MARK, HIDDEN)
+
+
+def _from_secrets(words: "set[str]", text: str) -> "set[str]":
+    whole = set(text.translate(_TO_SPACES).split())
+
+    def has_part(word: str) -> bool:
+        return any(word[at : at + _SHORTEST_PART] in text for at in range(len(word) - _SHORTEST_PART + 1))
+
+    return {word for word in words if word in whole or has_part(word)}
 
 
 def stand_ins(values: "Mapping[str, object]", known: "Iterable[str]") -> "dict[str, str]":

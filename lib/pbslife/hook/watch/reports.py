@@ -1,5 +1,7 @@
 """Turns a watched hook's rejection or fault into an event, within limits that keep it from flooding."""
 
+import sys
+
 from pbslife.hook import attributes, faults, handlers, spool
 from pbslife.hook.hooked_events import BANK_EVENTS, HOOK_FAILED, HOOK_REJECTED, HOOKED_EVENTS
 from pbslife.hook.request import HookRequest
@@ -22,26 +24,29 @@ _MAX_CAUSES = 5
 def report(
     run: "WatchedRun", seconds: float, fault: "BaseException | None", reason: "str | None", is_guarded: bool
 ) -> None:
-    # A user's rejection is told first, so that it does not depend on the counts being writable.
+    counter = run.hook.counter
     is_users = run.hook.event_name in BANK_EVENTS and run.event.requestor not in SERVER_DAEMONS
-    if reason is not None and is_users:
-        _tell_rejection(run, reason)
     try:
-        run.hook.counter.add(seconds, reason is not None, fault is not None)
-        if fault is not None:
-            _count_fault(run, fault, is_guarded)
-    except OSError as error:
-        if fault is not None:
+        counter.add(seconds, reason is not None, fault is not None)
+    finally:
+        try:
+            if reason is not None and (
+                is_users or counter.rejections_this_hour <= counts.REJECTION_EVENTS_AN_HOUR
+            ):
+                _tell_rejection(run, reason)
+            if fault is not None:
+                _count_fault(run, fault, is_guarded)
+        except faults.FAULTS as error:
             spool.count_loss(HookRequest(run.hook.event_name).folder, faults.cause(error))
-        raise
-    this_hour = run.hook.counter.rejections_this_hour
-    if reason is not None and not is_users and this_hour <= counts.REJECTION_EVENTS_AN_HOUR:
-        _tell_rejection(run, reason)
+            raise
+        finally:
+            if fault is not None and "linecache" in sys.modules:
+                faults.withdraw_sources(run.hook.files)
 
 
 def _tell_rejection(run: "WatchedRun", reason: str) -> None:
     request = _request(run, HOOK_REJECTED)
-    request.details["reason"] = _hider(run, request, [])(reason)
+    request.details["reason"] = _hider(run, request)(reason)
     handlers.append_event(request)
 
 
@@ -55,10 +60,10 @@ def _count_fault(run: "WatchedRun", error: BaseException, is_guarded: bool) -> N
         return
     request = _request(run, HOOK_FAILED)
     held = scene.objects_in([entry.tb_frame for entry in own])
-    hide = _hider(run, request, held)
+    hide = _hider(run, request)
     request.details.update(
         exception=_kind(error),
-        message=hide(str(error)),
+        message=hide(_message(error)),
         place=where,
         traceback=_traceback(error, run.hook.files, hide),
         count=place.count,
@@ -80,7 +85,7 @@ def _count_fault(run: "WatchedRun", error: BaseException, is_guarded: bool) -> N
 def _request(run: "WatchedRun", event_type: str) -> HookRequest:
     request = HookRequest(run.hook.event_name)
     if run.hook.event_name in HOOKED_EVENTS:
-        request.read()
+        request.read(run.found)
     elif run.found:
         request.subject = str(run.found.values.get(run.hook.subject.id_attribute) or "") or None
         request.attributes = attributes.flatten(
@@ -91,11 +96,11 @@ def _request(run: "WatchedRun", event_type: str) -> HookRequest:
     return request
 
 
-def _hider(run: "WatchedRun", request: HookRequest, others: "list[object]") -> "Callable[[str], str]":
+def _hider(run: "WatchedRun", request: HookRequest) -> "Callable[[str], str]":
     """What the hook's own files or the event's other fields say anyway is no secret."""
     secrets = redaction.secrets_in(run.found.values) if run.found else []
-    for one in [*others, getattr(run.event, run.hook.subject.member + "_o", None)]:
-        secrets += redaction.secrets_in(attributes.values_of(one, attributes.SECRETS))
+    original = getattr(run.event, run.hook.subject.member + "_o", None)
+    secrets += redaction.secrets_in(attributes.values_of(original, attributes.SECRETS))
     configuration = request.pbs.hook_config_filename
     public = "\n".join(
         [
@@ -105,8 +110,11 @@ def _hider(run: "WatchedRun", request: HookRequest, others: "list[object]") -> "
             f"{request.attributes} {request.previous} {request.asked}",
         ]
     )
+    is_all_known = not redaction.can_read_other_jobs(run.hook.files.values())
     # It is cut again afterwards, so that no secret escapes by being cut.
-    return lambda message: redaction.redacted(message[: 2 * _MAX_MESSAGE], secrets, public)[:_MAX_MESSAGE]
+    return lambda text: redaction.redacted(text[: 2 * _MAX_MESSAGE], secrets, public, is_all_known)[
+        :_MAX_MESSAGE
+    ]
 
 
 def _traceback(error: BaseException, files: "dict[str, bytes]", hide: "Callable[[str], str]") -> str:
@@ -119,13 +127,20 @@ def _traceback(error: BaseException, files: "dict[str, bytes]", hide: "Callable[
         entries = _entries(shown)
         first = next((entry for entry in entries if _file(entry) in files), shown.__traceback__)
         frames = "".join(traceback.format_tb(first, -_MAX_FRAMES))
-        last = ": ".join(filter(None, (type(shown).__name__, hide(str(shown)))))
+        last = ": ".join(filter(None, (type(shown).__name__, hide(_message(shown)))))
         parts.append(f"Traceback (most recent call last):\n{frames}{last}\n")
         earlier = shown.__cause__ or (None if shown.__suppress_context__ else shown.__context__)
         if earlier is None:
             break
         shown = earlier
     return "\nThat led to:\n\n".join(reversed(parts))
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return ""
 
 
 def _kind(error: BaseException) -> str:

@@ -52,7 +52,10 @@ def capture(run: "WatchedRun", held: "list[Any]") -> "dict[str, object]":
     queues = [server.queue(str(queue).partition("@")[0]) for queue in named if queue]
     own = [getattr(event, member, None) for member in ("job", "job_o", "resv", "resv_o", "vnode", "vnode_o")]
     others = [one for one in held if type(one).__name__ != "_queue" and not any(one is mine for mine in own)]
-    first = [islice(each, MAX_OBJECTS) for each in (server.queues(), server.resvs(), server.vnodes())]
+    first = [
+        islice(each, MAX_OBJECTS)
+        for each in (server.queues(), server.jobs(), server.resvs(), server.vnodes())
+    ]
     listed: dict[str, dict[str, dict[str, str]]] = {kind: {} for kind in _KINDS.values()}
     for one in (one for group in (queues, others, *first) for one in group if one is not None):
         texts = _texts(one, known)

@@ -94,9 +94,11 @@ def test_an_apply_that_fails_at_any_step_changes_nothing(repository, site):
     assert site.complaints() == []
 
 
-def test_an_apply_that_the_server_breaks_off_can_be_rolled_back(repository, site):
-    repository.hook("a", "pass").apply()
+@pytest.mark.parametrize("is_applied_again", [False, True])
+def test_an_apply_that_the_server_breaks_off_can_be_rolled_back(repository, site, is_applied_again):
+    repository.hook("a", "pass").hook("old", "pass").apply()
     before, server = list_hooks(site.server), site.server
+    repository.drop("old")
     repository.hook("a", "e.reject('no')").hook("b", "pass")
     seen = []
 
@@ -109,7 +111,10 @@ def test_an_apply_that_the_server_breaks_off_can_be_rolled_back(repository, site
     site.server = replace(server, run=run)
     assert "hooks rollback" in repository.type("apply", repository.manifest).stderr
     site.server = server
-    assert any("b was deleted behind" in complaint for complaint in site.complaints())
+    assert ["was broken off" in complaint for complaint in site.complaints()] == [True]
+    if is_applied_again:
+        repository.apply()
+        assert (sorted(set(list_hooks(server)) & {"a", "b", "old"}), site.complaints()) == (["a", "b"], [])
     repository.succeed("rollback")
     assert list_hooks(server) == before
 
@@ -246,6 +251,39 @@ def test_no_timer_outlives_its_hook(repository, site, events, then):
         repository.hook("timed", "pass", then).apply()
     repository.drop("timed")
     repository.apply()
-    assert (events, then) == ("periodic", None) or "set hook timed event-=periodic" in directives
+    assert ("set hook timed event-=periodic" in directives) == (bool(then) or events == "exechost_periodic")
     site.cluster.advance(3)
     assert (site.cluster.run("qstat -B").returncode, "run_periodic_hook" in site.server_log()) == (0, False)
+
+
+def test_a_periodic_hook_of_the_nodes_does_not_run_on_the_server(repository, real_cluster, site):
+    repository.hook(
+        "timed", "pbs.logmsg(pbs.LOG_ERROR, 'timed has run')", "exechost_periodic", freq=1
+    ).apply()
+    real_cluster.advance(3)
+    assert "timed has run" not in site.server_log()
+
+
+def test_a_hook_of_the_nodes_is_not_deleted_to_lose_its_configuration(repository, site):
+    repository.write("node.json", '{"a": 1}')
+    repository.hook("node", "pass", "execjob_begin", config="node.json").apply()
+    repository.hook("node", "pass", "execjob_begin").apply()
+    site.cluster.advance(3)
+    on_node = site.cluster.mom_home(site.cluster.name) / "mom_priv/hooks"
+    assert ((on_node / "node.CF").read_text().strip(), repository.plan().returncode) == ("{}", 0)
+
+
+@pytest.mark.fake_only
+def test_while_a_node_is_down_a_hook_of_the_nodes_is_only_disabled(repository, site):
+    site.cluster.add_node("n1")
+    site.cluster.stop_node("n1")
+    repository.hook("node", "pass", "execjob_begin").apply()
+    assert "only disabled" in repository.succeed("rollback")
+    assert (list_hooks(site.server)["node"].enabled, site.complaints()) == (False, [])
+    repository.apply()
+    assert "cannot be undone while n1 is down" in repository.hook("node", "pass").plan().stderr
+    repository.drop("node")
+    repository.apply()
+    assert (list_hooks(site.server)["node"].enabled, repository.plan().returncode) == (False, 0)
+    site.cluster.start_node("n1")
+    assert "delete hook node" in repository.apply()

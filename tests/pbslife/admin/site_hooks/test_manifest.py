@@ -7,7 +7,10 @@ CAP = HEAD + 'events = ["queuejob"]\n'
 @pytest.mark.parametrize(
     ("text", "told"),
     [
-        ("", "is empty"),
+        ("", "has no [hooks.NAME]"),
+        ('library = "lib"', "has no [hooks.NAME]"),
+        (CAP + 'library = ""', "[hooks.cap]: library is empty"),
+        (CAP + "order = 1000", "[hooks.cap]: order must be below 1000"),
         (CAP + "order = \n", "(at line 4, column 9)"),
         (CAP + "oder = 3", "[hooks.cap]: oder is not a setting; choose from script, events, order"),
         (CAP.replace("hooks", "hook"), ": hook is not a setting; choose from hooks, library"),

@@ -123,9 +123,9 @@ def test_the_request_is_as_the_hook_found_it_and_its_variables_have_their_form(r
     assert failure_of(repository.succeed("reproduce", event["sequence"])) == expected
 
 
-def test_another_job_that_the_hook_had_in_hand_is_there(repository, site):
+def test_the_servers_other_jobs_are_there(repository, site):
     site.run("qsub -h -A physics -- /bin/true", user="bob")
-    repository.hook("cap", "for job in pbs.server().jobs():\n    {}[str(job.Account_Name)]").apply()
+    repository.hook("cap", "{}[[str(job.Account_Name) for job in pbs.server().jobs()][0]]").apply()
     repository.refusal()
     [event] = site.events("hook.failed")
     assert failure_of(repository.succeed("reproduce", event["sequence"])) == "KeyError: 'physics'"

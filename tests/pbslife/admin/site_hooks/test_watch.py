@@ -1,6 +1,7 @@
 """What watching a hook gives, and that it changes nothing. They pass on a real server too."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -91,7 +92,9 @@ def test_a_refused_alteration_is_in_the_jobs_trace(repository, site):
     repository.hook("cap", "e.reject('no changes')", "modifyjob").apply()
     repository.refusal(f"qalter -N other {job}")
     site.drain()
-    assert "cap in modifyjob: no changes" in site.command("pbslife", "trace", job).stdout
+    assert re.search(
+        "hook.rejected .* cap in modifyjob: no changes", site.command("pbslife", "trace", job).stdout
+    )
 
 
 def test_a_hook_can_opt_out(repository, site):
@@ -179,7 +182,10 @@ def test_a_hook_decides_the_same_when_watching_cannot_work(repository, site, bro
     body = """
         if str(e.job.Job_Name) == 'a': 1 / 0
         if str(e.job.Job_Name) == 'b': e.reject('no')
-        e.job.project = 'p'
+        from pbslife.hook import emit, guard
+        emit('site.seen')
+        with guard():
+            e.job.project = 'p'
     """
     repository.hook("cap", body).apply()
     path = site.server.folder / broken
@@ -199,6 +205,9 @@ def test_a_hook_decides_the_same_when_watching_cannot_work(repository, site, bro
         "e.reject(str(e.job.argument_list) + str(e.job.executable) + str(e.job.Submit_arguments))",
         "t = e.job.Variable_List.pop('TOKEN')\ntry:\n    {}[t]\nexcept KeyError:\n    open('x' + t[2:])",
         "for other in pbs.server().jobs():\n    float(other.Variable_List['OTHER'])",
+        "int([job.Variable_List['OTHER'] for job in pbs.server().jobs()][0])",
+        "for other in pbs.server().jobs():\n    e.reject('in use: ' + other.Variable_List['OTHER'])",
+        "e.job.Account_Name = e.job.Variable_List['TOKEN']\nint(e.job.Account_Name)",
     ],
 )
 def test_no_value_of_a_variable_or_an_argument_enters_an_event(repository, site, body):
@@ -240,3 +249,15 @@ def test_a_traceback_is_for_admins_only(repository, site):
         metrics = admin("/metrics").text
     for name, hook in ("faults", "cap"), ("rejections", "no"), ("runs", "no"):
         assert f'pbslife_hook_{name}_total{{cluster="{site.cluster.name}",hook="{hook}"}} 1.0' in metrics
+
+
+def test_with_too_much_to_search_every_unknown_word_is_hidden():
+    secrets = [f"value{number}" for number in range(100_000)]
+    assert redaction.redacted("You have plenty already", secrets, "'You have %s'") == "You have [hidden]"
+
+
+def test_a_hooks_own_traceback_never_shows_an_earlier_version(repository):
+    repository.hook("cap", "{}['first']").apply()
+    repository.refusal()
+    repository.hook("cap", "import traceback; e.reject(traceback.format_stack()[-1])").apply()
+    assert "first" not in repository.refusal()
