@@ -20,6 +20,8 @@ from pbslife.outputs.listing import Format, Row, write_listing
 
 NOT_FINISHED, TIMED_OUT, UNKNOWN_ID, CANNOT_ASK = 1, 3, 4, 5
 SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.25, 5
+CATCH_UP_SECONDS = 10
+"""Until the collector has caught up, a job that ended long ago looks like one that has not."""
 PATIENCE_SECONDS = 30
 """How long an answer, or a collector, may take before the user is told."""
 
@@ -77,12 +79,13 @@ def _wait(awaited: Awaited, config: Config, timeout: int | None) -> None:
     def pause() -> bool:
         """Returns whether to look again. The longer a wait has lasted, the less often it looks."""
         waited = time.monotonic() - began
-        if not awaited.pending or (timeout and waited >= timeout):
+        limit = max(timeout, CATCH_UP_SECONDS) if timeout and awaited.awaited_collectors else timeout
+        if not awaited.pending or (limit and waited >= limit):
             return False
         if waited > PATIENCE_SECONDS and awaited.awaited_collectors:
             tell(f"the collector of {', '.join(sorted(awaited.awaited_collectors))} is stopped or behind")
         seconds = min(max(waited / 20, SHORTEST_PAUSE_SECONDS), LONGEST_PAUSE_SECONDS)
-        time.sleep(min(seconds, timeout - waited) if timeout else seconds)
+        time.sleep(min(seconds, limit - waited) if limit else seconds)
         return True
 
     while True:

@@ -67,6 +67,16 @@ def test_a_deleted_job_did_not_finish(site, passing):
     assert wait(site, job) == (1, ["terminated"])
 
 
+def test_a_short_time_out_still_tells_how_each_job_stands(site, passing):
+    done, going = site.run("qsub -- /bin/true"), submit(site.cluster)
+    site.cluster.advance(60)
+    site.drain()
+    assert wait(site, done, "--timeout", 1) == (0, ["finished"])
+    assert wait(site, going, "--timeout", 1) == (3, ["running"])
+    passing.stop_collector(until=500)
+    assert wait(site, done, "--timeout", 1) == (3, [None]) and passing.seconds == 30
+
+
 def test_the_time_out(site, passing):
     assert wait(site, submit(site.cluster), "--timeout", 30) == (3, ["running"])
     assert passing.seconds == 30
