@@ -101,6 +101,15 @@ def shared_account(api, login_node):
     login_node(api, "user", "alice")
 
 
+def test_another_members_running_job_leaves_no_row(api, login_node):
+    bank = Bank(api.store)
+    bank.create("chem", 100, members=["alice", "bob"])
+    bank.feed(*whole_job("1.mars", START, 1), *whole_job("2.mars", START, 4, user="bob")[:-1])
+    for role, user, shown in (("admin", None, {"alice", "bob"}), ("user", "alice", {"alice"})):
+        login_node(api, role, user)
+        assert {row["user"] for row in listing("pbslife", "usage", "--by", "user,account")} == shown
+
+
 @pytest.mark.parametrize(
     ("options", "hours", "note"),
     [

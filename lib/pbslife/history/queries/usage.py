@@ -114,7 +114,7 @@ def sum_usage(
 ) -> Sums:
     """Given an owner, count their own use and, if `counts_whole_accounts`, all use of their accounts."""
 
-    def summed(whose: Callable[[FromClause], list[Condition]]) -> Sums:
+    def summed(whose: Callable[[FromClause], list[Condition]], *, with_running: bool) -> Sums:
         def chosen(table: FromClause) -> list[Condition]:
             projects = [with_literals(accounts.in_projects(table, query.projects))] if query.projects else []
             return [*selected(table, query, None), *projects, *whose(table)]
@@ -126,10 +126,11 @@ def sum_usage(
         _add_idle(connection, found, calendar, ["cluster", *keys], chosen(reservations))
         return found
 
-    sums = summed(lambda table: visible(table, None, owner))
+    sums = summed(lambda table: visible(table, None, owner), with_running=with_running)
     if owner is not None and counts_whole_accounts(query):
         others = summed(
-            lambda table: [table.c.user.is_distinct_from(owner), accounts.in_accounts_of(table, owner)]
+            lambda table: [table.c.user.is_distinct_from(owner), accounts.in_accounts_of(table, owner)],
+            with_running=False,  # Even an empty row would tell whose job is running, and since when.
         )
         for place, totals in others.items():
             totals.has_private_runs = True
