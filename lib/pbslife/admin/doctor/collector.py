@@ -1,5 +1,8 @@
 """Checks the collector and all that it keeps up: the store, the watcher, webhooks and the bank's gate."""
 
+from functools import reduce
+from operator import or_
+
 from pbslife.admin.deployment import RECENT_SECONDS, bank_is_on, problem_key
 from pbslife.admin.doctor.findings import Installation, Remarks, Status, verdict
 from pbslife.collector import safeguard
@@ -82,8 +85,10 @@ def check_watcher(installation: Installation) -> Remarks:
     yield from verdict(faults, "the store has every job that the server has")
     log_events = qmgr.server_attribute(installation.server, "log_events")
     for reader in READERS:
-        if log_events and (hidden := reader.log_class & ~int(log_events)):
-            remedy = f"qmgr -c 'set server log_events={int(log_events) | hidden}'"
+        if log_events and reader.log_class & ~int(log_events):
+            # Each note has the same command, so that following one does not undo another.
+            enough = reduce(or_, (one.log_class for one in READERS), int(log_events))
+            remedy = f"qmgr -c 'set server log_events={enough}'"
             yield (
                 Status.NOTE,
                 f"log_events is {log_events}, so the server does not log {reader.tells}. The watcher sees "

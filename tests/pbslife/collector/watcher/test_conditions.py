@@ -155,6 +155,8 @@ def test_watcher_sees_what_log_events_hides_and_doctor_says_so(site):
     assert holds_of(site, job)[2:] == [("released", "u", None, None), ("released", "o", None, None)]
     said = " ".join(site.command("pbslife", "doctor").stdout.split())
     assert "does not log who held or released a job" in said and "log_events=511" in said
+    site.qmgr("set server log_events=0")
+    assert " ".join(site.command("pbslife", "doctor").stdout.split()).count("log_events=270'") == 2
 
 
 @pytest.mark.fake_only
