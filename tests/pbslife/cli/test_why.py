@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from pbslife.collector.watcher import job_conditions
 from tests.support import cli
 from tests.support.fake import later, qmgr, submit
 from tests.support.gate import GatedSite
@@ -126,7 +127,58 @@ def test_the_banks_hold_shows_no_balance(cluster, tmp_path):
         site.collect()
         site.deduct("chem", 773)
         causes, text = told(site, job)
-    assert causes == ["bank_hold"] and "sbank balance statement" in text and "4" not in text
+    assert causes == ["bank_hold"] and text.endswith("covers it. A deposit releases it.") and "4" not in text
+
+
+def test_the_banks_hold_has_its_present_reason_and_the_step_for_that(cluster, tmp_path):
+    with GatedSite(cluster, tmp_path) as site:
+        site.create("chem", 777)
+        site.add_queue("parked")
+        job = site.submit("-q parked -l walltime=10:00:00")
+        site.collect()
+        site.deduct("chem", 773)
+        settle(site)
+        assert site.command("sbank", "project", "userdel", "-a", "chem", "-u", "alice").returncode == 0
+        settle(site)
+        (row,) = answers(site, job)
+    assert row["text"] == "The allocation bank holds it: alice is not a member of chem."
+    assert row["next_step"].startswith("Ask to be added")
+
+
+def test_a_job_in_a_routing_queue_until_it_moves_on(site):
+    qmgr(site.cluster, "create queue shut queue_type=execution")
+    qmgr(site.cluster, "create queue door queue_type=route,route_destinations=shut,enabled=true,started=true")
+    job = submit(site.cluster, "-q door")
+    causes, text = told(site, job)
+    assert causes == ["routing"] and "routing queue door" in text
+    site.cluster.stop_scheduler()
+    site.run(f"qmove workq {job}", user="root")
+    assert told(site, job)[0] == ["unknown"]
+
+
+def test_files_that_could_not_be_copied_in(site, monkeypatch):
+    """The simulated cluster copies no files. Real PBS shows such a job as after -a, but in substate 37."""
+    shown = job_conditions._shown
+    monkeypatch.setattr(job_conditions, "_shown", lambda *job: shown(*job[:2], {**job[2], "substate": "37"}))
+    again = minute(site.now() + 1800)
+    causes, text = told(site, submit(site.cluster, f"-a {later(site.cluster, 1800)}"))
+    assert causes == ["stage_in"] and f"try again at {again}. Check that the files" in text
+
+
+def test_a_job_that_was_to_run_only_after_a_failure_needs_no_next_step(site):
+    (row,) = answers(site, submit(site.cluster, f"-W depend=afternotok:{submit(site.cluster, seconds=3)}"))
+    assert row["text"].endswith("only if job 0.mars failed.") and row["next_step"] is None
+
+
+def test_a_running_job_whose_node_is_down(site):
+    site.cluster.add_node("n1")
+    job = submit(site.cluster, "-l select=1:host=mars+1:host=n1")
+    site.run("pbsnodes -o n1", user="root")
+    assert told(site, job)[0] == []
+    down = f"Node n1 went down at {minute(site.now())}"
+    site.cluster.stop_node("n1")
+    causes, text = told(site, job)
+    assert causes == ["node_out"] and down in text
 
 
 def test_a_node_that_is_out_of_service(site):

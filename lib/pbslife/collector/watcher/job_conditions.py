@@ -19,7 +19,6 @@ from pbslife.events.values import epoch
 from pbslife.history.model import Job
 from pbslife.history.statuses import JobStatus
 from pbslife.history.tables import JOBS
-from pbslife.hook.gate.spending import HOLD_COMMENT
 from pbslife.server.session import Attributes
 from pbslife.store.database import rows_among
 from pbslife.store.tables.events import events
@@ -28,7 +27,13 @@ REASONS_PER_SURVEY = 5000
 """All jobs can get a new reason at once. The rest wait for later surveys, so that records are not delayed."""
 
 _HELD_BY = re.compile(r"Job held by (\S{1,256}) on ")
-_BEFORE_START_TIME = "the time that it was told to wait for has not come"
+_SUBSTATE_STAGE_FAILED = "37"
+_WITHOUT_COMMENT = {
+    reasons.START_TIME: "the time that it was told to wait for has not come",
+    reasons.STAGE_IN: "its files could not be copied in",
+    reasons.ROUTING: "no queue has taken it from its routing queue",
+}
+"""The reasons that are the server's own. The scheduler does not look at such a job."""
 _NOT_CONSIDERED = "the scheduler has yet to consider it"
 
 
@@ -80,7 +85,12 @@ def _shown(cluster: str, job_id: str, job: Attributes) -> _Shown:
     # PBS leaves an old estimate and an old comment on a job that no longer waits.
     waiting_for = estimate = None
     if letter == "W":
-        waiting_for, estimate = reasons.START_TIME, epoch(job.get("Execution_Time"))
+        waiting_for = (
+            reasons.STAGE_IN if job.get("substate") == _SUBSTATE_STAGE_FAILED else reasons.START_TIME
+        )
+        estimate = epoch(job.get("Execution_Time"))
+    elif letter == "Q" and job.get("queue_type") == "R":
+        waiting_for = reasons.ROUTING
     elif letter in "QB":
         waiting_for, estimate = reasons.kind_of(comment or ""), epoch(job.get("estimated.start_time"))
 
@@ -104,9 +114,9 @@ def _shown(cluster: str, job_id: str, job: Attributes) -> _Shown:
 
 def _waiting(job: LiveJob, shown: _Shown) -> Finding | None:
     kind, reason = shown.waiting_for, shown.status.comment
-    if kind == reasons.START_TIME:
-        reason = _BEFORE_START_TIME
-    elif kind is None and job.waiting_for == reasons.START_TIME:
+    if kind in _WITHOUT_COMMENT:
+        reason = _WITHOUT_COMMENT[kind]
+    elif kind is None and job.waiting_for in _WITHOUT_COMMENT:
         kind, reason = reasons.OTHER, _NOT_CONSIDERED
     if kind in (None, job.waiting_for):
         return None
@@ -157,8 +167,8 @@ def _hold_findings(job: Job, holds: str, shown: _Shown, earlier: list[Event]) ->
         if (letter in holds) == (letter in before):
             continue
         is_set, requestor, details = letter in holds, None, {"holds": letter}
-        if is_set and letter == "o" and comment.startswith(HOLD_COMMENT):
-            details |= {"cause": reasons.BANK, "reason": comment.removeprefix(HOLD_COMMENT).lstrip(": ")}
+        if is_set and letter == "o" and (reason := reasons.bank_reason(comment)) is not None:
+            details |= {"cause": reasons.BANK, "reason": reason}
         elif letter == "s" and reasons.awaits_jobs(job.depend):
             details["cause"] = reasons.DEPENDENCY
         elif altered:

@@ -11,7 +11,7 @@ from pbslife.server.session import Listing, Session
 from pbslife.store.database import batches
 
 JOBS_PER_REQUEST = 5000
-OF_WAITING = ("Hold_Types", "comment", "estimated", "Execution_Time", "etime")
+OF_WAITING = ("Hold_Types", "comment", "estimated", "Execution_Time", "etime", "queue_type")
 JOB_ATTRIBUTES = (
     *OF_WAITING,
     "job_state",

@@ -36,7 +36,7 @@ def queue_depths(connection: Connection, cluster: str) -> list[QueueDepth]:
     )
     waiting_for = func.coalesce(jobs.c.waiting_for, own_array.c.waiting_for)
     is_held = (jobs.c.state == QUEUED) & waiting_for.in_(
-        (reasons.HOLD, reasons.DEPENDENCY, reasons.START_TIME)
+        (reasons.HOLD, reasons.DEPENDENCY, reasons.START_TIME, reasons.STAGE_IN)
     )
     live = select(
         case(

@@ -8,7 +8,7 @@ from pbslife.history import model
 from pbslife.history.queries.jobs import jobs_where
 from pbslife.history.queries.model import Answer, JobRow, TraceQuery, Why
 from pbslife.history.queries.trace import candidates_of
-from pbslife.history.why.ended import Group, ending_of, failed_subjobs, last_requeue
+from pbslife.history.why.ended import Group, ending_of, failed_subjobs, last_requeue, lost_nodes
 from pbslife.history.why.inquiry import Inquiry, is_subjob_of
 from pbslife.history.why.use import use_causes
 from pbslife.history.why.waits import waiting_causes
@@ -49,7 +49,7 @@ def explain(inquiry: Inquiry, job: JobRow) -> list[Answer]:
     elif state == model.QUEUED:
         stands, causes = f"is waiting. It was submitted at {at}", waiting_causes(inquiry, job)
     else:
-        stands, causes = f"is {state}", [_SUSPENDED] * (state == model.SUSPENDED)
+        stands, causes = f"is {state}", [_SUSPENDED] * (state == model.SUSPENDED) + lost_nodes(inquiry, job)
     if job["runs"] and (requeue := last_requeue(inquiry, job)):
         causes.append(requeue)
     return [_answer(job, cause) for cause in (Cause("state", f"Job {_title(job)} {stands}."), *causes)]

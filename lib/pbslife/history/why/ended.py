@@ -11,7 +11,7 @@ from sqlalchemy import ScalarSelect, and_, case, exists, func, or_, select
 from pbslife.events.model import STAMP_LAG_SECONDS
 from pbslife.history.arrays import subjob_id
 from pbslife.history.model import FINISHED, TERMINATED
-from pbslife.history.queries.conditions import Condition
+from pbslife.history.queries.conditions import Condition, known_until
 from pbslife.history.queries.jobs import RUN_OF_JOB
 from pbslife.history.queries.model import JobRow
 from pbslife.history.queries.outages import EndedRun, Outage, outages_of
@@ -136,3 +136,25 @@ def last_requeue(inquiry: Inquiry, job: JobRow) -> Cause | None:
     if outage := _Outages(inquiry, job).that_ended(cast(EndedRun, run), run.hosts):
         return Cause("requeued", f"{node_failure(outage, inquiry.zone)}, so {again} to start afresh.{times}")
     return Cause("requeued", f"At {when(run.ended_at, inquiry.zone)}, {again} to start afresh.{times}")
+
+
+def lost_nodes(inquiry: Inquiry, job: JobRow) -> list[Cause]:
+    """The nodes of a live job's present run that are down. PBS shows such a job as running for some time."""
+    read = (
+        select(runs.c.hosts).join_from(jobs, runs, RUN_OF_JOB).where(*is_job(job), runs.c.ended_at.is_(None))
+    )
+    hosts = {host for names in inquiry.connection.scalars(read) for host in (names or "").split()}
+    now = known_until(inquiry.connection, job["cluster"])
+    down = {
+        outage.host: outage
+        for outage in outages_of(inquiry.connection, job["cluster"], hosts, now, None)
+        if outage.down and outage.down[-1][1] is None
+    }
+    return [
+        Cause(
+            "node_out",
+            f"{node_failure(outage, inquiry.zone)}, and the job is on it.",
+            "If the node stays down, PBS usually requeues or ends the job. If not, ask your help desk.",
+        )
+        for outage in list(down.values())[:EXAMPLES]
+    ]

@@ -141,6 +141,10 @@ def _abort(end: Ending) -> Cause:
             return Cause(
                 "dependency", f"PBS deleted the job because of a dependency between it and job {found[1]}."
             )
+        if re.search(rf"\bafternotok[^,]*:{re.escape(found[1])}", end.depend or ""):
+            return Cause(
+                "dependency", f"PBS deleted the job, which was to run only if job {found[1]} failed."
+            )
         return Cause(
             "dependency",
             f"PBS deleted the job because job {found[1]}, on which it depended, did not end as required.",

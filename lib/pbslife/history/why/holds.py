@@ -35,11 +35,7 @@ def hold_causes(inquiry: Inquiry, job: JobRow) -> Iterator[Cause]:
         who, at = data.get("requestor"), f" at {when(moment, inquiry.zone)}" if moment else ""
         by = f" by {who}" if who else ""
         if data.get("cause") == reasons.BANK:
-            yield Cause(
-                "bank_hold",
-                f"The allocation bank holds it: {data.get('reason', 'its account cannot pay').rstrip('.')}.",
-                "`sbank balance statement` shows your accounts. The hold ends by itself once one can pay.",
-            )
+            yield _bank_hold(job, data)
         elif letter == "u":
             how = (
                 "was submitted on hold"
@@ -65,6 +61,19 @@ def hold_causes(inquiry: Inquiry, job: JobRow) -> Iterator[Cause]:
         else:
             said = f" {quoted(job['comment'])}" if job["comment"] else ""
             yield Cause("system_hold", f"It was put on system hold{at}.{said}", _ASK_SITE)
+
+
+def _bank_hold(job: JobRow, data: Json) -> Cause:
+    """The bank writes each new reason in the comment, where a later qhold can overwrite it."""
+    reason = reasons.bank_reason(job["comment"] or "") or data.get("reason") or "its account cannot pay"
+    fault, _, remedy = reason.rstrip(".").partition(". ")
+    if fault.startswith("until "):
+        return Cause("bank_hold", f"The allocation bank holds it {fault}.", "Wait. That is usually quick.")
+    return Cause(
+        "bank_hold",
+        f"The allocation bank holds it: {fault}.",
+        f"{remedy}." if remedy else "`sbank balance statement` shows your accounts.",
+    )
 
 
 def _origins(inquiry: Inquiry, job: JobRow, held_id: str) -> dict[str, tuple[int, Json]]:

@@ -25,7 +25,7 @@ def waiting_causes(inquiry: Inquiry, job: JobRow) -> list[Cause]:
         # The scheduler does not look at a held job, so its comment and its estimate are old.
         return list(hold_causes(inquiry, job)) or [Cause("dependency", "It waits for other jobs.", _NOTHING)]
     cause, start = _reason(inquiry, job), job["estimated_start_at"]
-    if start and cause.word not in (reasons.START_TIME, reasons.NEVER):
+    if start and cause.word not in (reasons.START_TIME, reasons.STAGE_IN, reasons.NEVER):
         expected = f"PBS expects to start it at about {when(start, inquiry.zone)}, though that can change."
         return [cause._replace(text=f"{cause.text} {expected}")]
     return [cause]
@@ -34,13 +34,24 @@ def waiting_causes(inquiry: Inquiry, job: JobRow) -> list[Cause]:
 def _reason(inquiry: Inquiry, job: JobRow) -> Cause:
     kind, comment = job["waiting_for"], job["comment"] or ""
     said = f" {quoted(comment.partition(': ')[2])}" if reasons.kind_of(comment) else ""
-    if kind == reasons.START_TIME:
-        start = job["estimated_start_at"]
-        moment = when(start, inquiry.zone) if start else "a later time"
+    start = job["estimated_start_at"]
+    moment = when(start, inquiry.zone) if start else "a later time"
+    if kind == reasons.STAGE_IN:
         return Cause(
             kind,
-            f"It may not start before {moment}. `qsub -a` sets such a time, and so does PBS when it cannot"
-            " copy in a job's files.",
+            f"PBS could not copy in its files, and will try again at {moment}.",
+            "Check that the files in -W stagein= exist, and that you can copy them with no password.",
+        )
+    if kind == reasons.ROUTING:
+        return Cause(
+            kind,
+            f"It is still in the routing queue {job['queue']}: no queue that runs jobs has taken it yet.",
+            "It moves on when one is open and has room for it. If that takes long, ask your help desk.",
+        )
+    if kind == reasons.START_TIME:
+        return Cause(
+            kind,
+            f"It may not start before {moment}, the time that was set with -a.",
             f"To let it start now: `qalter -a $(date +%Y%m%d%H%M) {for_shell(job['id'])}`.",
         )
     if kind in ("resources", reasons.NEVER):
@@ -76,10 +87,10 @@ def _shortage(kind: str, comment: str, said: str) -> Cause:
     found = _LACKING.search(comment)
     name = _RESOURCE_NAMES.get(found[1]) if found else None
     if kind == reasons.NEVER:
-        what = f"more {name} than" if name else "something other than"
+        what = f"more {name} than the cluster can" if name else "something that the cluster cannot"
         return Cause(
             kind,
-            f"It cannot start as it is: it asks for {what} the cluster can give it.{said}",
+            f"It cannot start as it is: it asks for {what} give it.{said}",
             "Delete it with `qdel`, and submit it with a request that fits. `pbsnodes -aS` lists the nodes.",
         )
     next_step = "Wait. It starts when there is room. Smaller and shorter jobs often start sooner."
