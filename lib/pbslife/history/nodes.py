@@ -62,7 +62,10 @@ def only_changes(connection: Connection, events: Iterable[Event]) -> list[Event]
     events = list(events)
     if not any(event.type == types.NODE_CHANGED for event in events):
         return events
-    events = list({event.id: event for event in _for_each_vnode(connection, events)}.values())
+    first_read: dict[bytes, Event] = {}
+    for event in for_each_vnode(connection, events):
+        first_read.setdefault(event.id, event)
+    events = list(first_read.values())
     told = _by_node(events)
     stored, changing = _stored(connection, told), set()
     for key, offered in told.items():
@@ -125,8 +128,15 @@ def _news(event: Event) -> NodeNews:
     return NodeNews(**{name: details.get(name) for name in NodeNews._fields})
 
 
-def _for_each_vnode(connection: Connection, events: list[Event]) -> Iterator[Event]:
-    of_moms = {event.id for event in events if event.type == types.NODE_CHANGED and _news(event).from_mom}
+def for_each_vnode(connection: Connection, events: list[Event]) -> Iterator[Event]:
+    """A line that names a MoM becomes an event for each of its vnodes, under the id that it is stored with.
+
+    An event with a context has been stored before, and so is of one vnode already.
+    """
+    told = {event.id: _news(event) for event in events if event.type == types.NODE_CHANGED}
+    of_moms = {
+        event.id for event in events if event.id in told and told[event.id].from_mom and not event.context
+    }
     moms = {event.subject for event in events if event.id in of_moms}
     vnodes = defaultdict(set)
     for cluster, mom, name in rows_among(
@@ -135,6 +145,8 @@ def _for_each_vnode(connection: Connection, events: list[Event]) -> Iterator[Eve
         vnodes[cluster, mom].add(name)
     for event in events:
         if event.id not in of_moms:
+            if event.id in told and (its_mom := told[event.id].mom):
+                vnodes[event.cluster, its_mom].add(event.subject)
             yield event
             continue
         mom = str(event.subject)

@@ -14,7 +14,7 @@ from pbslife.events.model import Event, Problem
 from pbslife.sources import lines
 from pbslife.sources.accounting import read_accounting
 from pbslife.sources.kth import read_kth
-from pbslife.sources.old_server_logs import is_server_log, read_server_log
+from pbslife.sources.old_server_logs import is_server_log, read_server_log, start_of_server_log
 from pbslife.sources.origins import Origin, place_of
 from pbslife.sources.swf import read_swf
 
@@ -79,8 +79,7 @@ class _Reader:
         self._of_server_logs: dict[Path, str] = {}
 
     def batches(self) -> Iterator[FileBatch]:
-        # A file with no job ids cannot name its cluster, so it is read after the files that can.
-        for path in sorted(self._wanted.files, key=lambda path: self._wanted.origins.get(path) == Origin()):
+        for path in sorted(self._wanted.files, key=self._turn):
             try:
                 with path.open("rb") as raw:
                     yield from self._full_batches(path, raw)
@@ -88,6 +87,13 @@ class _Reader:
                 message = getattr(error, "strerror", None) or str(error)
                 self._batch.problems.append(Problem(REFUSED, str(path), message.removeprefix(f"{path}: ")))
         yield self._batch
+
+    def _turn(self, path: Path) -> tuple[tuple[bytes, ...], bool]:
+        """Server logs come last and oldest first, since a node's return is news only after its outage.
+
+        A file with no job ids cannot name its cluster, so it is read after the files that can.
+        """
+        return start_of_server_log(path), self._wanted.origins.get(path) == Origin()
 
     def _full_batches(self, path: Path, raw: BinaryIO) -> Iterator[FileBatch]:
         """Read one file into the current batch, and yield the batch whenever it is full."""

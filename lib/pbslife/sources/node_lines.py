@@ -15,6 +15,8 @@ _NAME = re.compile(r"[\w.\[\]@#/,^-]{1,255}", re.ASCII)
 _REQUEST = re.compile(r"(attributes (?:un)?set: |deleted) at request of ([^\s@]{1,256})@([\w.:-]{1,255})")
 _BY_REQUEST = re.compile(r"attributes set: ([\w.]+) ([=+-]) ?(.*)")
 _BY_HOOK = re.compile(r"Updated vnode (\S+)'s (?:attribute|resource) ([\w.]+)=(.*) per mom hook request")
+_BUSY = "Reject reply code=15027,"
+"""It follows the line of a deletion that PBS refuses, because the node has jobs or reservations."""
 _SIZES = {"resources_available.ncpus": "cpus", "resources_available.ngpus": "gpus"}
 _MAX_COMMENT = 1000
 
@@ -30,6 +32,8 @@ class _Reader:
     def __call__(self, lines: Sequence[LogLine]) -> Iterator[Change]:
         last: Change | None = None
         for line in lines:
+            if last and last.details.get("removed") and _is_refusal(line, last):
+                last = None
             if line.object_type != "Node" or not _NAME.fullmatch(line.name):
                 continue
             change = self._read(line)
@@ -87,6 +91,12 @@ class _Reader:
         )
 
 
+def _is_refusal(line: LogLine, deletion: Change) -> bool:
+    return (
+        line.object_type == "Req" and line.message.startswith(_BUSY) and line.time - deletion.line.time <= 1
+    )
+
+
 def _is_same_request(first: Change, second: Change) -> bool:
     """Whether the second adds a comment or size to the first, or a state to those."""
     if (first.subject, first.line.time, first.requestor) != (
@@ -101,7 +111,8 @@ def _is_same_request(first: Change, second: Change) -> bool:
 
 
 NODES = LineReader(
-    marker=rb";Node;[^;\n]*;(?:attributes |deleted |node up|node down|offlined by |Updated vnode )",
+    marker=rb";Node;[^;\n]*;(?:attributes |deleted |node up|node down|offlined by |Updated vnode )"
+    + f"|;req_reject;{_BUSY}".encode(),
     start=_Reader,
     log_class=0x2 | 0x4 | 0x100,
     tells="who took a node offline, or a short outage",

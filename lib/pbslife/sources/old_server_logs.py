@@ -4,21 +4,36 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import tzinfo
 from itertools import islice
+from pathlib import Path
 
+from pbslife.errors import PbslifeError
 from pbslife.events.model import Event
+from pbslife.sources import lines
 from pbslife.sources.log_changes import MARKER, LogChanges
 from pbslife.sources.server_log import marked_lines
 from pbslife.sources.spool import LARGEST_SIZE, spooled_event
 
-_FIRST_LINE = re.compile(rb"\d\d/\d\d/\d{4} [\d:.]+;\w{4};Server@([\w-]*)")
+_FIRST_LINE = re.compile(
+    rb"(?P<day>\d\d/\d\d)/(?P<year>\d{4}) (?P<time>[\d:.]+);\w{4};Server@(?P<host>[\w-]*)"
+)
 _SERVER_IN_ID = re.compile(rb";Job;\d+(?:\[\d*\])?\.([\w-]+)")
 _LINES_AT_ONCE = 10_000
 
 
 def is_server_log(first_line: bytes) -> bool:
     return bool(_FIRST_LINE.match(first_line))
+
+
+def start_of_server_log(path: Path) -> tuple[bytes, ...]:
+    """Its first stamp, in a form that sorts. Empty for any other file, and for a pipe, which is read once."""
+    if path.is_file():
+        with suppress(PbslifeError, *lines.READ_ERRORS), path.open("rb") as raw:
+            if first := _FIRST_LINE.match(next(lines.pieces(lines.decompressed(raw, path)), b"")):
+                return first.group("year", "day", "time")
+    return ()
 
 
 def read_server_log(
@@ -37,4 +52,5 @@ def read_server_log(
 
 def _server_names(start: bytes) -> list[str]:
     in_ids = [name for name, _ in Counter(_SERVER_IN_ID.findall(start)).most_common(1)]
-    return [name.decode() for name in (*in_ids, *_FIRST_LINE.findall(start, 0, 400)[:1]) if name]
+    first = _FIRST_LINE.match(start)
+    return [name.decode() for name in (*in_ids, first and first["host"]) if name]

@@ -11,6 +11,7 @@ from pbslife.collector.ingest import ingest
 from pbslife.config import Config
 from pbslife.events.model import Event
 from pbslife.events.types import ACCOUNT_PREFIX
+from pbslife.history.nodes import for_each_vnode
 from pbslife.sources.spool import Cursor, SpoolReader
 from pbslife.store.clusters import cluster_status, save_cluster
 from pbslife.store.database import batches, select_fields
@@ -28,7 +29,8 @@ def carry_unspooled(
         save_cluster(restored, status._replace(spool_cursor=str(cursor)))
     spooled: set[bytes] = set()
     while readings := reader.read(1000):
-        spooled.update(event.id for event, _ in readings if isinstance(event, Event))
+        read = [event for event, _ in readings if isinstance(event, Event)]
+        spooled.update(event.id for event in for_each_vnode(replaced, read))
     query = (
         select_fields(events, Event)
         .filter_by(cluster=cluster, live=True, record=None)

@@ -1,12 +1,14 @@
 """Things happen to nodes, and an admin or a user asks about them."""
 
 import re
+import shutil
+import time
 
 import pytest
 
 from tests.support import cli
 from tests.support.history import Site as ImportedSite
-from tests.support.logs import DATA
+from tests.support.logs import DATA, T0, line
 from tests.support.serving import serving
 from tests.support.site import Site
 from tests.support.watching import listed
@@ -244,3 +246,83 @@ def test_outages_from_a_real_servers_log(store_location, tmp_path):
             ("noc", "down,offline", 14, "root", "node down: communication closed"),
         ]
     assert imported.rows("nodes", "--capacity") == []
+
+
+def server_log(path, day, *lines):
+    """Each line is a time of that day in March 2026, and what follows the server's name."""
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("".join(f"03/{day:02}/2026 {at};0004;Server@mars;{text}\n" for at, text in lines))
+    return path
+
+
+def test_an_outage_ends_in_whatever_order_the_logs_are_named(store_location, tmp_path):
+    old = server_log(
+        tmp_path / "old" / "20260301", 1, ("23:00:00", "Node;n1;node down: communication closed")
+    )
+    new = server_log(tmp_path / "new" / "20260302", 2, ("01:00:00", "Node;n1;node up"))
+    imported = ImportedSite(store_location, tmp_path)
+    imported.text("import", new.parent)
+    imported.text("import", new.parent, old.parent)
+    assert imported.values("state outage_seconds availability", "nodes") == [("up", 7200, None)]
+
+
+def test_an_imported_deletion_counts_unless_it_was_refused(store_location, tmp_path):
+    log = server_log(
+        tmp_path / "20260301",
+        1,
+        ("10:00:00", "Node;n1;attributes set: state + offline"),
+        ("10:01:00", "Node;n1;deleted at request of root@mars"),
+        ("10:01:00", "Req;req_reject;Reject reply code=15027, aux=0, type=9, from root@mars"),
+        ("10:05:00", "Node;n1;deleted at request of root@mars"),
+    )
+    imported = ImportedSite(store_location, tmp_path).load(log)
+    assert imported.values("state outages outage_seconds", "nodes") == [("removed", 1, 300)]
+
+
+def test_a_sisters_short_outage_ends_the_run_that_is_killed_at_a_later_poll(store_location, tmp_path):
+    """On a real server, the job ended with 271 when the sister had been back for 45 s."""
+
+    def ended(number, hosts):
+        places = "+".join(f"{host}/0" for host in hosts.split())
+        times = f"ctime={T0} qtime={T0} start={T0} end={T0 + 165}"
+        return line(165, "E", f"{number}.mars", f"user=bob {times} exec_host={places} Exit_status=271")
+
+    def logged(second, text):
+        return time.strftime(f"%m/%d/%Y %H:%M:%S;0002;Server@mars;Node;n2;{text}\n", time.gmtime(T0 + second))
+
+    imported = ImportedSite(store_location, tmp_path)
+    imported.load(ended(1, "n3 n2"), ended(2, "n2"), ended(3, "n1 n3"))
+    imported.load(logged(100, "node down: communication closed"), logged(120, "node up"))
+    assert imported.values("jobs", "nodes", "--outages") == [("1.mars",)]
+    assert "Node n2 went down" in imported.text("why", "1")
+
+
+@pytest.mark.parametrize("is_spool_kept", [True, False])
+@pytest.mark.parametrize("has_vnode", [True, False])
+def test_a_restore_brings_back_the_same_changes(site, tmp_path, is_spool_kept, has_vnode):
+    """The backup has, or lacks, a vnode of the MoM that goes down."""
+
+    def back_up():
+        assert site.command("pbslife", "store", "copy", tmp_path / "backup.db").returncode == 0
+
+    if not has_vnode:
+        back_up()
+    root(site, "qmgr -c 'create node n1[0] mom=n1,resources_available.host=n1'")
+    site.drain()
+    if has_vnode:
+        back_up()
+    root(site, "pbsnodes -o n1")
+    root(site, "pbsnodes -r n1")
+    site.cluster.stop_node("n1")
+    site.cluster.advance(40)
+    site.cluster.start_node("n1")
+    outages = values(site, "node state started_at outage_seconds", "--outages")
+    assert [one[-1] for one in outages if one[1] == "down"] == [40, 40]
+    ids = [event["id"] for event in site.events("node")]
+    if not is_spool_kept:
+        shutil.rmtree(site.server.spool)
+        site.server.spool.mkdir()
+    reply = site.command("pbslife", "store", "restore", tmp_path / "backup.db")
+    assert reply.returncode == 0, reply.stderr
+    assert values(site, "node state started_at outage_seconds", "--outages") == outages
+    assert [event["id"] for event in site.events("node")] == ids

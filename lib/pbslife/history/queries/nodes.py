@@ -20,7 +20,7 @@ from pbslife.history.queries import capacity, model
 from pbslife.history.queries.conditions import Condition, known_until, matches, ratio, visible
 from pbslife.history.queries.outages import (
     EARLY_SECONDS,
-    LATE_SECONDS,
+    SISTER_SECONDS,
     Outage,
     host_of,
     outages_in,
@@ -57,7 +57,10 @@ def list_nodes(connection: Connection, query: model.NodeQuery, owner: str | None
         if not is_in_period or (query.states and not set(query.states) & set(state.split(","))):
             continue
         out_seconds = _seconds((span for span in spans if span.state != UP), since, end)
-        known_seconds, tally = _seconds(spans, since, end), ran[last.cluster, host_of(last)]
+        # An imported log does not tell since when a node was in service before its first outage.
+        watched = [span for span in spans if span.mom]
+        up_seconds = _seconds((span for span in watched if span.state == UP), since, end)
+        tally = ran[last.cluster, host_of(last)]
         rows.append(
             {
                 "node": last.node,
@@ -70,7 +73,7 @@ def list_nodes(connection: Connection, query: model.NodeQuery, owner: str | None
                 "gpus": last.gpus,
                 "outages": counts[key]["outages"],
                 "outage_seconds": out_seconds,
-                "availability": ratio(known_seconds - out_seconds, known_seconds),
+                "availability": ratio(up_seconds, _seconds(watched, since, end)),
                 "runs": tally.total(),
                 "runs_failed": tally[FAILED],
                 "runs_ended": counts[key]["runs_ended"],
@@ -185,7 +188,7 @@ def _runs_ended(connection: Connection, outages: list[Outage], owner: str | None
             by_host[outage.cluster, outage.host].append((outage, its_runs))
     if by_host:
         first = min(one.started_at for one in outages) - EARLY_SECONDS
-        last = max(one.ended_at or LATEST for one in outages) + LATE_SECONDS
+        last = max(one.ended_at or LATEST for one in outages) + SISTER_SECONDS
         statement = select(
             *runs.c["cluster", "job_id", "hosts", "started_at", "ended_at", "outcome", "exit_status"]
         )

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from sqlalchemy import Connection, select
 
 from pbslife.events.node_news import DOWN, OFFLINE, STATES, UP
-from pbslife.history.model import FAILED, FINISHED
+from pbslife.history.model import FAILED, FINISHED, TERMINATED
 from pbslife.history.nodes import Span
 from pbslife.history.queries.conditions import Condition
 from pbslife.history.queries.periods import LATEST
@@ -18,6 +18,8 @@ EARLY_SECONDS = 5
 """A MoM that is stopped ends its jobs first, so their records can be this much older than the outage."""
 LATE_SECONDS = 15
 """A MoM that returns reports the jobs that it lost within this time."""
+SISTER_SECONDS = 300
+"""A run's first MoM learns of its loss at one poll and kills it at the next, each up to 120 s later."""
 _KILLED_AT_A_LIMIT = range(-29, -23)
 _OWN_EXITS = range(129)
 
@@ -31,6 +33,8 @@ class EndedRun(Protocol):
     def outcome(self) -> str | None: ...
     @property
     def exit_status(self) -> int | None: ...
+    @property
+    def hosts(self) -> str: ...
 
 
 class Outage(NamedTuple):
@@ -54,8 +58,10 @@ class Outage(NamedTuple):
         is_own_failure = run.outcome == FAILED and (status in _OWN_EXITS or status in _KILLED_AT_A_LIMIT)
         if end is None or run.outcome == FINISHED or is_own_failure:
             return False
+        is_sister = self.host in run.hosts.split()[1:]
+        late = SISTER_SECONDS if is_sister and run.outcome != TERMINATED else LATE_SECONDS
         return any(
-            run.started_at <= since and since - EARLY_SECONDS <= end <= (until or LATEST) + LATE_SECONDS
+            run.started_at <= since and since - EARLY_SECONDS <= end <= (until or LATEST) + late
             for since, until in self.down
         )
 
