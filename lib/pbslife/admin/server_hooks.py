@@ -191,14 +191,14 @@ def _set(name: str, old: Hook, new: Hook) -> Iterator[Command]:
     if is_periodic and old.order != new.order:
         # PBS ignores an order while the hook has this event, although its other events go by it.
         yield from (_stop_timer(name), Command(f"set hook {name} order={new.order}"))
-        old = old._replace(freq_seconds=None)
     before, after = old.settings(), new.settings()
     if changed := [key for key in after if after[key] != before.get(key)]:
-        keys = [key for key in after if key in (*changed, "order", "alarm", "enabled", "event")]
+        # Setting the events can put `freq` back to its default.
+        keys = [key for key in after if key in (*changed, "order", "alarm", "enabled", "event", "freq")]
         values = (f'{key}="{after[key]}"' if key in _LISTS else f"{key}={after[key]}" for key in keys)
         yield Command(f"set hook {name} {','.join(values)}")
-    if "freq" in changed and not is_periodic:
-        yield _stop_timer(name)  # Or an exechost_periodic hook would run on the server too.
+        if new.freq_seconds and not is_periodic:
+            yield _stop_timer(name)  # Or an exechost_periodic hook would run on the server too.
 
 
 def run_commands(server: PbsServer, commands: list[Command]) -> None:

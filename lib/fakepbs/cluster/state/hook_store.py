@@ -170,6 +170,8 @@ def _changed(hook: StoredHook, changes: Iterable[ManagedAttribute]) -> StoredHoo
         elif name == "event":
             hook.attributes[name] = _events(hook.events, change)
             _drop_unsuited(hook)
+            if change.op != "INCR" and "exechost_periodic" not in hook.events:
+                hook.attributes["freq"] = _DEFAULTS["freq"]  # Even if it keeps the event `periodic`.
         elif name == "fail_action":
             hook.attributes[name] = _fail_actions(hook, change)
         else:

@@ -69,7 +69,8 @@ def _safely_between(server: PbsServer, hooks: Mapping[str, Hook], wanted: Mappin
     for name in (name for name in leaving if wanted[name]):
         raise PbslifeError(
             f"{name} would lose all its events of the execution host, which cannot be undone while "
-            f"{absent[1]} is down. Give the hook for the server another name."
+            f"{absent[1]} is down. Until it is up, apply a manifest that gives the hook for the server "
+            "another name."
         )
     disabled = {name: hooks[name]._replace(enabled=False) for name in leaving}
     return replace(between(hooks, {**wanted, **disabled}), retired=tuple(leaving))

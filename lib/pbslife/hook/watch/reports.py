@@ -88,9 +88,7 @@ def _request(run: "WatchedRun", event_type: str) -> HookRequest:
         request.read(run.found)
     elif run.found:
         request.subject = str(run.found.values.get(run.hook.subject.id_attribute) or "") or None
-        request.attributes = attributes.flatten(
-            getattr(run.event, run.hook.subject.member), run.hook.subject.names
-        )
+        request.attributes = attributes.flatten(run.stored(), run.hook.subject.names)
     request.name = event_type
     request.details.update(hook=run.event.hook_name, hook_event=run.hook.event_name)
     return request

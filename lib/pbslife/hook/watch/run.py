@@ -71,6 +71,12 @@ class WatchedRun:
             self.rejection = str(emsg)
             raise
 
+    def stored(self) -> "Any":
+        """The job or reservation of an event that is no request. Only a runjob hook can change its own."""
+        if self.hook.event_name == "runjob":
+            return sys.modules["pbs"].server().job(self.event.job.id)
+        return getattr(self.event, self.hook.subject.member)
+
     def _note_guarded(self, error: BaseException) -> None:
         self.guarded = self.guarded or error
         faults.offer_sources(self.hook.files)

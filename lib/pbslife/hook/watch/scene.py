@@ -76,8 +76,7 @@ def _request(run: "WatchedRun", known: "Iterable[str]") -> "dict[str, object]":
         hooked = HOOKED_EVENTS.get(run.hook.event_name)
         if not (hooked and hooked.action in (SUBMIT, ALTER)):
             # The lists of a stored job are empty until they are first read.
-            target = getattr(event, member)
-            texts = dict(_lists(target, ("Resource_List", "resources_used")), **texts)
+            texts = dict(_lists(run.stored(), ("Resource_List", "resources_used")), **texts)
         found[member] = _shortened(dict(texts, **redaction.stand_ins(run.found.values, known)))
     if run.hook.event_name == "movejob":
         found["src_queue"] = str(event.src_queue)

@@ -256,10 +256,20 @@ def test_no_timer_outlives_its_hook(repository, site, events, then):
     assert (site.cluster.run("qstat -B").returncode, "run_periodic_hook" in site.server_log()) == (0, False)
 
 
+@pytest.mark.parametrize("events", ["periodic", "exechost_periodic"])
+@pytest.mark.parametrize("change", [{"alarm": 9}, {"order": 4}, {"events": "periodic queuejob"}])
+def test_a_periodic_hook_keeps_its_freq_through_other_changes(repository, site, events, change):
+    repository.hook("timed", "pass", events, freq=300).apply()
+    repository.hook("timed", "pass", **({"events": events} | change), freq=300).apply()
+    assert list_hooks(site.server)["timed"].freq_seconds == 300
+    repository.succeed("rollback")
+    assert list_hooks(site.server)["timed"].freq_seconds == 300
+
+
 def test_a_periodic_hook_of_the_nodes_does_not_run_on_the_server(repository, real_cluster, site):
-    repository.hook(
-        "timed", "pbs.logmsg(pbs.LOG_ERROR, 'timed has run')", "exechost_periodic", freq=1
-    ).apply()
+    body = "pbs.logmsg(pbs.LOG_ERROR, 'timed has run')"
+    repository.hook("timed", body, "exechost_periodic", freq=1).apply()
+    repository.hook("timed", body, "exechost_periodic", freq=1, alarm=9).apply()
     real_cluster.advance(3)
     assert "timed has run" not in site.server_log()
 

@@ -221,6 +221,21 @@ def test_no_value_of_a_variable_or_an_argument_enters_an_event(repository, site,
         assert secret not in (json.dumps(event) + status).lower()
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "e.job.Output_Path = '/tmp/' + e.job.Variable_List['TOKEN']\ne.reject('not now')",
+        "e.job.Resource_List['site'] = e.job.Variable_List['TOKEN']\nint(e.job.Variable_List['TOKEN'])",
+    ],
+)
+def test_nor_one_that_a_runjob_hook_copies_into_its_job(repository, site, body):
+    repository.hook("run", body, "runjob").apply()
+    site.run("qsub -l walltime=60 -v TOKEN=swordfish -- /bin/true")
+    site.cluster.advance(2)
+    first = site.events("hook")[0]
+    assert ("00:01:00" in json.dumps(first), "swordfish" in json.dumps(first)) == (True, False)
+
+
 @given(st.text("abcxyz012-/ '\\\né", min_size=4, max_size=20), st.sampled_from([str, repr, ascii, str.upper]))
 def test_a_secret_is_hidden_however_it_is_quoted(secret, form):
     assert secret not in redaction.redacted(f"K{'=' * 3}{form(secret)}!", [secret], "")
