@@ -193,12 +193,20 @@ def _set(name: str, old: Hook, new: Hook) -> Iterator[Command]:
         yield from (_stop_timer(name), Command(f"set hook {name} order={new.order}"))
     before, after = old.settings(), new.settings()
     if changed := [key for key in after if after[key] != before.get(key)]:
-        # Setting the events can put `freq` back to its default.
-        keys = [key for key in after if key in (*changed, "order", "alarm", "enabled", "event", "freq")]
+        # Setting the events puts `freq` back to its default, unless exechost_periodic is among them.
+        if is_periodic or "exechost_periodic" not in old.events:
+            changed.append("freq")
+        keys = [key for key in after if key in (*changed, "order", "alarm", "enabled", "event")]
         values = (f'{key}="{after[key]}"' if key in _LISTS else f"{key}={after[key]}" for key in keys)
         yield Command(f"set hook {name} {','.join(values)}")
-        if new.freq_seconds and not is_periodic:
-            yield _stop_timer(name)  # Or an exechost_periodic hook would run on the server too.
+        if "freq" in keys:
+            yield from stop_stray_timers({name: new})
+
+
+def stop_stray_timers(hooks: Mapping[str, Hook]) -> list[Command]:
+    """An exechost_periodic hook whose `freq` has been set would run on the server too."""
+    timed = (name for name, hook in hooks.items() if hook.freq_seconds)
+    return [_stop_timer(name) for name in timed if "periodic" not in hooks[name].events]
 
 
 def run_commands(server: PbsServer, commands: list[Command]) -> None:

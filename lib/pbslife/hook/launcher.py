@@ -34,10 +34,12 @@ class Launcher:
         self.modules = self.own_modules = modules
         self.all_modules = dict(modules, **spare_modules)
         self.library = pbs.pbs_conf["PBS_HOME"] + "/server_priv/pbslife/lib"
+        self.used_files: set[str] = set()
         self.code = self.compile(script)
         self.imported: dict[str, ModuleType] = {}
 
     def compile(self, path: str) -> "CodeType":
+        self.used_files.add(path)
         return compile(self.files[path], path, "exec", dont_inherit=True, optimize=0 if __debug__ else 2)
 
     def run(self, namespace: "dict[str, object]") -> None:
@@ -54,6 +56,7 @@ class Launcher:
             if others is not None:
                 self.hide_modules(others)
             if watch:
+                watch.used_files = self.used_files
                 watch.end()
 
     def use_library(self) -> "WatchedRun | None":

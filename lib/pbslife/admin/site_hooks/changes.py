@@ -128,6 +128,8 @@ def _carry_out(server: PbsServer, todo: Plan, record: Applied, meanwhile: Applie
         except PbslifeError:
             write_whole(path, before)
             raise
+    if before != record.content():  # A hook may have been made by hand, or by an apply that was killed.
+        server_hooks.run_commands(server, server_hooks.stop_stray_timers(record.hooks))
     write_whole(path, record.content())
     # A changed hook begins its counts again, so that its mended faults are no longer reported.
     for name in todo.names:

@@ -90,6 +90,13 @@ def stand_ins(values: "Mapping[str, object]", known: "Iterable[str]") -> "dict[s
     return found
 
 
+def with_stand_ins(text: str, secrets: "list[str]") -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_PART:
+            text = text.replace(secret, stand_in(secret, ()))
+    return text
+
+
 def stand_in(value: str, known: "Iterable[str]") -> str:
     if not value or value in known:
         return value

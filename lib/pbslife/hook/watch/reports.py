@@ -86,6 +86,7 @@ def _request(run: "WatchedRun", event_type: str) -> HookRequest:
     request = HookRequest(run.hook.event_name)
     if run.hook.event_name in HOOKED_EVENTS:
         request.read(run.found)
+        request.attributes = run.without_copies(request.attributes)
     elif run.found:
         request.subject = str(run.found.values.get(run.hook.subject.id_attribute) or "") or None
         request.attributes = attributes.flatten(run.stored(), run.hook.subject.names)
@@ -108,7 +109,7 @@ def _hider(run: "WatchedRun", request: HookRequest) -> "Callable[[str], str]":
             f"{request.attributes} {request.previous} {request.asked}",
         ]
     )
-    is_all_known = not redaction.can_read_other_jobs(run.hook.files.values())
+    is_all_known = not redaction.can_read_other_jobs(run.hook.files[path] for path in run.used_files)
     # It is cut again afterwards, so that no secret escapes by being cut.
     return lambda text: redaction.redacted(text[: 2 * _MAX_MESSAGE], secrets, public, is_all_known)[
         :_MAX_MESSAGE

@@ -8,7 +8,7 @@ from pbslife.hook import faults, layout
 from pbslife.hook.attributes import AS_ASKED, AsFound
 from pbslife.hook.guarding import guard
 from pbslife.hook.hooked_events import JOB, RESERVATION, SERVER_EVENTS
-from pbslife.hook.watch import counts, reports
+from pbslife.hook.watch import counts, redaction, reports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,6 +37,8 @@ class WatchedRun:
     escaped: "BaseException | None" = None
     guarded: "BaseException | None" = None
     """The first fault that a `guard` caught."""
+    used_files: "set[str]"
+    """The script, and those of its shared modules that it has imported."""
 
     def __init__(self, files: "dict[str, bytes]") -> None:
         pbs = sys.modules["pbs"]
@@ -76,6 +78,16 @@ class WatchedRun:
         if self.hook.event_name == "runjob":
             return sys.modules["pbs"].server().job(self.event.job.id)
         return getattr(self.event, self.hook.subject.member)
+
+    def without_copies(self, texts: "dict[str, str]") -> "dict[str, str]":
+        """These attributes of the request, less any secret that an earlier hook has copied into one."""
+        first: AsFound | None = vars(self.event)[AS_ASKED]
+        if first is None or first is self.found:
+            return texts
+        sent = first.texts(self.hook.subject.all_names)
+        public = f"{self.event.requestor} {self.event.requestor_host} {sent}"
+        secrets = [one for one in redaction.secrets_in(first.values) if one not in public]
+        return {name: redaction.with_stand_ins(text, secrets) for name, text in texts.items()}
 
     def _note_guarded(self, error: BaseException) -> None:
         self.guarded = self.guarded or error

@@ -72,7 +72,7 @@ def _request(run: "WatchedRun", known: "Iterable[str]") -> "dict[str, object]":
         if getattr(event, name, None) is not None:
             found[name] = _texts(getattr(event, name), known)
     if run.found:
-        texts = run.found.texts(run.hook.subject.all_names)
+        texts = run.without_copies(run.found.texts(run.hook.subject.all_names))
         hooked = HOOKED_EVENTS.get(run.hook.event_name)
         if not (hooked and hooked.action in (SUBMIT, ALTER)):
             # The lists of a stored job are empty until they are first read.

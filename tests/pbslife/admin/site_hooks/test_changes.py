@@ -257,7 +257,7 @@ def test_no_timer_outlives_its_hook(repository, site, events, then):
 
 
 @pytest.mark.parametrize("events", ["periodic", "exechost_periodic"])
-@pytest.mark.parametrize("change", [{"alarm": 9}, {"order": 4}, {"events": "periodic queuejob"}])
+@pytest.mark.parametrize("change", [{"enabled": False}, {"order": 4}, {"events": "periodic queuejob"}])
 def test_a_periodic_hook_keeps_its_freq_through_other_changes(repository, site, events, change):
     repository.hook("timed", "pass", events, freq=300).apply()
     repository.hook("timed", "pass", **({"events": events} | change), freq=300).apply()
@@ -272,6 +272,20 @@ def test_a_periodic_hook_of_the_nodes_does_not_run_on_the_server(repository, rea
     repository.hook("timed", body, "exechost_periodic", freq=1, alarm=9).apply()
     real_cluster.advance(3)
     assert "timed has run" not in site.server_log()
+
+
+def test_nor_does_one_that_was_made_by_hand_once_it_is_applied(repository, real_cluster, site):
+    repository.hook("timed", "pbs.logmsg(pbs.LOG_ERROR, 'timed has run')", "exechost_periodic", freq=3)
+    for directive in (
+        "create hook timed event=exechost_periodic",
+        f"import hook timed application/x-python default {repository.folder}/timed.py",
+        "set hook timed freq=3",
+    ):
+        site.run(f"qmgr -c '{directive}'", user="root")
+    repository.apply()
+    runs = site.server_log().count("timed has run")
+    real_cluster.advance(7)
+    assert site.server_log().count("timed has run") == runs
 
 
 def test_a_hook_of_the_nodes_is_not_deleted_to_lose_its_configuration(repository, site):

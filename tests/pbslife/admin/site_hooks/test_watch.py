@@ -236,6 +236,22 @@ def test_nor_one_that_a_runjob_hook_copies_into_its_job(repository, site, body):
     assert ("00:01:00" in json.dumps(first), "swordfish" in json.dumps(first)) == (True, False)
 
 
+@pytest.mark.parametrize("body", ["e.reject('no ' + e.job.Account_Name)", "int(e.job.Account_Name)"])
+def test_nor_one_that_an_earlier_hook_copies_into_the_request(repository, site, body):
+    repository.hook("copy", "e.job.Account_Name = e.job.Variable_List['TOKEN']\ne.job.project = 'p1'")
+    repository.hook("cap", body, order=2).apply()
+    assert repository.refusal("qsub -v TOKEN=swordfish -- /bin/true")
+    told = json.dumps(site.events("hook"))
+    assert ('"p1"' in told, "swordfish" in told) == (True, False)
+
+
+def test_a_shared_module_that_the_hook_does_not_import_hides_nothing(repository, site):
+    repository.write("lib/tokens.py", "NAME = 'Variable_List'")
+    body = "e.reject(f'{len(list(pbs.server().jobs())) + 107} jobs in {pbs.server().default_queue}')"
+    repository.hook("cap", body, library="lib").apply()
+    assert [repository.refusal()] == [one["reason"] for one in data(site, "hook.rejected")]
+
+
 @given(st.text("abcxyz012-/ '\\\né", min_size=4, max_size=20), st.sampled_from([str, repr, ascii, str.upper]))
 def test_a_secret_is_hidden_however_it_is_quoted(secret, form):
     assert secret not in redaction.redacted(f"K{'=' * 3}{form(secret)}!", [secret], "")
