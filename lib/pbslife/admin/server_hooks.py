@@ -191,14 +191,22 @@ def _set(name: str, old: Hook, new: Hook) -> Iterator[Command]:
     if is_periodic and old.order != new.order:
         # PBS ignores an order while the hook has this event, although its other events go by it.
         yield from (_stop_timer(name), Command(f"set hook {name} order={new.order}"))
-        old = old._replace(freq_seconds=None)
     before, after = old.settings(), new.settings()
     if changed := [key for key in after if after[key] != before.get(key)]:
+        # Setting the events puts `freq` back to its default, unless exechost_periodic is among them.
+        if is_periodic or "exechost_periodic" not in old.events:
+            changed.append("freq")
         keys = [key for key in after if key in (*changed, "order", "alarm", "enabled", "event")]
         values = (f'{key}="{after[key]}"' if key in _LISTS else f"{key}={after[key]}" for key in keys)
         yield Command(f"set hook {name} {','.join(values)}")
-    if "freq" in changed and not is_periodic:
-        yield _stop_timer(name)  # Or an exechost_periodic hook would run on the server too.
+        if "freq" in keys:
+            yield from stop_stray_timers({name: new})
+
+
+def stop_stray_timers(hooks: Mapping[str, Hook]) -> list[Command]:
+    """An exechost_periodic hook whose `freq` has been set would run on the server too."""
+    timed = (name for name, hook in hooks.items() if hook.freq_seconds)
+    return [_stop_timer(name) for name in timed if "periodic" not in hooks[name].events]
 
 
 def run_commands(server: PbsServer, commands: list[Command]) -> None:

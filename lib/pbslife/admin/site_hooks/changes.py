@@ -69,7 +69,8 @@ def _safely_between(server: PbsServer, hooks: Mapping[str, Hook], wanted: Mappin
     for name in (name for name in leaving if wanted[name]):
         raise PbslifeError(
             f"{name} would lose all its events of the execution host, which cannot be undone while "
-            f"{absent[1]} is down. Give the hook for the server another name."
+            f"{absent[1]} is down. Until it is up, apply a manifest that gives the hook for the server "
+            "another name."
         )
     disabled = {name: hooks[name]._replace(enabled=False) for name in leaving}
     return replace(between(hooks, {**wanted, **disabled}), retired=tuple(leaving))
@@ -127,6 +128,8 @@ def _carry_out(server: PbsServer, todo: Plan, record: Applied, meanwhile: Applie
         except PbslifeError:
             write_whole(path, before)
             raise
+    if before != record.content():  # A hook may have been made by hand, or by an apply that was killed.
+        server_hooks.run_commands(server, server_hooks.stop_stray_timers(record.hooks))
     write_whole(path, record.content())
     # A changed hook begins its counts again, so that its mended faults are no longer reported.
     for name in todo.names:
