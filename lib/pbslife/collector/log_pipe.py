@@ -5,7 +5,7 @@ from datetime import tzinfo
 from pbslife.collector.enforcement.hold_register import bank_reasons
 from pbslife.collector.log_start import day_of
 from pbslife.collector.tasks import TaskContext, Timer
-from pbslife.collector.watcher.findings import log_mark
+from pbslife.collector.watcher.findings import log_mark, make_spool
 from pbslife.events import reasons, types
 from pbslife.events.model import Json
 from pbslife.hook import spool
@@ -48,7 +48,7 @@ class LogPipe:
         self._explain_bank_holds()
         # The accounting log is measured last, so a job's records from before its hold are stored first.
         place = log_mark(server.accounting, day_of(now, self._zone))._asdict()
-        server.spool.mkdir(mode=0o700, exist_ok=True)
+        make_spool(server)
         for record in self._unspooled:
             if record["event"] == types.NODE_CHANGED:
                 record["details"]["read_at"] = now  # By this the history knows a line that is read again.

@@ -64,7 +64,7 @@ def test_a_wrong_call_of_emit_raises_and_spools_nothing(site, install, hook_faul
     before = len(site.server_log())
     site.run(QSUB)
     assert complaint in site.server_log()[before:]
-    assert site.types() == ["pbs.job.submit.requested", "pbs.job.queued"]
+    assert site.types() == ["pbs.job.submit.requested", "pbs.job.queued", "pbs.job.held"]
     assert losses(site.server.folder)[0] == 0
     hook_faults.clear()
 

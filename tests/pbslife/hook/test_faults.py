@@ -78,10 +78,16 @@ def test_full_disk(site, full_disk):
 
 def test_spool_folder_missing(site):
     shutil.rmtree(site.server.spool)
-    assert complains_of(site, "spool is missing")
+    assert "spool is missing" in site.command("pbslife", "doctor").stdout
     assert "the spool's folder was missing" in submit_and_see_log(site)
     assert complains_of(site, "the spool's folder was missing")
-    assert site.types() == ["pbs.job.submit.requested", "pbs.job.queued"]
+    assert site.types() == ["pbs.job.submit.requested", "pbs.job.queued", "pbs.job.held"]
+
+
+def test_spool_folder_missing_when_the_collector_needs_it(site):
+    site.run(QSUB)
+    shutil.rmtree(site.server.spool)
+    assert complains_of(site, "a missing spool folder")
 
 
 def test_spool_folder_is_a_file(site):
@@ -130,7 +136,9 @@ def test_settings_broken(site, content):
     assert "settings is broken, so the defaults apply" in submit_and_see_log(site)
     assert site.cluster.run("qsub -A 'a\"b' -- /bin/true", user="alice").returncode != 0
     assert complains_of(site, "settings is broken")
-    assert site.types() == ["pbs.job.submit.requested", "pbs.job.queued", "pbs.job.refused"]
+    assert sorted(site.types()) == [
+        f"pbs.job.{one}" for one in ("held", "queued", "refused", "submit.requested")
+    ]
 
 
 def test_configuration_file_broken(site):
@@ -153,7 +161,7 @@ def test_alarm(cluster, tmp_path, monkeypatch):
         log = submit_and_see_log(site)
         assert "pbslife: the queuejob hook could not check a request: the hook alarm fired" in log
         assert complains_of(site, "the hook alarm fired")
-        assert site.types() == ["pbs.job.submit.requested", "pbs.job.queued"]
+        assert site.types() == ["pbs.job.submit.requested", "pbs.job.queued", "pbs.job.held"]
 
 
 @pytest.mark.fake_only

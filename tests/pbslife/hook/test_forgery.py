@@ -110,7 +110,7 @@ def test_refusal_is_one_clear_line_and_an_event(site):
 
 def test_text_that_no_record_holds_is_left_alone(site):
     site.run(shlex.join(["qsub", "-h", "-v", "NOTE='a \"b\" c'", "--", "/bin/echo", FORGED_RECORD]))
-    assert site.types() == ["pbs.job.submit.requested", "pbs.job.queued"]
+    assert site.types() == ["pbs.job.submit.requested", "pbs.job.queued", "pbs.job.held"]
 
 
 def test_a_refusal_quotes_nothing_that_an_event_may_not_hold(site):

@@ -159,7 +159,7 @@ def test_a_script_works_as_it_stands_without_deploy(cluster):
 @pytest.mark.isolated_hooks
 def test_the_deployed_library_needs_only_the_standard_library(site):
     site.run("qsub -h -- /bin/true")
-    assert site.types() == ["pbs.job.submit.requested", "pbs.job.queued"]
+    assert site.types() == ["pbs.job.submit.requested", "pbs.job.queued", "pbs.job.held"]
     assert site.complaints() == []
 
 

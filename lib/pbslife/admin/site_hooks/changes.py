@@ -129,7 +129,8 @@ def _carry_out(server: PbsServer, todo: Plan, record: Applied, meanwhile: Applie
             write_whole(path, before)
             raise
     if before != record.content():  # A hook may have been made by hand, or by an apply that was killed.
-        server_hooks.run_commands(server, server_hooks.stop_stray_timers(record.hooks))
+        managed = {name: hook for name, hook in list_hooks(server).items() if name in record.hooks}
+        server_hooks.run_commands(server, server_hooks.stop_stray_timers(managed))
     write_whole(path, record.content())
     # A changed hook begins its counts again, so that its mended faults are no longer reported.
     for name in todo.names:

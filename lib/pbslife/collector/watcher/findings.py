@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pbslife.hook import spool
+from pbslife.hook import layout, spool
 from pbslife.server.pbs_server import PbsServer
 
 
@@ -40,9 +40,17 @@ def log_mark(folder: Path, day: int) -> LogMark:
     return LogMark(day, path.stat().st_size if path.exists() else 0)
 
 
+def make_spool(server: PbsServer) -> None:
+    """A server without the hooks has none yet. On any other, it went with whatever they had left in it."""
+    if not server.spool.exists():
+        server.spool.mkdir(mode=0o700, exist_ok=True)
+        if (server.folder / layout.LOSSES).exists():
+            spool.count_loss(str(server.folder), "a missing spool folder, which may have held any number")
+
+
 def spool_findings(server: PbsServer, findings: Iterable[Finding], time: int, accounting: LogMark) -> None:
     """`time` and `accounting` are from before the server was asked."""
-    server.spool.mkdir(mode=0o700, exist_ok=True)
+    make_spool(server)
     for finding in findings:
         record = {
             "v": spool.version_for(finding.type),

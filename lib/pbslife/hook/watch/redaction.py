@@ -90,11 +90,20 @@ def stand_ins(values: "Mapping[str, object]", known: "Iterable[str]") -> "dict[s
     return found
 
 
-def with_stand_ins(text: str, secrets: "list[str]") -> str:
-    for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_PART:
-            text = text.replace(secret, stand_in(secret, ()))
-    return text
+def with_stand_ins(texts: "dict[str, str]", secrets: "list[str]", public: str) -> "dict[str, str]":
+    """As `redacted`, for attributes that must keep their form. Short words, like those of 01:00:00, stay."""
+    public, joined = public.lower(), "\n".join(texts.values())
+    pieces = [one for one in secrets if one in joined]
+    words = joined.translate(_TO_SPACES).split()
+    suspects = {word.lower() for word in words if len(word) >= _SHORTEST_PART and word.lower() not in public}
+    hidden_text = "\n".join(secrets).lower()
+    if suspects and len(hidden_text) * sum(map(len, suspects)) <= _MOST_STEPS:
+        suspects = _from_secrets(suspects, hidden_text)
+    pieces += [word for word in words if word.lower() in suspects]
+    for piece in sorted(set(pieces), key=len, reverse=True):
+        if len(piece) >= _SHORTEST_PART and piece.lower() not in public:
+            texts = {name: text.replace(piece, stand_in(piece, ())) for name, text in texts.items()}
+    return texts
 
 
 def stand_in(value: str, known: "Iterable[str]") -> str:

@@ -85,9 +85,10 @@ class WatchedRun:
         if first is None or first is self.found:
             return texts
         sent = first.texts(self.hook.subject.all_names)
-        public = f"{self.event.requestor} {self.event.requestor_host} {sent}"
-        secrets = [one for one in redaction.secrets_in(first.values) if one not in public]
-        return {name: redaction.with_stand_ins(text, secrets) for name, text in texts.items()}
+        changed = {name: text for name, text in texts.items() if text != sent.get(name)}
+        sources = [source for known in _known.values() for source in known.files.values()]
+        public = f"{self.event.requestor} {self.event.requestor_host} {sent} {sources}"
+        return dict(texts, **redaction.with_stand_ins(changed, redaction.secrets_in(first.values), public))
 
     def _note_guarded(self, error: BaseException) -> None:
         self.guarded = self.guarded or error

@@ -266,6 +266,17 @@ def test_a_periodic_hook_keeps_its_freq_through_other_changes(repository, site, 
     assert list_hooks(site.server)["timed"].freq_seconds == 300
 
 
+@pytest.mark.parametrize("by_hand", ["delete hook timed", "set hook timed event+=periodic"])
+def test_a_rollback_leaves_a_periodic_hook_that_the_apply_did_not_change(repository, site, by_hand):
+    repository.hook("timed", "pass", "exechost_periodic", freq=300).hook("cap", "pass").apply()
+    repository.hook("cap", "e.accept()").apply()
+    site.run(f"qmgr -c '{by_hand}'", user="root")
+    site.cluster.advance(2)
+    before = list_hooks(site.server).get("timed")
+    repository.succeed("rollback")
+    assert list_hooks(site.server).get("timed") == before
+
+
 def test_a_periodic_hook_of_the_nodes_does_not_run_on_the_server(repository, real_cluster, site):
     body = "pbs.logmsg(pbs.LOG_ERROR, 'timed has run')"
     repository.hook("timed", body, "exechost_periodic", freq=1).apply()

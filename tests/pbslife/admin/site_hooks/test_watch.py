@@ -237,11 +237,12 @@ def test_nor_one_that_a_runjob_hook_copies_into_its_job(repository, site, body):
 
 
 @pytest.mark.parametrize("body", ["e.reject('no ' + e.job.Account_Name)", "int(e.job.Account_Name)"])
-def test_nor_one_that_an_earlier_hook_copies_into_the_request(repository, site, body):
-    repository.hook("copy", "e.job.Account_Name = e.job.Variable_List['TOKEN']\ne.job.project = 'p1'")
+@pytest.mark.parametrize("form", ["", ".split(':')[1].upper()"])
+def test_nor_one_that_an_earlier_hook_copies_into_the_request(repository, site, body, form):
+    repository.hook("copy", f"e.job.Account_Name = e.job.Variable_List['TOKEN']{form}\ne.job.project = 'p1'")
     repository.hook("cap", body, order=2).apply()
-    assert repository.refusal("qsub -v TOKEN=swordfish -- /bin/true")
-    told = json.dumps(site.events("hook"))
+    assert repository.refusal("qsub -v TOKEN=al:swordfish -- /bin/true")
+    told = json.dumps(site.events("hook")).lower()
     assert ('"p1"' in told, "swordfish" in told) == (True, False)
 
 
