@@ -10,7 +10,7 @@ from typing import Literal
 from fakepbs.cluster import lookup
 from fakepbs.cluster.attributes import status
 from fakepbs.cluster.errors import PbsError
-from fakepbs.cluster.jobs import alteration, control, submission
+from fakepbs.cluster.jobs import alteration, control, queueing, submission
 from fakepbs.cluster.state.model import Program
 from fakepbs.cluster.state.server import Server
 from fakepbs.facade import Cluster
@@ -90,6 +90,9 @@ class Connection:
 
     def alter(self, job_id: str, attributes: Mapping[str, str]) -> str | None:
         return self._tell(lambda server: alteration.alter(server, job_id, attributes, "root"))
+
+    def move(self, job_id: str, destination: str) -> str | None:
+        return self._tell(lambda server: queueing.move(server, job_id, destination, "root"))
 
     def rerun(self, job_id: str) -> str | None:
         """As `qrerun -W force`."""

@@ -2,11 +2,12 @@
 
 from sqlalchemy import select
 
-from pbslife.bank import audit, balances, clusters, funds, management, refunds
+from pbslife.bank import audit, balances, funds, management, refunds
 from pbslife.bank.model import Act
+from pbslife.bank.rates import set_rates
 from pbslife.collector.ingest import ingest
 from pbslife.config import Config
-from pbslife.rules.pricing import RATE_SCALE, UNITS_PER_HOUR
+from pbslife.rules.pricing import CPU_HOURS, RATE_SCALE, UNITS_PER_HOUR
 from pbslife.rules.values import duration_text
 from pbslife.sources.accounting import record_event
 from pbslife.store.tables.bank import bank_entries
@@ -102,9 +103,7 @@ class Bank:
         return self.do(refunds.refund, job, act, amount=hours and units(hours), to=to)
 
     def set_rates(self, queue="", **rates):
-        self.do(
-            clusters.set_rates, queue, {key: int(rate * RATE_SCALE) for key, rate in rates.items()}, self.act
-        )
+        self.do(set_rates, queue, {key: int(rate * RATE_SCALE) for key, rate in rates.items()}, self.act)
 
     def feed(self, *events):
         """Ingest them together, with the clock no earlier than the last."""
@@ -112,17 +111,17 @@ class Bank:
         with self.store.write() as connection:
             ingest(connection, Config(), events, self.now)
 
-    def balance(self, name):
+    def balance(self, name, unit=CPU_HOURS):
         with self.store.read() as connection:
-            return balances.balances(connection, "mars", self.now, [name])[name]
+            return balances.balances(connection, "mars", self.now, [name])[name, unit]
 
-    def figures(self, name):
+    def figures(self, name, unit=CPU_HOURS):
         """Limit, usage, committed and available."""
-        found = self.balance(name)
+        found = self.balance(name, unit)
         return tuple(x / UNITS_PER_HOUR for x in (found.limit, found.usage, found.committed, found.available))
 
-    def available(self, name):
-        return self.figures(name)[3]
+    def available(self, name, unit=CPU_HOURS):
+        return self.figures(name, unit)[3]
 
     def findings(self):
         with self.store.read() as connection:

@@ -5,10 +5,11 @@ import time
 
 import pytest
 
-from pbslife.bank import audit, balances, clusters, funds, management
+from pbslife.bank import audit, balances, funds, management
 from pbslife.bank.model import ENFORCE, Act
-from pbslife.hook.gate.snapshot import Snapshot
-from pbslife.rules.pricing import RATE_SCALE, UNITS_PER_HOUR
+from pbslife.bank.rates import set_rates
+from pbslife.hook.gate.snapshot import Snapshot, Standing
+from pbslife.rules.pricing import CPU_HOURS, RATE_SCALE, UNITS_PER_HOUR
 from tests.support.site import Site, hook_faults
 
 __all__ = ["DAY", "HOUR", "GatedSite", "hook_faults", "site"]
@@ -50,17 +51,17 @@ class GatedSite(Site):
         self.drain()
         with self.store.read() as connection:
             found = balances.balances(connection, self.server.cluster, int(self.now()))
-        for key, balance in found.items():
-            assert self.enforced(key) in (balance.available, None), key
+        for purse, balance in found.items():
+            assert self.enforced(*purse) in (balance.spendable, None), purse
 
-    def enforced(self, name):
+    def enforced(self, name, unit=CPU_HOURS):
         """In the unit of pricing."""
-        return min((one.available for one in self.line(name)), default=None)
+        return min((one.available for one in self.line(name, unit)), default=None)
 
-    def line(self, name):
+    def line(self, name, unit=CPU_HOURS):
         snapshot = Snapshot(str(self.server.folder))
         snapshot.refresh()
-        return snapshot.lineage(name, self.now())
+        return [Standing(one, unit, snapshot.tally, self.now()) for one in snapshot.lineage(name)]
 
     @property
     def act(self):
@@ -87,17 +88,15 @@ class GatedSite(Site):
         self.do(funds.deduct, name, round(hours * UNITS_PER_HOUR), self.act)
 
     def set_rates(self, queue="", **rates):
-        self.do(
-            clusters.set_rates, queue, {key: int(rate * RATE_SCALE) for key, rate in rates.items()}, self.act
-        )
+        self.do(set_rates, queue, {key: int(rate * RATE_SCALE) for key, rate in rates.items()}, self.act)
 
-    def balance(self, name):
+    def balance(self, name, unit=CPU_HOURS):
         with self.store.read() as connection:
-            return balances.balances(connection, self.server.cluster, int(self.now()), [name])[name]
+            return balances.balances(connection, self.server.cluster, int(self.now()), [name])[name, unit]
 
-    def committed(self, name="chem"):
+    def committed(self, name="chem", unit=CPU_HOURS):
         self.collect()
-        return self.balance(name).committed / UNITS_PER_HOUR
+        return self.balance(name, unit).committed / UNITS_PER_HOUR
 
     def findings(self):
         with self.store.read() as connection:

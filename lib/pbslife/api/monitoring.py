@@ -159,13 +159,16 @@ def _site_hooks(connection: Connection, now: int) -> Iterator[Metric]:
 def _balances(connection: Connection, now: int) -> Iterator[Metric]:
     families = {
         figure: GaugeMetricFamily(
-            f"pbslife_account_{figure}_cpu_hours", meaning, labels=["cluster", "account"]
+            f"pbslife_account_{figure}_cpu_hours", meaning, labels=["cluster", "account", "unit"]
         )
         for figure, meaning in _BALANCE_FIGURES.items()
     }
     for bank in all_settings(connection):
         found = balances(connection, bank.name, now)
-        for key, account in accounts(connection, bank.name).items():
-            for figure, family in families.items():
-                family.add_metric([bank.name, account.name], getattr(found[key], figure) / UNITS_PER_HOUR)
+        tree = accounts(connection, bank.name)
+        for (key, unit), balance in found.items():
+            for figure, family in families.items() if key in tree else ():
+                family.add_metric(
+                    [bank.name, tree[key].name, unit], getattr(balance, figure) / UNITS_PER_HOUR
+                )
     yield from families.values()

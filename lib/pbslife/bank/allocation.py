@@ -1,4 +1,4 @@
-"""Works out from an account's funding entries which deposit pays for what. Nothing here is stored.
+"""Works out from a purse's funding entries which deposit pays for what. Nothing here is stored.
 
 A grant is an amount that can be spent between two dates. A deposit gives one, or one for each period if it
 recurs. Spending is paid from the grants in force at its time, the earliest to expire first. What they cannot
@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
-from pbslife.bank.model import DEDUCTION, DEPOSIT, EXPIRY, Entry
+from pbslife.bank.model import AMENDMENT, CARRIED, DEDUCTION, DEPOSIT, EXPIRY, TRANSFER, VOID, Entry
 from pbslife.config import zone_named
 
 MONTHS = {"month": 1, "quarter": 3, "year": 12}
@@ -35,16 +35,27 @@ A date that was set in advance has the id 0, so it comes first in its second.
 class Grant:
     deposit: int
     end: Moment
+    amount: int
     left: int
 
 
+class _Payment(NamedTuple):
+    amount: int
+    deposit: int | None = None
+    """The deposit that must pay first, if that is not the earliest to expire."""
+
+
 class Position(NamedTuple):
-    """The state of an account's funding at one time. `Balance` explains the last five fields."""
+    """The state of a purse's funding at one time. `Balance` explains the last five fields."""
 
     left: int
     """What the grants in force still hold, less any debt."""
     grants: list[Grant]
     """The grants in force, the earliest to expire first."""
+    lapsed: int
+    """All that grants still held when they ended."""
+    carried: int
+    """What another bank had charged to the deposits that began at or after `since`."""
     since: int | None
     expired: bool
     expires_at: int | None
@@ -53,19 +64,48 @@ class Position(NamedTuple):
 
 
 class Funding:
-    """The deposits, deductions and expiries of one account."""
+    """The deposits of one purse, and all that admins have done to them."""
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.entries = list(entries)
-        ended = {entry.deposit: (entry.time, entry.id) for entry in self.entries if entry.kind == EXPIRY}
-        deposits = (entry for entry in self.entries if entry.kind == DEPOSIT)
-        spans = ((entry, *_span(entry, ended.get(entry.id))) for entry in deposits)
+        self.deposits: dict[int, Entry] = {}
+        """By id, each as last amended, with any early expiry as its end. A void one is left out."""
+        self.carried: dict[int, int] = {}
+        """What another bank had charged to each."""
+        ended: dict[int, Moment] = {}
+        for entry in self.entries:
+            self._apply(entry, ended)
+        spans = ((entry, *_span(entry, ended.get(entry.id))) for entry in self.deposits.values())
         self._deposits = [(entry, start, end) for entry, start, end in spans if start < end]
+        for number, (time, _) in ended.items():
+            if deposit := self.deposits.get(number):
+                self.deposits[number] = deposit._replace(end=min(time, deposit.end or time))
         self._grants: list[tuple[Entry, Moment, Moment]] = []
         self._edges: list[int] = []
         self._known_until = -_NEVER
         self.opened_at = min((start[0] for _, start, _ in self._deposits), default=None)
-        """The start of the first deposit. No time before it is charged."""
+        """The start of the first deposit."""
+        moved_at = min((entry.time for entry in self.entries if entry.kind == CARRIED), default=0)
+        self.charged_from = None if self.opened_at is None else max(self.opened_at, moved_at)
+        """No time before this is charged."""
+
+    def _apply(self, entry: Entry, ended: dict[int, Moment]) -> None:
+        number = entry.deposit or 0
+        if entry.kind == DEPOSIT or (entry.kind == TRANSFER and entry.amount > 0):
+            self.deposits[entry.id] = entry
+        elif number not in self.deposits:
+            return
+        elif entry.kind == EXPIRY:
+            ended[number] = entry.time, entry.id
+        elif entry.kind == AMENDMENT:
+            old = self.deposits[number]
+            dates = {name: getattr(entry, name) for name in ("start", "end", "every", "timezone", "award")}
+            self.deposits[number] = old._replace(amount=old.amount + entry.amount, **dates)
+            ended.pop(number, None)
+        elif entry.kind == VOID:
+            del self.deposits[number]
+        elif entry.kind == CARRIED:
+            self.carried[number] = self.carried.get(number, 0) - entry.amount
 
     def unended(self, now: int) -> list[Entry]:
         """The deposits that are in force or still to begin."""
@@ -80,20 +120,24 @@ class Funding:
     def position(self, spending: Mapping[int, int], now: int) -> Position:
         """The position after paying `spending`, which is amounts by time. What lies ahead is paid now."""
         in_force: list[Grant] = []
-        debt, since = 0, None
+        debt, lapsed, since = 0, 0, None
         for moment, step in self._steps(spending, now):
             while in_force and in_force[0].end <= moment:
-                del in_force[0]
+                lapsed += in_force.pop(0).left
             if isinstance(step, Grant):
                 since = since if in_force else moment[0]
                 insort(in_force, step, key=attrgetter("end"))
             else:
-                debt = _pay(debt + step, in_force)
+                own = [grant for grant in in_force if grant.deposit == step.deposit]
+                debt = _pay(debt + _pay(step.amount, own), in_force)
+        begun = (entry.id for entry, start, _ in self._deposits if (since or 0) <= start[0] <= now)
         first_end = in_force[0].end[0] if in_force else _NEVER
         changes_at = self._edge_after(now)
         return Position(
             left=sum(grant.left for grant in in_force) - debt,
             grants=in_force,
+            lapsed=lapsed,
+            carried=sum(self.carried.get(number, 0) for number in begun),
             since=since,
             expired=since is not None and not in_force,
             expires_at=first_end if first_end < _NEVER else None,
@@ -106,21 +150,28 @@ class Funding:
         self._lay_out(until)
         return [(start[0], end[0], deposit.amount) for deposit, start, end in self._grants if start[0] > now]
 
-    def _steps(self, spending: Mapping[int, int], now: int) -> list[tuple[Moment, Grant | int]]:
+    def begun(self, time: int) -> list[tuple[Entry, int]]:
+        """The deposit and the start of each grant that has begun by then."""
+        self._lay_out(time)
+        return [(deposit, start[0]) for deposit, start, _ in self._grants if start[0] <= time]
+
+    def _steps(self, spending: Mapping[int, int], now: int) -> list[tuple[Moment, Grant | _Payment]]:
         """The grants that have begun and the amounts to pay, in order of time."""
         self._lay_out(now)
-        steps: list[tuple[Moment, Grant | int]] = []
-        due = {now: 0}
+        steps: list[tuple[Moment, Grant | _Payment]] = []
+        due, carried = {now: 0}, dict(self.carried)
         for deposit, start, end in self._grants:
             if start[0] <= now:
-                steps.append((start, Grant(deposit=deposit.id, end=end, left=deposit.amount)))
+                steps.append((start, Grant(deposit.id, end, amount=deposit.amount, left=deposit.amount)))
                 due[start[0]] = 0  # A new grant pays any debt, even if nothing is spent while it lasts.
+                if used := carried.pop(deposit.id, 0):
+                    steps.append((start, _Payment(used, deposit.id)))
         for time, amount in spending.items():
             time = time if time < now else now
             due[time] = due.get(time, 0) + amount
-        steps += [((time, _NEVER), amount) for time, amount in due.items()]
-        deductions = (entry for entry in self.entries if entry.kind == DEDUCTION)
-        steps += [((min(entry.time, now), entry.id), -entry.amount) for entry in deductions]
+        steps += [((time, _NEVER), _Payment(amount)) for time, amount in due.items()]
+        taken = (one for one in self.entries if one.kind in (DEDUCTION, TRANSFER) and one.amount < 0)
+        steps += [((min(one.time, now), one.id), _Payment(-one.amount, one.deposit)) for one in taken]
         return sorted(steps, key=itemgetter(0))
 
     def _lay_out(self, until: int) -> None:

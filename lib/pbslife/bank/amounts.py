@@ -4,7 +4,7 @@ import re
 from fractions import Fraction
 
 from pbslife.errors import PbslifeError
-from pbslife.rules.pricing import RATE_SCALE, UNITS_PER_HOUR
+from pbslife.rules.pricing import RATE_SCALE, UNITS_PER_HOUR, Unit
 
 MAX_HOURS = 10**10
 MAX_RATE = 10**5
@@ -46,6 +46,11 @@ def amount_of(number_of_hours: float) -> int:
 
 def hours_text(amount: int) -> str:
     return f"{amount / UNITS_PER_HOUR:,.4f}".rstrip("0").rstrip(".")
+
+
+def amount_text(amount: int, unit: Unit) -> str:
+    """Such as `1,250.5 CPU hours`."""
+    return f"{hours_text(amount)} {unit.label}"
 
 
 def hours_down(amount: int) -> int:

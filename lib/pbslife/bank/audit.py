@@ -8,13 +8,16 @@ from sqlalchemy import Connection
 
 from pbslife.bank import clusters, ledger, reserved, settlement
 from pbslife.bank.accounts import accounts
-from pbslife.bank.amounts import hours_text
+from pbslife.bank.amounts import amount_text, hours_text
 from pbslife.bank.balances import Books, balances
 from pbslife.bank.charge_entries import ChargeHistory, charge_histories
 from pbslife.bank.charges import Chargeable
 from pbslife.bank.commitments import commitments
-from pbslife.bank.model import CHARGE, OFF, REVERSAL, Entry, Settings
+from pbslife.bank.limits import credit_limits
+from pbslife.bank.model import CHARGE, OFF, REVERSAL, Entry, Purse, Settings
+from pbslife.bank.policies import price_list
 from pbslife.bank.settlement import ChargeBatch
+from pbslife.rules.pricing import PriceList
 from pbslife.store.tables.bank import bank_entries
 
 
@@ -43,6 +46,7 @@ def audit(connection: Connection, cluster: str, now: int) -> Audit:
     settings = clusters.settings(connection, cluster)
     tree = accounts(connection, cluster, deleted=True)
     funding = ledger.fundings(connection, cluster, None)
+    prices = price_list(connection, cluster)
     findings: list[Discrepancy] = []
     checked: set[str] = set()
     unassigned, opened_at = 0, _opened_at(connection, cluster)
@@ -54,21 +58,31 @@ def audit(connection: Connection, cluster: str, now: int) -> Audit:
     totals, charges = ledger.Totals(), 0
     for posted in _all_histories(connection, cluster):
         charges += posted.stands
-        findings += (_finding(posted.charge, problem) for problem in _entry_problems(posted, checked))
+        findings += (_finding(posted.charge, problem) for problem in _entry_problems(posted, checked, prices))
         totals.update(ledger.sum_usage(posted.entries, tree, funding))
     kept_totals = ledger.stored_totals(connection, cluster, None)
     wrong = {key[0] for key in totals.keys() | kept_totals.keys() if totals[key] != kept_totals[key]}
     shown = balances(connection, cluster, now)
     usage = ((key, period, amount) for (key, period, _), amount in totals.items())
-    books = Books(tree, tree, funding, usage, commitments(connection, cluster))
-    for key, right in sorted(books.balances(now).items()):
-        if key in wrong or right != shown[key]:
+    books = Books(
+        tree=tree,
+        keys=tree,
+        funding=funding,
+        usage=usage,
+        commitments=commitments(connection, cluster, now),
+        credit_limits=credit_limits(connection, cluster, None),
+        prices=prices,
+    )
+    for purse, right in sorted(books.balances(now).items()):
+        if purse in wrong or right != shown[purse]:
             problem = (
-                f"its entries give {hours_text(right.usage)} CPU hours used and {hours_text(right.available)}"
-                f" available, but its totals {hours_text(shown[key].usage)}"
-                f" and {hours_text(shown[key].available)}"
+                f"its entries give {amount_text(right.usage, prices.unit(purse.unit, now))} used and"
+                f" {hours_text(right.available)} available, but its totals {hours_text(shown[purse].usage)}"
+                f" and {hours_text(shown[purse].available)}"
             )
-            findings.append(Discrepancy(cluster=cluster, account=key, subject=None, problem=problem))
+            findings.append(
+                Discrepancy(cluster=cluster, account=purse.account, subject=None, problem=problem)
+            )
     return Audit(findings=findings, accounts=len(tree), charges=charges, unassigned=unassigned)
 
 
@@ -99,13 +113,17 @@ def _finding(entry: Entry, problem: str) -> Discrepancy:
 def _against_history(
     connection: Connection, settings: Settings, batch: ChargeBatch, now: int
 ) -> Iterator[Discrepancy]:
+    prices = price_list(connection, settings.name)
+
+    def text(charge: Entry) -> str:
+        return amount_text(-charge.amount, prices.unit(charge.unit, now))
+
     for posted, due in settlement.differences(connection, settings, batch, now):
         if posted and posted.stands:
             right = f"{hours_text(-due.amount)} to {due.account}" if due else "no charge"
-            problem = f"charged {hours_text(posted.amount)} CPU hours; the history gives {right}"
-            yield _finding(posted.charge, problem)
+            yield _finding(posted.charge, f"charged {text(posted.charge)}; the history gives {right}")
         elif due and settings.mode != OFF and not _awaits_collector(connection, settings, due):
-            yield _finding(due, f"not charged; the history gives {hours_text(-due.amount)} CPU hours")
+            yield _finding(due, f"not charged; the history gives {text(due)}")
 
 
 def _awaits_collector(connection: Connection, settings: Settings, due: Entry) -> bool:
@@ -123,7 +141,7 @@ def _all_histories(connection: Connection, cluster: str) -> Iterator[ChargeHisto
         yield from charge_histories(entries).values()
 
 
-def _entry_problems(posted: ChargeHistory, checked: set[str]) -> Iterator[str]:
+def _entry_problems(posted: ChargeHistory, checked: set[str], prices: PriceList) -> Iterator[str]:
     kinds = [entry.kind for entry in posted.entries if entry.kind in (CHARGE, REVERSAL)]
     if posted.stands and posted.charge.subject not in checked:
         yield "charged, but the history has nothing of that id that has ended"
@@ -132,11 +150,12 @@ def _entry_problems(posted: ChargeHistory, checked: set[str]) -> Iterator[str]:
     elif -sum(entry.amount for entry in posted.entries) != posted.net:
         yield "a reversal does not match its charge"
     if posted.refundable < 0 or posted.transferred > posted.refunded:
-        yield f"refunded {hours_text(posted.refunded)} CPU hours of a charge of {hours_text(posted.amount)}"
+        unit = prices.unit(posted.charge.unit, posted.charge.time)
+        yield f"refunded {amount_text(posted.refunded, unit)} of a charge of {hours_text(posted.amount)}"
 
 
 def _opened_at(connection: Connection, cluster: str) -> int | None:
-    starts = (funding.opened_at for funding in ledger.fundings(connection, cluster, None).values())
+    starts = (funding.charged_from for funding in ledger.fundings(connection, cluster, None).values())
     return min((start for start in starts if start is not None), default=None)
 
 
@@ -147,10 +166,16 @@ def _uncharged(
     named = [(usage, usage.account_in(settings.account_field)) for usage in unpaid]
     known = accounts(connection, settings.name, {key for _, key in named if key}, deleted=True)
     funding = ledger.fundings(connection, settings.name, known)
+    funded = {purse.account for purse in funding}
+    terms = settlement.todays_terms(connection, settings, [usage for usage, key in named if key in known])
     for usage, key in named:
         if key is None:
             yield Uncharged(usage=usage, account=key, why="it names no account")
         elif key not in known:
             yield Uncharged(usage=usage, account=key, why="the bank has no such account")
-        elif (opened_at := funding[key].opened_at) is None or (usage.start < opened_at >= usage.end):
+        elif (first := funding[Purse(key, terms[usage.key].unit)].charged_from) is None and key in funded:
+            yield Uncharged(
+                usage=usage, account=key, why=f"the account has no deposit in {terms[usage.key].unit}"
+            )
+        elif first is None or usage.start < first >= usage.end:
             yield Uncharged(usage=usage, account=key, why="it was before the account's first deposit")

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 
 from sqlalchemy import Connection
 
@@ -10,8 +11,12 @@ from pbslife.bank.accounts import accounts, descendants, lineage, with_ancestors
 from pbslife.bank.allocation import Funding, Position
 from pbslife.bank.commitments import REQUESTED, committed
 from pbslife.bank.ledger import fundings, period_totals
-from pbslife.bank.model import Account, Balance, Commitment
+from pbslife.bank.limits import credit_limits
+from pbslife.bank.model import Account, Balance, Commitment, Purse
+from pbslife.bank.policies import price_list
+from pbslife.hook.gate.snapshot import NEVER
 from pbslife.rules.forecast import PRESENT, Forecast
+from pbslife.rules.pricing import PriceList
 
 _OUTLOOK_LENGTH = 3
 
@@ -42,48 +47,72 @@ class Books:
 
     def __init__(
         self,
+        *,
         tree: Mapping[str, Account],
         keys: Collection[str],
-        funding: Mapping[str, Funding],
-        usage: Iterable[tuple[str, int, int]],
+        funding: Mapping[Purse, Funding],
+        usage: Iterable[tuple[Purse, int, int]],
         commitments: Iterable[Commitment],
+        credit_limits: Mapping[Purse, int],
+        prices: PriceList,
     ) -> None:
-        self.tree, self.keys, self.funding = tree, keys, funding
-        self._usage: defaultdict[str, dict[int, int]] = defaultdict(lambda: defaultdict(int))
-        for key, period, amount in usage:
-            self._usage[key][period] += amount
-        self._claims: defaultdict[str, _Claims] = defaultdict(_Claims)
+        self.tree, self.keys, self.funding, self.prices = tree, keys, funding, prices
+        self._credit_limits = credit_limits
+        self._usage: defaultdict[Purse, dict[int, int]] = defaultdict(lambda: defaultdict(int))
+        for purse, period, amount in usage:
+            self._usage[purse][period] += amount
+        self._claims: defaultdict[Purse, _Claims] = defaultdict(_Claims)
         for commitment in commitments:
             if commitment.amount and commitment.account in tree:
                 for key in lineage(tree, commitment.account):
-                    self._claims[key].add(commitment)
+                    self._claims[Purse(key, commitment.unit)].add(commitment)
+        self._units: defaultdict[str, set[str]] = defaultdict(set)
+        for purse in (*self._claims, *(purse for purse, own in funding.items() if own.entries)):
+            self._units[purse.account].add(purse.unit)
 
-    def balances(self, now: int) -> dict[str, Balance]:
-        own = {key: self.own_balance(key, now) for key in self.keys}
-        return {key: _capped(own[key], [own[other] for other in lineage(self.tree, key)]) for key in own}
+    def purses(self, key: str, now: int) -> list[Purse]:
+        """The account's purse in the policy's first unit, and in any other with entries or claims."""
+        main_unit = self.prices.at(now).main_unit
+        return [Purse(key, unit) for unit in (main_unit, *sorted(self._units[key] - {main_unit}))]
 
-    def lifetime_usage(self, key: str) -> int:
-        return sum(self._usage[key].values())
+    def balances(self, now: int) -> dict[Purse, Balance]:
+        wanted = [purse for key in self.keys for purse in self.purses(key, now)]
+        above = {one: [Purse(key, one.unit) for key in lineage(self.tree, one.account)] for one in wanted}
+        own = {purse: self.own_balance(purse, now) for purse in set(chain(*above.values()))}
+        return {purse: _capped([own[other] for other in above[purse]]) for purse in wanted}
 
-    def left_of_deposits(self, key: str, now: int) -> dict[int, int]:
+    def lifetime_usage(self, purse: Purse) -> int:
+        funding = self.funding[purse]
+        return sum(self._usage[purse].values()) + sum(funding.carried.get(one, 0) for one in funding.deposits)
+
+    def left_of_deposits(self, purse: Purse, now: int) -> dict[int, int]:
         """What charges and deductions have left of each deposit in force, by its id."""
-        position = self.funding[key].position(self._usage[key], now)
+        position = self.funding[purse].position(self._usage[purse], now)
         return {grant.deposit: grant.left for grant in position.grants}
 
-    def own_balance(self, key: str, now: int) -> Balance:
-        """The account's balance, ignoring any limit that an ancestor sets."""
-        claims = self._claims[key]
-        position, ahead = self._position(key, now)
+    def own_balance(self, purse: Purse, now: int) -> Balance:
+        """The purse's balance, ignoring any limit that an ancestor sets."""
+        claims = self._claims[purse]
+        position, ahead = self._position(purse, now)
+        credit = self._credit(purse, position, now)
         available = position.left - claims.queued
+        spendable = available + credit
         if ahead or claims.requested:
-            available = self._forecast(key, position, ahead, now, now).available(now, now)
+            available, spendable = (
+                self._forecast(purse, position, ahead, now, now, extra).available(now, now)
+                for extra in (0, credit)
+            )
         begun = claims.dated.total() - sum(ahead.values())
         claimed = begun + position.left - available
         starts = (*ahead.items(), *claims.requested.items())
         before_expiry = sum(amount for start, amount in starts if start < (position.expires_at or 0))
-        used = sum(amount for period, amount in self._usage[key].items() if period >= (position.since or 0))
+        since = position.since or 0
+        used = position.carried + sum(
+            amount for period, amount in self._usage[purse].items() if period >= since
+        )
         return Balance(
-            account=key,
+            account=purse.account,
+            unit=purse.unit,
             limit=available + used + claimed,
             usage=used,
             committed=claimed,
@@ -96,24 +125,39 @@ class Books:
             expiring=max(position.expiring - claims.queued - before_expiry, 0),
             changes_at=position.changes_at,
             committed_later=claims.total - claimed,
+            credit=credit,
+            own_spendable=spendable,
+            spendable=spendable,
         )
 
-    def outlook(self, key: str, now: int) -> list[Balance]:
-        """The account's own balance now, and at the next times that one of its deposits begins or ends."""
-        found = [self.own_balance(key, now)]
+    def outlook(self, purse: Purse, now: int) -> list[Balance]:
+        """The purse's own balance now, and at the next times that one of its deposits begins or ends."""
+        found = [self.own_balance(purse, now)]
         while len(found) < _OUTLOOK_LENGTH and (time := found[-1].changes_at) is not None:
-            found.append(self.own_balance(key, time))
+            found.append(self.own_balance(purse, time))
         return found
 
-    def forecast(self, key: str, now: int, until: int) -> Forecast:
+    def forecast(self, purse: Purse, now: int, until: int) -> Forecast:
         """It follows recurring deposits up to `until`, or to the last occurrence if that is later."""
-        return self._forecast(key, *self._position(key, now), now, until)
+        position, ahead = self._position(purse, now)
+        return self._forecast(purse, position, ahead, now, until, self._credit(purse, position, now))
 
-    def _position(self, key: str, now: int) -> tuple[Position, Counter[int]]:
+    def _credit(self, purse: Purse, position: Position, now: int) -> int:
+        """Only a purse with a deposit in force has any, so that credit is no way to a unit never awarded."""
+        if not position.grants:
+            return 0
+        if purse in self._credit_limits:
+            return self._credit_limits[purse]
+        unit = self.prices.unit(purse.unit, now)
+        if unit.refuses_sub_accounts and self.tree[purse.account].parent:
+            return 0
+        return unit.credit + sum(grant.amount for grant in position.grants) * unit.credit_percent // 100
+
+    def _position(self, purse: Purse, now: int) -> tuple[Position, Counter[int]]:
         """The funding after paying for all that has begun, and the cost of future occurrences by start."""
-        funding, spending = self.funding[key], Counter(self._usage[key])
+        funding, spending = self.funding[purse], Counter(self._usage[purse])
         ahead: Counter[int] = Counter()
-        for start, amount in self._claims[key].dated.items():
+        for start, amount in self._claims[purse].dated.items():
             paid_at = max(start, funding.opened_at or 0)
             if start > now:
                 ahead[paid_at] += amount
@@ -121,10 +165,14 @@ class Books:
                 spending[funding.period_of(paid_at) or now] += amount
         return funding.position(spending, now), ahead
 
-    def _forecast(self, key: str, position: Position, ahead: Counter[int], now: int, until: int) -> Forecast:
-        claims = self._claims[key]
+    def _forecast(
+        self, purse: Purse, position: Position, ahead: Counter[int], now: int, until: int, credit: int
+    ) -> Forecast:
+        claims = self._claims[purse]
         in_force = [(PRESENT, grant.end[0], grant.left) for grant in position.grants]
-        found = Forecast(in_force + self.funding[key].to_come(now, max([until, *ahead, *claims.requested])))
+        # Credit is like a grant that lasts until the deposits next change, so no later date can book it.
+        in_force += [(PRESENT, position.changes_at or NEVER, credit)] if credit else []
+        found = Forecast(in_force + self.funding[purse].to_come(now, max([until, *ahead, *claims.requested])))
         debt = sum(grant.left for grant in position.grants) - position.left
         found.book([(PRESENT, debt), *ahead.items()])
         found.request(claims.requested.items())
@@ -132,7 +180,7 @@ class Books:
         return found
 
 
-def read_books(connection: Connection, cluster: str, keys: Collection[str] | None = None) -> Books:
+def read_books(connection: Connection, cluster: str, now: int, keys: Collection[str] | None = None) -> Books:
     if keys is None:
         tree = family = accounts(connection, cluster, deleted=True)
     else:
@@ -147,19 +195,26 @@ def read_books(connection: Connection, cluster: str, keys: Collection[str] | Non
         keys=tree,
         funding=fundings(connection, cluster, wanted),
         usage=period_totals(connection, cluster, wanted),
-        commitments=committed(connection, cluster, wanted, below),
+        commitments=committed(connection, cluster, now, wanted, below),
+        credit_limits=credit_limits(connection, cluster, wanted),
+        prices=price_list(connection, cluster),
     )
 
 
 def balances(
     connection: Connection, cluster: str, now: int, keys: Collection[str] | None = None
-) -> dict[str, Balance]:
+) -> dict[Purse, Balance]:
     """The balances of `keys` and of their ancestors, or of all accounts. Unknown keys are left out."""
-    return read_books(connection, cluster, keys).balances(now)
+    return read_books(connection, cluster, now, keys).balances(now)
 
 
-def _capped(balance: Balance, lineage_balances: list[Balance]) -> Balance:
-    least = min(lineage_balances, key=lambda other: other.own_available)
-    if least is balance:
-        return balance
-    return balance._replace(available=least.own_available, capped_by=least.account)
+def _capped(lineage_balances: list[Balance]) -> Balance:
+    """The first of them, within the limits of the others."""
+    own, least = lineage_balances[0], min(lineage_balances, key=lambda other: other.own_available)
+    if len(lineage_balances) == 1:
+        return own
+    return own._replace(
+        available=least.own_available,
+        capped_by=None if least is own else least.account,
+        spendable=min(other.own_spendable for other in lineage_balances),
+    )

@@ -48,7 +48,7 @@ class ChargeHistory:
     def follow(self, kind: str, amount: int, act: Act) -> Entry:
         """Add an entry about the latest charge. It takes that charge's dates, to affect the same deposits."""
         entry = self.charge._replace(kind=kind, amount=amount, step=len(self.entries), terms=None)
-        return self.add(entry._replace(time=act.time, author=act.author, reason=act.reason))
+        return self.add(act.on(entry))
 
 
 def charge_histories(entries: Iterable[Entry]) -> dict[ChargeKey, ChargeHistory]:

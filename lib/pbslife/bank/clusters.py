@@ -1,23 +1,19 @@
-"""The bank's settings for each cluster: its mode, its rates, and what is known of its server."""
+"""The bank's settings for each cluster: its mode, and what is known of its server."""
 
 import json
 from functools import lru_cache
 
 from sqlalchemy import Connection, bindparam, select
 
-from pbslife.bank.model import Act, Settings
+from pbslife.bank.model import Settings
 from pbslife.events.model import Json
 from pbslife.rules.server_settings import ServerSettings
 from pbslife.store.database import save_row, select_fields
-from pbslife.store.tables.bank import bank_clusters, bank_rates
-
-RateTable = dict[str, dict[str, int]]
-"""Rates by queue, with "" for the cluster's own, and then by resource."""
+from pbslife.store.tables.bank import bank_clusters
 
 _ALL = select_fields(bank_clusters, Settings).order_by(bank_clusters.c.name)
 _ONE = _ALL.where(bank_clusters.c.name == bindparam("cluster"))
 _LISTED = select(bank_clusters.c.server_facts).where(bank_clusters.c.name == bindparam("cluster"))
-_RATES = select(*bank_rates.c["queue", "resource", "rate"]).filter_by(cluster=bindparam("cluster"))
 
 
 def all_settings(connection: Connection) -> list[Settings]:
@@ -40,26 +36,6 @@ def next_revision(connection: Connection, cluster: str) -> int:
     revision = settings(connection, cluster).revision + 1
     connection.execute(bank_clusters.update().filter_by(name=cluster).values(revision=revision))
     return revision
-
-
-def rates(connection: Connection, cluster: str) -> RateTable:
-    table: RateTable = {}
-    for queue, resource, rate in connection.execute(_RATES, {"cluster": cluster}):
-        table.setdefault(queue, {})[resource] = rate
-    return table
-
-
-def set_rates(
-    connection: Connection, cluster: str, queue: str, changes: dict[str, int | None], act: Act
-) -> None:
-    """Set rates by resource. None removes a rate, so that the cluster's or the default one applies again."""
-    for resource, rate in changes.items():
-        key = {"cluster": cluster, "queue": queue, "resource": resource}
-        connection.execute(bank_rates.delete().filter_by(**key))
-        if rate is not None:
-            insert = bank_rates.insert().values(**key, rate=rate, set_at=act.time, set_by=act.author)
-            connection.execute(insert)
-    save_settings(connection, settings(connection, cluster))
 
 
 def listed_settings(connection: Connection, cluster: str) -> Json:

@@ -1,5 +1,6 @@
 """The most that unfinished jobs and confirmed reservations can still cost. It is derived, never stored."""
 
+import json
 from collections import namedtuple
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, lru_cache
@@ -11,17 +12,19 @@ from sqlalchemy import ColumnElement, Connection, and_, exists, func, literal_co
 from pbslife.bank import clusters, ledger, reserved
 from pbslife.bank.accounts import PreparedQuery, account_key
 from pbslife.bank.charge_entries import charge_histories
-from pbslife.bank.charges import current_terms
 from pbslife.bank.model import Commitment, Settings
+from pbslife.bank.policies import price_list
+from pbslife.bank.recorded_requests import with_requests
+from pbslife.bank.terms import current_terms
 from pbslife.history import model
 from pbslife.history.runs import usage_at_limit
 from pbslife.history.tables import AMOUNT_COLUMNS
 from pbslife.hook.gate import tally
-from pbslife.rules import pricing
 from pbslife.rules.forecast import ANY_TIME, read_starts
+from pbslife.rules.pricing import Policy, PriceList
 from pbslife.rules.resources import IN_CHUNKS
 from pbslife.rules.server_settings import ServerSettings
-from pbslife.rules.sizing import Need, queued_needs
+from pbslife.rules.sizing import Need, bounded, queued_needs
 from pbslife.store.clusters import cluster_status
 from pbslife.store.tables.enforcement import gate_holds, gate_requests
 from pbslife.store.tables.history import jobs, runs
@@ -29,7 +32,7 @@ from pbslife.store.tables.history import jobs, runs
 REQUESTED = "requested"
 """The state of a request that the gate has accepted, and whose outcome is not yet known."""
 
-_GATE_COLUMNS = gate_requests.c["account", "subject", "user", "amount", "kind", "starts"]
+_GATE_COLUMNS = gate_requests.c["account", "unit", "subject", "user", "amount", "kind", "starts"]
 _REQUESTS = PreparedQuery(
     select(*_GATE_COLUMNS).where(gate_requests.c.amount > 0), gate_requests.c.cluster, gate_requests.c.account
 )
@@ -45,30 +48,40 @@ _JOB_COLUMNS: dict[str, ColumnElement[Any]] = {
     **{name: jobs.c[name] for name in ("state", "queue", *_REQUEST_COLUMNS.values())},
     **{"run_" + name: runs.c[name] for name in _RUN_COLUMNS},
 }
-_JobRow = cast(Any, namedtuple("_JobRow", ["number", "account", "subject", "user", *_JOB_COLUMNS]))
+_DETAILS = {"other_resources": jobs.c.other_resources, "exec_vnode": jobs.c.exec_vnode}
+"""Read only for a policy that needs them, since they keep similar jobs from being summed."""
+_JobRow = cast(Any, namedtuple("_JobRow", ["number", "account", "subject", "user", *_JOB_COLUMNS, *_DETAILS]))
 """A `number` of jobs that are alike. The `run_` fields are None for queued ones."""
+_UNNAMED = dict.fromkeys(("number", "account", "subject", "user", "run_started_at"))
+"""The fields that do not bear on a run's price."""
 _request_of = attrgetter(*_REQUEST_COLUMNS.values())
 _run_size_of = attrgetter(*("run_" + column for column in AMOUNT_COLUMNS.values()))
 
 
-def recorded_needs(recorded: Mapping[str, object], queue: str | None, server: ServerSettings) -> list[Need]:
+def recorded_needs(
+    recorded: Mapping[str, object], others: str | None, queue: str | None, server: ServerSettings
+) -> list[Need]:
     """What a queued job can take. `recorded` has the history's values of its resources, by PBS's names."""
-    texts = {name: str(value) for name, value in recorded.items() if value is not None}
-    return queued_needs(texts, queue or "", server)
+    return queued_needs(_texts(recorded, others), queue or "", server)
+
+
+def _texts(recorded: Mapping[str, object], others: str | None) -> dict[str, str]:
+    texts: dict[str, str] = json.loads(others) if others else {}
+    return texts | {name: str(value) for name, value in recorded.items() if value is not None}
 
 
 def commitments(
-    connection: Connection, cluster: str, keys: Collection[str] | None = None
+    connection: Connection, cluster: str, now: int, keys: Collection[str] | None = None
 ) -> list[Commitment]:
     """One commitment for each job, array and reservation of these accounts, or of any, even unknown ones."""
-    return merged(_all(connection, cluster, keys, {}, itemised=True))
+    return merged(_all(connection, cluster, now, keys, {}, itemised=True))
 
 
 def merged(found: Iterable[Commitment]) -> list[Commitment]:
-    """Sum the commitments that agree in account, subject, user and state."""
-    alike: dict[tuple[str, str, str | None, str], list[Commitment]] = {}
+    """Sum the commitments that agree in purse, subject, user and state."""
+    alike: dict[tuple[object, ...], list[Commitment]] = {}
     for one in found:
-        alike.setdefault((one.account, one.subject, one.user, one.state), []).append(one)
+        alike.setdefault((one.purse, one.subject, one.user, one.state), []).append(one)
     return [group[0] if len(group) == 1 else _summed(group) for group in alike.values()]
 
 
@@ -84,6 +97,7 @@ def _summed(group: list[Commitment]) -> Commitment:
 def committed(
     connection: Connection,
     cluster: str,
+    now: int,
     keys: Collection[str] | None = None,
     below: Mapping[str, Collection[str]] | None = None,
 ) -> list[Commitment]:
@@ -91,41 +105,45 @@ def committed(
 
     `below` gives, for some of `keys`, the descendants whose jobs are to count as that account's own.
     """
-    return _all(connection, cluster, keys, below or {}, itemised=False)
+    return _all(connection, cluster, now, keys, below or {}, itemised=False)
 
 
 def _all(
     connection: Connection,
     cluster: str,
+    now: int,
     keys: Collection[str] | None,
     below: Mapping[str, Collection[str]],
     itemised: bool,
 ) -> list[Commitment]:
     settings = clusters.settings(connection, cluster)
-    table = clusters.rates(connection, cluster)
-    field = settings.account_field
-    own = _unfinished_jobs(field, itemised, by_account=True).rows(connection, cluster, keys)
+    prices = price_list(connection, cluster)
+    field, detailed = settings.account_field, bool(prices.more_resources)
+    own = _unfinished_jobs(field, itemised, detailed, by_account=True).rows(connection, cluster, keys)
     rows = list(map(_JobRow._make, own))
     for key, others in below.items():
-        lumped = _unfinished_jobs(field, itemised, by_account=False).rows(connection, cluster, others)
+        lumped = _unfinished_jobs(field, itemised, detailed, by_account=False).rows(
+            connection, cluster, others
+        )
         rows += (_JobRow._make(row)._replace(account=key) for row in lumped)
     if keys is not None:
         keys = set(keys).union(*below.values())
     return [
-        *_jobs(rows, clusters.server_settings(connection, cluster), table),
-        *_reservations(connection, settings, table, keys),
+        *_jobs(rows, prices, now),
+        *_reservations(connection, settings, prices, keys),
         *_requests(connection, cluster, keys),
     ]
 
 
 def _requests(connection: Connection, cluster: str, keys: Collection[str] | None) -> Iterator[Commitment]:
-    for key, subject, user, amount, kind, text in _REQUESTS.rows(connection, cluster, keys):
+    for key, unit, subject, user, amount, kind, text in _REQUESTS.rows(connection, cluster, keys):
         starts = read_starts(text or "")
         if kind in (tally.RESERVE, tally.EXTEND) and len(starts) < 2:
             # The amount of a reservation from a job grows once the job has moved into it.
             starts = [(starts[0][0] if starts else ANY_TIME, amount)]
         yield Commitment(
             account=key,
+            unit=unit,
             subject=subject or "",
             user=user,
             state=REQUESTED,
@@ -135,9 +153,9 @@ def _requests(connection: Connection, cluster: str, keys: Collection[str] | None
 
 
 @cache
-def _unfinished_jobs(account_field: str, itemised: bool, by_account: bool) -> PreparedQuery:
+def _unfinished_jobs(account_field: str, itemised: bool, detailed: bool, by_account: bool) -> PreparedQuery:
     key = func.lower(jobs.c[account_field])
-    grouped = _JOB_COLUMNS | ({"account": key} if by_account else {})
+    grouped = _JOB_COLUMNS | ({"account": key} if by_account else {}) | (_DETAILS if detailed else {})
     if itemised:
         grouped |= {"subject": func.coalesce(jobs.c.array_id, jobs.c.id), "user": jobs.c.user}
     columns = grouped | {"number": func.count()}
@@ -166,37 +184,51 @@ def _unfinished_jobs(account_field: str, itemised: bool, by_account: bool) -> Pr
 
 
 @lru_cache(maxsize=4096)
-def _cached_needs(queue: str | None, server: ServerSettings, **request: object) -> list[Need]:
+def _cached_needs(
+    queue: str | None, others: str | None, server: ServerSettings, **request: object
+) -> list[Need]:
     """Sizing queued jobs is most of a statement's time, and many jobs ask for the same."""
-    return recorded_needs(request, queue, server)
+    return recorded_needs(request, others, queue, server)
 
 
-def _jobs(rows: Iterable[Any], server: ServerSettings, table: clusters.RateTable) -> Iterator[Commitment]:
+def _jobs(rows: Iterable[Any], prices: PriceList, now: int) -> Iterator[Commitment]:
     @cache
-    def queued_price(queue: str | None, values: tuple[object, ...]) -> int | None:
+    def queued_price(
+        queue: str | None, values: tuple[object, ...], others: str | None
+    ) -> tuple[str, int | None]:
         request = dict(zip(_REQUEST_COLUMNS, values, strict=True))
-        price = pricing.highest_price(_cached_needs(queue, server, **request), table)
-        return price if price or request["walltime"] is not None else None
+        choices = _cached_needs(queue, others, prices.server, **request)
+        costs = prices.costs(bounded(choices), now)
+        unit, price = (costs[0].unit, costs[0].amount) if costs else (prices.at(now).main_unit, 0)
+        return unit, price if price or request["walltime"] is not None else None
 
     @cache
-    def running_price(
-        queue: str | None, values: tuple[int | None, ...], later: str | None, seconds: int
-    ) -> int:
-        size = {name: value or 0 for name, value in zip(AMOUNT_COLUMNS, values, strict=True)}
-        return pricing.price(usage_at_limit(size, later, seconds), pricing.queue_rates(table, queue))
+    def running_price(policy: Policy, row: Any) -> tuple[str, int | None]:
+        """A run is charged when it ends, so until then it commits the price of its whole walltime."""
+        seconds = row.run_walltime_seconds or row.max_walltime_seconds or row.walltime_seconds
+        size = {name: value or 0 for name, value in zip(AMOUNT_COLUMNS, _run_size_of(row), strict=True)}
+        request = _texts(dict(zip(_REQUEST_COLUMNS, _request_of(row), strict=True)), row.other_resources)
+        need = Need(
+            queue=row.run_queue or "",
+            amounts=size,
+            walltime_seconds=seconds,
+            resources=request,
+            exec_vnode=row.exec_vnode or "",
+        )
+        cost = policy.costs([need], prices.server)[0]
+        return cost.unit, seconds and cost.of(usage_at_limit(size, row.run_later_sizes, seconds), seconds)
 
     for row in rows:
         started_at, number = row.run_started_at, row.number
         if started_at is None:
-            price = queued_price(row.queue, _request_of(row))
+            unit, price = queued_price(row.queue, _request_of(row), row.other_resources)
         else:
-            # A run is charged when it ends, so until then it commits the price of its whole walltime.
-            seconds = row.run_walltime_seconds or row.max_walltime_seconds or row.walltime_seconds
-            price = seconds and running_price(row.run_queue, _run_size_of(row), row.run_later_sizes, seconds)
+            unit, price = running_price(prices.at(started_at), row._replace(**_UNNAMED))
         amount = price and price * number
         starts = ((started_at, amount),) if started_at is not None and amount else ()
         yield Commitment(
             account=row.account,
+            unit=unit,
             subject=row.subject or "",
             user=row.user,
             state=row.state,
@@ -207,7 +239,7 @@ def _jobs(rows: Iterable[Any], server: ServerSettings, table: clusters.RateTable
 
 
 def _reservations(
-    connection: Connection, settings: Settings, table: clusters.RateTable, keys: Collection[str] | None
+    connection: Connection, settings: Settings, prices: PriceList, keys: Collection[str] | None
 ) -> Iterator[Commitment]:
     unended = reserved.live_reservations(connection, settings.name)
     ours = [one for one in unended if keys is None or not one.account or account_key(one.account) in keys]
@@ -217,11 +249,18 @@ def _reservations(
     running = {one.usage.subject for one in booked if one.state == model.RUNNING}
     histories = charge_histories(ledger.entries_about(connection, settings.name, running))
     charged = {key for key, posted in histories.items() if posted.stands}
-    for usage, state, _ in booked:
+    usages = with_requests(connection, settings.name, [one.usage for one in booked], prices)
+    for usage, one in zip(usages, booked, strict=True):
         key = usage.account_in(settings.account_field)
         if key and (keys is None or key in keys) and usage.key not in charged:
-            price = current_terms(usage, settings.account_field, table).price(usage)
-            starts = ((usage.start, price),)
+            terms = current_terms(usage, settings.account_field, prices)
+            price = terms.price(usage)
             yield Commitment(
-                account=key, subject=usage.subject, user=usage.user, state=state, amount=price, starts=starts
+                account=key,
+                unit=terms.unit,
+                subject=usage.subject,
+                user=usage.user,
+                state=one.state,
+                amount=price,
+                starts=((usage.start, price),),
             )

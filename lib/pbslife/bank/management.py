@@ -73,7 +73,7 @@ def delete_account(connection: Connection, cluster: str, name: str, act: Act, *,
         raise PbslifeError(
             f"{name} still has {children[0]} under it; delete that first, or give it another parent"
         )
-    if not force and committed(connection, cluster, [account.key]):
+    if not force and committed(connection, cluster, act.time, [account.key]):
         raise PbslifeError(
             f"{name} has live jobs or reservations, which `sbank committed -a {name}` lists."
             " Let them end, or add --force."

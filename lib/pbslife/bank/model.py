@@ -1,6 +1,9 @@
 """The bank's records. Times are epoch seconds, and amounts are in the unit of `rules.pricing`."""
 
+from datetime import UTC, tzinfo
 from typing import NamedTuple
+
+from pbslife.rules.pricing import CPU_HOURS
 
 OFF = "off"
 CHARGE_ONLY = "charge"
@@ -16,7 +19,23 @@ CHARGE = "charge"
 REVERSAL = "reversal"
 REFUND = "refund"
 TRANSFER = "transfer"
-"""Takes a refund back out of the account, when it is deposited in another account instead."""
+"""With no subject, hours that leave `deposit` for another account, or that come from one as a deposit.
+
+With a subject, it takes a refund back out of the account, when that is deposited in another instead.
+"""
+AMENDMENT = "amendment"
+"""Adds its amount to that of `deposit`, and replaces that one's dates and period by its own."""
+VOID = "void"
+"""Takes away the whole amount of `deposit`, as if it had never been made."""
+CARRIED = "carried"
+"""What another bank had charged to `deposit`. Nothing before a purse's first such entry is charged again."""
+
+
+class Purse(NamedTuple):
+    """What one account has of one unit. Each purse has its own deposits and balance."""
+
+    account: str
+    unit: str
 
 
 class Settings(NamedTuple):
@@ -43,6 +62,10 @@ class Account(NamedTuple):
     """A deleted account keeps its entries, and its usage still counts against its parent."""
     revision: int = 0
     """The cluster's revision when its entries, members or place in the tree last changed."""
+    title: str | None = None
+    cost_centre: str | None = None
+    addresses: str | None = None
+    """Mail addresses, separated by spaces."""
 
 
 class Act(NamedTuple):
@@ -51,6 +74,12 @@ class Act(NamedTuple):
     time: int
     author: str
     reason: str = ""
+    zone: tzinfo = UTC
+    """The site's time zone, which says what month it is."""
+
+    def on(self, entry: "Entry") -> "Entry":
+        """That entry as made by this act."""
+        return entry._replace(time=self.time, author=self.author, reason=self.reason, dated=self.time)
 
 
 class Entry(NamedTuple):
@@ -72,7 +101,7 @@ class Entry(NamedTuple):
     """`month`, `quarter` or `year` for a recurring deposit, by the calendar of `timezone`."""
     timezone: str | None = None
     deposit: int | None = None
-    """For an expiry, the id of the deposit that it ends."""
+    """The id of the deposit that it ends, changes or takes from."""
     user: str | None = None
     subject: str | None = None
     """The id of the job or reservation."""
@@ -83,13 +112,23 @@ class Entry(NamedTuple):
     """How many entries there were about that item before this one."""
     terms: str | None = None
     """For a charge, how it was priced: see `bank.charges.Terms`."""
+    unit: str = CPU_HOURS
+    award: str | None = None
+    """The name that a deposit has within its account."""
+    dated: int = 0
+    """The time by which statements go: see `bank.dating`."""
     id: int = 0
+
+    @property
+    def purse(self) -> Purse:
+        return Purse(self.account, self.unit)
 
 
 class Balance(NamedTuple):
-    """An account at one moment, its descendants included: own_available = limit - usage - committed."""
+    """A purse at one moment, its descendants included: own_available = limit - usage - committed."""
 
     account: str
+    unit: str
     limit: int
     usage: int
     committed: int
@@ -97,7 +136,7 @@ class Balance(NamedTuple):
     own_available: int
     """What a job that starts now may cost. The whole price of each queued job is already taken off."""
     available: int
-    """The least `own_available` of the account and its ancestors. This is what the gate enforces."""
+    """The least `own_available` of the account and its ancestors."""
     capped_by: str | None
     """The ancestor that has less available than the account itself, if any."""
     since: int | None
@@ -112,12 +151,23 @@ class Balance(NamedTuple):
     """When a deposit of its own next begins or ends."""
     committed_later: int = 0
     """What reservations will take from deposits that have not begun. It is not part of `committed`."""
+    credit: int = 0
+    """How far below 0 the account may go."""
+    own_spendable: int = 0
+    """As `own_available`, with the credit."""
+    spendable: int = 0
+    """The least `own_spendable` of the account and its ancestors. This is what the gate enforces."""
+
+    @property
+    def purse(self) -> Purse:
+        return Purse(self.account, self.unit)
 
 
 class Commitment(NamedTuple):
     """The most that a job, an array's subjobs in one state, or an occurrence can still cost."""
 
     account: str
+    unit: str
     subject: str
     user: str | None
     state: str
@@ -127,3 +177,7 @@ class Commitment(NamedTuple):
     """How many subjobs or occurrences it stands for."""
     starts: tuple[tuple[int, int], ...] = ()
     """The parts of the amount, each with the time at which its use starts. Empty for a queued job."""
+
+    @property
+    def purse(self) -> Purse:
+        return Purse(self.account, self.unit)

@@ -1,7 +1,7 @@
 """The bank's queries, and the rows that answer them.
 
 Queries and rows hold only JSON's types, so that the API can carry them. Times are epoch seconds, and
-amounts are CPU hours. A query that names an unknown cluster or account raises PbslifeError.
+amounts are in the row's `unit`. A query that names an unknown cluster or account raises PbslifeError.
 """
 
 from collections.abc import Iterator
@@ -78,6 +78,7 @@ class BalanceRow(TypedDict):
 
     cluster: str
     account: str
+    unit: str
     parent: str | None
     limit_hours: float
     usage_hours: float
@@ -85,6 +86,9 @@ class BalanceRow(TypedDict):
     committed_later_hours: float
     """The hours that reservations have committed from deposits that have not begun."""
     available_hours: float
+    credit_hours: float
+    spendable_hours: float
+    """The available hours with any credit. A job that costs more is refused."""
     capped_by: str | None
     since: int | None
     earlier_usage_hours: float
@@ -102,6 +106,8 @@ class DepositRow(TypedDict):
     id: int
     account: str
     hours: float
+    unit: str
+    award: str | None
     left_hours: float | None
     """What is left in the present period, ignoring commitments. None if the deposit has not begun."""
     start: int
@@ -120,6 +126,7 @@ class TransactionRow(TypedDict):
     account: str
     kind: str
     hours: float
+    unit: str
     user: str | None
     job: str | None
     start: int | None
@@ -139,6 +146,7 @@ class CommitmentRow(TypedDict):
     state: str
     count: int
     hours: float | None
+    unit: str
 
 
 class Tariff(TypedDict):
@@ -147,6 +155,9 @@ class Tariff(TypedDict):
     cluster: str
     account_field: str
     rates: dict[str, dict[str, int]]
+    """Those of `sbank rate`. They hold until a policy starts."""
+    policies: list[Json]
+    """As `PriceList` takes them, the rates included."""
     facts: Json
     """The server's settings, as `ServerSettings` reads them."""
 

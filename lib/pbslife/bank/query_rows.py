@@ -46,15 +46,18 @@ def balance_row(books: Books, balance: Balance, members: list[str], used: Counte
     return queries.BalanceRow(
         cluster=account.cluster,
         account=account.name,
+        unit=balance.unit,
         parent=account.parent and books.tree[account.parent].name,
         limit_hours=hours(balance.limit),
         usage_hours=hours(balance.usage),
         committed_hours=hours(balance.committed),
         committed_later_hours=hours(balance.committed_later),
         available_hours=hours(balance.available),
+        credit_hours=hours(balance.credit),
+        spendable_hours=hours(balance.spendable),
         capped_by=balance.capped_by and books.tree[balance.capped_by].name,
         since=balance.since,
-        earlier_usage_hours=hours(books.lifetime_usage(account.key) - balance.usage),
+        earlier_usage_hours=hours(books.lifetime_usage(balance.purse) - balance.usage),
         expired=balance.expired,
         expires_at=balance.expires_at,
         expiring_hours=hours(balance.expiring),
@@ -63,12 +66,17 @@ def balance_row(books: Books, balance: Balance, members: list[str], used: Counte
 
 
 def deposit_rows(books: Books, account: Account, now: int) -> Iterator[queries.DepositRow]:
-    left = books.left_of_deposits(account.key, now)
-    for entry in books.funding[account.key].unended(now):
+    purses = books.purses(account.key, now)
+    left = {
+        number: amount for purse in purses for number, amount in books.left_of_deposits(purse, now).items()
+    }
+    for entry in (one for purse in purses for one in books.funding[purse].unended(now)):
         yield queries.DepositRow(
             id=entry.id,
             account=account.name,
             hours=hours(entry.amount),
+            unit=entry.unit,
+            award=entry.award,
             left_hours=hours(left[entry.id]) if entry.id in left else None,
             start=entry.time if entry.start is None else entry.start,
             end=entry.end,
@@ -86,6 +94,7 @@ def transaction_row(entry: Entry, account: Account) -> queries.TransactionRow:
         account=account.name,
         kind=entry.kind,
         hours=hours(entry.amount),
+        unit=entry.unit,
         user=entry.user,
         job=entry.subject,
         start=entry.start,
@@ -105,4 +114,5 @@ def commitment_row(one: Commitment, account: Account) -> queries.CommitmentRow:
         state=one.state,
         count=one.number,
         hours=None if one.amount is None else hours(one.amount),
+        unit=one.unit,
     )

@@ -1,22 +1,25 @@
 """Pays refunds. Each is tied to one charge, so that it can neither exceed that charge nor be paid twice."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from pbslife.bank import funds, ledger
 from pbslife.bank.accounts import account_named
-from pbslife.bank.amounts import hours_text
+from pbslife.bank.amounts import amount_text, hours_text
 from pbslife.bank.charge_entries import ChargeHistory, charge_histories
-from pbslife.bank.model import REFUND, TRANSFER, Act, Entry
+from pbslife.bank.model import REFUND, TRANSFER, Act, Entry, Purse
+from pbslife.bank.policies import price_list
 from pbslife.errors import PbslifeError
+from pbslife.rules.pricing import Unit
 from pbslife.store.stream import id_matches
 from pbslife.store.tables.bank import bank_entries
 
 
 class Refund(NamedTuple):
-    amounts: dict[str, int]
-    """What each account got, by key."""
+    amounts: dict[Purse, int]
+    """What each purse got."""
     left: int
     """How much more of the charge could be refunded."""
 
@@ -38,29 +41,32 @@ def refund(
     left = sum(posted.refundable for posted in charges)
     if not left:
         raise PbslifeError(f"{typed_id} has already been refunded in full")
-    share = "whole refund" if amount is None else f"refund of {hours_text(amount)} CPU hours"
+    units = {posted.charge.unit for posted in charges if posted.refundable}
+    if amount is not None and len(units) > 1:
+        raise PbslifeError(f"{typed_id} was charged in several units, so it can only be refunded in full")
+    unit = price_list(connection, cluster).unit(min(units), act.time)
+    share = "whole refund" if amount is None else f"refund of {amount_text(amount, unit)}"
     act = act._replace(reason=f"{share}: {act.reason}" if act.reason else share)
     if amount is not None:
-        _check_part(charges, typed_id, amount, left, act)
+        _check_part(charges, typed_id, amount, left, act, unit)
     receiver = None if to is None else account_named(connection, cluster, to).key
     due = total = left if amount is None else amount
     entries: list[Entry] = []
-    amounts: dict[str, int] = {}
-    moved = 0
+    amounts: Counter[Purse] = Counter()
+    moved: Counter[Purse] = Counter()
     for posted in charges:
         if part := min(due, posted.refundable):
             due -= part
-            key = receiver or posted.charge.account
-            amounts[key] = amounts.get(key, 0) + part
+            purse = Purse(receiver or posted.charge.account, posted.charge.unit)
+            amounts[purse] += part
             entries.append(posted.follow(REFUND, part, act))
-            if key != posted.charge.account:
+            if purse != posted.charge.purse:
                 entries.append(posted.follow(TRANSFER, -part, act._replace(reason=f"refund paid to {to}")))
-                moved += part
+                moved[purse] += part
     numbered = ledger.post_usage(connection, cluster, entries)
-    if receiver and moved:
-        # The receiver's members may not belong to the paying account, so the reason does not name the job.
-        reason = f"refund in entry {numbered[0].id}"
-        funds.deposit(connection, cluster, receiver, moved, act._replace(reason=reason))
+    # The receiver's members may not belong to the paying account, so the reason does not name the job.
+    act = act._replace(reason=f"refund in entry {numbered[0].id}")
+    funds.post(connection, cluster, [funds.deposit_entry(cluster, *one, act) for one in moved.items()], act)
     return Refund(amounts=amounts, left=left - total)
 
 
@@ -78,10 +84,12 @@ def _charges_of(connection: Connection, cluster: str, typed_id: str) -> list[Cha
     return [posted for posted in charges if (posted.charge.subject_ctime or 0) == latest]
 
 
-def _check_part(charges: list[ChargeHistory], typed_id: str, amount: int, left: int, act: Act) -> None:
+def _check_part(
+    charges: list[ChargeHistory], typed_id: str, amount: int, left: int, act: Act, unit: Unit
+) -> None:
     if not 0 < amount <= left:
         raise PbslifeError(
-            f"cannot refund {hours_text(amount)} CPU hours:"
+            f"cannot refund {amount_text(amount, unit)}:"
             f" {hours_text(left)} are left of the charge for {typed_id}"
         )
     if any(
@@ -89,6 +97,6 @@ def _check_part(charges: list[ChargeHistory], typed_id: str, amount: int, left: 
     ):
         # Running the same command twice must not pay twice, so equal refunds need different reasons.
         raise PbslifeError(
-            f"this refund of {typed_id} has already been paid, and {hours_text(left)} CPU hours are left."
+            f"this refund of {typed_id} has already been paid, and {amount_text(left, unit)} are left."
             " To refund as much again, give another --reason; for all the rest, leave out -t."
         )

@@ -1,4 +1,4 @@
-"""Reads reservations' occurrences from the history, with the account and the rates of each."""
+"""Reads reservations' occurrences from the history, with the account of each."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,8 +8,8 @@ from sqlalchemy import Connection, and_, func, select, text
 
 from pbslife.bank import clusters
 from pbslife.bank.accounts import PreparedQuery
-from pbslife.bank.charges import Chargeable, chargeable_occurrence, current_terms
-from pbslife.bank.model import BY_ACCOUNT, Settings
+from pbslife.bank.charges import Chargeable, chargeable_occurrence
+from pbslife.bank.model import Settings
 from pbslife.events.fields import record_fields
 from pbslife.history import model
 from pbslife.history.model import Occurrence, Reservation
@@ -90,9 +90,7 @@ def _usage(
     if not reservation.job_id:
         return usage
     usage = _with_released_nodes(connection, usage, occurrence, reservation)
-    table = clusters.rates(connection, reservation.cluster)
-    as_job = usage._replace(queue=_former_queue(connection, reservation))
-    return max(usage, as_job, key=lambda one: current_terms(one, BY_ACCOUNT, table).price(one))
+    return usage._replace(queue=_former_queue(connection, reservation))
 
 
 def _former_queue(connection: Connection, reservation: Reservation) -> str | None:

@@ -4,12 +4,13 @@ import os
 import re
 import shlex
 import string
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from getopt import GetoptError, gnu_getopt
 from pathlib import Path
 from typing import NamedTuple
 
 from pbslife.bank import qsub_rules
+from pbslife.bank.amounts import amount_text
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Json
 from pbslife.rules import pricing, sizing
@@ -43,6 +44,7 @@ class Script(NamedTuple):
 class Estimate(NamedTuple):
     amount: int
     """The most that the job, or the whole array, can cost."""
+    unit: pricing.Unit
     doubts: list[str]
     """Why it may be refused, or cost something else. Each is printed after the script's name."""
 
@@ -94,9 +96,11 @@ def read_script(path: Path) -> Script:
     return Script(name=str(path), options=options, resources=asked, defects=defects)
 
 
-def estimate_script(script: Script, listed: Json, table: Mapping[str, Mapping[str, int]]) -> Estimate:
+def estimate_script(script: Script, listed: Json, policies: Iterable[Json], now: float) -> Estimate:
     """`listed` are the server's settings, as `ServerSettings` takes them, or empty."""
     server = ServerSettings(listed)
+    policy = pricing.PriceList(policies, server).at(now)
+    unit = policy.units[policy.main_unit]
     named = script.options.get("-q", "")
     queue = server.destination(_THIS_HOST.sub("", named))
     doubts = list(_option_doubts(script.options))
@@ -105,18 +109,22 @@ def estimate_script(script: Script, listed: Json, table: Mapping[str, Mapping[st
             f"goes to {named[:80]}, so it costs nothing here only if that is another server than"
             f" {server.name}; for this server's price, take out the @ and what follows it"
         )
-        return Estimate(amount=0, doubts=[*doubts, elsewhere])
+        return Estimate(amount=0, unit=unit, doubts=[*doubts, elsewhere])
     doubts += _resource_doubts(script, listed.get("resources"))
     if server.is_reservation(queue):
         reserved = f"costs nothing if the reservation {queue[:40]} exists and admits you; see pbs_rstat"
-        return Estimate(amount=0, doubts=[*doubts, reserved])
+        return Estimate(amount=0, unit=unit, doubts=[*doubts, reserved])
     try:
         needs = sizing.needs(script.resources, queue, server)
         count = subjob_count(script.options.get("-J"))
     except ValueError as error:
         raise PbslifeError(f"{script.name}: cannot read its resources: {error}") from None
-    price, need = pricing.dearest(needs, table)
-    if need and not need.walltime_seconds:
+    costs = policy.costs(needs, server)
+    price, unit = (costs[0].amount, policy.units[costs[0].unit]) if costs else (0, unit)
+    for other in (cost for cost in costs[1:] if cost.amount):
+        instead = amount_text(other.amount * count, policy.units[other.unit])
+        doubts.append(f"may cost {instead} instead, depending on the queue or the nodes that it gets")
+    if costs and not costs[0].need.walltime_seconds:
         raise PbslifeError(
             f"{script.name} sets no walltime; add `#PBS -l walltime=HH:MM:SS` above its first command"
         )
@@ -130,7 +138,7 @@ def estimate_script(script: Script, listed: Json, table: Mapping[str, Mapping[st
     most = int(limit or _DEFAULT_MAX_SUBJOBS)
     if count > most:
         doubts.append(f"has {count:,} subjobs; PBS refuses more than max_array_size, here taken as {most:,}")
-    return Estimate(amount=price * count, doubts=doubts)
+    return Estimate(amount=price * count, unit=unit, doubts=doubts)
 
 
 def _option_doubts(options: Mapping[str, str]) -> Iterator[str]:

@@ -4,21 +4,28 @@ It works out what each run and occurrence should be charged, and posts only wher
 So settling twice changes nothing, and a charge that later records show to be wrong is reversed and made anew.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
 from pbslife.bank import clusters, earlier_terms, ledger, reserved
 from pbslife.bank.charge_entries import ChargeHistory, ChargeKey, charge_histories
-from pbslife.bank.charges import AUTHOR, Chargeable, charge_for, chargeable_runs, current_terms, kept_terms
+from pbslife.bank.charges import AUTHOR, Chargeable, chargeable_runs
+from pbslife.bank.dating import ClosedMonths
 from pbslife.bank.model import OFF, REFUND, REVERSAL, TRANSFER, Act, Entry, Settings
 from pbslife.bank.payers import with_payers
+from pbslife.bank.policies import price_list
+from pbslife.bank.recorded_requests import with_requests
+from pbslife.bank.terms import Terms, charge_for, current_terms, kept_terms
 from pbslife.config import Config
 from pbslife.history.model import Folded, Reservation, Run
 from pbslife.history.tables import RUNS
 from pbslife.store.database import batches
 from pbslife.store.tables.history import runs
+
+CARRIED_OVER = "carried over from the reversed charge"
+"""The reason of a refund that only repeats an earlier one, after its charge was made anew."""
 
 
 class ChargeBatch(NamedTuple):
@@ -52,22 +59,36 @@ def settle(connection: Connection, config: Config, folded: Folded, now: int) -> 
 
 
 def settle_history(
-    connection: Connection, cluster: str, now: int, *, account: str | None = None, since: int = 0
+    connection: Connection,
+    cluster: str,
+    now: int,
+    *,
+    keys: Collection[str] | None = None,
+    since: int = 0,
+    closed: ClosedMonths | None = None,
 ) -> None:
-    """Charge the runs that the store already has. `account` and `since` narrow which ones."""
+    """Charge the runs that the store already has. The accounts' `keys` and `since` narrow which ones."""
     settings = clusters.settings(connection, cluster)
     if settings.mode != OFF:
-        for batch in history_batches(connection, settings, now, account=account, since=since):
-            _post(connection, settings, batch, now)
+        for batch in history_batches(connection, settings, now, keys=keys, since=since):
+            _post(connection, settings, batch, now, closed)
 
 
 def history_batches(
-    connection: Connection, settings: Settings, now: int, *, account: str | None = None, since: int = 0
+    connection: Connection,
+    settings: Settings,
+    now: int,
+    *,
+    keys: Collection[str] | None = None,
+    since: int = 0,
 ) -> Iterator[ChargeBatch]:
     query = select(runs.c.job_id).where(runs.c.cluster == settings.name, runs.c.ended_at >= since)
-    if account is not None:
-        query = query.where(func.lower(runs.c[settings.account_field]) == account)
-    for ids in batches(sorted(set(connection.scalars(query)))):
+    job_ids = set(connection.scalars(query)) if keys is None else set()
+    for some in batches(keys or ()):
+        job_ids.update(connection.scalars(query.where(func.lower(runs.c[settings.account_field]).in_(some))))
+        # A run can be charged to another account than it names.
+        job_ids.update(ledger.subjects_charged(connection, settings.name, some, since))
+    for ids in batches(sorted(job_ids)):
         yield run_batch(connection, settings, runs_of(connection, settings.name, ids))
     found = reserved.reservations_since(connection, settings.name, since)
     yield reservation_batch(connection, settings, found, now)
@@ -99,19 +120,14 @@ def differences(connection: Connection, settings: Settings, batch: ChargeBatch, 
     if not batch.known_since:
         return []
     cluster, unmatched = settings.name, dict(batch.posted)
-    table = clusters.rates(connection, cluster)
     earlier = earlier_terms.terms_about(connection, cluster, batch.known_since)
-    # The terms of a run depend only on its queue, so they are worked out once for each.
-    samples = {usage.queue: usage for usage in batch.chargeables if not usage.phases}
-    by_queue = {queue: current_terms(one, settings.account_field, table) for queue, one in samples.items()}
-    priced = []
-    for usage in batch.chargeables:
-        posted = unmatched.pop(charge_key := usage.key, None)
-        kept = posted.charge.terms if posted else earlier.get(charge_key)
-        today = current_terms(usage, settings.account_field, table) if usage.phases else by_queue[usage.queue]
-        terms = kept_terms(usage, kept) if kept else today
-        priced.append((usage, posted, terms))
-    keys = {key for usage, _, terms in priced if (key := usage.account_in(terms.account_field))}
+    kept = earlier | {key: posted.charge.terms for key, posted in batch.posted.items() if posted.charge.terms}
+    today = todays_terms(connection, settings, [one for one in batch.chargeables if one.key not in kept])
+    priced = [
+        (usage, unmatched.pop(usage.key, None), today.get(usage.key) or kept_terms(usage, kept[usage.key]))
+        for usage in batch.chargeables
+    ]
+    keys = {purse.account for usage, _, terms in priced if (purse := terms.purse(usage))}
     funding = ledger.fundings(connection, cluster, keys)
     pairs = [(posted, charge_for(cluster, usage, terms, funding, now)) for usage, posted, terms in priced]
     pairs += [
@@ -126,20 +142,37 @@ def differences(connection: Connection, settings: Settings, batch: ChargeBatch, 
     ]
 
 
+def todays_terms(
+    connection: Connection, settings: Settings, found: list[Chargeable]
+) -> dict[ChargeKey, Terms]:
+    """The terms on which these would be charged if they had not been yet."""
+    prices = price_list(connection, settings.name)
+    alike: dict[object, Terms] = {}
+    terms = {}
+    for usage in with_requests(connection, settings.name, found, prices):
+        # The terms of most runs depend only on the policy and the queue, so they are worked out once.
+        policy = prices.at(usage.start)
+        kind = usage.key if usage.phases or policy.more_resources else (policy.start, usage.queue)
+        if kind not in alike:
+            alike[kind] = current_terms(usage, settings.account_field, prices)
+        terms[usage.key] = alike[kind]
+    return terms
+
+
 def outdated_terms(connection: Connection, settings: Settings, since: int, now: int) -> dict[ChargeKey, str]:
     """The terms of the charges for time after `since`, where they differ from today's terms."""
     found = earlier_terms.terms_about(connection, settings.name, None)
-    table = clusters.rates(connection, settings.name)
     for batch in history_batches(connection, settings, now, since=since):
+        today = todays_terms(connection, settings, batch.chargeables)
         for usage in batch.chargeables:
             kept = batch.posted[usage.key].charge.terms if usage.key in batch.posted else None
-            if kept and kept_terms(usage, kept) != current_terms(usage, settings.account_field, table):
+            if kept and kept_terms(usage, kept) != today[usage.key]:
                 found[usage.key] = kept
     return found
 
 
 def _essentials(charge: Entry | None) -> tuple[object, ...] | None:
-    return charge and (charge.account, charge.amount, charge.user, charge.start, charge.end)
+    return charge and (charge.purse, charge.amount, charge.user, charge.start, charge.end)
 
 
 def _earliest(ctimes: Iterable[tuple[str, int]]) -> dict[str, int]:
@@ -147,24 +180,29 @@ def _earliest(ctimes: Iterable[tuple[str, int]]) -> dict[str, int]:
     return dict(sorted(ctimes, reverse=True))
 
 
-def _post(connection: Connection, settings: Settings, batch: ChargeBatch, now: int) -> None:
+def _post(
+    connection: Connection,
+    settings: Settings,
+    batch: ChargeBatch,
+    now: int,
+    closed: ClosedMonths | None = None,
+) -> None:
+    act = Act(time=now, author=AUTHOR, reason="what is known of its time has changed")
     entries: list[Entry] = []
     for posted, due in differences(connection, settings, batch, now):
-        entries += _correction(posted, due, now) if posted else filter(None, [due])
-    ledger.post_usage(connection, settings.name, entries)
+        entries += correction(posted, due, act) if posted else filter(None, [due])
+    ledger.post_usage(connection, settings.name, list(map(closed.dated, entries)) if closed else entries)
 
 
-def _correction(posted: ChargeHistory, due: Entry | None, now: int) -> Iterator[Entry]:
+def correction(posted: ChargeHistory, due: Entry | None, act: Act) -> Iterator[Entry]:
     """Reverse the charge and post the right one. Its refunds carry over, up to the new charge's amount."""
     refunded, transferred = posted.refunded, posted.transferred
-    act = Act(time=now, author=AUTHOR, reason="carried over from the reversed charge")
     if posted.stands:
-        yield posted.follow(
-            REVERSAL, posted.net, act._replace(reason="what is known of its time has changed")
-        )
+        yield posted.follow(REVERSAL, posted.net, act)
     if due:
-        yield posted.add(due._replace(step=len(posted.entries)))
+        yield posted.add(due._replace(step=len(posted.entries), dated=act.time, author=act.author))
+        carried_over = Act(time=act.time, author=AUTHOR, reason=CARRIED_OVER)
         if refunded := min(refunded, posted.amount):
-            yield posted.follow(REFUND, refunded, act)
+            yield posted.follow(REFUND, refunded, carried_over)
         if transferred := min(transferred, refunded):
-            yield posted.follow(TRANSFER, -transferred, act)
+            yield posted.follow(TRANSFER, -transferred, carried_over)

@@ -10,7 +10,9 @@ from pbslife.bank import accounts, clusters, ledger, queries, query_rows
 from pbslife.bank.accounts import account_key
 from pbslife.bank.balances import read_books
 from pbslife.bank.commitments import commitments, merged
-from pbslife.bank.model import Account, Balance, Commitment, Entry
+from pbslife.bank.model import Account, Balance, Commitment, Entry, Purse
+from pbslife.bank.policies import listed_policies
+from pbslife.bank.rates import rates
 from pbslife.bank.selection import chosen_accounts, cluster_of_accounts, known_clusters
 from pbslife.errors import PbslifeError
 from pbslife.store.clusters import all_clusters
@@ -64,7 +66,7 @@ class SqlBank:
         with self._store.read() as connection:
             cluster = self._cluster(connection, query)
             keys = chosen_accounts(connection, cluster, self._member, query.account, query.user)
-            books = read_books(connection, cluster, keys)
+            books = read_books(connection, cluster, now, keys)
             members = accounts.members(connection, cluster, keys)
             found = books.balances(now)
             if query.since is None:
@@ -72,12 +74,13 @@ class SqlBank:
             else:
                 used = ledger.usage_since(connection, cluster, books.tree, keys, query.since)
                 found = {
-                    key: one._replace(usage=used[key].total(), since=query.since)
-                    for key, one in found.items()
+                    purse: one._replace(usage=used[purse].total(), since=query.since)
+                    for purse, one in found.items()
                 }
         return [
-            query_rows.balance_row(books, found[one.key], members.get(one.key, []), used[one.key])
+            query_rows.balance_row(books, found[purse], members.get(one.key, []), used[purse])
             for one in _listed(books.tree, keys)
+            for purse in books.purses(one.key, now)
         ]
 
     def deposits(self, query: queries.MemberQuery) -> list[queries.DepositRow]:
@@ -85,7 +88,7 @@ class SqlBank:
         with self._store.read() as connection:
             cluster = self._cluster(connection, query)
             keys = chosen_accounts(connection, cluster, self._member, query.account, query.user)
-            books = read_books(connection, cluster, keys)
+            books = read_books(connection, cluster, now, keys)
         return [row for one in _listed(books.tree, keys) for row in query_rows.deposit_rows(books, one, now)]
 
     def transactions(self, query: queries.LedgerQuery) -> Iterator[queries.TransactionRow]:
@@ -104,7 +107,7 @@ class SqlBank:
             tree = accounts.accounts(connection, cluster, keys)
             if keys is not None and self._member is None:
                 tree |= accounts.descendants(connection, cluster, keys)
-            found = commitments(connection, cluster, None if keys is None else tree)
+            found = commitments(connection, cluster, int(self._clock()), None if keys is None else tree)
             named = _subjects(connection, cluster, query.job)
         # Other users' job ids are hidden before filtering, so that the filter cannot be used to find them.
         found = [
@@ -125,7 +128,8 @@ class SqlBank:
             return queries.Tariff(
                 cluster=cluster,
                 account_field=clusters.settings(connection, cluster).account_field,
-                rates=clusters.rates(connection, cluster),
+                rates=rates(connection, cluster),
+                policies=listed_policies(connection, cluster),
                 facts=clusters.listed_settings(connection, cluster),
             )
 
@@ -204,11 +208,11 @@ def _listed(tree: Mapping[str, Account], keys: list[str] | None) -> list[Account
 
 
 def _present_usage(
-    connection: Connection, cluster: str, keys: list[str] | None, found: dict[str, Balance]
-) -> defaultdict[str, Counter[str]]:
-    used: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    connection: Connection, cluster: str, keys: list[str] | None, found: dict[Purse, Balance]
+) -> defaultdict[Purse, Counter[str]]:
+    used: defaultdict[Purse, Counter[str]] = defaultdict(Counter)
     since = min((balance.since for balance in found.values() if balance.since is not None), default=0)
-    for (key, period, user), amount in ledger.stored_totals(connection, cluster, keys, since).items():
-        if amount and period >= (found[key].since or 0):
-            used[key][user] += amount
+    for (purse, period, user), amount in ledger.stored_totals(connection, cluster, keys, since).items():
+        if amount and period >= (found[purse].since or 0):
+            used[purse][user] += amount
     return used

@@ -25,7 +25,9 @@ def summary(event: Event) -> str:
     if event.type.startswith(types.SITE_PREFIX):
         parts = [f"{key}={data[key]}" for key in data if not key.startswith(("cluster", "requestor"))]
     elif event.type.startswith(types.ACCOUNT_PREFIX):
-        parts = [f"{data['available_hours']:,} of {data['limit_hours']:,} hours available"]
+        parts = [
+            f"{data['available_hours']:,} of {data['limit_hours']:,} {data.get('unit', 'hours')} available"
+        ]
     elif event.type == types.HOOK_FAILED:
         fault = ": ".join(filter(None, (data["exception"], data["message"])))
         parts = [f"{data['hook']} in {data['hook_event']}", data["place"], fault]

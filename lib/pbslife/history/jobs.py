@@ -321,6 +321,8 @@ class JobFold:
         job.eligible_at, job.ended_at = epoch(get("etime")), self.ended_at
         job.exit_status = self.exit_status
         job.trace_fields, job.reorders = get("trace_fields"), integer(get(REORDERS))
+        if self.ended_at is None:
+            job.other_resources = sizes.other_resources(self.fields)
         if runs:
             job.runs, job.started_at = len(runs), runs[0].started_at
             job.exec_vnode = self.runs.drafts[-1].fields.get("exec_vnode")

@@ -85,6 +85,8 @@ class Job:
     """PBS's letters for a live job's holds. A subjob's are in its array's row, as is the next field."""
     waiting_for: str | None = None
     """One of `events.reasons.KINDS`, if the job waits and the reason is known."""
+    other_resources: str | None = None
+    """While it is live, the rest of its Resource_List as a JSON object. A bank's policy may price those."""
 
 
 @dataclass(kw_only=True, slots=True)

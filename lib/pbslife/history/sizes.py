@@ -1,16 +1,28 @@
 """Reads from a job's records how much it asked for, and how much it was given."""
 
+import json
 from functools import lru_cache
 
 from pbslife.events import placement
 from pbslife.events.fields import Fields
 from pbslife.events.values import MAX_NUMBER, Chunk, amount, chunks, integer, size_bytes
 from pbslife.rules.names import RESOURCE_PREFIX
-from pbslife.rules.resources import IN_CHUNKS, NAMES, NOTHING, SIZES, Amounts
+from pbslife.rules.resources import IN_CHUNKS, NAMES, NOTHING, SIZES, WALLTIMES, Amounts
 from pbslife.rules.sizing import nodes_chunks
 
 _REQUESTED = tuple(RESOURCE_PREFIX + name for name in NAMES)
 _ASSIGNED = tuple("resource_assigned." + name for name in NAMES)
+_IN_COLUMNS = frozenset(RESOURCE_PREFIX + name for name in (*NAMES, *WALLTIMES, "select", "place", "nodes"))
+
+
+def other_resources(fields: Fields) -> str | None:
+    """The requested resources that a job's row has no column for."""
+    others = {
+        name.removeprefix(RESOURCE_PREFIX): text
+        for name, text in fields.items()
+        if name.startswith(RESOURCE_PREFIX) and name not in _IN_COLUMNS and text
+    }
+    return json.dumps(others, sort_keys=True) if others else None
 
 
 @lru_cache(maxsize=1024)

@@ -119,13 +119,13 @@ class HookRequest:
         names = ["queue"] if self.hooked.action == MOVE else {**sent, **self.attributes}
         self.asked = {name: sent.get(name) for name in names if sent.get(name) != self.attributes.get(name)}
 
-    def set(self, name: str, text: str) -> None:
-        """Set an attribute in PBS's request, and also in the event that will be recorded."""
+    def set(self, name: str, text: str, value: object = None) -> None:
+        """Set an attribute in the recorded event, and in PBS's request: to `value`, if text will not do."""
         if name.startswith(RESOURCE_PREFIX):
             resource = name[len(RESOURCE_PREFIX) :]
             self.target.Resource_List[resource] = self.pbs.duration(text) if "walltime" in name else text
         else:
-            setattr(self.target, name, self.pbs.hold_types(text) if name == "Hold_Types" else text)
+            setattr(self.target, name, self.pbs.hold_types(text) if name == "Hold_Types" else value or text)
         self.asked.setdefault(name, self.attributes.get(name))
         self.attributes[name] = text
 

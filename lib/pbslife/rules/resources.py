@@ -32,7 +32,7 @@ class Resource:
         self.column, self.usage_column = column, usage_column
         """The history's columns for its amount, and for its amount times seconds."""
         self.rate, self.unit = rate, unit
-        """Its name in `sbank rate`, and what one rate pays for. Without them it has no price."""
+        """Its name in `sbank rate`, and what one rate pays for. Without them only a policy can price it."""
         self.is_size = is_size
         """A size's amount is in bytes, its usage in MB-seconds, and its rate is for a GB."""
         self.is_in_chunks = is_in_chunks

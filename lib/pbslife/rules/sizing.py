@@ -16,14 +16,31 @@ if TYPE_CHECKING:
     from pbslife.rules.server_settings import Queue, ServerSettings, Texts
     from pbslife.rules.whole_nodes import Chunk
 
+_RESTATED = ("nodes", "nodect", "min_walltime", "max_walltime", *whole_nodes.PLACING)
+"""What a queued job's select statement or its longest walltime says better."""
+
 
 class Need:
     """What one job, subjob or occurrence takes in `queue`. For exclusive placement, the most it can take."""
 
-    __slots__ = ("amounts", "fits", "is_whole", "queue", "shrinks", "walltime_seconds")
+    __slots__ = (
+        *("amounts", "exec_vnode", "fits", "is_reservation", "is_whole"),
+        *("queue", "resources", "shrinks", "walltime_seconds"),
+    )
 
-    def __init__(self, *, queue: str, amounts: "Amounts", walltime_seconds: "int | None") -> None:
+    def __init__(
+        self,
+        *,
+        queue: str,
+        amounts: "Amounts",
+        walltime_seconds: "int | None",
+        resources: "Texts",
+        exec_vnode: str = "",
+    ) -> None:
         self.queue, self.amounts = queue, amounts
+        self.resources, self.exec_vnode = resources, exec_vnode
+        """What it asked for, and where it was placed if it has been. A tariff may go by either."""
+        self.is_reservation = False
         self.walltime_seconds = walltime_seconds
         """None if nothing bounds it."""
         self.fits = True
@@ -47,10 +64,12 @@ def needs(resources: "Texts", queue: str, server: "ServerSettings") -> "list[Nee
 def need_in(resources: "Texts", queue: "Queue", server: "ServerSettings") -> Need:
     """What the request takes if it stays in `queue`."""
     filled = dict(queue.defaults, **resources)
-    chunks, place = _chunks(resources, filled, queue)
+    chunks, place = chunks_of(resources, filled, queue)
     # The sum over the chunks takes the place of a job-wide amount.
     amounts = dict(amounts_in(filled), **chunk_sums(chunks))
-    need = Need(queue=queue.name, amounts=amounts, walltime_seconds=_walltime(filled, queue))
+    need = Need(
+        queue=queue.name, amounts=amounts, walltime_seconds=_walltime(filled, queue), resources=resources
+    )
     need.fits, need.shrinks = _within_limits(need, filled, queue), "min_walltime" in filled
     if "excl" in placement(place) or server.has_exclusive_nodes:
         need.amounts = largest(amounts, whole_nodes.most_taken(chunks, place, queue.name, server))
@@ -72,14 +91,17 @@ def running_need(resources: "Texts", queue: str, exec_vnode: str, server: "Serve
     """What a job takes that has its nodes."""
     whole = whole_nodes.taken(exec_vnode, resources.get("place", ""), server)
     walltime = resources.get("walltime")
-    amounts = largest(amounts_in(resources), whole)
-    return Need(queue=queue, amounts=amounts, walltime_seconds=seconds(walltime) if walltime else None)
+    amounts = largest(amounts_in(resources), whole, {"nodect": whole_nodes.host_count(exec_vnode, server)})
+    length = seconds(walltime) if walltime else None
+    return Need(
+        queue=queue, amounts=amounts, walltime_seconds=length, resources=resources, exec_vnode=exec_vnode
+    )
 
 
 def queued_needs(resources: "Texts", queue: str, server: "ServerSettings") -> "list[Need]":
     """What a job that PBS has queued can take. `resources` has the totals that PBS worked out for it."""
     totals = amounts_in(resources)
-    asked = {name: resources[name] for name in ("select", "place", "walltime", *totals) if name in resources}
+    asked = {name: text for name, text in resources.items() if name not in _RESTATED}
     if "max_walltime" in resources:
         asked["min_walltime"] = asked["max_walltime"] = resources["max_walltime"]
     if has_made_select(asked):
@@ -91,11 +113,17 @@ def queued_needs(resources: "Texts", queue: str, server: "ServerSettings") -> "l
     except ValueError:
         # A log can hold any text as a select statement.
         walltime = asked.get("max_walltime") or asked.get("walltime")
-        return [Need(queue=queue, amounts=totals, walltime_seconds=seconds(walltime) if walltime else None)]
+        length = seconds(walltime) if walltime else None
+        return [Need(queue=queue, amounts=totals, walltime_seconds=length, resources=asked)]
     for need in choices:
         if need.queue == queue:
             need.amounts = largest(need.amounts, totals)
     return choices
+
+
+def bounded(choices: "list[Need]") -> "list[Need]":
+    """Those that have a walltime, if any has. A queued job commits the dearest of them."""
+    return [need for need in choices if need.walltime_seconds is not None] or choices
 
 
 def has_made_select(resources: "Texts") -> bool:
@@ -113,7 +141,7 @@ def _walltime(filled: "Texts", queue: "Queue") -> "int | None":
     return seconds(text) if text else None
 
 
-def _chunks(asked: "Texts", filled: "Texts", queue: "Queue") -> "tuple[list[Chunk], str]":
+def chunks_of(asked: "Texts", filled: "Texts", queue: "Queue") -> "tuple[list[Chunk], str]":
     """The chunks with their defaults, and the placement."""
     if "select" in filled:
         usual = queue.chunk.get("nchunk", "1")

@@ -17,8 +17,7 @@ _MOST_CACHED = 1000
 
 def taken(exec_vnode: str, place: str, server: "ServerSettings") -> "Amounts":
     """The size of those vnodes or hosts in `exec_vnode` that the placement takes whole."""
-    named = {part.strip("( )").partition(":")[0] for part in exec_vnode.split("+")}
-    words, sizes = placement(place), {}
+    named, words, sizes = _vnodes(exec_vnode), placement(place), {}
     for kind in server.nodes:
         for vnode, host in zip(kind.vnodes, kind.hosts):
             if vnode in named and "exclhost" in words:
@@ -26,6 +25,28 @@ def taken(exec_vnode: str, place: str, server: "ServerSettings") -> "Amounts":
             elif vnode in named and ("excl" in words or kind.is_exclusive):
                 sizes[vnode] = kind.size
     return total(sizes.values())
+
+
+def host_count(exec_vnode: str, server: "ServerSettings") -> int:
+    hosts = {vnode: vnode.partition("[")[0] for vnode in _vnodes(exec_vnode) if vnode}
+    for kind in server.nodes:
+        hosts.update(pair for pair in zip(kind.vnodes, kind.hosts) if pair[0] in hosts)
+    return len(set(hosts.values()))
+
+
+def _vnodes(exec_vnode: str) -> "set[str]":
+    return {part.strip("( )").partition(":")[0] for part in exec_vnode.split("+")}
+
+
+def usable(queue: str, nodes: "list[NodeKind]") -> "list[NodeKind]":
+    """The nodes that are tied to the queue if any are, and otherwise those that are tied to none."""
+    has_own_nodes = any(kind.queue == queue for kind in nodes)
+    return [kind for kind in nodes if kind.queue == (queue if has_own_nodes else "")] or nodes
+
+
+def suitable(kinds: "list[NodeKind]", chunk: "Texts") -> "list[NodeKind]":
+    asked = amounts_in(chunk)
+    return [kind for kind in kinds if _suits(kind, chunk, asked)] or kinds
 
 
 def most_taken(chunks: "list[Chunk]", place: str, queue: str, server: "ServerSettings") -> "Amounts":
@@ -41,19 +62,17 @@ def most_taken(chunks: "list[Chunk]", place: str, queue: str, server: "ServerSet
 
 
 def _most_taken(chunks: "list[Chunk]", words: "set[str]", queue: str, nodes: "list[NodeKind]") -> "Amounts":
-    has_own_nodes = any(kind.queue == queue for kind in nodes)
-    usable = [kind for kind in nodes if kind.queue == (queue if has_own_nodes else "")] or nodes
+    kinds = usable(queue, nodes)
     sizes = []
     for number, chunk in chunks:
         each = amounts_in(chunk)
-        kinds = [kind for kind in usable if _suits(kind, chunk, each)] or usable
-        whole = [kind for kind in kinds if "excl" in words or kind.is_exclusive]
+        whole = [kind for kind in suitable(kinds, chunk) if "excl" in words or kind.is_exclusive]
         hosts = 1 if "pack" in words or any(name in chunk for name in PLACING) else number
         asked = {name: number * amount for name, amount in each.items()}
         sizes.append(largest(asked, _largest_hosts(whole, hosts)))
     if "pack" in words:
         return largest(*sizes)
-    summed, at_most = total(sizes), _largest_hosts(usable, sum(number for number, _ in chunks))
+    summed, at_most = total(sizes), _largest_hosts(kinds, sum(number for number, _ in chunks))
     return {name: min(summed[name], at_most[name]) for name in IN_CHUNKS}
 
 

@@ -87,6 +87,9 @@ class LibpbsSession:
     def alter(self, job_id: str, attributes: Mapping[str, str]) -> str | None:
         return self._command("pbs_alterjob", job_id.encode(), _chain(attributes.items()), None)
 
+    def move(self, job_id: str, queue: str) -> str | None:
+        return self._command("pbs_movejob", job_id.encode(), queue.encode(), None)
+
     def rerun(self, job_id: str) -> str | None:
         return self._command("pbs_rerunjob", job_id.encode(), b"force")
 

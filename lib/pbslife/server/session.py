@@ -39,6 +39,8 @@ class Session(Protocol):
 
     def alter(self, job_id: str, attributes: Mapping[str, str]) -> str | None: ...
 
+    def move(self, job_id: str, queue: str) -> str | None: ...
+
     def rerun(self, job_id: str) -> str | None:
         """Requeue a running job, even one that was submitted as not rerunnable."""
 

@@ -5,7 +5,7 @@ Only settings that bear on a request's cost are kept, since any change of them r
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from pbslife.events.model import Json
 from pbslife.events.values import amount
@@ -22,7 +22,7 @@ _AVAILABLE = "resources_available."
 def read_settings(session: Session, server_name: str) -> Json:
     """Everything but `nodes`, which `read_nodes` gives."""
     own = next(iter(session.status("server").values()), {})
-    queues = session.status("queue")
+    queues, types = session.status("queue"), _resource_types(session)
     # An ordinary queue may be named like a reservation's: M40, say.
     if any(map(ServerSettings().is_reservation, queues)):
         for reservation in session.status("reservation", ["queue"]).values():
@@ -31,8 +31,13 @@ def read_settings(session: Session, server_name: str) -> Json:
         "name": server_name,
         "server": _only(own, _OF_SERVER),
         "queues": {name: _only(attributes, _OF_QUEUES) for name, attributes in queues.items()},
-        "resources": sorted(session.status("resource", ["type"])),
+        "resources": sorted(types),
+        "size_resources": sorted(name for name, kind in types.items() if kind == "size"),
     }
+
+
+def _resource_types(session: Session) -> dict[str, str]:
+    return {name: one.get("type", "") for name, one in session.status("resource", ["type"]).items()}
 
 
 def _only(attributes: Mapping[str, str], prefixes: tuple[str, ...]) -> dict[str, str]:
@@ -40,10 +45,12 @@ def _only(attributes: Mapping[str, str], prefixes: tuple[str, ...]) -> dict[str,
 
 
 def read_nodes(session: Session) -> list[Json]:
-    return node_kinds(session.status("node", ["resources_available", "sharing", "queue"]))
+    textual = {name for name, kind in _resource_types(session).items() if kind.startswith("string")}
+    return node_kinds(session.status("node", ["resources_available", "sharing", "queue"]), textual)
 
 
-def node_kinds(vnodes: Listing) -> list[Json]:
+def node_kinds(vnodes: Listing, textual: Collection[str] = ()) -> list[Json]:
+    """The `textual` resources are labels even where they begin with a digit, as the gpu model 3090 does."""
     hosts = {name: vnode.get(_AVAILABLE + "host", name) for name, vnode in vnodes.items()}
     host_sizes: defaultdict[str, list[int]] = defaultdict(lambda: [0] * len(IN_CHUNKS))
     for name, vnode in vnodes.items():
@@ -57,7 +64,7 @@ def node_kinds(vnodes: Listing) -> list[Json]:
             "host_size": host_sizes[hosts[name]],
             "queue": vnode.get("queue", ""),
             "exclusive": sharing.startswith(("default_excl", "force_excl")),
-            "labels": _labels(vnode),
+            "labels": _labels(vnode, textual),
         }
         like = kinds.setdefault(json.dumps(kind, sort_keys=True), kind | {"vnodes": [], "hosts": []})
         like["vnodes"].append(name)
@@ -69,8 +76,10 @@ def _size(vnode: Mapping[str, str]) -> list[int]:
     return [amount(name, vnode.get(_AVAILABLE + name)) or 0 for name in IN_CHUNKS]
 
 
-def _labels(vnode: Mapping[str, str]) -> dict[str, str]:
+def _labels(vnode: Mapping[str, str], textual: Collection[str]) -> dict[str, str]:
     resources = {name.removeprefix(_AVAILABLE): text for name, text in _only(vnode, (_AVAILABLE,)).items()}
     return {
-        name: text for name, text in resources.items() if name not in ("host", "vnode") and text[:1].isalpha()
+        name.lower(): text
+        for name, text in resources.items()
+        if name not in ("host", "vnode") and (name in textual or text[:1].isalpha())
     }

@@ -35,6 +35,7 @@ class WorkerSession:
     hold = _forwarded(Session.hold)
     release = _forwarded(Session.release)
     alter = _forwarded(Session.alter)
+    move = _forwarded(Session.move)
     rerun = _forwarded(Session.rerun)
 
     def __init__(self, library: Path, timeout_seconds: float) -> None:

@@ -45,10 +45,10 @@ def test_metrics(api):
         ("pbslife_subscriber_lag_events", "portal"): 3,
         ("pbslife_subscriber_set_aside_events", "portal"): 1,
         ("pbslife_subscriber_failures", "portal"): 0,
-        ("pbslife_account_limit_cpu_hours", "Chem", "mars"): 100,
-        ("pbslife_account_usage_cpu_hours", "Chem", "mars"): 8,
-        ("pbslife_account_committed_cpu_hours", "Chem", "mars"): 3,
-        ("pbslife_account_available_cpu_hours", "Chem", "mars"): 89,
+        ("pbslife_account_limit_cpu_hours", "Chem", "cpu-hours", "mars"): 100,
+        ("pbslife_account_usage_cpu_hours", "Chem", "cpu-hours", "mars"): 8,
+        ("pbslife_account_committed_cpu_hours", "Chem", "cpu-hours", "mars"): 3,
+        ("pbslife_account_available_cpu_hours", "Chem", "cpu-hours", "mars"): 89,
     }
 
 

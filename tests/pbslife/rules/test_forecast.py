@@ -15,7 +15,10 @@ GRANTS = st.lists(st.tuples(TIMES, st.integers(1, 9), st.integers(1, 20)), max_s
 
 def is_paid_on_time(grants, starts):
     entry = Entry("mars", "chem", DEPOSIT, 0, 0, "root", "")
-    funding = Funding(entry._replace(start=start, end=end, amount=amount) for start, end, amount in grants)
+    funding = Funding(
+        entry._replace(id=number, start=start, end=end, amount=amount)
+        for number, (start, end, amount) in enumerate(grants, 1)
+    )
     spent = {time: sum(amount for start, amount in starts if start == time) for time, _ in starts}
     return all(
         funding.position({time: amount for time, amount in spent.items() if time <= now}, now).left >= 0

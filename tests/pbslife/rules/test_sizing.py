@@ -1,5 +1,6 @@
 import pytest
 
+from pbslife.bank.rate_tariffs import policy_of
 from pbslife.rules import pricing
 from pbslife.rules.server_settings import ServerSettings
 from pbslife.rules.sizing import needs
@@ -79,8 +80,10 @@ def test_routing_goes_on_past_a_queue_that_may_refuse(doubt):
 def test_price_is_by_the_queues_rates_over_the_clusters():
     scale = pricing.RATE_SCALE
     table = {"": {"gpu": 10 * scale}, "q": {"cpu": 2 * scale, "memory": scale // 4}}
+    policy = pricing.Policy(policy_of(table))
     resources = {"select": "2:ncpus=4:ngpus=1:mem=8gb", "walltime": "30:00"}
     prices = [
-        pricing.dearest(needs(resources, queue, ServerSettings()), table)[0] for queue in ("q", "other")
+        policy.costs(needs(resources, queue, ServerSettings()), ServerSettings())[0].amount
+        for queue in ("q", "other")
     ]
     assert prices == [20 * pricing.UNITS_PER_HOUR, 14 * pricing.UNITS_PER_HOUR]

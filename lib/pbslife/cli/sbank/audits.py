@@ -11,7 +11,7 @@ from pbslife.bank.clusters import all_settings
 from pbslife.bank.selection import chosen_cluster
 from pbslife.cli.common import FormatOption, SinceOption, StoreOption
 from pbslife.cli.sbank import options
-from pbslife.cli.sbank.writing import check_texts, site_config
+from pbslife.cli.sbank.writing import check_texts, inspecting
 from pbslife.config import load_config
 from pbslife.errors import PbslifeError
 from pbslife.outputs.columns import exact_columns
@@ -58,11 +58,7 @@ def uncharged(
     store: StoreOption = None,
 ) -> None:
     """List the runs and reservations that no account pays for, since the cluster's first deposit."""
-    check_texts(cluster=cluster)
-    config = load_config(store=store, cluster=cluster)
-    with open_store(config.store_location) as opened, opened.read() as connection:
-        config = site_config(connection, config)
-        name = chosen_cluster(connection, config.cluster).name
+    with inspecting(store, cluster) as (connection, config, name, now):
         start = None if since is None else parse_time(since, config.zone)
         rows = (
             {
@@ -73,7 +69,7 @@ def uncharged(
                 "cpu_hours": hours(usage.used["ncpus"] * RATE_SCALE),
                 "why": why,
             }
-            for usage, account, why in auditor.uncharged(connection, name, int(time.time()), start)
+            for usage, account, why in auditor.uncharged(connection, name, now, start)
         )
         columns = ("job", "user", "account", "end", "cpu_hours", "why")
         write_listing(rows, exact_columns(columns, config.zone), form)

@@ -4,8 +4,9 @@ import math
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -13,9 +14,10 @@ from pbslife.bank.amounts import amount_of, hours, hours_down, hours_up, parse_h
 from pbslife.bank.model import BY_ACCOUNT
 from pbslife.bank.queries import BalanceRow, StatementQuery
 from pbslife.bank.scripts import Script, read_script
+from pbslife.bank.units import unit_named
 from pbslife.cli.common import FormatOption, StoreOption, new_app
 from pbslife.cli.sbank import options, statements
-from pbslife.cli.sbank.reading import BankReader, open_bank, script_amount, warn
+from pbslife.cli.sbank.reading import BankReader, open_bank, script_estimate, warn
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import Format, write_listing
 
@@ -39,6 +41,7 @@ def statement(
         str | None,
         typer.Option("--startdate", "--since", "-s", metavar="YYYY-MM-DD", help="Usage since this date."),
     ] = None,
+    unit: Annotated[str | None, typer.Option("--unit", metavar="NAME", help="Only this unit.")] = None,
     form: FormatOption = Format.TABLE,
     store: StoreOption = None,
 ) -> None:
@@ -58,6 +61,8 @@ def statement(
             members = () if every_account else (who,)
             query = StatementQuery(cluster=reader.config.cluster, user=members, since=since)
             found = reader.bank.statement(query)
+        if unit is not None or (bare is not None and form is Format.TABLE):
+            found = _in_unit(reader, found, unit)
     if only_user:
         found = _of_user(found, who, keep_all=bool(named))
     elif every_account and user and form is not Format.TABLE:
@@ -77,20 +82,21 @@ def statement(
 
 @balance.command()
 def request(
-    time: options.Hours,
+    typed: options.Hours,
     cluster: options.Cluster = None,
     account: Annotated[
         str | None, typer.Option("--account", "-a", metavar="NAME", help="The account, if not your default.")
     ] = None,
+    unit: options.Unit = None,
     user: options.OtherUser = None,
     verbose: options.Verbose = False,
     form: FormatOption = Format.TABLE,
     store: StoreOption = None,
 ) -> None:
     """Show the hours that would be left after using some more."""
-    amount = parse_hours(time)
+    amount = parse_hours(typed)
     with open_bank(store, cluster) as reader:
-        _show_request(_balance_of(reader, account, user), amount, verbose, form)
+        _show_request(_balance_of(reader, account, user, unit), amount, verbose, form)
 
 
 @balance.command()
@@ -128,11 +134,28 @@ def _of_user(found: list[BalanceRow], user: str, keep_all: bool) -> list[Balance
     return kept
 
 
-def _balance_of(reader: BankReader, account: str | None, user: str | None) -> BalanceRow:
+def _balance_of(reader: BankReader, account: str | None, user: str | None, unit: str | None) -> BalanceRow:
     if account is None:
         account = reader.default_account(user)["default_account"]
         warn(f"no account is named, so this is for the default account, {account}")
-    return _statement(reader, (account,), user)[0]
+    return _in_unit(reader, _statement(reader, (account,), user), unit)[0]
+
+
+def _in_unit(reader: BankReader, found: list[BalanceRow], typed: str | None) -> list[BalanceRow]:
+    """One row for each account. With no unit, it is in the policy's first."""
+    if not found:
+        return []
+    unit = unit_named(reader.prices(found[0]["cluster"]), typed, int(time.time())).name
+    rows = {row["account"]: _without_any(row, unit) for row in found}
+    return list((rows | {row["account"]: row for row in found if row["unit"] == unit}).values())
+
+
+def _without_any(row: BalanceRow, unit: str) -> BalanceRow:
+    """The account's row in a unit that it has never had."""
+    zeros = {name: 0 for name in row if name.endswith("_hours")}
+    unknown = dict.fromkeys(("capped_by", "since", "expires_at"))
+    rest = {"unit": unit, "expired": False, "users": dict.fromkeys(row["users"], 0)}
+    return cast(BalanceRow, {**row, **zeros, **unknown, **rest})
 
 
 def _statement(
@@ -149,9 +172,9 @@ def _statement(
 
 def _judge(reader: BankReader, script: Script, user: str | None) -> tuple[BalanceRow, int]:
     tariff = reader.tariff(script.options.get("-A") or script.options.get("-P"))
-    amount = script_amount(script, tariff)
+    estimate = script_estimate(script, tariff)
     account = script.options.get("-A" if tariff["account_field"] == BY_ACCOUNT else "-P")
-    return _balance_of(reader, account, user), amount
+    return _balance_of(reader, account, user, estimate.unit.name), estimate.amount
 
 
 def _show_request(found: BalanceRow, amount: int, verbose: bool, form: Format) -> None:
@@ -163,6 +186,7 @@ def _show_request(found: BalanceRow, amount: int, verbose: bool, form: Format) -
             "available_hours": found["available_hours"],
             "requested_hours": hours(amount),
             "expected_hours": hours(left),
+            "unit": found["unit"],
         }
         write_listing([row], list(row), form)
     elif verbose:
@@ -171,7 +195,7 @@ def _show_request(found: BalanceRow, amount: int, verbose: bool, form: Format) -
         print(f"{'Expected balance':20} = {hours_down(left):10,}")
     else:
         print(hours_down(left))
-    if left < 0:
+    if amount > amount_of(found["spendable_hours"]):
         warn(f"{found['account']} has too few hours available for this")
 
 

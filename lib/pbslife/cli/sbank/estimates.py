@@ -13,8 +13,9 @@ from pbslife.bank.queries import MemberQuery, NoBankError, Tariff
 from pbslife.bank.scripts import Script, read_script
 from pbslife.cli.common import StoreOption, new_app
 from pbslife.cli.sbank import options
-from pbslife.cli.sbank.reading import BankReader, open_bank, script_amount, warn
+from pbslife.cli.sbank.reading import BankReader, open_bank, script_estimate, warn
 from pbslife.errors import PbslifeError
+from pbslife.rules.pricing import CPU_HOURS
 
 time = new_app("Work out CPU hours.")
 
@@ -73,7 +74,7 @@ def estimatescript(
     verbose: options.Verbose = False,
     store: StoreOption = None,
 ) -> None:
-    """Show the most that a job script can cost, in whole CPU hours."""
+    """Show the most that a job script can cost, rounded up, in the unit that it pays in."""
     script = read_script(path)
     try:
         with open_bank(store, cluster) as reader:
@@ -83,8 +84,9 @@ def estimatescript(
         if store or cluster:
             warn(f"this is at 1 for each cpu-hour, since {error}")
         tariff = None
-    amount = script_amount(script, tariff)
-    print(f"Requested hours = {hours_up(amount):,}" if verbose else hours_up(amount))
+    amount, unit, _ = script_estimate(script, tariff)
+    name = "hours" if unit.name == CPU_HOURS else unit.label
+    print(f"Requested {name} = {hours_up(amount):,}" if verbose else hours_up(amount))
 
 
 def _warn_of_unknown_account(reader: BankReader, script: Script, tariff: Tariff) -> None:

@@ -10,7 +10,7 @@ from dateutil.relativedelta import relativedelta
 
 from pbslife.bank import funds, refunds
 from pbslife.bank.allocation import LATEST
-from pbslife.bank.amounts import hours_text, parse_hours
+from pbslife.bank.amounts import parse_hours
 from pbslife.cli.common import StoreOption, new_app
 from pbslife.cli.sbank import options
 from pbslife.cli.sbank.writing import check_texts, writing
@@ -33,6 +33,7 @@ def deposit(
     account: options.Account,
     time: options.Hours,
     cluster: options.Cluster = None,
+    unit: options.Unit = None,
     start: Annotated[
         str | None,
         typer.Option(
@@ -46,7 +47,7 @@ def deposit(
     reason: options.Reason = "",
     store: StoreOption = None,
 ) -> None:
-    """Give an account CPU hours."""
+    """Give an account hours."""
     amount = parse_hours(time)
     with writing(store, cluster, account, reason) as writer:
         zone = writer.config.zone
@@ -56,6 +57,7 @@ def deposit(
             account,
             amount,
             writer.act,
+            unit=unit,
             start=None if start is None else parse_time(start, zone),
             end=None if end is None else _end_of(end, zone),
             every=every and every.value,
@@ -64,22 +66,26 @@ def deposit(
         terms = f" every {every}" if every else ""
         terms += "" if entry.start is None else f" from {local_text(entry.start, zone)}"
         terms += "" if entry.end is None else f" until {local_text(entry.end, zone)}"
-        writer.report(f"Deposited {hours_text(amount)} CPU hours{terms}.", account)
+        writer.report(f"Deposited {writer.text(amount, entry.unit)}{terms}.", account, entry.unit)
 
 
 def deduct(
     account: options.Account,
     time: options.Hours,
     cluster: options.Cluster = None,
+    unit: options.Unit = None,
     at: options.At = None,
     reason: options.Reason = "",
     store: StoreOption = None,
 ) -> None:
-    """Take CPU hours back from an account."""
+    """Take hours back from an account."""
     amount = parse_hours(time)
     with writing(store, cluster, account, reason) as writer:
-        funds.deduct(writer.connection, writer.cluster, account, amount, writer.act_at(at))
-        writer.report(f"Deducted {hours_text(amount)} CPU hours.", account)
+        then = writer.past_time(at)
+        entry = funds.deduct(
+            writer.connection, writer.cluster, account, amount, writer.act, unit=unit, at=then
+        )
+        writer.report(f"Deducted {writer.text(amount, entry.unit)}.", account, entry.unit)
 
 
 @refund.command()
@@ -94,7 +100,7 @@ def job(
         typer.Option("--account", "-a", metavar="NAME", help="Who gets it, if not the account that paid."),
     ] = None,
     time: Annotated[
-        str | None, typer.Option("--time", "-t", metavar="HOURS", help="CPU hours, if not all that is left.")
+        str | None, typer.Option("--time", "-t", metavar="HOURS", help="How much, if not all that is left.")
     ] = None,
     reason: options.Reason = "",
     store: StoreOption = None,
@@ -109,10 +115,10 @@ def job(
             paid = refunds.refund(
                 writer.connection, writer.cluster, job_id.strip(), writer.act, amount=amount, to=account
             )
-            for key, part in paid.amounts.items():
-                writer.report(f"Refunded {hours_text(part)} CPU hours for {job_id}.", key)
+            for purse, part in paid.amounts.items():
+                writer.report(f"Refunded {writer.text(part, purse.unit)} for {job_id}.", *purse)
             if paid.left:
-                writer.report(f"{hours_text(paid.left)} CPU hours of the charge remain.")
+                writer.report(f"{writer.text(paid.left, purse.unit)} of the charge remain.")
 
 
 def _end_of(typed: str, zone: tzinfo) -> int:

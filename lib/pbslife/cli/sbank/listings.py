@@ -37,7 +37,9 @@ def transactions(
             limit=limit,
         )
         columns = ("id", "time", "account", "kind", "hours", "user", "job", "author", "reason")
-        reader.show(reader.bank.transactions(query), form, columns, ("cluster", "start", "end", "every"))
+        reader.show(
+            reader.bank.transactions(query), form, columns, ("cluster", "start", "end", "every", "unit")
+        )
 
 
 def committed(
@@ -53,7 +55,7 @@ def committed(
         chosen = reader.config.cluster
         query = CommitmentQuery(cluster=chosen, account=each(account), user=each(user), job=each(job))
         columns = ("account", "job", "user", "state", "count", "hours")
-        reader.show(reader.bank.commitments(query), form, columns, ("cluster",))
+        reader.show(reader.bank.commitments(query), form, columns, ("cluster", "unit"))
 
 
 def deposits(
@@ -66,4 +68,4 @@ def deposits(
     with open_bank(store, cluster) as reader:
         columns = ("id", "account", "hours", "left_hours", "start", "end", "every", "author", "reason")
         query = MemberQuery(cluster=reader.config.cluster, account=each(account))
-        reader.show(reader.bank.deposits(query), form, columns)
+        reader.show(reader.bank.deposits(query), form, columns, ("unit", "award"))

@@ -25,6 +25,7 @@ COMMANDS = {
     "user": "users",
     "cluster": "clusters",
     "rate": "rates",
+    "policy": "policies",
     "audit": "audits",
     "uncharged": "audits",
     "version": "main",
@@ -37,7 +38,7 @@ def version() -> None:
 
 
 def build_app(names: Collection[str] = COMMANDS) -> typer.Typer:
-    app = new_app("Allocations of CPU hours on PBS clusters.")
+    app = new_app("Allocations on PBS clusters.")
     app.callback(no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})(lambda: None)
     for name in names:
         command = getattr(import_module(f"pbslife.cli.sbank.{COMMANDS[name]}"), name)

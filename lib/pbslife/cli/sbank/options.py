@@ -23,7 +23,12 @@ AnyJobs = Annotated[
 OtherUser = Annotated[
     str | None, typer.Option("--user", "-u", metavar="NAME", help="This user in place of you.")
 ]
-Hours = Annotated[str, typer.Option("--time", "-t", metavar="HOURS", help="CPU hours.")]
+Hours = Annotated[
+    str, typer.Option("--time", "-t", metavar="HOURS", help="The amount, in hours or in the unit.")
+]
+Unit = Annotated[
+    str | None, typer.Option("--unit", metavar="NAME", help="One of the policy's units, if not its first.")
+]
 At = Annotated[
     str | None, typer.Option("--at", metavar="TIME", help="When it was first done, if a restore undid it.")
 ]

@@ -123,7 +123,10 @@ def expire(
 ) -> None:
     """End an account's deposits now, future and recurring ones too. A new deposit revives it."""
     with writing(store, cluster, account, reason) as writer:
-        ended = funds.expire_account(writer.connection, writer.cluster, account, writer.act_at(at), only=only)
+        then = writer.past_time(at)
+        ended = funds.expire_account(
+            writer.connection, writer.cluster, account, writer.act, only=only, at=then
+        )
         writer.report(f"Ended {len(ended)} deposit{'s' * (len(ended) != 1)}.", account)
 
 

@@ -1,20 +1,22 @@
 """`sbank rate`."""
 
+import time
 from collections.abc import Iterable
 from inspect import Parameter, Signature, signature
 from typing import Annotated
 
 import typer
 
-from pbslife.bank import clusters, management
+from pbslife.bank import management, policies, rates
 from pbslife.bank.amounts import parse_rate
+from pbslife.bank.rate_tariffs import DEFAULT_RATES, PRICED, RateTable, queue_rates
 from pbslife.cli.common import FormatOption, StoreOption, new_app
 from pbslife.cli.sbank import options
 from pbslife.cli.sbank.reading import open_bank
 from pbslife.cli.sbank.writing import start_bank, writing
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import Format
-from pbslife.rules.pricing import DEFAULT_RATES, PRICED, RATE_SCALE, queue_rates
+from pbslife.rules.pricing import RATE_SCALE
 from pbslife.rules.resources import Resource
 
 rate = new_app("See and set what an hour of a cpu, a gpu or a GB of memory costs, in CPU hours.")
@@ -30,7 +32,10 @@ def list_(
 ) -> None:
     """List the rates. The first row is for reservations, and for every queue without its own."""
     with open_bank(store, cluster) as reader:
-        table = reader.tariff()["rates"]
+        tariff = reader.tariff()
+    if "start" in [one for one in tariff["policies"] if one.get("start", 0) <= time.time()][-1]:
+        raise PbslifeError("a policy sets the prices, in place of the rates; `sbank policy show` shows them")
+    table = tariff["rates"]
     rows = [{"queue": queue or None, **_rates(table, queue)} for queue in sorted({"", *table})]
     reader.show(rows, form, ("queue", *DEFAULT_RATES))
 
@@ -67,7 +72,7 @@ def unset(cluster: options.Cluster = None, queue: Queue = None, store: StoreOpti
     _change(store, cluster, queue, dict.fromkeys(DEFAULT_RATES))
 
 
-def _rates(table: clusters.RateTable, queue: str) -> dict[str, float]:
+def _rates(table: RateTable, queue: str) -> dict[str, float]:
     return {
         name: scaled / RATE_SCALE if scaled % RATE_SCALE else scaled // RATE_SCALE
         for name, scaled in queue_rates(table, queue).items()
@@ -80,8 +85,10 @@ def _change(
     name = "" if queue is None else management.checked_name("a queue", queue)
     with writing(store, cluster) as writer:
         start_bank(writer)
-        clusters.set_rates(writer.connection, writer.cluster, name, changes, writer.act)
-        now = _rates(clusters.rates(writer.connection, writer.cluster), name)
+        if policies.in_force(writer.connection, writer.cluster, writer.act.time):
+            raise PbslifeError("a policy sets the prices; change its file, and run `sbank policy apply`")
+        rates.set_rates(writer.connection, writer.cluster, name, changes, writer.act)
+        now = _rates(rates.rates(writer.connection, writer.cluster), name)
         costs = _listed((f"{now[resource.rate]} for each {resource.unit}" for resource in PRICED), "and")
         writer.report(f"In {queue or writer.cluster}, an hour costs {costs}.")
 

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,13 +12,15 @@ from typing import TYPE_CHECKING
 
 from pbslife.api.remote import RemoteBank
 from pbslife.bank.queries import AccountQuery, Bank, MemberQuery, NoBankError, Tariff, UserRow
-from pbslife.bank.scripts import Script, estimate_script
+from pbslife.bank.rate_tariffs import policy_of
+from pbslife.bank.scripts import Estimate, Script, estimate_script
 from pbslife.cli.backend import Reader, asks_server, open_backend
 from pbslife.cli.common import remark
 from pbslife.config import Config, load_config
 from pbslife.errors import PbslifeError
 from pbslife.outputs.columns import exact_columns
 from pbslife.outputs.listing import Format, Row, printable, write_listing
+from pbslife.rules.pricing import PriceList
 from pbslife.rules.server_settings import ServerSettings
 from pbslife.server.pbs_server import local_server
 
@@ -40,6 +43,11 @@ class BankReader(Reader):
         return self.bank.tariff(
             AccountQuery(cluster=self.config.cluster, account=(account,) if account else ())
         )
+
+    def prices(self, cluster: str | None = None) -> PriceList:
+        """It has the units, with their labels and their prices in money."""
+        tariff = self.bank.tariff(AccountQuery(cluster=cluster or self.config.cluster))
+        return PriceList(tariff["policies"], ServerSettings(tariff["facts"]))
 
     def default_account(self, user: str | None) -> UserRow:
         user = user or self.caller
@@ -138,9 +146,10 @@ def warn(message: str) -> None:
     remark("sbank", message)
 
 
-def script_amount(script: Script, tariff: Tariff | None) -> int:
+def script_estimate(script: Script, tariff: Tariff | None) -> Estimate:
     """The most that the script can cost. Warns of each reason why qsub might refuse it."""
-    estimate = estimate_script(script, tariff["facts"] if tariff else {}, tariff["rates"] if tariff else {})
+    listed, policies = (tariff["facts"], tariff["policies"]) if tariff else ({}, [policy_of({})])
+    estimate = estimate_script(script, listed, policies, time.time())
     for reason in (*script.defects, *estimate.doubts):
         warn(f"{script.name} {reason}")
-    return estimate.amount
+    return estimate

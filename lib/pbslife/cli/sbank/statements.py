@@ -14,6 +14,7 @@ COLUMNS = (
     *USAGE_COLUMNS,
     *("limit_hours", "committed_hours", "available_hours", "parent", "capped_by"),
     *("earlier_usage_hours", "expired", "expires_at", "expiring_hours", "committed_later_hours"),
+    *("unit", "credit_hours", "spendable_hours"),
 )
 _HEADINGS = ("User", "Usage", "Account", "Usage", "Account Limit", "Available")
 _WIDTHS = (10, 9, 14, 9, 13, 9)

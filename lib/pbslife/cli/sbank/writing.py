@@ -5,20 +5,24 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from pbslife.bank import management
 from pbslife.bank.accounts import account_key
-from pbslife.bank.amounts import hours_text
+from pbslife.bank.amounts import amount_text
 from pbslife.bank.balances import balances
 from pbslife.bank.clusters import all_settings
 from pbslife.bank.model import Act
+from pbslife.bank.policies import price_list
 from pbslife.bank.selection import chosen_cluster, known_clusters
+from pbslife.bank.units import unit_named
 from pbslife.cli.sbank.reading import local_cluster, localised, login_name
 from pbslife.config import Config, load_config
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import printable
+from pbslife.rules.pricing import Unit
 from pbslife.store.clusters import all_clusters
 from pbslife.times import parse_time
 from pbslife.upkeep.upgrade import open_store
@@ -37,27 +41,42 @@ class Writer:
     lines: list[str] = field(default_factory=list)
     """What to print once the transaction has been committed."""
 
-    def act_at(self, typed: str | None) -> Act:
-        """The act, dated back to that time if one is given."""
-        at = self.act.time if typed is None else parse_time(typed, self.config.zone)
-        if not 0 <= at <= self.act.time:
+    def past_time(self, typed: str | None) -> int | None:
+        at = None if typed is None else parse_time(typed, self.config.zone)
+        if at is not None and not 0 <= at <= self.act.time:
             raise PbslifeError(f"--at must be a time in the past, which {typed} is not")
-        return self.act._replace(time=at)
+        return at
 
-    def report(self, done: str, account: str | None = None) -> None:
-        """Say what was done, and what `account` then has."""
+    def unit(self, typed: str | None) -> Unit:
+        """The unit of that name, or with none the policy's first."""
+        return unit_named(price_list(self.connection, self.cluster), typed, self.act.time)
+
+    def text(self, amount: int, unit: str) -> str:
+        return amount_text(amount, price_list(self.connection, self.cluster).unit(unit, self.act.time))
+
+    def report(self, done: str, account: str | None = None, unit: str | None = None) -> None:
+        """Say what was done, and what `account` then has in that unit, or in each."""
         if account is not None:
             key = account_key(account)
-            available = balances(self.connection, self.cluster, self.act.time, [key])[key].available
-            done += f" {account} has {hours_text(available)} CPU hours available."
+            found = balances(self.connection, self.cluster, self.act.time, [key]).values()
+            own = (one for one in found if one.account == key and unit in (None, one.unit))
+            done += (
+                f" {account} has {' and '.join(self.text(one.available, one.unit) for one in own)} available."
+            )
         self.lines.append(done)
 
 
 @contextmanager
 def writing(
-    store: str | None, cluster: str | None, account: str | None = None, reason: str = "", *, new: bool = False
+    store: str | None,
+    cluster: str | None,
+    account: str | None = None,
+    reason: str = "",
+    *,
+    new: bool = False,
+    dry_run: bool = False,
 ) -> Iterator[Writer]:
-    """If `new`, the store is made if need be, and the cluster need not exist."""
+    """If `new`, the store is made if need be, and the cluster need not exist. A dry run is rolled back."""
     config = load_config(store=store, cluster=cluster)
     check_texts(cluster=cluster, account=account, reason=reason)
     with open_store(config.store_location, create=new) as opened, opened.write() as connection:
@@ -68,7 +87,9 @@ def writing(
         author = login_name()
         if author == "root":
             author = os.environ.get("SUDO_USER") or author
-        writer = Writer(connection, config, name, Act(int(time.time()), printable(author), reason.strip()))
+        writer = Writer(
+            connection, config, name, Act(int(time.time()), printable(author), reason.strip(), config.zone)
+        )
         try:
             yield writer
         except PbslifeError as error:
@@ -77,8 +98,30 @@ def writing(
                     f"{error}\nNothing was changed: a command does all of its work or none."
                 ) from error
             raise
+        if dry_run:
+            connection.rollback()
+            writer.lines.append("This was a dry run, so nothing has changed.")
     for line in writer.lines:
         print(printable(line))
+
+
+class View(NamedTuple):
+    connection: Connection
+    config: Config
+    cluster: str
+    now: int
+
+
+@contextmanager
+def inspecting(store: str | None, cluster: str | None, account: str | None = None) -> Iterator[View]:
+    """For a command that only reads, but what the API does not give."""
+    config = load_config(store=store, cluster=cluster)
+    check_texts(cluster=cluster, account=account)
+    with open_store(config.store_location) as opened, opened.read() as connection:
+        config = site_config(connection, config)
+        yield View(
+            connection, config, chosen_cluster(connection, config.cluster, account).name, int(time.time())
+        )
 
 
 def site_config(connection: Connection, config: Config) -> Config:

@@ -1,4 +1,4 @@
-"""Decides which jobs must be held and which may run. It changes nothing."""
+"""Finds the jobs that the gate has not judged, and judges them as it would have. It changes nothing."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -6,29 +6,28 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, and_, exists, func, or_, select, true
 
-from pbslife.bank import accounts, clusters
-from pbslife.bank.balances import balances
-from pbslife.bank.commitments import commitments
+from pbslife.bank import clusters
+from pbslife.bank.model import Purse
 from pbslife.collector.enforcement.hold_register import IS_STILL_SETTLED, SUSPECTED, WAITING, WAIVED
 from pbslife.collector.enforcement.live_jobs import (
     UNNAMED,
     account_of,
-    job_price,
-    key_of,
+    job_cost,
     live_jobs,
     live_subjobs,
 )
-from pbslife.collector.enforcement.pending_requests import retired_serial
 from pbslife.history import model
 from pbslife.history.model import Job
 from pbslife.hook.gate import spending
 from pbslife.hook.gate.snapshot import Snapshot
-from pbslife.hook.gate.tally import Tally
 from pbslife.rules.values import NO_PROJECT
 from pbslife.store.database import batches
 from pbslife.store.tables.bank import bank_members
 from pbslife.store.tables.enforcement import gate_holds
 from pbslife.store.tables.history import jobs as jobs_table
+
+_Spending = Counter[tuple[Purse, str | None]]
+"""Amounts by purse and user. The user None stands for all, and for the accounts below."""
 
 
 class HoldDecision(NamedTuple):
@@ -38,6 +37,8 @@ class HoldDecision(NamedTuple):
     """The account that the job must be given first, if it names none."""
     without_figures: str | None = None
     """The same refusal with no balance in it, if `refusal` shows one."""
+    fallback: str | None = None
+    """The queue to which the job is to be moved instead, if PBS allows that."""
 
     @property
     def comment(self) -> str | None:
@@ -96,23 +97,28 @@ def _filters(column: ColumnElement[str], keys: Collection[str] | None) -> Iterat
 
 
 def admissions(
-    connection: Connection, snapshot: Snapshot, field: str, waiting: Iterable[Job], now: int
+    connection: Connection,
+    snapshot: Snapshot,
+    field: str,
+    waiting: Iterable[Job],
+    now: int,
+    let_through: Mapping[str, Purse],
 ) -> Iterator[HoldDecision]:
     """Judges jobs that wait for admission as the gate would have, in the order of their arrival."""
-    spent: Counter[str] = Counter()
-    for job in sorted(waiting, key=_arrival):
+    spent = _Spending()
+    for job in sorted(waiting, key=arrival):
         named = account_of(job, field)
         name = named or snapshot.default_account(job.user or "")
         missing = None if named else name
         try:
             if name or not job.reservation_id:
                 number = live_subjobs(connection, job) if job.subjobs else 1
-                spent += _admit(snapshot, job, number, name, spent, now)
+                spent += _admit(snapshot, job, number, name, spent, now, let_through.get(job.id))
         except spending.ShortfallError as refusal:
-            advice = "A deposit, or a smaller request, releases it."
-            yield HoldDecision(
-                job, str(refusal), missing, f"{refusal.account.name} does not cover it. {advice}"
+            comment = (
+                f"{refusal.account.name} does not cover it. A deposit, or a smaller request, releases it."
             )
+            yield HoldDecision(job, str(refusal), missing, comment, refusal.fallback)
         except spending.RefusedError as refusal:
             yield HoldDecision(job, str(refusal), missing)
         else:
@@ -120,67 +126,32 @@ def admissions(
 
 
 def _admit(
-    snapshot: Snapshot, job: Job, number: int, name: str | None, spent: Counter[str], now: int
-) -> Counter[str]:
-    lineage = spending.member_lineage(snapshot, name, job.user or "", now)
-    price, need = job_price(snapshot.settings, snapshot.rates, job)
-    if job.reservation_id or need is None:
-        return Counter()
-    for one in lineage:
-        one.available -= spent[one.account.key]
-    spending.check_job(lineage, need, price, number)
-    return Counter({one.account.key: price * number for one in lineage})
-
-
-def coverage(
-    connection: Connection,
-    cluster: str,
+    snapshot: Snapshot,
+    job: Job,
+    number: int,
+    name: str | None,
+    spent: _Spending,
     now: int,
-    tally: Tally,
-    short: Collection[str],
-    on_hold: Mapping[str, Job],
-    reordered: Mapping[str, Job],
-) -> list[HoldDecision]:
-    """Whether their accounts cover these jobs, and the queued jobs at or below the `short` accounts.
-
-    Running jobs and reservations are paid for first. What is left goes to the queued jobs in the order of
-    their arrival. So an overrun of a few seconds holds one job, not all. Jobs that are on hold, or that
-    qorder has moved, come last, even if they have started.
-    """
-    last = {**on_hold, **reordered}
-    field = clusters.settings(connection, cluster).account_field
-    keys = {*short, *accounts.descendants(connection, cluster, short)}
-    keys |= {key_of(job, field) for job in last.values()}
-    tree = accounts.with_ancestors(connection, cluster, keys)
-    figures, serial = balances(connection, cluster, now, keys), retired_serial(connection, cluster)
-    room = {key: balance.own_available - tally.since(key, serial) for key, balance in figures.items()}
-    queued = [
-        one
-        for one in commitments(connection, cluster, keys & tree.keys())
-        if one.state == model.QUEUED or one.subject in reordered
-    ]
-    jobs = live_jobs(connection, cluster, {one.subject for one in queued})
-    for one in queued:
-        for key in accounts.lineage(tree, one.account):
-            room[key] += one.amount or 0
-    refusals: dict[str, str | None] = dict.fromkeys(last)
-    ordered = (one for one in queued if one.subject in jobs)
-    for one in sorted(ordered, key=lambda one: (one.subject in last, _arrival(jobs[one.subject]))):
-        lineage = list(accounts.lineage(tree, one.account))
-        least = min(lineage, key=room.__getitem__)
-        if one.amount is None and jobs[one.subject].reorders:
-            refusals[one.subject] = "this job has no walltime. Give it one with qalter -l walltime=HH:MM:SS."
-            continue
-        # Any other job with no walltime predates enforcement. It may run if the account has anything left.
-        amount = 1 if one.amount is None else one.amount
-        if amount and amount > room[least]:
-            cause = "has expired" if figures[least].expired else "no longer covers it"
-            refusals[one.subject] = f"the allocation of {tree[least].name} {cause}. A deposit releases it."
-            continue
-        for key in lineage:
-            room[key] -= one.amount or 0
-    return [HoldDecision(last.get(job_id) or jobs[job_id], refusal) for job_id, refusal in refusals.items()]
+    passed: Purse | None,
+) -> _Spending:
+    lineage = spending.member_lineage(snapshot, name, job.user or "")
+    cost = job_cost(snapshot.prices, job, now)
+    if job.reservation_id or cost is None:
+        return Counter()
+    funds = spending.Funds(snapshot, lineage, job.user or "", cost.unit, now)
+    purses = [Purse(account.key, cost.unit) for account in lineage]
+    for one, purse in zip(funds.standings, purses, strict=True):
+        one.available -= spent[purse, None]
+    if funds.left_of_cap is not None:
+        funds.left_of_cap -= spent[purses[0], job.user]
+    # Only the gate uses up a member's pass. An admin gives a held job one of its own.
+    funds.may_use_pass = False
+    if passed != purses[0]:
+        funds.check_job(cost, number)
+    return Counter(
+        dict.fromkeys([(purses[0], job.user), *((one, None) for one in purses)], cost.amount * number)
+    )
 
 
-def _arrival(job: Job) -> tuple[int, int, str]:
+def arrival(job: Job) -> tuple[int, int, str]:
     return job.ctime, job.id.index(".") if "." in job.id else len(job.id), job.id

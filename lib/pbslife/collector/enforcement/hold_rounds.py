@@ -14,13 +14,14 @@ from sqlalchemy import Connection
 
 from pbslife.bank import clusters
 from pbslife.bank.model import ENFORCE
+from pbslife.bank.passes import jobs_let_through
 from pbslife.collector.enforcement import hold_commands as commands
 from pbslife.collector.enforcement import hold_register as register
+from pbslife.collector.enforcement.coverage import coverage
 from pbslife.collector.enforcement.hold_decisions import (
     HoldDecision,
     Unjudged,
     admissions,
-    coverage,
     unjudged,
 )
 from pbslife.collector.enforcement.hold_register import Hold, HoldRegister
@@ -78,8 +79,9 @@ class HoldRounds:
             found = unjudged(connection, cluster, published.keys)
             jobs = (found.by_non_members | found.reordered).values()
             self._accounts |= {key_of(job, settings.account_field) for job in jobs}
-            balances = published.balances.items()
-            self._accounts |= {key for key, one in balances if one.own_available < 0 or one.expired}
+            balances = published.balances.values()
+            self._accounts |= {one.account for one in balances if one.own_spendable < 0 or one.expired}
+            self._accounts |= published.over_cap
         if register.has_unsettled_holds(connection, cluster) or self._accounts:
             self._is_wanted = True
 
@@ -144,6 +146,7 @@ class _Holder:
         self._folder = context.server.folder
         self._snapshot = Snapshot(str(self._folder))
         self.register, self.retries = HoldRegister(context), commands.Retries()
+        self._moves = commands.Retries()
 
     def round(self, progress: Progress, accounts: Collection[str]) -> bool:
         """Brings the holds into line with the balances. The jobs of `accounts` may need a new hold."""
@@ -176,7 +179,8 @@ class _Holder:
             self._snapshot.refresh()
             with self._store.read() as connection:
                 found = unjudged(connection, self._cluster, keys)
-                judge = partial(admissions, connection, self._snapshot, field, now=at.now)
+                passed = jobs_let_through(connection, self._cluster)
+                judge = partial(admissions, connection, self._snapshot, field, now=at.now, let_through=passed)
                 recalled, judged = list(judge(found.by_non_members.values())), list(judge(waiting))
                 tally = self._snapshot.tally
                 checked = coverage(
@@ -185,11 +189,30 @@ class _Holder:
         except UnavailableError as error:
             raise PbslifeError(f"held jobs must wait, because {error}") from None
         checked = [decision for decision in checked if decision.job.id not in found.by_non_members]
+        moved = self._move([*checked, *judged], at.now)
+        checked, judged = ([one for one in some if one.job.id not in moved] for some in (checked, judged))
         refused = [*recalled, *(decision for decision in checked if decision.refusal)]
         covered = [decision.job for decision in checked if not decision.refusal]
         has_more = self._hold(holds, refused, found, at.now)
         has_more |= self._release(holds, covered, at.now, is_judged=True)
         return self._admit(holds, judged, at) or has_more
+
+    def _move(self, decisions: list[HoldDecision], now: int) -> set[str]:
+        """Moves jobs to their fallback queues. PBS logs each move, and that record starts the next round.
+
+        Returns the jobs that need no hold for now. One that PBS will not move is held like any other.
+        """
+        wanted = {
+            one.job.id: one.fallback
+            for one in decisions
+            if one.fallback and not one.default_account and not self._moves.is_waiting(one.job.id, now)
+        }
+        self._moves.forget_due(now)
+        return set(wanted) - {
+            job_id
+            for job_id in _for_this_round(list(wanted))
+            if not self._moves.note(job_id, now, "move", self._session.move(job_id, wanted[job_id]))
+        }
 
     def _hold(
         self, holds: Mapping[str, Hold], refused: list[HoldDecision], found: Unjudged, now: int

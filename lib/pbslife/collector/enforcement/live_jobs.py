@@ -9,9 +9,7 @@ from pbslife.bank.commitments import recorded_needs
 from pbslife.history.model import RUNNING, SUSPENDED, Job
 from pbslife.history.rows import subjobs_of
 from pbslife.history.tables import JOBS
-from pbslife.rules import pricing
-from pbslife.rules.server_settings import ServerSettings
-from pbslife.rules.sizing import Need
+from pbslife.rules.pricing import Cost, PriceList
 from pbslife.rules.values import account_named
 from pbslife.store.tables.history import jobs
 
@@ -42,10 +40,9 @@ def key_of(job: Job, field: str) -> str:
     return account_key(account_of(job, field) or UNNAMED)
 
 
-def job_price(
-    server_settings: ServerSettings, rates: "pricing.RateTable", job: Job
-) -> tuple[int, Need | None]:
-    """The most that a queued job, or one subjob of an array, can cost, and the resources it then needs."""
+def job_cost(prices: PriceList, job: Job, now: int) -> Cost | None:
+    """The most that a queued job, or one subjob of an array, can cost."""
     walltimes = {"walltime": job.walltime_seconds, "max_walltime": job.max_walltime_seconds}
     recorded = {"select": job.select, "place": job.place, **walltimes, **job.requested}
-    return pricing.dearest(recorded_needs(recorded, job.queue, server_settings), rates)
+    choices = recorded_needs(recorded, job.other_resources, job.queue, prices.server)
+    return next(iter(prices.costs(choices, now)), None)

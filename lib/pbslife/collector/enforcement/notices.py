@@ -7,17 +7,17 @@ from collections.abc import Iterator, Mapping
 from itertools import count
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from pbslife.bank import accounts
 from pbslife.bank.amounts import hours
-from pbslife.bank.model import Balance
+from pbslife.bank.model import Balance, Purse
 from pbslife.config import Config
 from pbslife.events import types
 from pbslife.events.model import Event, HookData, Json, event_id, hook_event
 from pbslife.history.progress import Progress
 from pbslife.history.updates import add_events
-from pbslife.store.database import Store, batches
+from pbslife.store.database import Store
 from pbslife.store.tables.enforcement import gate_notices
 from pbslife.store.tables.events import events as events_table
 
@@ -33,10 +33,11 @@ class Notified(NamedTuple):
 
 
 _NOTIFIED = accounts.PreparedQuery(
-    select(gate_notices.c.account, *(gate_notices.c[name] for name in Notified._fields)),
+    select(gate_notices.c.account, gate_notices.c.unit, *(gate_notices.c[name] for name in Notified._fields)),
     gate_notices.c.cluster,
     gate_notices.c.account,
 )
+_FORGET = gate_notices.delete().filter_by(**{name: bindparam(name) for name in ("cluster", *Purse._fields)})
 
 
 def own_event(cluster: str, kind: str, subject: str, data: HookData, progress: Progress) -> Event:
@@ -65,38 +66,37 @@ class Notices:
         warning = balance.expires_at and balance.expires_at - self._warning_seconds
         return min((time for time in (balance.changes_at, warning) if time and time > now), default=None)
 
-    def tell(self, balances: Mapping[str, Balance], progress: Progress) -> None:
-        due = {key: self._due(balance, progress.now) for key, balance in balances.items()}
+    def tell(self, balances: Mapping[Purse, Balance], progress: Progress) -> None:
+        due = {purse: self._due(balance, progress.now) for purse, balance in balances.items()}
         with self._store.read() as connection:
-            notified = {key: Notified(*rest) for key, *rest in _NOTIFIED.rows(connection, self._cluster, due)}
-        changed = {key: state for key, state in due.items() if state != notified.get(key, Notified())}
+            rows = _NOTIFIED.rows(connection, self._cluster, {purse.account for purse in due})
+            notified = {Purse(key, unit): Notified(*rest) for key, unit, *rest in rows}
+        changed = {purse: state for purse, state in due.items() if state != notified.get(purse, Notified())}
         if not changed:
             return
         with self._store.write() as connection:
-            tree = accounts.accounts(connection, self._cluster, changed)
-            members = accounts.members(connection, self._cluster, changed)
+            tree = accounts.accounts(connection, self._cluster, {purse.account for purse in changed})
+            members = accounts.members(connection, self._cluster, tree)
             events = []
-            for key, account in tree.items():
-                about = {"account": account.name, "members": members.get(key, []), **_figures(balances[key])}
-                for kind, details in self._news(notified.get(key, Notified()), changed[key], balances[key]):
-                    event = own_event(
-                        self._cluster, kind, account.name, HookData(details=about | details), progress
-                    )
-                    events.append(event._replace(id=self._new_id(connection, kind, details, balances[key])))
+            for purse in sorted(one for one in changed if one.account in tree):
+                name, balance = tree[purse.account].name, balances[purse]
+                about = {"account": name, "members": members.get(purse.account, []), **_figures(balance)}
+                for kind, details in self._news(notified.get(purse, Notified()), changed[purse], balance):
+                    event = own_event(self._cluster, kind, name, HookData(details=about | details), progress)
+                    events.append(event._replace(id=self._new_id(connection, kind, details, balance)))
             add_events(connection, events)
-            for keys in batches(changed):
-                own = gate_notices.c.cluster == self._cluster, gate_notices.c.account.in_(keys)
-                connection.execute(gate_notices.delete().where(*own))
-            rows = [
-                {"cluster": self._cluster, "account": key, **one._asdict()} for key, one in changed.items()
-            ]
-            connection.execute(gate_notices.insert(), rows)
+            keys = [{"cluster": self._cluster, **purse._asdict()} for purse in changed]
+            connection.execute(_FORGET, keys)
+            states = changed.values()
+            connection.execute(
+                gate_notices.insert(), [key | one._asdict() for key, one in zip(keys, states, strict=True)]
+            )
 
     def _new_id(self, connection: Connection, kind: str, details: Json, balance: Balance) -> bytes:
         """The id comes from the notice and how often it was sent before, so a restored store repeats it."""
         is_about_usage = kind in (types.ACCOUNT_EXHAUSTED, types.ACCOUNT_THRESHOLD_PASSED)
         figures = (details.get("threshold_percent"), balance.limit) if is_about_usage else balance.expires_at
-        fact = kind, balance.account, balance.since, figures
+        fact = kind, *balance.purse, balance.since, figures
         ids = (event_id(0, self._cluster, repr((*fact, times)).encode()) for times in count())
         return next(one for one in ids if not connection.scalar(select(events_table.c.seq).filter_by(id=one)))
 
@@ -124,4 +124,4 @@ class Notices:
 
 def _figures(balance: Balance) -> Json:
     names = ("limit", "usage", "committed", "available")
-    return {f"{name}_hours": hours(getattr(balance, name)) for name in names}
+    return {"unit": balance.unit} | {f"{name}_hours": hours(getattr(balance, name)) for name in names}

@@ -18,12 +18,13 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
 
-from pbslife.bank import clusters
+from pbslife.bank import clusters, passes
 from pbslife.bank.accounts import mark_changed
 from pbslife.bank.model import ENFORCE, OFF
+from pbslife.bank.policies import price_list
 from pbslife.bank.reserved import live_reservations
 from pbslife.collector.enforcement.hold_register import save_suspects
-from pbslife.collector.enforcement.live_jobs import job_price, live_jobs
+from pbslife.collector.enforcement.live_jobs import job_cost, live_jobs
 from pbslife.collector.tasks import FollowUp, Task, TaskContext, Timer
 from pbslife.events import types
 from pbslife.events.fields import record_fields
@@ -33,8 +34,7 @@ from pbslife.history.model import Job, Reservation
 from pbslife.history.progress import Progress
 from pbslife.hook.gate import tally
 from pbslife.hook.gate.admission import resources_of
-from pbslife.rules import pricing
-from pbslife.rules.server_settings import ServerSettings
+from pbslife.rules.pricing import CPU_HOURS, PriceList
 from pbslife.rules.sizing import needs
 from pbslife.rules.values import subjob_count
 from pbslife.store.database import batches, insert_rows, rows_among
@@ -71,6 +71,8 @@ class PendingRequest(NamedTuple):
     """The job or reservation, once it is known."""
     starts: str | None = None
     """For a reservation, how `amount` divides among its dates."""
+    unit: str = CPU_HOURS
+    pass_number: int | None = None
 
     @property
     def answered_by(self) -> int | None:
@@ -114,9 +116,7 @@ class TallyRetirement:
         entries = self._entries_after(retired_serial(connection, cluster), progress)
         before = read_requests(connection, cluster)
         requests = [*before, *(_request(cluster, entry) for entry in entries)]
-        matcher = _Matcher(
-            requests, clusters.server_settings(connection, cluster), clusters.rates(connection, cluster)
-        )
+        matcher = _Matcher(requests, price_list(connection, cluster), progress.now)
         outcomes = [event for event in progress.events if event.record]
         first = _first_queued(connection, outcomes)
         uncounted = []
@@ -129,6 +129,10 @@ class TallyRetirement:
                 uncounted.append(event)
         touched = {key for entry in entries for key in entry.accounts}
         _save(connection, cluster, set(before), set(matcher.remaining(progress.folded)), touched)
+        passes.note_use(
+            connection, cluster, {one.pass_number: one.time for one in entries if one.pass_number}
+        )
+        passes.note_subjects(connection, cluster, matcher.subjects_by_pass)
         if entries:
             connection.execute(gate_tallies.delete().filter_by(cluster=cluster))
             connection.execute(gate_tallies.insert().values(cluster=cluster, serial=entries[-1].serial))
@@ -201,6 +205,8 @@ class RequestExpiry:
         with self._store.write() as connection:
             before = set(read_requests(connection, self._cluster))
             _save(connection, self._cluster, before, before - set(over))
+            refused = (one.pass_number for one in before.intersection(over) if one.pass_number)
+            passes.note_use(connection, self._cluster, dict.fromkeys(refused))
 
     def _review(self) -> None:
         """Drops the rows whose job or reservation is over, in case an import stored that outcome."""
@@ -230,6 +236,8 @@ def _request(cluster: str, entry: tally.TallyEntry) -> PendingRequest:
         job_id=subject if is_reservation else None,
         subject=None if is_reservation else subject,
         starts=entry.starts,
+        unit=entry.unit,
+        pass_number=entry.pass_number,
     )
 
 
@@ -260,10 +268,10 @@ def _save(
 class _Matcher:
     """Matches a batch of outcomes, in the order of the log, with the pending requests that they answer."""
 
-    def __init__(
-        self, rows: list[PendingRequest], settings: ServerSettings, rates: clusters.RateTable
-    ) -> None:
-        self._server_settings, self._rates = settings, rates
+    def __init__(self, rows: list[PendingRequest], prices: PriceList, now: int) -> None:
+        self._prices, self._now = prices, now
+        self.subjects_by_pass: dict[int, str] = {}
+        """What each pass has let through. `remaining` fills it in."""
         self._to_come = sorted(rows, reverse=True)
         self._by_day: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
         for position, serial in sorted((row.position, row.serial) for row in self._to_come):
@@ -304,22 +312,26 @@ class _Matcher:
         self._reach(event.position)
         fields = record_fields(event.body)
         waiting = self._submissions[fields.get(field, "").lower()]
-        place = bisect_left(waiting, (self._price(fields),))
-        for index in chain(range(place, len(waiting)), reversed(range(place))):
-            if event.time - waiting[index][2].time <= _LONGEST_SUBMISSION_SECONDS:
-                row = waiting.pop(index)[2]
-                self._by_subject[event.subject].append(row._replace(kind=ROUTED, subject=event.subject))
-                return True
+        unit, price = self._price(fields)
+        place = bisect_left(waiting, (price,))
+        # Another user's or unit's entry is taken only as a last resort, since caps and purses count by those.
+        for is_exact in (True, False):
+            for index in chain(range(place, len(waiting)), reversed(range(place))):
+                row = waiting[index][2]
+                is_alike = row.user == fields.get("user") and unit in (None, row.unit)
+                if (is_alike or not is_exact) and event.time - row.time <= _LONGEST_SUBMISSION_SECONDS:
+                    del waiting[index]
+                    self._by_subject[event.subject].append(row._replace(kind=ROUTED, subject=event.subject))
+                    return True
         return False
 
-    def _price(self, fields: Mapping[str, str]) -> int:
-        if "resvID" in fields:
-            return 0
-        try:
-            choices = needs(resources_of(fields), fields.get("queue", ""), self._server_settings)
-            return pricing.dearest(choices, self._rates)[0] * subjob_count(fields.get("array_indices"))
-        except ValueError:
-            return 0
+    def _price(self, fields: Mapping[str, str]) -> tuple[str | None, int]:
+        if "resvID" not in fields:
+            with suppress(ValueError):
+                choices = needs(resources_of(fields), fields.get("queue", ""), self._prices.server)
+                for cost in self._prices.costs(choices, self._now):
+                    return cost.unit, cost.amount * subjob_count(fields.get("array_indices"))
+        return None, 0
 
     def match_answer(self, event: Event) -> None:
         self._reach(event.position)
@@ -346,6 +358,8 @@ class _Matcher:
         made_from = {one.job_id: one for one in folded.reservations if one.job_id}
         kept = [row for waiting in self._submissions.values() for *_, row in waiting]
         for row in (row for own in self._by_subject.values() for row in own):
+            if row.pass_number and row.subject:
+                self.subjects_by_pass[row.pass_number] = row.subject
             revised: PendingRequest | None = row
             if row.kind == ROUTED and row.subject in jobs:
                 revised = self._routed(row, jobs[row.subject])
@@ -356,9 +370,10 @@ class _Matcher:
         return kept
 
     def _routed(self, row: PendingRequest, job: Job) -> PendingRequest | None:
-        if job.state != model.QUEUED or not self._server_settings.queue(job.queue or "").routes:
+        if job.state != model.QUEUED or not self._prices.server.queue(job.queue or "").routes:
             return None
-        counted = (job.subjobs or 1) * job_price(self._server_settings, self._rates, job)[0]
+        cost = job_cost(self._prices, job, self._now)
+        counted = (job.subjobs or 1) * cost.amount if cost and cost.unit == row.unit else 0
         return row._replace(amount=row.total - counted) if row.total > counted else None
 
 

@@ -11,8 +11,11 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select
 
 from pbslife.bank import accounts, clusters, model
-from pbslife.bank.balances import read_books
-from pbslife.bank.model import Balance, Settings
+from pbslife.bank.balances import Books, read_books
+from pbslife.bank.cap_rooms import cap_rooms
+from pbslife.bank.model import Balance, Purse, Settings
+from pbslife.bank.passes import passes
+from pbslife.bank.policies import listed_policies
 from pbslife.collector.enforcement.notices import Notices
 from pbslife.collector.enforcement.pending_requests import retired_serial
 from pbslife.collector.enforcement.snapshot_changes import ATTRIBUTES, SnapshotChanges
@@ -38,8 +41,11 @@ class Published(NamedTuple):
     settings: Settings
     keys: Collection[str] | None
     """The accounts that were out of date, or None if the whole snapshot was."""
-    balances: dict[str, Balance]
+    balances: dict[Purse, Balance]
     """The balances of those accounts and their ancestors, each before any ancestor's limit is applied."""
+    over_cap: set[str]
+    """Those of them in which a member has passed their cap."""
+    next_policy_at: int | None
 
 
 class Publisher:
@@ -62,16 +68,17 @@ class Publisher:
         cluster, keys = self._cluster, self.changes.stale_keys(connection, self._cluster, now)
         self.changes.invalidate_all()
         settings, serial = clusters.settings(connection, cluster), retired_serial(connection, cluster)
-        books = read_books(connection, cluster, keys)
-        figures = {key: books.outlook(key, now) for key in books.keys}
-        # The horizon moves only once a year, so that an idle account's file stays the same.
-        horizon = (now // _YEAR_SECONDS + 1 + BOOKING_YEARS) * _YEAR_SECONDS
-        wanted = None if keys is None else figures.keys()
+        books = read_books(connection, cluster, now, keys)
+        figures = {purse: books.outlook(purse, now) for key in books.keys for purse in books.purses(key, now)}
+        balances = {purse: outlook[0] for purse, outlook in figures.items()}
+        caps = cap_rooms(connection, cluster, now, balances)
+        wanted = None if keys is None else books.keys
         tree = accounts.accounts(connection, cluster, wanted)
         members = accounts.members(connection, cluster, wanted)
         defaults: dict[str, list[str]] = {}
         for key, user in sorted(map(tuple, _DEFAULTS.rows(connection, cluster, wanted))):
             defaults.setdefault(key, []).append(user)
+        unused = _unused_passes(connection, cluster, wanted, now)
         if keys is None:
             for name in (snapshot.ACCOUNTS, snapshot.DEFAULTS, "tally"):
                 (self._bank / name).mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -79,22 +86,34 @@ class Publisher:
         users: set[str] = set()
         # A parent is written before the children that name it.
         depths = {key: len(list(accounts.lineage(books.tree, key))) for key in tree}
-        for key in sorted(figures, key=lambda key: depths.get(key, 0)):
+        for key in sorted(books.keys, key=lambda key: depths.get(key, 0)):
             text = None
             if account := tree.get(key):
-                periods = [
-                    (one.changes_at or snapshot.NEVER, one.own_available, one.expired) for one in figures[key]
-                ]
-                people = members.get(key, []), defaults.get(key, [])
-                forecast = books.forecast(key, now, horizon).text()
-                text = snapshot.account_text(serial, account.name, account.parent, periods, *people, forecast)
+                text = snapshot.account_text(
+                    serial,
+                    account.name,
+                    account.parent,
+                    members=members.get(key, []),
+                    defaults=defaults.get(key, []),
+                    passes=unused.get(key, []),
+                    purses=[
+                        _purse_text(books, figures[one], caps.get(one, {}), now)
+                        for one in books.purses(key, now)
+                    ],
+                )
             users |= self._write_account(key, text) ^ set(defaults.get(key, ()))
         self._publish_defaults(connection, None if keys is None else users)
         if keys is None:
             self._remove_others(snapshot.ACCOUNTS, tree)
             self._publish_site(connection, settings)
         self.serial = serial
-        return Published(settings, keys, balances={key: figures[key][0] for key in tree})
+        return Published(
+            settings,
+            keys,
+            balances={purse: one for purse, one in balances.items() if purse.account in tree},
+            over_cap={purse.account for purse, rooms in caps.items() if min(rooms.values()) < 0},
+            next_policy_at=min((one.start for one in books.prices.policies if one.start > now), default=None),
+        )
 
     def finish(self, published: Published, progress: Progress) -> None:
         """Removes the tally's files that the snapshot now includes in full, and announces the balances."""
@@ -102,7 +121,8 @@ class Publisher:
             if int(following) <= (self.serial or 0):
                 Path(tally.folder_of(str(self._folder)), name).unlink()
         self._notices.tell(published.balances, progress)
-        times = (self._notices.next_change(one, progress.now) for one in published.balances.values())
+        times = [self._notices.next_change(one, progress.now) for one in published.balances.values()]
+        times.append(published.next_policy_at)
         self.changes.written(published.settings, published.keys is None, progress.now, filter(None, times))
 
     def _write_account(self, key: str, text: str | None) -> set[str]:
@@ -115,8 +135,7 @@ class Publisher:
             return set()
         # In a large bank most files would get only a new serial, which matters only if the tally has moved.
         is_same = text is not None and text.partition("\n")[2] == old_text.partition("\n")[2]
-        serial = old.serial
-        if not is_same or self._tally.since(key, serial) or self._tally.reservations_since(key, serial):
+        if not is_same or self._tally.has_any_since(key, old.serial):
             self._write(snapshot.ACCOUNTS, key, text)
         return set(filter(None, old.defaults.split("\t")))
 
@@ -133,7 +152,7 @@ class Publisher:
         content = {
             "version": snapshot.VERSION,
             "attribute": ATTRIBUTES[settings.account_field],
-            "rates": clusters.rates(connection, self._cluster),
+            "policies": listed_policies(connection, self._cluster),
             "facts": clusters.listed_settings(connection, self._cluster),
         }
         self._replace(f"{self._bank}/{snapshot.SITE}", json.dumps(content).encode())
@@ -163,3 +182,31 @@ class Publisher:
             (self._folder / MARKERS[mode]).touch()
         for other in MARKERS.keys() - {mode}:
             (self._folder / MARKERS[other]).unlink(missing_ok=True)
+
+
+def _purse_text(books: Books, outlook: list[Balance], caps: dict[str, int], now: int) -> str:
+    # The horizon moves only once a year, so that an idle account's file stays the same.
+    horizon = (now // _YEAR_SECONDS + 1 + BOOKING_YEARS) * _YEAR_SECONDS
+    periods = [
+        (one.changes_at or snapshot.NEVER, one.own_spendable, one.credit, _state(one)) for one in outlook
+    ]
+    return snapshot.purse_text(
+        outlook[0].unit, periods, books.forecast(outlook[0].purse, now, horizon).text(), caps
+    )
+
+
+def _state(balance: Balance) -> str:
+    if balance.since is None:
+        return snapshot.UNFUNDED
+    return snapshot.EXPIRED if balance.expired else snapshot.IN_FORCE
+
+
+def _unused_passes(
+    connection: Connection, cluster: str, keys: Iterable[str] | None, now: int
+) -> dict[str, list[tuple[int, str, str, int, int]]]:
+    found: dict[str, list[tuple[int, str, str, int, int]]] = {}
+    for one in passes(connection, cluster, keys):
+        if one.used_at is None and now < one.ends_at:
+            listed = one.number, one.user, one.unit, one.most or snapshot.NEVER, one.ends_at
+            found.setdefault(one.account, []).append(listed)
+    return found

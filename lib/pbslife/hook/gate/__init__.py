@@ -9,6 +9,7 @@ from pbslife.hook.gate.admission import Admission
 from pbslife.hook.gate.snapshot import Snapshot
 from pbslife.hook.gate.tally import UnavailableError
 from pbslife.hook.hooked_events import ALTER, MOVE, SUBMIT
+from pbslife.rules.names import RESOURCE_PREFIX
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 
 UNJUDGED = "unjudged"
 """The key in an event's details that says why the gate could not judge the request."""
+
+WOULD_REFUSE = "would_refuse"
+"""The key that says why it would have refused the request, if the bank were enforced."""
 
 _COSTLY = (
     *("Account_Name", "project", "User_List", "array_indices_submitted"),
@@ -25,8 +29,8 @@ _snapshots: "dict[str, Snapshot]" = {}
 
 
 def judge(request: "HookRequest", enforce: bool) -> "str | None":
-    """Return why the request is refused, or None. Without `enforce`, only fill in the default account."""
-    if not _can_add_cost(request) or not (enforce or request.hooked.action == SUBMIT):
+    """Return why the request is refused, or None. Without `enforce`, nothing is refused or held."""
+    if not _can_add_cost(request):
         return None
     if request.folder not in _snapshots:
         _snapshots.clear()
@@ -34,12 +38,14 @@ def judge(request: "HookRequest", enforce: bool) -> "str | None":
     snapshot = _snapshots[request.folder]
     try:
         snapshot.refresh()
-        admission = Admission(request, snapshot)
-        (_judge_job if request.is_about_job else _judge_reservation)(admission, enforce)
-    except spending.ShortfallError as refusal:
-        return str(refusal) if admission.may_see(refusal.account) else refusal.without_figures()
-    except spending.RefusedError as refusal:
-        return str(refusal)
+        admission = Admission(request, snapshot, enforce)
+        (_judge_job if request.is_about_job else _judge_reservation)(admission)
+    except spending.RefusedError as error:
+        is_secret = isinstance(error, spending.ShortfallError) and not admission.may_see(error.account)
+        refusal = error.without_figures() if is_secret else str(error)
+        if enforce:
+            return refusal
+        request.details[WOULD_REFUSE] = refusal
     except UnavailableError as error:
         return cannot_judge(request, str(error)) if enforce else None
     except ValueError:
@@ -48,24 +54,15 @@ def judge(request: "HookRequest", enforce: bool) -> "str | None":
     return None
 
 
-def _judge_job(admission: Admission, enforce: bool) -> None:
-    request = admission.request
-    if enforce:
-        {SUBMIT: jobs.submit, ALTER: jobs.alter, MOVE: jobs.move}[request.hooked.action](admission)
-    else:
-        jobs.fill_account(admission, request.runs_as(request.submitter), request.attributes)
+def _judge_job(admission: Admission) -> None:
+    {SUBMIT: jobs.submit, ALTER: jobs.alter, MOVE: jobs.move}[admission.request.hooked.action](admission)
 
 
-def _judge_reservation(admission: Admission, enforce: bool) -> None:
+def _judge_reservation(admission: Admission) -> None:
     # PBS restarts its Python often, and usually before any reservation needs this module.
     from pbslife.hook.gate import reservations
 
-    if not enforce:
-        reservations.fill_account(admission, reservations.source_job(admission))
-    elif admission.request.name == "resvsub":
-        reservations.submit(admission)
-    else:
-        reservations.alter(admission)
+    (reservations.submit if admission.request.name == "resvsub" else reservations.alter)(admission)
 
 
 def cannot_judge(request: "HookRequest", reason: str = "its hook failed") -> "str | None":
@@ -96,5 +93,5 @@ def _can_add_cost(request: "HookRequest") -> bool:
         return True
     if not request.previous:
         return False  # PBS does not know the id.
-    is_costly = (name in _COSTLY or name.rpartition(".")[2] in jobs.COSTLY for name in request.attributes)
+    is_costly = (name in _COSTLY or name.startswith(RESOURCE_PREFIX) for name in request.attributes)
     return request.hooked.action == MOVE or any(is_costly)

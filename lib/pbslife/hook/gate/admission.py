@@ -2,22 +2,25 @@
 
 from pbslife.hook.gate import access, spending, tally
 from pbslife.hook.gate.snapshot import NEVER
-from pbslife.rules import pricing, sizing
 from pbslife.rules.names import RESOURCE_PREFIX, SERVER_DAEMONS
 from pbslife.rules.server_settings import under
 from pbslife.rules.values import account_named
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pbslife.hook.gate.snapshot import AccountFigures, Snapshot, Standing
+    from pbslife.hook.gate.snapshot import AccountFigures, Snapshot
     from pbslife.hook.request import HookRequest
+    from pbslife.rules.pricing import Cost
     from pbslife.rules.server_settings import Texts
+    from pbslife.rules.sizing import Need
 
 
 class Admission:
-    def __init__(self, request: "HookRequest", snapshot: "Snapshot") -> None:
+    def __init__(self, request: "HookRequest", snapshot: "Snapshot", is_enforced: bool) -> None:
         self.request, self.snapshot, self.now = request, snapshot, request.time
-        self.settings, self.rates = snapshot.settings, snapshot.rates
+        self.settings, self.prices = snapshot.settings, snapshot.prices
+        self.is_enforced = is_enforced
+        """If not, the gate only notes what it would have refused, and fills in a new request's account."""
         self.is_by_stranger = False
         """Whether the requestor seems to have no right to do this. The request may then add no cost."""
 
@@ -52,18 +55,39 @@ class Admission:
     def account_of(self, job: "Texts") -> "str | None":
         return account_named(job.get(self.snapshot.attribute))
 
-    def price(self, need: sizing.Need) -> int:
-        return pricing.need_price(need, self.rates)
+    def cost(self, need: "Need") -> "Cost":
+        return self.prices.cost(need, self.now)
 
-    def member_lineage(self, name: "str | None", user: str, option: "str | None" = None) -> "list[Standing]":
+    def member_lineage(
+        self, name: "str | None", user: str, option: "str | None" = None
+    ) -> "list[AccountFigures]":
         self.refuse_stranger()
-        return spending.member_lineage(self.snapshot, name, user, self.now, option)
+        return spending.member_lineage(self.snapshot, name, user, option)
+
+    def funds(self, lineage: "list[AccountFigures]", user: str, unit: "str | None" = None) -> spending.Funds:
+        return spending.Funds(
+            self.snapshot, lineage, user, unit or self.prices.at(self.now).main_unit, self.now
+        )
+
+    def check_other_units(
+        self,
+        lineage: "list[AccountFigures]",
+        user: str,
+        costs: "list[Cost]",
+        number: int,
+        noun: str = "subjobs",
+    ) -> None:
+        """A request must be covered in each unit that its queue and nodes could yet make it pay in."""
+        for cost in (one for one in costs[1:] if one.amount):
+            funds = self.funds(lineage, user, cost.unit)
+            wanted = f"this request may need {{}} ({spending.need_text(cost.need, number, noun)})"
+            funds.may_use_pass = False
+            funds.check(cost.amount * number, wanted, "Name its queue or kind of node", queue=cost.need.queue)
 
     def count(
         self,
-        lineage: "list[Standing]",
+        funds: spending.Funds,
         kind: str,
-        user: str,
         *,
         added: int,
         total: int,
@@ -71,14 +95,20 @@ class Admission:
         starts: "str | None" = None,
     ) -> None:
         """Add the request to the tally. Call this last, when nothing can refuse the request any more."""
-        request = self.request
+        request, accounts = self.request, [one.account for one in funds.standings]
         # Starting from the clock keeps serial numbers rising even if the tally's files were lost.
-        at_least = max(int(self.now * 1e6), *(one.account.serial + 1 for one in lineage))
+        at_least = max(int(self.now * 1e6), *(one.serial + 1 for one in accounts))
         subject = job_id if kind == tally.RESERVE else request.subject
         place = f"{int(self.now)}\t{request.day}\t{request.log_bytes}"
-        rest = f"{min(total, NEVER)}\t{place}\t{kind}\t{user}\t{subject or ''}"
         self.snapshot.tally.append(
-            at_least, max(added, 0), rest, [one.account.key for one in lineage], starts
+            at_least,
+            min(max(added, 0), NEVER),
+            f"{min(total, NEVER)}\t{place}\t{kind}\t{funds.user}\t{subject or ''}",
+            user=funds.user,
+            accounts=[one.key for one in accounts],
+            unit=funds.unit.name,
+            pass_number=funds.pass_number,
+            starts=starts,
         )
 
 

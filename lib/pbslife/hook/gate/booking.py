@@ -2,22 +2,21 @@
 
 import time
 
-from pbslife.hook.gate import spending
-from pbslife.hook.gate.snapshot import NEVER
+from pbslife.hook.gate.snapshot import EXPIRED, NEVER, UNFUNDED
 from pbslife.rules import recurrence
 from pbslife.rules.forecast import PRESENT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pbslife.hook.gate.snapshot import Standing
+    from pbslife.hook.gate.spending import Funds
 
 
 class Booking:
     """The forecasts of an account and its ancestors, for one request. It changes their `Standing`s."""
 
-    def __init__(self, lineage: "list[Standing]", now: float) -> None:
-        self._lineage, self._now = lineage, now
-        self._forecasts = [one.forecast() for one in lineage]
+    def __init__(self, funds: "Funds", now: float) -> None:
+        self._funds, self._now = funds, now
+        self._forecasts = [one.forecast() for one in funds.standings]
 
     def is_same_period(self, one: float, other: float) -> bool:
         """Whether the same deposits are in force at both times, for the account and all its ancestors."""
@@ -32,19 +31,22 @@ class Booking:
     def cancel(self, start: int, amount: int) -> None:
         for forecast in self._forecasts:
             forecast.cancel(start, amount)
+        if self._funds.left_of_cap is not None:
+            self._funds.left_of_cap += amount
 
     def add(self, start: int, amount: int, wanted: str, advice: str) -> None:
-        """Book the amount, or refuse if it is not covered. `spending.check_funds` explains the texts."""
+        """Book the amount, or refuse if it is not covered. `Funds.check` explains the texts."""
         now = self._now
-        for one, forecast in zip(self._lineage, self._forecasts):
+        for one, forecast in zip(self._funds.standings, self._forecasts):
             one.available = forecast.available(start, now)
             if forecast.period_of(now) != PRESENT:
                 # The queued jobs may have started, and been paid for, before a deposit began or ended.
                 one.available = min(one.available, forecast.available(start, PRESENT))
             if forecast.period_of(start) > forecast.period_of(now):
-                one.is_expired = False
+                one.state = UNFUNDED if one.state == EXPIRED else one.state
+                one.has_credit = False
         when = "" if self.is_same_period(start, now) else time.strftime(" on %Y-%m-%d", time.localtime(start))
         advice += ", choose another date" if when else ""
-        spending.check_funds(self._lineage, amount, wanted, advice, when)
+        self._funds.check(amount, wanted, advice, when=when)
         for forecast in self._forecasts:
             forecast.request([(start, amount)])

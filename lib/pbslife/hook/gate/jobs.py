@@ -2,22 +2,26 @@
 
 from pbslife.hook.gate import spending, tally
 from pbslife.hook.gate.admission import owner_of, resources_of, user_of
-from pbslife.hook.gate.spending import RefusedError
+from pbslife.hook.gate.spending import RefusedError, ShortfallError
 from pbslife.hook.gate.tally import UnavailableError
-from pbslife.rules import pricing, sizing
+from pbslife.rules import sizing
 from pbslife.rules.names import RESOURCE_PREFIX
 from pbslife.rules.readings import readings_of
 from pbslife.rules.resources import IN_CHUNKS, WALLTIMES
 from pbslife.rules.sizing import Need, has_made_select, needs
-from pbslife.rules.values import seconds, subjob_count
+from pbslife.rules.values import chunk_parts, seconds, subjob_count
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pbslife.hook.gate.admission import Admission
+    from pbslife.hook.gate.snapshot import AccountFigures
+    from pbslife.rules.pricing import Cost
     from pbslife.rules.server_settings import Texts
 
-COSTLY = frozenset((*IN_CHUNKS, *WALLTIMES, "select", "place", "nodes", "host", "vnode"))
-"""The resources that affect a job's cost."""
+_COSTLY = frozenset((*IN_CHUNKS, *WALLTIMES, "select", "place", "nodes", "host", "vnode"))
+"""The resources that affect a job's cost under any policy."""
+SENT_TO = "sent_to"
+"""The key in an event's details that says why the gate gave a job the fallback queue."""
 _STARTED = ("R", "S", "U", "E")
 _OVER = ("F", "M", "X")
 
@@ -27,7 +31,7 @@ def fill_account(admission: "Admission", user: str, job: "Texts") -> "str | None
     name = admission.account_of(job)
     if name is None:
         name = admission.snapshot.default_account(user)
-        if name:
+        if name and (admission.is_enforced or admission.request.name == "queuejob"):
             admission.request.set(admission.snapshot.attribute, name)
     return name
 
@@ -44,21 +48,54 @@ def submit(admission: "Admission") -> None:
     if settings.is_reservation(queue):
         # A job in a reservation costs nothing, since the reservation itself is charged.
         if name:
-            admission.count(admission.member_lineage(name, user), tally.SUBMIT, user, added=0, total=0)
+            admission.count(
+                admission.funds(admission.member_lineage(name, user), user), tally.SUBMIT, added=0, total=0
+            )
         return
     lineage = admission.member_lineage(name, user)
     if queue not in settings.queues:
         raise UnavailableError("the queue is not in the snapshot")
-    price, need = pricing.dearest(needs(resources_of(asked), queue, settings), admission.rates)
+    try:
+        _admit(admission, lineage, user, queue)
+    except ShortfallError as shortfall:
+        _fall_back(admission, lineage, user, shortfall)
+
+
+def _admit(admission: "Admission", lineage: "list[AccountFigures]", user: str, queue: str) -> None:
+    asked = admission.request.attributes
+    costs = admission.prices.costs(needs(resources_of(asked), queue, admission.settings), admission.now)
     number = subjob_count(asked.get("array_indices_submitted"))
-    if need:
+    funds, total = admission.funds(lineage, user, costs[0].unit if costs else None), 0
+    if costs:
+        need, total = costs[0].need, costs[0].amount * number
         if not need.fits and need.queue == queue:
             # PBS is about to refuse it. If it were counted, it would take hours from the user's next try.
             raise UnavailableError("the job is outside its queue's limits")
         if _has_new_default_walltime(admission, need):
             raise UnavailableError("the snapshot's defaults are out of date")
-        spending.check_job(lineage, need, price, number)
-    admission.count(lineage, tally.SUBMIT, user, added=price * number, total=price * number)
+        funds.check_job(costs[0], number)
+        admission.check_other_units(lineage, user, costs, number)
+    admission.count(funds, tally.SUBMIT, added=total, total=total)
+
+
+def _fall_back(
+    admission: "Admission", lineage: "list[AccountFigures]", user: str, shortfall: ShortfallError
+) -> None:
+    """Send a job that its account does not cover to the policy's queue for those, or else refuse it."""
+    request, queue = admission.request, shortfall.fallback
+    if queue is None or queue not in admission.settings.queues:
+        raise shortfall
+    choices = needs(resources_of(request.attributes), queue, admission.settings)
+    if not choices or not all(need.fits and need.walltime_seconds for need in choices):
+        reason = f"{shortfall} It could run in {queue} all the same, if it kept to that queue's limits."
+        raise ShortfallError(reason, shortfall.account)
+    destination = request.pbs.server().queue(queue)
+    if destination is None:
+        raise shortfall
+    _admit(admission, lineage, user, queue)
+    if admission.is_enforced:
+        request.set("queue", queue, destination)
+        request.details[SENT_TO] = f"{queue}, because {shortfall.account.name} does not cover it"
 
 
 def _has_new_default_walltime(admission: "Admission", need: Need) -> bool:
@@ -80,12 +117,18 @@ def alter(admission: "Admission") -> None:
         raise RefusedError("the allocation bank cannot follow a change of indices. Submit a new array.")
     if job.get("job_state") in _STARTED:
         # PBS itself refuses to change a started job's account or size.
+        if admission.prices.more_resources.intersection(map(str.lower, changes)):
+            raise RefusedError("this job has started, and is charged for that resource as it was then.")
         if "walltime" in changes and not admission.settings.is_reservation(job["queue"]):
             _alter_walltime(admission, changes["walltime"])
     elif _is_given_account_while_held(admission):
         admission.member_lineage(request.attributes[attribute], user_of(job))
-    elif request.attributes.keys() & {attribute, "User_List"} or not COSTLY.isdisjoint(changes):
+    elif request.attributes.keys() & {attribute, "User_List"} or _is_any_costly(admission, changes):
         _alter_queued(admission, changes)
+
+
+def _is_any_costly(admission: "Admission", changes: "Texts") -> bool:
+    return any(name in _COSTLY or name.lower() in admission.prices.more_resources for name in changes)
 
 
 def _is_given_account_while_held(admission: "Admission") -> bool:
@@ -108,18 +151,17 @@ def _alter_walltime(admission: "Admission", text: str) -> None:
     if walltime < max(seconds(str(used or 0)), 1):
         raise RefusedError("this job has already run for longer than that. To stop it now, use qdel.")
     name = admission.account_of(job)
-    lineage = admission.snapshot.lineage(name, admission.now) if name else []
-    need = running_need(admission, job)
-    before = admission.price(need)
+    lineage = admission.snapshot.lineage(name) if name else []
+    cost = running_cost(admission, job)
+    need, total = cost.need, cost.lasting(walltime)
     # Giving a walltime to a job that had none can only lower what it will cost.
-    is_longer = walltime > (need.walltime_seconds or walltime)
-    need.walltime_seconds = walltime
-    total = admission.price(need)
-    if lineage and is_longer:
+    if lineage and walltime > (need.walltime_seconds or walltime):
         admission.refuse_stranger()
+        need.walltime_seconds = walltime
+        funds = admission.funds(lineage, user_of(job), cost.unit)
         wanted = f"this change needs {{}} more ({spending.need_text(need)} in all)"
-        spending.check_funds(lineage, total - before, wanted, "Lower walltime")
-        admission.count(lineage, tally.ALTER, user_of(job), added=total - before, total=total)
+        funds.check(total - cost.amount, wanted, "Lower walltime", queue=need.queue)
+        admission.count(funds, tally.ALTER, added=total - cost.amount, total=total)
 
 
 def _alter_queued(admission: "Admission", changes: "Texts") -> None:
@@ -133,6 +175,9 @@ def _alter_queued(admission: "Admission", changes: "Texts") -> None:
         # PBS accepts a new total only if it made the select statement itself, and it then makes a new one.
         is_remade = any(changes.get(name) for name in IN_CHUNKS) or has_made_select(resources)
         replaced = ("select",) if is_remade else ()
+    if "select" in changes:
+        # PBS also works out anew the totals of a site's own resources that the old chunks named.
+        replaced += tuple(name for _, pairs in chunk_parts(resources.get("select", "")) for name, _ in pairs)
     kept = {name: text for name, text in resources.items() if name not in replaced and name not in changes}
     given = {name: text for name, text in changes.items() if text}
     readings = [dict(one, **given) for one in (readings_of(kept, queue) if queue.routes else [kept])]
@@ -145,7 +190,7 @@ def _alter_queued(admission: "Admission", changes: "Texts") -> None:
     if "min_walltime" in readings[0] and "max_walltime" not in readings[0]:
         # PBS would fill in this same value, but would not record it.
         longest = queue.maximum.get("walltime")
-        if longest:
+        if longest and admission.is_enforced:
             request.set(RESOURCE_PREFIX + "max_walltime", longest)
     _change(admission, name, user, queue.name, readings)
 
@@ -194,30 +239,38 @@ def _change(
             admission.member_lineage(name, user)
         return
     choices = [need for one in readings for need in needs(one, queue, admission.settings)]
-    price, need = pricing.dearest(choices, admission.rates)
-    if need:
-        spending.check_bounded(need)
+    costs = admission.prices.costs(choices, admission.now)
+    if costs:
+        spending.check_bounded(costs[0].need)
     number = queued_count(job)
-    total = price * number
-    old_lineage = admission.snapshot.lineage(old_name, request.time)
-    before = committed(admission, job) if old_lineage else 0
+    old_lineage = admission.snapshot.lineage(old_name)
+    old_unit, before = committed(admission, job)
+    unit, total = (costs[0].unit, costs[0].amount * number) if costs else (old_unit, 0)
+    before = before if old_lineage and unit == old_unit else 0
+    # A job that leaves the fallback queue was never covered.
+    is_promoted = queue != job["queue"] == admission.prices.unit(unit, admission.now).fallback_queue
     is_same_account = bool(old_lineage) and old_name.lower() == (name or "").lower()
-    is_no_dearer = old_lineage and not is_new_payer and total <= before
+    is_no_dearer = old_lineage and not (is_new_payer or is_promoted) and total <= before and len(costs) < 2
     lineage = old_lineage if is_no_dearer else admission.member_lineage(name, user)
-    added = total - before if is_same_account else total
-    if need and added > 0:
+    funds, added = admission.funds(lineage, user, unit), total - before if is_same_account else total
+    asked = total if is_promoted or (is_new_payer and funds.left_of_cap is not None) else added
+    if costs and asked > 0:
         if RESOURCE_PREFIX + "nodes" in request.attributes:
             raise RefusedError("PBS does not record how many cpus -l nodes gives. Use -l select instead.")
-        size = spending.need_text(need, number)
-        wanted = f"{{}} more ({size} in all)" if added < total else f"{{}} ({size})"
-        if not is_same_account:
-            # An ancestor of both accounts has already committed the job's old cost, which it gets back.
-            shared = {one.account.key for one in old_lineage}
-            for one in lineage:
+        size = spending.need_text(costs[0].need, number)
+        wanted = f"{{}} more ({size} in all)" if asked < total else f"{{}} ({size})"
+        if asked == total:
+            # Whatever has already committed the job's old cost gets it back.
+            shared = {one.key for one in old_lineage}
+            for one in funds.standings:
                 one.available += before if one.account.key in shared else 0
-        spending.check_funds(lineage, added, "this change needs " + wanted, spending.SMALLER_JOB)
+            if funds.left_of_cap is not None and not is_new_payer:
+                funds.left_of_cap += before
+        funds.check(asked, "this change needs " + wanted, spending.SMALLER_JOB, queue=costs[0].need.queue)
+    admission.check_other_units(lineage, user, costs, number)
     if not admission.is_by_stranger:
-        admission.count(lineage, tally.ALTER, user, added=added, total=total)
+        # Until the collector has seen the change, the new user's cap must bear all of it.
+        admission.count(funds, tally.ALTER, added=added if is_promoted else asked, total=total)
 
 
 def _is_unbounded(choices: "list[Need]") -> bool:
@@ -237,11 +290,17 @@ def running_need(admission: "Admission", job: "Texts") -> Need:
     return sizing.running_need(resources_of(job), job["queue"], job.get("exec_vnode", ""), admission.settings)
 
 
-def committed(admission: "Admission", job: "Texts") -> int:
-    """What the bank has committed for a job. For an array, that is for the subjobs that are queued."""
-    if admission.settings.is_reservation(job["queue"]) or job.get("job_state") in _OVER:
-        return 0
-    if job.get("job_state") in _STARTED:
-        return admission.price(running_need(admission, job))
-    choices = sizing.queued_needs(resources_of(job), job["queue"], admission.settings)
-    return queued_count(job) * pricing.highest_price(choices, admission.rates)
+def running_cost(admission: "Admission", job: "Texts") -> "Cost":
+    return admission.prices.cost(running_need(admission, job), int(job.get("stime") or admission.now))
+
+
+def committed(admission: "Admission", job: "Texts") -> "tuple[str, int]":
+    """The unit and the amount that the bank has committed for a job, or for an array's queued subjobs."""
+    if not (admission.settings.is_reservation(job["queue"]) or job.get("job_state") in _OVER):
+        if job.get("job_state") in _STARTED:
+            cost = running_cost(admission, job)
+            return cost.unit, cost.amount
+        choices = sizing.queued_needs(resources_of(job), job["queue"], admission.settings)
+        for cost in admission.prices.costs(sizing.bounded(choices), admission.now):
+            return cost.unit, queued_count(job) * cost.amount
+    return admission.prices.at(admission.now).main_unit, 0

@@ -5,17 +5,17 @@ from pbslife.hook.gate import jobs, spending, tally
 from pbslife.hook.gate.admission import owner_of, resources_of, user_of
 from pbslife.hook.gate.booking import Booking
 from pbslife.hook.gate.spending import RefusedError
-from pbslife.rules import pricing, whole_nodes
+from pbslife.rules import whole_nodes
 from pbslife.rules.forecast import ANY_TIME, starts_text
-from pbslife.rules.resources import largest, usage
-from pbslife.rules.sizing import need_in
+from pbslife.rules.resources import largest
+from pbslife.rules.sizing import Need, need_in
 from pbslife.rules.values import placement, seconds
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pbslife.hook.gate.admission import Admission
+    from pbslife.rules.pricing import Cost
     from pbslife.rules.server_settings import Texts
-    from pbslife.rules.sizing import Need
 
 _OPTION = "-W Account_Name=NAME"
 _SMALLER = "Make it shorter or smaller"
@@ -76,7 +76,7 @@ def submit(admission: "Admission") -> None:
     lineage = admission.member_lineage(name, user, _OPTION)
     if job and asked.get("reserve_job"):
         need = jobs.running_need(admission, job)
-        need.queue = ""
+        need.queue, need.is_reservation = "", True
         spending.check_bounded(need)
     else:
         need = _reserved_need(admission, resources_of(asked))
@@ -85,15 +85,19 @@ def submit(admission: "Admission") -> None:
             raise RefusedError(
                 "this reservation has no length. Give it one with -D or -E, or its job a walltime."
             )
-    if job:
-        _check_no_cheaper(admission, job, need)
     start = _start(asked, need, admission.now)
-    if not job:
+    is_now = start == _EARLIEST_START or bool(asked.get("reserve_job"))
+    costs = admission.prices.costs([need], admission.now if is_now else start)
+    if job:
+        _check_no_cheaper(admission, job, costs[0])
+    else:
         _check_is_a_date(start)
-    booking, price = Booking(lineage, admission.now), admission.price(need)
-    if job and (asked.get("reserve_job") or start == _EARLIEST_START):
+    funds, price = admission.funds(lineage, user, costs[0].unit), costs[0].amount
+    booking = Booking(funds, admission.now)
+    if job and is_now:
         # The job will run inside the reservation, so what it has committed goes towards that.
-        before = jobs.committed(admission, job) if admission.account_of(job) else 0
+        unit, before = jobs.committed(admission, job)
+        before = before if admission.account_of(job) and unit == costs[0].unit else 0
         parts = [(int(admission.now), sum(number for _, number in _occurrences(booking, asked, start)))]
     else:
         before, parts = 0, _occurrences(booking, asked, start)
@@ -104,27 +108,35 @@ def submit(admission: "Admission") -> None:
         size = spending.need_text(need, number, "occurrences")
         booking.add(time, added, f"this reservation needs {hours} ({size})", _SMALLER)
         starts.append((ANY_TIME if start == _EARLIEST_START else time, added))
-    total = price * sum(number for _, number in parts)
-    job_id, text = job["id"] if job else None, starts_text(starts)
-    admission.count(
-        lineage, tally.RESERVE, user, added=total - before, total=total, job_id=job_id, starts=text
-    )
+    count = sum(number for _, number in parts)
+    admission.check_other_units(lineage, user, costs, count, "occurrences")
+    job_id, text, total = job["id"] if job else None, starts_text(starts), price * count
+    admission.count(funds, tally.RESERVE, added=total - before, total=total, job_id=job_id, starts=text)
 
 
-def _check_no_cheaper(admission: "Admission", job: "Texts", need: "Need") -> None:
-    """A reservation from a job is charged in the job's place, at the cluster's rates. It may not be less."""
+def _check_no_cheaper(admission: "Admission", job: "Texts", cost: "Cost") -> None:
+    """A reservation from a job is charged in the job's place. It may not cost less."""
     if _FIRST_NODES in job:
         raise RefusedError(
             "this job has released nodes, whose time a reservation would not be charged for. "
             "Let it run as it is."
         )
-    used = usage((need.amounts, need.walltime_seconds or 0))
-    as_job = pricing.price(used, pricing.queue_rates(admission.rates, job["queue"]))
-    as_reservation = admission.price(need)
-    if as_job > as_reservation:
+    need = cost.need
+    as_job = admission.cost(
+        Need(
+            queue=job["queue"],
+            amounts=need.amounts,
+            walltime_seconds=need.walltime_seconds,
+            resources=need.resources,
+            exec_vnode=need.exec_vnode,
+        )
+    )
+    if as_job.amount > (cost.amount if cost.unit == as_job.unit else 0):
+        own, other = (admission.prices.unit(one.unit, admission.now).label for one in (as_job, cost))
+        instead = spending.rounded_hours(cost.amount) + ("" if own == other else " " + other)
         raise RefusedError(
-            f"this job costs {spending.rounded_hours(as_job)} CPU hours in {job['queue']}, and a reservation "
-            f"would be charged only {spending.rounded_hours(as_reservation)}. Let it run in its queue."
+            f"this job costs {spending.rounded_hours(as_job.amount)} {own} in {job['queue']}, "
+            f"and a reservation would be charged only {instead}. Let it run in its queue."
         )
 
 
@@ -168,7 +180,7 @@ def alter(admission: "Admission") -> None:
     if any(name in changes for name in ("Account_Name", "User_List", "reserve_rrule")):
         raise RefusedError("a reservation keeps its account, user and rule. Delete it, and make another.")
     name = old.get("Account_Name", "")
-    is_free = admission.is_by_manager and not admission.snapshot.lineage(name, request.time)
+    is_free = admission.is_by_manager and not admission.snapshot.lineage(name)
     if is_free or old.get("reserve_state") == "RESV_STATE_BEING_ALTERED":
         return
     if int(old.get("reserve_index") or 1) > 1:
@@ -179,11 +191,11 @@ def alter(admission: "Admission") -> None:
     old_start, old_end = int(old["reserve_start"]), int(old["reserve_end"])
     need = _reserved_need(admission, resources_of(old), old.get("resv_nodes"))
     need.walltime_seconds = old_end - old_start
-    before = admission.price(need)
+    before = admission.prices.cost(need, old_start)
     select = resources_of(changes).get("select")
     has_begun = old_start <= request.time
     if select and not has_begun and "excl" not in placement(resources_of(old).get("place", "")):
-        need = _reserved_need(admission, {"select": select})
+        need = _reserved_need(admission, dict(resources_of(old), select=select, place="free"))
     start, end = _new_window(changes, old_start, old_end)
     if has_begun and start != old_start:
         raise RefusedError(
@@ -193,39 +205,45 @@ def alter(admission: "Admission") -> None:
         raise RefusedError("this reservation has already run for longer than that. To end it, use pbs_rdel.")
     need.walltime_seconds = max(end - start, 0)
     _check_is_a_date(start)
+    after = admission.prices.cost(need, start)
     if has_begun:
         # What the deposits at its start cannot pay becomes a debt, so today's deposits must cover it.
         old_start = start = int(request.time)
-    _move(admission, need, before, old_start, start)
+    _move(admission, before, after, old_start, start)
 
 
-def _move(admission: "Admission", need: "Need", before: int, old_start: int, start: int) -> None:
+def _move(admission: "Admission", before: "Cost", after: "Cost", old_start: int, start: int) -> None:
     """Judge an occurrence's new size and start, allowing for what it has committed at its old start."""
     request, old = admission.request, admission.request.previous
-    name, total = old.get("Account_Name", ""), admission.price(need)
-    lineage = admission.snapshot.lineage(name, request.time)
-    stays = start == old_start or Booking(lineage, request.time).is_same_period(old_start, start)
-    if stays and total <= before:
+    name, total = old.get("Account_Name", ""), after.amount
+    committed = before.amount if before.unit == after.unit else 0
+    lineage = admission.snapshot.lineage(name)
+    stays = start == old_start or not lineage
+    stays = stays or Booking(admission.funds(lineage, "", after.unit), request.time).is_same_period(
+        old_start, start
+    )
+    if stays and total <= committed:
         return
     if not name:
         raise RefusedError(f"this reservation has no account to pay for more. Make another, with {_OPTION}.")
-    lineage = admission.member_lineage(name, user_of(old), _OPTION)
-    booking, size = Booking(lineage, request.time), spending.need_text(need)
+    funds = admission.funds(admission.member_lineage(name, user_of(old), _OPTION), user_of(old), after.unit)
+    booking, size = Booking(funds, request.time), spending.need_text(after.need)
     if stays:
-        added, wanted = total - before, f"this change needs {{}} more ({size} in all)"
+        added, wanted = total - committed, f"this change needs {{}} more ({size} in all)"
     else:
         added, wanted = total, f"this change needs {{}} ({size})"
-        booking.cancel(old_start, before)
+        booking.cancel(old_start, committed)
     booking.add(start, added, wanted, "Make it shorter")
-    starts = starts_text([(start, added)])
-    admission.count(lineage, tally.EXTEND, user_of(old), added=added, total=total, starts=starts)
+    admission.count(funds, tally.EXTEND, added=added, total=total, starts=starts_text([(start, added)]))
 
 
 def _reserved_need(admission: "Admission", resources: "Texts", nodes: "str | None" = None) -> "Need":
     """Once an exclusive reservation has its `nodes`, their real size replaces the largest it could get."""
     settings = admission.settings
     need = need_in(dict(resources, place="free") if nodes else resources, settings.queue(""), settings)
+    need.is_reservation, need.exec_vnode = True, nodes or ""
     if nodes:
+        need.amounts["nodect"] = whole_nodes.host_count(nodes, settings)
         need.amounts = largest(need.amounts, whole_nodes.taken(nodes, resources.get("place", ""), settings))
     return need
 

@@ -1,12 +1,14 @@
 """Who may spend from an account, and how much. The gate and the collector decide by these same rules."""
 
+from pbslife.hook.gate.snapshot import EXPIRED, IN_FORCE, Standing
 from pbslife.rules.pricing import UNITS_PER_HOUR
 from pbslife.rules.resources import size_text
 from pbslife.rules.values import duration_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pbslife.hook.gate.snapshot import AccountFigures, Snapshot, Standing
+    from pbslife.hook.gate.snapshot import AccountFigures, Snapshot
+    from pbslife.rules.pricing import Cost
     from pbslife.rules.sizing import Need
 
 HOLD_COMMENT = "Held by the allocation bank"
@@ -22,24 +24,28 @@ _LONGEST_NAME_SHOWN = 64
 class RefusedError(Exception):
     """Its message is for the user, and gives the numbers and the next step."""
 
+    def without_figures(self) -> str:
+        return str(self)
+
 
 class ShortfallError(RefusedError):
     """Its message gives a balance, which only the members of `account` may see."""
 
-    def __init__(self, message: str, account: "AccountFigures") -> None:
+    def __init__(self, message: str, account: "AccountFigures", fallback: "str | None" = None) -> None:
         super().__init__(message)
-        self.account = account
+        self.account, self.fallback = account, fallback
+        """The queue in which the policy would let a job run all the same."""
 
     def without_figures(self) -> str:
         return f"{self.account.name} does not cover this request. Ask for less, or ask one of its members."
 
 
 def member_lineage(
-    snapshot: "Snapshot", name: "str | None", user: str, now: float, option: "str | None" = None
-) -> "list[Standing]":
+    snapshot: "Snapshot", name: "str | None", user: str, option: "str | None" = None
+) -> "list[AccountFigures]":
     """Return the account and its ancestors, or refuse if the user is no member. No refusal gives a figure."""
-    lineage = snapshot.lineage(name or "", now)
-    if lineage and lineage[0].account.has_member(user):
+    lineage = snapshot.lineage(name or "")
+    if lineage and lineage[0].has_member(user):
         return lineage
     option = option or _OPTIONS[snapshot.attribute]
     advice = f"name one of yours with {option}; `sbank balance statement` lists them."
@@ -48,7 +54,7 @@ def member_lineage(
     if not lineage:
         shown = "".join(filter(str.isprintable, name[:_LONGEST_NAME_SHOWN]))
         raise RefusedError(f"there is no account '{shown}'. Check the spelling, or {advice}")
-    raise RefusedError(f"{user} is not a member of {lineage[0].account.name}. Ask to be added, or {advice}")
+    raise RefusedError(f"{user} is not a member of {lineage[0].name}. Ask to be added, or {advice}")
 
 
 def check_bounded(need: "Need") -> None:
@@ -59,35 +65,93 @@ def check_bounded(need: "Need") -> None:
         )
 
 
-def check_job(lineage: "list[Standing]", need: "Need", price: int, number: int) -> None:
-    """Refuse a new job unless it is covered. An array has `number` subjobs, each of that need and price."""
-    check_bounded(need)
-    check_funds(lineage, price * number, f"this job needs {{}} ({need_text(need, number)})", SMALLER_JOB)
+class Funds:
+    """What one member may spend of one unit, in an account and its ancestors, for one request."""
 
+    def __init__(
+        self, snapshot: "Snapshot", lineage: "list[AccountFigures]", user: str, unit: str, now: float
+    ) -> None:
+        self.user, self.unit, self._now = user, snapshot.prices.unit(unit, now), now
+        self.standings = [Standing(account, unit, snapshot.tally, now) for account in lineage]
+        self.left_of_cap = self.standings[0].left_of_cap(user)
+        self.pass_number: int | None = None
+        """The pass that the request needs."""
+        self.may_use_pass = True
+        self._asked = 0
 
-def check_funds(lineage: "list[Standing]", amount: int, wanted: str, advice: str, when: str = "") -> None:
-    """Refuse an amount that is not covered. `wanted` has `{}` for its hours, and `when` dates the figures."""
-    name = lineage[0].account.name
-    for one in lineage:
-        if one.is_expired:
-            whose = name if one is lineage[0] else f"{one.account.name}, which {name} is part of,"
-            raise RefusedError(
-                f"the allocation of {whose} has expired. Ask for a new one, or use another account."
+    def check_job(self, cost: "Cost", number: int) -> None:
+        """Refuse a new job unless it is covered. An array has `number` subjobs, each of that cost."""
+        check_bounded(cost.need)
+        wanted = f"this job needs {{}} ({need_text(cost.need, number)})"
+        self.check(cost.amount * number, wanted, SMALLER_JOB, queue=cost.need.queue)
+
+    def check(
+        self, amount: int, wanted: str, advice: str, *, when: str = "", queue: "str | None" = None
+    ) -> None:
+        """Refuse an amount that is not covered. `wanted` has `{}` for it, and `when` dates the figures.
+
+        `queue` is that of a job, which the fallback queue excuses. A reservation checks each of its dates.
+        """
+        self._asked += amount
+        refusal = (
+            self._expiry() or self._over_cap(wanted, advice) or self._shortfall(amount, wanted, advice, when)
+        )
+        is_excused = isinstance(refusal, ShortfallError) and queue and queue == refusal.fallback
+        if self.pass_number is None and (refusal is None or is_excused):
+            return
+        if self.may_use_pass:
+            self.pass_number = self.standings[0].usable_pass(self.user, self._asked, self._now)
+        if self.pass_number is None:
+            raise refusal or RefusedError(
+                "this is more than the pass allows. Ask for less, or for another pass."
             )
-    least = min(lineage, key=lambda one: one.available)
-    if amount > max(least.available, 0):
-        cap = "" if least is lineage[0] else f" within the limit of {least.account.name}"
-        # What is available is rounded down and what is needed up, so the two never look equal.
-        available, needed = rounded_hours(least.available), rounded_hours(-amount).lstrip("-")
-        raise ShortfallError(
-            f"{name} has {available} CPU hours available{when}{cap}; {wanted.format(needed)}. "
-            f"{advice}, or ask for a deposit.",
-            lineage[0].account,
+
+    def _expiry(self) -> "RefusedError | None":
+        name = self.standings[0].account.name
+        for one in self.standings:
+            if one.state == EXPIRED:
+                whose = name if one is self.standings[0] else f"{one.account.name}, which {name} is part of,"
+                return RefusedError(
+                    f"the allocation of {whose} has expired. Ask for a new one, or use another account."
+                )
+        return None
+
+    def _over_cap(self, wanted: str, advice: str) -> "ShortfallError | None":
+        if self.left_of_cap is None or self._asked <= max(self.left_of_cap, 0):
+            return None
+        account, left = self.standings[0].account, rounded_hours(self.left_of_cap)
+        return ShortfallError(
+            f"{self.user} has {left} {self.unit.label} left of a cap in {account.name}; "
+            f"{wanted.format(_rounded_up(self._asked))}. {advice}, or ask one of its managers for more.",
+            account,
+        )
+
+    def _shortfall(self, amount: int, wanted: str, advice: str, when: str) -> "ShortfallError | None":
+        short = [one for one in self.standings if amount > max(one.available, 0)]
+        if not short:
+            return None
+        own, least = self.standings[0], min(short, key=lambda one: one.available)
+        within = "" if least is own else f" within the limit of {least.account.name}"
+        within += ", credit included" if least.has_credit else ""
+        may_fall_back = all(
+            one.state == IN_FORCE and self.unit.fallback_for(bool(one.account.parent)) for one in short
+        )
+        available = f"{rounded_hours(least.available)} {self.unit.label}"
+        return ShortfallError(
+            f"{own.account.name} has {available} available{when}{within}; "
+            f"{wanted.format(_rounded_up(amount))}. {advice}, or ask for a deposit.",
+            own.account,
+            self.unit.fallback_queue if may_fall_back else None,
         )
 
 
+def _rounded_up(amount: int) -> str:
+    """What is available is rounded down and what is needed up, so the two never look equal."""
+    return rounded_hours(-amount).lstrip("-")
+
+
 def rounded_hours(amount: int) -> str:
-    """The amount in CPU hours, rounded down to hundredths."""
+    """The amount as people see it, rounded down to hundredths."""
     hundredths = amount * 100 // UNITS_PER_HOUR
     whole, rest = divmod(abs(hundredths), 100)
     return "-" * (hundredths < 0) + f"{whole:,}.{rest:02}".rstrip("0").rstrip(".")

@@ -9,6 +9,8 @@ only once the snapshot includes all of it, and never removes the last file.
 import os
 from bisect import bisect_right
 
+from pbslife.rules.pricing import CPU_HOURS
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
@@ -21,8 +23,8 @@ EXTEND = "extend"
 FILE_BYTES = 1 << 13
 MAX_FILES = 1024
 """This is about 100,000 requests. The gate must read them all each time that PBS restarts its Python."""
-STARTS_MARK = "*"
-"""Begins the last field of a reservation's line. No account's name can have it."""
+UNIT_MARK, PASS_MARK, STARTS_MARK = "#", "!", "*"
+"""These begin the fields that follow a line's accounts. No account's name can have them."""
 _INTERRUPTED = "interrupted"
 """Replaces the first file's name while the sums change. If the hook alarm leaves it, they are read again."""
 
@@ -34,7 +36,8 @@ class UnavailableError(Exception):
 class TallyEntry:
     """One line. `amount` is what the request adds to each of `accounts`: its own, and then the ancestors.
 
-    `total` is the whole cost of the job or reservation after it.
+    `total` is the whole cost of the job or reservation after it. Both are in `unit`.
+    `pass_number` is the pass that it used, if any.
     `day` and `log_bytes` are the accounting file's.
     `subject` is the job or reservation that is altered, the job that a reservation is made from, or a job
     that comes from another server. For a reservation, `starts` divides `amount` by date, in the text of
@@ -45,15 +48,17 @@ class TallyEntry:
         numbers = list(map(int, fields[:6]))
         self.serial, self.amount, self.total, self.time, self.day, self.log_bytes = numbers
         self.kind, self.user, self.subject = fields[6:9]
-        self.accounts = fields[9:]
+        marked = {
+            field[0]: field[1:] for field in fields[9:] if field[:1] in (UNIT_MARK, PASS_MARK, STARTS_MARK)
+        }
+        self.accounts = fields[9 : len(fields) - len(marked)]
+        self.unit = marked.get(UNIT_MARK, CPU_HOURS)
+        self.pass_number = int(marked[PASS_MARK]) if PASS_MARK in marked else None
         self.starts: str | None = None
         if self.kind in (RESERVE, EXTEND):
             from pbslife.rules.forecast import ANY_TIME, read_starts, starts_text
 
-            starts = [(ANY_TIME, self.amount)]
-            if fields[-1].startswith(STARTS_MARK):
-                self.accounts, starts = fields[9:-1], read_starts(fields[-1][1:])
-            self.starts = starts_text(starts)
+            self.starts = starts_text(read_starts(marked.get(STARTS_MARK, f"{ANY_TIME}:{self.amount}")))
         if not self.accounts or max(numbers) >= 2**63:
             raise ValueError("damaged")
 
@@ -102,7 +107,7 @@ class TallyReader:
 
 
 class Tally:
-    """Sums the tally by account. The sums are kept between requests, but can be rebuilt from the files."""
+    """Sums the tally by purse. The sums are kept between requests, but can be rebuilt from the files."""
 
     def __init__(self, folder: str, is_bounded: bool = True) -> None:
         self._folder, self._is_bounded = folder, is_bounded
@@ -111,9 +116,11 @@ class Tally:
     def _forget(self, first: str) -> None:
         self._first = first
         self._reader = TallyReader(self._folder)
-        self._serials: dict[str, list[int]] = {}
-        self._sums: dict[str, list[int]] = {}
-        self._reservations: dict[str, list[TallyEntry]] = {}
+        self._serials: dict[tuple[str, ...], list[int]] = {}
+        self._sums: dict[tuple[str, ...], list[int]] = {}
+        self._reservations: dict[tuple[str, str], list[TallyEntry]] = {}
+        self._latest: dict[str, int] = {}
+        self._passes: dict[int, int] = {}
 
     def catch_up(self) -> None:
         """Read new lines. Call it before reading an account, whose snapshot then covers any removed file."""
@@ -127,11 +134,14 @@ class Tally:
             self._forget(first)
         self._first = _INTERRUPTED
         for entry in self._reader.take(names):
-            if entry.starts is None:
-                self._add(entry.serial, entry.amount, entry.accounts)
-            else:
+            self._add(
+                entry.serial, entry.amount, entry.unit, entry.user, entry.accounts, entry.starts is None
+            )
+            if entry.starts is not None:
                 for key in entry.accounts:
-                    self._reservations.setdefault(key, []).append(entry)
+                    self._reservations.setdefault((key, entry.unit), []).append(entry)
+            if entry.pass_number is not None:
+                self._passes[entry.pass_number] = entry.serial
         self._first = first
 
     def _is_caught_up(self) -> bool:
@@ -149,39 +159,68 @@ class Tally:
     def _path(self) -> str:
         return f"{folder_of(self._folder)}/{self._reader.name}"
 
-    def _add(self, serial: int, amount: int, accounts: "Sequence[str]") -> None:
-        for key in accounts:
-            sums = self._sums.setdefault(key, [0])
+    def _add(
+        self, serial: int, amount: int, unit: str, user: str, accounts: "Sequence[str]", is_job: bool
+    ) -> None:
+        names: list[tuple[str, ...]] = [(key, unit) for key in accounts if is_job]
+        for name in (*names, (accounts[0], unit, user)):
+            sums = self._sums.setdefault(name, [0])
             sums.append(sums[-1] + amount)
-            self._serials.setdefault(key, []).append(serial)
+            self._serials.setdefault(name, []).append(serial)
+        for key in accounts:
+            self._latest[key] = serial
 
-    def since(self, key: str, serial: int) -> int:
+    def _since(self, name: "tuple[str, ...]", serial: int) -> int:
+        sums = self._sums.get(name)
+        return sums[-1] - sums[bisect_right(self._serials[name], serial)] if sums else 0
+
+    def since(self, key: str, unit: str, serial: int) -> int:
         """What the gate has accepted after that serial for the jobs of an account and its descendants."""
-        sums = self._sums.get(key)
-        return sums[-1] - sums[bisect_right(self._serials[key], serial)] if sums else 0
+        return self._since((key, unit), serial)
 
-    def reservations_since(self, key: str, serial: int) -> "list[TallyEntry]":
+    def of_member_since(self, key: str, unit: str, user: str, serial: int) -> int:
+        """The same for one member's jobs and reservations in the account itself."""
+        return self._since((key, unit, user), serial)
+
+    def reservations_since(self, key: str, unit: str, serial: int) -> "list[TallyEntry]":
         """The entries for reservations after that serial. They are not summed, since each has its dates."""
-        return [entry for entry in self._reservations.get(key, ()) if entry.serial > serial]
+        return [entry for entry in self._reservations.get((key, unit), ()) if entry.serial > serial]
+
+    def has_any_since(self, key: str, serial: int) -> bool:
+        return self._latest.get(key, 0) > serial
+
+    def is_used_since(self, pass_number: int, serial: int) -> bool:
+        return self._passes.get(pass_number, 0) > serial
 
     def append(
-        self, at_least: int, amount: int, rest: str, accounts: "Sequence[str]", starts: "str | None" = None
+        self,
+        at_least: int,
+        amount: int,
+        rest: str,
+        *,
+        user: str,
+        accounts: "Sequence[str]",
+        unit: str,
+        pass_number: "int | None",
+        starts: "str | None",
     ) -> None:
         """Call `catch_up` first. `rest` has the fields from `total` to `subject`, joined by tabs."""
         reader = self._reader
         serial = max(at_least, reader.serial + 1, int(reader.name or 0) + 1)
-        ending = "\n" if starts is None else f"\t{STARTS_MARK}{starts}\n"
-        line = ("\t".join([str(serial), str(amount), rest, *accounts]) + ending).encode()
+        fields = [str(serial), str(amount), rest, *accounts, UNIT_MARK + unit]
+        fields += [] if pass_number is None else [f"{PASS_MARK}{pass_number}"]
+        fields += [] if starts is None else [STARTS_MARK + starts]
+        line = ("\t".join(fields) + "\n").encode()
         first, self._first = self._first, _INTERRUPTED
         if not self._has_room():
             # The next `catch_up` finds the new file, and sees which the collector has removed.
             _write(f"{folder_of(self._folder)}/{serial:020}", line)
         else:
             _write(self._path(), line)
-            # Adding a job now saves the next qsub from reading the file. `catch_up` reads reservations.
-            if starts is None:
+            # Adding a plain job now saves the next qsub from reading the file. `catch_up` reads the others.
+            if starts is None and pass_number is None:
                 reader.serial, reader.offset = serial, reader.offset + len(line)
-                self._add(serial, amount, accounts)
+                self._add(serial, amount, unit, user, accounts, is_job=True)
         self._first = first
 
 

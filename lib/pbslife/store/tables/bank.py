@@ -51,6 +51,21 @@ bank_rates = Table(
     Column("set_by", Text, nullable=False),
 )
 
+# `bank.policies` explains it.
+bank_policies = Table(
+    "bank_policies",
+    metadata,
+    Column("cluster", Name, ForeignKey("bank_clusters.name"), primary_key=True),
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    Column("starts_at", BigInteger, nullable=False),
+    Column("applied_at", BigInteger, nullable=False),
+    Column("author", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("compiled", Text, nullable=False),
+    Column("replaced_at", BigInteger),
+)
+
 bank_accounts = Table(
     "bank_accounts",
     metadata,
@@ -60,6 +75,9 @@ bank_accounts = Table(
     Column("parent", Name),
     Column("deleted", Boolean, nullable=False),
     Column("revision", BigInteger, nullable=False),
+    Column("title", Text),
+    Column("cost_centre", Text),
+    Column("addresses", Text),
     Index(None, "cluster", "parent"),
     Index(None, "cluster", "revision"),
 )
@@ -74,6 +92,74 @@ bank_members = Table(
     _of_account(),
     Index(None, "cluster", "user", "account"),
     sqlite_with_rowid=False,
+)
+
+bank_managers = Table(
+    "bank_managers",
+    metadata,
+    Column("cluster", Name, primary_key=True),
+    Column("account", Name, primary_key=True),
+    Column("user", Name, primary_key=True),
+    Column("is_pi", Boolean, nullable=False),
+    _of_account(),
+    Index(None, "cluster", "user"),
+)
+
+# `bank.limits` explains these two.
+bank_caps = Table(
+    "bank_caps",
+    metadata,
+    Column("cluster", Name, primary_key=True),
+    Column("account", Name, primary_key=True),
+    Column("unit", Name, primary_key=True),
+    Column("user", Name, primary_key=True),
+    Column("amount", BigInteger, nullable=False),
+    _of_account(),
+)
+
+bank_credits = Table(
+    "bank_credits",
+    metadata,
+    Column("cluster", Name, primary_key=True),
+    Column("account", Name, primary_key=True),
+    Column("unit", Name, primary_key=True),
+    Column("amount", BigInteger, nullable=False),
+    _of_account(),
+)
+
+# `bank.passes` explains it.
+bank_passes = Table(
+    "bank_passes",
+    metadata,
+    Column("cluster", Name, primary_key=True),
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    Column("account", Name, nullable=False),
+    Column("user", Name, nullable=False),
+    Column("unit", Name, nullable=False),
+    Column("most", BigInteger),
+    Column("given_at", BigInteger, nullable=False),
+    Column("ends_at", BigInteger, nullable=False),
+    Column("author", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("used_at", BigInteger),
+    Column("subject", Name),
+    _of_account(),
+)
+
+# `bank.changes` explains it.
+bank_changes = Table(
+    "bank_changes",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
+    Column("cluster", Name, nullable=False),
+    Column("account", Name),
+    Column("action", Name, nullable=False),
+    Column("details", Text, nullable=False),
+    Column("time", BigInteger, nullable=False),
+    Column("author", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Index(None, "cluster", "account"),
+    Index(None, "cluster", "action"),
 )
 
 bank_entries = Table(
@@ -97,14 +183,17 @@ bank_entries = Table(
     Column("item", Name),
     Column("step", Integer),
     Column("terms", Text),
+    Column("unit", Name, nullable=False),
+    Column("award", Text),
+    Column("dated", BigInteger, nullable=False),
     Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
     _of_account(),
     # Whoever posts the same charge or refund a second time collides here.
     UniqueConstraint("subject", "cluster", "item", "step"),
     CheckConstraint(
-        "kind IN ('deposit', 'refund') AND amount > 0 OR kind IN ('deduction', 'transfer') AND amount < 0"
+        "kind IN ('deposit', 'refund') AND amount > 0 OR kind IN ('deduction', 'void') AND amount < 0"
         " OR kind = 'charge' AND amount <= 0 OR kind = 'reversal' AND amount >= 0"
-        " OR kind = 'expiry' AND amount = 0",
+        " OR kind = 'expiry' AND amount = 0 OR kind IN ('transfer', 'amendment', 'carried')",
         name="sign",
     ),
     Index(None, "cluster", "account", "end"),
@@ -127,6 +216,7 @@ bank_totals = Table(
     metadata,
     Column("cluster", Name, primary_key=True),
     Column("account", Name, primary_key=True),
+    Column("unit", Name, primary_key=True),
     Column("period", BigInteger, primary_key=True, autoincrement=False),
     Column("user", Name, primary_key=True),
     Column("usage", BigInteger, nullable=False),

@@ -29,6 +29,8 @@ gate_requests = Table(
     Column("job_id", Name),
     Column("subject", Name),
     Column("starts", Text),
+    Column("unit", Name, nullable=False),
+    Column("pass_number", BigInteger),
 )
 
 gate_holds = Table(
@@ -48,6 +50,7 @@ gate_notices = Table(
     metadata,
     Column("cluster", Name, primary_key=True),
     Column("account", Name, primary_key=True),
+    Column("unit", Name, primary_key=True),
     Column("percent", BigInteger, nullable=False),
     Column("expires_at", BigInteger),
     Column("expired", Boolean, nullable=False),

@@ -33,7 +33,7 @@ jobs = Table(
     *_numbers("runs run_seconds cpu_seconds gpu_seconds node_seconds cput_seconds used_memory_bytes"),
     *_texts("trace_fields"),
     *_numbers("reorders"),
-    *_texts("holds waiting_for"),
+    *_texts("holds waiting_for other_resources"),
     PrimaryKeyConstraint("id", "cluster", "ctime"),
     Index(None, "user", "ctime"),
 )

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from pbslife.bank import audit, clusters, ledger, management
-from pbslife.bank.charges import terms_from
+from pbslife.bank.terms import terms_from
 from pbslife.history.updates import rebuild
 from tests.support.bank import (
     DAY,
@@ -242,7 +242,7 @@ def test_an_exclusive_reservation_pays_for_its_nodes_as_they_were_then(bank):
 def test_the_first_releases_terms_are_read_by_name():
     terms = terms_from('["project",1,2,3,8,0,64,4,1,0]')
     assert terms.account_field == "project"
-    assert terms.rates == {"cpu": 1, "gpu": 2, "memory": 3}
+    assert terms.weights == (("ncpus", 1, 1), ("ngpus", 2, 1), ("mem", 3, 1024))
     assert terms.whole_nodes == ({"ncpus": 8, "mem": 64}, {"ncpus": 4, "ngpus": 1})
 
 
@@ -253,8 +253,10 @@ def test_a_charge_that_has_the_size_of_its_first_nodes_alone_keeps_it_when_it_is
     bank.feed(record(T + HOUR, "B", "R1.mars", begin.replace("ncpus=1)", "ncpus=1)+(n2:ncpus=1)")))
     bank.feed(record(T + 3 * HOUR, "K", "R1.mars", "requestor=root@mars"))
     (charge,) = bank.do(ledger.entries_about, ["R1.mars"])
-    named = {"account_field": "account", "rates": {"cpu": 10000}, "whole_nodes": [{"ncpus": 16}]}
+    named = {"account_field": "account", "weights": [["ncpus", 10000, 1]], "whole_nodes": [{"ncpus": 16}]}
     assert json.loads(charge.terms) == named
+    by_rates = {"account_field": "account", "rates": {"cpu": 10000}, "whole_nodes": [{"ncpus": 16}]}
+    assert terms_from(json.dumps(by_rates)) == terms_from(charge.terms)
     assert terms_from('["account",10000,0,0,16,0,0]') == terms_from(charge.terms)
     assert bank.figures("chem") == (100, 32, 0, 68)
     bank.do(clusters.save_listed_settings, {"nodes": [both | {"size": [4, 0, 0]}]})

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pbslife.bank import accounts, balances, clusters, funds, management
 from pbslife.bank.allocation import Funding
-from pbslife.bank.model import Entry
+from pbslife.bank.model import Entry, Purse
 from pbslife.errors import PbslifeError
 from tests.support.bank import DAY, HOUR, START, began, ended, queued, started, units, whole_job
 
@@ -183,7 +183,7 @@ def test_the_outlook_gives_the_balances_that_time_alone_will_bring(bank):
     bank.create("chem", 10, end=START + DAY)
     bank.deposit("chem", 50, start=START + 2 * DAY)
     bank.feed(queued("1.mars", START, walltime=4))
-    outlook = bank.do(balances.read_books).outlook("chem", bank.now)
+    outlook = bank.do(balances.read_books, bank.now).outlook(Purse("chem", "cpu-hours"), bank.now)
     assert [(one.own_available, one.expired, one.changes_at) for one in outlook] == [
         (units(6), False, START + DAY),
         (units(-4), True, START + 2 * DAY),

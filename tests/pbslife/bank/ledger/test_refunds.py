@@ -41,7 +41,7 @@ def test_a_correction_does_not_free_a_refund_that_went_elsewhere(bank):
     bank.feed(ended("2.mars", START, 1))
     bank.refund("2", to="phys")
     bank.feed(started("2.mars", START, more="resource_assigned.ncpus=8"))
-    assert bank.refund("2").amounts == {"chem": units(7)}
+    assert bank.refund("2").amounts == {("chem", "cpu-hours"): units(7)}
     assert (bank.figures("chem"), bank.figures("phys")) == ((100, 10, 0, 90), (1, 0, 0, 1))
 
 

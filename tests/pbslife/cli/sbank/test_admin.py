@@ -5,7 +5,7 @@ import pytest
 
 from pbslife import __version__
 from pbslife.bank import clusters
-from pbslife.rules.pricing import PRICED
+from pbslife.bank.rate_tariffs import PRICED
 from pbslife.store.tables.bank import bank_totals
 from tests.support import cli
 from tests.support.bank import START, queued, whole_job

@@ -45,7 +45,7 @@ def test_trace_is_charged_its_processor_seconds_exactly(cluster, tmp_path, share
         site.collect(after=60 * DAY)
         with site.store.read() as connection:
             found = balances(connection, "mars", cluster.now)
-        assert {name: one.usage for name, one in found.items()} == {
+        assert {one.account: one.usage for one in found.values()} == {
             name: used[name] * RATE_SCALE for name in members
         }
         assert not any(one.committed for one in found.values())

@@ -178,18 +178,15 @@ def test_move_within_one_deposit_holds_no_job_while_the_scheduler_decides(site):
     assert figures(site, "chem") == (100, 89, 11)
 
 
-def test_files_of_the_first_release_overdraw_and_hold_nothing(terms):
-    """Its tally has no dates, and its accounts have no forecast."""
+def test_a_tally_of_the_first_release_overdraws_and_holds_nothing(terms):
+    """Its lines have no unit and no dates."""
     terms.qmgr("set server scheduling=false")
     terms.reserve("-D 50:00:00", wait=NEXT_TERM)
     terms.crash()
     for path in Path(tally.folder_of(str(terms.server.folder))).iterdir():
-        path.write_text(path.read_text().rpartition("\t")[0] + "\n")
-    for path in (terms.server.folder / "bank" / "accounts").iterdir():
-        path.write_text(path.read_text().rpartition("\n")[0] + "\n")
+        path.write_text(path.read_text().partition("\t#")[0] + "\n")
     job = terms.submit("-q parked -l walltime=50:00:00")
     assert "has 0 CPU hours" in terms.refusal("qsub -l walltime=60")
-    assert "Try again" in terms.refusal(rsub(terms, "-D 60", NEXT_TERM))
     terms.collect()
     assert "has 10 CPU hours" in terms.refusal(rsub(terms, "-D 11:00:00", NEXT_TERM))
     terms.qmgr("set server scheduling=true")

@@ -1,0 +1,123 @@
+"""Decides which queued jobs their accounts and caps still cover. It changes nothing."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from functools import cache, partial
+
+from sqlalchemy import Connection
+
+from pbslife.bank import accounts, clusters
+from pbslife.bank.balances import read_books
+from pbslife.bank.cap_rooms import cap_rooms
+from pbslife.bank.commitments import commitments
+from pbslife.bank.model import Commitment, Purse
+from pbslife.bank.passes import jobs_let_through
+from pbslife.collector.enforcement.hold_decisions import HoldDecision, arrival
+from pbslife.collector.enforcement.live_jobs import (
+    key_of,
+    live_jobs,
+)
+from pbslife.collector.enforcement.pending_requests import retired_serial
+from pbslife.history import model
+from pbslife.history.model import Job
+from pbslife.hook.gate.tally import Tally
+
+
+def coverage(
+    connection: Connection,
+    cluster: str,
+    now: int,
+    tally: Tally,
+    short: Collection[str],
+    on_hold: Mapping[str, Job],
+    reordered: Mapping[str, Job],
+) -> list[HoldDecision]:
+    """Whether their accounts cover these jobs, and the queued jobs at or below the `short` accounts.
+
+    Running jobs and reservations are paid for first. What is left goes to the queued jobs in the order of
+    their arrival. So an overrun of a few seconds holds one job, not all. Jobs that are on hold, or that
+    qorder has moved, come later, even if they have started. Those that need no cover come last.
+    """
+    last = {**on_hold, **reordered}
+    field = clusters.settings(connection, cluster).account_field
+    keys = {*short, *accounts.descendants(connection, cluster, short)}
+    keys |= {key_of(job, field) for job in last.values()}
+    room = _Room(connection, cluster, now, keys, tally)
+    queued = [
+        one
+        for one in commitments(connection, cluster, now, keys & room.books.tree.keys())
+        if one.state == model.QUEUED or one.subject in reordered
+    ]
+    jobs = live_jobs(connection, cluster, {one.subject for one in queued})
+    let_through = jobs_let_through(connection, cluster)
+    for one in queued:
+        room.add(one, one.amount or 0)
+    decisions = {job_id: HoldDecision(job, None) for job_id, job in last.items()}
+
+    def place(one: Commitment) -> tuple[object, ...]:
+        is_in_fallback = jobs[one.subject].queue == room.books.prices.unit(one.unit, now).fallback_queue
+        return is_in_fallback, one.subject in last, arrival(jobs[one.subject])
+
+    judged = (one for one in queued if one.subject in jobs and let_through.get(one.subject) != one.purse)
+    for one in sorted(judged, key=place):
+        if refusal := room.refusal(one, jobs[one.subject]):
+            decisions[one.subject] = refusal
+        else:
+            room.add(one, -(one.amount or 0))
+    return list(decisions.values())
+
+
+class _Room:
+    """What purses, and members under a cap, have left for the queued jobs that are still to be judged."""
+
+    def __init__(self, connection: Connection, cluster: str, now: int, keys: set[str], tally: Tally) -> None:
+        self.books, self._now = read_books(connection, cluster, now, keys), now
+        serial = retired_serial(connection, cluster)
+        self._balance = cache(partial(self.books.own_balance, now=now))
+        self._unretired = cache(lambda purse: tally.since(purse.account, purse.unit, serial))
+        self._added: Counter[Purse] = Counter()
+        self._caps = {
+            (purse, user): left - tally.of_member_since(*purse, user, serial)
+            for purse, rooms in cap_rooms(connection, cluster, now, self.books.balances(now)).items()
+            for user, left in rooms.items()
+        }
+
+    def _purses(self, one: Commitment) -> list[Purse]:
+        return [Purse(key, one.unit) for key in accounts.lineage(self.books.tree, one.account)]
+
+    def _left(self, purse: Purse) -> int:
+        return self._balance(purse).own_spendable - self._unretired(purse) + self._added[purse]
+
+    def add(self, one: Commitment, amount: int) -> None:
+        for purse in self._purses(one):
+            self._added[purse] += amount
+        if (member := (one.purse, one.user or "")) in self._caps:
+            self._caps[member] += amount
+
+    def refusal(self, one: Commitment, job: Job) -> HoldDecision | None:
+        if one.amount is None and job.reorders:
+            return HoldDecision(
+                job, "this job has no walltime. Give it one with qalter -l walltime=HH:MM:SS."
+            )
+        # Any other job with no walltime predates enforcement. It may run if the account has anything left.
+        amount, tree = 1 if one.amount is None else one.amount, self.books.tree
+        if amount and amount > self._caps.get((one.purse, one.user or ""), amount):
+            return HoldDecision(
+                job, f"it would pass its user's cap in {tree[one.account].name}. A higher cap releases it."
+            )
+        short = [purse for purse in self._purses(one) if amount and amount > self._left(purse)]
+        if not short:
+            return None
+        unit = self.books.prices.unit(one.unit, self._now)
+        may_fall_back = all(
+            self._balance(purse).since is not None
+            and not self._balance(purse).expired
+            and unit.fallback_for(bool(tree[purse.account].parent))
+            for purse in short
+        )
+        if may_fall_back and job.queue == unit.fallback_queue:
+            return None
+        least = min(short, key=self._left)
+        cause = "has expired" if self._balance(least).expired else "no longer covers it"
+        refusal = f"the allocation of {tree[least.account].name} {cause}. A deposit releases it."
+        return HoldDecision(job, refusal, fallback=unit.fallback_queue if may_fall_back else None)
