@@ -162,6 +162,18 @@ bank_changes = Table(
     Index(None, "cluster", "action"),
 )
 
+# The answers to writes through the API, by which a repeated request does nothing twice.
+bank_requests = Table(
+    "bank_requests",
+    metadata,
+    Column("caller", Name, primary_key=True),
+    Column("key", Name, primary_key=True),
+    Column("digest", Name, nullable=False),
+    Column("reply", Text, nullable=False),
+    Column("time", BigInteger, nullable=False),
+    Index(None, "time"),
+)
+
 bank_entries = Table(
     "bank_entries",
     metadata,

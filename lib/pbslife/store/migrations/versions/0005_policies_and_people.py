@@ -204,3 +204,11 @@ def _add_people() -> None:
     )
     for name in ("account", "action"):
         op.create_index(op.f(f"ix_bank_changes_cluster_{name}"), "bank_changes", ["cluster", name])
+    op.create_table(
+        "bank_requests",
+        *_required(NAME, "caller", "key", "digest"),
+        *_required(sa.Text(), "reply"),
+        *_required(sa.BigInteger(), "time"),
+        _key("bank_requests", "caller", "key"),
+    )
+    op.create_index(op.f("ix_bank_requests_time"), "bank_requests", ["time"])
