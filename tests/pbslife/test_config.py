@@ -66,6 +66,7 @@ def example(config_file, request):
 def test_the_example_gives_the_defaults_and_needs_none_of_the_files_that_it_names(example):
     config = load_config()
     assert (config.bank, config.hooks.alarm_seconds) == (Config().bank, Config().hooks.alarm_seconds)
+    assert config.serve.writes is Config().serve.writes is False
     assert config.webhooks["portal"].secret_file.path == "/etc/pbslife/portal.secret"
     assert config.webhooks["portal"].types == ("pbs.job.*",)
     assert "pbs-events" not in repr(config)

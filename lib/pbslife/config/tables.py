@@ -133,6 +133,7 @@ class ServeSettings:
     admins: Annotated[tuple[str, ...], Value.texts] = ("root",)
     admin_groups: Annotated[tuple[str, ...], Value.texts] = ()
     munge_socket: OptionalText = None
+    writes: Annotated[bool, Value.switch] = False
 
     def __post_init__(self) -> None:
         if self.key_file and not self.cert_file:
