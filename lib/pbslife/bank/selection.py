@@ -5,6 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import Connection
 
 from pbslife.bank import accounts, clusters
+from pbslife.bank.managers import managed_by
 from pbslife.bank.model import Settings
 from pbslife.bank.queries import NoBankError
 from pbslife.errors import PbslifeError
@@ -65,7 +66,7 @@ def chosen_accounts(
     deleted: bool = False,
 ) -> list[str] | None:
     """The keys of the accounts that match the names and users, and that `member` may see. None means all."""
-    keys = None if member is None else accounts.accounts_of(connection, cluster, member)
+    keys = None if member is None else visible_accounts(connection, cluster, member, deleted=deleted)
     if names:
         named = list(dict.fromkeys(map(accounts.account_key, names)))
         known = accounts.accounts(connection, cluster, named, deleted=deleted) if keys is None else keys
@@ -76,14 +77,20 @@ def chosen_accounts(
                 raise accounts.unknown_account(cluster, name)
             raise PbslifeError(f"{member} is a member of no account {name!r} on {cluster}")
         keys = named
-    if not users or set(users) == {member}:
+    if not users:
         return keys
     theirs = {key for own in accounts.memberships(connection, cluster, users).values() for key in own}
     return sorted(theirs if keys is None else theirs.intersection(keys))
+
+
+def visible_accounts(connection: Connection, cluster: str, user: str, *, deleted: bool = False) -> list[str]:
+    """The sorted keys of the accounts that the user is a member of or manages."""
+    managed = accounts.accounts(connection, cluster, managed_by(connection, cluster, user), deleted=deleted)
+    return sorted({*accounts.accounts_of(connection, cluster, user), *managed})
 
 
 def _has(connection: Connection, cluster: str, key: str, member: str | None) -> bool:
     """For a member, only their own accounts count, so that they cannot learn which others exist."""
     if member is None:
         return key in accounts.accounts(connection, cluster, [key])
-    return key in accounts.accounts_of(connection, cluster, member)
+    return key in visible_accounts(connection, cluster, member)

@@ -87,7 +87,7 @@ def delete(
 ) -> None:
     """Turn a cluster's bank off and hide it. Creating it again brings back its accounts."""
     with writing(store, name) as writer:
-        management.delete_cluster(writer.connection, writer.cluster)
+        management.delete_cluster(writer.connection, writer.cluster, act=writer.act)
         writer.report(f"Deleted the bank on {name}. `sbank cluster create -c {name}` brings it back.")
 
 

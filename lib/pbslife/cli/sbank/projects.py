@@ -33,7 +33,7 @@ def create(
     check_texts(parent=parent)
     with writing(store, cluster, new=True) as writer:
         start_bank(writer)
-        management.create_account(writer.connection, writer.cluster, account, parent)
+        management.create_account(writer.connection, writer.cluster, account, parent, act=writer.act)
         writer.report(f"Created {account} on {writer.cluster}.")
 
 
@@ -50,7 +50,7 @@ def modify(
         raise PbslifeError("give either --parent NAME or --no-parent")
     check_texts(parent=parent)
     with writing(store, cluster, account) as writer:
-        management.set_parent(writer.connection, writer.cluster, account, parent)
+        management.set_parent(writer.connection, writer.cluster, account, parent, act=writer.act)
         writer.report(f"Moved {account} under {parent or 'no parent'}.", account)
 
 
@@ -103,7 +103,7 @@ def userdel(
     with writing(store, cluster, account) as writer:
         for user in options.each(users):
             check_texts(user=user)
-            management.remove_member(writer.connection, writer.cluster, account, user)
+            management.remove_member(writer.connection, writer.cluster, account, user, act=writer.act)
             default = default_accounts(writer.connection, writer.cluster, [user]).get(user)
             now = f"Their default account is {default}." if default else "They have no account left."
             writer.report(f"Removed {user} from {account}. {now}")
@@ -135,6 +135,8 @@ def add_members(
 ) -> None:
     with writing(store, cluster, account) as writer:
         for user in options.each(users):
-            management.add_member(writer.connection, writer.cluster, account, user, default=default)
+            management.add_member(
+                writer.connection, writer.cluster, account, user, default=default, act=writer.act
+            )
             now = default_accounts(writer.connection, writer.cluster, [user])[user]
             writer.report(f"{user} is a member of {account}. Their default account is {now}.")
