@@ -42,7 +42,10 @@ class Connection:
         elif kind == "node":
             found = {name: status.of_node(server, node) for name, node in server.nodes.items()}
         elif kind == "resource":
-            found = {name: {"type": resource.type} for name, resource in server.resources.items()}
+            found = {
+                name: {"type": one.type} | ({"flag": one.flags} if one.flags else {})
+                for name, one in server.resources.items()
+            }
         elif kind == "reservation":
             found = {name: status.of_reservation(server, one) for name, one in server.reservations.items()}
         else:

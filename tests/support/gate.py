@@ -1,6 +1,8 @@
 """A site with the bank enforced, and a collector that lives from one `collect` to the next until `crash`."""
 
 import contextlib
+import json
+import shlex
 import time
 
 import pytest
@@ -11,6 +13,7 @@ from pbslife.bank.rates import set_rates
 from pbslife.hook.gate.snapshot import Snapshot, Standing
 from pbslife.rules.pricing import CPU_HOURS, RATE_SCALE, UNITS_PER_HOUR
 from tests.support.site import Site, hook_faults
+from tests.whole_site.clock import clock_of
 
 __all__ = ["DAY", "HOUR", "GatedSite", "hook_faults", "site"]
 
@@ -98,6 +101,24 @@ class GatedSite(Site):
         self.collect()
         return self.balance(name, unit).committed / UNITS_PER_HOUR
 
+    def sbank(self, line, fails=False):
+        """Type an sbank command at the cluster's time. Returns its output, or its error if it `fails`."""
+        with contextlib.nullcontext() if self.is_real else clock_of(self.cluster):
+            reply = self.command("sbank", *shlex.split(line))
+        assert bool(reply.returncode) == fails, reply.stdout + reply.stderr
+        return reply.stderr if fails else reply.stdout
+
+    def rows(self, line):
+        return json.loads(self.sbank(line + " --format json"))
+
+    def pbslife_rows(self, line):
+        return json.loads(self.command("pbslife", *shlex.split(line), "--format", "json").stdout)
+
+    def apply_policy(self, text, options=""):
+        path = self.config_file.with_name("policy.toml")
+        path.write_text(text)
+        return self.sbank(f"policy apply {path} {options}")
+
     def findings(self):
         with self.store.read() as connection:
             return audit.audit(connection, self.server.cluster, int(self.now())).findings
@@ -122,6 +143,9 @@ class GatedSite(Site):
 
     def stamp(self, wait):
         return time.strftime("%Y%m%d%H%M.%S", time.localtime(self.now() + wait))
+
+    def iso(self, wait):
+        return time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(self.now() + wait))
 
     def refusal(self, command, user="alice"):
         if command.startswith("qsub"):

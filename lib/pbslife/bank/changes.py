@@ -16,6 +16,7 @@ POLICY_WITHDRAWN = "policy-withdrawn"
 CREDIT = "credit"
 CAP = "cap"
 PASS = "pass"
+PASS_CANCELLED = "pass-cancelled"
 PARENT = "parent"
 """Its details have the keys of the `old` and the `new` parent. Statements of earlier periods go by them."""
 

@@ -56,7 +56,9 @@ def give_pass(
     job_id: str | None = None,
 ) -> Pass:
     """It takes the place of any that the member has not used, so repeating a command gives no second one."""
-    end_passes(connection, cluster, purse, user, act.time)
+    if job_id is None:
+        end_passes(connection, cluster, purse, user, act.time)
+    mark_changed(connection, cluster, [purse.account])
     number = (connection.scalar(select(func.max(_pass.number)).filter_by(cluster=cluster)) or 0) + 1
     given = Pass(
         cluster=cluster,
@@ -76,6 +78,15 @@ def give_pass(
     details = {"user": user, "unit": purse.unit, "hours": most and hours(most), "job": job_id}
     changes.record(connection, cluster, purse.account, changes.PASS, act, number=number, **details)
     return given
+
+
+def cancel_passes(connection: Connection, cluster: str, purse: Purse, user: str, act: Act) -> bool:
+    """Return whether the member had an unused one."""
+    if has_any := bool(end_passes(connection, cluster, purse, user, act.time)):
+        changes.record(
+            connection, cluster, purse.account, changes.PASS_CANCELLED, act, user=user, unit=purse.unit
+        )
+    return has_any
 
 
 def end_passes(connection: Connection, cluster: str, purse: Purse, user: str, now: int) -> int:

@@ -5,7 +5,7 @@ from pbslife.rules.values import short_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
     from typing import Any
 
     from pbslife.rules.resources import Amounts
@@ -64,6 +64,8 @@ class ServerSettings:
         self.attributes: Texts = listed.get("server", {})
         self.queues: Mapping[str, Texts] = listed.get("queues", {})
         """Each queue's attributes. Reservations' queues are left out."""
+        self.chunk_resources: Sequence[str] = listed.get("chunk_resources", ())
+        """The resources that are asked for in a select statement's chunks, and not for the whole job."""
         self.nodes = [NodeKind(kind) for kind in listed.get("nodes", ())]
         self.has_exclusive_nodes = any(kind.is_exclusive for kind in self.nodes)
         self.known_whole_nodes: dict[str, Amounts] = {}

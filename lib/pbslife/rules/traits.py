@@ -52,6 +52,8 @@ class Traits:
             found = [(number, chunk[name]) for number, chunk in chunks if name in chunk]
             if found:
                 return found
+        if self._chunks and "select" in self._job_wide and name in self._server.chunk_resources:
+            return []  # PBS keeps the old total of a resource that a qalter has taken out of the chunks.
         return [(1, text) for key, text in self._job_wide.items() if key.lower() == name]
 
     def others(self, weights: "Weights") -> "Amounts":
@@ -77,7 +79,7 @@ class Traits:
 
     def _has(self, name: str, values: "Collection[str]") -> bool:
         if name in NAMES:
-            # Whole nodes can bring gpus that it never asked for, and PBS can keep a total that it dropped.
+            # Whole nodes can bring gpus that it never asked for.
             return bool(self._need.amounts.get(name) and (name not in IN_CHUNKS or self._quantity(name)))
         return any(quantity(one) or not (one in _FALSE or _is_a_number(one)) for one in values)
 

@@ -22,7 +22,7 @@ _AVAILABLE = "resources_available."
 def read_settings(session: Session, server_name: str) -> Json:
     """Everything but `nodes`, which `read_nodes` gives."""
     own = next(iter(session.status("server").values()), {})
-    queues, types = session.status("queue"), _resource_types(session)
+    queues, defined = session.status("queue"), session.status("resource", ["type", "flag"])
     # An ordinary queue may be named like a reservation's: M40, say.
     if any(map(ServerSettings().is_reservation, queues)):
         for reservation in session.status("reservation", ["queue"]).values():
@@ -31,13 +31,12 @@ def read_settings(session: Session, server_name: str) -> Json:
         "name": server_name,
         "server": _only(own, _OF_SERVER),
         "queues": {name: _only(attributes, _OF_QUEUES) for name, attributes in queues.items()},
-        "resources": sorted(types),
-        "size_resources": sorted(name for name, kind in types.items() if kind == "size"),
+        "resources": sorted(defined),
+        "size_resources": sorted(name for name, one in defined.items() if one.get("type") == "size"),
+        "chunk_resources": sorted(
+            name.lower() for name, one in defined.items() if "h" in one.get("flag", "")
+        ),
     }
-
-
-def _resource_types(session: Session) -> dict[str, str]:
-    return {name: one.get("type", "") for name, one in session.status("resource", ["type"]).items()}
 
 
 def _only(attributes: Mapping[str, str], prefixes: tuple[str, ...]) -> dict[str, str]:
@@ -45,7 +44,9 @@ def _only(attributes: Mapping[str, str], prefixes: tuple[str, ...]) -> dict[str,
 
 
 def read_nodes(session: Session) -> list[Json]:
-    textual = {name for name, kind in _resource_types(session).items() if kind.startswith("string")}
+    textual = {
+        name for name, one in session.status("resource", ["type"]).items() if "string" in one.get("type", "")
+    }
     return node_kinds(session.status("node", ["resources_available", "sharing", "queue"]), textual)
 
 

@@ -25,7 +25,7 @@ from pbslife.collector.enforcement.hold_decisions import (
     unjudged,
 )
 from pbslife.collector.enforcement.hold_register import Hold, HoldRegister
-from pbslife.collector.enforcement.live_jobs import key_of, started_subjobs
+from pbslife.collector.enforcement.live_jobs import job_needs, key_of, started_subjobs
 from pbslife.collector.enforcement.notices import own_event
 from pbslife.collector.enforcement.publisher import Published
 from pbslife.collector.enforcement.uninstall import UNINSTALLED
@@ -200,12 +200,14 @@ class _Holder:
     def _move(self, decisions: list[HoldDecision], now: int) -> set[str]:
         """Moves jobs to their fallback queues. PBS logs each move, and that record starts the next round.
 
-        Returns the jobs that need no hold for now. One that PBS will not move is held like any other.
+        Returns the jobs that need no hold for now. One that cannot be moved is held like any other.
         """
         wanted = {
             one.job.id: one.fallback
             for one in decisions
             if one.fallback and not one.default_account and not self._moves.is_waiting(one.job.id, now)
+            # PBS would let root move a job into a queue whatever that one's limits are.
+            if all(need.fits for need in job_needs(one.job, one.fallback, self._snapshot.settings))
         }
         self._moves.forget_due(now)
         return set(wanted) - {
@@ -311,7 +313,9 @@ class _Holder:
 
     def _refusal_event(self, decision: HoldDecision, progress: Progress) -> Event:
         job = decision.job
-        data = HookData(job.user, attributes={"euser": job.user or ""}, details={"reason": decision.refusal})
+        named = {"euser": job.user or "", "Account_Name": job.account, "project": job.project}
+        attributes = {name: text for name, text in named.items() if text is not None}
+        data = HookData(job.user, attributes=attributes, details={"reason": decision.refusal})
         return own_event(self._cluster, types.JOB_REFUSED, job.id, data, progress)
 
 

@@ -6,11 +6,15 @@ from sqlalchemy import Connection, func, select
 
 from pbslife.bank.accounts import account_key
 from pbslife.bank.commitments import recorded_needs
+from pbslife.errors import PbslifeError
 from pbslife.history.model import RUNNING, SUSPENDED, Job
 from pbslife.history.rows import subjobs_of
 from pbslife.history.tables import JOBS
 from pbslife.rules.pricing import Cost, PriceList
+from pbslife.rules.server_settings import ServerSettings
+from pbslife.rules.sizing import Need
 from pbslife.rules.values import account_named
+from pbslife.store.stream import id_matches
 from pbslife.store.tables.history import jobs
 
 UNNAMED = ""
@@ -20,6 +24,17 @@ UNNAMED = ""
 def live_jobs(connection: Connection, cluster: str, ids: Iterable[str]) -> dict[str, Job]:
     found = sorted(JOBS.among(connection, "id", ids), key=lambda job: job.ctime)
     return {job.id: job for job in found if job.cluster == cluster and job.ended_at is None}
+
+
+def live_job_named(connection: Connection, cluster: str, typed: str) -> Job:
+    """The live job or whole array with an id as users type it."""
+    own = jobs.c.cluster == cluster, jobs.c.ended_at.is_(None), jobs.c.array_id.is_(None)
+    job = JOBS.first(connection, JOBS.select().where(*own, id_matches(jobs.c.id, typed)))
+    if job is None:
+        raise PbslifeError(
+            f"{cluster} has no live job or whole array {typed[:40]!r}; `pbslife jobs` lists them"
+        )
+    return job
 
 
 def live_subjobs(connection: Connection, array: Job) -> int:
@@ -42,7 +57,10 @@ def key_of(job: Job, field: str) -> str:
 
 def job_cost(prices: PriceList, job: Job, now: int) -> Cost | None:
     """The most that a queued job, or one subjob of an array, can cost."""
+    return next(iter(prices.costs(job_needs(job, job.queue, prices.server), now)), None)
+
+
+def job_needs(job: Job, queue: str | None, server: ServerSettings) -> list[Need]:
     walltimes = {"walltime": job.walltime_seconds, "max_walltime": job.max_walltime_seconds}
     recorded = {"select": job.select, "place": job.place, **walltimes, **job.requested}
-    choices = recorded_needs(recorded, job.other_resources, job.queue, prices.server)
-    return next(iter(prices.costs(choices, now)), None)
+    return recorded_needs(recorded, job.other_resources, queue, server)

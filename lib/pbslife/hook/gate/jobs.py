@@ -9,7 +9,7 @@ from pbslife.rules.names import RESOURCE_PREFIX
 from pbslife.rules.readings import readings_of
 from pbslife.rules.resources import IN_CHUNKS, WALLTIMES
 from pbslife.rules.sizing import Need, has_made_select, needs
-from pbslife.rules.values import chunk_parts, seconds, subjob_count
+from pbslife.rules.values import seconds, subjob_count
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 _COSTLY = frozenset((*IN_CHUNKS, *WALLTIMES, "select", "place", "nodes", "host", "vnode"))
 """The resources that affect a job's cost under any policy."""
-SENT_TO = "sent_to"
-"""The key in an event's details that says why the gate gave a job the fallback queue."""
+SENT_TO, WOULD_SEND_TO = "sent_to", "would_send_to"
+"""The keys in an event's details that say that the gate gave a job the fallback queue, or would have."""
 _STARTED = ("R", "S", "U", "E")
 _OVER = ("F", "M", "X")
 
@@ -95,7 +95,8 @@ def _fall_back(
     _admit(admission, lineage, user, queue)
     if admission.is_enforced:
         request.set("queue", queue, destination)
-        request.details[SENT_TO] = f"{queue}, because {shortfall.account.name} does not cover it"
+    said = f"{shortfall.account.name} does not cover it, so it goes to the queue {queue}."
+    request.details[SENT_TO if admission.is_enforced else WOULD_SEND_TO] = said
 
 
 def _has_new_default_walltime(admission: "Admission", need: Need) -> bool:
@@ -175,9 +176,6 @@ def _alter_queued(admission: "Admission", changes: "Texts") -> None:
         # PBS accepts a new total only if it made the select statement itself, and it then makes a new one.
         is_remade = any(changes.get(name) for name in IN_CHUNKS) or has_made_select(resources)
         replaced = ("select",) if is_remade else ()
-    if "select" in changes:
-        # PBS also works out anew the totals of a site's own resources that the old chunks named.
-        replaced += tuple(name for _, pairs in chunk_parts(resources.get("select", "")) for name, _ in pairs)
     kept = {name: text for name, text in resources.items() if name not in replaced and name not in changes}
     given = {name: text for name, text in changes.items() if text}
     readings = [dict(one, **given) for one in (readings_of(kept, queue) if queue.routes else [kept])]
