@@ -1,4 +1,4 @@
-"""Puts the API together. Every request passes the guard, and every route only reads."""
+"""Puts the API together. Every request passes the guard."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -15,22 +15,24 @@ from pbslife.api import bank_routes, event_routes, history_routes, monitoring, n
 from pbslife.api.callers import TheCaller
 from pbslife.api.guard import Guard, error_reply, refusal
 from pbslife.api.pages import Pages
-from pbslife.api.parameters import refuse_dropped_parameters
+from pbslife.api.parameters import TheConfig, refuse_dropped_parameters
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
 from pbslife.store.database import Store
 
 # These and the guard's threads together must be fewer than a store's connections to PostgreSQL.
 _QUERY_THREADS = 12
-_DESCRIPTION = """Jobs, usage, balances and events, read-only. Times are epoch seconds.
-A user gets their own jobs and accounts, and an admin all. Repeat an array parameter for several values."""
+_DESCRIPTION = """Jobs, usage, balances and events. Times are epoch seconds.
+A user gets their own jobs and accounts, and an admin all. Repeat an array parameter for several values.
+A POST works only where the site has turned writes on."""
 _SCHEMES = {
     "token": {"type": "http", "scheme": "bearer", "description": "From `pbslife token create`."},
     "munge": {
         "type": "apiKey",
         "in": "header",
         "name": "Authorization",
-        "description": "`MUNGE `, then a credential whose payload is `pbslife GET ` and the path and query.",
+        "description": "`MUNGE `, then a credential whose payload is `pbslife GET TARGET`, or"
+        " `pbslife POST TARGET KEY SHA256`, with the Idempotency-Key and the body's digest in hex.",
     },
 }
 
@@ -43,6 +45,7 @@ class Identity(BaseModel):
     name: str
     role: str
     restricted_to: str | None
+    may_write: bool
 
 
 def build_app(store: Store, config: Config) -> FastAPI:
@@ -90,9 +93,12 @@ async def openapi(request: Request) -> Response:
     return JSONResponse(request.app.openapi())
 
 
-async def whoami(caller: TheCaller) -> Identity:
+async def whoami(caller: TheCaller, config: TheConfig) -> Identity:
     """Who the server takes the caller for."""
-    return Identity(name=caller.name, role=caller.role, restricted_to=caller.restricted_to)
+    may_write = caller.may_write and config.serve.writes
+    return Identity(
+        name=caller.name, role=caller.role, restricted_to=caller.restricted_to, may_write=may_write
+    )
 
 
 @asynccontextmanager
@@ -106,4 +112,8 @@ async def _failed(_: Request, error: Exception) -> Response:
 
 
 async def _malformed(_: Request, error: RequestValidationError) -> Response:
-    return refusal(400, "; ".join(f"{fault['loc'][1]}: {fault['msg']}" for fault in error.errors()[:5]))
+    faults = (
+        f"{next((part for part in fault['loc'][1:] if isinstance(part, str)), 'body')[:100]}: {fault['msg']}"
+        for fault in error.errors()[:5]
+    )
+    return refusal(400, "; ".join(faults))

@@ -1,4 +1,4 @@
-"""Who is calling, and what they may read."""
+"""Who is calling, and what they may read and write."""
 
 import grp
 import os
@@ -23,6 +23,14 @@ class Caller(NamedTuple):
     restricted_to: str | None
     """The user whose data a caller with the role `user` may read."""
     token: bytes | None = None
+    may_write: bool = False
+    vouched_body: bytes | None = None
+    """For a POST with MUNGE, the `munge.body_text` that its body must have."""
+
+    @property
+    def author(self) -> str:
+        """Who a change is recorded under."""
+        return f"{self.restricted_to} ({self.name})" if self.token and self.restricted_to else self.name
 
     def __repr__(self) -> str:
         return self.name
@@ -35,12 +43,20 @@ def request_target(scope: Scope) -> bytes:
 
 def authenticate(scope: Scope, store: Store, settings: ServeSettings) -> Caller:
     """Raises CredentialError unless the Authorization header proves who it is."""
-    scheme, _, proof = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+    headers = dict(scope["headers"])
+    scheme, _, proof = headers.get(b"authorization", b"").partition(b" ")
     if scheme.lower() == b"bearer":
         return token_caller(store, proof.strip())
     if scheme.upper() == munge.SCHEME.encode():
-        uid = munge.decode(proof.strip(), request_target(scope), settings.munge_socket)
-        return _unix_caller(uid, settings)
+        uid, payload = munge.decode(proof.strip(), settings.munge_socket)
+        head = munge.request_text(
+            scope["method"], request_target(scope), headers.get(b"idempotency-key", b"")
+        )
+        has_body = scope["method"] != "GET"
+        if not (payload.startswith(head) if has_body else payload == head):
+            raise CredentialError("the MUNGE credential was made for another request")
+        vouched = payload.removeprefix(head) if has_body else None
+        return _unix_caller(uid, settings)._replace(may_write=True, vouched_body=vouched)
     raise CredentialError("say who you are, with `Authorization: MUNGE CREDENTIAL` or `Bearer TOKEN`")
 
 
@@ -50,7 +66,8 @@ def token_caller(store: Store, secret: bytes) -> Caller:
     state = token.state(time.time()) if token else "unknown"
     if token is None or state != "valid":
         raise CredentialError(f"the token is {state}")
-    return Caller(f"token:{token.name}", token.role, token.user, secret)
+    role = tokens.WRITERS.get(token.role, token.role)
+    return Caller(f"token:{token.name}", role, token.user, secret, may_write=token.role in tokens.WRITERS)
 
 
 def _unix_caller(uid: int, settings: ServeSettings) -> Caller:

@@ -1,7 +1,9 @@
-"""Asks a `pbslife serve` what a command would otherwise read from the store: the [client] table."""
+"""Asks a `pbslife serve` what a command would otherwise ask the store: the [client] table."""
 
 import json
 import pwd
+import secrets
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain
@@ -18,6 +20,9 @@ from pbslife.events.model import Json
 from pbslife.http_client import HttpClient, NoAnswerError, client_tls, origin
 
 TIMEOUT_SECONDS = 300
+MAX_ADMIN_BODY_BYTES = 16 << 20
+RETRY_SECONDS = (0.5, 2.0)
+"""The pauses before a write that got no answer is sent again."""
 _BUSY_OR_AWAY = (429, 502, 503, 504)
 SERVER_USER = "pbslife"
 NO_BANK_STATUS = 409
@@ -61,6 +66,27 @@ class Client:
         answer.pop("note", None)
         return cast(Json, answer)
 
+    def post(self, path: str, fields: Json) -> Json:
+        """Make a change. Each try has the same key, so it is made once even if a reply is lost."""
+        body, key = json.dumps(fields).encode(), secrets.token_hex(16)
+        if len(body) > MAX_ADMIN_BODY_BYTES:
+            raise PbslifeError(f"{self.url} takes at most {MAX_ADMIN_BODY_BYTES:,} bytes in one request")
+        headers = {"Content-Type": "application/json", "Idempotency-Key": key}
+        request = requests.Request("POST", self.url + path, headers, data=body).prepare()
+        payload = munge.request_text("POST", request.path_url.encode(), key.encode()) + munge.body_text(body)
+        pauses = list(RETRY_SECONDS)
+        while True:
+            try:
+                return cast(Json, json.loads(self._send(request, payload)))
+            except ValueError:
+                raise PbslifeError(f"{self.url} does not answer like `pbslife serve`") from None
+            except TemporaryError as error:
+                if not pauses:
+                    raise TemporaryError(
+                        f"{error}\n`sbank changes` shows whether the change was made."
+                    ) from None
+                time.sleep(pauses.pop(0))
+
     def _pages(self, path: str, query: object) -> list[bytes]:
         given = {name: value for name, value in vars(query).items() if value is not None}
         pages = [self._get(f"{path}?{urlencode(given, doseq=True, errors='replace')}")]
@@ -79,7 +105,10 @@ class Client:
 
     def _get(self, target: str) -> bytes:
         request = requests.Request("GET", self.url + target).prepare()
-        request.headers["Authorization"] = self._authorization(request.path_url)
+        return self._send(request, munge.request_text("GET", request.path_url.encode()))
+
+    def _send(self, request: requests.PreparedRequest, payload: bytes) -> bytes:
+        request.headers["Authorization"] = self._authorization(payload)
         try:
             with self._http.send(request) as response:
                 status, body = response.status_code, response.content
@@ -98,12 +127,10 @@ class Client:
         # A mistake in the query gets the same message as on the server's own host.
         raise PbslifeError(detail if status == 400 else f"{self.url}: {detail}")
 
-    def _authorization(self, target: str) -> str:
+    def _authorization(self, payload: bytes) -> str:
         if self._token is not None:
             return f"Bearer {self._token}"
-        return (
-            f"{munge.SCHEME} {munge.encode(target.encode(), self._server_uid(), self._settings.munge_socket)}"
-        )
+        return f"{munge.SCHEME} {munge.encode(payload, self._server_uid(), self._settings.munge_socket)}"
 
     def _server_uid(self) -> int:
         user = self._settings.server_user

@@ -1,7 +1,7 @@
 """MUNGE credentials, through libmunge.
 
 A credential carries the request that it was made for, can be decoded only by the server's user, and lasts a
-minute. munged accepts each once.
+minute. munged accepts each once. That of a POST also has its idempotency key, and the digest of its body.
 """
 
 import ctypes
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from ctypes import POINTER, byref, c_char_p, c_int, c_uint, c_void_p
 from functools import cache
+from hashlib import sha256
 
 from pbslife.errors import PbslifeError
 
@@ -33,9 +34,19 @@ class CredentialError(PbslifeError):
     """The credential proves nothing."""
 
 
-def encode(target: bytes, server_uid: int, socket: str | None) -> str:
-    """A credential for one GET of `target`, which is a path and query exactly as they are sent."""
-    library, payload, credential = _library(), _payload(target), c_char_p()
+def request_text(method: str, target: bytes, key: bytes = b"") -> bytes:
+    """What a credential says of a request's head. `target` is the path and query exactly as they are sent."""
+    text = b"pbslife %b %b" % (method.encode(), target)
+    return text if method == "GET" else b"%b %b " % (text, key)
+
+
+def body_text(body: bytes) -> bytes:
+    """What follows that in the credential of a POST."""
+    return sha256(body).hexdigest().encode()
+
+
+def encode(payload: bytes, server_uid: int, socket: str | None) -> str:
+    library, credential = _library(), c_char_p()
     with _context(socket) as context:
         library.munge_ctx_set(context, _OPTION_TTL, c_int(TTL_SECONDS))
         library.munge_ctx_set(context, _OPTION_UID_RESTRICTION, c_uint(server_uid))
@@ -46,8 +57,8 @@ def encode(target: bytes, server_uid: int, socket: str | None) -> str:
     return text
 
 
-def decode(credential: bytes, target: bytes, socket: str | None) -> int:
-    """The uid of whoever made the credential for this request."""
+def decode(credential: bytes, socket: str | None) -> tuple[int, bytes]:
+    """The uid of whoever made the credential, and its payload."""
     library, buffer, length, uid = _library(), c_void_p(), c_int(), c_uint()
     with _context(socket) as context:
         status = library.munge_decode(credential, context, byref(buffer), byref(length), byref(uid), None)
@@ -58,13 +69,7 @@ def decode(credential: bytes, target: bytes, socket: str | None) -> int:
             raise _unavailable(context)
     if status:
         raise CredentialError(f"the MUNGE credential {_REFUSALS.get(status, 'is not valid here')}")
-    if payload != _payload(target):
-        raise CredentialError("the MUNGE credential was made for another request")
-    return uid.value
-
-
-def _payload(target: bytes) -> bytes:
-    return b"pbslife GET " + target
+    return uid.value, payload
 
 
 def _unavailable(context: c_void_p) -> MungeUnavailableError:

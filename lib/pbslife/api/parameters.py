@@ -23,7 +23,8 @@ Q = TypeVar("Q", bound="DataclassInstance")
 
 async def refuse_dropped_parameters(request: Request) -> None:
     """Refuse a parameter that is unknown, or repeated but not a list. FastAPI would silently drop it."""
-    described = request.app.openapi()["paths"].get(request.scope["route"].path, {"get": {}})["get"]
+    methods = request.app.openapi()["paths"].get(request.scope["route"].path, {})
+    described = methods.get(request.method.lower(), {})
     schemas = {one["name"]: one["schema"] for one in described.get("parameters", ()) if one["in"] == "query"}
     for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
         if name not in schemas:

@@ -18,6 +18,10 @@ USER = "user"
 """Reads what one user may."""
 MONITOR = "monitor"
 """Reads the metrics and the health check."""
+ADMIN_WRITER = "admin-write"
+USER_WRITER = "user-write"
+WRITERS = {ADMIN_WRITER: ADMIN, USER_WRITER: USER}
+"""The roles that may also write, each with the one whose reading it shares."""
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
@@ -42,7 +46,9 @@ def create_token(connection: Connection, token: Token) -> str:
     """Return the secret, which is never shown again. A revoked or expired token's name can be used again."""
     if not _NAME.fullmatch(token.name):
         raise PbslifeError("a token's name has up to 64 letters, digits, dots, - and _")
-    if token.role == USER and not (token.user and token.user.isprintable() and " " not in token.user):
+    if token.role in (USER, USER_WRITER) and not (
+        token.user and token.user.isprintable() and " " not in token.user
+    ):
         raise PbslifeError(f"{token.user!r} is not a user's name")
     for other in all_tokens(connection):
         if other.name == token.name and other.state(token.created_at) == "valid":

@@ -39,17 +39,17 @@ def service_config(store: str | None, cluster: str | None, unused_tables: tuple[
     return config
 
 
-def asks_server(config: Config) -> bool:
+def asks_server(config: Config, *, writes: bool = False) -> bool:
     """True if there is a [client] table and no store is named.
 
-    One file may serve both root and users. Those who may not read its SQLite store then ask the server too.
+    One file may serve both root and users. Those who may not use its SQLite store then ask the server too.
     """
     if config.client is None or config.store is None:
         return config.client is not None
     return (
         config.store == config.store_in_file
         and "://" not in config.store
-        and not os.access(config.store, os.R_OK)
+        and not os.access(config.store, os.W_OK if writes else os.R_OK)
     )
 
 
@@ -61,9 +61,10 @@ def open_backend(
     on_store: Callable[["Store"], T],
     on_server: Callable[["Client"], T],
     timeout_seconds: float | None = None,
+    writes: bool = False,
 ) -> Iterator[T]:
     """Open a history or a bank. SQLAlchemy and requests are slow to import, and only one is needed."""
-    if asks_server(config):
+    if asks_server(config, writes=writes):
         from pbslife.api.client import Client
 
         with Client(config, partial(remark, program), timeout_seconds) as client:

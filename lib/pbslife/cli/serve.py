@@ -1,4 +1,4 @@
-"""`pbslife serve`: the read-only HTTP API."""
+"""`pbslife serve`: the HTTP API."""
 
 import gc
 import logging
@@ -41,6 +41,8 @@ def serve(
     with open_store(config.store_location) as opened:
         server = Server(opened, config)
         logging.info("serving %s at %s", opened.location, server.url)
+        if config.serve.writes:
+            logging.info("writes are on")
         # A full garbage collection would visit every imported object, and stall all requests meanwhile.
         gc.freeze()
         server.serve_forever()

@@ -26,6 +26,9 @@ def create(
     admin: Annotated[bool, typer.Option("--admin", help="It reads everything.")] = False,
     user: Annotated[str | None, typer.Option("--user", metavar="USER", help="It reads as this user.")] = None,
     monitor: Annotated[bool, typer.Option("--monitor", help="It reads only metrics and health.")] = False,
+    write: Annotated[
+        bool, typer.Option("--write", help="It may also make the changes that its role may.")
+    ] = False,
     days: Annotated[int | None, typer.Option("--days", min=1, max=36500, help="When it expires.")] = None,
     store: StoreOption = None,
 ) -> None:
@@ -34,8 +37,11 @@ def create(
     chosen = [role for role, is_given in roles.items() if is_given]
     if len(chosen) != 1:
         raise PbslifeError("say what it may read, with one of --admin, --user USER and --monitor")
+    if write and monitor:
+        raise PbslifeError("--write needs --admin or --user USER")
+    role = (tokens.ADMIN_WRITER if admin else tokens.USER_WRITER) if write else chosen[0]
     now = int(time.time())
-    token = tokens.Token(name, chosen[0], user, now, now + days * 86400 if days else None)
+    token = tokens.Token(name, role, user, now, now + days * 86400 if days else None)
     with open_store(load_config(store=store).store_location) as opened, opened.write() as connection:
         secret = tokens.create_token(connection, token)
     print(secret)

@@ -20,7 +20,7 @@ def routes(site):
     """Each plain route with the description of its GET, and a query that it answers."""
     needed = {"id": "4"}
     for path, item in site.server.app.openapi()["paths"].items():
-        if path.startswith("/v1") and not path.endswith(("live", "}")):
+        if "get" in item and path.startswith("/v1") and not path.endswith(("live", "}")):
             names = [each["name"] for each in item["get"].get("parameters", []) if each["required"]]
             yield path, item["get"], {name: needed[name] for name in names}
 
@@ -28,7 +28,7 @@ def routes(site):
 def test_the_description_is_valid_and_true(site, admin):
     description = admin("/openapi.json").json()
     validate(description)
-    assert all(list(item) == ["get"] for item in description["paths"].values())
+    assert all(list(item) in (["get"], ["post"]) for item in description["paths"].values())
     assert description["security"] == [{"token": []}, {"munge": []}]
     for path, route, query in routes(site):
         schema = route["responses"]["200"]["content"]["application/json"]["schema"]

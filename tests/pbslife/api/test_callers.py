@@ -37,6 +37,7 @@ def test_a_credential_names_its_maker_once(server, munge_socket):
         "name": ME.pw_name,
         "role": "user",
         "restricted_to": ME.pw_name,
+        "may_write": False,
     }
     assert "was used before" in refusal(server.request("/v1/whoami", proof))
 
@@ -64,9 +65,9 @@ def test_a_credential_of_another_realm_or_none_is_refused(server):
 def test_only_the_named_user_can_decode_our_credential(munge_socket):
     for_another = munge.encode(b"/v1/jobs", ME.pw_uid + 1, munge_socket)
     with pytest.raises(munge.CredentialError, match="made for another user"):
-        munge.decode(for_another.encode(), b"/v1/jobs", munge_socket)
+        munge.decode(for_another.encode(), munge_socket)
     for_me = munge.encode(b"/v1/jobs", ME.pw_uid, munge_socket)
-    assert munge.decode(for_me.encode(), b"/v1/jobs", munge_socket) == ME.pw_uid
+    assert munge.decode(for_me.encode(), munge_socket) == (ME.pw_uid, b"/v1/jobs")
 
 
 @pytest.mark.parametrize(
@@ -124,7 +125,7 @@ def test_token_mistakes_are_explained(site_store, arguments, message):
 
 def test_monitors_read_only_monitoring_and_users_none_of_it(site):
     monitor, user = site.caller("monitor"), site.caller("user", "alice")
-    for path in site.server.app.openapi()["paths"]:
+    for path in (path for path, item in site.server.app.openapi()["paths"].items() if "get" in item):
         if path in ("/metrics", "/health"):
             assert (monitor(path).status_code, user(path).status_code) == (200, 403)
         elif not path.startswith(("/v1/whoami", "/v1/pages")):

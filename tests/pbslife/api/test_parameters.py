@@ -39,6 +39,8 @@ UNTOLD |= {("/v1/tariff", "account"), ("/v1/timezone", "cluster")}
 
 def routes(api):
     for path, item in api.server.app.openapi()["paths"].items():
+        if "get" not in item:
+            continue
         parameters = item["get"].get("parameters", [])
         schemas = {one["name"]: one["schema"] for one in parameters if one["in"] == "query"}
         yield path.format(key="key", number=1), schemas

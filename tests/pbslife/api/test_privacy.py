@@ -52,7 +52,7 @@ def answers(api):
     """Alice's answer to each route, with each filter aimed at bob. Serial numbers are blanked."""
     alice, found = api.caller("user", "alice", name="alice"), {}
     for path, item in api.server.app.openapi()["paths"].items():
-        if path.endswith(("live", "}")):
+        if "get" not in item or path.endswith(("live", "}")):
             continue
         names = [parameter["name"] for parameter in item["get"].get("parameters", [])]
         needed = {"id": "1"} if "id" in names else {}
