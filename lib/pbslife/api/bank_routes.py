@@ -1,5 +1,6 @@
 """Routes for balances and the ledger. Each shows only the accounts that its caller may see."""
 
+from dataclasses import replace
 from typing import Annotated, get_type_hints
 
 from fastapi import APIRouter, Depends, Response
@@ -24,6 +25,7 @@ async def _bank(store: TheStore, owner: Owner) -> Bank:
 Visible = Annotated[Bank, Depends(_bank)]
 Members = Annotated[MemberQuery, Depends(query_of(MemberQuery))]
 Statement = Annotated[StatementQuery, Depends(query_of(StatementQuery))]
+Period = Annotated[queries.PeriodQuery, Depends(query_of(queries.PeriodQuery))]
 Ledger = Annotated[LedgerQuery, Depends(query_of(LedgerQuery))]
 Commitments = Annotated[CommitmentQuery, Depends(query_of(CommitmentQuery))]
 Accounts = Annotated[AccountQuery, Depends(query_of(AccountQuery))]
@@ -37,6 +39,15 @@ def balances(bank: Visible, history: VisibleHistory, query: Statement, paged: Pa
     note = only_own_accounts(bank.caller(), query.account, query.user)
     note = joined(note, whole_days_note(zone) if allowed != query else None)
     return paged(items=bank.statement(allowed), note=note)
+
+
+@router.get("/statements", response_model=page_model("Statements", items=list[queries.PeriodRow]))
+def statements(bank: Visible, config: TheConfig, query: Period, paged: Paged) -> Response:
+    """A month's, quarter's or year's statement for each account and unit, by `account` and by a member."""
+    # The months of two zones differ by some hours, whose charges would tell of other users' jobs.
+    chosen = query.timezone if bank.caller() is None else None
+    rows = bank.period_statements(replace(query, timezone=chosen or config.timezone))
+    return paged(items=rows, note=only_own_accounts(bank.caller(), query.account, query.user))
 
 
 @router.get("/accounts", response_model=page_model("Accounts", items=list[queries.AccountRow]))

@@ -91,6 +91,9 @@ class RemoteBank:
     def statement(self, query: queries.StatementQuery) -> list[queries.BalanceRow]:
         return list(self._client.rows("/v1/balances", query))
 
+    def period_statements(self, query: queries.PeriodQuery) -> list[queries.PeriodRow]:
+        return list(self._client.rows("/v1/statements", query))
+
     def deposits(self, query: queries.MemberQuery) -> list[queries.DepositRow]:
         return list(self._client.rows("/v1/deposits", query))
 

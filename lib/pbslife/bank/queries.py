@@ -40,6 +40,14 @@ class StatementQuery(MemberQuery):
 
 
 @dataclass(frozen=True, kw_only=True)
+class PeriodQuery(MemberQuery):
+    period: str | None = None
+    """`2026-11`, `2026-Q4`, `2026`, or `last` for last month. By default it is the present month."""
+    timezone: str | None = None
+    """By default the cluster's. Through the API, only an admin can choose another than the site's."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class CommitmentQuery(MemberQuery):
     job: tuple[str, ...] = ()
     """The ids of jobs, arrays or reservations, as users type them."""
@@ -100,6 +108,71 @@ class BalanceRow(TypedDict):
     """The usage of each member, and of anyone else who has used the account."""
 
 
+class UseFigures(TypedDict):
+    """billed = charges - refunds - transfers - corrections"""
+
+    charges: float
+    refunds: float
+    transfers: float
+    """Refunds that were paid to another account, as a negative number."""
+    corrections: float
+    billed: float
+
+
+class MemberUseRow(UseFigures):
+    user: str
+    cost: float | None
+
+
+class SubAccountRow(UseFigures):
+    """An account directly below, with all that is below it."""
+
+    account: str | None
+    """None stands for all those that the caller may not see."""
+
+
+class PriceRow(TypedDict):
+    billed: float
+    price: str
+    """What one of the unit costs, as a decimal number."""
+    currency: str
+    cost: float
+
+
+class PeriodRow(TypedDict):
+    """opening + deposits - charges + refunds - expired + transfers + corrections = closing"""
+
+    cluster: str
+    account: str
+    title: str | None
+    cost_centre: str | None
+    parent: str | None
+    period: str
+    start: int
+    end: int
+    complete: bool
+    """False if the period is not over. `end` is then the present."""
+    unit: str
+    label: str
+    opening: float
+    deposits: float
+    charges: float
+    refunds: float
+    expired: float
+    transfers: float
+    corrections: float
+    closing: float
+    billed: float
+    """The account's own usage, after refunds and corrections. It leaves out the accounts below it."""
+    cost: float | None
+    """What `billed` costs. None if the unit had no price, or had prices in several currencies."""
+    currency: str | None
+    prices: list[PriceRow]
+    members: list[MemberUseRow]
+    """Whoever had a charge, refund or correction in the period."""
+    sub_accounts: list[SubAccountRow]
+
+
 class DepositRow(TypedDict):
     """A deposit that is in force or still to begin."""
 
@@ -122,6 +195,8 @@ class TransactionRow(TypedDict):
 
     id: int
     time: int
+    dated: int
+    """The time by which statements go."""
     cluster: str
     account: str
     kind: str
@@ -180,11 +255,14 @@ class Bank(Protocol):
     def statement(self, query: StatementQuery) -> list[BalanceRow]:
         """The balances of the accounts that `accounts` selects. With `since`, usage counts from then."""
 
+    def period_statements(self, query: PeriodQuery) -> list[PeriodRow]:
+        """A row for each unit of the accounts that `accounts` selects, and of deleted ones."""
+
     def deposits(self, query: MemberQuery) -> list[DepositRow]:
         """The deposits of the accounts that `accounts` selects."""
 
     def transactions(self, query: LedgerQuery) -> Iterator[TransactionRow]:
-        """The entries, oldest first. The period is that of posting, and `limit` keeps the latest."""
+        """The entries, oldest first. The period goes by `dated`, and `limit` keeps the latest."""
 
     def commitments(self, query: CommitmentQuery) -> list[CommitmentRow]:
         """Filters by `account`, including its descendants, and by `user` and `job`."""

@@ -90,6 +90,7 @@ def transaction_row(entry: Entry, account: Account) -> queries.TransactionRow:
     return queries.TransactionRow(
         id=entry.id,
         time=entry.time,
+        dated=entry.dated,
         cluster=account.cluster,
         account=account.name,
         kind=entry.kind,

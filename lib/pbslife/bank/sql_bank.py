@@ -14,7 +14,9 @@ from pbslife.bank.model import Account, Balance, Commitment, Entry, Purse
 from pbslife.bank.policies import listed_policies
 from pbslife.bank.rates import rates
 from pbslife.bank.selection import chosen_accounts, cluster_of_accounts, known_clusters
+from pbslife.bank.statements.rows import period_statements
 from pbslife.errors import PbslifeError
+from pbslife.history.queries.periods import zone_or_local
 from pbslife.store.clusters import all_clusters
 from pbslife.store.database import Store, select_fields
 from pbslife.store.literals import with_literals
@@ -82,6 +84,17 @@ class SqlBank:
             for one in _listed(books.tree, keys)
             for purse in books.purses(one.key, now)
         ]
+
+    def period_statements(self, query: queries.PeriodQuery) -> list[queries.PeriodRow]:
+        with self._store.read() as connection:
+            cluster = self._cluster(connection, query)
+            keys = chosen_accounts(connection, cluster, self._member, query.account, query.user, deleted=True)
+            visible = chosen_accounts(connection, cluster, self._member, (), deleted=True)
+            recorded = next((one.timezone for one in all_clusters(connection) if one.name == cluster), None)
+            zone, now = zone_or_local(query.timezone or recorded), int(self._clock())
+            return period_statements(
+                connection, cluster, keys, query.period, zone, now, visible=visible and set(visible)
+            )
 
     def deposits(self, query: queries.MemberQuery) -> list[queries.DepositRow]:
         now = int(self._clock())
@@ -174,9 +187,9 @@ class SqlBank:
         if self._member is not None:
             yield or_(columns.subject.is_(None), columns.user == self._member)
         if query.since is not None:
-            yield columns.time >= query.since
+            yield columns.dated >= query.since
         if query.until is not None:
-            yield columns.time < query.until
+            yield columns.dated < query.until
 
 
 def _any_id(column: ColumnElement[str], ids: Collection[str]) -> ColumnElement[bool]:

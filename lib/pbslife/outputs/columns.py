@@ -87,7 +87,7 @@ def exact_columns(names: Iterable[str], zone: tzinfo) -> list[Column]:
     """For the bank's and the admin's rows. Only a table has local times, rounded hours and joined lists."""
 
     def spell(name: str, value: object) -> object:
-        if isinstance(value, int) and (name in ("time", "start", "end") or name.endswith("_at")):
+        if isinstance(value, int) and (name in ("time", "dated", "start", "end") or name.endswith("_at")):
             return local_text(value, zone)
         if isinstance(value, int | float) and name.endswith("hours"):
             return f"{value:,.2f}" if not value or abs(value) >= 0.01 else f"{value:.4f}"

@@ -17,6 +17,7 @@ TELLING = {
     **dict.fromkeys(("id", "ids", "job", "names", "nodes", "types", "states", "timezone"), "absent"),
     **dict.fromkeys(("since", "submitted_at", "after", "exit_statuses"), FAR),
     "outcomes": "lost",
+    "period": "2026-01",
     "until": 1,
     "limit": 1,
     "cpus": 1,

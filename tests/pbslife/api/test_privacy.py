@@ -25,6 +25,7 @@ PROBES = {
     "accounts": ["classified"],
     "names": ["*", "class*"],
     "nodes": ["*"],
+    "period": ["2026-01"],
     "queues": ["R6"],
     "states": [["queued", "running"], "?"],
     "outcomes": [["running", "finished"]],
@@ -60,6 +61,7 @@ def answers(api):
         for probe in [{}, *probes]:
             reply = alice(path, params=needed | probe)
             text = re.sub(r'"(sequence|after|id)": ?"?\d+"?(?=[,}])', "", reply.text)
+            text = re.sub(r'"end": ?\d+, ?"complete": ?false', "", text)  # It is the present.
             found[path, str(probe)] = (reply.status_code, text)
     return found
 

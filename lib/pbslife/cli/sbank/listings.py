@@ -36,10 +36,10 @@ def transactions(
             until=reader.time(until),
             limit=limit,
         )
-        columns = ("id", "time", "account", "kind", "hours", "user", "job", "author", "reason")
-        reader.show(
-            reader.bank.transactions(query), form, columns, ("cluster", "start", "end", "every", "unit")
-        )
+        when = ("time", "dated") if form is Format.TABLE else ("time",)
+        columns = ("id", *when, "account", "kind", "hours", "user", "job", "author", "reason")
+        more = ("cluster", "start", "end", "every", "unit", "dated")
+        reader.show(reader.bank.transactions(query), form, columns, more)
 
 
 def committed(

@@ -134,7 +134,7 @@ def test_transactions_say_who_when_and_why(sbank):
         (START + DAY + 4 * HOUR, "pbslife", "run of 100 cpus for 10:00:00")
     ]
     assert sbank.rows("transactions -n 2", "id") == sbank.rows("transactions -u bob", "id") == [(4,), (5,)]
-    assert sbank.rows("transactions --until 2026-01-02", "id") == [(1,), (2,)]
+    assert sbank.rows("transactions --until 2026-01-02", "id") == [(1,), (2,), (3,)]
     assert sbank("transactions --since 1h").endswith("refund of 50 CPU hours: =node\\x1b[2J failed\n")
 
 

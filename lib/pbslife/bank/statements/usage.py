@@ -1,0 +1,81 @@
+"""Has the database sum the charges and refunds, as coarsely as a statement allows."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, case, func, literal_column, select
+
+from pbslife.bank.ledger import UNKNOWN_USER
+from pbslife.bank.model import CHARGE, REFUND, TRANSFER, Purse
+from pbslife.bank.settlement import CARRIED_OVER
+from pbslife.store.database import batches
+from pbslife.store.tables.bank import bank_entries
+
+CHARGES, REFUNDS, TRANSFERS, CORRECTIONS = "charges", "refunds", "transfers", "corrections"
+EARLIER = -1
+
+_ACCOUNTS_AT_ONCE = 100
+_entry = bank_entries.c
+_FLOW = case(
+    ((_entry.kind == CHARGE) & (_entry.step == 0), CHARGES),
+    (_entry.reason == CARRIED_OVER, CORRECTIONS),
+    (_entry.kind == REFUND, REFUNDS),
+    (_entry.kind == TRANSFER, TRANSFERS),
+    else_=CORRECTIONS,
+)
+
+
+class Use(NamedTuple):
+    """The sum of some entries about usage."""
+
+    purse: Purse
+    start: int
+    """A time that the same deposits pay for, and the same policy prices, as the start of each of them."""
+    month: int
+    """The place in the period of the month in which they are dated, or `EARLIER`."""
+    user: str
+    flow: str | None
+    """The statement's column. Like `user`, it is not known for earlier entries."""
+    amount: int
+    """What they add to the account."""
+
+
+def summed_usage(
+    connection: Connection, cluster: str, cuts: Mapping[str, Collection[int]], edges: Sequence[int]
+) -> Iterator[Use]:
+    """The usage of the accounts in `cuts`, up to the last edge. No sum has starts on both sides of a cut."""
+    within = _entry.dated >= edges[0]
+    for keys in batches(sorted(cuts), _ACCOUNTS_AT_ONCE):
+        starts = [0, *sorted({time for key in keys for time in cuts[key] if time > 0})]
+        query = select(
+            _entry.account,
+            _entry.unit,
+            _place("start", starts[1:]).label("start_place"),
+            _place("dated", edges[:-1]).label("month_place"),
+            case((within, _entry.user)).label("member"),
+            case((within, _FLOW)).label("flow"),
+            func.sum(_entry.amount),
+        ).where(
+            _entry.cluster == cluster,
+            _entry.account.in_(keys),
+            _entry.subject.is_not(None),
+            _entry.dated < edges[-1],
+        )
+        rows = connection.execute(
+            query.group_by("account", "unit", "start_place", "month_place", "member", "flow")
+        )
+        for key, unit, place, month, user, flow, amount in rows.all():
+            yield Use(Purse(key, unit), starts[place], month - 1, user or UNKNOWN_USER, flow, int(amount))
+
+
+def _place(column: str, times: Sequence[int]) -> ColumnElement[int]:
+    """`bisect_right` in SQL: how many of the sorted times the column has reached."""
+
+    def search(low: int, high: int) -> str:
+        if low == high:
+            return f"{low}"
+        middle = (low + high) // 2
+        before, after = search(low, middle), search(middle + 1, high)
+        return f"CASE WHEN {column} < {times[middle]:d} THEN {before} ELSE {after} END"
+
+    return literal_column(search(0, len(times)))
