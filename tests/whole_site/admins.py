@@ -1,32 +1,61 @@
 """What admins and operators do. What they type to `sbank` is entered in the site's books too."""
 
 from tests.whole_site import nodes, users
-from tests.whole_site.books import Account, Deposit
+from tests.whole_site.books import CPU_HOURS, PREMIUM, Account, Deposit
 from tests.whole_site.site import MANAGER, NODES, USERS
 
 HOUR = 3600
 MEMBERS = {"chem": ("alice", "bob"), "Bio": ("bob", "carol"), "GEO": ("alice", "dave")}
 _TIME = "%Y-%m-%dT%H:%M:%S"
+POLICY = """
+[units.cpu-hours]
+when_empty = {{ credit = {credit} }}
+
+[units.premium]
+
+[[tariffs]]
+queues = ["dear"]
+reservations = {books_as_dear}
+unit = "premium"
+sum = {{ ncpus = 1.25, ngpus = 2, mem = {memory} }}
+factor = 2
+
+[[tariffs]]
+unit = "cpu-hours"
+sum = {{ ncpus = 1, ngpus = 4, mem = {memory} }}
+"""
+
+
+def _set_prices(site):
+    """By rates, or by a policy in which the dear queue has a unit of its own. Returns the credit, in hours."""
+    books, chance = site.books, site.chance
+    memory = chance.choice([0, 0.125])
+    books.rates = {"workq": (1, 4, memory), "dear": (2.5, 4, memory)}
+    if not site.has_policy:
+        site.admin(f"sbank rate set --gpu 4 --memory {memory}")
+        site.admin("sbank rate set -q dear --cpu 2.5")
+        return 0
+    credit, books_as_dear = chance.choice([0, 3, 3]), chance.choice(["true", "false"])
+    path = site.folder / "policy.toml"
+    path.write_text(POLICY.format(credit=credit, books_as_dear=books_as_dear, memory=memory))
+    site.admin(f"sbank policy apply {path}")
+    for queue in ["dear", None] if books_as_dear == "true" else ["dear"]:
+        books.rates[queue], books.units[queue] = (2.5, 4, 2 * memory), PREMIUM
+    return credit
 
 
 def open_bank(site):
     books, chance = site.books, site.chance
     site.admin("sbank cluster create -c mars")
-    memory = chance.choice([0, 0.125])
-    books.rates = {None: (1, 4, memory), "dear": (2.5, 4, memory)}
-    site.admin(f"sbank rate set --gpu 4 --memory {memory}")
-    site.admin("sbank rate set -q dear --cpu 2.5")
+    credit = _set_prices(site)
     for name, members in MEMBERS.items():
         site.admin(f"sbank project create -a {name}")
         books.accounts[name.lower()] = Account()
+        books.accounts[name.lower()].purses[CPU_HOURS].credit = credit * HOUR
         # It starts so early that no step of the clock leads to a time before it.
-        deposit(
-            site,
-            name,
-            chance.choice([10, 30, 80]),
-            start=-48 * HOUR,
-            end=chance.choice([None, None, 2 * HOUR]),
-        )
+        for unit in books.all_units():
+            end = chance.choice([None, None, 2 * HOUR])
+            deposit(site, name, chance.choice([10, 30, 80]), start=-48 * HOUR, end=end, unit=unit)
         for user in members:
             add_member(site, name, user)
     set_mode(site, chance.choice(["enforce", "enforce", "enforce", "charge"]))
@@ -36,32 +65,42 @@ def _some_account(site):
     return site.chance.choice(site.books.open_accounts())
 
 
-def deposit(site, name, hours, start=None, end=None):
+def _some_unit(site):
+    return site.chance.choice(site.books.all_units())
+
+
+def deposit(site, name, hours, start=None, end=None, unit=CPU_HOURS):
     """`start` and `end` are seconds from now."""
-    entry, dates = Deposit(hours * HOUR, site.now), ""
+    entry, dates = Deposit(hours * HOUR, site.now), "" if unit == CPU_HOURS else f" --unit {unit}"
     if start:
-        entry.start, dates = site.now + start, f" --start {site.stamp(start, _TIME)}"
+        entry.start, dates = site.now + start, f"{dates} --start {site.stamp(start, _TIME)}"
     if end:
         entry.end, dates = site.now + end, f"{dates} --end {site.stamp(end, _TIME)}"
     site.admin(f"sbank deposit -a {name} -t {hours}{dates}")
-    site.books.accounts[name.lower()].deposits.append(entry)
+    site.books.accounts[name.lower()].purses[unit].deposits.append(entry)
 
 
 def give_hours(site):
     start = site.chance.choice([None, None, None, 900])
     end = site.chance.choice([None, site.chance.randint(1000, 5000)])
-    deposit(site, _some_account(site).upper(), site.chance.choice([3, 10, 40]), start, end)
+    deposit(site, _some_account(site).upper(), site.chance.choice([3, 10, 40]), start, end, _some_unit(site))
 
 
 def deduct(site):
-    name, hours = _some_account(site), site.chance.choice([2, 10, 25])
-    site.admin(f"sbank deduct -a {name} -t {hours}")
-    site.books.accounts[name].deductions.append((site.now, hours * HOUR))
+    name, unit, hours = _some_account(site), _some_unit(site), site.chance.choice([2, 10, 25])
+    site.admin(f"sbank deduct -a {name} -t {hours} --unit {unit}")
+    site.books.accounts[name].purses[unit].deductions.append((site.now, hours * HOUR))
+
+
+def set_credit(site):
+    name, unit, hours = _some_account(site), _some_unit(site), site.chance.choice([0, 2, 8])
+    site.admin(f"sbank credit -a {name} -t {hours} --unit {unit}")
+    site.books.accounts[name].purses[unit].credit = hours * HOUR
 
 
 def expire(site):
     name = _some_account(site)
-    if any(site.now < one.end for one in site.books.accounts[name].deposits):
+    if any(site.now < one.end for one in site.books.accounts[name].deposits()):
         site.admin(f"sbank project expire -a {name}")
         site.books.accounts[name].expire(site.now)
 
@@ -148,6 +187,7 @@ def rebuild_history(site):
 ACTIONS = {
     give_hours: 6,
     deduct: 3,
+    set_credit: 2,
     expire: 1,
     change_members: 3,
     delete_or_revive_account: 2,

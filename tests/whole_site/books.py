@@ -1,7 +1,10 @@
-"""The bank as the admins have typed it, and its rules as docs/bank.md gives them. Amounts are CPU seconds."""
+"""The bank as the admins have typed it, and its rules as docs/bank.md gives them. Amounts are unit-seconds."""
 
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 from math import inf
+
+CPU_HOURS, PREMIUM = "cpu-hours", "premium"
 
 
 @dataclass
@@ -9,19 +12,35 @@ class Deposit:
     amount: float
     start: float
     end: float = inf
+    award: str | None = None
 
 
 @dataclass
-class Account:
-    members: set = field(default_factory=set)
+class Purse:
+    """What an account has of one unit."""
+
     deposits: list = field(default_factory=list)
     deductions: list = field(default_factory=list)
     """Each is a time and an amount."""
-    is_deleted: bool = False
+    caps: dict = field(default_factory=dict)
+    credit: float = 0
 
-    def expire(self, now):
-        for deposit in self.deposits:
-            deposit.end = min(deposit.end, now)
+    def spendable(self, spent, booked, now):
+        """As `available`, with credit for as long as the same deposits are in force."""
+        if not self.credit or not any(one.start <= now < one.end for one in self.deposits):
+            return self.available(spent, booked, now)
+        edges = [edge for one in self.deposits for edge in (one.start, one.end) if edge > now]
+        credit = Deposit(self.credit, now + 0.25, min(edges, default=inf))
+        past = [[(min(time, now), amount) for time, amount in some] for some in (spent, self.deductions)]
+        begun = [(min(time, now) if time <= now else time, amount) for time, amount in booked]
+        with_credit = replace(self, deposits=[*self.deposits, credit], deductions=past[1])
+        return with_credit.available(past[0], begun, now + 0.5)
+
+    def renewed_at(self, now):
+        """The last time that a deposit began with no other in force."""
+        real = [one for one in self.deposits if one.start < one.end and one.start <= now]
+        fresh = (one.start for one in real if not any(other.start < one.start < other.end for other in real))
+        return max(fresh, default=0)
 
     def available(self, spent, booked, now):
         """The most that can be spent now with no harm to what is booked for later.
@@ -62,12 +81,34 @@ class Account:
 
 
 @dataclass
+class Account:
+    members: set = field(default_factory=set)
+    purses: dict = field(default_factory=lambda: defaultdict(Purse))
+    is_deleted: bool = False
+
+    def deposits(self):
+        return [deposit for purse in self.purses.values() for deposit in purse.deposits]
+
+    def expire(self, now):
+        for deposit in self.deposits():
+            deposit.end = min(deposit.end, now)
+
+
+@dataclass
 class Books:
     mode: str = "off"
     accounts: dict = field(default_factory=dict)
     """By their names in lower case. Deleted ones stay, as in the ledger."""
     rates: dict = field(default_factory=dict)
-    """For each queue, the price of a cpu, a gpu and a GB. The queue None has the cluster's."""
+    """For each queue, the price of a cpu, a gpu and a GB. The queue None has the reservations'."""
+    units: dict = field(default_factory=dict)
+    """Likewise, where it is not CPU hours."""
+
+    def unit(self, queue):
+        return self.units.get(queue, CPU_HOURS)
+
+    def all_units(self):
+        return sorted({CPU_HOURS, *self.units.values()})
 
     def open_accounts(self):
         return [name for name, account in self.accounts.items() if not account.is_deleted]
@@ -76,5 +117,5 @@ class Books:
         return [name for name, account in self.accounts.items() if user in account.members]
 
     def price(self, queue, size, seconds):
-        cpu, gpu, memory = self.rates.get(queue, self.rates[None])
+        cpu, gpu, memory = self.rates.get(queue, self.rates["workq"])
         return (size.cpus * cpu + size.gpus * gpu + size.memory_bytes / 2**30 * memory) * seconds

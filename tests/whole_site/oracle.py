@@ -44,6 +44,7 @@ class Window(NamedTuple):
     """An occurrence that is over."""
 
     account: str
+    owner: str
     size: Size
     seconds: int
 
@@ -53,6 +54,8 @@ class Charge(NamedTuple):
     account: str
     start: int
     amount: float
+    unit: str
+    user: str
 
 
 class Claim(NamedTuple):
@@ -62,6 +65,7 @@ class Claim(NamedTuple):
     account: str
     owner: str
     amount: float
+    unit: str
     start: int | None = None
     """None for a job that waits."""
     is_held: bool = False
@@ -131,7 +135,7 @@ class Oracle(ExitStack):
         window, now = reservation.current, self.cluster.now
         end = min(now, self._ends.get((reservation.id, window.start), window.end))
         self._windows[reservation.id, window.start] = Window(
-            account_of(reservation), _size(reservation), max(end - window.start, 0)
+            account_of(reservation), reservation.owner, _size(reservation), max(end - window.start, 0)
         )
 
     def look(self):
@@ -194,14 +198,30 @@ class Oracle(ExitStack):
     def charges(self, books):
         """One for each run outside a reservation, and each occurrence, that has ended and has an account."""
         found = [
-            Charge(subject, window.account, start, books.price(None, window.size, window.seconds))
+            Charge(
+                subject,
+                window.account,
+                start,
+                books.price(None, window.size, window.seconds),
+                books.unit(None),
+                window.owner,
+            )
             for (subject, start), window in self._windows.items()
         ]
         for stretches, is_over in self.runs():
             first = stretches[0]
             if is_over and not first.reservation:
                 amount = sum(books.price(one.queue, one, one.seconds) for one in stretches)
-                found.append(Charge(first.subject, self._payer(first), first.start, amount))
+                found.append(
+                    Charge(
+                        first.subject,
+                        self._payer(first),
+                        first.start,
+                        amount,
+                        books.unit(first.queue),
+                        first.owner,
+                    )
+                )
         return [charge for charge in found if charge.account in books.accounts]
 
     def claims(self, books):
@@ -211,13 +231,22 @@ class Oracle(ExitStack):
             if not is_over and not first.reservation and (job := self.server.jobs.get(first.subject)):
                 amount = _price_at_limit(books, stretches, job.resources.seconds("walltime"))
                 found.append(
-                    Claim((job.parent or job).id, self._payer(first), job.owner, amount, first.start)
+                    Claim(
+                        (job.parent or job).id,
+                        self._payer(first),
+                        job.owner,
+                        amount,
+                        books.unit(first.queue),
+                        first.start,
+                    )
                 )
         for one in self.reservations():
             if one.state != ResvState.UNCONFIRMED:
                 for window in one.occurrences:
                     amount = books.price(None, _size(one), window.end - window.start)
-                    found.append(Claim(one.id, account_of(one), one.owner, amount, window.start))
+                    found.append(
+                        Claim(one.id, account_of(one), one.owner, amount, books.unit(None), window.start)
+                    )
         return found
 
     def _waiting_claim(self, job, books):
@@ -225,7 +254,9 @@ class Oracle(ExitStack):
         waiting = [job.array.subjobs.get(index, job) for index in job.array.queued] if job.array else [job]
         seconds = sum(one.resources.seconds("walltime") for one in waiting)
         amount = books.price(job.queue.name, _size(job), seconds)
-        return Claim(job.id, account_of(job), job.owner, amount, is_held="o" in job.holds)
+        return Claim(
+            job.id, account_of(job), job.owner, amount, books.unit(job.queue.name), is_held="o" in job.holds
+        )
 
     def _payer(self, stretch):
         return (stretch.account or self.swapped_out.get(stretch.subject) or "").lower()

@@ -4,11 +4,12 @@ import re
 from collections import Counter, defaultdict
 from contextlib import suppress
 from datetime import datetime
-from itertools import pairwise
-from math import floor
+from itertools import pairwise, product
+from math import floor, inf
 
 from tests.support.receiver import wait_for
 from tests.whole_site import answers, conditions, nodes
+from tests.whole_site.books import CPU_HOURS, Purse
 from tests.whole_site.oracle import JobFacts
 
 HOUR = 3600
@@ -134,9 +135,9 @@ def charges_equal_use(site):
     posted, expected = defaultdict(float), defaultdict(float)
     for row in site.listing("sbank transactions"):
         if row["job"]:
-            posted[row["job"], row["account"].lower()] -= row["hours"] * HOUR
+            posted[row["job"], row["account"].lower(), row["unit"]] -= row["hours"] * HOUR
     for charge in site.oracle.charges(site.books):
-        expected[charge.subject, charge.account] += charge.amount
+        expected[charge.subject, charge.account, charge.unit] += charge.amount
     same("The charges, in CPU seconds,", posted, expected, ROUNDING)
 
 
@@ -144,39 +145,55 @@ def commitments_equal_live_work(site):
     """A job that waits on the bank's hold may commit nothing, since it may never have been let in."""
     committed, least, most = defaultdict(float), defaultdict(float), defaultdict(float)
     for row in site.listing("sbank committed"):
-        committed[row["job"], row["account"].lower()] += row["hours"] * HOUR
+        committed[row["job"], row["account"].lower(), row["unit"]] += row["hours"] * HOUR
     for claim in site.oracle.claims(site.books):
         if claim.account in site.books.open_accounts():
-            most[claim.subject, claim.account] += claim.amount
-            least[claim.subject, claim.account] += 0 if claim.is_held else claim.amount
+            most[claim.subject, claim.account, claim.unit] += claim.amount
+            least[claim.subject, claim.account, claim.unit] += 0 if claim.is_held else claim.amount
     found = {key: amount for key, amount in committed.items() if key[1] in site.books.open_accounts()}
     expected = {key: least[key] if abs(committed[key] - least[key]) < ROUNDING else most[key] for key in most}
     same("The commitments, in CPU seconds,", found, expected, ROUNDING)
 
 
-def _room(site, name, claims):
-    """What an account has left once its charges and these claims are paid."""
-    own = [claim for claim in claims if claim.account == name]
-    spent = [(one.start, one.amount) for one in site.oracle.charges(site.books) if one.account == name]
+def _room(site, name, unit, claims, figure=Purse.spendable):
+    """What a purse has left once its charges and these claims are paid."""
+    own = [claim for claim in claims if (claim.account, claim.unit) == (name, unit)]
+    spent = [(one.start, one.amount) for one in _charges(site, name, unit)]
     booked = [(claim.start, claim.amount) for claim in own if claim.start is not None]
     waiting = sum(claim.amount for claim in own if claim.start is None)
-    return site.books.accounts[name].available(spent, booked, site.now) - waiting
+    return figure(site.books.accounts[name].purses[unit], spent, booked, site.now) - waiting
 
 
-def _available(site):
+def _charges(site, name, unit):
+    return [one for one in site.oracle.charges(site.books) if (one.account, one.unit) == (name, unit)]
+
+
+def _left_of_cap(site, name, unit, user, claims):
+    purse = site.books.accounts[name].purses[unit]
+    since = purse.renewed_at(site.now)
+    used = sum(one.amount for one in _charges(site, name, unit) if one.user == user and one.start >= since)
+    claimed = sum(one.amount for one in claims if (one.account, one.unit, one.owner) == (name, unit, user))
+    return purse.caps.get(user, inf) - used - claimed
+
+
+def _shown(site, column):
     rows = site.listing("sbank balance statement -A")
-    return {row["account"].lower(): row["available_hours"] * HOUR for row in rows}
+    return {(row["account"].lower(), row["unit"]): row[column] * HOUR for row in rows}
 
 
 def balances_add_up(site):
     claims = site.oracle.claims(site.books)
     unheld = [claim for claim in claims if not claim.is_held]
-    found = _available(site)
-    expected = {
-        name: min(max(found.get(name, 0), _room(site, name, claims)), _room(site, name, unheld))
-        for name in site.books.open_accounts()
-    }
-    same("The available balances, in CPU seconds,", found, expected, ROUNDING)
+    for column, figure in ("available_hours", Purse.available), ("spendable_hours", Purse.spendable):
+        found = _shown(site, column)
+        expected = {
+            purse: min(
+                max(found.get(purse, 0), _room(site, *purse, claims, figure)),
+                _room(site, *purse, unheld, figure),
+            )
+            for purse in product(site.books.open_accounts(), site.books.all_units())
+        }
+        same(f"The figures of {column}, in seconds,", found, expected, ROUNDING)
 
 
 def holds_have_a_cause(site):
@@ -194,9 +211,9 @@ def holds_have_a_cause(site):
     let_in = [claim for claim in claims if not claim.is_held or claim.subject in committing]
     for claim in (claim for claim in claims if claim.start is None):
         together = [claim, *(one for one in (unheld if claim in let_in else let_in) if one is not claim)]
-        room = (
-            _room(site, claim.account, together) if claim.account in books.accounts_of(claim.owner) else None
-        )
+        purse, room = (claim.account, claim.unit), None
+        if claim.account in books.accounts_of(claim.owner):
+            room = min(_room(site, *purse, together), _left_of_cap(site, *purse, claim.owner, together))
         is_covered = room is not None and room > -ROUNDING
         state = "is held, but covered" if is_covered else "is not covered, and not held"
         assert is_covered != claim.is_held, f"{claim} {state}; with it, its account has {room} left"
@@ -205,16 +222,21 @@ def holds_have_a_cause(site):
 def the_gate_admits_what_is_available(site):
     """To the second, by the statement's figures. In the other modes it admits anything."""
     accounts, is_enforced = site.books.accounts, site.books.mode == "enforce"
-    available = {name: seconds for name, seconds in _available(site).items() if accounts[name].members}
-    if not available:
+    rows = site.listing("sbank balance statement -A")
+    rows = [
+        row
+        for row in rows
+        if row["unit"] == CPU_HOURS and row["user"] in accounts[row["account"].lower()].members
+    ]
+    if not rows:
         return
-    name = site.chance.choice(sorted(available))
-    fitting = max(floor(available[name] + ROUNDING), 0)
+    row = site.chance.choice(rows)
+    name, user = row["account"], row["user"]
+    available = row["spendable_hours"] * HOUR
+    fitting = max(floor(available + ROUNDING), 0)
     for seconds in filter(None, [fitting + 1, fitting]):
-        job = site.pbs(min(accounts[name].members), f"qsub -h -A {name} -l walltime={seconds} -- /bin/true")
-        assert bool(job) == (seconds == fitting or not is_enforced), (
-            f"{name} has {available[name]} CPU seconds"
-        )
+        job = site.pbs(user, f"qsub -h -A {name} -l walltime={seconds} -- /bin/true")
+        assert bool(job) == (seconds == fitting or not is_enforced), f"{user} has {available} CPU seconds"
         if job:
             site.pbs("root", f"qdel {job}")
     site.wait(1)
@@ -227,4 +249,4 @@ def a_swapped_job_is_judged(site, job):
     begun = [claim for claim in site.oracle.claims(site.books) if claim.start is not None]
     for claim in (claim for claim in begun if claim.subject == job.id):
         assert claim.account in site.books.accounts_of(claim.owner), f"{claim} runs in a stranger's account"
-        assert _room(site, claim.account, begun) > -ROUNDING, f"{claim} runs, and is not covered"
+        assert _room(site, claim.account, claim.unit, begun) > -ROUNDING, f"{claim} runs, and is not covered"

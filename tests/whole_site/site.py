@@ -49,7 +49,7 @@ def whole_site(seed, folder, store=None):
         cluster = stack.enter_context(Cluster(start=EVENING.timestamp(), home=folder / "pbs"))
         stack.enter_context(clock_of(cluster))
         stack.enter_context(mock.patch.dict(os.environ, PBS_CONF_FILE=str(cluster.conf_file)))
-        site = WholeSite(chance, cluster, folder)
+        site = WholeSite(chance, cluster, folder, has_policy=seed % 3 != 0)
         try:
             site.open(stack, zone, store)
             yield site
@@ -59,7 +59,8 @@ def whole_site(seed, folder, store=None):
 
 
 class WholeSite:
-    def __init__(self, chance, cluster, folder):
+    def __init__(self, chance, cluster, folder, has_policy):
+        self.has_policy = has_policy
         self.chance, self.cluster, self.folder = chance, cluster, folder
         self.story = []
         self.books = Books()

@@ -50,7 +50,8 @@ def wind_down(site):
     """Leave nothing unfinished: all that can run does, and the rest is deleted."""
     admins.set_mode(site, "enforce")
     for name in site.books.open_accounts():
-        admins.deposit(site, name, 1000)
+        for unit in site.books.all_units():
+            admins.deposit(site, name, 1000, unit=unit)
     for job in site.oracle.live_jobs("S"):
         site.pbs("root", f"qsig -s resume {job.id}")
     for _ in range(4):
