@@ -36,6 +36,7 @@ class Grant:
     deposit: int
     end: Moment
     amount: int
+    """Less what was transferred away, so that moving hours to and fro earns no credit."""
     left: int
 
 
@@ -43,6 +44,7 @@ class _Payment(NamedTuple):
     amount: int
     deposit: int | None = None
     """The deposit that must pay first, if that is not the earliest to expire."""
+    is_transfer: bool = False
 
 
 class Position(NamedTuple):
@@ -129,6 +131,8 @@ class Funding:
                 insort(in_force, step, key=attrgetter("end"))
             else:
                 own = [grant for grant in in_force if grant.deposit == step.deposit]
+                for grant in own if step.is_transfer else ():
+                    grant.amount = max(grant.amount - step.amount, 0)
                 debt = _pay(debt + _pay(step.amount, own), in_force)
         begun = (entry.id for entry, start, _ in self._deposits if (since or 0) <= start[0] <= now)
         first_end = in_force[0].end[0] if in_force else _NEVER
@@ -171,7 +175,10 @@ class Funding:
             due[time] = due.get(time, 0) + amount
         steps += [((time, _NEVER), _Payment(amount)) for time, amount in due.items()]
         taken = (one for one in self.entries if one.kind in (DEDUCTION, TRANSFER) and one.amount < 0)
-        steps += [((min(one.time, now), one.id), _Payment(-one.amount, one.deposit)) for one in taken]
+        steps += [
+            ((min(one.time, now), one.id), _Payment(-one.amount, one.deposit, one.kind == TRANSFER))
+            for one in taken
+        ]
         return sorted(steps, key=itemgetter(0))
 
     def _lay_out(self, until: int) -> None:

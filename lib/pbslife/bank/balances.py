@@ -8,7 +8,7 @@ from itertools import chain
 from sqlalchemy import Connection
 
 from pbslife.bank.accounts import accounts, descendants, lineage, with_ancestors
-from pbslife.bank.allocation import Funding, Position
+from pbslife.bank.allocation import Funding, Grant, Position
 from pbslife.bank.commitments import REQUESTED, committed
 from pbslife.bank.ledger import fundings, period_totals
 from pbslife.bank.limits import credit_limits
@@ -89,6 +89,10 @@ class Books:
         """What charges and deductions have left of each deposit in force, by its id."""
         position = self.funding[purse].position(self._usage[purse], now)
         return {grant.deposit: grant.left for grant in position.grants}
+
+    def grants_left(self, purse: Purse, now: int) -> list[Grant]:
+        """The grants in force, the earliest to expire first, after paying for all that has begun."""
+        return self._position(purse, now)[0].grants
 
     def own_balance(self, purse: Purse, now: int) -> Balance:
         """The purse's balance, ignoring any limit that an ancestor sets."""
