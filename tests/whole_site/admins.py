@@ -27,7 +27,7 @@ sum = {{ ncpus = 1, ngpus = 4, mem = {memory} }}
 
 
 def _set_prices(site):
-    """By rates, or by a policy in which the dear queue has a unit of its own. Returns the credit, in hours."""
+    """By rates, or by a policy that gives the dear queue its own unit. Returns the credit, in hours."""
     books, chance = site.books, site.chance
     memory = chance.choice([0, 0.125])
     books.rates = {"workq": (1, 4, memory), "dear": (2.5, 4, memory)}

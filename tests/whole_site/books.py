@@ -1,4 +1,4 @@
-"""The bank as the admins have typed it, and its rules as docs/bank.md gives them. Amounts are unit-seconds."""
+"""The bank as the admins have typed it, and its rules as the manual gives them. Amounts are unit-seconds."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace

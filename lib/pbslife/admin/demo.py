@@ -79,8 +79,8 @@ def _open_bank(store: Store, now: int) -> None:
     with store.write() as connection:
         management.set_up_cluster(connection, CLUSTER, act, mode=ENFORCE)
         for account, user, hours in _ACCOUNTS:
-            management.create_account(connection, CLUSTER, account)
-            management.add_member(connection, CLUSTER, account, user)
+            management.create_account(connection, CLUSTER, account, act=act)
+            management.add_member(connection, CLUSTER, account, user, act=act)
             funds.deposit(connection, CLUSTER, account, hours * UNITS_PER_HOUR, act)
 
 
