@@ -13,6 +13,7 @@ from pbslife.bank.balances import Books, balances
 from pbslife.bank.charge_entries import ChargeHistory, charge_histories
 from pbslife.bank.charges import Chargeable
 from pbslife.bank.commitments import commitments
+from pbslife.bank.funding_audit import funding_problems
 from pbslife.bank.limits import credit_limits
 from pbslife.bank.model import CHARGE, OFF, REVERSAL, Entry, Purse, Settings
 from pbslife.bank.policies import price_list
@@ -47,7 +48,7 @@ def audit(connection: Connection, cluster: str, now: int) -> Audit:
     tree = accounts(connection, cluster, deleted=True)
     funding = ledger.fundings(connection, cluster, None)
     prices = price_list(connection, cluster)
-    findings: list[Discrepancy] = []
+    findings = [_finding(*found) for found in funding_problems(funding, prices)]
     checked: set[str] = set()
     unassigned, opened_at = 0, _opened_at(connection, cluster)
     for batch in settlement.history_batches(connection, settings, now):
@@ -118,9 +119,12 @@ def _against_history(
     def text(charge: Entry) -> str:
         return amount_text(-charge.amount, prices.unit(charge.unit, now))
 
-    for posted, due in settlement.differences(connection, settings, batch, now):
+    for posted, due, _ in settlement.differences(connection, settings, batch, now):
         if posted and posted.stands:
-            right = f"{hours_text(-due.amount)} to {due.account}" if due else "no charge"
+            is_same_unit = due is None or due.unit == posted.charge.unit
+            right = "no charge"
+            if due:
+                right = f"{hours_text(-due.amount) if is_same_unit else text(due)} to {due.account}"
             yield _finding(posted.charge, f"charged {text(posted.charge)}; the history gives {right}")
         elif due and settings.mode != OFF and not _awaits_collector(connection, settings, due):
             yield _finding(due, f"not charged; the history gives {text(due)}")
@@ -149,6 +153,11 @@ def _entry_problems(posted: ChargeHistory, checked: set[str], prices: PriceList)
         yield "charged more than once"
     elif -sum(entry.amount for entry in posted.entries) != posted.net:
         yield "a reversal does not match its charge"
+    latest = posted.entries[0]
+    for entry in posted.entries:
+        latest = entry if entry.kind == CHARGE else latest
+        if entry.purse != latest.purse:
+            yield f"{entry.kind} {entry.id} is in another account or unit than its charge"
     if posted.refundable < 0 or posted.transferred > posted.refunded:
         unit = prices.unit(posted.charge.unit, posted.charge.time)
         yield f"refunded {amount_text(posted.refunded, unit)} of a charge of {hours_text(posted.amount)}"
@@ -162,12 +171,13 @@ def _opened_at(connection: Connection, cluster: str) -> int | None:
 def _uncharged(
     connection: Connection, settings: Settings, batch: ChargeBatch, since: int
 ) -> Iterator[Uncharged]:
-    unpaid = [usage for usage in batch.chargeables if usage.end > since and usage.key not in batch.posted]
-    named = [(usage, usage.account_in(settings.account_field)) for usage in unpaid]
+    paid = {key for key, posted in batch.posted.items() if posted.stands}
+    unpaid = [usage for usage in batch.chargeables if usage.end > since and usage.key not in paid]
+    terms = settlement.standing_terms(connection, settings, batch) if unpaid else {}
+    named = [(usage, purse.account if (purse := terms[usage.key].purse(usage)) else None) for usage in unpaid]
     known = accounts(connection, settings.name, {key for _, key in named if key}, deleted=True)
     funding = ledger.fundings(connection, settings.name, known)
     funded = {purse.account for purse in funding}
-    terms = settlement.todays_terms(connection, settings, [usage for usage, key in named if key in known])
     for usage, key in named:
         if key is None:
             yield Uncharged(usage=usage, account=key, why="it names no account")

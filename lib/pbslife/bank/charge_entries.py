@@ -1,11 +1,36 @@
 """Groups the ledger's entries by the run or occurrence that they are about."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from pbslife.bank.model import CHARGE, REFUND, REVERSAL, TRANSFER, Act, Entry
 
 ChargeKey = tuple[str, str]
 """An entry's subject and item, which together name one run or occurrence."""
+
+CARRIED_OVER = "carried over from the reversed charge"
+"""The reason of a refund that only repeats an earlier one, after its charge was made anew."""
+
+
+class Granted(NamedTuple):
+    """A charge and its refunds, as an admin last left them."""
+
+    charge: Entry
+    refunded: int
+    transferred: int
+    """The part of `refunded` that another account got."""
+
+    def of(self, charge: Entry) -> tuple[int, int]:
+        """What is refunded and transferred of a charge that takes this one's place.
+
+        What cost nothing still costs nothing. Other refunds keep their amount, or in a new unit their share.
+        """
+        old, new = -self.charge.amount, -charge.amount
+        if self.refunded - self.transferred >= old:
+            return new, 0
+        if charge.unit != self.charge.unit:
+            return self.refunded * new // old, self.transferred * new // old
+        return min(self.refunded, new), min(self.transferred, new)
 
 
 class ChargeHistory:
@@ -18,6 +43,8 @@ class ChargeHistory:
         self.stands = True
         """False if that charge has been reversed."""
         self.refunded = self.transferred = 0
+        self.granted: Granted | None = None
+        """Refunds carry over from this, so that a correction which is undone loses none of them."""
 
     @property
     def amount(self) -> int:
@@ -43,6 +70,9 @@ class ChargeHistory:
             self.refunded += entry.amount
         elif entry.kind == TRANSFER:
             self.transferred -= entry.amount
+        is_first = self.granted is None or self.granted.charge is self.charge
+        if entry.kind in (REFUND, TRANSFER) and (is_first or entry.reason != CARRIED_OVER):
+            self.granted = Granted(self.charge, self.refunded, self.transferred)
         return entry
 
     def follow(self, kind: str, amount: int, act: Act) -> Entry:

@@ -1,12 +1,13 @@
 """Gives hours to an account, and takes them back. Amounts are as in `rules.pricing`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 from sqlalchemy import Connection
 
 from pbslife.bank import ledger
 from pbslife.bank.accounts import account_named
-from pbslife.bank.allocation import LATEST, MONTHS
+from pbslife.bank.allocation import LATEST, MONTHS, Funding
 from pbslife.bank.dating import ClosedMonths
 from pbslife.bank.model import AMENDMENT, DEDUCTION, DEPOSIT, EXPIRY, VOID, Act, Entry, Purse
 from pbslife.bank.policies import price_list
@@ -14,6 +15,10 @@ from pbslife.bank.settlement import settle_history
 from pbslife.bank.units import unit_named
 from pbslife.config import zone_named
 from pbslife.errors import PbslifeError
+
+MAX_AWARD = 200
+
+_id = attrgetter("id")
 
 
 def deposit(
@@ -131,8 +136,10 @@ def post(connection: Connection, cluster: str, entries: Sequence[Entry], act: Ac
     closed = ClosedMonths(connection, cluster, keys, act)
     before = ledger.fundings(connection, cluster, keys)
     posted = ledger.post_funding(connection, cluster, list(map(closed.dated, entries)))
+    after = ledger.fundings(connection, cluster, keys)
+    _check_awards(after, posted)
     moved: dict[str, int] = {}
-    for purse, funding in ledger.fundings(connection, cluster, keys).items():
+    for purse, funding in after.items():
         times = {before[purse].charged_from, funding.charged_from}
         if len(times) > 1:
             moved[purse.account] = min(
@@ -141,6 +148,24 @@ def post(connection: Connection, cluster: str, entries: Sequence[Entry], act: Ac
     if moved:
         settle_history(connection, cluster, act.time, keys=moved, since=min(moved.values()), closed=closed)
     return posted
+
+
+def award_key(name: str) -> str:
+    """Names of awards are the same if they differ only in case or spacing."""
+    return " ".join(name.casefold().split())
+
+
+def _check_awards(fundings: Mapping[Purse, Funding], posted: Sequence[Entry]) -> None:
+    """Within an account, no two deposits have one award's name. A void deposit frees its name."""
+    named = {(entry.account, award_key(entry.award)) for entry in posted if entry.award}
+    seen: dict[tuple[str, str], Entry] = {}
+    for one in sorted((one for own in fundings.values() for one in own.deposits.values()), key=_id):
+        key = one.account, award_key(one.award or "")
+        if key in named and (first := seen.setdefault(key, one)) is not one:
+            raise PbslifeError(
+                f"{one.account} already has the award {first.award!r}, so nothing was changed."
+                f" Choose another name, or change that award with `sbank amend --deposit {first.id}`."
+            )
 
 
 def _back_dated(act: Act, at: int | None) -> Act:
@@ -161,5 +186,7 @@ def _checked(deposit: Entry) -> Entry:
         raise PbslifeError("the deposit would end before it starts; give a later --end or an earlier --start")
     if deposit.every is not None and deposit.every not in MONTHS:
         raise PbslifeError(f"a deposit cannot recur by {deposit.every!r}; choose from {', '.join(MONTHS)}")
+    if deposit.award is not None and not 0 < len(deposit.award.strip()) <= MAX_AWARD:
+        raise PbslifeError(f"an award's name must have from 1 to {MAX_AWARD} characters")
     _positive(deposit.amount)
     return deposit

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from pbslife.bank import funds, ledger
+from pbslife.bank import funds, ledger, named_charges
 from pbslife.bank.accounts import account_named
 from pbslife.bank.amounts import amount_text, hours_text
-from pbslife.bank.charge_entries import ChargeHistory, charge_histories
+from pbslife.bank.charge_entries import ChargeHistory, ChargeKey, charge_histories
 from pbslife.bank.model import REFUND, TRANSFER, Act, Entry, Purse
 from pbslife.bank.policies import price_list
 from pbslife.errors import PbslifeError
@@ -32,12 +32,19 @@ def refund(
     *,
     amount: int | None = None,
     to: str | None = None,
+    run: int | None = None,
 ) -> Refund:
     """Refund `amount`, or all that is left, of a job, an array or a reservation, its earliest charge first.
 
     It goes back to the deposits that paid. If `to` names another account, that one gets a deposit instead.
+    With `run`, only that run or occurrence is refunded.
     """
-    charges = _charges_of(connection, cluster, typed_id)
+    if run is None:
+        charges = _charges_of(connection, cluster, typed_id)
+    else:
+        key = named_charges.numbered_key(connection, cluster, typed_id, run)
+        typed_id = f"run {run} of {typed_id}"
+        charges = [_charge_with(connection, cluster, key, typed_id)]
     left = sum(posted.refundable for posted in charges)
     if not left:
         raise PbslifeError(f"{typed_id} has already been refunded in full")
@@ -46,6 +53,7 @@ def refund(
         raise PbslifeError(f"{typed_id} was charged in several units, so it can only be refunded in full")
     unit = price_list(connection, cluster).unit(min(units), act.time)
     share = "whole refund" if amount is None else f"refund of {amount_text(amount, unit)}"
+    share += "" if run is None else f" for run {run}"
     act = act._replace(reason=f"{share}: {act.reason}" if act.reason else share)
     if amount is not None:
         _check_part(charges, typed_id, amount, left, act, unit)
@@ -68,6 +76,13 @@ def refund(
     act = act._replace(reason=f"refund in entry {numbered[0].id}")
     funds.post(connection, cluster, [funds.deposit_entry(cluster, *one, act) for one in moved.items()], act)
     return Refund(amounts=amounts, left=left - total)
+
+
+def _charge_with(connection: Connection, cluster: str, key: ChargeKey, name: str) -> ChargeHistory:
+    posted = charge_histories(ledger.entries_about(connection, cluster, [key[0]])).get(key)
+    if posted is None or not posted.amount:
+        raise PbslifeError(f"{cluster} has no charge for {name}; `sbank transactions` lists the charges")
+    return posted
 
 
 def _charges_of(connection: Connection, cluster: str, typed_id: str) -> list[ChargeHistory]:

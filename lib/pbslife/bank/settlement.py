@@ -4,12 +4,14 @@ It works out what each run and occurrence should be charged, and posts only wher
 So settling twice changes nothing, and a charge that later records show to be wrong is reversed and made anew.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
 from pbslife.bank import clusters, earlier_terms, ledger, reserved
+from pbslife.bank.charge_entries import CARRIED_OVER as CARRIED_OVER
 from pbslife.bank.charge_entries import ChargeHistory, ChargeKey, charge_histories
 from pbslife.bank.charges import AUTHOR, Chargeable, chargeable_runs
 from pbslife.bank.dating import ClosedMonths
@@ -17,15 +19,12 @@ from pbslife.bank.model import OFF, REFUND, REVERSAL, TRANSFER, Act, Entry, Sett
 from pbslife.bank.payers import with_payers
 from pbslife.bank.policies import price_list
 from pbslife.bank.recorded_requests import with_requests
-from pbslife.bank.terms import Terms, charge_for, current_terms, kept_terms
+from pbslife.bank.terms import Terms, charge_for, current_terms, kept_terms, terms_from
 from pbslife.config import Config
 from pbslife.history.model import Folded, Reservation, Run
 from pbslife.history.tables import RUNS
 from pbslife.store.database import batches
 from pbslife.store.tables.history import runs
-
-CARRIED_OVER = "carried over from the reversed charge"
-"""The reason of a refund that only repeats an earlier one, after its charge was made anew."""
 
 
 class ChargeBatch(NamedTuple):
@@ -41,6 +40,16 @@ class ChargeBatch(NamedTuple):
 class Difference(NamedTuple):
     posted: ChargeHistory | None
     due: Entry | None
+    forerunner: ChargeHistory | None = None
+    """If nothing is posted, what the run was charged while it was known by another end, as a lost one is."""
+
+    @property
+    def standing(self) -> Entry | None:
+        return self.posted.charge if self.posted and self.posted.stands else None
+
+    @property
+    def matters(self) -> bool:
+        return _essentials(self.standing) != _essentials(self.due)
 
 
 def settle(connection: Connection, config: Config, folded: Folded, now: int) -> None:
@@ -67,9 +76,12 @@ def settle_history(
     since: int = 0,
     closed: ClosedMonths | None = None,
 ) -> None:
-    """Charge the runs that the store already has. The accounts' `keys` and `since` narrow which ones."""
+    """Charge the runs that the store already has. The accounts' `keys` and `since` narrow which ones.
+
+    A bank that is off makes no new charge, but corrects those that it has made.
+    """
     settings = clusters.settings(connection, cluster)
-    if settings.mode != OFF:
+    if settings.mode != OFF or ledger.has_charges_since(connection, cluster, 0):
         for batch in history_batches(connection, settings, now, keys=keys, since=since):
             _post(connection, settings, batch, now, closed)
 
@@ -119,27 +131,52 @@ def differences(connection: Connection, settings: Settings, batch: ChargeBatch, 
     """The runs and occurrences whose charge in the ledger is missing, wrong or no longer due."""
     if not batch.known_since:
         return []
-    cluster, unmatched = settings.name, dict(batch.posted)
-    earlier = earlier_terms.terms_about(connection, cluster, batch.known_since)
-    kept = earlier | {key: posted.charge.terms for key, posted in batch.posted.items() if posted.charge.terms}
-    today = todays_terms(connection, settings, [one for one in batch.chargeables if one.key not in kept])
-    priced = [
-        (usage, unmatched.pop(usage.key, None), today.get(usage.key) or kept_terms(usage, kept[usage.key]))
+    terms = standing_terms(connection, settings, batch)
+    keys = {purse.account for usage in batch.chargeables if (purse := terms[usage.key].purse(usage))}
+    funding = ledger.fundings(connection, settings.name, keys)
+    earlier = forerunners(batch)
+    found = [
+        Difference(
+            posted=batch.posted.get(usage.key),
+            due=charge_for(settings.name, usage, terms[usage.key], funding, now),
+            forerunner=earlier.get(usage.key),
+        )
         for usage in batch.chargeables
     ]
-    keys = {purse.account for usage, _, terms in priced if (purse := terms.purse(usage))}
-    funding = ledger.fundings(connection, cluster, keys)
-    pairs = [(posted, charge_for(cluster, usage, terms, funding, now)) for usage, posted, terms in priced]
-    pairs += [
-        (posted, None)
-        for (subject, _), posted in unmatched.items()
-        if (posted.charge.end or 0) >= batch.known_since[subject]
+    found += [
+        Difference(posted=posted, due=None)
+        for key, posted in batch.posted.items()
+        if key not in terms and (posted.charge.end or 0) >= batch.known_since[key[0]]
     ]
-    return [
-        Difference(posted=posted, due=due)
-        for posted, due in pairs
-        if _essentials(posted.charge if posted and posted.stands else None) != _essentials(due)
-    ]
+    return [one for one in found if one.matters]
+
+
+def standing_terms(connection: Connection, settings: Settings, batch: ChargeBatch) -> dict[ChargeKey, Terms]:
+    """The terms that each charge has kept, or else today's. A run that an admin has moved stays moved."""
+    kept = earlier_terms.terms_about(connection, settings.name, batch.known_since)
+    kept |= {key: posted.charge.terms for key, posted in batch.posted.items() if posted.charge.terms}
+    terms = todays_terms(connection, settings, [one for one in batch.chargeables if one.key not in kept])
+    terms |= {one.key: kept_terms(one, kept[one.key]) for one in batch.chargeables if one.key in kept}
+    for key, earlier in forerunners(batch).items():
+        if earlier.charge.terms:
+            terms[key] = terms[key]._replace(payer=terms_from(earlier.charge.terms).payer)
+    return terms
+
+
+def forerunners(batch: ChargeBatch) -> dict[ChargeKey, ChargeHistory]:
+    """For each run with no entries, the latest charge that began within it and is now of no other run."""
+    if not batch.posted:
+        return {}
+    orphans = defaultdict(list)
+    for key in batch.posted.keys() - {usage.key for usage in batch.chargeables}:
+        orphans[key[0]].append(batch.posted[key])
+    return {
+        usage.key: earlier
+        for usage in batch.chargeables
+        if usage.key not in batch.posted
+        for earlier in sorted(orphans.get(usage.subject, ()), key=lambda one: one.charge.id)
+        if usage.start <= (earlier.charge.start or 0) < usage.end
+    }
 
 
 def todays_terms(
@@ -189,20 +226,29 @@ def _post(
 ) -> None:
     act = Act(time=now, author=AUTHOR, reason="what is known of its time has changed")
     entries: list[Entry] = []
-    for posted, due in differences(connection, settings, batch, now):
-        entries += correction(posted, due, act) if posted else filter(None, [due])
+    for found in differences(connection, settings, batch, now):
+        if found.posted or found.forerunner:
+            entries += correction(found, act)
+        elif found.due and settings.mode != OFF:
+            entries.append(found.due)
     ledger.post_usage(connection, settings.name, list(map(closed.dated, entries)) if closed else entries)
 
 
-def correction(posted: ChargeHistory, due: Entry | None, act: Act) -> Iterator[Entry]:
-    """Reverse the charge and post the right one. Its refunds carry over, up to the new charge's amount."""
-    refunded, transferred = posted.refunded, posted.transferred
-    if posted.stands:
+def correction(difference: Difference, act: Act) -> Iterator[Entry]:
+    """Reverse the charge and post the right one. Its refunds carry over."""
+    posted, due, forerunner = difference
+    if posted and posted.stands:
         yield posted.follow(REVERSAL, posted.net, act)
-    if due:
-        yield posted.add(due._replace(step=len(posted.entries), dated=act.time, author=act.author))
-        carried_over = Act(time=act.time, author=AUTHOR, reason=CARRIED_OVER)
-        if refunded := min(refunded, posted.amount):
-            yield posted.follow(REFUND, refunded, carried_over)
-        if transferred := min(transferred, refunded):
-            yield posted.follow(TRANSFER, -transferred, carried_over)
+    if due is None:
+        return
+    earlier = posted or forerunner
+    refunded, transferred = earlier.granted.of(due) if earlier and earlier.granted else (0, 0)
+    reason = due.reason if act.author == AUTHOR else f"{due.reason}; {act.reason}"
+    charge = act._replace(reason=reason).on(due._replace(step=len(posted.entries) if posted else 0))
+    yield posted.add(charge) if posted else charge
+    posted = posted or ChargeHistory(charge)
+    carried_over = Act(time=act.time, author=AUTHOR, reason=CARRIED_OVER)
+    if refunded:
+        yield posted.follow(REFUND, refunded, carried_over)
+    if transferred:
+        yield posted.follow(TRANSFER, -transferred, carried_over)

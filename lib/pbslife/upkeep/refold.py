@@ -62,7 +62,7 @@ def _wrongly_charged(connection: Connection, settings: Settings, ids: Collection
             settlement.run_batch(connection, settings, own_runs),
             settlement.reservation_batch(connection, settings, reservations, now),
         ):
-            for posted, due in settlement.differences(connection, settings, batch, now):
+            for posted, due, _ in settlement.differences(connection, settings, batch, now):
                 if posted and posted.stands:
                     wrong.add(posted.charge.subject)
                 elif due and settings.mode != OFF:
