@@ -25,6 +25,10 @@ def only_own_accounts(
     return f"this shows only the accounts of which {owner} is a member"
 
 
+def only_managed(owner: str | None, accounts: Collection[str]) -> str | None:
+    return None if owner is None or accounts else f"this shows only the accounts that {owner} manages"
+
+
 def whole_days_note(site_zone: str | None) -> str:
     return (
         f"this counts whole days in {site_zone or 'the time zone of the server'},"

@@ -24,8 +24,8 @@ Q = TypeVar("Q", bound="DataclassInstance")
 async def refuse_dropped_parameters(request: Request) -> None:
     """Refuse a parameter that is unknown, or repeated but not a list. FastAPI would silently drop it."""
     methods = request.app.openapi()["paths"].get(request.scope["route"].path, {})
-    described = methods.get(request.method.lower(), {})
-    schemas = {one["name"]: one["schema"] for one in described.get("parameters", ()) if one["in"] == "query"}
+    route = methods.get(request.method.lower(), {})
+    schemas = {one["name"]: one["schema"] for one in route.get("parameters", ()) if one["in"] == "query"}
     for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
         if name not in schemas:
             raise PbslifeError(
@@ -86,23 +86,23 @@ Paged = Annotated[Pager, Depends(_pager)]
 
 def page_model(name: str, **parts: object) -> type[BaseModel]:
     """The OpenAPI description of a page with these keys."""
-    declared: dict[str, Any] = {key: (_described(hint), ...) for key, hint in parts.items()}
+    declared: dict[str, Any] = {key: (described(hint), ...) for key, hint in parts.items()}
     link = Field(description="The path of the next page, if there is one.")
     note = Field(description="What the answer leaves out because the caller may not read it, if anything.")
     return create_model(name, note=(str | None, note), next=(str | None, link), **declared)
 
 
 @cache
-def _described(hint: Any) -> Any:
+def described(hint: Any) -> Any:
     """Turn each TypedDict into a model, because Pydantic refuses `typing.TypedDict` before Python 3.12."""
     if isinstance(hint, type) and hasattr(hint, "__required_keys__"):
         optional = Field(default_factory=object)
         declared: dict[str, Any] = {
-            key: (_described(part), ... if key in hint.__required_keys__ else optional)
+            key: (described(part), ... if key in hint.__required_keys__ else optional)
             for key, part in get_type_hints(hint).items()
         }
         return create_model(hint.__name__, __doc__=hint.__doc__, **declared)
-    parts = [_described(part) for part in get_args(hint)]
+    parts = [described(part) for part in get_args(hint)]
     if get_origin(hint) is list:
         return list.__class_getitem__(parts[0])
     return parts[0] | None if parts[1:] == [type(None)] else hint

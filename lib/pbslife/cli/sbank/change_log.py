@@ -1,5 +1,62 @@
-"""Commands that are still to be written."""
+"""`sbank changes`."""
 
-from pbslife.cli.common import new_app
+import json
+from typing import Annotated
 
-changes = new_app("Not yet there.")
+import typer
+
+from pbslife.bank.desk import ChangeQuery
+from pbslife.cli.common import FormatOption, SinceOption, StoreOption, UntilOption
+from pbslife.cli.sbank import options
+from pbslife.cli.sbank.desks import open_desk
+from pbslife.events.model import Json
+from pbslife.outputs.listing import Format
+
+_COLUMNS = ("time", "author", "account", "action", "details", "reason")
+
+
+def changes(
+    cluster: options.Cluster = None,
+    account: options.AnyAccounts = None,
+    user: Annotated[
+        list[str] | None,
+        typer.Option("--user", "-u", metavar="NAME", help="Only about this user; repeatable."),
+    ] = None,
+    author: Annotated[
+        list[str] | None, typer.Option("--author", metavar="NAME", help="Only by this author; repeatable.")
+    ] = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    limit: Annotated[
+        int | None, typer.Option("--limit", "-n", metavar="N", help="Only the latest N.")
+    ] = None,
+    form: FormatOption = Format.TABLE,
+    store: StoreOption = None,
+) -> None:
+    """List who changed accounts, members, managers, caps and settings. For hours, see `transactions`."""
+    with open_desk(store, cluster) as reader:
+        query = ChangeQuery(
+            cluster=reader.config.cluster,
+            account=options.each(account),
+            user=options.each(user),
+            author=options.each(author),
+            since=reader.time(since),
+            until=reader.time(until),
+            limit=limit,
+        )
+        rows: list[Json] = [dict(row) for row in reader.desk.changes(query)]
+        if form is Format.TABLE:
+            rows = [
+                row | {"details": _words(row["details"]), "reason": row["reason"] or None} for row in rows
+            ]
+        reader.show(rows, form, _COLUMNS, ("cluster", "id"))
+
+
+def _words(details: Json) -> str | None:
+    return " ".join(f"{name}={_word(value)}" for name, value in details.items()) or None
+
+
+def _word(value: object) -> str:
+    if isinstance(value, str) and value and " " not in value:
+        return value
+    return "none" if value is None else json.dumps(value, ensure_ascii=False)

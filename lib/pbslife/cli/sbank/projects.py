@@ -1,24 +1,39 @@
-"""`sbank project`. As in slurm-bank, a project is an account."""
+"""`sbank project`. As in slurm-bank, a project is an account.
 
-from typing import Annotated
+The commands that need the store import it themselves, since a login node should not wait for SQLAlchemy.
+"""
+
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pbslife.bank import funds, management
-from pbslife.bank.accounts import default_accounts
-from pbslife.bank.queries import MemberQuery
+from pbslife.bank.desk import AddMembers, RemoveMembers
+from pbslife.bank.queries import AccountQuery, MemberQuery
 from pbslife.cli.common import FormatOption, StoreOption, new_app
 from pbslife.cli.sbank import options
+from pbslife.cli.sbank.desks import carry_out, open_desk
+from pbslife.cli.sbank.project_sheets import show_projects
 from pbslife.cli.sbank.reading import open_bank
-from pbslife.cli.sbank.writing import check_texts, start_bank, writing
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import Format
+
+if TYPE_CHECKING:
+    from pbslife.cli.sbank.writing import Writer
 
 project = new_app("Manage accounts and their members.")
 
 Parent = Annotated[
     str | None,
     typer.Option("--parent", "-p", metavar="NAME", help="An account whose limit caps this one too."),
+]
+Title = Annotated[str | None, typer.Option("--title", metavar="TEXT", help="What the project is called.")]
+CostCentre = Annotated[str | None, typer.Option("--cost-centre", metavar="TEXT", help="Who is invoiced.")]
+Addresses = Annotated[
+    list[str] | None, typer.Option("--address", metavar="ADDRESS", help="Where its mail goes; repeatable.")
+]
+Pis = Annotated[list[str] | None, typer.Option("--pi", metavar="USER", help="Its PI, who manages it.")]
+Deputies = Annotated[
+    list[str] | None, typer.Option("--deputy", metavar="USER", help="Another manager; repeatable.")
 ]
 
 
@@ -27,13 +42,24 @@ def create(
     account: options.Account,
     cluster: options.Cluster = None,
     parent: Parent = None,
+    title: Title = None,
+    cost_centre: CostCentre = None,
+    addresses: Addresses = None,
+    pis: Pis = None,
+    deputies: Deputies = None,
+    reason: options.Reason = "",
     store: StoreOption = None,
 ) -> None:
     """Create an account, with no hours."""
+    from pbslife.bank import management
+    from pbslife.cli.sbank.writing import check_texts, start_bank, writing
+
     check_texts(parent=parent)
-    with writing(store, cluster, new=True) as writer:
+    with writing(store, cluster, reason=reason, new=True) as writer:
         start_bank(writer)
-        management.create_account(writer.connection, writer.cluster, account, parent, act=writer.act)
+        made = management.create_account(writer.connection, writer.cluster, account, parent, act=writer.act)
+        _set_details(writer, made.key, title, cost_centre, addresses)
+        _set_managers(writer, made.key, pis, deputies)
         writer.report(f"Created {account} on {writer.cluster}.")
 
 
@@ -43,15 +69,54 @@ def modify(
     cluster: options.Cluster = None,
     parent: Parent = None,
     no_parent: Annotated[bool, typer.Option("--no-parent", help="Take it from under its parent.")] = False,
+    title: Title = None,
+    cost_centre: CostCentre = None,
+    addresses: Addresses = None,
+    pis: Pis = None,
+    deputies: Deputies = None,
+    reason: options.Reason = "",
     store: StoreOption = None,
 ) -> None:
-    """Give an account another parent. Its usage goes with it."""
-    if (parent is None) != no_parent:
+    """Change an account's parent, details or managers. Each option replaces what was there; '' clears it."""
+    from pbslife.bank import management
+    from pbslife.bank.accounts import account_named
+    from pbslife.cli.sbank.writing import check_texts, writing
+
+    is_moved = parent is not None or no_parent
+    is_described = any(one is not None for one in (title, cost_centre, addresses or None))
+    if parent is not None and no_parent:
         raise PbslifeError("give either --parent NAME or --no-parent")
+    if not (is_moved or is_described or pis or deputies):
+        raise PbslifeError(
+            "say what to change, with --parent NAME or --no-parent, --title, --cost-centre, --address, --pi"
+            " or --deputy"
+        )
     check_texts(parent=parent)
-    with writing(store, cluster, account) as writer:
-        management.set_parent(writer.connection, writer.cluster, account, parent, act=writer.act)
-        writer.report(f"Moved {account} under {parent or 'no parent'}.", account)
+    with writing(store, cluster, account, reason) as writer:
+        key = account_named(writer.connection, writer.cluster, account).key
+        _set_details(writer, key, title, cost_centre, addresses)
+        roles = _set_managers(writer, key, pis, deputies)
+        if is_moved:
+            management.set_parent(writer.connection, writer.cluster, account, parent, act=writer.act)
+            writer.report(f"Moved {account} under {parent or 'no parent'}.", account)
+        if is_described:
+            writer.report(f"Set the details of {account}.")
+        if pis or deputies:
+            named = ", ".join(f"{user} (PI)" if is_pi else user for user, is_pi in sorted(roles.items()))
+            writer.report(f"The managers of {account} are: {named or 'none'}.")
+
+
+@project.command()
+def show(
+    account: options.AnyAccounts = None,
+    cluster: options.Cluster = None,
+    form: FormatOption = Format.TABLE,
+    store: StoreOption = None,
+) -> None:
+    """Show accounts' details, managers and credit, and their members with their caps."""
+    with open_desk(store, cluster) as reader:
+        query = AccountQuery(cluster=reader.config.cluster, account=options.each(account))
+        show_projects(reader, reader.desk.projects(query), form)
 
 
 @project.command()
@@ -63,6 +128,9 @@ def delete(
     store: StoreOption = None,
 ) -> None:
     """Delete an account. Its entries stay in the ledger."""
+    from pbslife.bank import management
+    from pbslife.cli.sbank.writing import writing
+
     with writing(store, cluster, account, reason) as writer:
         management.delete_account(writer.connection, writer.cluster, account, writer.act, force=force)
         writer.report(f"Deleted {account} on {writer.cluster}.")
@@ -87,26 +155,30 @@ def useradd(
     users: options.Users,
     cluster: options.Cluster = None,
     default: Annotated[
-        bool, typer.Option("--setdefault/--nosetdefault", " /-s", help="Make it the user's default account.")
-    ] = True,
+        bool | None,
+        typer.Option(
+            "--setdefault/--nosetdefault",
+            " /-s",
+            help="Make it the user's default account. An admin does unless told not to; a manager cannot.",
+        ),
+    ] = None,
+    reason: options.Reason = "",
     store: StoreOption = None,
 ) -> None:
     """Make users members of an account."""
-    add_members(store, cluster, account, users, default)
+    carry_out(store, cluster, AddMembers(account=account, users=users, default=default, reason=reason))
 
 
 @project.command()
 def userdel(
-    account: options.Account, users: options.Users, cluster: options.Cluster = None, store: StoreOption = None
+    account: options.Account,
+    users: options.Users,
+    cluster: options.Cluster = None,
+    reason: options.Reason = "",
+    store: StoreOption = None,
 ) -> None:
     """Take users out of an account."""
-    with writing(store, cluster, account) as writer:
-        for user in options.each(users):
-            check_texts(user=user)
-            management.remove_member(writer.connection, writer.cluster, account, user, act=writer.act)
-            default = default_accounts(writer.connection, writer.cluster, [user]).get(user)
-            now = f"Their default account is {default}." if default else "They have no account left."
-            writer.report(f"Removed {user} from {account}. {now}")
+    carry_out(store, cluster, RemoveMembers(account=account, users=users, reason=reason))
 
 
 @project.command()
@@ -122,6 +194,9 @@ def expire(
     store: StoreOption = None,
 ) -> None:
     """End an account's deposits now, future and recurring ones too. A new deposit revives it."""
+    from pbslife.bank import funds
+    from pbslife.cli.sbank.writing import writing
+
     with writing(store, cluster, account, reason) as writer:
         then = writer.past_time(at)
         ended = funds.expire_account(
@@ -130,13 +205,28 @@ def expire(
         writer.report(f"Ended {len(ended)} deposit{'s' * (len(ended) != 1)}.", account)
 
 
-def add_members(
-    store: str | None, cluster: str | None, account: str, users: list[str], default: bool
+def _set_details(
+    writer: "Writer", key: str, title: str | None, cost_centre: str | None, addresses: list[str] | None
 ) -> None:
-    with writing(store, cluster, account) as writer:
-        for user in options.each(users):
-            management.add_member(
-                writer.connection, writer.cluster, account, user, default=default, act=writer.act
-            )
-            now = default_accounts(writer.connection, writer.cluster, [user])[user]
-            writer.report(f"{user} is a member of {account}. Their default account is {now}.")
+    from pbslife.bank.management import set_details
+
+    joined = " ".join(addresses).replace(",", " ") if addresses else None
+    given = {"title": title, "cost_centre": cost_centre, "addresses": joined}
+    wanted = {name: text for name, text in given.items() if text is not None}
+    set_details(writer.connection, writer.cluster, {key: wanted}, writer.act)
+
+
+def _set_managers(
+    writer: "Writer", key: str, pis: list[str] | None, deputies: list[str] | None
+) -> dict[str, bool]:
+    """Replace the holders of each role that is given. Return the account's managers."""
+    from pbslife.bank.managers import managers, set_managers
+
+    if both := sorted(set(pis or ()) & set(deputies or ()) - {""}):
+        raise PbslifeError(f"{both[0]} can be the PI or a deputy, but not both")
+    given = {True: pis, False: deputies}
+    old = managers(writer.connection, writer.cluster, [key]).get(key, {})
+    roles = {user: is_pi for user, is_pi in old.items() if not given[is_pi]}
+    roles |= {user: is_pi for is_pi, users in given.items() for user in users or () if user}
+    set_managers(writer.connection, writer.cluster, {key: roles}, writer.act)
+    return roles

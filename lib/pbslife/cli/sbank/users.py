@@ -1,12 +1,14 @@
 """`sbank user`."""
 
+from pbslife.bank.desk import AddMembers, ChooseDefault
 from pbslife.bank.queries import MemberQuery
 from pbslife.cli.common import FormatOption, StoreOption, new_app
 from pbslife.cli.sbank import options
+from pbslife.cli.sbank.desks import carry_out, open_desk
 from pbslife.cli.sbank.reading import open_bank
 from pbslife.outputs.listing import Format
 
-user = new_app("See users and their default accounts.")
+user = new_app("See users, and see or choose their default accounts.")
 
 
 @user.command()
@@ -14,9 +16,19 @@ def create(
     account: options.Account, names: options.Users, cluster: options.Cluster = None, store: StoreOption = None
 ) -> None:
     """Make users members of an account. Their first account becomes their default."""
-    from pbslife.cli.sbank.projects import add_members
+    carry_out(store, cluster, AddMembers(account=account, users=names, default=False))
 
-    add_members(store, cluster, account, names, default=False)
+
+@user.command("default")
+def choose_default(
+    account: options.Account,
+    cluster: options.Cluster = None,
+    name: options.OtherUser = None,
+    store: StoreOption = None,
+) -> None:
+    """Choose which of your accounts pays for jobs that name none."""
+    with open_desk(store, cluster, writes=True) as reader:
+        reader.carry_out(ChooseDefault(account=account, user=name or reader.caller))
 
 
 @user.command("list")

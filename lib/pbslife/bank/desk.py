@@ -1,0 +1,157 @@
+"""What managers and members ask of the bank, and the rows that answer them.
+
+As in `bank.queries`, all of it holds only JSON's types, so that the API can carry it. An admin may do each of
+these things to any account. For anyone else, a foreign account is the same as one that does not exist.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar, Protocol, TypedDict
+
+from pbslife.bank.queries import AccountQuery
+from pbslife.errors import PbslifeError
+from pbslife.events.model import Json
+from pbslife.history.queries.model import Query
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChangeQuery(AccountQuery):
+    user: tuple[str, ...] = ()
+    """The member or manager whom a change is about."""
+    author: tuple[str, ...] = ()
+    since: int | None = None
+    until: int | None = None
+    limit: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.limit is not None and self.limit < 1:
+            raise PbslifeError("the limit must be at least 1")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order(Query):
+    """A change to make. With no `cluster`, it is about the only one that has the account."""
+
+    path: ClassVar[str]
+    """Where the API takes it."""
+    __pydantic_config__: ClassVar[Json] = {"extra": "forbid"}
+
+    account: str
+    reason: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddMembers(Order):
+    """Make users members of an account."""
+
+    path = "/v1/members/add"
+
+    users: list[str]
+    default: bool | None = None
+    """Whether it becomes their default account. Only an admin may ask that, and does unless this is False."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemoveMembers(Order):
+    """Take users out of an account. Only an admin can take out one of its own managers."""
+
+    path = "/v1/members/remove"
+
+    users: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetCaps(Order):
+    """Limit what members may use of an account. If `hours` is null, lift their caps."""
+
+    path = "/v1/caps"
+
+    users: list[str]
+    hours: float | None
+    unit: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transfer(Order):
+    """Move hours from `account` to another. Both must lie below one account that the caller manages."""
+
+    path = "/v1/transfers"
+
+    to: str
+    hours: float
+    unit: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChooseDefault(Order):
+    """Make one of a user's accounts their default. Only an admin may choose for another user."""
+
+    path = "/v1/default-account"
+
+    user: str
+
+
+ORDERS: tuple[type[Order], ...] = (AddMembers, RemoveMembers, SetCaps, Transfer, ChooseDefault)
+
+
+class Outcome(TypedDict):
+    cluster: str
+    lines: list[str]
+    """What is now so, in plain sentences."""
+
+
+class CapRow(TypedDict):
+    user: str
+    unit: str
+    hours: float
+    left_hours: float
+    """The cap, less the user's usage and commitments."""
+
+
+class CreditRow(TypedDict):
+    unit: str
+    hours: float
+
+
+class ProjectRow(TypedDict):
+    cluster: str
+    account: str
+    title: str | None
+    cost_centre: str | None
+    parent: str | None
+    pi: list[str]
+    deputies: list[str]
+    members: list[str]
+    credit: list[CreditRow]
+    managed: bool
+    """Whether the caller manages it. If not, they get only their own caps, and none of what follows."""
+    caps: list[CapRow]
+    """Those of former members too, since they hold again if such a user comes back."""
+    addresses: list[str]
+    sub_accounts: list[str]
+
+
+class ChangeRow(TypedDict):
+    """As `bank.changes.Change`."""
+
+    id: int
+    time: int
+    cluster: str
+    account: str | None
+    action: str
+    details: Json
+    author: str
+    reason: str
+
+
+class Desk(Protocol):
+    """Serves managers and members, from a store or through `pbslife serve`."""
+
+    def projects(self, query: AccountQuery) -> list[ProjectRow]:
+        """The accounts that the caller is a member of or manages."""
+
+    def changes(self, query: ChangeQuery) -> list[ChangeRow]:
+        """The changes to accounts that the caller manages, oldest first. `limit` keeps the latest."""
+
+    def carry_out(self, order: Order) -> Outcome:
+        """Do all of it, or raise PbslifeError and do none."""
