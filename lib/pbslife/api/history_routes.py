@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar, get_type_hints
 from fastapi import APIRouter, Depends, Response
 
 from pbslife.api.callers import Owner, TheCaller
-from pbslife.api.notes import joined, only_own, usage_note, whole_days_note
+from pbslife.api.notes import joined, only_own, only_readable, reads_only_totals, usage_note, whole_days_note
 from pbslife.api.parameters import Paged, TheConfig, TheStore, page_model, query_of
 from pbslife.api.whole_days import usage_in_whole_days
 from pbslife.config import Config
@@ -52,45 +52,52 @@ OneCluster = Annotated[model.Query, Depends(query_of(model.Query))]
 
 
 @router.get("/jobs", response_model=page_model("Jobs", items=list[model.JobRow]))
-def jobs(history: Visible, owner: Owner, query: Jobs, paged: Paged) -> Response:
+def jobs(history: Visible, query: Jobs, paged: Paged) -> Response:
     """Jobs, as `pbslife jobs` lists them."""
-    return paged(items=history.jobs(history.zoned(query)), note=only_own(owner, "jobs", query.users))
+    return paged(
+        items=history.jobs(history.zoned(query)), note=only_readable(history.viewer(), "jobs", query)
+    )
 
 
 @router.get("/reservations", response_model=page_model("Reservations", items=list[model.ReservationRow]))
-def reservations(history: Visible, owner: Owner, query: Reservations, paged: Paged) -> Response:
+def reservations(history: Visible, query: Reservations, paged: Paged) -> Response:
     """Reservations, with how much of them jobs used."""
-    return paged(items=history.reservations(query), note=only_own(owner, "reservations", query.users))
+    return paged(
+        items=history.reservations(query), note=only_readable(history.viewer(), "reservations", query)
+    )
 
 
 @router.get("/occurrences", response_model=page_model("Occurrences", items=list[model.OccurrenceRow]))
-def occurrences(history: Visible, owner: Owner, query: Reservations, paged: Paged) -> Response:
+def occurrences(history: Visible, query: Reservations, paged: Paged) -> Response:
     """The single windows of reservations."""
-    return paged(items=history.occurrences(query), note=only_own(owner, "reservations", query.users))
+    return paged(
+        items=history.occurrences(query), note=only_readable(history.viewer(), "reservations", query)
+    )
 
 
 @router.get("/usage", response_model=page_model("Usage", items=list[model.UsageRow]))
 def usage(history: Visible, owner: Owner, store: TheStore, query: Usage, paged: Paged) -> Response:
     """Hours, waits and efficiency, grouped `by` such keys as user, account, node and month."""
     zone, asked = history.timezone(query.cluster), history.zoned(query)
-    allowed = usage_in_whole_days(asked, owner, zone)
-    note = joined(usage_note(store, owner, query), whole_days_note(zone) if allowed != asked else None)
+    viewer = history.viewer()
+    allowed = usage_in_whole_days(asked, owner, zone) if reads_only_totals(store, viewer, query) else asked
+    note = joined(usage_note(store, viewer, query), whole_days_note(zone) if allowed != asked else None)
     return paged(items=history.usage(allowed), note=note)
 
 
 @router.get("/trace", response_model=page_model("Trace", **get_type_hints(model.Trace)))
-def trace(history: Visible, owner: Owner, query: OneId, paged: Paged) -> Response:
+def trace(history: Visible, query: OneId, paged: Paged) -> Response:
     """The life of one job, array or reservation. Asking for another user's gives the same empty answer as
     an unknown id."""
     found = history.trace(history.zoned(query))
-    return paged(None if found["job"] else only_own(owner, "jobs and reservations"), **found)
+    return paged(None if found["job"] else only_readable(history.viewer(), "jobs and reservations"), **found)
 
 
 @router.get("/why", response_model=page_model("Why", **get_type_hints(model.Why)))
-def why(history: Visible, owner: Owner, query: OneId, paged: Paged) -> Response:
+def why(history: Visible, query: OneId, paged: Paged) -> Response:
     """Why a job waits or how it ended, and what it used, in plain sentences."""
     found = history.why(history.zoned(query))
-    return paged(None if found["candidates"] else only_own(owner, "jobs"), **found)
+    return paged(None if found["candidates"] else only_readable(history.viewer(), "jobs"), **found)
 
 
 @router.get("/troubles", response_model=page_model("Troubles", items=list[model.Answer]))

@@ -59,7 +59,8 @@ class SqlDesk:
         caps = limits.caps(connection, cluster, keys)
         purses = {*caps, *(purse for key in chosen for purse in books.purses(key, now))}
         balances = {purse: books.own_balance(purse, now) for purse in sorted(purses)}
-        cap_rows, credit_rows, children = defaultdict(list), defaultdict(list), defaultdict(list)
+        cap_rows: defaultdict[str, list[desk.CapRow]] = defaultdict(list)
+        credit_rows, children = defaultdict(list), defaultdict(list)
         for purse, rooms in cap_rooms(connection, cluster, now, balances).items():
             cap_rows[purse.account] += [
                 desk.CapRow(

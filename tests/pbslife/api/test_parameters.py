@@ -18,6 +18,7 @@ TELLING = {
     **dict.fromkeys(("since", "submitted_at", "after", "exit_statuses"), FAR),
     "outcomes": "lost",
     "period": "2026-01",
+    "author": "absent",
     "until": 1,
     "limit": 1,
     "cpus": 1,

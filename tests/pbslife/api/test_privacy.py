@@ -20,6 +20,7 @@ PROBES = {
     "ids": [IDS],
     "job": ["4", ["5", "R6"]],
     "user": ["bob"],
+    "author": ["pbslife"],
     "users": [["bob", "alice"]],
     "account": ["Classified", "chem"],
     "accounts": ["classified"],

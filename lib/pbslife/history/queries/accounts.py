@@ -4,14 +4,18 @@ Account names are not case-sensitive. If a cluster's bank takes the account from
 is its account, and so the project is not case-sensitive either.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, false, func, or_, select, tuple_
 
 from pbslife.rules.values import NO_PROJECT
+from pbslife.store.literals import with_literals
 from pbslife.store.tables.bank import bank_accounts, bank_clusters, bank_members
 from pbslife.store.tables.history import jobs
+
+Pairs = Collection[tuple[str, str]]
+"""Accounts, each as its cluster and its key."""
 
 _BANKS = select(bank_clusters.c.name).where(~bank_clusters.c.deleted)
 _BANKS_BY_PROJECT = _BANKS.where(bank_clusters.c.account_field == "project")
@@ -55,8 +59,9 @@ def in_projects(table: FromClause, names: tuple[str, ...]) -> ColumnElement[bool
     return or_(column.in_(names), as_account) if has_project else as_account
 
 
-def in_accounts_of(table: FromClause, member: str) -> ColumnElement[bool]:
+def in_accounts_of(table: FromClause, member: str, *, but: Pairs = ()) -> ColumnElement[bool]:
     own = select(*bank_members.c["cluster", "account"]).where(*_is_member(member))
+    own = own.where(~_is_among(bank_members.c.cluster, bank_members.c.account, but))
     return tuple_(table.c.cluster, func.lower(account_of(table))).in_(own)
 
 
@@ -64,18 +69,26 @@ def clusters_by_project(connection: Connection) -> set[str]:
     return set(connection.scalars(_BANKS_BY_PROJECT))
 
 
-def bank_names(connection: Connection, cluster: str | None, member: str | None) -> list[tuple[str, str]]:
-    """The cluster and the name of each of the bank's accounts, or of each of the member's."""
+def bank_names(
+    connection: Connection, cluster: str | None, member: str | None, also: Pairs = ()
+) -> list[tuple[str, str]]:
+    """The cluster and the name of each of the bank's accounts, or of the member's and those `also`."""
     statement = select(*bank_accounts.c["cluster", "name"]).order_by(*bank_accounts.c["cluster", "key"])
     if cluster is not None:
         statement = statement.where(bank_accounts.c.cluster == cluster)
     if member is not None:
-        statement = statement.where(
-            bank_members.c.cluster == bank_accounts.c.cluster,
-            bank_members.c.account == bank_accounts.c.key,
-            *_is_member(member),
-        )
+        own = select(*bank_members.c["cluster", "account"]).where(*_is_member(member))
+        key = bank_accounts.c["cluster", "key"]
+        statement = statement.where(or_(tuple_(*key).in_(own), _is_among(key[0], key[1], also)))
     return [(cluster, name) for cluster, name in connection.execute(statement)]
+
+
+def _is_among(cluster: ColumnElement[str], key: ColumnElement[str], pairs: Pairs) -> ColumnElement[bool]:
+    each = (
+        and_(cluster == name, with_literals(key.in_([one for its, one in pairs if its == name])))
+        for name in sorted({name for name, _ in pairs})
+    )
+    return or_(false(), *each)
 
 
 def _is_member(member: str) -> tuple[ColumnElement[bool], ...]:

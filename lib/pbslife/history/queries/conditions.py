@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, FromClause, and_, func, or_, s
 from pbslife.errors import PbslifeError
 from pbslife.history.queries.accounts import in_accounts
 from pbslife.history.queries.model import Selection
+from pbslife.history.queries.viewers import Viewer, readable
 from pbslife.store.clusters import cluster_status
 from pbslife.store.literals import with_literals
 from pbslife.store.tables.events import events
@@ -23,14 +24,15 @@ def any_of(column: ColumnElement[Any], values: tuple[object, ...]) -> list[Condi
 
 
 def visible(table: FromClause, cluster: str | None, owner: str | None) -> list[Condition]:
+    """Only the owner's own, even if they are a manager."""
     found = [] if cluster is None else [table.c.cluster == cluster]
     return found if owner is None else [*found, table.c.user == owner]
 
 
-def selected(table: FromClause, query: Selection, owner: str | None) -> list[Condition]:
+def selected(table: FromClause, query: Selection, viewer: Viewer | None) -> list[Condition]:
     """The conditions for a selection. Its period is left out, since each table has its own times."""
     return [
-        *visible(table, query.cluster, owner),
+        *readable(table, query.cluster, viewer),
         *any_of(table.c.user, query.users),
         *([with_literals(in_accounts(table, query.accounts))] if query.accounts else []),
         *any_of(table.c.queue, query.queues),

@@ -17,6 +17,7 @@ from pbslife.history.queries.accounts import in_projects
 from pbslife.history.queries.comments import comment
 from pbslife.history.queries.conditions import Condition, any_of, matches, selected
 from pbslife.history.queries.model import JobQuery, JobRow, check_choices
+from pbslife.history.queries.viewers import Viewer, may_tell_of_another_account
 from pbslife.store.literals import with_literals
 from pbslife.store.stream import id_matches
 from pbslife.store.tables.events import events
@@ -96,13 +97,13 @@ _COMMENT_INPUTS = {
 }
 
 
-def job_statement(query: JobQuery, owner: str | None) -> Select[Any]:
+def job_statement(query: JobQuery, viewer: Viewer | None) -> Select[Any]:
     """Check the query, and make the statement for `read_jobs`."""
     check_choices("column", query.columns, COLUMNS)
     if query.limit is not None and query.limit < 0:
         raise PbslifeError("the limit cannot be negative")
     order = [key for name in dict.fromkeys(query.sort) for key in _sort_keys(name)]
-    statement = select(jobs).where(*job_conditions(query, owner)).limit(query.limit)
+    statement = select(jobs).where(*job_conditions(query, viewer)).limit(query.limit)
     return statement.order_by(*order, jobs.c.ctime, *ID_ORDER, jobs.c.cluster)
 
 
@@ -112,10 +113,14 @@ def read_jobs(
     zone: tzinfo | None,
     columns: Sequence[str] = (),
     reported: EfficiencySettings | None = None,
+    viewer: Viewer | None = None,
 ) -> Iterator[JobRow]:
     """The rows have these columns, or all if none is named."""
     names = tuple(dict.fromkeys(columns)) or COLUMNS
     read = {name: _column(name) for name in names} | (_COMMENT_INPUTS if "comment" in names else {})
+    if "comment" in read and viewer and viewer.managed:
+        is_private = and_(jobs.c.ended_at.is_(None), may_tell_of_another_account(viewer))
+        read["comment"] = case((is_private, null()), else_=read["comment"])
     is_reported = any(reported or ()) and not set(names).isdisjoint(efficiency.Reported._fields)
     if is_reported:
         read |= {name: _column(name) for name in (*_KEY, *efficiency.Reported._fields)}
@@ -139,17 +144,18 @@ def jobs_where(
     zone: tzinfo | None,
     *conditions: Condition,
     reported: EfficiencySettings | None = None,
+    viewer: Viewer | None = None,
 ) -> list[JobRow]:
     statement = select(jobs).where(*conditions).order_by(jobs.c.ctime, *ID_ORDER)
-    return list(read_jobs(connection, statement, zone, reported=reported))
+    return list(read_jobs(connection, statement, zone, reported=reported, viewer=viewer))
 
 
-def job_conditions(query: JobQuery, owner: str | None) -> list[Condition]:
+def job_conditions(query: JobQuery, viewer: Viewer | None) -> list[Condition]:
     check_choices("state", query.states, JOB_STATES)
     level = (jobs.c.subjobs if query.subjobs else jobs.c.array_id).is_(None)
     found = [
         with_literals(or_(*(_is_named(typed, level) for typed in query.ids))) if query.ids else level,
-        *selected(jobs, query, owner),
+        *selected(jobs, query, viewer),
         *any_of(jobs.c.state, query.states),
         *any_of(jobs.c.exit_status, query.exit_statuses),
     ]

@@ -15,6 +15,7 @@ from pbslife.history.queries import model
 from pbslife.history.queries.accounts import account_of
 from pbslife.history.queries.conditions import Condition, any_of, known_until, ratio, selected
 from pbslife.history.queries.periods import EARLIEST, LATEST, Period, share
+from pbslife.history.queries.viewers import Viewer
 from pbslife.history.tables import OCCURRENCES, RESERVATIONS
 from pbslife.store.literals import with_literals
 from pbslife.store.stream import id_matches
@@ -144,17 +145,17 @@ def _place(its_runs: list[ReservedRun], parts: list[OccurrenceUse]) -> None:
 
 
 def list_occurrences(
-    connection: Connection, query: model.ReservationQuery, owner: str | None
+    connection: Connection, query: model.ReservationQuery, viewer: Viewer | None
 ) -> list[model.OccurrenceRow]:
-    conditions = [*_conditions(query, owner), *overlapping(query.since, query.until)]
+    conditions = [*_conditions(query, viewer), *overlapping(query.since, query.until)]
     rows = map(occurrence_row, occurrence_uses(connection, conditions))
     return [row for row in rows if not query.states or row["state"] in query.states]
 
 
 def list_reservations(
-    connection: Connection, query: model.ReservationQuery, owner: str | None
+    connection: Connection, query: model.ReservationQuery, viewer: Viewer | None
 ) -> list[model.ReservationRow]:
-    conditions = [*_conditions(query, owner), *any_of(reservations.c.state, query.states)]
+    conditions = [*_conditions(query, viewer), *any_of(reservations.c.state, query.states)]
     since = EARLIEST if query.since is None else query.since
     until = LATEST if query.until is None else query.until
     # A reservation that never got a window, such as a denied one, counts at the time of its submission.
@@ -241,7 +242,7 @@ def is_reservation_named(typed: str) -> Condition:
     return id_matches(reservations.c.id, typed[:1].upper() + typed[1:])
 
 
-def _conditions(query: model.ReservationQuery, owner: str | None) -> list[Condition]:
+def _conditions(query: model.ReservationQuery, viewer: Viewer | None) -> list[Condition]:
     model.check_choices("state", query.states, STATES)
     named = [with_literals(or_(*map(is_reservation_named, query.ids)))] if query.ids else []
-    return [*selected(reservations, query, owner), *named]
+    return [*selected(reservations, query, viewer), *named]

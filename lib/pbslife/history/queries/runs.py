@@ -11,6 +11,7 @@ from pbslife.history.queries.accounts import in_projects
 from pbslife.history.queries.conditions import Condition, any_of, matches, selected
 from pbslife.history.queries.jobs import ID_ORDER, RUN_OF_JOB
 from pbslife.history.queries.model import ListedRun, RunQuery, check_choices
+from pbslife.history.queries.viewers import Viewer
 from pbslife.store.literals import with_literals
 from pbslife.store.stream import id_matches
 from pbslife.store.tables.history import jobs, runs
@@ -34,12 +35,12 @@ _RENAMED = {
 }
 
 
-def run_statement(query: RunQuery, owner: str | None) -> Select[Any]:
+def run_statement(query: RunQuery, viewer: Viewer | None) -> Select[Any]:
     check_choices("outcome", query.outcomes, OUTCOMES)
     if query.limit is not None and query.limit < 0:
         raise PbslifeError("the limit cannot be negative")
     found = [
-        *selected(runs, query, owner),
+        *selected(runs, query, viewer),
         *during(query.since, query.until),
         *any_of(_OUTCOME, query.outcomes),
         *any_of(runs.c.exit_status, query.exit_statuses),

@@ -13,6 +13,7 @@ from pbslife.history.queries.reservations import list_occurrences, list_reservat
 from pbslife.history.queries.runs import read_runs, run_statement
 from pbslife.history.queries.standings import find_standings
 from pbslife.history.queries.usage import list_usage
+from pbslife.history.queries.viewers import Viewer, viewer_of
 from pbslife.history.queries.workload import descriptions
 from pbslife.store.clusters import all_clusters
 from pbslife.store.database import Store
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 class SqlHistory:
     """A `History`. Given an owner, it answers as if the store held only that user's jobs and reservations.
 
-    The one exception is `usage`, which also gives other users' totals in the owner's accounts.
+    `usage` also gives other users' totals in the owner's accounts. A manager also gets the jobs and
+    reservations of the accounts that they manage, except in lists of events, nodes and troubles.
     """
 
     def __init__(
@@ -34,6 +36,13 @@ class SqlHistory:
         self._store = store
         self._owner = owner
 
+    def viewer(self) -> Viewer | None:
+        """It is read afresh each time, so that a right ends when it is taken away."""
+        if self._owner is None:
+            return None
+        with self._store.read() as connection:
+            return viewer_of(connection, self._owner)
+
     def timezone(self, cluster: str | None) -> str | None:
         with self._store.read() as connection:
             known = {name: headers[0].timezone for name, headers in descriptions(connection).items()}
@@ -42,16 +51,17 @@ class SqlHistory:
         return zones.pop() if len(zones) == 1 else None
 
     def jobs(self, query: model.JobQuery) -> Iterator[model.JobRow]:
-        statement, zone = job_statement(query, self._owner), zone_or_local(query.timezone)
+        viewer = self.viewer()
+        statement, zone = job_statement(query, viewer), zone_or_local(query.timezone)
 
         def stream() -> Iterator[model.JobRow]:
             with self._store.read() as connection:
-                yield from read_jobs(connection, statement, zone, query.columns, self._reported)
+                yield from read_jobs(connection, statement, zone, query.columns, self._reported, viewer)
 
         return stream()
 
     def runs(self, query: model.RunQuery) -> Iterator[model.ListedRun]:
-        statement = run_statement(query, self._owner)
+        statement = run_statement(query, self.viewer())
 
         def stream() -> Iterator[model.ListedRun]:
             with self._store.read() as connection:
@@ -73,22 +83,22 @@ class SqlHistory:
 
     def reservations(self, query: model.ReservationQuery) -> list[model.ReservationRow]:
         with self._store.read() as connection:
-            return list_reservations(connection, query, self._owner)
+            return list_reservations(connection, query, viewer_of(connection, self._owner))
 
     def occurrences(self, query: model.ReservationQuery) -> list[model.OccurrenceRow]:
         with self._store.read() as connection:
-            return list_occurrences(connection, query, self._owner)
+            return list_occurrences(connection, query, viewer_of(connection, self._owner))
 
     def usage(self, query: model.UsageQuery) -> list[model.UsageRow]:
         with self._store.read() as connection:
-            return list_usage(connection, query, self._owner)
+            return list_usage(connection, query, viewer_of(connection, self._owner))
 
     def trace(self, query: model.TraceQuery) -> model.Trace:
         # Imported here, since most queries read no events.
         from pbslife.history.queries.trace import find_trace
 
         with self._store.read() as connection:
-            return find_trace(connection, query, self._owner)
+            return find_trace(connection, query, viewer_of(connection, self._owner))
 
     def why(self, query: model.TraceQuery) -> model.Why:
         from pbslife.history.why.answers import find_why
@@ -109,11 +119,13 @@ class SqlHistory:
         from pbslife.history.why.inquiry import Inquiry
 
         with self._store.read() as connection:
-            yield Inquiry(connection, self._owner, zone_or_local(query.timezone), self._reported)
+            yield Inquiry(
+                connection, viewer_of(connection, self._owner), zone_or_local(query.timezone), self._reported
+            )
 
     def standings(self, query: model.StandingQuery) -> model.Standings:
         with self._store.read() as connection:
-            return find_standings(connection, query, self._owner)
+            return find_standings(connection, query, viewer_of(connection, self._owner))
 
     def timeline(self, query: model.TimelineQuery) -> Iterator[model.TimelineRow]:
         from pbslife.history.queries.timeline import read_timeline

@@ -6,18 +6,19 @@ from sqlalchemy import Connection, select
 
 from pbslife.history.queries.jobs import job_conditions
 from pbslife.history.queries.model import CollectorRow, JobQuery, Standing, StandingQuery, Standings
+from pbslife.history.queries.viewers import Viewer
 from pbslife.store.clusters import all_clusters
 from pbslife.store.tables.history import jobs
 
 
-def find_standings(connection: Connection, query: StandingQuery, owner: str | None) -> Standings:
+def find_standings(connection: Connection, query: StandingQuery, viewer: Viewer | None) -> Standings:
     # The collectors are read first, so that the jobs are never older than they say.
     collectors = [
         CollectorRow(cluster=one.name, server=one.server, caught_up_at=one.caught_up_at)
         for one in all_clusters(connection)
         if one.seen_at is not None and query.cluster in (None, one.name)
     ]
-    named = job_conditions(JobQuery(cluster=query.cluster, ids=query.ids), owner)
+    named = job_conditions(JobQuery(cluster=query.cluster, ids=query.ids), viewer)
     read = select(
         *jobs.c["id", "cluster"], jobs.c.ctime.label("submitted_at"), *jobs.c["state", "exit_status"]
     )

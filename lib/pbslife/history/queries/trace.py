@@ -1,5 +1,6 @@
 """Gathers the whole life of one job, array or reservation."""
 
+from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 from itertools import groupby, pairwise
 from operator import attrgetter
@@ -9,9 +10,9 @@ from sqlalchemy import Connection, Select, Table, and_, or_, select
 
 from pbslife.events import types
 from pbslife.events.cloudevent import event_data
-from pbslife.events.model import Event
+from pbslife.events.model import Event, is_outcome
 from pbslife.events.summary import summary
-from pbslife.history.queries.conditions import Condition, visible
+from pbslife.history.queries.conditions import Condition
 from pbslife.history.queries.jobs import ID_ORDER, RUN_OF_JOB, is_subjob_id, jobs_where
 from pbslife.history.queries.model import Candidate, EventRow, RunRow, Trace, TraceQuery
 from pbslife.history.queries.periods import EARLIEST, LATEST, Period, zone_or_local
@@ -22,6 +23,7 @@ from pbslife.history.queries.reservations import (
     part_of_reservation,
     reservations_where,
 )
+from pbslife.history.queries.viewers import Viewer, readable
 from pbslife.store.database import select_fields
 from pbslife.store.stream import id_matches, starts_with
 from pbslife.store.tables.events import events
@@ -31,9 +33,9 @@ from pbslife.store.tables.history import alterations, jobs, reservations, runs
 _ARRAY_ONLY = (types.JOB_STARTED, types.JOB_ENDED)
 
 
-def find_trace(connection: Connection, query: TraceQuery, owner: str | None) -> Trace:
+def find_trace(connection: Connection, query: TraceQuery, viewer: Viewer | None) -> Trace:
     zone = zone_or_local(query.timezone)
-    table, candidates = candidates_of(connection, query, owner)
+    table, candidates = candidates_of(connection, query, viewer)
     trace = Trace(
         candidates=candidates,
         job=None,
@@ -47,13 +49,13 @@ def find_trace(connection: Connection, query: TraceQuery, owner: str | None) -> 
     if len(candidates) == 1:
         (one,) = candidates
         fill = _fill_job if table is jobs else _fill_reservation
-        about = fill(connection, trace, one, owner, zone)
-        trace["events"] = _events(connection, about, one["cluster"], _lifetime(connection, table, one), owner)
+        about = fill(connection, trace, one, viewer, zone)
+        trace["events"] = _events(connection, about, one, _lifetime(connection, table, one), viewer)
     return trace
 
 
 def candidates_of(
-    connection: Connection, query: TraceQuery, owner: str | None
+    connection: Connection, query: TraceQuery, viewer: Viewer | None
 ) -> tuple[Table, list[Candidate]]:
     typed = query.id.strip()
     is_job = id_matches(jobs.c.id, typed)
@@ -65,7 +67,7 @@ def candidates_of(
             table.c.ctime.label("submitted_at"),
             *table.c["user", "name", "state"],
         )
-        statement = select(*read).where(named, *visible(table, query.cluster, owner))
+        statement = select(*read).where(named, *readable(table, query.cluster, viewer))
         if found := _rows(connection, statement.order_by(*table.c["ctime", "cluster", "id"])):
             return table, _nearest(found, query.submitted_at)
     return jobs, []
@@ -85,20 +87,20 @@ def _is(table: Table, one: Candidate) -> Condition:
 
 
 def _fill_job(
-    connection: Connection, trace: Trace, one: Candidate, owner: str | None, zone: tzinfo | None
+    connection: Connection, trace: Trace, one: Candidate, viewer: Viewer | None, zone: tzinfo | None
 ) -> Condition:
     """Fill in the job, its subjobs and its runs. Return the condition that selects its events."""
     ran, about = _is(jobs, one), events.c.subject == one["id"]
-    job = trace["job"] = jobs_where(connection, zone, ran)[0]
+    job = trace["job"] = jobs_where(connection, zone, ran, viewer=viewer)[0]
     number, bracket, server = one["id"].partition("[]")
     if bracket:
         ran = and_(
             starts_with(jobs.c.id, number + "["),
             jobs.c.array_id == one["id"],
             jobs.c.ctime == one["submitted_at"],
-            *visible(jobs, one["cluster"], owner),
+            *readable(jobs, one["cluster"], viewer),
         )
-        trace["members"] = jobs_where(connection, zone, ran)
+        trace["members"] = jobs_where(connection, zone, ran, viewer=viewer)
         about = and_(
             starts_with(events.c.subject, number + "["),
             events.c.subject.endswith("]" + server, autoescape=True),
@@ -112,7 +114,7 @@ def _fill_job(
 
 
 def _fill_reservation(
-    connection: Connection, trace: Trace, one: Candidate, owner: str | None, zone: tzinfo | None
+    connection: Connection, trace: Trace, one: Candidate, viewer: Viewer | None, zone: tzinfo | None
 ) -> Condition:
     this = _is(reservations, one)
     trace["reservation"] = reservations_where(connection, [this])[0]
@@ -121,15 +123,20 @@ def _fill_reservation(
         alterations.c.time.label("requested_at"),
         *alterations.c["requestor", "attribute", "old", "new", "took_effect"],
     ).where(part_of_reservation(alterations), this)
+    if viewer and viewer.user != one["user"]:
+        changes = changes.where(alterations.c.took_effect)
     trace["alterations"] = _rows(connection, changes.order_by(alterations.c.number))
     life = _lifetime(connection, reservations, one)
     inside = (runs.c.reservation_id == one["id"], runs.c.started_at.between(*life))
-    ran = and_(*inside, *visible(runs, one["cluster"], owner))
+    ran = and_(*inside, *readable(runs, one["cluster"], viewer))
     trace["runs"] = _runs(connection, ran)
     if trace["runs"]:
-        trace["members"] = jobs_where(
-            connection, zone, jobs.c.id.in_(select(runs.c.job_id).where(ran)), _has_run(ran)
+        members = (
+            jobs.c.id.in_(select(runs.c.job_id).where(ran)),
+            _has_run(ran),
+            *readable(jobs, None, viewer),
         )
+        trace["members"] = jobs_where(connection, zone, *members, viewer=viewer)
     return events.c.subject == one["id"]
 
 
@@ -166,14 +173,44 @@ def _lifetime(connection: Connection, table: Table, one: Candidate) -> Period:
 
 
 def _events(
-    connection: Connection, about: Condition, cluster: str, life: Period, owner: str | None
+    connection: Connection, about: Condition, one: Candidate, life: Period, viewer: Viewer | None
 ) -> list[EventRow]:
-    conditions = [about, events.c.cluster == cluster, events.c.time >= life.start, events.c.time < life.end]
-    if owner is not None:
-        conditions.append(events.c.owner == owner)
+    conditions = [
+        about,
+        events.c.cluster == one["cluster"],
+        events.c.time >= life.start,
+        events.c.time < life.end,
+    ]
+    is_anothers = viewer is not None and viewer.user != one["user"]
+    if viewer is not None:
+        conditions.append(events.c.owner.is_not(None) if is_anothers else events.c.owner == viewer.user)
     statement = select_fields(events, Event).where(*conditions).order_by(*events.c["time", "position", "seq"])
-    by_second = groupby(map(Event._make, connection.execute(statement)), attrgetter("time"))
+    found: Iterator[Event] = map(Event._make, connection.execute(statement))
+    if viewer and is_anothers:
+        found = _told_to_manager(viewer, found)
+    by_second = groupby(found, attrgetter("time"))
     return [_event_row(event) for _, some in by_second for event in _holds_before_start(list(some))]
+
+
+def _told_to_manager(viewer: Viewer, in_order: Iterable[Event]) -> Iterator[Event]:
+    """Of the events of another user's job or reservation, what happened while it was in a managed account.
+
+    Requests are left out. Anyone can make one about any job, and it can name any account.
+    """
+    is_within: dict[str | None, bool] = {}
+    for event in in_order:
+        if event.type in types.CONDITIONS:
+            if is_within.get(event.subject):
+                yield event
+        elif is_outcome(event) and not event.type.startswith(types.JOB_PREFIX):
+            yield event  # A reservation's account never changes.
+        elif is_outcome(event):
+            # The alteration that brings a job in tells where it was.
+            was_within = is_within.get(event.subject, event.type != types.JOB_ALTERED)
+            account = event_data(event).get(viewer.managed[event.cluster].field)
+            is_within[event.subject] = viewer.manages(event.cluster, account)
+            if was_within and is_within[event.subject]:
+                yield event
 
 
 def _holds_before_start(of_a_second: list[Event]) -> list[Event]:

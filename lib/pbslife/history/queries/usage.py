@@ -14,12 +14,13 @@ from sqlalchemy import Connection, FromClause, Result, RowMapping, Select, bindp
 
 from pbslife.history.model import RUNNING
 from pbslife.history.queries import accounts
-from pbslife.history.queries.conditions import Condition, known_until, ratio, selected, visible
+from pbslife.history.queries.conditions import Condition, known_until, ratio, selected
 from pbslife.history.queries.jobs import RUN_OF_JOB
 from pbslife.history.queries.model import USAGE_KEYS, UsageQuery, UsageRow, check_choices
 from pbslife.history.queries.node_shares import RECORD_OF_RUN, by_host
 from pbslife.history.queries.periods import Calendar, Period, Unit, share, zone_or_local
 from pbslife.history.queries.reservations import occurrence_uses, overlapping
+from pbslife.history.queries.viewers import Viewer, readable
 from pbslife.history.tables import JOB_USAGE_COLUMNS
 from pbslife.store.literals import with_literals
 from pbslife.store.tables.history import jobs, reservations, runs
@@ -77,14 +78,14 @@ class Totals:
 Sums = defaultdict[tuple[Period, Group], Totals]
 
 
-def list_usage(connection: Connection, query: UsageQuery, owner: str | None) -> list[UsageRow]:
+def list_usage(connection: Connection, query: UsageQuery, viewer: Viewer | None) -> list[UsageRow]:
     """The rows are in order of time, and within a period the largest group comes first."""
     check_choices("grouping", query.by, USAGE_KEYS)
     unit = next((key for key in CALENDAR_KEYS if key in query.by), None)
     calendar = Calendar(unit, zone_or_local(query.timezone), query.since, query.until)
     keys = [key for key in dict.fromkeys(query.by) if key not in CALENDAR_KEYS]
     rows = []
-    sums = sum_usage(connection, query, owner, calendar, keys, with_running=True)
+    sums = sum_usage(connection, query, viewer, calendar, keys, with_running=True)
     for (period, group), totals in sorted(sums.items(), key=_order):
         names = dict(zip(keys, group, strict=True))
         if unit:
@@ -106,13 +107,13 @@ def counts_whole_accounts(query: UsageQuery) -> bool:
 def sum_usage(
     connection: Connection,
     query: UsageQuery,
-    owner: str | None,
+    viewer: Viewer | None,
     calendar: Calendar,
     keys: Sequence[str],
     *,
     with_running: bool = False,
 ) -> Sums:
-    """Given an owner, count their own use and, if `counts_whole_accounts`, all use of their accounts."""
+    """Count what the viewer may read and, if `counts_whole_accounts`, all use of their other accounts."""
 
     def summed(whose: Callable[[FromClause], list[Condition]], *, with_running: bool) -> Sums:
         def chosen(table: FromClause) -> list[Condition]:
@@ -126,16 +127,22 @@ def sum_usage(
         _add_idle(connection, found, calendar, ["cluster", *keys], chosen(reservations))
         return found
 
-    sums = summed(lambda table: visible(table, None, owner), with_running=with_running)
-    if owner is not None and counts_whole_accounts(query):
+    sums = summed(lambda table: readable(table, None, viewer), with_running=with_running)
+    if viewer is not None and counts_whole_accounts(query):
         others = summed(
-            lambda table: [table.c.user.is_distinct_from(owner), accounts.in_accounts_of(table, owner)],
+            lambda table: [
+                table.c.user.is_distinct_from(viewer.user),
+                accounts.in_accounts_of(table, viewer.user, but=viewer.pairs),
+            ],
             with_running=False,  # Even an empty row would tell whose job is running, and since when.
         )
         for place, totals in others.items():
             totals.has_private_runs = True
             sums[place].add(totals)
-    return _regrouped(connection, sums, keys, accounts.bank_names(connection, query.cluster, owner))
+    names = accounts.bank_names(
+        connection, query.cluster, viewer and viewer.user, viewer.pairs if viewer else ()
+    )
+    return _regrouped(connection, sums, keys, names)
 
 
 def _regrouped(

@@ -26,12 +26,14 @@ _SUSPENDED = Cause(
 
 
 def find_why(inquiry: Inquiry, query: TraceQuery) -> Why:
-    table, candidates = candidates_of(inquiry.connection, query, inquiry.owner)
+    table, candidates = candidates_of(inquiry.connection, query, inquiry.viewer)
     if table is not jobs or len(candidates) != 1:
         return Why(candidates=candidates if table is jobs else [], answers=[])
     (one,) = candidates
     this = jobs.c.id == one["id"], jobs.c.cluster == one["cluster"], jobs.c.ctime == one["submitted_at"]
-    (job,) = jobs_where(inquiry.connection, inquiry.zone, *this, reported=inquiry.reported)
+    (job,) = jobs_where(
+        inquiry.connection, inquiry.zone, *this, reported=inquiry.reported, viewer=inquiry.viewer
+    )
     more = [*use_causes(inquiry, job), *_staleness(inquiry, job)]
     return Why(
         candidates=candidates, answers=[*explain(inquiry, job), *(_answer(job, cause) for cause in more)]

@@ -9,9 +9,9 @@ from pbslife.events.cloudevent import event_data
 from pbslife.events.model import STAMP_LAG_SECONDS, Event, Json
 from pbslife.history.arrays import array_of
 from pbslife.history.model import LIVE_STATES
-from pbslife.history.queries.conditions import visible
 from pbslife.history.queries.model import JobRow
-from pbslife.history.why.inquiry import Inquiry
+from pbslife.history.queries.viewers import may_tell_of_another_account, readable
+from pbslife.history.why.inquiry import Inquiry, is_job
 from pbslife.history.why.wording import Cause, counted, for_shell, listed, quoted, when
 from pbslife.store.database import batches, select_fields
 from pbslife.store.tables.events import events
@@ -35,7 +35,7 @@ def hold_causes(inquiry: Inquiry, job: JobRow) -> Iterator[Cause]:
         who, at = data.get("requestor"), f" at {when(moment, inquiry.zone)}" if moment else ""
         by = f" by {who}" if who else ""
         if data.get("cause") == reasons.BANK:
-            yield _bank_hold(job, data)
+            yield _bank_hold(job, {} if _may_be_private(inquiry, job) else data)
         elif letter == "u":
             how = (
                 "was submitted on hold"
@@ -61,6 +61,16 @@ def hold_causes(inquiry: Inquiry, job: JobRow) -> Iterator[Cause]:
         else:
             said = f" {quoted(job['comment'])}" if job["comment"] else ""
             yield Cause("system_hold", f"It was put on system hold{at}.{said}", _ASK_SITE)
+
+
+def _may_be_private(inquiry: Inquiry, job: JobRow) -> bool:
+    if inquiry.viewer is None:
+        return False
+    return bool(
+        inquiry.connection.scalar(
+            select(jobs.c.id).where(*is_job(job), may_tell_of_another_account(inquiry.viewer))
+        )
+    )
 
 
 def _bank_hold(job: JobRow, data: Json) -> Cause:
@@ -117,7 +127,7 @@ def _after(inquiry: Inquiry, job: JobRow, kind: str, others: list[str]) -> Cause
     states: dict[str, str] = {}
     for batch in batches(others):
         read = select(jobs.c.id, jobs.c.state).where(
-            jobs.c.id.in_(batch), *visible(jobs, job["cluster"], inquiry.owner)
+            jobs.c.id.in_(batch), *readable(jobs, job["cluster"], inquiry.viewer)
         )
         states |= {row.id: row.state for row in inquiry.connection.execute(read.order_by(jobs.c.ctime))}
     unmet = (None, "queued") if kind == "after" else (None, *LIVE_STATES)

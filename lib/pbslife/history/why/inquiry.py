@@ -8,14 +8,15 @@ from sqlalchemy import Connection
 from pbslife.config.tables import EfficiencySettings
 from pbslife.history.queries.conditions import Condition
 from pbslife.history.queries.model import JobRow
+from pbslife.history.queries.viewers import Viewer
 from pbslife.history.rows import subjobs_of
 from pbslife.store.tables.history import jobs
 
 
 class Inquiry(NamedTuple):
     connection: Connection
-    owner: str | None
-    """If it is set, only this user's jobs may be told of."""
+    viewer: Viewer | None
+    """If it is set, only the jobs that they may read can be told of."""
     zone: tzinfo | None
     reported: EfficiencySettings
 

@@ -28,7 +28,7 @@ _REFUSALS = (types.JOB_REFUSED, types.HOOK_REJECTED, types.HOOK_FAILED)
 
 
 def find_troubles(inquiry: Inquiry, query: TroubleQuery, user: str) -> list[Answer]:
-    if inquiry.owner not in (None, user):
+    if inquiry.viewer and inquiry.viewer.user != user:
         return []
     theirs = *visible(jobs, query.cluster, user), jobs.c.array_id.is_(None)
     # An array that has begun is running, though most of it may wait.

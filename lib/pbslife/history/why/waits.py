@@ -5,9 +5,10 @@ import re
 from sqlalchemy import select
 
 from pbslife.events import reasons
-from pbslife.history.queries.conditions import known_until, visible
+from pbslife.history.queries.conditions import known_until
 from pbslife.history.queries.model import JobRow
 from pbslife.history.queries.outages import outages_of
+from pbslife.history.queries.viewers import readable
 from pbslife.history.why.holds import hold_causes
 from pbslife.history.why.inquiry import Inquiry
 from pbslife.history.why.wording import Cause, for_shell, quoted, when
@@ -130,7 +131,7 @@ def _stopped_queue(inquiry: Inquiry, job: JobRow) -> Cause:
             "Wait until the admins start that queue, or move the job to another with `qmove`.",
         )
     its = reservations.c.queue == queue, reservations.c.ended_at.is_(None)
-    read = select(reservations.c.start).where(*its, *visible(reservations, job["cluster"], inquiry.owner))
+    read = select(reservations.c.start).where(*its, *readable(reservations, job["cluster"], inquiry.viewer))
     start = inquiry.connection.scalar(read)
     is_known = start and start > known_until(inquiry.connection, job["cluster"])
     at = f", at {when(start, inquiry.zone)}" if start and is_known else ""
