@@ -115,7 +115,8 @@ class HttpClient:
             with self._response as response:
                 yield response
         except (requests.RequestException, HTTPError) as error:
-            raise NoAnswerError(self._cause(error)) from None
+            cause = TimeoutError() if self._was_cut else error
+            raise NoAnswerError(connection_fault(cause, self._timeout_seconds)) from None
         finally:
             deadline.cancel()
             self._response = None
@@ -133,17 +134,19 @@ class HttpClient:
     def close(self) -> None:
         self._adapter.close()
 
-    def _cause(self, error: BaseException) -> str:
-        while inner := error.__cause__ or error.__context__:
-            if isinstance(error, ssl.SSLError):
-                break
-            error = inner
-        if self._was_cut or isinstance(error, TimeoutError):
-            return f"no answer within {self._timeout_seconds:g} s"
-        if isinstance(error, ssl.SSLCertVerificationError):
-            return f"its certificate is not trusted: {error.verify_message}"
+
+def connection_fault(error: BaseException, timeout_seconds: float) -> str:
+    """Why a connection failed, in words that quote neither what was sent nor what came back."""
+    while inner := error.__cause__ or error.__context__:
         if isinstance(error, ssl.SSLError):
-            return f"TLS failed: {error.reason}"
-        if isinstance(error, OSError) and error.strerror:
-            return error.strerror
-        return f"the connection broke ({type(error).__name__})"
+            break
+        error = inner
+    if isinstance(error, TimeoutError):
+        return f"no answer within {timeout_seconds:g} s"
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted: {error.verify_message}"
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed: {error.reason}"
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    return f"the connection broke ({type(error).__name__})"

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from pbslife.config import Config, load_config
+from pbslife.config import Config, load_config, parse_config
 from pbslife.errors import PbslifeError
 from tests.support.cli import run
 
@@ -99,3 +99,20 @@ def test_serve_passes_a_mistake_in_another_table_and_checks_its_options(config_f
     config_file.write_text("[bank]\ntresholds = [50]")
     assert "needs TLS" in run("pbslife", "serve", "--host", "pbs.example.org").stderr
     assert "tresholds is not a setting" in caplog.text
+
+
+def test_mail_beyond_loopback_has_tls_unless_it_is_turned_off_and_has_no_login():
+    def parsed(**keys):
+        return parse_config({"mail": {"sender": "a@b.example", "domain": "b.example", **keys}})
+
+    for keys, expected in (
+        ({}, ("none", 25)),
+        ({"host": "mx.example"}, ("starttls", 25)),
+        ({"host": "mx.example", "port": 465}, ("tls", 465)),
+        ({"host": "mx.example", "tls": "tls"}, ("tls", 465)),
+        ({"host": "mx.example", "tls": "none"}, ("none", 25)),
+    ):
+        assert (parsed(**keys).mail.tls, parsed(**keys).mail.port) == expected
+    in_the_clear = parsed(host="mx.example", tls="none", user="a", password_file="b")
+    assert "a login needs TLS" in in_the_clear.mistakes["mail"]
+    assert "domain is missing" in parse_config({"mail": {"sender": "a@b.example"}}).mistakes["mail"]

@@ -17,6 +17,7 @@ from pbslife.collector.ingest import ingest
 from pbslife.collector.lock import collector_lock
 from pbslife.collector.log_pipe import LogPipe
 from pbslife.collector.log_start import log_start
+from pbslife.collector.mail.mailer import Mailer
 from pbslife.collector.safeguard import Safeguard
 from pbslife.collector.tasks import TaskContext, TaskThread
 from pbslife.collector.watcher.node_differences import NodeWatcher
@@ -78,6 +79,8 @@ class Collector(ExitStack):
             self._hook_monitor = HookMonitor(context, self._config.zone)
             self._log_pipe = LogPipe(context, self._config.zone)
             self._dispatcher = stack.enter_context(Dispatcher(self._store, self._config))
+            mailer = Mailer(self._store, self._config, self.cluster, server.folder, self._clock)
+            self._mailer = stack.enter_context(mailer)
             self.push(stack.pop_all())
         return self
 
@@ -196,6 +199,7 @@ class Collector(ExitStack):
             is_busy = progress.events or any(part.slot.is_busy for part in parts)
             if progress.caught_up and not (is_busy or self._hook_monitor.log.is_behind):
                 self._dispatcher.drain()
+                self._mailer.drain()
                 return count
 
     def run(self, stop: threading.Event) -> None:

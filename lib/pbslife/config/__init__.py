@@ -15,6 +15,7 @@ from pbslife.config.tables import (
     ClientSettings,
     EfficiencySettings,
     HookSettings,
+    MailSettings,
     ServeSettings,
     Subscriber,
 )
@@ -55,8 +56,8 @@ def _table(record: type) -> Callable[[Value], object]:
     return lambda value: value.table(record)
 
 
-def _client(value: Value) -> ClientSettings | None:
-    return value.table(ClientSettings) if value.entries() else None
+def _optional_table(record: type) -> Callable[[Value], object]:
+    return lambda value: value.table(record) if value.entries() else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +74,8 @@ class Config:
     )
     webhooks: Annotated[Mapping[str, Subscriber], _subscribers] = field(default_factory=dict)
     serve: Annotated[ServeSettings, _table(ServeSettings)] = field(default_factory=ServeSettings)
-    client: Annotated[ClientSettings | None, _client] = None
+    client: Annotated[ClientSettings | None, _optional_table(ClientSettings)] = None
+    mail: Annotated[MailSettings | None, _optional_table(MailSettings)] = None
     path: str = DEFAULT_PATH
     store_in_file: str | None = None
     mistakes: Mapping[str, str] = field(default_factory=dict)

@@ -5,13 +5,15 @@ The dataclasses have no repr, since a URL may hold a secret, and no eq, which wo
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from enum import StrEnum
 from fnmatch import fnmatchcase
 from ipaddress import ip_address
 from typing import Annotated, NamedTuple
 from urllib.parse import urlsplit
 
-from pbslife.config.values import NamedFile, Value
+from pbslife.config.values import NamedFile, Value, is_address
 from pbslife.errors import PbslifeError
 from pbslife.events import types
 from pbslife.hook.hooked_events import ALL_EVENTS, DEFAULT_EVENTS
@@ -165,3 +167,62 @@ class ClientSettings:
             raise ValueError("url must have only a host and port, such as https://pbs.example.org:8742")
         if parts.scheme == "http" and not _is_loopback(parts.hostname or ""):
             raise ValueError("url must begin with https:// unless the server is on this machine")
+
+
+class MailKind(StrEnum):
+    THRESHOLDS = "thresholds"
+    EXPIRY = "expiry"
+    HELD = "held"
+    FALLBACK = "fallback"
+    STATEMENTS = "statements"
+
+
+def _mail_kinds(value: Value) -> tuple[str, ...]:
+    if not value.texts() or not set(value.texts()) <= set(MailKind):
+        raise value.error(f"must list some of {', '.join(MailKind)}")
+    return value.texts()
+
+
+def _domain(value: Value) -> str:
+    if not is_address(f"user@{value.text()}"):
+        raise value.error('must be what follows the @ in users\' addresses, such as "example.org"')
+    return value.text()
+
+
+def _mail_host(value: Value) -> str:
+    with suppress(ValueError):
+        return str(ip_address(value.text()))
+    if not re.fullmatch(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?", value.text(), re.ASCII):
+        raise value.error('must be a name or an IP address with no port, such as "smtp.example.org"')
+    return value.text()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class MailSettings:
+    sender: Annotated[str, Value.address] = ""
+    domain: Annotated[str, _domain] = ""
+    reply_to: Annotated[str | None, Value.address] = None
+    kinds: Annotated[tuple[str, ...], _mail_kinds] = tuple(MailKind)
+    host: Annotated[str, _mail_host] = "localhost"
+    port: Annotated[int, lambda value: value.whole_number(1, 65535)] = 0
+    tls: Annotated[str, lambda value: value.choice("starttls", "tls", "none")] = ""
+    ca_file: OptionalFile = None
+    user: OptionalText = None
+    password_file: OptionalFile = None
+    timeout_seconds: Annotated[float, _timeout] = 60.0
+
+    def __post_init__(self) -> None:
+        is_local = _is_loopback(self.host)
+        usual_tls = "tls" if self.port == 465 else "none" if is_local and not self.ca_file else "starttls"
+        object.__setattr__(self, "tls", self.tls or usual_tls)
+        object.__setattr__(self, "port", self.port or (465 if self.tls == "tls" else 25))
+        if not self.sender:
+            raise ValueError("sender is missing: the address from which mail comes")
+        if not self.domain:
+            raise ValueError("domain is missing: a manager's mail goes to USER@DOMAIN")
+        if bool(self.user) != bool(self.password_file):
+            raise ValueError("a login needs both user and password_file")
+        if self.user and not (self.user.isascii() and self.user.isprintable()):
+            raise ValueError("user must be one line of ASCII text")
+        if self.tls == "none" and (self.ca_file or (self.user and not is_local)):
+            raise ValueError(f'{"ca_file" if self.ca_file else "a login"} needs TLS, but tls is "none"')

@@ -15,6 +15,12 @@ from pbslife.errors import PbslifeError
 T = TypeVar("T")
 
 _AUTHORITY = r"([^\\]*@)?(\w[\w.-]*|\[.+\])(:\d*)?"
+_ADDRESS = r"[\w%+=/'-]+(\.[\w%+=/'-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*"
+
+
+def is_address(text: str) -> bool:
+    """Whether it is one plain mail address, which can add nothing to a header or an SMTP command."""
+    return len(text) <= 254 and bool(re.fullmatch(_ADDRESS, text, re.ASCII))
 
 
 class NamedFile(NamedTuple):
@@ -76,6 +82,16 @@ class Value:
 
     def file(self) -> NamedFile | None:
         return NamedFile(self.raw, self._setting) if self.text() else None
+
+    def address(self) -> str:
+        if not is_address(self.text()):
+            raise self.error('must be a mail address with no name, such as "allocations@example.org"')
+        return self.text()
+
+    def choice(self, *choices: str) -> str:
+        if self.text() not in choices:
+            raise self.error(f"must be one of {', '.join(choices)}")
+        return self.text()
 
     def url(self) -> str:
         """It does not use requests, whose import would slow every command."""

@@ -1,1 +1,1 @@
-"""Sends events to other systems."""
+"""Sends events to other systems, and mail to people."""

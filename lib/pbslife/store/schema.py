@@ -5,7 +5,17 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select, text
 
 from pbslife.errors import PbslifeError
-from pbslife.store.tables import bank, enforcement, events, history, nodes, service, site_hooks, upkeep  # noqa: F401
+from pbslife.store.tables import (  # noqa: F401
+    bank,
+    enforcement,
+    events,
+    history,
+    mail,
+    nodes,
+    service,
+    site_hooks,
+    upkeep,
+)
 from pbslife.store.tables.base import metadata
 
 __all__ = ["REVISION", "create", "metadata", "migrate", "prepare", "stored_revision"]

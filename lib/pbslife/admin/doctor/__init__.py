@@ -5,7 +5,7 @@ has been dealt with. Older losses are still mentioned.
 """
 
 from pbslife.admin.deployment import last_deployment
-from pbslife.admin.doctor import collector, configuration, hooks, site_hooks
+from pbslife.admin.doctor import collector, configuration, hooks, mail, site_hooks
 from pbslife.admin.doctor.findings import CheckResult, Installation, Status
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
@@ -24,11 +24,12 @@ _CHECKS = {
     "subscribers": collector.check_subscribers,
     "losses": collector.check_losses,
     "bank": collector.check_bank,
+    "mail": mail.check_mail,
 }
 
 
 def examine(server: PbsServer, config: Config, now: int) -> list[CheckResult]:
-    """Give at least one finding for each part. A part that cannot be examined is wrong."""
+    """Give a finding or more for each part, except mail that is off. One that cannot be examined is wrong."""
     try:
         deployed = last_deployment(server.folder)
     except PermissionError:

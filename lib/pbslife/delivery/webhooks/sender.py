@@ -5,16 +5,16 @@ about once a second, so a crash repeats some events and loses none.
 """
 
 import logging
-import random
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from pbslife.delivery.sender_lock import Confirm
 from pbslife.delivery.webhooks import subscriptions
 from pbslife.delivery.webhooks.endpoint import MAX_WAIT_SECONDS, Encoded, Endpoint, Outcome, ReplyKind
-from pbslife.delivery.webhooks.sender_lock import Confirm
 from pbslife.delivery.webhooks.subscriptions import Subscription
+from pbslife.delivery.workers import backoff_seconds
 from pbslife.events.cloudevent import cloudevent
 from pbslife.store.database import Store
 from pbslife.store.stream import last_seq
@@ -159,8 +159,9 @@ class Sender:
 
     def _back_off(self, outcome: Outcome) -> None:
         failures = self._state.failures
-        longest = min(FIRST_BACKOFF_SECONDS * 2 ** min(failures, 30), MAX_BACKOFF_SECONDS)
-        wait = max(random.uniform(longest / 2, longest), outcome.wait_seconds)
+        wait = max(
+            backoff_seconds(failures, FIRST_BACKOFF_SECONDS, MAX_BACKOFF_SECONDS), outcome.wait_seconds
+        )
         if outcome.reason != self._state.error:
             log.warning(
                 "webhook %s: %s; its events wait, and it will be tried again", self._name, outcome.reason

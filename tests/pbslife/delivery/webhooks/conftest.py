@@ -1,6 +1,7 @@
 import pytest
 
-from pbslife.delivery.webhooks import dispatcher, sender
+from pbslife.delivery import workers
+from pbslife.delivery.webhooks import sender
 from tests.support.receiver import Receiver
 
 
@@ -14,6 +15,6 @@ def receiver():
 def short_waits(monkeypatch):
     monkeypatch.setattr(sender, "FIRST_BACKOFF_SECONDS", 0.01)
     monkeypatch.setattr(sender, "SAVE_SECONDS", 0.05)
-    monkeypatch.setattr(dispatcher, "POLL_SECONDS", 0.02)
-    monkeypatch.setattr(dispatcher, "LOCK_RETRY_SECONDS", 0.02)
-    monkeypatch.setattr(dispatcher, "STOP_SECONDS", 0.5)
+    monkeypatch.setattr(workers, "POLL_SECONDS", 0.02)
+    monkeypatch.setattr(workers, "LOCK_RETRY_SECONDS", 0.02)
+    monkeypatch.setattr(workers, "STOP_SECONDS", 0.5)

@@ -1,4 +1,4 @@
-"""Adds policies and their units, accounts' managers and limits, and the dates by which statements go.
+"""Adds policies and their units, accounts' managers and limits, the dates of statements, and mail.
 
 All that the bank already has is in CPU hours.
 """
@@ -21,6 +21,7 @@ def upgrade() -> None:
     _give_units()
     _add_policies()
     _add_people()
+    _add_mail()
 
 
 def _required(type_: sa.types.TypeEngine, *names: str) -> list[sa.Column]:  # type: ignore[type-arg]
@@ -212,3 +213,39 @@ def _add_people() -> None:
         _key("bank_requests", "caller", "key"),
     )
     op.create_index(op.f("ix_bank_requests_time"), "bank_requests", ["time"])
+
+
+def _add_mail() -> None:
+    op.create_table(
+        "mail_states",
+        *_required(NAME, "cluster"),
+        *_required(sa.BigInteger(), "since", "position"),
+        sa.Column("error", sa.Text()),
+        _key("mail_states", "cluster"),
+    )
+    op.create_table(
+        "mail_news",
+        *_required(NAME, "cluster", "fact", "account", "kind"),
+        *_required(sa.BigInteger(), "time"),
+        *_required(sa.Text(), "details"),
+        sa.Column("told_at", sa.BigInteger()),
+        _key("mail_news", "cluster", "fact"),
+    )
+    op.create_table(
+        "mail_messages",
+        *_required(NAME, "id", "cluster", "account", "kind", "address"),
+        *_required(sa.Text(), "subject"),
+        sa.Column("content", sa.Text()),
+        *_required(sa.BigInteger(), "written_at"),
+        *_required(NAME, "state"),
+        *_required(sa.BigInteger(), "due_at"),
+        *_required(sa.Integer(), "failures"),
+        sa.Column("error", sa.Text()),
+        sa.Column("ended_at", sa.BigInteger()),
+        _key("mail_messages", "id"),
+    )
+    for table, columns in (
+        ("mail_news", ["cluster", "told_at", "account"]),
+        ("mail_messages", ["cluster", "state", "due_at"]),
+    ):
+        op.create_index(op.f(f"ix_{table}_{'_'.join(columns)}"), table, columns)

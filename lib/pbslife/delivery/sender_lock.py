@@ -1,4 +1,4 @@
-"""Of the collectors that share a store, one at a time sends to a subscriber.
+"""Of the collectors that share a store, one at a time sends to a subscriber, or sends a cluster's mail.
 
 The lock ends with its process, so after a crash another collector, or the restarted one, goes on at once.
 """
@@ -26,7 +26,7 @@ _TRY_LOCK = text(
 
 
 def try_lock(store: Store, name: str) -> AbstractContextManager[Confirm | None]:
-    """Hold the subscriber's lock for the block, or give None if another collector has it."""
+    """Hold the lock of that name for the block, or give None if another collector has it."""
     return _file_lock(store, name) if store.is_sqlite else _advisory_lock(store, name)
 
 

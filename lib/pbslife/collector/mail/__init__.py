@@ -1,0 +1,1 @@
+"""Finds what the bank has to tell the managers of accounts, and writes it to them."""
