@@ -11,7 +11,15 @@ from pydantic import BaseModel
 from sqlalchemy.exc import SQLAlchemyError
 
 from pbslife import __version__
-from pbslife.api import bank_routes, desk_routes, event_routes, history_routes, monitoring, node_routes
+from pbslife.api import (
+    bank_routes,
+    desk_routes,
+    event_routes,
+    history_routes,
+    monitoring,
+    node_routes,
+    sync_routes,
+)
 from pbslife.api.callers import TheCaller
 from pbslife.api.guard import Guard, error_reply, refusal
 from pbslife.api.pages import Pages
@@ -72,7 +80,15 @@ def build_app(store: Store, config: Config) -> FastAPI:
     app.state.store, app.state.config = store, config
     app.state.pages, app.state.stream_end = Pages(), event_routes.StreamEnd(store)
     app.add_middleware(Guard, store=store, settings=config.serve)
-    for routes in (history_routes, node_routes, bank_routes, desk_routes, event_routes, monitoring):
+    for routes in (
+        history_routes,
+        node_routes,
+        bank_routes,
+        desk_routes,
+        sync_routes,
+        event_routes,
+        monitoring,
+    ):
         app.include_router(routes.router)
     app.get("/v1/pages/{key}/{number}", response_model=dict[str, object])(page)
     app.get("/v1/whoami")(whoami)
