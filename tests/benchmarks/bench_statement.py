@@ -19,7 +19,7 @@ from pathlib import Path
 
 from pbslife.bank import clusters, funds, management
 from pbslife.bank.model import Act
-from pbslife.bank.queries import StatementQuery
+from pbslife.bank.queries import PeriodQuery, StatementQuery
 from pbslife.bank.settlement import settle
 from pbslife.bank.sql_bank import SqlBank
 from pbslife.config import Config
@@ -32,6 +32,10 @@ from pbslife.store.database import Store, batches
 ACCOUNTS, LIVE_JOBS, CHARGES = 5000, 50_000, 1_000_000
 YEAR = 365 * 86400
 NAMES = ["big", *(f"a{number}" for number in range(1, ACCOUNTS))]
+COMMANDS = [
+    *(f"balance statement {flags}" for flags in ("-u a7u0", "-a big", "-a big -s 365d", "-A")),
+    *(f"statement -p last {flags}" for flags in ("-a a7", "-a big", "-A --format csv")),
+]
 
 
 def open_accounts(connection, act, parent):
@@ -130,20 +134,16 @@ def main():
             51,
         )
         measure("query: big's statement", lambda: bank.statement(StatementQuery(account=("big",))), 11)
-    for flags in ("-u a7u0", "-a big", "-a big -s 365d", "-A"):
-        argv = [
-            Path(sys.executable).with_name("sbank"),
-            "balance",
-            "statement",
-            "--store",
-            given.store,
-            *flags.split(),
-        ]
         measure(
-            f"sbank balance statement {flags}",
-            lambda argv=argv: subprocess.run(argv, check=True, capture_output=True),
-            5,
+            "query: an account's last month",
+            lambda: bank.period_statements(PeriodQuery(account=(rng.choice(NAMES[1:]),), period="last")),
+            51,
         )
+        big = PeriodQuery(account=("big",), period="last")
+        measure("query: big's last month", lambda: bank.period_statements(big), 11)
+    for line in COMMANDS:
+        argv = [Path(sys.executable).with_name("sbank"), *line.split(), "--store", given.store]
+        measure(f"sbank {line}", lambda argv=argv: subprocess.run(argv, check=True, capture_output=True), 5)
 
 
 if __name__ == "__main__":

@@ -1,34 +1,39 @@
 """Routes for balances and the ledger. Each shows only the accounts that its caller may see."""
 
-from dataclasses import replace
 from typing import Annotated, get_type_hints
 
 from fastapi import APIRouter, Depends, Response
 
 from pbslife.api.callers import Owner
-from pbslife.api.history_routes import OneCluster
+from pbslife.api.history_routes import CallersHistory, OneCluster
 from pbslife.api.history_routes import Visible as VisibleHistory
-from pbslife.api.notes import joined, only_own, only_own_accounts, whole_days_note
+from pbslife.api.notes import joined, only_own, only_own_accounts, only_readable, whole_days_note
 from pbslife.api.parameters import Paged, TheConfig, TheStore, page_model, query_of
 from pbslife.api.whole_days import statement_in_whole_days
 from pbslife.bank import queries
 from pbslife.bank.queries import AccountQuery, Bank, CommitmentQuery, LedgerQuery, MemberQuery, StatementQuery
 from pbslife.bank.sql_bank import SqlBank
+from pbslife.history.queries.model import JobQuery
 
 router = APIRouter(prefix="/v1", tags=["bank"])
 
 
-async def _bank(store: TheStore, owner: Owner) -> Bank:
-    return SqlBank(store, owner)
+async def _bank(store: TheStore, owner: Owner, config: TheConfig) -> Bank:
+    return SqlBank(store, owner, timezone=config.timezone)
 
 
 Visible = Annotated[Bank, Depends(_bank)]
 Members = Annotated[MemberQuery, Depends(query_of(MemberQuery))]
 Statement = Annotated[StatementQuery, Depends(query_of(StatementQuery))]
 Period = Annotated[queries.PeriodQuery, Depends(query_of(queries.PeriodQuery))]
+Deposits = Annotated[queries.DepositQuery, Depends(query_of(queries.DepositQuery))]
 Ledger = Annotated[LedgerQuery, Depends(query_of(LedgerQuery))]
 Commitments = Annotated[CommitmentQuery, Depends(query_of(CommitmentQuery))]
 Accounts = Annotated[AccountQuery, Depends(query_of(AccountQuery))]
+
+
+def _only_readable(history: CallersHistory, what: str, query: MemberQuery) -> str | None:
+    return only_readable(history.viewer(), what, JobQuery(accounts=query.account, users=query.user))
 
 
 @router.get("/balances", response_model=page_model("Balances", items=list[queries.BalanceRow]))
@@ -42,11 +47,9 @@ def balances(bank: Visible, history: VisibleHistory, query: Statement, paged: Pa
 
 
 @router.get("/statements", response_model=page_model("Statements", items=list[queries.PeriodRow]))
-def statements(bank: Visible, config: TheConfig, query: Period, paged: Paged) -> Response:
+def statements(bank: Visible, query: Period, paged: Paged) -> Response:
     """A month's, quarter's or year's statement for each account and unit, by `account` and by a member."""
-    # The months of two zones differ by some hours, whose charges would tell of other users' jobs.
-    chosen = query.timezone if bank.caller() is None else None
-    rows = bank.period_statements(replace(query, timezone=chosen or config.timezone))
+    rows = bank.period_statements(query)
     return paged(items=rows, note=only_own_accounts(bank.caller(), query.account, query.user))
 
 
@@ -63,22 +66,22 @@ def users(bank: Visible, query: Members, paged: Paged) -> Response:
 
 
 @router.get("/deposits", response_model=page_model("Deposits", items=list[queries.DepositRow]))
-def deposits(bank: Visible, query: Members, paged: Paged) -> Response:
-    """The deposits that are in force or still to begin, by `account` and by a `user` who is a member."""
+def deposits(bank: Visible, query: Deposits, paged: Paged) -> Response:
+    """Deposits that have not ended, or with `ended` all, by `account` and by a `user` who is a member."""
     return paged(items=bank.deposits(query), note=only_own_accounts(bank.caller(), query.account, query.user))
 
 
 @router.get("/transactions", response_model=page_model("Transactions", items=list[queries.TransactionRow]))
-def transactions(bank: Visible, query: Ledger, paged: Paged) -> Response:
-    """The ledger, oldest first, by `account`, `user`, `job` and period. `limit` keeps the latest."""
-    return paged(items=bank.transactions(query), note=only_own(bank.caller(), "charges", query.user))
+def transactions(bank: Visible, history: VisibleHistory, query: Ledger, paged: Paged) -> Response:
+    """The ledger, oldest first, by `account`, `user`, `job` and `dated`. `limit` keeps the latest."""
+    return paged(items=bank.transactions(query), note=_only_readable(history, "charges", query))
 
 
 @router.get("/commitments", response_model=page_model("Commitments", items=list[queries.CommitmentRow]))
-def commitments(bank: Visible, query: Commitments, paged: Paged) -> Response:
+def commitments(bank: Visible, history: VisibleHistory, query: Commitments, paged: Paged) -> Response:
     """The most that live jobs and reservations can still cost, by `account`, `user` and `job`."""
     if query.job:
-        note = only_own(bank.caller(), "jobs and reservations", query.user)
+        note = _only_readable(history, "jobs and reservations", query)
     else:
         note = only_own_accounts(bank.caller(), query.account, query.user)
     return paged(items=bank.commitments(query), note=note)

@@ -43,8 +43,12 @@ class StatementQuery(MemberQuery):
 class PeriodQuery(MemberQuery):
     period: str | None = None
     """`2026-11`, `2026-Q4`, `2026`, or `last` for last month. By default it is the present month."""
-    timezone: str | None = None
-    """By default the cluster's. Through the API, only an admin can choose another than the site's."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DepositQuery(MemberQuery):
+    ended: bool = False
+    """Whether to list those that have ended too."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,12 +85,29 @@ class UserRow(TypedDict):
     accounts: list[str]
 
 
+class FutureDepositRow(TypedDict):
+    hours: float
+    award: str | None
+    start: int
+    end: int | None
+    every: str | None
+
+
+class CapRow(TypedDict):
+    user: str
+    hours: float
+    left_hours: float
+    """The cap, less the member's usage and what their live work can still cost."""
+
+
 class BalanceRow(TypedDict):
     """As `bank.model.Balance`."""
 
     cluster: str
     account: str
     unit: str
+    label: str
+    short_label: str
     parent: str | None
     limit_hours: float
     usage_hours: float
@@ -106,6 +127,16 @@ class BalanceRow(TypedDict):
     expiring_hours: float
     users: dict[str, float]
     """The usage of each member, and of anyone else who has used the account."""
+    pace_hours: float
+    """What it has used in a day, over the last 30 days or since its first deposit."""
+    runs_out_at: int | None
+    """The start of the day on which the hours will run out at that pace, if they will."""
+    expires_first: bool
+    """Whether, at that pace, the deposits will end before they are used up."""
+    future_deposits: list[FutureDepositRow]
+    """Those that are still to begin."""
+    caps: list[CapRow]
+    """A member who is no manager sees only their own."""
 
 
 class UseFigures(TypedDict):
@@ -174,7 +205,7 @@ class PeriodRow(TypedDict):
 
 
 class DepositRow(TypedDict):
-    """A deposit that is in force or still to begin."""
+    """A deposit, as last amended."""
 
     id: int
     account: str
@@ -202,6 +233,7 @@ class TransactionRow(TypedDict):
     kind: str
     hours: float
     unit: str
+    award: str | None
     user: str | None
     job: str | None
     start: int | None
@@ -259,7 +291,7 @@ class Bank(Protocol):
         """A row for each unit of the accounts that `accounts` selects, and of deleted ones."""
 
     def deposits(self, query: MemberQuery) -> list[DepositRow]:
-        """The deposits of the accounts that `accounts` selects."""
+        """Those of the accounts that `accounts` selects. Only a `DepositQuery` can get ended ones."""
 
     def transactions(self, query: LedgerQuery) -> Iterator[TransactionRow]:
         """The entries, oldest first. The period goes by `dated`, and `limit` keeps the latest."""

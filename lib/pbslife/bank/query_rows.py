@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from operator import attrgetter
 
 from sqlalchemy import Connection
 
@@ -9,6 +10,7 @@ from pbslife.bank import accounts, ledger, queries
 from pbslife.bank.amounts import hours
 from pbslife.bank.balances import Books
 from pbslife.bank.model import Account, Balance, Commitment, Entry, Settings
+from pbslife.bank.pace import Pace
 
 
 def cluster_row(one: Settings, timezone: str | None) -> queries.ClusterRow:
@@ -41,12 +43,24 @@ def user_rows(connection: Connection, cluster: str, users: Collection[str]) -> l
     ]
 
 
-def balance_row(books: Books, balance: Balance, members: list[str], used: Counter[str]) -> queries.BalanceRow:
-    account = books.tree[balance.account]
+def balance_row(
+    books: Books,
+    balance: Balance,
+    now: int,
+    *,
+    members: list[str],
+    used: Counter[str],
+    pace: Pace,
+    caps: list[queries.CapRow],
+) -> queries.BalanceRow:
+    account, unit = books.tree[balance.account], books.prices.unit(balance.unit, now)
+    to_come = (one for one in books.funding[balance.purse].unended(now) if (one.start or 0) > now)
     return queries.BalanceRow(
         cluster=account.cluster,
         account=account.name,
         unit=balance.unit,
+        label=unit.label,
+        short_label=unit.short or unit.label,
         parent=account.parent and books.tree[account.parent].name,
         limit_hours=hours(balance.limit),
         usage_hours=hours(balance.usage),
@@ -62,15 +76,31 @@ def balance_row(books: Books, balance: Balance, members: list[str], used: Counte
         expires_at=balance.expires_at,
         expiring_hours=hours(balance.expiring),
         users={user: hours(used[user]) for user in sorted({*members, *used}) if user != ledger.DESCENDANTS},
+        pace_hours=hours(pace.daily),
+        runs_out_at=pace.runs_out_at,
+        expires_first=pace.expires_first,
+        future_deposits=[
+            queries.FutureDepositRow(
+                hours=hours(one.amount), award=one.award, start=one.start or 0, end=one.end, every=one.every
+            )
+            for one in sorted(to_come, key=attrgetter("start"))
+        ],
+        caps=caps,
     )
 
 
-def deposit_rows(books: Books, account: Account, now: int) -> Iterator[queries.DepositRow]:
+def deposit_rows(books: Books, account: Account, now: int, ended: bool) -> Iterator[queries.DepositRow]:
     purses = books.purses(account.key, now)
     left = {
         number: amount for purse in purses for number, amount in books.left_of_deposits(purse, now).items()
     }
-    for entry in (one for purse in purses for one in books.funding[purse].unended(now)):
+    fundings = [books.funding[purse] for purse in purses]
+    unended = {one.id for funding in fundings for one in funding.unended(now)}
+    for entry in (one for funding in fundings for one in funding.deposits.values()):
+        if entry.id not in unended:
+            if not ended:
+                continue
+            left[entry.id] = 0
         yield queries.DepositRow(
             id=entry.id,
             account=account.name,
@@ -96,6 +126,7 @@ def transaction_row(entry: Entry, account: Account) -> queries.TransactionRow:
         kind=entry.kind,
         hours=hours(entry.amount),
         unit=entry.unit,
+        award=entry.award,
         user=entry.user,
         job=entry.subject,
         start=entry.start,

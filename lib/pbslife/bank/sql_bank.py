@@ -3,21 +3,26 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
+from datetime import tzinfo
 
 from sqlalchemy import ColumnElement, Connection, func, or_, select
 
-from pbslife.bank import accounts, clusters, ledger, queries, query_rows
+from pbslife.bank import accounts, clusters, ledger, limits, queries, query_rows
 from pbslife.bank.accounts import account_key
+from pbslife.bank.amounts import hours
 from pbslife.bank.balances import read_books
+from pbslife.bank.cap_rooms import cap_rooms
 from pbslife.bank.commitments import commitments, merged
+from pbslife.bank.managers import managed_by
 from pbslife.bank.model import Account, Balance, Commitment, Entry, Purse
+from pbslife.bank.pace import paces
 from pbslife.bank.policies import listed_policies
 from pbslife.bank.rates import rates
 from pbslife.bank.selection import chosen_accounts, cluster_of_accounts, known_clusters
 from pbslife.bank.statements.rows import period_statements
 from pbslife.errors import PbslifeError
 from pbslife.history.queries.periods import zone_or_local
-from pbslife.store.clusters import all_clusters
+from pbslife.store.clusters import all_clusters, cluster_status
 from pbslife.store.database import Store, select_fields
 from pbslife.store.literals import with_literals
 from pbslife.store.stream import id_matches
@@ -26,12 +31,20 @@ from pbslife.store.tables.history import jobs, reservations
 
 
 class SqlBank:
-    """A `Bank`. Given a `member`, it shows only that user's accounts, and only sums of others' jobs."""
+    """A `Bank`. Given a `member`, it shows only that user's accounts.
+
+    Of others' jobs it then shows only sums, unless the member manages their account.
+    """
 
     def __init__(
-        self, store: Store, member: str | None = None, clock: Callable[[], float] = time.time
+        self,
+        store: Store,
+        member: str | None = None,
+        clock: Callable[[], float] = time.time,
+        timezone: str | None = None,
     ) -> None:
-        self._store, self._member, self._clock = store, member, clock
+        """`timezone` is the site's setting. Without one, days and months are those of each cluster."""
+        self._store, self._member, self._clock, self._timezone = store, member, clock, timezone
 
     def caller(self) -> str | None:
         return self._member
@@ -71,6 +84,9 @@ class SqlBank:
             books = read_books(connection, cluster, now, keys)
             members = accounts.members(connection, cluster, keys)
             found = books.balances(now)
+            shown = [purse for one in _listed(books.tree, keys) for purse in books.purses(one.key, now)]
+            pace = paces(connection, cluster, books, shown, self._zone(connection, cluster), now)
+            caps = self._caps(connection, cluster, now, {purse: found[purse] for purse in shown})
             if query.since is None:
                 used = _present_usage(connection, cluster, keys, found)
             else:
@@ -80,9 +96,16 @@ class SqlBank:
                     for purse, one in found.items()
                 }
         return [
-            query_rows.balance_row(books, found[purse], members.get(one.key, []), used[purse])
-            for one in _listed(books.tree, keys)
-            for purse in books.purses(one.key, now)
+            query_rows.balance_row(
+                books,
+                found[purse],
+                now,
+                members=members.get(purse.account, []),
+                used=used[purse],
+                pace=pace[purse],
+                caps=caps.get(purse, []),
+            )
+            for purse in shown
         ]
 
     def period_statements(self, query: queries.PeriodQuery) -> list[queries.PeriodRow]:
@@ -90,8 +113,7 @@ class SqlBank:
             cluster = self._cluster(connection, query)
             keys = chosen_accounts(connection, cluster, self._member, query.account, query.user, deleted=True)
             visible = chosen_accounts(connection, cluster, self._member, (), deleted=True)
-            recorded = next((one.timezone for one in all_clusters(connection) if one.name == cluster), None)
-            zone, now = zone_or_local(query.timezone or recorded), int(self._clock())
+            zone, now = self._zone(connection, cluster), int(self._clock())
             return period_statements(
                 connection, cluster, keys, query.period, zone, now, visible=visible and set(visible)
             )
@@ -102,7 +124,9 @@ class SqlBank:
             cluster = self._cluster(connection, query)
             keys = chosen_accounts(connection, cluster, self._member, query.account, query.user)
             books = read_books(connection, cluster, now, keys)
-        return [row for one in _listed(books.tree, keys) for row in query_rows.deposit_rows(books, one, now)]
+        ended = isinstance(query, queries.DepositQuery) and query.ended
+        listed = _listed(books.tree, keys)
+        return [row for one in listed for row in query_rows.deposit_rows(books, one, now, ended)]
 
     def transactions(self, query: queries.LedgerQuery) -> Iterator[queries.TransactionRow]:
         if query.limit is not None and query.limit < 1:
@@ -111,21 +135,24 @@ class SqlBank:
             cluster = self._cluster(connection, query)
             # A deleted account keeps its entries.
             keys = chosen_accounts(connection, cluster, self._member, query.account, deleted=True)
-        return self._transactions(cluster, keys, query)
+            conditions = list(self._conditions(cluster, keys, self._managed(connection, cluster), query))
+        return self._transactions(cluster, keys, conditions, query.limit)
 
     def commitments(self, query: queries.CommitmentQuery) -> list[queries.CommitmentRow]:
         with self._store.read() as connection:
             cluster = self._cluster(connection, query)
             keys = chosen_accounts(connection, cluster, self._member, query.account)
             tree = accounts.accounts(connection, cluster, keys)
-            if keys is not None and self._member is None:
-                tree |= accounts.descendants(connection, cluster, keys)
+            managed = self._managed(connection, cluster)
+            if keys is not None:
+                seen_whole = keys if self._member is None else managed.intersection(keys)
+                tree |= accounts.descendants(connection, cluster, seen_whole)
             found = commitments(connection, cluster, int(self._clock()), None if keys is None else tree)
             named = _subjects(connection, cluster, query.job)
         # Other users' job ids are hidden before filtering, so that the filter cannot be used to find them.
         found = [
             one
-            for one in map(self._as_shown, found)
+            for one in (one if one.account in managed else self._as_shown(one) for one in found)
             if one.account in tree
             and (not query.user or one.user in query.user)
             and (not query.job or one.subject in named)
@@ -149,6 +176,29 @@ class SqlBank:
     def _cluster(self, connection: Connection, query: queries.AccountQuery) -> str:
         return cluster_of_accounts(connection, query.cluster, query.account, self._member)
 
+    def _zone(self, connection: Connection, cluster: str) -> tzinfo | None:
+        return zone_or_local(self._timezone or cluster_status(connection, cluster).timezone)
+
+    def _managed(self, connection: Connection, cluster: str) -> set[str]:
+        return set() if self._member is None else managed_by(connection, cluster, self._member)
+
+    def _caps(
+        self, connection: Connection, cluster: str, now: int, found: Mapping[Purse, Balance]
+    ) -> dict[Purse, list[queries.CapRow]]:
+        rooms = cap_rooms(connection, cluster, now, found)
+        if not rooms:
+            return {}
+        caps = limits.caps(connection, cluster, {purse.account for purse in rooms})
+        managed = self._managed(connection, cluster)
+        return {
+            purse: [
+                queries.CapRow(user=user, hours=hours(caps[purse][user]), left_hours=hours(room))
+                for user, room in own.items()
+                if self._member in (None, user) or purse.account in managed
+            ]
+            for purse, own in rooms.items()
+        }
+
     def _as_shown(self, commitment: Commitment) -> Commitment:
         if self._member in (None, commitment.user):
             return commitment
@@ -160,11 +210,11 @@ class SqlBank:
         return [self._cluster(connection, query)]
 
     def _transactions(
-        self, cluster: str, keys: list[str] | None, query: queries.LedgerQuery
+        self, cluster: str, keys: list[str] | None, conditions: list[ColumnElement[bool]], limit: int | None
     ) -> Iterator[queries.TransactionRow]:
-        chosen = select_fields(bank_entries, Entry).where(*self._conditions(cluster, keys, query))
-        if query.limit is not None:
-            chosen = select(chosen.order_by(bank_entries.c.id.desc()).limit(query.limit).subquery())
+        chosen = select_fields(bank_entries, Entry).where(*conditions)
+        if limit is not None:
+            chosen = select(chosen.order_by(bank_entries.c.id.desc()).limit(limit).subquery())
         with self._store.read() as connection:
             names = accounts.accounts(connection, cluster, keys, deleted=True)
             rows = connection.execute(
@@ -174,7 +224,7 @@ class SqlBank:
                 yield query_rows.transaction_row(entry, names[entry.account])
 
     def _conditions(
-        self, cluster: str, keys: list[str] | None, query: queries.LedgerQuery
+        self, cluster: str, keys: list[str] | None, managed: set[str], query: queries.LedgerQuery
     ) -> Iterator[ColumnElement[bool]]:
         columns = bank_entries.c
         yield columns.cluster == cluster
@@ -185,7 +235,8 @@ class SqlBank:
         if query.job:
             yield _any_id(columns.subject, query.job)
         if self._member is not None:
-            yield or_(columns.subject.is_(None), columns.user == self._member)
+            is_managed = with_literals(columns.account.in_(sorted(managed)))
+            yield or_(columns.subject.is_(None), columns.user == self._member, is_managed)
         if query.since is not None:
             yield columns.dated >= query.since
         if query.until is not None:

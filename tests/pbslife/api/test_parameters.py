@@ -19,6 +19,7 @@ TELLING = {
     "outcomes": "lost",
     "period": "2026-01",
     "author": "absent",
+    "ended": "true",
     "until": 1,
     "limit": 1,
     "cpus": 1,
@@ -62,6 +63,7 @@ def test_every_route_refuses_an_unknown_parameter_and_a_repeat_of_a_single_one(s
 def with_an_outage(tmp_path):
     with Store(tmp_path / "pbslife.db", create=True) as store:
         bank = fill_site(store)
+        bank.deposit("chem", 1, end=START + 20 * DAY)
         for at, is_down in ((START, False), (START + DAY, True), (START + 2 * DAY, False)):
             news = HookData(details={"down": is_down, "host": "mars", "mom": "mars", "cpus": 16})
             made = {"cluster": "mars", "subject": "mars", "time": at, "position": at, "unique": b"%d" % at}

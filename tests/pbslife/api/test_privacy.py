@@ -27,6 +27,7 @@ PROBES = {
     "names": ["*", "class*"],
     "nodes": ["*"],
     "period": ["2026-01"],
+    "ended": ["true"],
     "queues": ["R6"],
     "states": [["queued", "running"], "?"],
     "outcomes": [["running", "finished"]],

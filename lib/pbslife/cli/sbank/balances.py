@@ -20,6 +20,7 @@ from pbslife.cli.sbank import options, statements
 from pbslife.cli.sbank.reading import BankReader, open_bank, script_estimate, warn
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import Format, write_listing
+from pbslife.rules.pricing import Unit
 
 balance = new_app("See what accounts have available.")
 
@@ -131,6 +132,7 @@ def _of_user(found: list[BalanceRow], user: str, keep_all: bool) -> list[Balance
     kept = [row for row in found if keep_all or user in row["users"]]
     for row in kept:
         row["users"] = {user: row["users"].get(user, 0)}
+        row["caps"] = [cap for cap in row["caps"] if cap["user"] == user]
     return kept
 
 
@@ -145,17 +147,19 @@ def _in_unit(reader: BankReader, found: list[BalanceRow], typed: str | None) -> 
     """One row for each account. With no unit, it is in the policy's first."""
     if not found:
         return []
-    unit = unit_named(reader.prices(found[0]["cluster"]), typed, int(time.time())).name
+    unit = unit_named(reader.prices(found[0]["cluster"]), typed, int(time.time()))
     rows = {row["account"]: _without_any(row, unit) for row in found}
-    return list((rows | {row["account"]: row for row in found if row["unit"] == unit}).values())
+    return list((rows | {row["account"]: row for row in found if row["unit"] == unit.name}).values())
 
 
-def _without_any(row: BalanceRow, unit: str) -> BalanceRow:
+def _without_any(row: BalanceRow, unit: Unit) -> BalanceRow:
     """The account's row in a unit that it has never had."""
     zeros = {name: 0 for name in row if name.endswith("_hours")}
-    unknown = dict.fromkeys(("capped_by", "since", "expires_at"))
-    rest = {"unit": unit, "expired": False, "users": dict.fromkeys(row["users"], 0)}
-    return cast(BalanceRow, {**row, **zeros, **unknown, **rest})
+    unknown = dict.fromkeys(("capped_by", "since", "expires_at", "runs_out_at"))
+    names = {"unit": unit.name, "label": unit.label, "short_label": unit.short or unit.label}
+    rest = {"expired": False, "expires_first": False, "future_deposits": [], "caps": []}
+    users = dict.fromkeys(row["users"], 0)
+    return cast(BalanceRow, {**row, **zeros, **unknown, **names, **rest, "users": users})
 
 
 def _statement(

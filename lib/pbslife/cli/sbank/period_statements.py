@@ -52,9 +52,9 @@ def statement(
         query = PeriodQuery(
             cluster=reader.config.cluster,
             account=options.each(account),
-            user=() if account or every_account else (reader.caller,),
+            # A bank that knows its caller shows just their accounts, those that they manage included.
+            user=() if account or every_account or reader.bank.caller() else (reader.caller,),
             period=period,
-            timezone=reader.config.timezone,
         )
         rows = _in_unit(reader, reader.bank.period_statements(query), unit)
     zone = reader.config.zone

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -48,6 +48,10 @@ class BankReader(Reader):
         """It has the units, with their labels and their prices in money."""
         tariff = self.bank.tariff(AccountQuery(cluster=cluster or self.config.cluster))
         return PriceList(tariff["policies"], ServerSettings(tariff["facts"]))
+
+    def has_policy(self, accounts: Sequence[str]) -> bool:
+        tariff = self.tariff(accounts[0] if accounts else None)
+        return any("start" in policy for policy in tariff["policies"])
 
     def default_account(self, user: str | None) -> UserRow:
         user = user or self.caller
@@ -106,15 +110,16 @@ def open_bank(store: str | None, cluster: str | None) -> Iterator[BankReader]:
                 f"there is no store at {config.store_location}. Name one with --store or PBSLIFE_STORE,"
                 " or make one with `sbank cluster create -c NAME`."
             )
-    with open_backend(config, "sbank", on_store=_sql_bank, on_server=RemoteBank) as bank:
+    on_store = partial(_sql_bank, timezone=config.timezone)
+    with open_backend(config, "sbank", on_store=on_store, on_server=RemoteBank) as bank:
         zones = {row["cluster"]: row["timezone"] for row in bank.clusters()}
         yield BankReader(config=localised(config, zones), bank=bank)
 
 
-def _sql_bank(store: "Store") -> Bank:
+def _sql_bank(store: "Store", timezone: str | None) -> Bank:
     from pbslife.bank.sql_bank import SqlBank
 
-    return SqlBank(store)
+    return SqlBank(store, timezone=timezone)
 
 
 def localised(config: Config, zones: Mapping[str, str | None]) -> Config:

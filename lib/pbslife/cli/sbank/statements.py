@@ -4,18 +4,22 @@ import math
 from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 
-from pbslife.bank.amounts import amount_of, hours_down
+from pbslife.bank.amounts import amount_of, hours, hours_down
 from pbslife.bank.queries import BalanceRow
+from pbslife.outputs import words
 from pbslife.outputs.listing import Row, printable
 from pbslife.times import local_text
 
-USAGE_COLUMNS = ("cluster", "user", "user_usage_hours", "account", "usage_hours", "since")
+_USAGE = ("cluster", "user", "user_usage_hours", "account", "usage_hours", "since")
+USAGE_COLUMNS = (*_USAGE, "unit")
 COLUMNS = (
-    *USAGE_COLUMNS,
+    *_USAGE,
     *("limit_hours", "committed_hours", "available_hours", "parent", "capped_by"),
     *("earlier_usage_hours", "expired", "expires_at", "expiring_hours", "committed_later_hours"),
-    *("unit", "credit_hours", "spendable_hours"),
+    *("unit", "credit_hours", "spendable_hours", "pace_hours", "runs_out_at", "expires_first"),
+    *("future_hours", "future_start", "user_cap_hours", "user_cap_left_hours"),
 )
+_CPU_HOURS = "CPU hours"
 _HEADINGS = ("User", "Usage", "Account", "Usage", "Account Limit", "Available")
 _WIDTHS = (10, 9, 14, 9, 13, 9)
 
@@ -23,11 +27,51 @@ _WIDTHS = (10, 9, 14, 9, 13, 9)
 def user_rows(balances: Sequence[BalanceRow]) -> Iterator[Row]:
     """A row for each user of each account. An account without users has one row, with no user."""
     for balance in balances:
+        to_come = balance["future_deposits"]
+        future = {
+            "future_hours": hours(sum(amount_of(one["hours"]) for one in to_come)),
+            "future_start": to_come[0]["start"] if to_come else None,
+        }
+        caps = {
+            cap["user"]: {"user_cap_hours": cap["hours"], "user_cap_left_hours": cap["left_hours"]}
+            for cap in balance["caps"]
+        }
         for user, used in balance["users"].items() or [(None, 0)]:
-            yield {**balance, "user": user, "user_usage_hours": used}
+            yield {**balance, **future, **caps.get(user or "", {}), "user": user, "user_usage_hours": used}
 
 
 def statement_lines(balances: Sequence[BalanceRow], caller: str, zone: tzinfo) -> Iterator[str]:
+    units = _by_unit(balances)
+    for place, own in enumerate(units):
+        if place:
+            yield from ("", "")
+        if len(units) > 1:
+            yield _label(own)
+        yield from _unit_lines(own, caller, zone)
+
+
+def usage_lines(balances: Sequence[BalanceRow], caller: str, since: int, zone: tzinfo) -> Iterator[str]:
+    for place, own in enumerate(_by_unit(balances)):
+        if place:
+            yield ""
+        yield f"{_label(own)} used since {_when(since, zone)}"
+        yield from _table(own, caller, 4)
+
+
+def _by_unit(balances: Sequence[BalanceRow]) -> list[list[BalanceRow]]:
+    """With no balances there is still one table, of headings."""
+    found: dict[str, list[BalanceRow]] = {}
+    for balance in balances:
+        found.setdefault(balance["unit"], []).append(balance)
+    return list(found.values()) or [[]]
+
+
+def _label(balances: Sequence[BalanceRow]) -> str:
+    label = printable(balances[0]["label"]) if balances else _CPU_HOURS
+    return label[:1].upper() + label[1:]
+
+
+def _unit_lines(balances: Sequence[BalanceRow], caller: str, zone: tzinfo) -> Iterator[str]:
     yield from _table(balances, caller, len(_HEADINGS))
     committed = [balance for balance in balances if balance["committed_hours"]]
     if committed:
@@ -36,15 +80,12 @@ def statement_lines(balances: Sequence[BalanceRow], caller: str, zone: tzinfo) -
         for balance in committed:
             yield f"{balance['account'].upper():>37} {_committed(balance):9,}"
     if notes := [
-        f"{balance['account'].upper()} {note}." for balance in balances for note in _notes(balance, zone)
+        printable(f"{balance['account'].upper()} {note}.")
+        for balance in balances
+        for note in _notes(balance, zone)
     ]:
         yield ""
         yield from notes
-
-
-def usage_lines(balances: Sequence[BalanceRow], caller: str, since: int, zone: tzinfo) -> Iterator[str]:
-    yield f"CPU hours used since {_when(since, zone)}"
-    yield from _table(balances, caller, 4)
 
 
 def _table(balances: Sequence[BalanceRow], caller: str, columns: int) -> Iterator[str]:
@@ -55,7 +96,8 @@ def _table(balances: Sequence[BalanceRow], caller: str, columns: int) -> Iterato
     ]
     fields = [f"{{:{'>' if place else '<'}{width}}}" for place, width in enumerate(widths)]
     layout = " | ".join(" ".join(fields[place : place + 2]) for place in range(0, columns, 2))
-    yield layout.format(*_HEADINGS) + (" (CPU hrs)" if columns == len(_HEADINGS) else "")
+    unit = printable(balances[0]["short_label"]) if balances else "CPU hrs"
+    yield layout.format(*_HEADINGS) + (f" ({unit})" if columns == len(_HEADINGS) else "")
     yield layout.replace("|", "+").format(*("-" * width for width in widths))
     for place, group in enumerate(groups):
         if place:
@@ -83,17 +125,42 @@ def _committed(balance: BalanceRow) -> int:
 
 
 def _notes(balance: BalanceRow, zone: tzinfo) -> Iterator[str]:
+    unit = "hours" if balance["label"] == _CPU_HOURS else balance["label"]
     if balance["capped_by"]:
         yield f"is capped by what {balance['capped_by'].upper()} has available"
     if later := math.ceil(balance["committed_later_hours"]):
-        yield f"has {later:,} hours of deposits that have not begun committed to reservations"
+        yield f"has {later:,} {unit} of deposits that have not begun committed to reservations"
     if balance["expired"]:
         yield "has expired"
     if balance["since"] is not None and balance["earlier_usage_hours"]:
         yield f"counts usage and limit from {_when(balance['since'], zone)}, when its allocation was renewed"
     if balance["expires_at"] is not None and balance["expiring_hours"] >= 1:
         left = math.floor(balance["expiring_hours"])
-        yield f"has {left:,} unspent hours that expire at {_when(balance['expires_at'], zone)}"
+        yield f"has {left:,} unspent {unit} that expire at {_when(balance['expires_at'], zone)}"
+    if balance["credit_hours"]:
+        credit, most = math.floor(balance["credit_hours"]), max(math.floor(balance["spendable_hours"]), 0)
+        yield f"has a credit limit of {credit:,} {unit}, with which it can still spend {most:,}"
+    if balance["pace_hours"] and not balance["expired"]:
+        yield f"uses {words.amount(balance['pace_hours'])} {unit} a day{_outlook(balance, zone)}"
+    for one in balance["future_deposits"]:
+        every = f" every {one['every']}" if one["every"] else ""
+        award = f" ({one['award']})" if one["award"] else ""
+        yield f"gets {words.amount(one['hours'])} {unit}{every} from {_when(one['start'], zone)}{award}"
+    for cap in balance["caps"]:
+        left = max(math.floor(cap["left_hours"]), 0)
+        yield f"caps {cap['user']} at {words.amount(cap['hours'])} {unit}, with {left:,} left"
+
+
+def _outlook(balance: BalanceRow, zone: tzinfo) -> str:
+    if balance["limit_hours"] <= balance["usage_hours"]:
+        return ", and has run out"
+    if balance["runs_out_at"] is not None:
+        # Its siblings may use up a parent's hours sooner.
+        by = "by" if balance["parent"] else "on"
+        return f", and at that pace will run out {by} {local_text(balance['runs_out_at'], zone)[:10]}"
+    if balance["expires_first"]:
+        return ", and at that pace will expire before it runs out"
+    return ", and at that pace has enough"
 
 
 def _when(time: int, zone: tzinfo) -> str:

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from pbslife.bank import funds, ledger, management, policies
+from pbslife.bank import funds, ledger, management, policies, recharging
 from pbslife.bank.amounts import amount_of
 from pbslife.bank.model import CARRIED, TRANSFER, Act, Purse
 from pbslife.bank.policy_file import read_policy
@@ -33,7 +33,7 @@ label = "GPU hours"
 [[tariffs]]
 queues = ["gpuq"]
 unit = "gpu-hours"
-sum = {{ ncpus = 0.37 }}
+sum = {{ ncpus = {price} }}
 [[tariffs]]
 unit = "cpu-hours"
 sum = {{ ncpus = 1 }}
@@ -46,7 +46,7 @@ class Centre(Bank):
     def __init__(self, store, seed, folder):
         super().__init__(store, EDGES[0])
         self.random, self.folder, self.jobs = random.Random(seed), folder, []
-        self.reader = SqlBank(store, clock=lambda: self.now)
+        self.reader = SqlBank(store, clock=lambda: self.now, timezone=ZONE.key)
         self.try_policy()
         for name, parent in zip(NAMES, [None, None, "top", "top", "a"], strict=True):
             self.create(name, parent=parent)
@@ -58,7 +58,7 @@ class Centre(Bank):
         return Act(self.now, "root", zone=ZONE)
 
     def statements(self, period, *names):
-        return self.reader.period_statements(PeriodQuery(period=period, account=names, timezone=ZONE.key))
+        return self.reader.period_statements(PeriodQuery(period=period, account=names))
 
     def live_until(self, end):
         steps = [getattr(self, name) for name in dir(self) if name.startswith("try_")] + [self.try_job] * 8
@@ -155,6 +155,13 @@ class Centre(Bank):
             funds.funding_entry("mars", receiver, TRANSFER, amount, self.act)._replace(end=source.end),
         )
 
+    def try_moving_a_charge(self):
+        if self.jobs:
+            self.do(recharging.move, self.random.choice(self.jobs)[0], self.random.choice(NAMES), self.act)
+
+    def try_repricing(self):
+        recharging.reprice(self.store, "mars", recharging.Scope(self.now - 50 * DAY, self.now), self.act)
+
     def try_move(self):
         parent = self.random.choice([None, *NAMES])
         self.do(management.set_parent, self.random.choice(NAMES[1:]), parent, act=self.act)
@@ -227,4 +234,7 @@ def test_statements_add_up_and_chain_and_stay_as_they_were(store, tmp_path, seed
             parts = [one for month in months if (one := by_purse(issued[month]).get(purse))]
             for name in (*SIGNS, "billed", "cost"):
                 assert amount_of(row[name] or 0) == sum(amount_of(one[name] or 0) for one in parts), name
+    assert all(
+        any(row[name] for rows in issued.values() for row in rows) for name in ("charges", "corrections")
+    )
     assert centre.findings() == []
