@@ -19,8 +19,9 @@ import time
 from pathlib import Path
 
 from pbslife.admin.deploy import deploy
-from pbslife.bank import balances, funds, management
+from pbslife.bank import balances, funds, management, policies
 from pbslife.bank.model import ENFORCE, Act
+from pbslife.bank.policy_file import read_policy
 from pbslife.collector.loop import Collector
 from pbslife.config import Config
 from pbslife.rules.pricing import UNITS_PER_HOUR
@@ -47,6 +48,8 @@ def open_accounts(store, cluster, options):
     act = Act(int(time.time()), "root")
     with store.write() as connection:
         management.set_up_cluster(connection, cluster, act, mode=ENFORCE)
+        if options.policy:
+            policies.apply_policy(connection, cluster, *read_policy(options.policy), act)
         for number in range(options.accounts):
             name = f"project{number}"
             management.create_account(connection, cluster, name)
@@ -137,6 +140,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("server", help="the name of this machine's server, to confirm that it is disposable")
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--policy", type=Path, help="a policy for a new store, in place of the rates")
     parser.add_argument("--user", default="alice")
     parser.add_argument("--accounts", type=int, default=5000)
     parser.add_argument("--jobs", type=int, default=50_000)
