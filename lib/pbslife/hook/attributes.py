@@ -182,7 +182,9 @@ def values_of(source: object, *lists: "Iterable[str]") -> "dict[str, object]":
 
 
 def texts_of(values: "dict[str, object]", names: "Iterable[str]") -> "dict[str, str]":
-    found = {name: text_of(name, values[name]) for name in names if values.get(name) is not None}
+    # `filter` passes over the many names that are not there more quickly than a loop would.
+    named = filter(values.__contains__, names)
+    found = {name: text_of(name, values[name]) for name in named if values[name] is not None}
     # PBS gives an empty queue when the request names none. That must not be recorded as an unset.
     if found.get("queue") == "":
         del found["queue"]
@@ -201,11 +203,14 @@ def _resource_values(resources: "pbs.pbs_resource") -> "dict[str, object]":
 
 
 def _resources_as_text(values: "dict[str, object]", prefix: str) -> "dict[str, str]":
-    names = (name for name, value in values.items() if value is not None and name[0] != "_")
-    return {prefix + name: text_of("", values[name]) for name in names}
+    return {
+        prefix + name: text_of("", one) for name, one in values.items() if one is not None and name[0] != "_"
+    }
 
 
 def text_of(name: str, value: object) -> str:
+    if type(value) is str:
+        return value
     if type(value).__name__ == "pbs_bool":
         return str(bool(value))
     if isinstance(value, int) and name in ("job_state", "reserve_state"):

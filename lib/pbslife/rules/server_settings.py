@@ -38,6 +38,8 @@ class Queue:
             name.startswith(QUEUED_LIMITS) for name in own
         )
         """Whether it can refuse a job that is within its resource limits."""
+        self.known_sizes: dict[str, tuple[Amounts, Amounts]] = {}
+        """A cache for `sizing.need_in`."""
 
 
 class NodeKind:
@@ -68,8 +70,6 @@ class ServerSettings:
         """The resources that are asked for in a select statement's chunks, and not for the whole job."""
         self.nodes = [NodeKind(kind) for kind in listed.get("nodes", ())]
         self.has_exclusive_nodes = any(kind.is_exclusive for kind in self.nodes)
-        self.known_whole_nodes: dict[str, Amounts] = {}
-        """A cache for `whole_nodes.most_taken`."""
         self._layered: dict[str, Queue] = {}
 
     def queue(self, name: str) -> Queue:

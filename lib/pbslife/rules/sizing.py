@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _RESTATED = ("nodes", "nodect", "min_walltime", "max_walltime", *whole_nodes.PLACING)
 """What a queued job's select statement or its longest walltime says better."""
+_MOST_KNOWN, _LONGEST_KNOWN = 1000, 1000
 
 
 class Need:
@@ -64,17 +65,29 @@ def needs(resources: "Texts", queue: str, server: "ServerSettings") -> "list[Nee
 def need_in(resources: "Texts", queue: "Queue", server: "ServerSettings") -> Need:
     """What the request takes if it stays in `queue`."""
     filled = dict(queue.defaults, **resources)
-    chunks, place = chunks_of(resources, filled, queue)
-    # The sum over the chunks takes the place of a job-wide amount.
-    amounts = dict(amounts_in(filled), **chunk_sums(chunks))
+    # Sizing is a fifth of the gate's work, and users ask for few different sizes.
+    shape = repr(dict(resources, walltime=None))
+    asked, taken = queue.known_sizes.get(shape) or _sizes(resources, filled, queue, server)
+    if len(queue.known_sizes) < _MOST_KNOWN and len(shape) < _LONGEST_KNOWN:
+        queue.known_sizes[shape] = asked, taken
     need = Need(
-        queue=queue.name, amounts=amounts, walltime_seconds=_walltime(filled, queue), resources=resources
+        queue=queue.name, amounts=asked, walltime_seconds=_walltime(filled, queue), resources=resources
     )
     need.fits, need.shrinks = _within_limits(need, filled, queue), "min_walltime" in filled
-    if "excl" in placement(place) or server.has_exclusive_nodes:
-        need.amounts = largest(amounts, whole_nodes.most_taken(chunks, place, queue.name, server))
-        need.is_whole = need.amounts["ncpus"] > amounts["ncpus"]
+    need.amounts, need.is_whole = taken, taken["ncpus"] > asked["ncpus"]
     return need
+
+
+def _sizes(
+    resources: "Texts", filled: "Texts", queue: "Queue", server: "ServerSettings"
+) -> "tuple[Amounts, Amounts]":
+    """What the request asks for, and what it takes with any whole nodes."""
+    chunks, place = chunks_of(resources, filled, queue)
+    # The sum over the chunks takes the place of a job-wide amount.
+    asked = dict(amounts_in(filled), **chunk_sums(chunks))
+    if "excl" in placement(place) or server.has_exclusive_nodes:
+        return asked, largest(asked, whole_nodes.most_taken(chunks, place, queue.name, server.nodes))
+    return asked, asked
 
 
 def chunk_sums(chunks: "Iterable[Chunk]") -> "Amounts":

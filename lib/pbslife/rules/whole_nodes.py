@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 
 PLACING = ("host", "vnode")
 """The resources that tie a chunk to one place."""
-_MOST_CACHED = 1000
 
 
 def taken(exec_vnode: str, place: str, server: "ServerSettings") -> "Amounts":
@@ -49,19 +48,9 @@ def suitable(kinds: "list[NodeKind]", chunk: "Texts") -> "list[NodeKind]":
     return [kind for kind in kinds if _suits(kind, chunk, asked)] or kinds
 
 
-def most_taken(chunks: "list[Chunk]", place: str, queue: str, server: "ServerSettings") -> "Amounts":
-    """The most that chunks can take before they are placed: each on the largest host that suits it.
-
-    It is cached, since a large cluster has many kinds of node and its users few kinds of request.
-    """
-    key, known = repr((chunks, place, queue)), server.known_whole_nodes
-    size = known.get(key) or _most_taken(chunks, placement(place), queue, server.nodes)
-    if len(known) < _MOST_CACHED:
-        known[key] = size
-    return size
-
-
-def _most_taken(chunks: "list[Chunk]", words: "set[str]", queue: str, nodes: "list[NodeKind]") -> "Amounts":
+def most_taken(chunks: "list[Chunk]", place: str, queue: str, nodes: "list[NodeKind]") -> "Amounts":
+    """The most that chunks can take before they are placed: each on the largest host that suits it."""
+    words = placement(place)
     kinds = usable(queue, nodes)
     sizes = []
     for number, chunk in chunks:

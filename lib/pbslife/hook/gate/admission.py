@@ -78,7 +78,9 @@ class Admission:
         noun: str = "subjobs",
     ) -> None:
         """A request must be covered in each unit that its queue and nodes could yet make it pay in."""
-        for cost in (one for one in costs[1:] if one.amount):
+        for cost in costs[1:]:
+            if not cost.amount:
+                break
             funds = self.funds(lineage, user, cost.unit)
             wanted = f"this request may need {{}} ({spending.need_text(cost.need, number, noun)})"
             funds.may_use_pass = False
@@ -97,7 +99,7 @@ class Admission:
         """Add the request to the tally. Call this last, when nothing can refuse the request any more."""
         request, accounts = self.request, [one.account for one in funds.standings]
         # Starting from the clock keeps serial numbers rising even if the tally's files were lost.
-        at_least = max(int(self.now * 1e6), *(one.serial + 1 for one in accounts))
+        at_least = max([int(self.now * 1e6)] + [one.serial + 1 for one in accounts])
         subject = job_id if kind == tally.RESERVE else request.subject
         place = f"{int(self.now)}\t{request.day}\t{request.log_bytes}"
         self.snapshot.tally.append(

@@ -243,7 +243,7 @@ def _reserved_need(admission: "Admission", resources: "Texts", nodes: "str | Non
     need = need_in(dict(resources, place="free") if nodes else resources, settings.queue(""), settings)
     need.is_reservation, need.exec_vnode = True, nodes or ""
     if nodes:
-        need.amounts["nodect"] = whole_nodes.host_count(nodes, settings)
+        need.amounts = dict(need.amounts, nodect=whole_nodes.host_count(nodes, settings))
         need.amounts = largest(need.amounts, whole_nodes.taken(nodes, resources.get("place", ""), settings))
     return need
 

@@ -82,8 +82,16 @@ class Funds:
     def check_job(self, cost: "Cost", number: int) -> None:
         """Refuse a new job unless it is covered. An array has `number` subjobs, each of that cost."""
         check_bounded(cost.need)
-        wanted = f"this job needs {{}} ({need_text(cost.need, number)})"
-        self.check(cost.amount * number, wanted, SMALLER_JOB, queue=cost.need.queue)
+        if not self._plainly_covers(cost.amount * number):
+            wanted = f"this job needs {{}} ({need_text(cost.need, number)})"
+            self.check(cost.amount * number, wanted, SMALLER_JOB, queue=cost.need.queue)
+
+    def _plainly_covers(self, amount: int) -> bool:
+        """Nearly every job is, and this spares the server the wording of a refusal."""
+        for one in self.standings:
+            if one.state != IN_FORCE or amount > one.available:
+                return False
+        return self.left_of_cap is None or amount <= self.left_of_cap
 
     def check(
         self, amount: int, wanted: str, advice: str, *, when: str = "", queue: "str | None" = None
