@@ -1,8 +1,26 @@
-"""Records that come late, or not at all."""
+"""For tests of corrections: a bank whose clock commands share, and a run with no end record."""
+
+import time
 
 from pbslife.events import types
 from pbslife.events.model import HookData, hook_event
-from tests.support.bank import HOUR, queued, started
+from tests.support.bank import HOUR, Bank, queued, started
+
+
+class ClockedBank(Bank):
+    """Setting `now` sets the clock of the whole process."""
+
+    def __init__(self, store, time_machine):
+        self._clock = time_machine
+        super().__init__(store)
+
+    @property
+    def now(self):
+        return int(time.time())
+
+    @now.setter
+    def now(self, moment):
+        self._clock.move_to(moment, tick=False)
 
 
 def lost_run(subject, start, hours, **job):

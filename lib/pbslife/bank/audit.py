@@ -84,6 +84,10 @@ def audit(connection: Connection, cluster: str, now: int) -> Audit:
             findings.append(
                 Discrepancy(cluster=cluster, account=purse.account, subject=None, problem=problem)
             )
+    findings += [
+        Discrepancy(cluster, purse.account, None, f"it has totals in {purse.unit}, but no entries")
+        for purse in sorted(wrong - shown.keys())
+    ]
     return Audit(findings=findings, accounts=len(tree), charges=charges, unassigned=unassigned)
 
 

@@ -137,7 +137,14 @@ def post(connection: Connection, cluster: str, entries: Sequence[Entry], act: Ac
     before = ledger.fundings(connection, cluster, keys)
     posted = ledger.post_funding(connection, cluster, list(map(closed.dated, entries)))
     after = ledger.fundings(connection, cluster, keys)
-    _check_awards(after, posted)
+    check_awards(after, posted)
+    if moved := moved_starts(before, after):
+        settle_history(connection, cluster, act.time, keys=moved, since=min(moved.values()), closed=closed)
+    return posted
+
+
+def moved_starts(before: Mapping[Purse, Funding], after: Mapping[Purse, Funding]) -> dict[str, int]:
+    """The accounts that are now charged from another time than before, each with the earlier of the two."""
     moved: dict[str, int] = {}
     for purse, funding in after.items():
         times = {before[purse].charged_from, funding.charged_from}
@@ -145,9 +152,7 @@ def post(connection: Connection, cluster: str, entries: Sequence[Entry], act: Ac
             moved[purse.account] = min(
                 time for time in (*times, moved.get(purse.account)) if time is not None
             )
-    if moved:
-        settle_history(connection, cluster, act.time, keys=moved, since=min(moved.values()), closed=closed)
-    return posted
+    return moved
 
 
 def award_key(name: str) -> str:
@@ -155,7 +160,7 @@ def award_key(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
-def _check_awards(fundings: Mapping[Purse, Funding], posted: Sequence[Entry]) -> None:
+def check_awards(fundings: Mapping[Purse, Funding], posted: Sequence[Entry]) -> None:
     """Within an account, no two deposits have one award's name. A void deposit frees its name."""
     named = {(entry.account, award_key(entry.award)) for entry in posted if entry.award}
     seen: dict[tuple[str, str], Entry] = {}

@@ -202,7 +202,9 @@ def outdated_terms(connection: Connection, settings: Settings, since: int, now: 
     for batch in history_batches(connection, settings, now, since=since):
         today = todays_terms(connection, settings, batch.chargeables)
         for usage in batch.chargeables:
-            kept = batch.posted[usage.key].charge.terms if usage.key in batch.posted else None
+            # A move or a repricing is an admin's, and is for them to repeat.
+            first = batch.posted[usage.key].entries[0] if usage.key in batch.posted else None
+            kept = first.terms if first and first.author == AUTHOR else None
             if kept and kept_terms(usage, kept) != today[usage.key]:
                 found[usage.key] = kept
     return found

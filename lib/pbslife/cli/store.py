@@ -2,6 +2,8 @@
 
 import time
 from contextlib import suppress
+from datetime import tzinfo
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,10 +16,13 @@ from pbslife.outputs.listing import printable
 from pbslife.server.pbs_server import local_server
 from pbslife.store.copy import copy_store
 from pbslife.upkeep.own_store import adopt_store
-from pbslife.upkeep.restore import restore_store
+from pbslife.upkeep.repeating.wording import command, script
+from pbslife.upkeep.restore import Lost, restore_store
 from pbslife.upkeep.upgrade import open_store
 
 app = new_app("Rebuild, copy, restore or adopt the store.")
+
+_MOST_STEPS_SHOWN = 100
 
 
 @app.command()
@@ -55,23 +60,31 @@ def restore(
     print(f"Restored {done.location} from a backup of {done.events:,} events.")
     if done.kept_as:
         print(f"The replaced store is kept as {done.kept_as}.")
-    if done.to_repeat is None:
+    if done.lost is None:
         print(
             "The replaced store could not tell what is lost. Enter again what was done since the backup: "
-            "deposits, refunds, accounts, members, rates, new tokens and imports. Give each deposit its "
-            "first date with --start, since runs before an account's first deposit are not charged."
+            "deposits, corrections, transfers, accounts, members, limits, rates, policies, new tokens and "
+            "imports. Give each deposit its first date with --start, since runs before an account's first "
+            "deposit are not charged."
         )
-    elif not any(done.to_repeat):
+    elif lines := _to_repeat(done.lost, done.steps_file, config.zone):
+        print("Enter these again, before the collector starts:", *(f"  {line}" for line in lines), sep="\n")
+    else:
         print("Nothing has to be entered again.")
-    before, after = done.to_repeat or ([], [])
-    _print_commands("Enter these again, before the collector starts:", before)
     print("Start the collector. It reads again what has happened since the backup.")
-    _print_commands("Enter these again, once `pbslife doctor` shows that it has caught up:", after)
 
 
-def _print_commands(heading: str, commands: list[str]) -> None:
-    if commands:
-        print(heading, *(f"  {printable(command)}" for command in commands), sep="\n")
+def _to_repeat(lost: Lost, path: Path, zone: tzinfo) -> list[str]:
+    if len(lost.steps) <= _MOST_STEPS_SHOWN:
+        lines = list(script(path, enumerate(lost.steps, 1), zone))
+    else:
+        lines = [
+            f"# {len(lost.steps):,} steps. To read them, or leave some out, see: {command(path)}",
+            command(path, f"1-{len(lost.steps)}"),
+        ]
+    if lost.imported_events:
+        lines.append(f"# {lost.imported_events:,} imported events: run pbslife import again")
+    return list(map(printable, lines))
 
 
 @app.command()

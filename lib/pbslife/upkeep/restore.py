@@ -33,8 +33,9 @@ from pbslife.store.stream import last_seq
 from pbslife.store.tables.bank import bank_entries
 from pbslife.store.tables.events import events, problems
 from pbslife.store.tables.service import tokens
-from pbslife.upkeep.commands_to_repeat import CommandsToRepeat, commands_to_repeat
 from pbslife.upkeep.own_store import hand_to_collector
+from pbslife.upkeep.repeating.finding import lost_steps
+from pbslife.upkeep.repeating.steps import Step, write_steps
 from pbslife.upkeep.unspooled import carry_unspooled
 from pbslife.upkeep.upgrade import open_store
 
@@ -42,12 +43,21 @@ _FIRST_EVENT = select(events.c.seq, events.c.id).order_by(events.c.seq).limit(1)
 _STOP = "is running. Stop it, restore, and start it again; nothing is changed"
 
 
+class Lost(NamedTuple):
+    """What the replaced store had, and the collector cannot read again."""
+
+    steps: list[Step]
+    imported_events: int
+
+
 class Restored(NamedTuple):
     location: str
     events: int
     kept_as: str | None
-    to_repeat: CommandsToRepeat | None
-    """What must be entered again. None if the replaced store was missing, unreadable or not whole."""
+    lost: Lost | None
+    """None if the replaced store was missing, unreadable or not whole."""
+    steps_file: Path
+    """It is there if any steps were lost."""
 
 
 def restore_store(config: Config, server: PbsServer | None, backup: str, now: int) -> Restored:
@@ -70,12 +80,12 @@ def restore_store(config: Config, server: PbsServer | None, backup: str, now: in
         with _checked_copy(backup, staged) as new, new.write() as connection:
             count, backup_seq = restores.count_events(connection), last_seq(connection)
             kept = kept_mark(folder, own_cluster) if folder and own_cluster else None
-            highest_seq, to_repeat = _salvage(location, connection, config, kept, now)
+            highest_seq, lost = _salvage(location, connection, config, kept, now)
             if folder and own_cluster:
                 hand_to_collector(connection, folder, own_cluster, highest_seq, now)
             else:
                 restores.note_restore(connection, last_seq(connection), highest_seq, now)
-            if server and own_cluster and to_repeat is not None:
+            if server and own_cluster and lost is not None:
                 # A store that cannot be read to its end leaves the gap open, and the collector reports it.
                 with (
                     suppress(StoreFailedError),
@@ -87,11 +97,25 @@ def restore_store(config: Config, server: PbsServer | None, backup: str, now: in
             for place in filter(None, (folder, revocations.folder_beside(path))):
                 revocations.revoke_again(connection, revocations.read_list(place / revocations.FILE))
         label = time.strftime("replaced-%Y%m%d-%H%M%S", time.localtime(now))
-        if path:
-            return Restored(str(path), count, replacement.replace_file(path, staged, label), to_repeat)
-        with Database(location) as present, Database(staged) as ready:
-            kept_as = replacement.replace_tables(present, ready, label)
-        return Restored(present.location, count, kept_as, to_repeat)
+        steps_file = _unused(beside or folder or Path.home(), label)
+        try:
+            if lost and lost.steps:
+                write_steps(steps_file, lost.steps)
+            if path:
+                return Restored(
+                    str(path), count, replacement.replace_file(path, staged, label), lost, steps_file
+                )
+            with Database(location) as present, Database(staged) as ready:
+                kept_as = replacement.replace_tables(present, ready, label)
+            return Restored(present.location, count, kept_as, lost, steps_file)
+        except (PbslifeError, OSError):
+            steps_file.unlink(missing_ok=True)
+            raise
+
+
+def _unused(folder: Path, label: str) -> Path:
+    path = folder / f"pbslife-{label}.steps"
+    return _unused(folder, label + "a") if path.exists() else path
 
 
 def _is_same_file(path: Path, other: Path | None) -> bool:
@@ -155,7 +179,7 @@ def _copy_file(path: Path, staged: Path) -> None:
 
 def _salvage(
     location: str, new: Connection, config: Config, kept: Mark | None, now: int
-) -> tuple[int, CommandsToRepeat | None]:
+) -> tuple[int, Lost | None]:
     """Copies what is safe to take from the store that will be replaced, as far as that can be read.
 
     Returns its last sequence number and, if it has all that happened since the backup, what the backup lacks.
@@ -169,13 +193,8 @@ def _salvage(
             highest_seq = old.scalar(select(func.max(events.c.seq))) or 0
             if _continues_backup(old, new, kept):
                 _carry_terms(old, new, now)
-                to_repeat = commands_to_repeat(old, new, config.zone)
                 imported = select(func.count()).where(events.c.seq > last_seq(new), events.c.live.is_(False))
-                if count := old.scalar(imported):
-                    to_repeat.before_collecting.append(
-                        f"# {count:,} imported events: run pbslife import again"
-                    )
-                return highest_seq, to_repeat
+                return highest_seq, Lost(lost_steps(old, new), old.scalar(imported) or 0)
     return highest_seq, None
 
 

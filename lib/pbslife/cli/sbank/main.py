@@ -33,6 +33,7 @@ COMMANDS = {
     "void": "corrections",
     "move": "corrections",
     "reprice": "corrections",
+    "repeat": "repeating",
     "cap": "caps",
     "changes": "change_log",
     "credit": "exceptions",

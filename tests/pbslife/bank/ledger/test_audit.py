@@ -1,9 +1,12 @@
 import pytest
 from sqlalchemy import select
 
-from pbslife.bank import audit
+from pbslife.bank import audit, ledger
+from pbslife.bank.funds import funding_entry
+from pbslife.bank.model import Purse
 from pbslife.errors import PbslifeError
 from pbslife.history.updates import add_events
+from pbslife.rules.pricing import CPU_HOURS
 from pbslife.store.tables.bank import bank_entries, bank_totals
 from pbslife.store.tables.history import runs
 from tests.support.bank import START, Bank, units, whole_job
@@ -72,9 +75,50 @@ def test_a_missing_charge_is_found_and_repaired(bank):
         ({"step": 1}, "charged more than once"),
         ({"step": 1, "kind": "refund", "amount": units(3)}, "refunded 3 CPU hours of a charge of 2"),
         ({"step": 1, "kind": "reversal", "amount": 1}, "a reversal does not match its charge"),
+        (
+            {"step": 1, "kind": "refund", "amount": 1, "unit": "su"},
+            "refund 9 is in another account or unit than its charge",
+        ),
         ({"subject": "7.mars"}, "charged, but the history has nothing of that id that has ended"),
     ],
 )
 def test_a_false_entry_is_found(bank, changes, problem):
     execute(bank, copy_of_charge(bank, **changes))
     assert problem in [finding.problem for finding in bank.findings()]
+
+
+@pytest.mark.parametrize(
+    ("entries", "problem"),
+    [
+        ([("transfer", -5, {"deposit": 1})], "transfer 3 is of 5 CPU hours that no account got"),
+        ([("transfer", 5, {})], "transfer 3 is of 5 CPU hours that no account gave"),
+        ([("transfer", -5, {"deposit": 1}), ("transfer", 6, {})], "6 CPU hours that no account gave"),
+        ([("transfer", -5, {"deposit": 1}), ("transfer", 5, {"unit": "su"})], "that no account got"),
+        ([("transfer", -5, {"deposit": 2}), ("transfer", 5, {})], "transfer 3 names no deposit"),
+        ([("amendment", 5, {"deposit": 2})], "amendment 3 names no deposit"),
+        (
+            [("amendment", 5, {"deposit": 1, "unit": "su"})],
+            "names no deposit that the account then had in su",
+        ),
+        ([("carried", -5, {})], "carried 3 names no deposit"),
+        ([("void", -100, {"deposit": 1}), ("expiry", 0, {"deposit": 1})], "expiry 4 names no deposit"),
+        ([("amendment", -101, {"deposit": 1})], "amendment 3 leaves deposit 1 at -1"),
+        ([("void", -5, {"deposit": 1})], "void 3 takes 5 from a deposit of 100"),
+        ([("deposit", 5, {"award": "a"}), ("deposit", 5, {"award": "A"})], "3 and 4 are both the award 'A'"),
+    ],
+)
+def test_false_funding_is_found(bank, entries, problem):
+    made = [
+        funding_entry("mars", Purse("chem", CPU_HOURS), kind, units(hours), bank.act)._replace(**more)
+        for kind, hours, more in entries
+    ]
+    bank.do(ledger.post_funding, made)
+    assert any(problem in finding.problem for finding in bank.findings())
+
+
+def test_totals_in_a_unit_that_the_account_never_had_are_found_and_repaired(bank):
+    row = {"cluster": "mars", "account": "chem", "unit": "su", "period": START, "user": "alice", "usage": 1}
+    execute(bank, bank_totals.insert().values(row))
+    assert [finding.problem for finding in bank.findings()] == ["it has totals in su, but no entries"]
+    bank.do(audit.repair, bank.now)
+    assert bank.findings() == []

@@ -6,14 +6,15 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
+from pbslife.bank import clusters
 from pbslife.store.database import Store
 from pbslife.store.tables.bank import bank_entries
+from tests.pbslife.bank.ledger.test_charges import NODES
 from tests.support import cli
 from tests.support.bank import (
     DAY,
     HOUR,
     START,
-    Bank,
     began,
     confirmed,
     ended,
@@ -23,7 +24,7 @@ from tests.support.bank import (
     units,
     whole_job,
 )
-from tests.support.corrections import lost_run
+from tests.support.corrections import ClockedBank, lost_run
 
 POLICIES = Path(__file__).parents[4] / "examples" / "policies"
 FEBRUARY, MARCH = START + 31 * DAY, START + 59 * DAY
@@ -36,11 +37,10 @@ def location(store_location):
 
 
 @pytest.fixture
-def bank(sbank, location, mocker):
+def bank(sbank, location, time_machine):
     """Since 2026 began, chem has had 1,000 hours and bio 500. It is now March."""
     with Store(location, create=True) as store:
-        made = Bank(store)
-        mocker.patch("time.time", lambda: made.now)
+        made = ClockedBank(store, time_machine)
         made.create("chem", 1000, award="NSF 1")
         made.create("bio", 500, members=["bob"])
         made.now = MARCH
@@ -172,6 +172,28 @@ def test_bad_input_changes_nothing(sbank, bank, line, message):
     assert bank.entries() == before
 
 
+def test_hours_that_were_transferred_end_with_their_deposit(sbank, bank):
+    sbank("project create -a sub")
+    sbank("amend --deposit 1 --end 2026-03")
+    sbank("transfer --from chem --to bio -t 600")
+    sbank("transfer --from bio --to sub -t 100")
+    assert sbank("amend --deposit 1 --end 2026-12").count("ends with it") == 2
+    bank.now += 100 * DAY
+    assert (*available(bank), bank.available("sub")) == (400, 1000, 100)
+
+
+def test_a_deposit_cannot_be_taken_from_under_a_transfer(sbank, bank):
+    sbank("transfer --from chem --to bio -t 600")
+    for line in ("void", "amend -t 599", "amend --end 2026-02", "amend --start 2026-04"):
+        assert "Give those back to chem" in sbank.refusal(f"{line} --deposit 1")
+    for line in ("void", "amend -t 700", "amend --every month"):
+        assert "only its dates can change" in sbank.refusal(f"{line} --deposit 4")
+    sbank("amend --deposit 1 -t 600")
+    sbank("transfer --from bio --to chem -t 600")
+    sbank("void --deposit 1")
+    assert available(bank) == (0, 500)
+
+
 def test_one_run_is_refunded_and_not_the_rerun(sbank, bank):
     bank.feed(*rerun())
     assert sbank("refund job -j 1 --run 1") == (
@@ -264,6 +286,15 @@ def test_refunds_outlast_repricing_down_and_up(sbank, bank):
         sbank(f"rate set --cpu {rate}")
         sbank("reprice --period 2026-02 --yes")
         assert bank.figures("chem")[1] == usage
+
+
+def test_repricing_keeps_the_size_of_whole_nodes(sbank, bank):
+    bank.do(clusters.save_listed_settings, NODES)
+    bank.feed(began("R1.mars", START, FEBRUARY, 2, more="Resource_List.place=excl"))
+    bank.feed(record(FEBRUARY + 2 * HOUR, "K", "R1.mars", "requestor=root@mars"))
+    bank.do(clusters.save_listed_settings, {})
+    sbank("rate set --cpu 2")
+    assert sbank.rows("reprice --period 2026-Q1 --yes", "old_hours", "new_hours") == [(16, 32)]
 
 
 def test_repricing_into_another_unit_loses_no_charge_and_keeps_the_share_refunded(sbank, bank):
