@@ -5,12 +5,22 @@ these things to any account. For anyone else, a foreign account is the same as o
 """
 
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, TypedDict
+from typing import Annotated, Any, ClassVar, Protocol, TypedDict
 
 from pbslife.bank.queries import AccountQuery
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Json
 from pbslife.history.queries.model import Query
+
+
+class _OnlyNumbers:
+    """Keeps the API from taking `true` for 1, without importing Pydantic on a login node."""
+
+    def __get_pydantic_core_schema__(self, source: type, handler: Any) -> Json:
+        return {**handler(source), "strict": True}
+
+
+Hours = Annotated[float, _OnlyNumbers()]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +77,7 @@ class SetCaps(Order):
     path = "/v1/caps"
 
     users: list[str]
-    hours: float | None
+    hours: Hours | None
     unit: str | None = None
 
 
@@ -78,7 +88,7 @@ class Transfer(Order):
     path = "/v1/transfers"
 
     to: str
-    hours: float
+    hours: Hours
     unit: str | None = None
 
 

@@ -2,12 +2,12 @@
 
 import re
 
+from pbslife.config.values import is_address
 from pbslife.errors import PbslifeError
 
 MAX_TEXT = 1000
 
 _NAME = re.compile(r"\w[\w.+@:/=$-]{0,99}", re.ASCII)
-_ADDRESS = re.compile(r"[\w%+=/'-]+(\.[\w%+=/'-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*", re.ASCII)
 
 
 def checked_name(kind: str, name: str) -> str:
@@ -27,6 +27,6 @@ def checked_text(what: str, text: str) -> str:
 
 
 def checked_address(address: str) -> str:
-    if len(address) > 254 or not _ADDRESS.fullmatch(address):
+    if not is_address(address):
         raise PbslifeError(f"{address[:110]!r} is not a mail address; write it like ada@example.org")
     return address

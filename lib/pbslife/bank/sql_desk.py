@@ -15,6 +15,7 @@ from pbslife.bank.cap_rooms import cap_rooms
 from pbslife.bank.changes import PARENT, Change
 from pbslife.bank.management import CREATED
 from pbslife.bank.managers import managed_by, managers
+from pbslife.bank.membership import DEFAULT
 from pbslife.bank.model import Act
 from pbslife.bank.orders import carry_out
 from pbslife.bank.queries import AccountQuery
@@ -106,6 +107,9 @@ class SqlDesk:
                 tree = accounts.with_ancestors(connection, cluster, managed)
             names = {key: one.name for key, one in tree.items()}
             chosen = select_fields(bank_changes, Change).where(*_conditions(cluster, keys, query))
+            if managed is not None:
+                # That a user's default did or did not change would tell whether they have other accounts.
+                chosen = chosen.where(bank_changes.c.action != DEFAULT)
             latest_first = chosen.order_by(bank_changes.c.id.desc()).execution_options(yield_per=1000)
             with connection.execute(latest_first) as found:
                 rows = (_change_row(Change._make(one), names) for one in found)

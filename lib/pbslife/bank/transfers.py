@@ -49,7 +49,7 @@ def transfer(
         for way in ("to", "from")
     )
     entries, due = [], amount
-    for grant in books._position(giver, act.time)[0].grants:
+    for grant in books.grants_left(giver, act.time):
         if part := min(due, grant.left):
             due -= part
             end = grant.end[0] if grant.end[0] < LATEST else None

@@ -28,7 +28,9 @@ def serve(
     """Answer login nodes and services over HTTP: jobs, usage, balances, events and metrics."""
     from pbslife.upkeep.upgrade import open_store
 
-    config = service_config(store, None, unused_tables=("hooks", "bank", "efficiency", "webhooks", "client"))
+    config = service_config(
+        store, None, unused_tables=("hooks", "bank", "efficiency", "webhooks", "mail", "client")
+    )
     host, port = config.serve.host if host is None else host, config.serve.port if port is None else port
     try:
         config = replace(config, serve=replace(config.serve, host=host, port=port))

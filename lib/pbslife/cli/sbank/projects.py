@@ -3,6 +3,7 @@
 The commands that need the store import it themselves, since a login node should not wait for SQLAlchemy.
 """
 
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -35,6 +36,14 @@ Pis = Annotated[list[str] | None, typer.Option("--pi", metavar="USER", help="Its
 Deputies = Annotated[
     list[str] | None, typer.Option("--deputy", metavar="USER", help="Another manager; repeatable.")
 ]
+
+
+class Clearable(StrEnum):
+    TITLE = "title"
+    COST_CENTRE = "cost-centre"
+    ADDRESS = "address"
+    PI = "pi"
+    DEPUTY = "deputy"
 
 
 @project.command()
@@ -74,22 +83,36 @@ def modify(
     addresses: Addresses = None,
     pis: Pis = None,
     deputies: Deputies = None,
+    clear: Annotated[
+        list[Clearable] | None,
+        typer.Option("--clear", help="Leave the account with none of this; repeatable."),
+    ] = None,
     reason: options.Reason = "",
     store: StoreOption = None,
 ) -> None:
-    """Change an account's parent, details or managers. Each option replaces what was there; '' clears it."""
+    """Change an account's parent, details or managers. Each option replaces what was there."""
     from pbslife.bank import management
     from pbslife.bank.accounts import account_named
     from pbslife.cli.sbank.writing import check_texts, writing
 
+    given = dict(zip(Clearable, (title, cost_centre, addresses, pis, deputies), strict=True))
+    cleared = set(clear or ())
+    if both := sorted(name for name in cleared if given[name]):
+        raise PbslifeError(f"give either --{both[0]} or --clear {both[0]}")
+    title = "" if Clearable.TITLE in cleared else title
+    cost_centre = "" if Clearable.COST_CENTRE in cleared else cost_centre
+    addresses = [] if Clearable.ADDRESS in cleared else addresses
+    pis = [] if Clearable.PI in cleared else pis
+    deputies = [] if Clearable.DEPUTY in cleared else deputies
     is_moved = parent is not None or no_parent
-    is_described = any(one is not None for one in (title, cost_centre, addresses or None))
+    is_described = any(one is not None for one in (title, cost_centre, addresses))
+    is_appointing = pis is not None or deputies is not None
     if parent is not None and no_parent:
         raise PbslifeError("give either --parent NAME or --no-parent")
-    if not (is_moved or is_described or pis or deputies):
+    if not (is_moved or is_described or is_appointing):
         raise PbslifeError(
             "say what to change, with --parent NAME or --no-parent, --title, --cost-centre, --address, --pi"
-            " or --deputy"
+            ", --deputy or --clear"
         )
     check_texts(parent=parent)
     with writing(store, cluster, account, reason) as writer:
@@ -101,7 +124,7 @@ def modify(
             writer.report(f"Moved {account} under {parent or 'no parent'}.", account)
         if is_described:
             writer.report(f"Set the details of {account}.")
-        if pis or deputies:
+        if is_appointing:
             named = ", ".join(f"{user} (PI)" if is_pi else user for user, is_pi in sorted(roles.items()))
             writer.report(f"The managers of {account} are: {named or 'none'}.")
 
@@ -210,7 +233,7 @@ def _set_details(
 ) -> None:
     from pbslife.bank.management import set_details
 
-    joined = " ".join(addresses).replace(",", " ") if addresses else None
+    joined = None if addresses is None else " ".join(addresses).replace(",", " ")
     given = {"title": title, "cost_centre": cost_centre, "addresses": joined}
     wanted = {name: text for name, text in given.items() if text is not None}
     set_details(writer.connection, writer.cluster, {key: wanted}, writer.act)
@@ -222,11 +245,11 @@ def _set_managers(
     """Replace the holders of each role that is given. Return the account's managers."""
     from pbslife.bank.managers import managers, set_managers
 
-    if both := sorted(set(pis or ()) & set(deputies or ()) - {""}):
+    if both := sorted(set(pis or ()) & set(deputies or ())):
         raise PbslifeError(f"{both[0]} can be the PI or a deputy, but not both")
     given = {True: pis, False: deputies}
     old = managers(writer.connection, writer.cluster, [key]).get(key, {})
-    roles = {user: is_pi for user, is_pi in old.items() if not given[is_pi]}
-    roles |= {user: is_pi for is_pi, users in given.items() for user in users or () if user}
+    roles = {user: is_pi for user, is_pi in old.items() if given[is_pi] is None}
+    roles |= {user: is_pi for is_pi, users in given.items() for user in users or ()}
     set_managers(writer.connection, writer.cluster, {key: roles}, writer.act)
     return roles
