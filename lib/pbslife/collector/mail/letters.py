@@ -15,7 +15,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select
 
 from pbslife.bank import accounts, clusters
-from pbslife.bank.amounts import amount_of
+from pbslife.bank.amounts import hours_text
 from pbslife.bank.balances import balances
 from pbslife.bank.model import ENFORCE, Account, Balance
 from pbslife.bank.policies import price_list
@@ -183,15 +183,16 @@ class LetterWriter:
         sent = self._jobs_sent(news)
         if not sent:
             return
+        above = ", or one above it," if self._account.parent else ""
         queues = " or ".join(sorted({one.details["queue"] for one in sent.values()}))
         letter = self._letter(
             f"{_jobs(len(sent))} of {self._name} went to a low-priority queue",
             # A day can have any number of these, and a restore finds them again in the same order.
             [max(sent.values(), key=lambda one: (one.time, one.fact))],
-            f"{self._in_full} could not pay for {_jobs(len(sent))}, which went to the queue {queues}. "
+            f"{self._in_full}{above} could not pay for {_jobs(len(sent))}, which went to the queue {queues}. "
             "Jobs there may wait longer, and are still charged.",
             _job_lines(sent),
-            f"To ask for more hours, write to {self._contact}. Once they are there, a job's user can move "
+            f"To ask for more hours, write to {self._contact}. After a deposit, a job's user can move "
             "it back with `qmove QUEUE JOB`.",
             self._commands("balance statement"),
         )
@@ -281,15 +282,13 @@ class LetterWriter:
 
 def _is_still_passed(news: News, balance: Balance) -> bool:
     told = news.details
-    is_same = (told["unit"], told["since"], amount_of(told["limit"])) == (
-        balance.unit,
-        balance.since,
-        balance.limit,
-    )
+    is_same = (told["unit"], told["since"]) == (balance.unit, balance.since)
     return is_same and not balance.expired and balance.usage * ALL_USED >= told["percent"] * balance.limit
 
 
 def _number(amount: int) -> str:
+    if abs(amount) < UNITS_PER_HOUR:
+        return hours_text(amount)
     return f"{round(amount / UNITS_PER_HOUR, 2) or 0:,.2f}".removesuffix(".00")
 
 

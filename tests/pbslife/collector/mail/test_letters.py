@@ -8,6 +8,7 @@ from pbslife.collector.mail.letters import header_name
 from pbslife.config.tables import MailKind
 from pbslife.store.tables.bank import bank_accounts
 from tests.support.gate import DAY, HOUR
+from tests.support.receiver import wait_for
 from tests.support.smtp import text_of
 
 pytestmark = pytest.mark.fake_only
@@ -198,3 +199,15 @@ def test_turning_mail_on_does_not_send_the_past(site, smtp):
     assert not smtp.take()
     site.use(40, user="bob")
     assert (BEN, "bio has used 75% of its cpu-hours") in smtp.subjects()
+
+
+@pytest.mark.parametrize(
+    ("deposit", "subjects"), [(2, [(PIA, "chem has used 75% of its cpu-hours")]), (50, [])]
+)
+def test_a_warning_that_a_deposit_overtakes_is_sent_only_if_it_is_still_true(site, smtp, deposit, subjects):
+    site.submit("-l walltime=80:00:00", seconds=80 * HOUR)
+    site.cluster.advance(80 * HOUR)
+    wait_for(lambda: site.live_collector.step() and "threshold" in site.command("pbslife", "events").stdout)
+    site.deposit("chem", deposit)
+    site.collect()
+    assert smtp.subjects() == subjects
