@@ -148,16 +148,7 @@ class AccountAwards:
                 f"its amount cannot become 0; `sbank void --deposit {old.id}` takes it all back"
             )
         _check(new)
-        for since, until in ((start_of(old), start_of(new)), (new.end or LATEST, old.end or LATEST)):
-            if (
-                since < until
-                and (charged := draft.charged(old.purse, since + 1, min(until, old.end or LATEST))).number
-            ):
-                raise PbslifeError(
-                    f"its new dates leave out {draft.amount_text(charged.amount, old.unit)} that have been"
-                    " charged; give a new award a new name,"
-                    f" or correct this one with `sbank amend --deposit {old.id}`"
-                )
+        self._check_dates(row, standing, new)
         new = new._replace(timezone=(new.timezone or draft.timezone) if new.every else None)
         for entry in amendment_entries(
             draft.connection, old, new, draft.act, has_transfers=standing.has_transfers
@@ -167,9 +158,28 @@ class AccountAwards:
         detail = ", ".join(f"{name} {self._value(old, name)} -> {self._value(new, name)}" for name in changed)
         draft.tell(row, self._name, "award amended", new, new.amount - old.amount, detail)
 
+    def _check_dates(self, row: int, standing: Standing, new: Entry) -> None:
+        """A later start may be next year's award under the old name, and could undo this year's charges."""
+        draft, old = self._draft, standing.deposit
+        old_end = old.end or LATEST
+        early = draft.charged(old.purse, start_of(old), min(start_of(new), old_end))
+        carried = (standing.used or 0) if start_of(new) >= old_end else 0
+        if early.number or carried:
+            raise PbslifeError(
+                f"its new start leaves out {draft.amount_text(early.amount + carried, old.unit)}"
+                " that have been charged; give a new award a new name,"
+                f" or correct this one with `sbank amend --deposit {old.id}`"
+            )
+        if late := draft.charged(old.purse, new.end or LATEST, old_end).amount:
+            draft.report.note(
+                row,
+                f"{quoted(new.award or '')} no longer pays for the {draft.amount_text(late, old.unit)}"
+                " charged after its new end; what no other deposit pays is a debt",
+            )
+
     def _change_unit(self, row: int, standing: Standing, new: Entry) -> Entry:
         draft, old = self._draft, standing.deposit
-        if draft.charged(old.purse, start_of(old) + 1, old.end or LATEST).number:
+        if draft.charged(old.purse, start_of(old), old.end or LATEST).number:
             raise PbslifeError(
                 f"it has been charged in {old.unit}, so its unit cannot change;"
                 f" give the award in {new.unit} a name of its own"

@@ -23,6 +23,7 @@ _CHARGED = select(
     *(_entry[name] == bindparam(name) for name in ("cluster", "account", "unit")),
     _entry.subject.is_not(None),
     _entry.end >= bindparam("since"),
+    _entry.start >= bindparam("since"),
     _entry.start < bindparam("until"),
 )
 
@@ -60,8 +61,8 @@ class Draft:
         return {*self.before, *self._added}
 
     def charged(self, purse: Purse, since: int = 0, until: int = LATEST) -> Charged:
-        """What this bank has charged to the purse itself for that time."""
-        if not self.before[purse].entries:
+        """What this bank has charged to the purse itself, for runs that started in that time."""
+        if since >= until or not self.before[purse].entries:
             return Charged(0, 0)
         values = {"cluster": self.cluster, **purse._asdict(), "since": since, "until": until}
         number, amount = self.connection.execute(_CHARGED, values).one()

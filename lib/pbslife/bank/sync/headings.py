@@ -10,7 +10,7 @@ _SYNONYMS = {
     "parent": "parent account, parent project",
     "title": "project title, account title",
     "cost centre": "cost center, cost code",
-    "addresses": "address, email, mail, email address, email addresses, contact email",
+    "addresses": "address, email, mail, email address, email addresses, contact email, pi email",
     "pi": "principal investigator, pi user, pi username, pi login",
     "deputies": "deputy",
     "members": "user, username, login, member list, user list",
@@ -24,11 +24,13 @@ _SYNONYMS = {
     "used-so-far": "used, usage, spent, already used, hours used, used hours",
 }
 _HINTS = {
-    "amount": {"amount", "hour", "hr", "allocation", "allocated", "budget", "quota", "limit", "su"},
+    "amount": {"amount", "amt", "hour", "hr", "allocation", "allocated", "budget", "quota", "limit", "su"},
     "used-so-far": {"used", "usage", "spent", "consumed", "charged"},
     "start": {"start", "starting", "begin", "beginning"},
-    "end": {"end", "ending", "expire", "expiry", "expiration", "finish"},
-    "members": {"member", "user", "team", "people"},
+    "end": {"end", "ending", "expire", "expiry", "expiration", "finish", "final", "deadline", "duration"},
+    "members": {"member", "user", "team", "people", "participant"},
+    "deputies": {"deputy", "deputie", "delegate", "co"},
+    "cost centre": {"centre", "center"},
     "pi": {"pi", "owner", "leader", "manager"},
     "award": {"award", "grant"},
     "unit": {"unit", "resource"},
@@ -36,6 +38,12 @@ _HINTS = {
     "parent": {"parent"},
 }
 """Words which suggest that an unknown heading stands for that column."""
+_MISPLACED = {
+    r"(member|user)\d+": "put all members in one cell, or one to a row",
+    r"(cpu|core|gpu|node)(h|hr|hour)": "give each award a row, with an amount and a unit",
+    r"cluster": "sync a file for each cluster with -c",
+}
+"""Plain headings that matter whatever other columns there are, and what to do instead."""
 NOTES = re.compile(r"^#|\b(notes?|comments?|remarks?)\b", re.IGNORECASE)
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]\W*$")
 
@@ -75,7 +83,11 @@ def places(headings: list[str], row: int, report: Report) -> dict[str, int]:
             report.fault(row, f"{quoted(other)} and {quoted(text)} both mean {column}; {_ignoring('one')}")
     ignored = [text for place, text, _ in named if place not in found.values() and not NOTES.search(text)]
     for text in ignored:
-        if meant := _meant(text[:100], found):
+        if problem := next(
+            (why for pattern, why in _MISPLACED.items() if re.fullmatch(pattern, _plain(text))), None
+        ):
+            report.fault(row, f"the column {quoted(text)} cannot be read; {problem}, or {_ignoring('it')}")
+        elif meant := _meant(text[:100], found):
             report.fault(
                 row,
                 f"the column {quoted(text)} is unknown; if it is {meant}, name it so, or {_ignoring('it')}",
@@ -90,10 +102,11 @@ def _ignoring(what: str) -> str:
 
 
 def _meant(heading: str, found: dict[str, int]) -> str | None:
-    """The missing column that this heading looks like. A second list of members would be missed too."""
-    if re.fullmatch(r"(member|user)\d+", _plain(heading)):
-        return "members (all in one cell, or one to a row)"
-    missing = [spelling for spelling, column in _COLUMNS.items() if column not in found]
+    """The missing column that this heading looks like."""
+    if _plain(heading) in ("statu", "state"):
+        return None
+    length = len(_plain(heading))
+    missing = [one for one, column in _COLUMNS.items() if column not in found and abs(len(one) - length) <= 2]
     shuffled = [spelling for spelling in missing if sorted(spelling) == sorted(_plain(heading))]
     for spelling in shuffled or get_close_matches(_plain(heading), missing, n=1, cutoff=0.75):
         return _COLUMNS[spelling]

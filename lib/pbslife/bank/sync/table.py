@@ -18,11 +18,13 @@ MAX_ROWS = 100_000
 MAX_COLUMNS = 200
 _HEADER_WITHIN = 50
 _DELIMITERS = ",;\t|"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff\xad\x1a]")
 _AS_TEXT = re.compile(r"""="([^"]*)"|'([\d=+@-].*)""")
 """The two ways to keep a spreadsheet from taking text for a number or a formula."""
 _TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sum|summe|gesamt|totaal|totale|totalt)\b\W*(\s.*)?", re.I)
+_SENTENCE = re.compile(r"(?![a-z0-9])[^,;|\s]+( [^,;|\s]+){2,}")
 
 
 class Row(NamedTuple):
@@ -70,8 +72,9 @@ def _text(data: bytes) -> str:
         raise PbslifeError(f"the file can have at most {MAX_BYTES // 2**20} MB")
     if data.startswith(_WORKBOOKS):
         raise PbslifeError("this is a workbook (.xlsx, .xls or .ods), not CSV; save the sheet as CSV UTF-8")
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    match = from_bytes(data, cp_isolation=encodings, threshold=10, preemptive_behaviour=False).best()
+    # Left to rank them, the library takes some valid UTF-8, such as a euro sign, for Windows-1252.
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    match = min(matches, key=lambda one: _ENCODINGS.index(one.encoding), default=None)
     if match is None or "\0" in str(match):
         raise PbslifeError("this is not text in UTF-8, UTF-16 or Windows-1252; save the sheet as CSV UTF-8")
     return _INVISIBLE.sub("", str(match))
@@ -133,7 +136,7 @@ def _trimmed(cells: list[str]) -> list[str]:
 def _is_remark(row: Row, cells: list[str], *, is_last: bool) -> bool:
     """Whether it is a row of totals, or a sentence below the table."""
     label, *others = filter(None, cells)
-    if is_last and not others and label == cells[0] and label.count(" ") > 1:
+    if is_last and not others and label == cells[0] and _SENTENCE.fullmatch(label):
         return True
     words = [text for name, text in row.cells.items() if name not in ("amount", "used-so-far", "unit")]
     return bool(_TOTAL.fullmatch(label)) and all(text == label or text.isdigit() for text in words)

@@ -69,10 +69,37 @@ def test_charges_follow_an_earlier_start_but_are_never_dropped(sheet):
     assert sheet.bank.available("chem") == 1000
     sheet(award())
     assert sheet.bank.available("chem") == 990
-    for dates in ("2026-03-01,", "2027-01-01,2027-12-31", ",2026-01-31"):
-        assert "its new dates leave out 10 CPU hours that have been charged" in sheet.refusal(
+    for dates in ("2026-03-01,", "2027-01-01,2027-12-31"):
+        assert "its new start leaves out 10 CPU hours that have been charged" in sheet.refusal(
             award(dates=dates)
         )
+
+
+def test_an_earlier_end_says_what_other_deposits_must_pay(sheet):
+    old_job(sheet)
+    sheet(award())
+    said = sheet.notes(award(dates=",2026-01-31") + "chem,B,500,2026-02-01,")
+    assert "'A' no longer pays for the 10 CPU hours charged after its new end" in said
+    assert sheet.bank.available("chem") == 490
+
+
+def test_hours_that_were_transferred_stay_covered_and_follow_the_end(sheet, sbank):
+    sheet(award() + "bio")
+    sbank("transfer --from chem --to bio -t 400")
+    assert sheet(award()) == []
+    assert "row 2: award 'A': transfers have taken 100 more" in sheet.refusal(award(300))
+    sheet(award(500, ",2027-01-31") + "bio,B,400")
+    assert (sheet.bank.available("chem"), sheet.bank.available("bio")) == (100, 800)
+    assert {end for (end,) in sbank.rows("deposits", "end")} == {START + 396 * DAY, None}
+
+
+def test_the_old_banks_usage_is_not_in_this_months_statement(sheet, sbank, clock):
+    sheet(award(used=300))
+    new_job(sheet, clock)
+    assert sbank.rows("statement -a chem --period 2026-06", "opening", "charges", "closing") == [
+        (700, 7, 693)
+    ]
+    assert "its new start leaves out 307" in sheet.refusal(award(dates="2027-01-01,2027-12-31"))
 
 
 def test_a_renamed_award_is_not_deposited_twice(sheet):

@@ -106,7 +106,10 @@ FAULTY = [
     (changed(",end", ",edn"), "if it is end"),
     (changed(",end", ",End of grant"), "if it is end"),
     (changed("amount", "Amount (GPU hours)"), "if it is amount"),
-    ("account,member 1,member 2\nchem,a,b", "'member 2' is unknown"),
+    ("account,member 1,member 2\nchem,a,b", "'member 2' cannot be read"),
+    ("account,hours,GPU hours\nchem,1,2", "give each award a row"),
+    ("cluster,account\nvenus,chem", "sync a file for each cluster"),
+    (SEMICOLONS + "bio, alice, 100", "row 4: account 'bio, alice, 100'"),
     (changed("title", "Amount"), "'Amount' and 'amount' both mean amount"),
     ("account,pi\nchem,alice\nCHEM,bob", "row 3: chem has the pi 'bob' here, but 'alice' in an earlier row"),
     ("account,amount,unit\nchem,5,gpus", "row 2: unit 'gpus': the bank has no unit 'gpus'; it has cpu-hours"),
@@ -150,7 +153,14 @@ def test_options_settle_what_the_file_does_not(sheet):
 
 
 def test_a_column_that_is_not_read_is_mentioned_unless_it_is_for_notes(sheet):
-    assert sheet.notes("account,Colour,Notes,#End\nchem,red,x,y").endswith("not read: 'Colour'\n")
+    assert sheet.notes("account,Department,Status,Notes,#End\nchem,a,b,c,d").endswith(
+        "not read: 'Department', 'Status'\n"
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_a_short_text_is_decoded_rightly(sheet, encoding):
+    assert sheet("account,title\na0,€5\n".encode(encoding))[1] == "a0 detail set title €5"
 
 
 def test_the_example_loads(sheet, sbank):
