@@ -7,7 +7,7 @@ a reader that follows them misses nothing. Nor can a balance change between its 
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
@@ -193,11 +193,28 @@ def insert_rows(
 ) -> None:
     """Insert tuples that have a value for each of these columns of one table, many to a statement."""
     columns = list(columns)
-    statement = f"INSERT INTO {columns[0].table.name} ({_names(columns)}) VALUES "
+    target = f"{columns[0].table.name} ({_names(columns)})"
+    if connection.dialect.name != "sqlite":
+        _copy_rows(connection, f"COPY {target} FROM STDIN", rows)
+        return
+    statement = f"INSERT INTO {target} VALUES "
     row_marks = f"({_marks(connection, len(columns))})"
     for batch in batches(rows, MAX_VARIABLES // len(columns)):
         values = tuple(chain.from_iterable(batch))
         connection.exec_driver_sql(statement + ", ".join([row_marks] * len(batch)), values)
+
+
+def _copy_rows(connection: Connection, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
+    """psycopg takes longer to parse a long INSERT than PostgreSQL does to run it."""
+    failure = connection.dialect.loaded_dbapi.Error
+    # The connection can do nothing else during a COPY, and `rows` may be reading from it.
+    for batch in batches(rows, 10_000):
+        try:
+            with closing(connection.connection.cursor()) as cursor, cursor.copy(statement) as copy:
+                for row in batch:
+                    copy.write_row(row)
+        except failure as error:
+            raise exc.DBAPIError.instance(statement, None, error, failure) from error
 
 
 def rows_among(

@@ -7,9 +7,10 @@ from sqlalchemy import text
 
 from pbslife.errors import PbslifeError
 from pbslife.history.updates import add_events
-from pbslife.store.database import Store, StoreUnavailableError
+from pbslife.store.database import Store, StoreUnavailableError, insert_rows
 from pbslife.store.errors import StoreFailedError
 from pbslife.store.stream import EventFilter, events_after
+from pbslife.store.tables.events import log_files
 from tests.support.logs import events_of, queued
 
 
@@ -100,3 +101,19 @@ def test_a_lost_connection_can_pass_and_a_refused_login_cannot(postgresql_url):
         stranger = store.engine.url.set(username="nobody_here").render_as_string(hide_password=False)
     with pytest.raises(StoreFailedError, match="nobody_here"):
         Store(stranger)
+
+
+def test_a_connection_that_is_lost_among_inserted_rows_passes_and_stores_none(postgresql_url):
+    with Store(postgresql_url, create=True) as store:
+
+        def rows(connection):
+            own = connection.exec_driver_sql("SELECT pg_backend_pid()").scalar()
+            with store.read() as other:
+                other.exec_driver_sql(f"SELECT pg_terminate_backend({own}, 5000)")
+            yield "mars", 1, 1
+
+        with pytest.raises(StoreUnavailableError), store.write() as connection:
+            insert_rows(connection, log_files.c, rows(connection))
+        with store.write() as connection:
+            insert_rows(connection, log_files.c, [("mars\t\\N\n", 2, 2)])
+            assert connection.execute(log_files.select()).all() == [("mars\t\\N\n", 2, 2)]
