@@ -30,7 +30,8 @@ class PurseFlows:
     def has_begun(self) -> bool:
         """Whether it had any funding or usage by the period's end."""
         end = self._months.edges[-1]
-        return bool(self._used_at_end) or any(entry.dated < end for entry in self._fundings[-1].entries)
+        is_used = bool(self._used_at_end) or any(self._flows.values())
+        return is_used or any(entry.dated < end for entry in self._fundings[-1].entries)
 
     def cuts(self) -> Iterator[int]:
         """The times at which a grant began or ended, as they were known at either end of the period."""

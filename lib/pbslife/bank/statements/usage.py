@@ -1,6 +1,6 @@
 """Has the database sum the charges and refunds, as coarsely as a statement allows."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, case, func, literal_column, select
@@ -8,13 +8,12 @@ from sqlalchemy import ColumnElement, Connection, case, func, literal_column, se
 from pbslife.bank.ledger import UNKNOWN_USER
 from pbslife.bank.model import CHARGE, REFUND, TRANSFER, Purse
 from pbslife.bank.settlement import CARRIED_OVER
-from pbslife.store.database import batches
 from pbslife.store.tables.bank import bank_entries
 
 CHARGES, REFUNDS, TRANSFERS, CORRECTIONS = "charges", "refunds", "transfers", "corrections"
 EARLIER = -1
 
-_ACCOUNTS_AT_ONCE = 100
+_AT_ONCE = 100
 _entry = bank_entries.c
 _FLOW = case(
     ((_entry.kind == CHARGE) & (_entry.step == 0), CHARGES),
@@ -41,12 +40,12 @@ class Use(NamedTuple):
 
 
 def summed_usage(
-    connection: Connection, cluster: str, cuts: Mapping[str, Collection[int]], edges: Sequence[int]
+    connection: Connection, cluster: str, cuts: Mapping[str, Set[int]], edges: Sequence[int]
 ) -> Iterator[Use]:
     """The usage of the accounts in `cuts`, up to the last edge. No sum has starts on both sides of a cut."""
     within = _entry.dated >= edges[0]
-    for keys in batches(sorted(cuts), _ACCOUNTS_AT_ONCE):
-        starts = [0, *sorted({time for key in keys for time in cuts[key] if time > 0})]
+    for keys, times in _batches(cuts):
+        starts = [0, *sorted(times - {0})]
         query = select(
             _entry.account,
             _entry.unit,
@@ -66,6 +65,20 @@ def summed_usage(
         )
         for key, unit, place, month, user, flow, amount in rows.all():
             yield Use(Purse(key, unit), starts[place], month - 1, user or UNKNOWN_USER, flow, int(amount))
+
+
+def _batches(cuts: Mapping[str, Set[int]]) -> Iterator[tuple[list[str], set[int]]]:
+    """Some accounts and all their cuts, few enough of both to keep a query short."""
+    keys: list[str] = []
+    times: set[int] = set()
+    for key, own in sorted(cuts.items()):
+        if len(keys) == _AT_ONCE or (len(times) > _AT_ONCE and not own <= times):
+            yield keys, times
+            keys, times = [], set()
+        keys.append(key)
+        times |= own
+    if keys:
+        yield keys, times
 
 
 def _place(column: str, times: Sequence[int]) -> ColumnElement[int]:

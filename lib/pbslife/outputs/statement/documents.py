@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import tzinfo
+from functools import cache
 from io import StringIO
 from textwrap import wrap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 
@@ -12,6 +13,9 @@ from pbslife import __version__
 from pbslife.bank.queries import PeriodRow
 from pbslife.outputs.listing import Format, Row, write_listing
 from pbslife.outputs.statement.sheets import SIGNS, USE_FLOWS, Part, Sheet, figure, period_text, sheets
+
+if TYPE_CHECKING:
+    from jinja2 import Template
 
 FIGURES = ("opening", *SIGNS, "closing")
 _WHOSE = ("cluster", "period", "account", "title", "cost_centre")
@@ -41,6 +45,11 @@ def as_csv(rows: Sequence[PeriodRow], *, by_member: bool = False) -> str:
 
 def as_html(rows: Sequence[PeriodRow], zone: tzinfo) -> str:
     """A page that needs no other file, and prints each account on a sheet of its own."""
+    return _template().render(sheets=sheets(rows, zone), version=__version__)
+
+
+@cache
+def _template() -> "Template":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
@@ -50,8 +59,7 @@ def as_html(rows: Sequence[PeriodRow], zone: tzinfo) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    template = environment.get_template("statement/statement.html")
-    return template.render(sheets=sheets(rows, zone), version=__version__)
+    return environment.get_template("statement/statement.html")
 
 
 def as_text(rows: Sequence[PeriodRow], zone: tzinfo) -> str:

@@ -87,7 +87,8 @@ class Centre(Bank):
 
     def some_deposit(self):
         found = self.do(ledger.fundings, None)
-        return self.random.choice([one for purse in sorted(found) for one in found[purse].deposits.values()])
+        deposits = [one for purse in sorted(found) for one in found[purse].deposits.values()]
+        return self.random.choice(deposits) if deposits else self.deposit("top", 50)
 
     def post(self, *entries):
         self.do(funds.post, entries, self.act)
@@ -225,11 +226,14 @@ def test_statements_add_up_and_chain_and_stay_as_they_were(store, tmp_path, seed
         for name in {row["account"] for row in rows}:
             assert centre.statements(month, name) == [row for row in rows if row["account"] == name]
     for earlier, later in pairwise(map(by_purse, issued.values())):
-        assert earlier.keys() <= later.keys()
+        assert not any(earlier[purse]["closing"] for purse in earlier.keys() - later.keys())
         for purse, row in later.items():
             assert row["opening"] == (earlier[purse]["closing"] if purse in earlier else 0)
     for period, months in {"2026-Q1": MONTHS[:3], "2026-Q2": MONTHS[3:]}.items():
-        for purse, row in by_purse(centre.statements(period)).items():
+        whole = by_purse(centre.statements(period))
+        charged = (row for month in months for row in issued[month] if row["charges"])
+        assert by_purse(charged).keys() <= whole.keys()
+        for purse, row in whole.items():
             assert_adds_up(row)
             parts = [one for month in months if (one := by_purse(issued[month]).get(purse))]
             for name in (*SIGNS, "billed", "cost"):
@@ -238,3 +242,22 @@ def test_statements_add_up_and_chain_and_stay_as_they_were(store, tmp_path, seed
         any(row[name] for rows in issued.values() for row in rows) for name in ("charges", "corrections")
     )
     assert centre.findings() == []
+
+
+def test_many_accounts_that_renew_at_different_times(store):
+    bank, names = Bank(store, EDGES[0]), [f"a{number:03}" for number in range(130)]
+    bank.do(management.create_accounts, dict.fromkeys(names), bank.act)
+    # Each renews at its own minute of the 10th, half an hour before its one run begins.
+    starts = {name: EDGES[0] + 9 * DAY + 60 * number for number, name in enumerate(names)}
+    dates = {name: {"start": start, "every": "month"} for name, start in starts.items()}
+    entries = [
+        funds.deposit_entry("mars", Purse(name, UNITS[0]), units(10), bank.act, **dates[name])
+        for name in names
+    ]
+    bank.do(funds.post, entries, bank.act)
+    for number, name in enumerate(names):
+        bank.feed(*whole_job(f"{number}.mars", starts[name] + 31 * DAY + HOUR // 2, 3, account=name))
+    rows = SqlBank(store, timezone=ZONE.key).period_statements(PeriodQuery(period="2026-02"))
+    assert [(row["account"], row["expired"], row["closing"]) for row in rows] == [
+        (name, 10, 7) for name in names
+    ]
