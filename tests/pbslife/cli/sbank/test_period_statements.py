@@ -206,6 +206,13 @@ def test_corrections_and_transfers_leave_an_invoiced_month_alone(centre, sbank):
     assert sbank("statement -A -p 2026-10 --format json") == october
 
 
+def test_a_deposit_made_in_advance_counts_from_the_start_to_which_it_is_brought_forward(centre, sbank):
+    sbank("deposit -a chem -t 100 --start 2027-02-01")
+    centre.on("2026-11-02", "amend --deposit 1 --start 2026-11-01")
+    assert centre.figures("2026-10") == {}
+    assert centre.figures("2026-11") == {"deposits": 100, "closing": 100}
+
+
 def test_a_deleted_account_keeps_its_statements(centre, sbank):
     sbank("deposit -a chem -t 100")
     centre.on("2026-11-02", "project delete -a chem")
