@@ -47,13 +47,13 @@ def main():
         host.start()
         config = parse_config(tomllib.loads('timezone = "UTC"\n' + host.settings(kinds=["statements"])))
         with Mailer(store, config, "mars", Path(folder), lambda: bank.now) as mailer:
-            bank.now, started = START + 32 * DAY, time.perf_counter()
+            bank.now, started, cpu = START + 32 * DAY, time.perf_counter(), time.process_time()
             with store.write() as connection:
                 save_cluster(connection, ClusterStatus("mars", caught_up_at=bank.now))
             mailer.drain(3600)
-            seconds = time.perf_counter() - started
+            seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
         host.stop()
-    print(f"{len(host.messages):,} messages in {seconds:.1f} s: {len(host.messages) / seconds:.0f} a second")
+    print(f"{len(host.messages):,} messages in {seconds:.1f} s, with {cpu:.1f} s of CPU")
 
 
 if __name__ == "__main__":
