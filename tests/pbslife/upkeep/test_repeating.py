@@ -177,6 +177,9 @@ def test_every_kind_of_change_comes_back_with_its_date(site, is_collector_early,
     assert ledger(site) == entries
     assert site.findings() == []
 
+    typed(site, "pbslife", "store", "copy", tmp_path / "whole.db")
+    assert "Nothing has to be entered again" in restore(site, tmp_path / "whole.db")
+
 
 def test_a_mistake_can_be_left_out_but_not_what_another_step_builds_on(site):
     site.collect()

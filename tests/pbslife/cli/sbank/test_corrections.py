@@ -194,6 +194,19 @@ def test_a_deposit_cannot_be_taken_from_under_a_transfer(sbank, bank):
     assert available(bank) == (0, 500)
 
 
+def test_usage_from_another_bank_goes_with_its_award(sbank, bank, tmp_path):
+    sheet = tmp_path / "awards.csv"
+    sheet.write_text("account,award,amount,start,used-so-far\ngeo,Gold,80,2026-01-01,30\n")
+    sbank(f"sync {sheet}")
+    for line, figures in (
+        ("amend --start 2027-01", (0, 0, 0, 0)),
+        ("amend --start 2026-02 -t 20", (20, 30, 0, -10)),
+        ("void", (0, 0, 0, 0)),
+    ):
+        sbank(f"{line} -a geo --award gold")
+        assert bank.figures("geo") == figures
+
+
 def test_one_run_is_refunded_and_not_the_rerun(sbank, bank):
     bank.feed(*rerun())
     assert sbank("refund job -j 1 --run 1") == (
