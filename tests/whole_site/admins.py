@@ -76,7 +76,8 @@ def deposit(site, name, hours, start=None, end=None, unit=CPU_HOURS):
         entry.start, dates = site.now + start, f"{dates} --start {site.stamp(start, _TIME)}"
     if end:
         entry.end, dates = site.now + end, f"{dates} --end {site.stamp(end, _TIME)}"
-    site.admin(f"sbank deposit -a {name} -t {hours}{dates}")
+    entry.award = site.new_name()
+    site.admin(f"sbank deposit -a {name} -t {hours}{dates} --award {entry.award}")
     site.books.accounts[name.lower()].purses[unit].deposits.append(entry)
 
 
@@ -96,6 +97,48 @@ def set_credit(site):
     name, unit, hours = _some_account(site), _some_unit(site), site.chance.choice([0, 2, 8])
     site.admin(f"sbank credit -a {name} -t {hours} --unit {unit}")
     site.books.accounts[name].purses[unit].credit = hours * HOUR
+
+
+def set_cap(site):
+    name, unit, hours = _some_account(site), _some_unit(site), site.chance.choice([1, 4, 15])
+    account = site.books.accounts[name]
+    if account.members:
+        user = site.chance.choice(sorted(account.members))
+        site.admin(f"sbank cap -a {name} -u {user} -t {hours} --unit {unit}")
+        account.purses[unit].caps[user] = hours * HOUR
+
+
+def correct_deposit(site):
+    """A purse's first deposit stays, and starts when it did, so that every run is still charged."""
+    name = _some_account(site)
+    deposits = site.books.accounts[name].purses[_some_unit(site)].deposits
+    one = site.chance.choice(deposits)
+    if one is not deposits[0] and site.chance.random() < 0.5:
+        site.admin(f"sbank void -a {name} --award {one.award}")
+        deposits.remove(one)
+        return
+    hours, lasts = (
+        site.chance.choice([4, 45]),
+        int(max(one.start - site.now, 0)) + site.chance.randint(100, 5000),
+    )
+    site.admin(f"sbank amend -a {name} --award {one.award} -t {hours} --end {site.stamp(lasts, _TIME)}")
+    one.amount, one.end = hours * HOUR, site.now + lasts
+
+
+def correct_charge(site):
+    """Refund a job that is over, or move its charges."""
+    books, over = site.books, site.oracle.endings.keys()
+    charges = [one for one in site.oracle.charges(books) if one.subject in over and one.amount]
+    if not (charges and site.collector and books.mode != "off"):
+        return
+    site.collect()
+    charge = site.chance.choice(charges)
+    others = [name for name in books.open_accounts() if name != charge.account]
+    payer = site.chance.choice([None, *others])
+    site.admin(
+        f"sbank move -j {charge.subject} --to {payer}" if payer else f"sbank refund job -j {charge.subject}"
+    )
+    books.payers[charge.subject] = payer
 
 
 def expire(site):
@@ -188,6 +231,9 @@ ACTIONS = {
     give_hours: 6,
     deduct: 3,
     set_credit: 2,
+    set_cap: 3,
+    correct_deposit: 3,
+    correct_charge: 4,
     expire: 1,
     change_members: 3,
     delete_or_revive_account: 2,

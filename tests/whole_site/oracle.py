@@ -222,6 +222,7 @@ class Oracle(ExitStack):
                         first.owner,
                     )
                 )
+        found = [one._replace(account=books.payers.get(one.subject, one.account)) for one in found]
         return [charge for charge in found if charge.account in books.accounts]
 
     def claims(self, books):

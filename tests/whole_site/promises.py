@@ -38,6 +38,7 @@ def check(site):
         charges_equal_use(site)
         commitments_equal_live_work(site)
         balances_add_up(site)
+        statements_add_up(site)
         assert site.listing("sbank audit") == []
     holds_have_a_cause(site)
     the_gate_admits_what_is_available(site)
@@ -196,6 +197,19 @@ def balances_add_up(site):
         same(f"The figures of {column}, in seconds,", found, expected, ROUNDING)
 
 
+def statements_add_up(site):
+    """After a step back of the clock, what lies ahead is in no statement yet."""
+    billed, expected = {}, defaultdict(float)
+    for row in site.listing(f"sbank statement -A --period {site.stamp(0, '%Y')}"):
+        gains = sum(row[name] for name in ("opening", "deposits", "refunds", "transfers", "corrections"))
+        assert abs(gains - row["charges"] - row["expired"] - row["closing"]) * HOUR < ROUNDING, row
+        billed[row["account"].lower(), row["unit"]] = row["billed"] * HOUR
+    for charge in site.oracle.charges(site.books):
+        expected[charge.account, charge.unit] += charge.amount
+    if not site.has_repeated_hours:
+        same("The year's bills, in seconds,", billed, expected, ROUNDING)
+
+
 def holds_have_a_cause(site):
     """And no job that is not covered waits without one.
 
@@ -232,7 +246,10 @@ def the_gate_admits_what_is_available(site):
         return
     row = site.chance.choice(rows)
     name, user = row["account"], row["user"]
-    available = row["spendable_hours"] * HOUR
+    available = (
+        min(row["spendable_hours"], inf if row["user_cap_hours"] is None else row["user_cap_left_hours"])
+        * HOUR
+    )
     fitting = max(floor(available + ROUNDING), 0)
     for seconds in filter(None, [fitting + 1, fitting]):
         job = site.pbs(user, f"qsub -h -A {name} -l walltime={seconds} -- /bin/true")

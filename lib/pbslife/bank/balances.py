@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import chain
 
 from sqlalchemy import Connection
@@ -58,6 +59,7 @@ class Books:
     ) -> None:
         self.tree, self.keys, self.funding, self.prices = tree, keys, funding, prices
         self._credit_limits = credit_limits
+        self._position = cache(self._work_out_position)
         self._usage: defaultdict[Purse, dict[int, int]] = defaultdict(lambda: defaultdict(int))
         for purse, period, amount in usage:
             self._usage[purse][period] += amount
@@ -157,7 +159,7 @@ class Books:
             return 0
         return unit.credit + sum(grant.amount for grant in position.grants) * unit.credit_percent // 100
 
-    def _position(self, purse: Purse, now: int) -> tuple[Position, Counter[int]]:
+    def _work_out_position(self, purse: Purse, now: int) -> tuple[Position, Counter[int]]:
         """The funding after paying for all that has begun, and the cost of future occurrences by start."""
         funding, spending = self.funding[purse], Counter(self._usage[purse])
         ahead: Counter[int] = Counter()

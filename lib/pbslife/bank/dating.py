@@ -2,7 +2,7 @@
 
 A run's first charge is dated at the run's end, a deposit at its start, and all else when it is made. What an
 admin enters for a *closed* month is dated when it is made too. An account's past months are closed if it, or
-an account above it, got a deposit before the present month. So a new bank can be loaded with its past.
+an account above it, got any hours before the present month. So a new bank can be loaded with its past.
 """
 
 from collections.abc import Collection
@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 
 from pbslife.bank import ledger
 from pbslife.bank.accounts import lineage, with_ancestors
-from pbslife.bank.model import DEPOSIT, Act, Entry
+from pbslife.bank.model import DEPOSIT, TRANSFER, Act, Entry
 
 
 class ClosedMonths:
@@ -26,7 +26,10 @@ class ClosedMonths:
         older = {
             purse.account
             for purse, funding in ledger.fundings(connection, cluster, tree).items()
-            if any(entry.kind == DEPOSIT and entry.time < self._month_start for entry in funding.entries)
+            if any(
+                entry.kind in (DEPOSIT, TRANSFER) and entry.time < self._month_start
+                for entry in funding.entries
+            )
         }
         self._closed = {key for key in tree if not older.isdisjoint(lineage(tree, key))}
 

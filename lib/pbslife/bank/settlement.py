@@ -95,12 +95,15 @@ def history_batches(
     since: int = 0,
 ) -> Iterator[ChargeBatch]:
     query = select(runs.c.job_id).where(runs.c.cluster == settings.name, runs.c.ended_at >= since)
-    job_ids = set(connection.scalars(query)) if keys is None else set()
-    for some in batches(keys or ()):
-        job_ids.update(connection.scalars(query.where(func.lower(runs.c[settings.account_field]).in_(some))))
+    named = func.lower(runs.c[settings.account_field])
+    # With each account's jobs together, a batch reads and writes the books of a few accounts, not hundreds.
+    query = query.order_by(named, runs.c.job_id)
+    job_ids = list(connection.scalars(query)) if keys is None else []
+    for some in batches(sorted(keys or ())):
+        job_ids += connection.scalars(query.where(named.in_(some)))
         # A run can be charged to another account than it names.
-        job_ids.update(ledger.subjects_charged(connection, settings.name, some, since))
-    for ids in batches(sorted(job_ids)):
+        job_ids += ledger.subjects_charged(connection, settings.name, some, since)
+    for ids in batches(dict.fromkeys(job_ids)):
         yield run_batch(connection, settings, runs_of(connection, settings.name, ids))
     found = reserved.reservations_since(connection, settings.name, since)
     yield reservation_batch(connection, settings, found, now)
