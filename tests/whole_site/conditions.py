@@ -9,7 +9,8 @@ def check(site, events):
     rows = {row["id"]: row for row in site.listing("pbslife jobs")}
     shown = site.host.listing("qstat -fw")
     replayed, logged = defaultdict(set), Counter()
-    for event in events:
+    # The clock may have been set back between a hold and its release.
+    for event in sorted(events, key=lambda event: int(event["sequence"])):
         verb, job, data = event["type"].removeprefix("pbs.job."), event.get("subject"), event["data"]
         if verb in ("held", "released", "waiting") and job in rows:
             assert data["user"] == rows[job]["user"], f"{event} does not have its job's owner"

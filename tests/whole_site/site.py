@@ -40,7 +40,7 @@ _REQUESTS = {
 
 
 @contextmanager
-def whole_site(seed, folder, store=None):
+def whole_site(seed, folder, store=None, more_config=""):
     """A failure inside it tells the seed and the story."""
     chance = random.Random(seed)
     zone = chance.choice(ZONES)
@@ -51,7 +51,7 @@ def whole_site(seed, folder, store=None):
         stack.enter_context(mock.patch.dict(os.environ, PBS_CONF_FILE=str(cluster.conf_file)))
         site = WholeSite(chance, cluster, folder, has_policy=seed % 3 != 0)
         try:
-            site.open(stack, zone, store)
+            site.open(stack, zone, store, more_config)
             yield site
         except Exception as error:
             error.add_note("\n".join(["", f"The story of seed {seed}, in {zone}:", *site.story]))
@@ -78,12 +78,12 @@ class WholeSite:
         """Whether the clock has ever been set back, so that some hours happened twice."""
         self._numbers = count(1)
 
-    def open(self, stack, zone, store):
+    def open(self, stack, zone, store, more_config):
         self.oracle = stack.enter_context(Oracle(self.cluster))
         self.webhook = stack.enter_context(Webhook())
         subscriber = {"url": self.webhook.url, "batch_size": self.chance.choice([3, 20, 500])}
         config = f'timezone = "{zone}"\n' + webhook_toml(webhook_config(self.folder, portal=subscriber))
-        self.host = Site(self.cluster, self.folder, config, store=store, deployed=False)
+        self.host = Site(self.cluster, self.folder, config + more_config, store=store, deployed=False)
         # An open connection would keep SQLite's side files in place during a restore.
         self.host.store.close()
         self.peer = stack.enter_context(Cluster("venus", start=self.now, home=self.folder / "venus"))

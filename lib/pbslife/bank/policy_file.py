@@ -39,6 +39,8 @@ def read_policy(path: Path) -> tuple[str, Json]:
         if len(data) > MAX_BYTES:
             raise PbslifeError(f"a policy can have at most {MAX_BYTES // 1024} KB")
         source = data.decode("utf-8-sig").replace("\r\n", "\n")
+        # Text that was pasted from a web page has spaces that TOML does not know.
+        source = source.replace("\N{NO-BREAK SPACE}", " ")
         return source, compile_policy(tomllib.loads(source, parse_float=Decimal))
     except OSError as error:
         raise PbslifeError(f"{path}: {error.strerror}") from None
@@ -266,8 +268,10 @@ def _some(value: object, place: str) -> list[Any]:
 
 
 def _text(value: object, place: str) -> str:
-    if not (isinstance(value, str) and 0 < len(value.strip()) <= 60 and value.isprintable()):
-        raise PbslifeError(f"{place} must be one line of text in quotes, of up to 60 characters")
+    if not isinstance(value, str) or not 0 < len(value.strip()) <= 60:
+        raise PbslifeError(f"{place} must be text in quotes, of 1 to 60 characters")
+    for character in (one for one in value if not one.isprintable()):
+        raise PbslifeError(f"{place} must be one line of plain text, but has the character {character!a}")
     return value.strip()
 
 

@@ -53,9 +53,12 @@ def test_users_are_shown_the_policy(apply):
     ]
 
 
-def test_a_file_saved_on_windows_is_the_same_policy(apply):
+def test_a_file_pasted_and_saved_on_windows_is_the_same_policy(apply):
     apply(GOOD)
-    assert "nothing has changed" in apply(GOOD.replace("\n", "\r\n").encode("utf-8-sig")).stdout
+    assert (
+        "nothing has changed"
+        in apply(GOOD.replace("\n", "\r\n").replace(" ", "\xa0").encode("utf-8-sig")).stdout
+    )
 
 
 @pytest.mark.parametrize(
