@@ -102,4 +102,4 @@ def test_a_store_that_fails_gives_503_and_no_details(api):
         with api.store.write() as connection:
             connection.exec_driver_sql(f"DROP TABLE {table}")
         reply = admin(path)
-        assert (reply.status_code, reply.json()) == (503, {"detail": "the server cannot read its store now"})
+        assert (reply.status_code, reply.json()) == (503, {"detail": "the server cannot use its store now"})
