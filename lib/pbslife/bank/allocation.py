@@ -87,7 +87,8 @@ class Funding:
         self._known_until = -_NEVER
         self.opened_at = min((start[0] for _, start, _ in self._deposits), default=None)
         """The start of the first deposit."""
-        moved_at = min((entry.time for entry in self.entries if entry.kind == CARRIED), default=0)
+        carried = (one for one in self.entries if one.kind == CARRIED and one.deposit in self.deposits)
+        moved_at = min((entry.time for entry in carried), default=0)
         self.charged_from = None if self.opened_at is None else max(self.opened_at, moved_at)
         """No time before this is charged."""
 

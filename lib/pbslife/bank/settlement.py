@@ -82,8 +82,11 @@ def settle_history(
     """
     settings = clusters.settings(connection, cluster)
     if settings.mode != OFF or ledger.has_charges_since(connection, cluster, 0):
-        for batch in history_batches(connection, settings, now, keys=keys, since=since):
+        for number, batch in enumerate(history_batches(connection, settings, now, keys=keys, since=since)):
             _post(connection, settings, batch, now, closed)
+            if number == 10 and connection.dialect.name == "postgresql":
+                # With no statistics of the new charges, it would read the whole ledger for each batch.
+                connection.exec_driver_sql("ANALYZE bank_entries (cluster, account, subject)")
 
 
 def history_batches(

@@ -1,6 +1,5 @@
 """What sbank's admin commands share. Whoever can write the store is an admin."""
 
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,10 +14,12 @@ from pbslife.bank.amounts import amount_text
 from pbslife.bank.balances import balances
 from pbslife.bank.clusters import all_settings
 from pbslife.bank.model import Act
+from pbslife.bank.names import checked_text
 from pbslife.bank.policies import price_list
 from pbslife.bank.selection import chosen_cluster, known_clusters
 from pbslife.bank.units import unit_named
-from pbslife.cli.sbank.reading import local_cluster, localised, login_name
+from pbslife.cli.sbank.desks import local_author
+from pbslife.cli.sbank.reading import local_cluster, localised
 from pbslife.config import Config, load_config
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import printable
@@ -26,8 +27,6 @@ from pbslife.rules.pricing import Unit
 from pbslife.store.clusters import all_clusters
 from pbslife.times import parse_time
 from pbslife.upkeep.upgrade import open_store
-
-MAX_TEXT = 1000
 
 
 @dataclass
@@ -84,11 +83,8 @@ def writing(
         name = config.cluster or (None if known_clusters(connection) else local_cluster())
         if not new or name is None:
             name = chosen_cluster(connection, config.cluster, account).name
-        author = login_name()
-        if author == "root":
-            author = os.environ.get("SUDO_USER") or author
         writer = Writer(
-            connection, config, name, Act(int(time.time()), printable(author), reason.strip(), config.zone)
+            connection, config, name, Act(int(time.time()), local_author(), reason.strip(), config.zone)
         )
         try:
             yield writer
@@ -131,8 +127,8 @@ def site_config(connection: Connection, config: Config) -> Config:
 
 def check_texts(**texts: str | None) -> None:
     for name, text in texts.items():
-        if text is not None and (len(text) > MAX_TEXT or any("\ud800" <= char <= "\udfff" for char in text)):
-            raise PbslifeError(f"the {name} must be UTF-8 text of at most {MAX_TEXT} characters")
+        if text is not None:
+            checked_text(name, text)
 
 
 def start_bank(writer: Writer) -> None:
