@@ -5,7 +5,7 @@ A fault in any step is logged and the request goes on. Only an enforced bank fai
 
 import os
 
-from pbslife.hook import damage, faults, forgery, layout, settings, spool
+from pbslife.hook import blanks, damage, faults, forgery, layout, settings, spool
 from pbslife.hook.hooked_events import ALTER, BANK_EVENTS, SUBMIT
 from pbslife.hook.request import HookRequest
 
@@ -34,6 +34,11 @@ def handle(event_name: str) -> "str | None":
     finally:
         if request.is_read:
             append_event(request, refusal)
+    if event_name == "queuejob" and not refusal:
+        try:
+            blanks.fill_in(request.event.job)
+        except faults.FAULTS as error:
+            faults.report("the queuejob hook could not fill in a job's unset attributes", error)
     return refusal
 
 
