@@ -17,7 +17,7 @@ for list_name, name, value in ("Resource_List", "nodect", 1), ("resources_used",
         getattr(job, list_name)[name] = value
     except Exception as error:
         seen.append(type(error).__name__)
-seen.append(repr(job.estimated["start_time"]))
+seen += [str(job.resources_used), repr(job.estimated["start_time"])]
 job.Variable_List["SEEN"] = "".join(letter for letter in str(seen) if letter.isalnum())
 """
 CHANGING = ("ctime", "qtime", "mtime", "etime", "Error_Path", "Output_Path", "array_id", "queue_rank")
