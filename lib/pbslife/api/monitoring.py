@@ -18,7 +18,7 @@ from pbslife.bank.balances import balances
 from pbslife.bank.clusters import all_settings
 from pbslife.delivery.webhooks.subscriptions import MAX_LAG_SECONDS, all_subscriptions, lag_of
 from pbslife.history.queries.conditions import known_until
-from pbslife.rules.pricing import UNITS_PER_HOUR
+from pbslife.rules.pricing import CPU_HOURS, UNITS_PER_HOUR
 from pbslife.store.clusters import all_clusters
 from pbslife.store.restores import count_events
 from pbslife.store.site_hooks import stored_activity
@@ -157,18 +157,19 @@ def _site_hooks(connection: Connection, now: int) -> Iterator[Metric]:
 
 
 def _balances(connection: Connection, now: int) -> Iterator[Metric]:
-    families = {
-        figure: GaugeMetricFamily(
-            f"pbslife_account_{figure}_cpu_hours", meaning, labels=["cluster", "account", "unit"]
-        )
-        for figure, meaning in _BALANCE_FIGURES.items()
-    }
+    """A metric that is named for CPU hours has no other unit, so that its series can be summed."""
+    found = []
     for bank in all_settings(connection):
-        found = balances(connection, bank.name, now)
         tree = accounts(connection, bank.name)
-        for (key, unit), balance in found.items():
-            for figure, family in families.items() if key in tree else ():
-                family.add_metric(
-                    [bank.name, tree[key].name, unit], getattr(balance, figure) / UNITS_PER_HOUR
-                )
-    yield from families.values()
+        each = balances(connection, bank.name, now).values()
+        found += [([bank.name, tree[one.account].name], one) for one in each if one.account in tree]
+    for figure, meaning in _BALANCE_FIGURES.items():
+        name = f"pbslife_account_{figure}"
+        in_any_unit = GaugeMetricFamily(name, meaning, labels=["cluster", "account", "unit"])
+        in_cpu_hours = GaugeMetricFamily(f"{name}_cpu_hours", meaning, labels=["cluster", "account"])
+        for labels, balance in found:
+            value = getattr(balance, figure) / UNITS_PER_HOUR
+            in_any_unit.add_metric([*labels, balance.unit], value)
+            if balance.unit == CPU_HOURS:
+                in_cpu_hours.add_metric(labels, value)
+        yield from (in_any_unit, in_cpu_hours)

@@ -1,4 +1,5 @@
 import time
+from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -8,6 +9,8 @@ from pbslife.store.clusters import ClusterStatus, cluster_status, save_cluster, 
 from tests.support.bank import Bank, queued, whole_job
 from tests.support.cli import run
 from tests.support.receiver import store_events
+
+POLICY = Path(__file__).parents[3] / "examples" / "policies" / "cpu-and-gpu.toml"
 
 
 def collected(store, name, seconds_ago):
@@ -36,6 +39,7 @@ def test_metrics(api):
     assert 0 <= found.pop(("pbslife_collector_lag_seconds", 've"nus')) < 100
     assert 5000 <= found.pop(("pbslife_subscriber_lag_seconds", "portal")) < 5100
     assert 10 <= found.pop(("pbslife_oldest_queued_job_seconds", "mars", "workq")) < 110
+    figures = {"limit": 100, "usage": 8, "committed": 3, "available": 89}
     assert found == {
         ("pbslife_jobs", "mars", "queued", "workq"): 1,
         ("pbslife_job_cpus", "mars", "queued", "workq"): 3,
@@ -45,11 +49,25 @@ def test_metrics(api):
         ("pbslife_subscriber_lag_events", "portal"): 3,
         ("pbslife_subscriber_set_aside_events", "portal"): 1,
         ("pbslife_subscriber_failures", "portal"): 0,
-        ("pbslife_account_limit_cpu_hours", "Chem", "cpu-hours", "mars"): 100,
-        ("pbslife_account_usage_cpu_hours", "Chem", "cpu-hours", "mars"): 8,
-        ("pbslife_account_committed_cpu_hours", "Chem", "cpu-hours", "mars"): 3,
-        ("pbslife_account_available_cpu_hours", "Chem", "cpu-hours", "mars"): 89,
+        **{(f"pbslife_account_{name}_cpu_hours", "Chem", "mars"): one for name, one in figures.items()},
+        **{(f"pbslife_account_{name}", "Chem", "cpu-hours", "mars"): one for name, one in figures.items()},
     }
+
+
+def test_a_metric_of_cpu_hours_has_no_other_unit(api, store_location):
+    def sbank(*words):
+        assert run("sbank", *words, "--store", store_location).returncode == 0
+
+    Bank(api.store).create("chem")
+    sbank("policy", "apply", POLICY)
+    sbank("deposit", "-a", "chem", "-t", "100")
+    sbank("deposit", "-a", "chem", "-t", "7", "--unit", "gpu-hours")
+    lines = api.caller("monitor")("/metrics").text.splitlines()
+    assert [line for line in lines if line.startswith("pbslife_account_limit")] == [
+        'pbslife_account_limit{account="chem",cluster="mars",unit="cpu-hours"} 100.0',
+        'pbslife_account_limit{account="chem",cluster="mars",unit="gpu-hours"} 7.0',
+        'pbslife_account_limit_cpu_hours{account="chem",cluster="mars"} 100.0',
+    ]
 
 
 def test_health(api):
