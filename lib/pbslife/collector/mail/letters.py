@@ -16,9 +16,8 @@ from sqlalchemy import Connection, func, select
 
 from pbslife.bank import accounts, clusters
 from pbslife.bank.amounts import hours_text
-from pbslife.bank.balances import balances
+from pbslife.bank.balances import Books, read_books
 from pbslife.bank.model import ENFORCE, Account, Balance
-from pbslife.bank.policies import price_list
 from pbslife.bank.statements.rows import period_statements
 from pbslife.collector.enforcement.hold_register import SHORT
 from pbslife.collector.mail.news import ALL_USED, HELD_FACT, LIVE_HOLDS, News
@@ -34,6 +33,7 @@ from pbslife.store.tables.history import jobs
 
 MOST_LISTED = 10
 _WIDTH = 72
+_YEAR_SECONDS = 366 * 86400
 _QUEUEING_SECONDS = 15
 """The most by which a job's ctime differs from the time of the request for it."""
 
@@ -78,12 +78,26 @@ class LetterWriter:
         return writers[MailKind(kind)](news)
 
     @cached_property
+    def _books(self) -> Books:
+        return read_books(self._connection, self._cluster, self._now, [self._account.key])
+
+    @cached_property
     def _balances(self) -> dict[str, Balance]:
-        found = balances(self._connection, self._cluster, self._now, [self._account.key]).values()
+        found = self._books.balances(self._now).values()
         return {one.unit: one for one in found if one.account == self._account.key}
 
     def _unit(self, balance: Balance) -> Unit:
-        return price_list(self._connection, self._cluster).unit(balance.unit, self._now)
+        return self._books.prices.unit(balance.unit, self._now)
+
+    def _next_deposit(self, balance: Balance) -> str:
+        """A sentence on the next deposit or renewal to begin, if there is one."""
+        to_come = self._books.funding[balance.purse].to_come(self._now, self._now + _YEAR_SECONDS)
+        if not to_come:
+            return ""
+        first = min(start for start, _, _ in to_come)
+        amount = sum(amount for start, _, amount in to_come if start == first)
+        day = datetime.fromtimestamp(first, self._zone)
+        return f" It gets a new {_number(amount)} {self._unit(balance).label} on {day:%Y-%m-%d}."
 
     def _thresholds(self, news: Sequence[News]) -> Iterator[Written]:
         """One letter for each unit, about the highest threshold that it is still past."""
@@ -100,7 +114,8 @@ class LetterWriter:
                 [highest],
                 f"{self._in_full} has used {reached} of its {unit.label}.",
                 _figures(balance, unit),
-                self._when_empty(balance, unit) + f" To ask for more, write to {self._contact}.",
+                f"{self._when_empty(balance, unit)}{self._next_deposit(balance)}"
+                f" To ask for more, write to {self._contact}.",
                 self._commands("balance statement"),
             )
             yield Written(letter, passed)
@@ -124,7 +139,8 @@ class LetterWriter:
                 letter = self._letter(
                     f"{self._name}'s {allocation} has ended",
                     [one],
-                    f"{self._in_full} has no allocation of {unit.label} any more.{stop}",
+                    f"{self._in_full} has no allocation of {unit.label} any more.{stop}"
+                    f"{self._next_deposit(balance)}",
                     f"To renew it, write to {self._contact}.",
                     self._commands("deposits"),
                 )
@@ -139,7 +155,7 @@ class LetterWriter:
                     f"{self._name}'s {allocation} ends on {last:%Y-%m-%d}",
                     [one],
                     f"{self._in_full} has an allocation that ends {when}. What is left of it then is lost. "
-                    f"Today that is {_number(balance.expiring)} {unit.label}.",
+                    f"Today that is {_number(balance.expiring)} {unit.label}.{self._next_deposit(balance)}",
                     f"Use it before then, or write to {self._contact} to ask for an extension.",
                     self._commands("deposits"),
                 )

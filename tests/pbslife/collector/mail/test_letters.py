@@ -81,6 +81,21 @@ def test_an_expiry_is_warned_of_and_then_told(site, smtp):
     assert smtp.subjects() == [("tom@uni.example", "term's allocation of cpu-hours has ended")]
 
 
+def test_an_allocation_that_is_renewed_says_so(site, smtp):
+    site.restart('timezone = "UTC"\n' + smtp.settings())
+    end = int(site.now()) // DAY * DAY + 30 * DAY
+    site.create("term", 10, end=end)
+    site.appoint("term", "tom")
+    day = time.strftime("%Y-%m-%d", time.gmtime(end))
+    site.sbank(f"deposit -a term -t 25 --start {day} --every month")
+    site.collect()
+    site.use(8, "-A term")
+    site.collect(after=17 * DAY)
+    messages = smtp.take()
+    assert len(messages) == 2
+    assert all(f"It gets a new 25 CPU hours on {day}." in text_of(one) for one in messages)
+
+
 def test_many_held_jobs_make_one_message_and_the_next_waits_a_day(site, smtp):
     jobs = [site.park(1) for _ in range(60)]
     foreign = site.park(1, user="bob")
