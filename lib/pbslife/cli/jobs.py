@@ -17,7 +17,7 @@ app = common.new_app()
 
 _TABLE = "id user account queue name state exit_status submitted_at wait elapsed cpus runs cpu_hours"
 _EFFICIENCY = """id user name state cpus efficiency memory memory_efficiency walltime walltime_efficiency
-    charged_hours"""
+    charged_hours charged_unit"""
 
 
 @app.command()

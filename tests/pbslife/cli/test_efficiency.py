@@ -1,13 +1,17 @@
 """What `why`, `trace` and `jobs` say of a job's use, and when there is advice."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support import cli
 from tests.support.bank import START, Bank, queued, whole_job
+from tests.support.bank import ended as ended_record
 from tests.support.history import HOUR, Site, with_fields
 from tests.support.logs import ended, started
 from tests.support.logs import queued as queued_line
 
+POLICY = Path(__file__).parents[3] / "examples" / "policies" / "cpu-and-gpu.toml"
 ASKED = "Resource_List.mem=64gb Resource_List.walltime=10:00:00 Resource_List.nodect=1"
 
 
@@ -118,4 +122,37 @@ def test_the_charge_is_the_ledgers_less_refunds(store, store_location):
     bank.refund("1.mars", hours=3)
     rows = cli.listing("pbslife", "jobs", "--store", store_location)
     assert [row["charged_hours"] for row in rows] == [5, 3, None]
-    assert "It was charged 5 hours." in cli.run("pbslife", "why", "1", "--store", store_location).stdout
+    assert [row["charged_unit"] for row in rows] == ["cpu-hours", "cpu-hours", None]
+    assert "It was charged 5 cpu-hours." in cli.run("pbslife", "why", "1", "--store", store_location).stdout
+
+
+def test_charges_in_different_units_are_not_added(store, store_location):
+    def typed(line):
+        done = cli.run(*line.split(), "--store", store_location)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def charges():
+        rows = cli.listing("pbslife", "jobs", "--efficiency", "--store", store_location)
+        return [(row["charged_hours"], row["charged_unit"]) for row in rows]
+
+    bank = Bank(store)
+    typed(f"sbank policy apply {POLICY}")
+    bank.create("chem", 100)
+    bank.deposit("chem", 100, unit="gpu-hours")
+    gpus = {"more": "Resource_List.ngpus=2 Resource_List.select=1:ncpus=1:ngpus=2"}
+    on_gpus = {"vnode": "(mars:ncpus=1:ngpus=2)", **gpus}
+    bank.feed(
+        queued("1.mars", START, **gpus),
+        ended_record("1.mars", START, 3, **on_gpus),
+        queued("10[].mars", START, more="array_indices=1-2"),
+        ended_record("10[1].mars", START, 1),
+        ended_record("10[2].mars", START, 2, **on_gpus),
+    )
+    assert charges() == [(6, "gpu-hours"), (None, "(several)")]
+    assert "It was charged 6 gpu-hours." in typed("pbslife why 1")
+    assert "in several units, which `sbank transactions -j '10[].mars'` lists." in " ".join(
+        typed("pbslife why 10[]").split()
+    )
+    bank.refund("10[2].mars")
+    assert charges()[1] == (1, "cpu-hours")

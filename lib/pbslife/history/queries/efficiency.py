@@ -1,8 +1,9 @@
 """The columns of a job that say how much of its request it used, and what it cost."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Float, and_, case, func, select
+from sqlalchemy import ColumnElement, Connection, Float, Select, Subquery, and_, case, func, select
 
 from pbslife.config.tables import EfficiencySettings
 from pbslife.events.fields import record_fields
@@ -13,6 +14,8 @@ from pbslife.store.stream import starts_with
 from pbslife.store.tables.bank import bank_entries
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import jobs, runs
+
+SEVERAL_UNITS = "(several)"
 
 
 def share(part: ColumnElement[Any], whole: ColumnElement[Any]) -> ColumnElement[float]:
@@ -27,28 +30,43 @@ def _of_subjob(subject: ColumnElement[str]) -> Condition:
 
 
 def _over_its_runs(
-    figure: ColumnElement[Any], subject: ColumnElement[str], *same_job: Condition
+    figure: Callable[[Condition], Select[Any]], subject: ColumnElement[str]
 ) -> ColumnElement[Any]:
-    """An aggregate over the rows about a job, or about an array's subjobs."""
+    """`figure` sums up the rows that meet a condition: those about a job, or about an array's subjobs."""
     own, subjobs = (
-        select(figure).where(about, *same_job).correlate(jobs).scalar_subquery()
+        figure(about).correlate(jobs).scalar_subquery()
         for about in (subject == jobs.c.id, _of_subjob(subject))
     )
     return case((jobs.c.subjobs.is_(None), own), else_=subjobs)
 
 
-_LONGEST_RUN = _over_its_runs(
-    func.max(runs.c.seconds),
-    runs.c.job_id,
-    runs.c.cluster == jobs.c.cluster,
-    runs.c.job_ctime == jobs.c.ctime,
-)
-_CHARGED = _over_its_runs(
-    -func.sum(bank_entries.c.amount),
-    bank_entries.c.subject,
-    bank_entries.c.cluster == jobs.c.cluster,
-    bank_entries.c.subject_ctime == jobs.c.ctime,
-)
+def _longest_run(about: Condition) -> Select[Any]:
+    same_job = runs.c.cluster == jobs.c.cluster, runs.c.job_ctime == jobs.c.ctime
+    return select(func.max(runs.c.seconds)).where(about, *same_job)
+
+
+def _charges_by_unit(about: Condition) -> Subquery:
+    """A unit's `paid_in` is null if its charges were all reversed or refunded."""
+    entry, amount = bank_entries.c, -func.sum(bank_entries.c.amount)
+    sums = select(entry.unit, amount.label("amount"), case((amount != 0, entry.unit)).label("paid_in"))
+    same_job = entry.cluster == jobs.c.cluster, entry.subject_ctime == jobs.c.ctime
+    return sums.where(about, *same_job).group_by(entry.unit).correlate(jobs).subquery()
+
+
+def _charged_amount(about: Condition) -> Select[Any]:
+    """Amounts in different units have no sum."""
+    one = _charges_by_unit(about).c
+    return select(case((func.count(one.paid_in) <= 1, func.sum(one.amount))))
+
+
+def _charged_unit(about: Condition) -> Select[Any]:
+    one = _charges_by_unit(about).c
+    only = func.coalesce(func.max(one.paid_in), func.max(one.unit))
+    return select(case((func.count(one.paid_in) <= 1, only), else_=SEVERAL_UNITS))
+
+
+_LONGEST_RUN = _over_its_runs(_longest_run, runs.c.job_id)
+_CHARGED = _over_its_runs(_charged_amount, bank_entries.c.subject)
 _HAS_USE = and_(jobs.c.runs > 0, jobs.c.run_seconds > 0)
 COMPUTED: dict[str, ColumnElement[Any]] = {
     "efficiency": share(jobs.c.cput_seconds, jobs.c.cpu_seconds),
@@ -59,6 +77,7 @@ COMPUTED: dict[str, ColumnElement[Any]] = {
         jobs.c.walltime_seconds,
     ),
     "charged_hours": func.round(_CHARGED.cast(Float) * 10**6 / UNITS_PER_HOUR, type_=Float) / 10**6,
+    "charged_unit": _over_its_runs(_charged_unit, bank_entries.c.subject),
 }
 
 

@@ -231,6 +231,8 @@ class JobRow(TypedDict, total=False):
     gpu_efficiency: float | None
     energy_kwh: float | None
     charged_hours: float | None
+    charged_unit: str | None
+    """If the job has paid in more than one, this is `(several)`, and `charged_hours` is null."""
     select: str | None
     place: str | None
     depend: str | None

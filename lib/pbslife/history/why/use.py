@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, func, select
 
 from pbslife.history.model import FINISHED, RUNNING
-from pbslife.history.queries.efficiency import COMPUTED
+from pbslife.history.queries.efficiency import COMPUTED, SEVERAL_UNITS
 from pbslife.history.queries.model import JobRow
 from pbslife.history.why.inquiry import Inquiry, is_subjob_of
-from pbslife.history.why.wording import GB, Cause, counted, length, listed, number, percent, size
+from pbslife.history.why.wording import GB, Cause, counted, for_shell, length, listed, number, percent, size
 from pbslife.rules.values import duration_text
 from pbslife.store.tables.history import jobs
 
@@ -51,9 +51,7 @@ def use_causes(inquiry: Inquiry, job: JobRow) -> Iterator[Cause]:
         yield Cause("use", f"Its gpus were busy {percent(job['gpu_efficiency'])} of the time.")
     if job["energy_kwh"] is not None:
         yield Cause("use", f"It took {number(job['energy_kwh'])} kWh.")
-    if charged := job["charged_hours"]:
-        so_far = "" if job["ended_at"] else " so far"
-        yield Cause("charge", f"It was charged {number(charged)} hour{'s' * (charged != 1)}{so_far}.")
+    yield from _charge(job)
     # One subjob says little about what the others need.
     is_whole = is_array or "[" not in job["id"]
     is_plain = job["nodes"] == 1 and job["runs"] == (job["subjobs"] or 1)
@@ -65,6 +63,16 @@ def use_causes(inquiry: Inquiry, job: JobRow) -> Iterator[Cause]:
         and use.seconds.least >= SHORTEST_ADVISED_SECONDS
     ):
         yield from _advice(job, use)
+
+
+def _charge(job: JobRow) -> Iterator[Cause]:
+    charged, unit = job["charged_hours"], job["charged_unit"]
+    if unit == SEVERAL_UNITS:
+        listing = f"sbank transactions -j {for_shell(job['id'])}"
+        yield Cause("charge", f"It was charged in several units, which `{listing}` lists.")
+    elif charged and unit:
+        named, so_far = unit.removesuffix("s") if charged == 1 else unit, "" if job["ended_at"] else " so far"
+        yield Cause("charge", f"It was charged {number(charged)} {named}{so_far}.")
 
 
 def _of_job(job: JobRow) -> Use | None:
