@@ -80,7 +80,9 @@ class SqlBank:
         now = int(self._clock())
         with self._store.read() as connection:
             cluster = self._cluster(connection, query)
-            keys = chosen_accounts(connection, cluster, self._member, query.account, query.user)
+            # A caller's own accounts include those that they only manage.
+            users = () if query.user == (self._member,) else query.user
+            keys = chosen_accounts(connection, cluster, self._member, query.account, users)
             books = read_books(connection, cluster, now, keys)
             members = accounts.members(connection, cluster, keys)
             found = books.balances(now)

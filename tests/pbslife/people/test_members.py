@@ -121,7 +121,9 @@ def test_a_manager_runs_their_accounts_from_a_login_node(centre, pia):
         )
     ]
     assert set(pia.rows("changes", "account")) == {"science", "chem", "bio"}
-    assert pia.rows("balance statement -A", "account") == ["bio", "chem", "science"]
+    for line in ("balance statement", "balance statement -A"):
+        assert pia.rows(line, "account") == ["bio", "chem", "science"]
+    assert pia.rows("balance statement -U", "account") == []
 
 
 def test_a_manager_neither_learns_nor_chooses_anothers_default(admin, pia):
