@@ -90,8 +90,8 @@ class Config:
     def store_location(self) -> str:
         if self.store is None and (self.client or "client" in self.mistakes):
             raise PbslifeError(
-                "this command needs the store itself, and this machine only asks `pbslife serve`. "
-                "Run it on the server's host, or name a store with --store."
+                "this command is for admins: it needs the store itself, and this machine only asks"
+                " `pbslife serve`. An admin runs it on the server's host, or names a store with --store."
             )
         return self.store or DEFAULT_STORE
 
