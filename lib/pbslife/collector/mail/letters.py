@@ -132,34 +132,44 @@ class LetterWriter:
         for one in news:
             if (balance := self._balances.get(one.details["unit"])) is None:
                 continue
-            unit = self._unit(balance)
-            allocation = f"allocation of {header_name(unit.name)}"
             if "since" in one.details and balance.expired:
-                stop = " Jobs that would spend them do not start." if self._settings.mode == ENFORCE else ""
-                letter = self._letter(
-                    f"{self._name}'s {allocation} has ended",
-                    [one],
-                    f"{self._in_full} has no allocation of {unit.label} any more.{stop}"
-                    f"{self._next_deposit(balance)}",
-                    f"To renew it, write to {self._contact}.",
-                    self._commands("deposits"),
-                )
-                yield Written(letter, [one])
+                yield self._ended(one, balance)
             elif balance.expires_at and balance.expires_at == one.details.get("expires_at"):
-                last = datetime.fromtimestamp(balance.expires_at - 1, self._zone)
-                end = datetime.fromtimestamp(balance.expires_at, self._zone)
-                when = (
-                    f"at the end of {last:%Y-%m-%d}" if last.day != end.day else f"on {end:%Y-%m-%d at %H:%M}"
-                )
-                letter = self._letter(
-                    f"{self._name}'s {allocation} ends on {last:%Y-%m-%d}",
-                    [one],
-                    f"{self._in_full} has an allocation that ends {when}. What is left of it then is lost. "
-                    f"Today that is {_number(balance.expiring)} {unit.label}.{self._next_deposit(balance)}",
-                    f"Use it before then, or write to {self._contact} to ask for an extension.",
-                    self._commands("deposits"),
-                )
-                yield Written(letter, [one])
+                yield from self._ending(one, balance, balance.expires_at)
+
+    def _ended(self, news: News, balance: Balance) -> Written:
+        unit = self._unit(balance)
+        stop = " Jobs that would spend them do not start." if self._settings.mode == ENFORCE else ""
+        letter = self._letter(
+            f"{self._name}'s allocation of {header_name(unit.name)} has ended",
+            [news],
+            f"{self._in_full} has no allocation of {unit.label} any more.{stop}{self._next_deposit(balance)}",
+            f"To renew it, write to {self._contact}.",
+            self._commands("deposits"),
+        )
+        return Written(letter, [news])
+
+    def _ending(self, news: News, balance: Balance, expires_at: int) -> Iterator[Written]:
+        """If other deposits go on from then, the only news is that hours may be lost."""
+        unit, unused = self._unit(balance), _number(balance.expiring)
+        last, end = (datetime.fromtimestamp(time, self._zone) for time in (expires_at - 1, expires_at))
+        when = f"at the end of {last:%Y-%m-%d}" if last.day != end.day else f"on {end:%Y-%m-%d at %H:%M}"
+        if self._books.funding[balance.purse].position({}, expires_at).expired:
+            subject, what = f"{self._name}'s allocation of {header_name(unit.name)} ends", "an allocation"
+        elif balance.expiring:
+            subject = f"{unused} unused {header_name(unit.name)} of {self._name} expire"
+            what = "a part of its allocation"
+        else:
+            return
+        letter = self._letter(
+            f"{subject} on {last:%Y-%m-%d}",
+            [news],
+            f"{self._in_full} has {what} that ends {when}. What is left of it then is lost. "
+            f"Today that is {unused} {unit.label}.{self._next_deposit(balance)}",
+            f"Use it before then, or write to {self._contact} to ask for an extension.",
+            self._commands("deposits"),
+        )
+        yield Written(letter, [news])
 
     def _held(self, news: Sequence[News]) -> Iterator[Written]:
         key, by_fact = self._account.key, {one.fact: one for one in news}

@@ -96,6 +96,19 @@ def test_an_allocation_that_is_renewed_says_so(site, smtp):
     assert all(f"It gets a new 25 CPU hours on {day}." in text_of(one) for one in messages)
 
 
+def test_the_end_of_one_deposit_is_not_told_as_the_end_of_all(site, smtp):
+    site.restart('timezone = "UTC"\n' + smtp.settings(kinds=["expiry"]))
+    end = int(site.now()) // DAY * DAY + 30 * DAY
+    day = time.strftime("%Y-%m-%d", time.gmtime(end - 1))
+    for name in ("chem", "bio"):
+        site.sbank(f"deposit -a {name} -t 3 --end {day}")
+    site.collect()
+    site.use(1)
+    site.use(3, user="bob")
+    site.collect(after=17 * DAY)
+    assert smtp.subjects() == [(PIA, f"2 unused cpu-hours of chem expire on {day}")]
+
+
 def test_many_held_jobs_make_one_message_and_the_next_waits_a_day(site, smtp):
     jobs = [site.park(1) for _ in range(60)]
     foreign = site.park(1, user="bob")
