@@ -34,9 +34,8 @@ class Queue:
         self.routes = own.get("queue_type", "").lower().startswith("r")
         self.destinations = [name.strip() for name in own.get("route_destinations", "").split(",") if name]
         self.enabled = own.get("enabled") == "True"
-        self.may_turn_away = any(own.get(name) == "True" for name in ACLS) or any(
-            name.startswith(QUEUED_LIMITS) for name in own
-        )
+        self.has_acl = any(own.get(name) == "True" for name in ACLS)
+        self.may_turn_away = self.has_acl or any(name.startswith(QUEUED_LIMITS) for name in own)
         """Whether it can refuse a job that is within its resource limits."""
         self.known_sizes: dict[str, tuple[Amounts, Amounts]] = {}
         """A cache for `sizing.need_in`."""
@@ -86,6 +85,15 @@ class ServerSettings:
         if server and self.name and short_name(server) != short_name(self.name):
             return None
         return queue or self.attributes.get("default_queue", "")
+
+    def is_behind(self, queue: "str | None", entrance: "str | None") -> bool:
+        """Whether `queue` is the queue `entrance`, or one that it routes to."""
+        reached = [entrance] if entrance else []
+        for name in reached:
+            router = self.queue(name)
+            onward = map(self.destination, router.destinations if router.routes else ())
+            reached += [one for one in onward if one and one not in reached]
+        return queue in reached
 
     def is_reservation(self, queue: str) -> bool:
         return queue[:1] in ("R", "S", "M") and queue[1:].isdigit() and queue not in self.queues

@@ -55,8 +55,8 @@ def coverage(
     decisions = {job_id: HoldDecision(job, None) for job_id, job in last.items()}
 
     def place(one: Commitment) -> tuple[object, ...]:
-        is_in_fallback = jobs[one.subject].queue == room.books.prices.unit(one.unit, now).fallback_queue
-        return is_in_fallback, one.subject in last, arrival(jobs[one.subject])
+        job = jobs[one.subject]
+        return room.is_in_fallback(job, one.unit), one.subject in last, arrival(job)
 
     judged = (one for one in queued if one.subject in jobs and let_through.get(one.subject) != one.purse)
     for one in sorted(judged, key=place):
@@ -88,6 +88,10 @@ class _Room:
     def _left(self, purse: Purse) -> int:
         return self._balance(purse).own_spendable - self._unretired(purse) + self._added[purse]
 
+    def is_in_fallback(self, job: Job, unit: str) -> bool:
+        prices = self.books.prices
+        return prices.server.is_behind(job.queue, prices.unit(unit, self._now).fallback_queue)
+
     def add(self, one: Commitment, amount: int) -> None:
         for purse in self._purses(one):
             self._added[purse] += amount
@@ -115,7 +119,7 @@ class _Room:
             and unit.fallback_for(bool(tree[purse.account].parent))
             for purse in short
         )
-        if may_fall_back and job.queue == unit.fallback_queue:
+        if may_fall_back and self.is_in_fallback(job, one.unit):
             return None
         least = min(short, key=self._left)
         cause = "has expired" if self._balance(least).expired else "no longer covers it"

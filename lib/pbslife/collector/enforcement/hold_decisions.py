@@ -147,7 +147,7 @@ def _admit(
     # Only the gate uses up a member's pass. An admin gives a held job one of its own.
     funds.may_use_pass = False
     if passed != purses[0]:
-        funds.check_job(cost, number)
+        funds.check_job(cost, number, job.queue)
     return Counter(
         dict.fromkeys([(purses[0], job.user), *((one, None) for one in purses)], cost.amount * number)
     )

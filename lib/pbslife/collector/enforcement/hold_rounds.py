@@ -25,7 +25,7 @@ from pbslife.collector.enforcement.hold_decisions import (
     unjudged,
 )
 from pbslife.collector.enforcement.hold_register import Hold, HoldRegister
-from pbslife.collector.enforcement.live_jobs import job_needs, key_of, started_subjobs
+from pbslife.collector.enforcement.live_jobs import key_of, open_destination, started_subjobs
 from pbslife.collector.enforcement.notices import own_event
 from pbslife.collector.enforcement.publisher import Published
 from pbslife.collector.enforcement.uninstall import UNINSTALLED
@@ -203,11 +203,10 @@ class _Holder:
         Returns the jobs that need no hold for now. One that cannot be moved is held like any other.
         """
         wanted = {
-            one.job.id: one.fallback
+            one.job.id: queue
             for one in decisions
             if one.fallback and not one.default_account and not self._moves.is_waiting(one.job.id, now)
-            # PBS would let root move a job into a queue whatever that one's limits are.
-            if all(need.fits for need in job_needs(one.job, one.fallback, self._snapshot.settings))
+            if (queue := open_destination(one.job, one.fallback, self._snapshot.settings))
         }
         self._moves.forget_due(now)
         return set(wanted) - {

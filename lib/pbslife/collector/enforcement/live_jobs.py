@@ -60,6 +60,18 @@ def job_cost(prices: PriceList, job: Job, now: int) -> Cost | None:
     return next(iter(prices.costs(job_needs(job, job.queue, prices.server), now)), None)
 
 
+def open_destination(job: Job, queue: str, server: ServerSettings) -> str | None:
+    """The execution queue at or behind `queue` to which the job's own user could surely move it.
+
+    PBS lets root move a job anywhere, and deletes one that none of a routing queue's destinations takes.
+    """
+    for need in job_needs(job, queue, server):
+        on_the_way = server.queue(queue), server.queue(need.queue)
+        if need.fits and all(one.enabled and not one.has_acl for one in on_the_way):
+            return need.queue
+    return None
+
+
 def job_needs(job: Job, queue: str | None, server: ServerSettings) -> list[Need]:
     walltimes = {"walltime": job.walltime_seconds, "max_walltime": job.max_walltime_seconds}
     recorded = {"select": job.select, "place": job.place, **walltimes, **job.requested}

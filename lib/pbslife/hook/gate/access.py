@@ -7,6 +7,8 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import pbs
+
     from pbslife.rules.server_settings import Texts
 
 _HOSTS_EQUIV = "/etc/hosts.equiv"
@@ -26,6 +28,13 @@ def _allows(access_list: str, user: str, host: str) -> bool:
         if name == user and (host.endswith(hosts[1:]) if hosts[0] == "*" else host == hosts):
             return entry[0] != "-"
     return False
+
+
+def is_closed_to(queue: "pbs._queue", user: str) -> bool:
+    """Whether the queue is sure to turn the user's job away. Lists of groups and hosts are left to PBS."""
+    names = {entry.strip("+ ").partition("@")[0] for entry in str(queue.acl_users).split(",")}
+    is_unlisted = queue.acl_user_enable and names.isdisjoint((user, "", "*"))
+    return bool(not queue.enabled or queue.from_route_only or is_unlisted)
 
 
 def trusts(user: str, other: str) -> bool:

@@ -58,6 +58,9 @@ class Admission:
     def cost(self, need: "Need") -> "Cost":
         return self.prices.cost(need, self.now)
 
+    def is_fallback(self, queue: str, unit: str) -> bool:
+        return self.settings.is_behind(queue, self.prices.unit(unit, self.now).fallback_queue)
+
     def member_lineage(
         self, name: "str | None", user: str, option: "str | None" = None
     ) -> "list[AccountFigures]":
@@ -75,6 +78,8 @@ class Admission:
         user: str,
         costs: "list[Cost]",
         number: int,
+        *,
+        queue: "str | None" = None,
         noun: str = "subjobs",
     ) -> None:
         """A request must be covered in each unit that its queue and nodes could yet make it pay in."""
@@ -84,7 +89,7 @@ class Admission:
             funds = self.funds(lineage, user, cost.unit)
             wanted = f"this request may need {{}} ({spending.need_text(cost.need, number, noun)})"
             funds.may_use_pass = False
-            funds.check(cost.amount * number, wanted, "Name its queue or kind of node", queue=cost.need.queue)
+            funds.check(cost.amount * number, wanted, "Name its queue or kind of node", queue=queue)
 
     def count(
         self,

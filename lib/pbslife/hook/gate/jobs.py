@@ -1,6 +1,6 @@
 """Judges qsub, qalter and qmove. Each function adds the request to the tally, or raises to stop it."""
 
-from pbslife.hook.gate import spending, tally
+from pbslife.hook.gate import access, spending, tally
 from pbslife.hook.gate.admission import owner_of, resources_of, user_of
 from pbslife.hook.gate.spending import RefusedError, ShortfallError
 from pbslife.hook.gate.tally import UnavailableError
@@ -73,8 +73,8 @@ def _admit(admission: "Admission", lineage: "list[AccountFigures]", user: str, q
             raise UnavailableError("the job is outside its queue's limits")
         if _has_new_default_walltime(admission, need):
             raise UnavailableError("the snapshot's defaults are out of date")
-        funds.check_job(costs[0], number)
-        admission.check_other_units(lineage, user, costs, number)
+        funds.check_job(costs[0], number, queue)
+        admission.check_other_units(lineage, user, costs, number, queue=queue)
     admission.count(funds, tally.SUBMIT, added=total, total=total)
 
 
@@ -85,13 +85,13 @@ def _fall_back(
     request, queue = admission.request, shortfall.fallback
     if queue is None or queue not in admission.settings.queues:
         raise shortfall
+    destination = request.pbs.server().queue(queue)
+    if destination is None or access.is_closed_to(destination, request.submitter):
+        raise shortfall
     choices = needs(resources_of(request.attributes), queue, admission.settings)
     if not choices or not all(need.fits and need.walltime_seconds for need in choices):
         reason = f"{shortfall} It could run in {queue} all the same, if it kept to that queue's limits."
         raise ShortfallError(reason, shortfall.account)
-    destination = request.pbs.server().queue(queue)
-    if destination is None:
-        raise shortfall
     _admit(admission, lineage, user, queue)
     if admission.is_enforced:
         request.set("queue", queue, destination)
@@ -246,7 +246,7 @@ def _change(
     unit, total = (costs[0].unit, costs[0].amount * number) if costs else (old_unit, 0)
     before = before if old_lineage and unit == old_unit else 0
     # A job that leaves the fallback queue was never covered.
-    is_promoted = queue != job["queue"] == admission.prices.unit(unit, admission.now).fallback_queue
+    is_promoted = admission.is_fallback(job["queue"], unit) and not admission.is_fallback(queue, unit)
     is_same_account = bool(old_lineage) and old_name.lower() == (name or "").lower()
     is_no_dearer = old_lineage and not (is_new_payer or is_promoted) and total <= before and len(costs) < 2
     lineage = old_lineage if is_no_dearer else admission.member_lineage(name, user)
@@ -264,8 +264,8 @@ def _change(
                 one.available += before if one.account.key in shared else 0
             if funds.left_of_cap is not None and not is_new_payer:
                 funds.left_of_cap += before
-        funds.check(asked, "this change needs " + wanted, spending.SMALLER_JOB, queue=costs[0].need.queue)
-    admission.check_other_units(lineage, user, costs, number)
+        funds.check(asked, "this change needs " + wanted, spending.SMALLER_JOB, queue=queue)
+    admission.check_other_units(lineage, user, costs, number, queue=queue)
     if not admission.is_by_stranger:
         # Until the collector has seen the change, the new user's cap must bear all of it.
         admission.count(funds, tally.ALTER, added=added if is_promoted else asked, total=total)

@@ -109,7 +109,7 @@ def submit(admission: "Admission") -> None:
         booking.add(time, added, f"this reservation needs {hours} ({size})", _SMALLER)
         starts.append((ANY_TIME if start == _EARLIEST_START else time, added))
     count = sum(number for _, number in parts)
-    admission.check_other_units(lineage, user, costs, count, "occurrences")
+    admission.check_other_units(lineage, user, costs, count, noun="occurrences")
     job_id, text, total = job["id"] if job else None, starts_text(starts), price * count
     admission.count(funds, tally.RESERVE, added=total - before, total=total, job_id=job_id, starts=text)
 

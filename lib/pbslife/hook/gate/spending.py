@@ -72,6 +72,7 @@ class Funds:
         self, snapshot: "Snapshot", lineage: "list[AccountFigures]", user: str, unit: str, now: float
     ) -> None:
         self.user, self.unit, self._now = user, snapshot.prices.unit(unit, now), now
+        self._settings = snapshot.settings
         self.standings = [Standing(account, unit, snapshot.tally, now) for account in lineage]
         self.left_of_cap = self.standings[0].left_of_cap(user)
         self.pass_number: int | None = None
@@ -79,12 +80,12 @@ class Funds:
         self.may_use_pass = True
         self._asked = 0
 
-    def check_job(self, cost: "Cost", number: int) -> None:
-        """Refuse a new job unless it is covered. An array has `number` subjobs, each of that cost."""
+    def check_job(self, cost: "Cost", number: int, queue: "str | None") -> None:
+        """Refuse a new job for `queue` unless it is covered. An array has `number` subjobs of that cost."""
         check_bounded(cost.need)
         if not self._plainly_covers(cost.amount * number):
             wanted = f"this job needs {{}} ({need_text(cost.need, number)})"
-            self.check(cost.amount * number, wanted, SMALLER_JOB, queue=cost.need.queue)
+            self.check(cost.amount * number, wanted, SMALLER_JOB, queue=queue)
 
     def _plainly_covers(self, amount: int) -> bool:
         """Nearly every job is, and this spares the server the wording of a refusal."""
@@ -104,7 +105,7 @@ class Funds:
         refusal = (
             self._expiry() or self._over_cap(wanted, advice) or self._shortfall(amount, wanted, advice, when)
         )
-        is_excused = isinstance(refusal, ShortfallError) and queue and queue == refusal.fallback
+        is_excused = isinstance(refusal, ShortfallError) and self._settings.is_behind(queue, refusal.fallback)
         if self.pass_number is None and (refusal is None or is_excused):
             return
         if self.may_use_pass:

@@ -277,3 +277,46 @@ def test_the_mode_charge_lists_what_it_would_have_refused(backfill):
     ]
     assert rows[2]["outcome"] == "would be sent to another queue"
     assert len(site.rows("refusals -a BIO")) == 1
+
+
+def places(site, *jobs):
+    site.collect()
+    site.collect(after=1)
+    return [(site.job(job)["queue"], *site.holds(job)) for job in jobs]
+
+
+def test_the_fallback_queue_can_be_a_routing_queue(site):
+    site.add_queue("small", "resources_max.ncpus=2,from_route_only=true")
+    site.add_queue("large", "resources_max.ncpus=8")
+    site.add_queue("backfill", "route_destinations=small", kind="route", started=True)
+    site.qmgr("set queue backfill route_destinations+=large")
+    adopt(site, '{ queue = "backfill" }')
+    covered = [site.submit(f"{hours(5)} -l ncpus={cpus}") for cpus in (1, 4, 9)]
+    sent = [site.submit(f"{hours(200)} -l ncpus={cpus}") for cpus in (1, 4)]
+    assert places(site, *sent) == [("small",), ("large",)]
+    site.run(f"qalter -l walltime=201:00:00 {sent[1]}")
+    assert "this change needs 200 " in site.refusal(f"qmove parked {sent[0]}")
+    site.sbank("deduct -a chem -t 99")
+    assert places(site, *covered) == [("small",), ("large",), ("parked", "o")]
+    assert len([row for row in site.pbslife_rows("events") if row["type"].endswith("move.requested")]) == 2
+
+
+def test_a_route_that_may_lead_to_the_fallback_queue_is_no_way_past_the_balance(backfill):
+    site = backfill
+    site.qmgr("set queue backfill acl_user_enable=true,acl_users=bob")
+    site.add_queue("any", "route_destinations=backfill", kind="route", started=True)
+    site.qmgr("set queue any route_destinations+=parked")
+    assert "this job needs 200 " in site.refusal("qsub -q any -l walltime=200:00:00")
+
+
+@pytest.mark.parametrize("setting", ["enabled=false", "acl_user_enable=true,acl_users=bob"])
+def test_a_fallback_queue_that_is_closed_to_a_user_takes_none_of_their_jobs(backfill, setting):
+    site = backfill
+    site.qmgr(f"set queue backfill {setting}")
+    assert "chem has 100 su available; this job needs 200 " in site.refusal(f"qsub {hours(200)}")
+    job = site.submit(hours(50))
+    site.sbank("deduct -a chem -t 60")
+    assert places(site, job) == [("parked", "o")]
+    site.qmgr("set queue backfill enabled=true,acl_user_enable=true,acl_users=alice")
+    site.run(f"qmove backfill {job}")
+    assert places(site, job, site.submit(hours(200))) == [("backfill",)] * 2
