@@ -34,19 +34,25 @@ class Booking:
         if self._funds.left_of_cap is not None:
             self._funds.left_of_cap += amount
 
-    def add(self, start: int, amount: int, wanted: str, advice: str) -> None:
-        """Book the amount, or refuse if it is not covered. `Funds.check` explains the texts."""
+    def add(self, start: int, amount: int, wanted: str, advice: str, unchecked: int = 0) -> None:
+        """Book the amount, or refuse if it is not covered. `Funds.check` explains the texts.
+
+        `unchecked` is committed already, but must be covered as well.
+        """
         now = self._now
+        if self._funds.left_of_cap is not None:
+            self._funds.left_of_cap += unchecked
         for one, forecast in zip(self._funds.standings, self._forecasts):
             one.available = forecast.available(start, now)
             if forecast.period_of(now) != PRESENT:
                 # The queued jobs may have started, and been paid for, before a deposit began or ended.
                 one.available = min(one.available, forecast.available(start, PRESENT))
+            one.available += unchecked
             if forecast.period_of(start) > forecast.period_of(now):
                 one.state = UNFUNDED if one.state == EXPIRED else one.state
                 one.has_credit = False
         when = "" if self.is_same_period(start, now) else time.strftime(" on %Y-%m-%d", time.localtime(start))
         advice += ", choose another date" if when else ""
-        self._funds.check(amount, wanted, advice, when=when)
+        self._funds.check(amount + unchecked, wanted, advice, when=when)
         for forecast in self._forecasts:
             forecast.request([(start, amount)])

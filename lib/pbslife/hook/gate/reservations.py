@@ -95,23 +95,32 @@ def submit(admission: "Admission") -> None:
     funds, price = admission.funds(lineage, user, costs[0].unit), costs[0].amount
     booking = Booking(funds, admission.now)
     if job and is_now:
-        # The job will run inside the reservation, so what it has committed goes towards that.
-        unit, before = jobs.committed(admission, job)
-        before = before if admission.account_of(job) and unit == costs[0].unit else 0
+        before = _brought_along(admission, job, costs[0].unit)
         parts = [(int(admission.now), sum(number for _, number in _occurrences(booking, asked, start)))]
     else:
         before, parts = 0, _occurrences(booking, asked, start)
+    unchecked = before if job and admission.is_fallback(job["queue"], costs[0].unit) else 0
     starts = []
     for time, number in parts:
         added = max(number * price - before, 0)
-        hours = "{} more" if before else "{} for that period" if len(parts) > 1 else "{}"
+        hours = "{} more" if before > unchecked else "{} for that period" if len(parts) > 1 else "{}"
         size = spending.need_text(need, number, "occurrences")
-        booking.add(time, added, f"this reservation needs {hours} ({size})", _SMALLER)
+        booking.add(time, added, f"this reservation needs {hours} ({size})", _SMALLER, unchecked)
         starts.append((ANY_TIME if start == _EARLIEST_START else time, added))
     count = sum(number for _, number in parts)
     admission.check_other_units(lineage, user, costs, count, noun="occurrences")
     job_id, text, total = job["id"] if job else None, starts_text(starts), price * count
     admission.count(funds, tally.RESERVE, added=total - before, total=total, job_id=job_id, starts=text)
+
+
+def _brought_along(admission: "Admission", job: "Texts", unit: str) -> int:
+    """The job will run inside the reservation, so what it has committed goes towards that.
+
+    A job that the bank holds is not covered, and may have committed nothing.
+    """
+    own_unit, amount = jobs.committed(admission, job)
+    is_held = "o" in job.get("Hold_Types", "")
+    return amount if admission.account_of(job) and own_unit == unit and not is_held else 0
 
 
 def _check_no_cheaper(admission: "Admission", job: "Texts", cost: "Cost") -> None:

@@ -320,3 +320,27 @@ def test_a_fallback_queue_that_is_closed_to_a_user_takes_none_of_their_jobs(back
     site.qmgr("set queue backfill enabled=true,acl_user_enable=true,acl_users=alice")
     site.run(f"qmove backfill {job}")
     assert places(site, job, site.submit(hours(200))) == [("backfill",)] * 2
+
+
+@pytest.mark.parametrize("option", ["-W qmove=", "--job "])
+def test_a_job_in_the_fallback_queue_becomes_a_reservation_only_once_it_is_covered(backfill, option):
+    site = backfill
+    site.qmgr(f"set queue backfill started={'job' in option}")
+    job = site.submit(hours(150))
+    if "job" in option:
+        site.started(job)
+    site.collect()
+    assert "chem has 100 su available; this reservation needs 150 " in site.refusal(f"pbs_rsub {option}{job}")
+    site.sbank("deposit -a chem -t 50")
+    site.collect()
+    site.run(f"pbs_rsub {option}{job}")
+    site.collect(after=2)
+    assert site.committed("chem", "su") == 150
+
+
+def test_a_reservation_is_no_way_out_of_the_banks_hold(site):
+    adopt(site, '"refuse"')
+    job = site.submit(hours(90))
+    site.sbank("deduct -a chem -t 50")
+    assert places(site, job) == [("parked", "o")]
+    assert "this reservation needs 90 " in site.refusal(f"pbs_rsub -W qmove={job}")
