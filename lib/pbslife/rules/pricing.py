@@ -102,6 +102,8 @@ class Policy:
         tested = {name for tariff in self.tariffs for name in tariff.conditions}
         self.more_resources = frozenset(tested | weighted.difference(NAMES))
         """The resources for which it must read the request or the nodes, and not just a size."""
+        self.bookable = (tested | weighted) - {"ncpus", "nodect"} if "start" in listed else set()
+        """What a job in a reservation may have only if that pays for it. Rates, with no start, name none."""
         self._queues = ["", *sorted({queue for tariff in self.tariffs for queue in tariff.queues})]
         self._by_queue: dict[str, list[Tariff]] = {
             queue: [one for one in self.tariffs if not one.queues or queue in one.queues]

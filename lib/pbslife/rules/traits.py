@@ -46,7 +46,7 @@ class Traits:
         self._vnodes = {vnode.strip() for vnode, _ in placed}
         self._placed = [(1, {name.lower(): text for name, text in pairs}) for _, pairs in placed]
 
-    def _texts(self, name: str) -> "list[tuple[int, str]]":
+    def texts(self, name: str) -> "list[tuple[int, str]]":
         """Each value that the request gives the resource, with the number of chunks that have it."""
         for chunks in (self._placed, self._chunks):
             found = [(number, chunk[name]) for number, chunk in chunks if name in chunk]
@@ -60,13 +60,16 @@ class Traits:
         """The quantities of the weighted resources that a `Need` has no amount of."""
         return {name: self._quantity(name) for name, _, _ in weights if name not in NAMES}
 
+    def asks_for(self, name: str) -> bool:
+        return _is_any([text.lower() for _, text in self.texts(name)])
+
     def _quantity(self, name: str) -> int:
-        return sum(number * quantity(text) for number, text in self._texts(name))
+        return sum(number * quantity(text) for number, text in self.texts(name))
 
     def meets(self, conditions: "Mapping[str, bool | Sequence[str]]", labels: "Texts") -> bool:
         """Whether the request meets them all, on a node with those labels."""
         for name, wanted in conditions.items():
-            asked = {part for _, text in self._texts(name) for part in text.lower().split(",")}
+            asked = {part for _, text in self.texts(name) for part in text.lower().split(",")}
             # What the node is counts for more than what was asked, since the scheduler may ignore a resource.
             offered = set(labels[name].lower().split(",")) if name in labels else asked
             values = offered & asked or offered
@@ -81,7 +84,7 @@ class Traits:
         if name in NAMES:
             # Whole nodes can bring gpus that it never asked for.
             return bool(self._need.amounts.get(name) and (name not in IN_CHUNKS or self._quantity(name)))
-        return any(quantity(one) or not (one in _FALSE or _is_a_number(one)) for one in values)
+        return _is_any(values)
 
     def node_choices(self, names: "Collection[str]") -> "list[list[Texts]]":
         """For each part of the request, the labels of each kind of node that it may be on."""
@@ -102,6 +105,10 @@ class Traits:
             whole_nodes.suitable(usable, dict(job_wide, **chunk)) for _, chunk in self._chunks or [(1, {})]
         )
         return [_distinct((kind.labels for kind in suitable), names) for suitable in parts]
+
+
+def _is_any(values: "Collection[str]") -> bool:
+    return any(quantity(one) or not (one in _FALSE or _is_a_number(one)) for one in values)
 
 
 def _is_a_number(text: str) -> bool:

@@ -12,15 +12,15 @@ from pbslife.bank.cap_rooms import cap_rooms
 from pbslife.bank.commitments import commitments
 from pbslife.bank.model import Commitment, Purse
 from pbslife.bank.passes import jobs_let_through
+from pbslife.bank.reserved import live_reservations
 from pbslife.collector.enforcement.hold_decisions import HoldDecision, arrival
-from pbslife.collector.enforcement.live_jobs import (
-    key_of,
-    live_jobs,
-)
+from pbslife.collector.enforcement.live_jobs import job_needs, key_of, live_jobs
 from pbslife.collector.enforcement.pending_requests import retired_serial
 from pbslife.history import model
-from pbslife.history.model import Job
+from pbslife.history.model import Job, Reservation
 from pbslife.hook.gate.tally import Tally
+from pbslife.rules import reserved_jobs
+from pbslife.rules.pricing import PriceList
 
 
 def coverage(
@@ -52,7 +52,11 @@ def coverage(
     let_through = jobs_let_through(connection, cluster)
     for one in queued:
         room.add(one, one.amount or 0)
-    decisions = {job_id: HoldDecision(job, None) for job_id, job in last.items()}
+    reservations = {one.queue: one for one in live_reservations(connection, cluster)} if last else {}
+    decisions = {
+        job_id: HoldDecision(job, _unpaid_inside(reservations.get(job.queue), job, room.books.prices))
+        for job_id, job in last.items()
+    }
 
     def place(one: Commitment) -> tuple[object, ...]:
         job = jobs[one.subject]
@@ -65,6 +69,16 @@ def coverage(
         else:
             room.add(one, -(one.amount or 0))
     return list(decisions.values())
+
+
+def _unpaid_inside(reservation: Reservation | None, job: Job, prices: PriceList) -> str | None:
+    """The gate checks each job that enters a reservation, unless it comes by qorder."""
+    if not (reservation and (reservation.account or reservation.job_id) and job.reorders):
+        return None
+    asked = {"select": reservation.select or "1", "place": reservation.place or "free"}
+    reserved = reserved_jobs.reserved_need(prices.server, asked, reservation.exec_vnode)
+    [need] = job_needs(job, job.queue, prices.server)
+    return reserved_jobs.refusal(need, reserved, prices.at(reservation.start or 0), prices.server)
 
 
 class _Room:

@@ -71,17 +71,21 @@ def unjudged(connection: Connection, cluster: str, keys: Collection[str] | None)
         job.cluster == cluster,
         job.ended_at.is_(None),
         job.array_id.is_(None),
-        job.reservation_id.is_(None),
-        or_(is_reordered, and_(can_start, ~is_member, ~row.where(hold.state == WAIVED))),
+        or_(
+            is_reordered,
+            and_(can_start, job.reservation_id.is_(None), ~is_member, ~row.where(hold.state == WAIVED)),
+        ),
         ~row.where(hold.state.in_((WAITING, SUSPECTED))),
     )
     found = {one.id: one for test in _filters(column, keys) for one in connection.execute(query.where(test))}
     server_settings = clusters.server_settings(connection, cluster)
     jobs = live_jobs(connection, cluster, found).values()
-    paying = [one for one in jobs if not server_settings.is_reservation(one.queue or "")]
+    paying = [
+        one for one in jobs if not (one.reservation_id or server_settings.is_reservation(one.queue or ""))
+    ]
     return Unjudged(
         by_non_members={one.id: one for one in paying if not found[one.id].is_member},
-        reordered={one.id: one for one in paying if found[one.id].is_reordered},
+        reordered={one.id: one for one in jobs if found[one.id].is_reordered},
     )
 
 

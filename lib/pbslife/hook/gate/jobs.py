@@ -47,6 +47,7 @@ def submit(admission: "Admission") -> None:
     queue = settings.destination(asked.get("queue", "").partition("@")[0]) or ""
     if settings.is_reservation(queue):
         # A job in a reservation costs nothing, since the reservation itself is charged.
+        _check_inside(admission, queue, resources_of(asked))
         if name:
             admission.count(
                 admission.funds(admission.member_lineage(name, user), user), tally.SUBMIT, added=0, total=0
@@ -59,6 +60,12 @@ def submit(admission: "Admission") -> None:
         _admit(admission, lineage, user, queue)
     except ShortfallError as shortfall:
         _fall_back(admission, lineage, user, shortfall)
+
+
+def _check_inside(admission: "Admission", queue: str, resources: "Texts") -> None:
+    from pbslife.hook.gate.reservations import check_job_inside
+
+    check_job_inside(admission, queue, resources)
 
 
 def _admit(admission: "Admission", lineage: "list[AccountFigures]", user: str, queue: str) -> None:
@@ -207,6 +214,7 @@ def move(admission: "Admission") -> None:
             return
     name = admission.account_of(job)
     if admission.settings.is_reservation(queue):
+        _check_inside(admission, queue, resources_of(job))
         return
     if name is None:
         option = "-P" if admission.snapshot.attribute == "project" else "-A"
@@ -233,6 +241,7 @@ def _change(
     old_name = job.get(admission.snapshot.attribute, "")
     is_new_payer = (old_name.lower(), user_of(job)) != ((name or "").lower(), user)
     if admission.settings.is_reservation(queue):
+        _check_inside(admission, queue, readings[0])
         if name and is_new_payer:
             admission.member_lineage(name, user)
         return

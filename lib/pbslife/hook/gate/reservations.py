@@ -5,9 +5,9 @@ from pbslife.hook.gate import jobs, spending, tally
 from pbslife.hook.gate.admission import owner_of, resources_of, user_of
 from pbslife.hook.gate.booking import Booking
 from pbslife.hook.gate.spending import RefusedError
-from pbslife.rules import whole_nodes
+from pbslife.rules import reserved_jobs
 from pbslife.rules.forecast import ANY_TIME, starts_text
-from pbslife.rules.resources import largest
+from pbslife.rules.reserved_jobs import reserved_need
 from pbslife.rules.sizing import Need, need_in
 from pbslife.rules.values import placement, seconds
 
@@ -79,7 +79,7 @@ def submit(admission: "Admission") -> None:
         need.queue, need.is_reservation = "", True
         spending.check_bounded(need)
     else:
-        need = _reserved_need(admission, resources_of(asked))
+        need = reserved_need(admission.settings, resources_of(asked))
         need.walltime_seconds = _duration(asked)
         if not need.walltime_seconds:
             raise RefusedError(
@@ -198,13 +198,15 @@ def alter(admission: "Admission") -> None:
             "Delete it, and make another."
         )
     old_start, old_end = int(old["reserve_start"]), int(old["reserve_end"])
-    need = _reserved_need(admission, resources_of(old), old.get("resv_nodes"))
+    need = reserved_need(admission.settings, resources_of(old), old.get("resv_nodes"))
     need.walltime_seconds = old_end - old_start
     before = admission.prices.cost(need, old_start)
     select = resources_of(changes).get("select")
+    if select:
+        _check_keeps_its_resources(admission, need, select, old_start)
     has_begun = old_start <= request.time
     if select and not has_begun and "excl" not in placement(resources_of(old).get("place", "")):
-        need = _reserved_need(admission, dict(resources_of(old), select=select, place="free"))
+        need = reserved_need(admission.settings, dict(resources_of(old), select=select, place="free"))
     start, end = _new_window(changes, old_start, old_end)
     if has_begun and start != old_start:
         raise RefusedError(
@@ -219,6 +221,33 @@ def alter(admission: "Admission") -> None:
         # What the deposits at its start cannot pay becomes a debt, so today's deposits must cover it.
         old_start = start = int(request.time)
     _move(admission, before, after, old_start, start)
+
+
+def _check_keeps_its_resources(admission: "Admission", need: "Need", select: str, start: int) -> None:
+    """Its jobs were let in by what it asked for then."""
+    settings = admission.settings
+    smaller = reserved_need(settings, dict(need.resources, select=select))
+    for name in reserved_jobs.unbooked(need, smaller, admission.prices.at(start), settings):
+        raise RefusedError(
+            f"without any {name}, this reservation would not pay for what its jobs may use. "
+            "Keep some, or delete it and make another."
+        )
+
+
+def check_job_inside(admission: "Admission", queue: str, resources: "Texts") -> None:
+    """Refuse a job that would get something from the reservation's nodes for nothing."""
+    settings, server = admission.settings, admission.request.pbs.server()
+    if not any(policy.bookable for policy in admission.prices.policies):
+        return
+    found = server.resv(f"{queue}.{server.name}")
+    shown = {} if found is None else attributes.flatten(found, attributes.RESERVATION)
+    if shown.get("Account_Name"):
+        reserved = reserved_need(settings, resources_of(shown), shown.get("resv_nodes"))
+        policy = admission.prices.at(int(shown["reserve_start"]))
+        job = need_in(resources, settings.queue(queue), settings)
+        refusal = reserved_jobs.refusal(job, reserved, policy, settings)
+        if refusal:
+            raise RefusedError(refusal)
 
 
 def _move(admission: "Admission", before: "Cost", after: "Cost", old_start: int, start: int) -> None:
@@ -244,17 +273,6 @@ def _move(admission: "Admission", before: "Cost", after: "Cost", old_start: int,
         booking.cancel(old_start, committed)
     booking.add(start, added, wanted, "Make it shorter")
     admission.count(funds, tally.EXTEND, added=added, total=total, starts=starts_text([(start, added)]))
-
-
-def _reserved_need(admission: "Admission", resources: "Texts", nodes: "str | None" = None) -> "Need":
-    """Once an exclusive reservation has its `nodes`, their real size replaces the largest it could get."""
-    settings = admission.settings
-    need = need_in(dict(resources, place="free") if nodes else resources, settings.queue(""), settings)
-    need.is_reservation, need.exec_vnode = True, nodes or ""
-    if nodes:
-        need.amounts = dict(need.amounts, nodect=whole_nodes.host_count(nodes, settings))
-        need.amounts = largest(need.amounts, whole_nodes.taken(nodes, resources.get("place", ""), settings))
-    return need
 
 
 def _new_window(changes: "Texts", start: int, end: int) -> "tuple[int, int]":

@@ -78,6 +78,52 @@ def test_booking_is_no_way_round_a_dear_queue(site):
     assert site.committed("chem", "service-units") == 3 * 4 * 5
 
 
+def reserved_queue(site, options):
+    queue = site.reserve(f"-D 1:00:00 {options}").partition(".")[0]
+    site.collect(after=2)
+    return queue
+
+
+def test_a_reservation_of_cpus_gives_its_jobs_no_gpus(site):
+    adopt(site, "cpu-and-gpu")
+    for unit in ("cpu-hours", "gpu-hours"):
+        site.sbank(f"deposit -a chem -t 100 --unit {unit}")
+    site.collect()
+    queue, gpu = reserved_queue(site, "-l select=1:ncpus=4"), "-l select=1:ngpus=1 -l walltime=60"
+    inside, outside = site.submit(f"-q {queue} -l walltime=60"), site.submit(f"-q parked {gpu}")
+    for command in (f"qsub -q {queue} {gpu}", f"qalter {gpu} {inside}", f"qmove {queue} {outside}"):
+        assert f"the reservation {queue} does not pay for the ngpus " in site.refusal(command)
+    site.run(f"qorder {inside} {outside}")
+    wait_for(lambda: site.collect(after=5) or site.holds(outside), 60)
+    assert "does not pay for the ngpus" in site.job(outside)["comment"]
+    site.run(f"qmove parked {outside}")
+    wait_for(lambda: site.collect(after=1) or not site.holds(outside), 60)
+
+    queue = reserved_queue(site, "-l select=1:ncpus=4+1:ncpus=1:ngpus=1")
+    site.submit(f"-q {queue} {gpu}")
+    assert "without any ngpus" in site.refusal(f"pbs_ralter -l select=1:ncpus=4 {queue}")
+    site.run(f"pbs_ralter -l select=1:ncpus=1:ngpus=1 {queue}")
+
+
+@pytest.mark.parametrize(
+    ("reserved", "allowed", "refused"),
+    [
+        ("ncpus=8", "ncpus=2:mem=8gb", "ncpus=2:mem=9gb"),
+        ("ncpus=8", "ncpus=0", "ncpus=0:mem=1gb"),
+        ("ncpus=8:mem=64gb", "ncpus=1:mem=64gb", None),
+        ("ncpus=8 -l place=excl", "ncpus=1:mem=382gb", None),
+    ],
+)
+def test_a_reservations_jobs_get_the_memory_that_it_pays_for(site, reserved, allowed, refused):
+    adopt(site, "service-units")
+    site.sbank("deposit -a chem -t 1000")
+    site.collect()
+    queue = reserved_queue(site, f"-l select=1:{reserved}")
+    site.submit(f"-q {queue} -l select=1:{allowed}")
+    if refused:
+        assert "does not pay for the mem " in site.refusal(f"qsub -q {queue} -l select=1:{refused}")
+
+
 def test_cpu_and_gpu(site):
     adopt(site, "cpu-and-gpu", "preempt")
     site.sbank("deposit -a chem -t 1000")
