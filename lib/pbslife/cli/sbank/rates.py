@@ -7,13 +7,11 @@ from typing import Annotated
 
 import typer
 
-from pbslife.bank import management, policies, rates
 from pbslife.bank.amounts import parse_rate
 from pbslife.bank.rate_tariffs import DEFAULT_RATES, PRICED, RateTable, queue_rates
 from pbslife.cli.common import FormatOption, StoreOption, new_app
 from pbslife.cli.sbank import options
 from pbslife.cli.sbank.reading import open_bank
-from pbslife.cli.sbank.writing import start_bank, writing
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import Format
 from pbslife.rules.pricing import RATE_SCALE
@@ -82,6 +80,9 @@ def _rates(table: RateTable, queue: str) -> dict[str, float]:
 def _change(
     store: str | None, cluster: str | None, queue: str | None, changes: dict[str, int | None]
 ) -> None:
+    from pbslife.bank import management, policies, rates
+    from pbslife.cli.sbank.writing import start_bank, writing
+
     name = "" if queue is None else management.checked_name("a queue", queue)
     with writing(store, cluster) as writer:
         start_bank(writer)
