@@ -64,7 +64,9 @@ def coverage(
 
     judged = (one for one in queued if one.subject in jobs and let_through.get(one.subject) != one.purse)
     for one in sorted(judged, key=place):
-        if refusal := room.refusal(one, jobs[one.subject]):
+        job = jobs[one.subject]
+        refusals = (room.refusal(each, job) for each in (one, *room.in_other_units(one, job)))
+        if refusal := next(filter(None, refusals), None):
             decisions[one.subject] = refusal
         else:
             room.add(one, -(one.amount or 0))
@@ -102,6 +104,15 @@ class _Room:
     def _left(self, purse: Purse) -> int:
         return self._balance(purse).own_spendable - self._unretired(purse) + self._added[purse]
 
+    def in_other_units(self, one: Commitment, job: Job) -> list[Commitment]:
+        """What the job would cost instead, if the nodes that it gets make it pay in another unit."""
+        prices = self.books.prices
+        if not prices.more_resources or len(prices.units) < 2:
+            return []
+        costs = prices.costs(job_needs(job, job.queue, prices.server), self._now)
+        others = (cost for cost in costs if cost.unit != one.unit)
+        return [one._replace(unit=cost.unit, amount=cost.amount * one.number) for cost in others]
+
     def is_in_fallback(self, job: Job, unit: str) -> bool:
         prices = self.books.prices
         return prices.server.is_behind(job.queue, prices.unit(unit, self._now).fallback_queue)
@@ -137,5 +148,6 @@ class _Room:
             return None
         least = min(short, key=self._left)
         cause = "has expired" if self._balance(least).expired else "no longer covers it"
-        refusal = f"the allocation of {tree[least.account].name} {cause}. A deposit releases it."
+        which = f" of {unit.label}" if len(self.books.prices.at(self._now).units) > 1 else ""
+        refusal = f"the allocation of {tree[least.account].name} {cause}. A deposit{which} releases it."
         return HoldDecision(job, refusal, fallback=unit.fallback_queue if may_fall_back else None)

@@ -137,6 +137,23 @@ def test_a_job_must_be_covered_in_each_unit_that_its_nodes_could_lead_to(models)
     site.submit("-l select=1:gpu_model=a100 -l walltime=6:00:00")
 
 
+def test_jobs_are_held_once_a_unit_that_they_may_pay_in_is_overdrawn(models):
+    site = models
+    site.apply_policy(BY_MODEL.replace("ngpus = true, gpu", "gpu").replace("ngpus = 3", "ncpus = 1"))
+    site.sbank("deduct -a chem -t 90")
+    site.qmgr(*(f"set node {name} state=offline" for name in ("a1", "g1")))
+    jobs = [site.submit("-h -l walltime=6:00:00", seconds=6 * HOUR) for _ in range(3)]
+    for job in jobs[:2]:
+        site.run(f"qrls {job}")
+        site.started(job)
+    site.collect()
+    assert (site.committed("chem", "cpu-hours"), site.holds(jobs[2])) == (12, {"u", "o"})
+    assert "A deposit of CPU hours releases it" in site.job(jobs[2])["comment"]
+    site.sbank("deposit -a chem -t 8")
+    site.collect()
+    assert site.holds(jobs[2]) == {"u"}
+
+
 def test_a_run_keeps_the_policy_of_its_start(site):
     site.apply_policy(flat(1))
     site.sbank("deposit -a chem -t 100")
