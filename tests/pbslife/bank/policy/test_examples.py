@@ -36,12 +36,13 @@ def hourly_charge(site, options, user="alice"):
 
 
 def test_service_units(site, tmp_path):
-    assert "in service units, with 4 tariffs" in adopt(site, "service-units", "normal", "express", "gpuvolta")
+    assert "in service units, with 5 tariffs" in adopt(site, "service-units", "normal", "express", "gpuvolta")
     assert "chem has 300 service units available" in site.sbank("deposit -a chem -t 300")
     site.collect()
     assert "chem has 300 service units available; this job needs 320 " in site.refusal(f"qsub {NORMAL}")
     assert "this job needs 716.24 " in site.refusal(f"qsub {VOLTA}")
     assert "this job needs 960 " in site.refusal(f"qsub {NORMAL.replace('normal', 'express')}")
+    assert "this job needs 2,850 " in site.refusal(f"qsub {VOLTA.replace('gpuvolta', 'express')}")
 
     script = tmp_path / "job.sh"
     script.write_text(f"#!/bin/sh\n#PBS {VOLTA}\ntrue\n")
@@ -133,6 +134,8 @@ def test_cpu_and_gpu(site):
     assert "chem has 1,000 core hours available; this job needs 1,200 " in site.refusal(
         "qsub -l select=1:ncpus=48 -l walltime=25:00:00"
     )
+    mixed = "qsub -l select=1:ncpus=32:ngpus=1+26:ncpus=48 -l walltime=10:00:00"
+    assert "0 GPU hours available; this job needs 200 " in site.refusal(mixed)
     site.sbank("deposit -a chem -t 25 --unit 'GPU hours'")
     site.collect()
     assert hourly_charge(site, gpus) == ("chem", "gpu-hours", 2)
