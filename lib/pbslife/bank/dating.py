@@ -1,39 +1,44 @@
 """Gives each entry the date by which statements go, so that a month stays as it was invoiced.
 
 A run's first charge is dated at the run's end, a deposit at its start, and all else when it is made. What an
-admin enters for a *closed* month is dated when it is made too. An account's past months are closed if it, or
-an account above it, got any hours before the present month. So a new bank can be loaded with its past.
+admin enters for an earlier month is dated when it is made too, and so are the charges that follow from it.
+Only in the bank's first month can deposits load it with its past.
 """
 
-from collections.abc import Collection
-from datetime import datetime
+from collections.abc import Sequence
+from datetime import tzinfo
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func, select
 
-from pbslife.bank import ledger
-from pbslife.bank.accounts import lineage, with_ancestors
-from pbslife.bank.model import DEPOSIT, TRANSFER, Act, Entry
+from pbslife.bank.model import CARRIED, DEPOSIT, VOID, Act, Entry
+from pbslife.history.queries.periods import Calendar
+from pbslife.store.tables.bank import bank_entries
+
+_entry = bank_entries.c
+
+
+def first_month_end(connection: Connection, cluster: str, zone: tzinfo | None) -> int | None:
+    """The end of the month in which the bank's first deposit was made, if one has been."""
+    first = select(func.min(_entry.id)).filter_by(cluster=cluster, subject=None, kind=DEPOSIT)
+    made_at = connection.scalar(select(_entry.time).where(_entry.id == first.scalar_subquery()))
+    return None if made_at is None else Calendar("month", zone, None, None).period_at(made_at).end
 
 
 class ClosedMonths:
-    """Which months of some accounts are closed to one act."""
+    """Which accounts' earlier months are closed to the act that posts these entries about funding."""
 
-    def __init__(self, connection: Connection, cluster: str, keys: Collection[str], act: Act) -> None:
-        today = datetime.fromtimestamp(act.time, act.zone)
-        self._month_start = int(datetime(today.year, today.month, 1, tzinfo=act.zone).timestamp())
+    def __init__(self, connection: Connection, cluster: str, entries: Sequence[Entry], act: Act) -> None:
+        self._month_start = Calendar("month", act.zone, None, None).period_at(act.time).start
         self._now = act.time
-        tree = with_ancestors(connection, cluster, keys)
-        older = {
-            purse.account
-            for purse, funding in ledger.fundings(connection, cluster, tree).items()
-            if any(
-                entry.kind in (DEPOSIT, TRANSFER) and entry.time < self._month_start
-                for entry in funding.entries
-            )
-        }
-        self._closed = {key for key in tree if not older.isdisjoint(lineage(tree, key))}
+        loaded_at = first_month_end(connection, cluster, act.zone)
+        self._is_new = loaded_at is None or act.time < loaded_at
+        self._corrected = {entry.account for entry in entries if entry.kind not in (DEPOSIT, CARRIED)}
+        if self._is_new:
+            # A void deposit stays in earlier months' statements, so its replacement must not join it there.
+            voided = select(_entry.account).filter_by(cluster=cluster, subject=None, kind=VOID)
+            self._corrected.update(connection.scalars(voided))
 
     def dated(self, entry: Entry) -> Entry:
         """The entry, moved to the present if its own date is in a closed month."""
-        is_late = entry.account in self._closed and entry.dated < self._month_start
-        return entry._replace(dated=self._now) if is_late else entry
+        is_open = self._is_new and entry.account not in self._corrected
+        return entry if is_open or entry.dated >= self._month_start else entry._replace(dated=self._now)

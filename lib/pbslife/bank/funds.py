@@ -133,7 +133,7 @@ def post(connection: Connection, cluster: str, entries: Sequence[Entry], act: Ac
     if not entries:
         return []
     keys = {entry.account for entry in entries}
-    closed = ClosedMonths(connection, cluster, keys, act)
+    closed = ClosedMonths(connection, cluster, entries, act)
     before = ledger.fundings(connection, cluster, keys)
     posted = ledger.post_funding(connection, cluster, list(map(closed.dated, entries)))
     after = ledger.fundings(connection, cluster, keys)

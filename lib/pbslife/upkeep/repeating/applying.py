@@ -126,7 +126,7 @@ def _post_entries(connection: Connection, step: Step, zone: tzinfo) -> bool:
     if not funding:
         return bool(ledger.post_usage(connection, cluster, usage))
     act = Act(funding[0].time, funding[0].author, zone=zone)
-    closed = ClosedMonths(connection, cluster, keys, act)
+    closed = ClosedMonths(connection, cluster, funding, act)
     ledger.post_funding(connection, cluster, funding)
     ledger.post_usage(connection, cluster, usage)
     after = ledger.fundings(connection, cluster, keys)

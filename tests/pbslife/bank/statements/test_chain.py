@@ -50,7 +50,6 @@ class Centre(Bank):
         self.try_policy()
         for name, parent in zip(NAMES, [None, None, "top", "top", "a"], strict=True):
             self.create(name, parent=parent)
-            # A first deposit closes an account's past months. That of `side` begins only in March.
             self.deposit(name, 500, start=EDGES[2] + DAY if name == "side" else None, end=EDGES[3])
 
     @property

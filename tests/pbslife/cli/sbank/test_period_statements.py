@@ -178,6 +178,33 @@ def test_a_price_is_that_of_the_runs_start_and_a_later_policy_leaves_an_invoice_
     ]
 
 
+def test_a_project_that_is_entered_late_is_billed_in_the_open_month(centre, sbank):
+    sbank("deposit -a chem -t 100")
+    centre.run("2026-10-02", 10, account="late")
+    centre.on("2026-11-02")
+    october = sbank("statement -A -p 2026-10 --format json")
+    centre.on("2026-11-02", "project create -a late", "deposit -a late -t 50 --start 2026-10")
+    assert sbank("statement -A -p 2026-10 --format json") == october
+    assert centre.figures("2026-11", "late") == {"deposits": 50, "charges": 10, "closing": 40}
+
+
+@pytest.mark.parametrize(
+    ("correction", "closing"),
+    [
+        ("amend --deposit 1 --start 2026-09", 89),
+        ("deduct -a chem -t 9 --at 2026-09-20", 90),
+        ("project expire -a chem --at 2026-09-20", 0),
+        ("void --deposit 1; deposit -a chem -t 100 --start 2026-09", 89),
+    ],
+)
+def test_a_correction_leaves_earlier_months_alone_in_a_new_bank_too(centre, sbank, correction, closing):
+    centre.run("2026-09-02", 10)
+    centre.run("2026-09-12", 1)
+    centre.on("2026-10-02", "deposit -a chem -t 100 --start 2026-09-10", *correction.split("; "))
+    assert centre.figures("2026-09") == {"deposits": 100, "charges": 1, "closing": 99}
+    assert centre.figures("2026-10").get("closing", 0) == closing
+
+
 def test_a_new_bank_has_statements_and_prices_for_the_past_that_it_loads(centre, sbank):
     centre.run("2026-08-02", 10)
     centre.on("2026-10-02", "deposit -a chem -t 100 --start 2026-08-01")
