@@ -1,12 +1,13 @@
 """Prices an account's own usage in money. Each month is rounded by itself, as it was invoiced."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from fractions import Fraction
 
 from pbslife.bank.amounts import hours
 from pbslife.bank.queries import PriceRow
 from pbslife.bank.rounding import nearest, shared_out
+from pbslife.bank.statements.past import PriceLists
 from pbslife.bank.statements.usage import Use
 from pbslife.rules.pricing import UNITS_PER_HOUR, PriceList
 
@@ -15,12 +16,12 @@ Price = tuple[str, str]
 
 
 class Costs:
-    """Usage has the price of its start, so a refund pays back what was paid. `prices` are by month."""
+    """Usage has the price of its start, as of the month of its charge, so a refund repays what was paid."""
 
-    def __init__(self, uses: Iterable[Use], prices: Sequence[PriceList], closing_price: Price | None) -> None:
+    def __init__(self, uses: Iterable[Use], lists: PriceLists, closing_price: Price | None) -> None:
         billed: defaultdict[tuple[int, Price], Counter[str]] = defaultdict(Counter)
         for use in uses:
-            if price := price_of(prices[use.month], use.purse.unit, use.start):
+            if price := price_of(lists.of_month(use.charged), use.purse.unit, use.start):
                 billed[use.month, price][use.user] -= use.amount
         self._amounts: Counter[Price] = Counter({closing_price: 0} if closing_price and not billed else {})
         self._cents: Counter[Price] = Counter()

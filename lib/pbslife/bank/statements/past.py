@@ -3,18 +3,20 @@
 import json
 from collections.abc import Collection, Iterator, Mapping
 from datetime import tzinfo
+from functools import cache
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from pbslife.bank import accounts, changes
 from pbslife.bank.allocation import Funding
+from pbslife.bank.dating import first_month_end
 from pbslife.bank.model import DEPOSIT, Entry
 from pbslife.bank.policies import stored_policies
 from pbslife.bank.rate_tariffs import policy_of
 from pbslife.history.queries.periods import Calendar
 from pbslife.rules.pricing import PriceList
 from pbslife.rules.server_settings import ServerSettings
-from pbslife.store.tables.bank import bank_changes, bank_entries
+from pbslife.store.tables.bank import bank_changes
 
 Parents = Mapping[str, str | None]
 
@@ -64,18 +66,21 @@ def _known_from(entry: Entry) -> int:
     return entry.time if in_advance else entry.dated
 
 
-def prices_before(
-    connection: Connection, cluster: str, times: list[int], zone: tzinfo | None
-) -> list[PriceList]:
-    """The policies that stood at each time. Those of the bank's first month count for all before it."""
-    first = select(func.min(bank_entries.c.id)).filter_by(cluster=cluster, subject=None).scalar_subquery()
-    opened_at = connection.scalar(select(bank_entries.c.time).where(bank_entries.c.id == first))
-    loaded_at = 0 if opened_at is None else Calendar("month", zone, None, None).period_at(opened_at).end
-    stored = sorted(stored_policies(connection, cluster), key=lambda one: one.starts_at)
+class PriceLists:
+    """The policies that stood at each month's end. Those of the bank's first month count for its past."""
 
-    def standing(time: int) -> PriceList:
-        stood = (one for one in stored if one.applied_at < time <= (one.replaced_at or time))
+    def __init__(self, connection: Connection, cluster: str, zone: tzinfo | None) -> None:
+        self._month_at = Calendar("month", zone, None, None).period_at
+        self._loaded_at = first_month_end(connection, cluster, zone) or 0
+        self._stored = sorted(stored_policies(connection, cluster), key=lambda one: one.starts_at)
+        times = {time for one in self._stored for time in (one.applied_at, one.replaced_at) if time}
+        self.changes = sorted({self._month_at(time).start for time in times})
+        """The start of each month in which a policy was applied or withdrawn."""
+        self.starts = {one.starts_at for one in self._stored}
+        self.of_month = cache(self._of_month)
+
+    def _of_month(self, time: int) -> PriceList:
+        end = max(self._month_at(time).end, self._loaded_at)
+        stood = (one for one in self._stored if one.applied_at < end <= (one.replaced_at or end))
         listed = (json.loads(one.compiled) | {"start": one.starts_at} for one in stood)
         return PriceList([policy_of({}), *listed], ServerSettings({}))
-
-    return [standing(max(time, loaded_at)) for time in times]

@@ -13,7 +13,7 @@ from pbslife.bank.model import Purse
 from pbslife.bank.queries import MemberUseRow, PeriodRow, SubAccountRow, UseFigures
 from pbslife.bank.statements.costs import Costs, price_of
 from pbslife.bank.statements.flows import CLOSING, DEPOSITS, EXPIRED, OPENING, PurseFlows
-from pbslife.bank.statements.past import Trees, prices_before, upwards
+from pbslife.bank.statements.past import PriceLists, Trees, upwards
 from pbslife.bank.statements.periods import months_of
 from pbslife.bank.statements.usage import (
     CHARGES,
@@ -65,19 +65,20 @@ class _Statements:
         self._wanted = set(trees.accounts if keys is None else keys)
         above = {parent for key in self._wanted if (parent := self._parents[-1][key])} - trees.accounts.keys()
         self.accounts = trees.accounts | accounts.accounts(connection, cluster, above, deleted=True)
-        self._prices = prices_before(connection, cluster, months.edges[1:], zone)
+        self._lists = PriceLists(connection, cluster, zone)
+        self._prices = self._lists.of_month(months.edges[-1] - 1)
         self._flows: defaultdict[str, dict[str, PurseFlows]] = defaultdict(dict)
         for purse, funding in ledger.fundings(connection, cluster, keys).items():
             self._flows[purse.account][purse.unit] = PurseFlows(funding, months)
         self._own: defaultdict[Purse, list[Use]] = defaultdict(list)
         self._below: defaultdict[Purse, defaultdict[str, list[Use]]] = defaultdict(lambda: defaultdict(list))
         payers = {key: found for key in trees.accounts if (found := self._payers(key))}
-        for use in summed_usage(connection, cluster, self._cuts(payers), months.edges):
+        for use in summed_usage(connection, cluster, self._cuts(payers), months.edges, self._lists.changes):
             for key, counts in payers[use.purse.account].items():
                 self._add(Purse(key, use.purse.unit), use, counts)
 
     def figures(self, key: str, is_named: bool) -> list[tuple[Purse, Counter[str]]]:
-        main_unit = self._prices[-1].at(self._months.edges[-1] - 1).main_unit
+        main_unit = self._prices.at(self._months.edges[-1] - 1).main_unit
         units = sorted(self._flows[key].items(), key=lambda pair: (pair[0] != main_unit, pair[0]))
         found = [(Purse(key, unit), flows.figures()) for unit, flows in units if flows.has_begun]
         if is_named:
@@ -90,7 +91,7 @@ class _Statements:
         if visible is not None and parent != account.parent and parent not in visible:
             parent = None
         own = self._own[purse]
-        costs = Costs(own, self._prices, price_of(self._prices[-1], purse.unit, edges[-1] - 1))
+        costs = Costs(own, self._lists, price_of(self._prices, purse.unit, edges[-1] - 1))
         by_user: defaultdict[str, list[Use]] = defaultdict(list)
         below: defaultdict[str | None, list[Use]] = defaultdict(list)
         for use in own:
@@ -108,7 +109,7 @@ class _Statements:
             end=edges[-1],
             complete=self._months.is_over,
             unit=purse.unit,
-            label=self._prices[-1].unit(purse.unit, edges[-1] - 1).label,
+            label=self._prices.unit(purse.unit, edges[-1] - 1).label,
             opening=hours(figures[OPENING]),
             deposits=hours(figures[DEPOSITS]),
             charges=hours(-figures[CHARGES]),
@@ -134,12 +135,11 @@ class _Statements:
         return {one: [one in own for own in lineages] for one in set().union(*lineages) & self._wanted}
 
     def _cuts(self, payers: dict[str, dict[str, list[bool]]]) -> dict[str, set[int]]:
-        starts = {policy.start for prices in self._prices for policy in prices.policies}
         own = {
             key: {time for flows in self._flows[key].values() for time in flows.cuts()}
             for key in self._wanted
         }
-        return {key: starts.union(*(own[one] for one in above)) for key, above in payers.items()}
+        return {key: self._lists.starts.union(*(own[one] for one in above)) for key, above in payers.items()}
 
     def _add(self, purse: Purse, use: Use, counts: list[bool]) -> None:
         units = self._flows[purse.account]

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, case, func, literal_column, select
 
+from pbslife.bank.charge_entries import CARRIED_OVER
 from pbslife.bank.ledger import UNKNOWN_USER
 from pbslife.bank.model import CHARGE, REFUND, TRANSFER, Purse
-from pbslife.bank.settlement import CARRIED_OVER
 from pbslife.store.tables.bank import bank_entries
 
 CHARGES, REFUNDS, TRANSFERS, CORRECTIONS = "charges", "refunds", "transfers", "corrections"
@@ -37,13 +37,23 @@ class Use(NamedTuple):
     """The statement's column. Like `user`, it is not known for earlier entries."""
     amount: int
     """What they add to the account."""
+    charged: int
+    """A time in a month that had the same policies as the month of each one's charge."""
 
 
 def summed_usage(
-    connection: Connection, cluster: str, cuts: Mapping[str, Set[int]], edges: Sequence[int]
+    connection: Connection,
+    cluster: str,
+    cuts: Mapping[str, Set[int]],
+    edges: Sequence[int],
+    changes: Sequence[int],
 ) -> Iterator[Use]:
-    """The usage of the accounts in `cuts`, up to the last edge. No sum has starts on both sides of a cut."""
-    within = _entry.dated >= edges[0]
+    """The usage of the accounts in `cuts`, up to the last edge. No sum has starts on both sides of a cut.
+
+    Nor has one, within the period, charges that are dated on both sides of one of the `changes`.
+    """
+    within, charge_times = _entry.dated >= edges[0], [0, *changes]
+    charge_place = _charge_place(changes)
     for keys, times in _batches(cuts):
         starts = [0, *sorted(times - {0})]
         query = select(
@@ -53,6 +63,7 @@ def summed_usage(
             _place("dated", edges[:-1]).label("month_place"),
             case((within, _entry.user)).label("member"),
             case((within, _FLOW)).label("flow"),
+            case((within, charge_place), else_=0).label("charge_place"),
             func.sum(_entry.amount),
         ).where(
             _entry.cluster == cluster,
@@ -61,10 +72,29 @@ def summed_usage(
             _entry.dated < edges[-1],
         )
         rows = connection.execute(
-            query.group_by("account", "unit", "start_place", "month_place", "member", "flow")
+            query.group_by("account", "unit", "start_place", "month_place", "member", "flow", "charge_place")
         )
-        for key, unit, place, month, user, flow, amount in rows.all():
-            yield Use(Purse(key, unit), starts[place], month - 1, user or UNKNOWN_USER, flow, int(amount))
+        for key, unit, place, month, user, flow, charged, amount in rows.all():
+            yield Use(
+                purse=Purse(key, unit),
+                start=starts[place],
+                month=month - 1,
+                user=user or UNKNOWN_USER,
+                flow=flow,
+                amount=int(amount),
+                charged=charge_times[charged],
+            )
+
+
+def _charge_place(times: Sequence[int]) -> ColumnElement[int]:
+    """How many of the times had come by the date of the entry's charge."""
+    charge = bank_entries.alias("charge").c
+    its_charge = select(func.max(_place("charge.dated", times))).where(
+        *(charge[name] == _entry[name] for name in ("subject", "cluster", "item")),
+        charge.step < _entry.step,
+        charge.kind == CHARGE,
+    )
+    return case((_entry.kind == CHARGE, _place("dated", times)), else_=its_charge.scalar_subquery())
 
 
 def _batches(cuts: Mapping[str, Set[int]]) -> Iterator[tuple[list[str], set[int]]]:

@@ -178,6 +178,21 @@ def test_a_price_is_that_of_the_runs_start_and_a_later_policy_leaves_an_invoice_
     ]
 
 
+def test_a_charge_is_taken_back_at_the_price_that_was_invoiced(centre, sbank):
+    centre.price(2)
+    centre.on("2026-10-01", "project create -a phys", "deposit -a chem -t 900", "deposit -a phys -t 900")
+    centre.run("2026-10-02", 10)
+    centre.run("2026-10-03", 100)
+    centre.on("2026-11-02")
+    centre.price(3, "--start 2026-10")
+    centre.on("2026-11-02", "refund job -j 1", "move -j 2 --to phys")
+    centre.on("2026-12-02")
+    centre.price(5, "--start 2026-10")
+    sbank("refund job -j 2")
+    costs = [sbank.rows(f"statement -A -p 2026-{month}", "cost") for month in (10, 11, 12, "Q4")]
+    assert costs == [[(220,), (0,)], [(-220,), (300,)], [(0,), (-300,)], [(0,), (0,)]]
+
+
 def test_a_project_that_is_entered_late_is_billed_in_the_open_month(centre, sbank):
     sbank("deposit -a chem -t 100")
     centre.run("2026-10-02", 10, account="late")
