@@ -58,6 +58,8 @@ def refund(
     if amount is not None:
         _check_part(charges, typed_id, amount, left, act, unit)
     receiver = None if to is None else account_named(connection, cluster, to).key
+    # Members of the one account may not know of the other, so no reason names it or its job.
+    paying_out = act._replace(reason="refund paid to another account")
     due = total = left if amount is None else amount
     entries: list[Entry] = []
     amounts: Counter[Purse] = Counter()
@@ -69,10 +71,9 @@ def refund(
             amounts[purse] += part
             entries.append(posted.follow(REFUND, part, act))
             if purse != posted.charge.purse:
-                entries.append(posted.follow(TRANSFER, -part, act._replace(reason=f"refund paid to {to}")))
+                entries.append(posted.follow(TRANSFER, -part, paying_out))
                 moved[purse] += part
     numbered = ledger.post_usage(connection, cluster, entries)
-    # The receiver's members may not belong to the paying account, so the reason does not name the job.
     act = act._replace(reason=f"refund in entry {numbered[0].id}")
     funds.post(connection, cluster, [funds.deposit_entry(cluster, *one, act) for one in moved.items()], act)
     return Refund(amounts=amounts, left=left - total)

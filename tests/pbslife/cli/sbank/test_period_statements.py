@@ -134,6 +134,7 @@ def test_a_refund_to_another_account_is_a_transfer_that_the_first_still_pays_for
     assert centre.figures("2026-10") == chem
     assert centre.figures("2026-10", "phys") == {"transfers": 10, "closing": 10}
     assert sbank.rows("statement -A", "billed") == [(10,), (0,)]
+    assert "phys" not in sbank("transactions -a chem")
 
 
 def test_a_parent_includes_what_was_below_it_then_and_money_is_counted_once(centre, sbank):
