@@ -11,8 +11,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select
 
 from pbslife.bank import clusters, earlier_terms, ledger, reserved
-from pbslife.bank.charge_entries import CARRIED_OVER as CARRIED_OVER
-from pbslife.bank.charge_entries import ChargeHistory, ChargeKey, charge_histories
+from pbslife.bank.charge_entries import CARRIED_OVER, ChargeHistory, ChargeKey, charge_histories
 from pbslife.bank.charges import AUTHOR, Chargeable, chargeable_runs
 from pbslife.bank.dating import ClosedMonths
 from pbslife.bank.model import OFF, REFUND, REVERSAL, TRANSFER, Act, Entry, Settings
@@ -149,10 +148,13 @@ def differences(connection: Connection, settings: Settings, batch: ChargeBatch, 
         )
         for usage in batch.chargeables
     ]
+    # After a restore, `sbank repeat` posts charges for runs that the collector has yet to reach.
     found += [
         Difference(posted=posted, due=None)
         for key, posted in batch.posted.items()
-        if key not in terms and (posted.charge.end or 0) >= batch.known_since[key[0]]
+        if key not in terms
+        and (end := posted.charge.end or 0) >= batch.known_since[key[0]]
+        and (end <= now or posted in earlier.values())
     ]
     return [one for one in found if one.matters]
 

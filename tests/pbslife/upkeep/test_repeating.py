@@ -181,6 +181,22 @@ def test_every_kind_of_change_comes_back_with_its_date(site, is_collector_early,
     assert "Nothing has to be entered again" in restore(site, tmp_path / "whole.db")
 
 
+def test_a_repeated_charge_stands_while_the_collector_reads_its_earlier_runs(site, monkeypatch):
+    site.collect()
+    backup = backed_up(site)
+    job = site.submit("-A chem -l walltime=3:00:00", seconds=2 * HOUR)
+    booking = site.reserve("-D 600 -r 'FREQ=HOURLY;COUNT=3'").split()[0]
+    site.collect(after=HOUR)
+    site.run(f"qrerun {job}", user="root")
+    site.collect(after=4 * HOUR)
+    enter(site, f"sbank refund job -j {job} --run 2 -t 0.5\nsbank move -j {booking} --run 3 --to bio")
+    entries = ledger(site)
+    enter(site, restore(site, backup))
+    monkeypatch.setattr("pbslife.collector.loop.BATCH_SIZE", 1)
+    site.collect()
+    assert (ledger(site), site.findings()) == (entries, [])
+
+
 def test_a_mistake_can_be_left_out_but_not_what_another_step_builds_on(site):
     site.collect()
     backup = backed_up(site)
