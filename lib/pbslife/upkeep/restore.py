@@ -30,7 +30,7 @@ from pbslife.store.heartbeats import heartbeats, running_collector
 from pbslife.store.integrity import verify
 from pbslife.store.marks import Mark, is_mixture
 from pbslife.store.stream import last_seq
-from pbslife.store.tables.bank import bank_entries
+from pbslife.store.tables.bank import bank_entries, bank_requests
 from pbslife.store.tables.events import events, problems
 from pbslife.store.tables.service import tokens
 from pbslife.upkeep.own_store import hand_to_collector
@@ -193,6 +193,7 @@ def _salvage(
             highest_seq = old.scalar(select(func.max(events.c.seq))) or 0
             if _continues_backup(old, new, kept):
                 _carry_terms(old, new, now)
+                _carry_requests(old, new)
                 imported = select(func.count()).where(events.c.seq > last_seq(new), events.c.live.is_(False))
                 return highest_seq, Lost(lost_steps(old, new), old.scalar(imported) or 0)
     return highest_seq, None
@@ -214,6 +215,13 @@ def _carry_terms(old: Connection, new: Connection, now: int) -> None:
     since = old.scalar(select(func.min(bank_entries.c.end)).where(*later_charges)) or now
     for settings in all_settings(old):
         keep_terms(new, settings.name, outdated_terms(old, settings, since, now))
+
+
+def _carry_requests(old: Connection, new: Connection) -> None:
+    """`sbank repeat` does what these writes did, so one that is sent again must not do it too."""
+    if rows := old.execute(select(bank_requests)).mappings().all():
+        new.execute(bank_requests.delete())
+        new.execute(bank_requests.insert(), list(map(dict, rows)))
 
 
 def _carry_tokens(old: Connection, new: Connection) -> None:

@@ -14,6 +14,7 @@ from pbslife.bank.model import Entry
 from tests.pbslife.upkeep.test_restore import backed_up, on_both_engines, restore, typed
 from tests.support.bank import units
 from tests.support.gate import DAY, HOUR, site
+from tests.support.serving import serving
 
 __all__ = ["site"]
 
@@ -195,6 +196,25 @@ def test_a_repeated_charge_stands_while_the_collector_reads_its_earlier_runs(sit
     monkeypatch.setattr("pbslife.collector.loop.BATCH_SIZE", 1)
     site.collect()
     assert (ledger(site), site.findings()) == (entries, [])
+
+
+@on_both_engines
+def test_a_write_that_is_sent_again_after_a_restore_does_nothing(site):
+    def send_transfer():
+        fields = {"account": "chem", "to": "bio", "hours": 5}
+        with serving(site.store, writes=True) as api:
+            sent = {"method": "POST", "json": fields, "headers": {"Idempotency-Key": "order-1"}}
+            assert api.request("/v1/transfers", f"Bearer {secret}", **sent).ok
+
+    secret = typed(site, "pbslife", "token", "create", "portal", "--admin", "--write").strip()
+    site.collect()
+    backup = backed_up(site)
+    with time_machine.travel(site.now()):
+        send_transfer()
+        said = restore(site, backup)
+        send_transfer()
+    enter(site, said)
+    assert site.balance("chem").limit == units(95)
 
 
 def test_a_mistake_can_be_left_out_but_not_what_another_step_builds_on(site):
