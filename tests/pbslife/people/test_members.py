@@ -261,5 +261,6 @@ assert "sqlalchemy" not in sys.modules
 """
     lines = ["project show", "project useradd -a bio -u pia", "user default -a bio", "changes"]
     lines += ["cap -a bio -u pia -t 1", "transfer --from chem --to bio -t 1", "project userdel -a bio -u pia"]
+    lines += ["cluster list"]
     environment = {"PBSLIFE_CONFIG": str(tmp_path / "pia.user-write.toml")}
     subprocess.run([sys.executable, "-c", script, *lines], env=environment, check=True)

@@ -1,15 +1,17 @@
-"""`sbank cluster`."""
+"""`sbank cluster`.
+
+The commands that need the store import it themselves, since a login node should not wait for SQLAlchemy.
+"""
 
 from enum import StrEnum
 from typing import Annotated
 
 import typer
 
-from pbslife.bank import management, model
+from pbslife.bank import model
 from pbslife.cli.common import FormatOption, StoreOption, new_app
 from pbslife.cli.sbank import options
 from pbslife.cli.sbank.reading import open_bank
-from pbslife.cli.sbank.writing import writing
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import Format
 
@@ -86,6 +88,9 @@ def delete(
     store: StoreOption = None,
 ) -> None:
     """Turn a cluster's bank off and hide it. Creating it again brings back its accounts."""
+    from pbslife.bank import management
+    from pbslife.cli.sbank.writing import writing
+
     with writing(store, name) as writer:
         management.delete_cluster(writer.connection, writer.cluster, act=writer.act)
         writer.report(f"Deleted the bank on {name}. `sbank cluster create -c {name}` brings it back.")
@@ -125,6 +130,9 @@ def cpuhrs(
 def _set_up(
     store: str | None, name: str | None, mode: Mode | None, field: AccountField | None, new: bool
 ) -> None:
+    from pbslife.bank import management
+    from pbslife.cli.sbank.writing import writing
+
     with writing(store, name, new=new) as writer:
         settings = management.set_up_cluster(
             writer.connection,
