@@ -225,21 +225,24 @@ class LetterWriter:
         yield Written(letter, news)
 
     def _jobs_sent(self, news: Sequence[News]) -> dict[_Job, News]:
-        """PBS may yet have refused a request, so each must be matched with a job that is in that queue."""
+        """PBS may yet have refused a request, so each must be matched with a job in or behind that queue."""
+        server = clusters.server_settings(self._connection, self._cluster)
         moves = {one.details["job"]: one for one in news if one.details["job"]}
         columns = jobs.c[(*_Job._fields, "queue", "cluster", self._settings.account_field)]
         found = {
             _Job(*job): moves[job[1]]
             for *job, queue, cluster, name in rows_among(self._connection, jobs.c.id, moves, *columns)
             if (cluster, accounts.account_key(name or "")) == (self._cluster, self._account.key)
-            and queue == moves[job[1]].details["queue"]
+            and server.is_behind(queue, moves[job[1]].details["queue"])
         }
         submissions: dict[tuple[str, str], list[News]] = {}
         for one in news:
             if not one.details["job"]:
                 submissions.setdefault((one.details["user"], one.details["queue"]), []).append(one)
         for (user, queue), requests in submissions.items():
-            query = select(*jobs.c[_Job._fields]).filter_by(cluster=self._cluster, user=user, queue=queue)
+            queues = {queue, *(name for name in server.queues if server.is_behind(name, queue))}
+            query = select(*jobs.c[_Job._fields]).filter_by(cluster=self._cluster, user=user)
+            query = query.where(jobs.c.queue.in_(queues))
             period = jobs.c.ctime.between(requests[0].time - 1, requests[-1].time + _QUEUEING_SECONDS)
             query = query.where(period, jobs.c.array_id.is_(None), self._job_account == self._account.key)
             made = [

@@ -121,8 +121,9 @@ def _fallbacks(connection: Connection, cluster: str, requests: Sequence[Event]) 
         data = hook_data(event)
         job = {**data.previous, **data.attributes}
         queue = job.get("queue", "")
-        queues = {unit.fallback_queue for unit in prices.at(event.time).units.values()}
-        if job.get(attribute) and (queue in queues if event.subject else SENT_TO in data.details):
+        units = prices.at(event.time).units.values()
+        is_fallback = any(prices.server.is_behind(queue, unit.fallback_queue) for unit in units)
+        if job.get(attribute) and (is_fallback if event.subject else SENT_TO in data.details):
             details = {"job": event.subject, "user": owner_named(job) or data.requestor, "queue": queue}
             key = accounts.account_key(job[attribute])
             yield News(f"fallback {event.id.hex()}", key, MailKind.FALLBACK, event.time, details)

@@ -9,6 +9,7 @@ from pbslife.history.queries.conditions import known_until
 from pbslife.history.queries.model import JobRow
 from pbslife.history.queries.outages import outages_of
 from pbslife.history.queries.viewers import readable
+from pbslife.history.why.fallback import fallback_causes
 from pbslife.history.why.holds import hold_causes
 from pbslife.history.why.inquiry import Inquiry
 from pbslife.history.why.wording import Cause, for_shell, quoted, when
@@ -28,8 +29,8 @@ def waiting_causes(inquiry: Inquiry, job: JobRow) -> list[Cause]:
     cause, start = _reason(inquiry, job), job["estimated_start_at"]
     if start and cause.word not in (reasons.START_TIME, reasons.STAGE_IN, reasons.NEVER):
         expected = f"PBS expects to start it at about {when(start, inquiry.zone)}, though that can change."
-        return [cause._replace(text=f"{cause.text} {expected}")]
-    return [cause]
+        cause = cause._replace(text=f"{cause.text} {expected}")
+    return [cause, *fallback_causes(inquiry, job)]
 
 
 def _reason(inquiry: Inquiry, job: JobRow) -> Cause:

@@ -175,6 +175,27 @@ def test_jobs_that_the_bank_sends_to_the_fallback_queue_make_one_message(site, s
     )
 
 
+def test_a_fallback_queue_that_routes_is_told_of_by_mail_and_by_why(site, smtp):
+    site.add_queue("slow")
+    site.add_queue("backfill", "route_destinations=slow", kind="route", started=True)
+    site.apply_policy(BACKFILL)
+    site.sbank("deposit -a chem -t 100")
+    site.collect()
+    covered, moved, sent = site.park(5), site.park(90), site.park(20)
+    site.sbank("deduct -a chem -t 50")
+    site.collect()
+    site.collect(after=60)
+    site.gather()
+    [message] = smtp.take()
+    assert f"alice: {moved}, {sent} To" in text_of(message)
+    told = [
+        [row["text"] for row in site.pbslife_rows(f"why {job}") if row["cause"] == "fallback"]
+        for job in (covered, moved, sent)
+    ]
+    sentence = "It is in slow, the low-priority queue for jobs that their account cannot pay for."
+    assert told == [[], [sentence], [sentence]]
+
+
 def test_a_sub_account_is_told_its_own_figures_and_with_no_manager_its_parents_is_told(site, smtp):
     site.appoint("chem", "pia", addresses="office@lab.example")
     for name in ("sub", "orphan"):
