@@ -97,7 +97,7 @@ def request(
     """Show the hours that would be left after using some more."""
     amount = parse_hours(typed)
     with open_bank(store, cluster) as reader:
-        _show_request(_balance_of(reader, account, user, unit), amount, verbose, form)
+        _show_request(_balance_of(reader, account, user, unit), amount, user or reader.caller, verbose, form)
 
 
 @balance.command()
@@ -112,7 +112,7 @@ def checkscript(
     """Show the hours that would be left after submitting a job script."""
     script = read_script(path)
     with open_bank(store, cluster) as reader:
-        _show_request(*_judge(reader, script, user), verbose, form)
+        _show_request(*_judge(reader, script, user), user or reader.caller, verbose, form)
 
 
 def submit(path: options.ScriptPath, cluster: options.Cluster = None, store: StoreOption = None) -> None:
@@ -123,7 +123,7 @@ def submit(path: options.ScriptPath, cluster: options.Cluster = None, store: Sto
     with open_bank(store, cluster) as reader:
         found, amount = _judge(reader, script, None)
     print("\n".join(statements.statement_lines([found], reader.caller, reader.config.zone)), end="\n\n")
-    _show_request(found, amount, True, Format.TABLE)
+    _show_request(found, amount, reader.caller, True, Format.TABLE)
     sys.stdout.flush()
     raise typer.Exit(_qsub(path))
 
@@ -181,7 +181,7 @@ def _judge(reader: BankReader, script: Script, user: str | None) -> tuple[Balanc
     return _balance_of(reader, account, user, estimate.unit.name), estimate.amount
 
 
-def _show_request(found: BalanceRow, amount: int, verbose: bool, form: Format) -> None:
+def _show_request(found: BalanceRow, amount: int, user: str, verbose: bool, form: Format) -> None:
     available = amount_of(found["available_hours"])
     left = available - amount
     if form is not Format.TABLE:
@@ -201,6 +201,9 @@ def _show_request(found: BalanceRow, amount: int, verbose: bool, form: Format) -
         print(hours_down(left))
     if amount > amount_of(found["spendable_hours"]):
         warn(f"{found['account']} has too few hours available for this")
+    for cap in found["caps"]:
+        if cap["user"] == user and amount > (room := max(amount_of(cap["left_hours"]), 0)):
+            warn(f"{user}'s cap in {found['account']} leaves {hours_down(room):,}, too little for this")
 
 
 def _qsub(path: Path) -> int:

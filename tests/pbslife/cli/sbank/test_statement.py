@@ -122,6 +122,14 @@ def test_a_request_shows_what_would_be_left(sbank):
     )
 
 
+def test_a_request_beyond_the_members_cap_gets_a_warning(sbank):
+    sbank("cap -a chem -u alice -t 1100")
+    warnings = [
+        sbank.run(f"balance request -a chem {rest}").stderr for rest in ("-t 100", "-t 101 -u bob", "-t 101")
+    ]
+    assert warnings == ["", "", "sbank: alice's cap in chem leaves 100, too little for this\n"]
+
+
 def test_transactions_say_who_when_and_why(sbank):
     sbank("refund job -j 2 -t 50 --reason '=node\x1b[2J failed'")
     assert sbank.rows("transactions -a chem", "kind", "hours", "job") == [
