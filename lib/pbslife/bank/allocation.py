@@ -87,8 +87,9 @@ class Funding:
         self._known_until = -_NEVER
         self.opened_at = min((start[0] for _, start, _ in self._deposits), default=None)
         """The start of the first deposit."""
-        carried = (one for one in self.entries if one.kind == CARRIED and one.deposit in self.deposits)
-        moved_at = min((entry.time for entry in carried), default=0)
+        # An award that replaces a void one is no second move, which would undo this bank's charges.
+        has_moved = not self.carried.keys().isdisjoint(self.deposits)
+        moved_at = min(one.time for one in self.entries if one.kind == CARRIED) if has_moved else 0
         self.charged_from = None if self.opened_at is None else max(self.opened_at, moved_at)
         """No time before this is charged."""
 

@@ -80,9 +80,7 @@ def _check(draft: Draft, one: Synced, had: int) -> None:
             " start the award with the period of the move, and give that period's use"
         )
     if charged.number:
-        draft.report.note(
-            one.row, f"used-so-far has risen; it must leave out what {own.replace(' itself', '')}"
-        )
+        draft.report.note(one.row, f"used-so-far has risen; {own}, which the figure must leave out")
 
 
 def _add(draft: Draft, one: Synced, had: int) -> None:

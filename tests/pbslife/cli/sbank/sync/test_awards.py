@@ -218,6 +218,14 @@ def test_used_so_far_must_not_take_in_this_banks_charges(sheet, clock):
     assert sheet.bank.available("chem") == 643
 
 
+def test_an_award_that_replaces_a_void_one_keeps_the_day_of_the_move(sheet, clock, sbank):
+    sheet(award(used=300))
+    new_job(sheet, clock)
+    sbank("void --deposit 1")
+    sheet("account,award,amount,start,used-so-far\nchem,B,1000,2026-01-01,300")
+    assert sheet.bank.available("chem") == 693
+
+
 def test_used_so_far_of_a_recurring_award_is_for_its_first_period(sheet):
     assert "which period" in sheet.refusal(award(every="month", used=300))
     sheet(award(dates="2026-06-01,", every="month", used=300))
