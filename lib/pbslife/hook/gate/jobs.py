@@ -273,7 +273,7 @@ def _change(
                 one.available += before if one.account.key in shared else 0
             if funds.left_of_cap is not None and not is_new_payer:
                 funds.left_of_cap += before
-        funds.check(asked, "this change needs " + wanted, spending.SMALLER_JOB, queue=queue)
+        funds.check(asked, "this change needs " + wanted, spending.smaller_job(costs[0]), queue=queue)
     admission.check_other_units(lineage, user, costs, number, queue=queue)
     if not admission.is_by_stranger:
         # Until the collector has seen the change, the new user's cap must bear all of it.

@@ -1,8 +1,8 @@
 """Who may spend from an account, and how much. The gate and the collector decide by these same rules."""
 
 from pbslife.hook.gate.snapshot import EXPIRED, IN_FORCE, Standing
-from pbslife.rules.pricing import UNITS_PER_HOUR
-from pbslife.rules.resources import size_text
+from pbslife.rules.pricing import UNITS_PER_HOUR, price, with_others
+from pbslife.rules.resources import size_text, usage
 from pbslife.rules.values import duration_text
 
 TYPE_CHECKING = False
@@ -15,7 +15,6 @@ HOLD_COMMENT = "Held by the allocation bank"
 """Begins the comment of each job that the bank holds."""
 HOLD_VARIABLE = "PBSLIFE_HELD"
 """Set in a job that the gate holds, since qhold overwrites a comment and a server restart clears it."""
-SMALLER_JOB = "Lower walltime or ncpus"
 
 _OPTIONS = {"Account_Name": "-A NAME", "project": "-P NAME"}
 _LONGEST_NAME_SHOWN = 64
@@ -85,7 +84,7 @@ class Funds:
         check_bounded(cost.need)
         if not self._plainly_covers(cost.amount * number):
             wanted = f"this job needs {{}} ({need_text(cost.need, number)})"
-            self.check(cost.amount * number, wanted, SMALLER_JOB, queue=queue)
+            self.check(cost.amount * number, wanted, smaller_job(cost), queue=queue)
 
     def _plainly_covers(self, amount: int) -> bool:
         """Nearly every job is, and this spares the server the wording of a refusal."""
@@ -152,6 +151,15 @@ class Funds:
             own.account,
             self.unit.fallback_queue if may_fall_back else None,
         )
+
+
+def smaller_job(cost: "Cost") -> str:
+    """Advice that names the resources which set the price. It is always the same under rates."""
+    tariff, used = cost.tariff, with_others(usage((cost.need.amounts, 3600)), cost.others, 3600)
+    parts = {weight[0]: price(used, (weight,), False) for weight in tariff.weights}
+    least = max([1, *parts.values()]) if tariff.takes_largest else 1
+    names = [name for name, part in parts.items() if part >= least] if tariff.name else ["ncpus"]
+    return " or ".join(["Lower walltime", *names]).replace("nodect", "the number of nodes")
 
 
 def _rounded_up(amount: int) -> str:

@@ -39,7 +39,10 @@ def test_service_units(site, tmp_path):
     assert "in service units, with 5 tariffs" in adopt(site, "service-units", "normal", "express", "gpuvolta")
     assert "chem has 300 service units available" in site.sbank("deposit -a chem -t 300")
     site.collect()
-    assert "chem has 300 service units available; this job needs 320 " in site.refusal(f"qsub {NORMAL}")
+    assert site.refusal(f"qsub {NORMAL}") == (
+        "qsub: chem has 300 service units available; this job needs 320 (8 cpus for 05:00:00). "
+        "Lower walltime or mem, or ask for a deposit.\n"
+    )
     assert "this job needs 716.24 " in site.refusal(f"qsub {VOLTA}")
     assert "this job needs 960 " in site.refusal(f"qsub {NORMAL.replace('normal', 'express')}")
     assert "this job needs 2,850 " in site.refusal(f"qsub {VOLTA.replace('gpuvolta', 'express')}")
@@ -134,6 +137,7 @@ def test_cpu_and_gpu(site):
     assert "chem has 1,000 core hours available; this job needs 1,200 " in site.refusal(
         "qsub -l select=1:ncpus=48 -l walltime=25:00:00"
     )
+    assert "Lower walltime or ngpus, or" in site.refusal(f"qsub {gpus}")
     mixed = "qsub -l select=1:ncpus=32:ngpus=1+26:ncpus=48 -l walltime=10:00:00"
     assert "0 GPU hours available; this job needs 200 " in site.refusal(mixed)
     site.sbank("deposit -a chem -t 25 --unit 'GPU hours'")
@@ -163,6 +167,7 @@ def test_node_hours(site):
     long = "-l select=1:ncpus=2 -l walltime=11:00:00"
     refusal = site.refusal(f"qsub -A polymers {long}", user="bob")
     assert "polymers has 4 node hours available; this job needs 11 " in refusal
+    assert "Lower walltime or the number of nodes, or" in refusal
     assert "has 4 node hours" in site.refusal(f"qsub -q backfill -A polymers {long}", user="bob")
 
     covered, uncovered = site.submit("-h -l walltime=9:00:00"), site.submit(f"-h {long}")
