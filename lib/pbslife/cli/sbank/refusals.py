@@ -83,12 +83,14 @@ def _rows(view: View, start: int, end: int) -> Iterator[Row]:
     for one in map(Event._make, view.connection.execute(query)):
         hook = hook_data(one)
         named = "Account_Name" if one.type.startswith("pbs.reservation.") else attribute
+        # PBS passes a job from another server on as root.
+        owner = hook.attributes.get("Job_Owner", "").partition("@")[0]
         for key in _OUTCOMES.keys() & hook.details.keys():
             yield {
                 "time": one.time,
                 "outcome": _OUTCOMES[key] if hook.details.get("request") or key != "reason" else "held",
                 "request": _COMMANDS.get(hook.details.get("request", one.type), "qsub"),
-                "user": hook.requestor,
+                "user": owner or hook.requestor,
                 "account": account_named({**hook.previous, **hook.attributes}.get(named)),
                 "job": one.subject,
                 "reason": hook.details[key],

@@ -45,6 +45,7 @@ def test_job_from_a_peer_is_judged_as_its_owners(site, venus, way):
     send(venus, way, "-l walltime=41:00:00")
     [refused] = site.events("pbs.job.refused")
     assert "chem has 40 CPU hours available; this job needs 41" in refused["data"]["reason"]
+    assert [row["user"] for row in site.rows("refusals")] == ["alice"]
     with site.store.read() as connection:
         events = events_after(connection, 0, EventFilter(types=["pbs.job"]), limit=100)[0]
     assert {event.owner for event in events} == {"alice"}
