@@ -34,8 +34,8 @@ def show(
         listed, when = reader.tariff()["policies"], reader.time(at) or time.time()
     current = [one for one in listed if one.get("start", 0) <= max(when, 0)][-1]
     if "start" in current:
-        columns = ("tariff", "queues", "when", "unit", "per_hour")
-        reader.show(map(_tariff_row, current["tariffs"]), form, columns, ("reservations",))
+        columns = ("tariff", "queues", "when", "unit", "per_hour", "reservations")
+        reader.show(map(_tariff_row, current["tariffs"]), form, columns)
     else:
         reader.show([], form, ("tariff",))
         warn("no policy is in force, so everything costs CPU hours, as `sbank rate list` shows")
