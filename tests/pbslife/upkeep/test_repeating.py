@@ -209,10 +209,12 @@ def test_a_write_that_is_sent_again_after_a_restore_does_nothing(site):
     secret = typed(site, "pbslife", "token", "create", "portal", "--admin", "--write").strip()
     site.collect()
     backup = backed_up(site)
-    with time_machine.travel(site.now()):
+    with time_machine.travel(site.now()) as clock:
         send_transfer()
         said = restore(site, backup)
+        clock.shift(60)
         send_transfer()
+    site.cluster.advance(120)
     enter(site, said)
     assert site.balance("chem").limit == units(95)
 
