@@ -267,6 +267,7 @@ class LetterWriter:
             was_used = any(row["members"] for row in rows)
             if documents.is_blank(rows) or (self._account.deleted and not was_used):
                 continue
+            next_month = datetime.fromtimestamp(rows[0]["end"], self._zone)
             stem = re.sub(r"[^\w.-]", "_", f"statement-{self._name}-{month}")
             attachments = [
                 Attachment(f"{stem}.html", "html", documents.as_html(rows, self._zone)),
@@ -281,7 +282,7 @@ class LetterWriter:
                 documents.as_text(rows, self._zone).splitlines(),
                 "It is attached as a page to print, and for a spreadsheet. "
                 f"If a charge looks wrong, write to {self._contact}.",
-                self._commands("transactions", f" --since {month}"),
+                self._commands("transactions", f" --since {month} --until {next_month:%Y-%m}"),
             )
             yield Written(letter._replace(attachments=attachments), [one])
 

@@ -42,9 +42,11 @@ def test_it_goes_once_after_the_month_to_accounts_with_something_to_show(site, s
     of_bio, of_chem = smtp.take()
     assert of_bio["To"] == "ben@uni.example"
     assert of_chem["Subject"].endswith(f"] Statement of chem for {month:%B %Y}")
+    site.use(1)
     with time_machine.travel(site.now()):
         shown = site.sbank(f"statement -a chem --period {month:%Y-%m}")
-        assert "alice" in site.sbank(text_of(of_chem).partition("run: sbank ")[2].partition(" You get")[0])
+        details = site.rows(text_of(of_chem).partition("run: sbank ")[2].partition(" You get")[0])
+    assert [(row["user"], row["hours"]) for row in details] == [("alice", -12)]
     assert " ".join(shown.split()) in text_of(of_chem)
     files = {
         one.get_filename().partition(f"{month:%Y-%m}")[2]: one.get_content()
