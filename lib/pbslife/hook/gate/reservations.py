@@ -236,9 +236,9 @@ def _check_keeps_its_resources(admission: "Admission", need: "Need", select: str
 
 def check_job_inside(admission: "Admission", queue: str, resources: "Texts") -> None:
     """Refuse a job that would get something from the reservation's nodes for nothing."""
-    settings, server = admission.settings, admission.request.pbs.server()
     if not any(policy.bookable for policy in admission.prices.policies):
         return
+    settings, server = admission.settings, admission.request.pbs.server()
     found = server.resv(f"{queue}.{server.name}")
     shown = {} if found is None else attributes.flatten(found, attributes.RESERVATION)
     if shown.get("Account_Name"):
