@@ -33,7 +33,7 @@ from pbslife.collector.tasks import Task, TaskContext, Throttle, Timer
 from pbslife.errors import PbslifeError
 from pbslife.events import types
 from pbslife.events.model import Event, HookData
-from pbslife.history.model import Job
+from pbslife.history.model import QUEUED, Job
 from pbslife.history.progress import Progress
 from pbslife.history.updates import add_events
 from pbslife.hook.gate.snapshot import Snapshot
@@ -206,6 +206,7 @@ class _Holder:
             one.job.id: queue
             for one in decisions
             if one.fallback and not one.default_account and not self._moves.is_waiting(one.job.id, now)
+            if one.job.state == QUEUED
             if (queue := open_destination(one.job, one.fallback, self._snapshot.settings))
         }
         self._moves.forget_due(now)

@@ -344,3 +344,15 @@ def test_a_reservation_is_no_way_out_of_the_banks_hold(site):
     site.sbank("deduct -a chem -t 50")
     assert places(site, job) == [("parked", "o")]
     assert "this reservation needs 90 " in site.refusal(f"pbs_rsub -W qmove={job}")
+
+
+@pytest.mark.fake_only
+def test_a_job_that_qorder_has_started_outside_the_fallback_queue_goes_back_there(backfill, caplog):
+    site = backfill
+    covered, uncovered = site.submit("-h -l walltime=60"), site.submit(hours(200))
+    site.run(f"qorder {covered} {uncovered}")
+    site.started(uncovered)
+    for _ in range(6):
+        site.collect(after=5)
+    assert (site.job(uncovered)["job_state"], places(site, uncovered)) == ("Q", [("backfill",)])
+    assert "could not move" not in caplog.text
