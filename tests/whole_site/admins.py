@@ -47,11 +47,11 @@ def _set_prices(site):
 def open_bank(site):
     books, chance = site.books, site.chance
     site.admin("sbank cluster create -c mars")
-    credit = _set_prices(site)
+    books.usual_credit = _set_prices(site) * HOUR
     for name, members in MEMBERS.items():
         site.admin(f"sbank project create -a {name}")
         books.accounts[name.lower()] = Account()
-        books.accounts[name.lower()].purses[CPU_HOURS].credit = credit * HOUR
+        books.accounts[name.lower()].purses[CPU_HOURS].credit = books.usual_credit
         # It starts so early that no step of the clock leads to a time before it.
         for unit in books.all_units():
             end = chance.choice([None, None, 2 * HOUR])
@@ -171,6 +171,8 @@ def delete_or_revive_account(site):
     account = site.books.accounts[name]
     account.expire(site.now)
     account.members, account.is_deleted = set(), True
+    for unit, purse in account.purses.items():
+        purse.credit = site.books.usual_credit if unit == CPU_HOURS else 0
 
 
 def revive(site, name, hours):

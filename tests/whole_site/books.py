@@ -103,6 +103,8 @@ class Books:
     """For each queue, the price of a cpu, a gpu and a GB. The queue None has the reservations'."""
     units: dict = field(default_factory=dict)
     """Likewise, where it is not CPU hours."""
+    usual_credit: float = 0
+    """What the policy gives each account's CPU hours."""
     payers: dict = field(default_factory=dict)
     """By job, the account to which its charges were moved, or None if they were refunded."""
 

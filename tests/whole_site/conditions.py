@@ -9,6 +9,7 @@ def check(site, events):
     rows = {row["id"]: row for row in site.listing("pbslife jobs")}
     shown = site.host.listing("qstat -fw")
     replayed, logged = defaultdict(set), Counter()
+    moments = {(event["type"], event.get("subject"), event["time"]) for event in events}
     # The clock may have been set back between a hold and its release.
     for event in sorted(events, key=lambda event: int(event["sequence"])):
         verb, job, data = event["type"].removeprefix("pbs.job."), event.get("subject"), event["data"]
@@ -19,7 +20,9 @@ def check(site, events):
             replayed[job] = change(replayed[job], data["holds"])
             logged[verb, job, data.get("requestor")] += "requestor_host" in data
             is_banks = verb == "held" and data["holds"] == "o" and data.get("requestor") == "root"
-            assert not is_banks or data.get("reason"), f"the bank's hold has no reason: {event}"
+            # The log is read a second later, and by then the bank has forgotten a hold that it has released.
+            is_brief = ("pbs.job.released", job, event["time"]) in moments
+            assert not is_banks or is_brief or data.get("reason"), f"the bank's hold has no reason: {event}"
     by_users = Counter({key: count for key, count in logged.items() if key[2] != "root"})
     assert +by_users == site.holds, "each qhold and qrls must be one event"
     for job_id, row in rows.items():

@@ -75,7 +75,9 @@ def new_subjob(array: JobFold, job_id: str, position: int | None = None) -> JobF
     """Make a subjob from the array as it is now, or as it was at that position in the log."""
     fields = array.fields if position is None else array.fields_at(position)
     inherited = {name: text for name, text in fields.items() if name not in _NOT_INHERITED}
-    return JobFold(array.cluster, job_id, array.ctime, inherited)
+    subjob = JobFold(array.cluster, job_id, array.ctime, inherited)
+    subjob.stale_totals = dict(array.stale_totals)
+    return subjob
 
 
 def follow_array(subjob: JobFold, array: JobFold) -> None:

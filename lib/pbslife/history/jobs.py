@@ -44,7 +44,8 @@ class JobFold:
         self._hook_owner: str | None = None
         self._last_described = self.fields
         """`fields` as of the last record that described the whole job, without later alterations."""
-        self._stale_totals: Fields = {}
+        self.stale_totals: Fields = {}
+        """The totals that PBS goes on logging, though a qalter has taken them out of the chunks."""
         self._before_release: Fields = {}
         """The job's Resource_List from before this run first released nodes."""
         self._array_history: list[tuple[int, Fields]] = []
@@ -66,8 +67,8 @@ class JobFold:
         if letter in ("E", "R") and (whole := without_cut_end(event.body, fields)):
             fields, self.anomalies[event.id] = whole, "end record cut short"
         if letter in _FULL_RECORDS and fields:
-            if self._stale_totals:
-                fields = sizes.without_stale(fields, self._stale_totals)
+            if self.stale_totals:
+                fields = sizes.without_stale(fields, self.stale_totals)
             fields = after_qorder(self.fields, fields, is_move=letter == "Q")
             context = self._take_fields(fields)
             self._last_described = self.fields
@@ -140,7 +141,7 @@ class JobFold:
         context = alterations.alteration_context(new, hook, self.fields)
         changed = alterations.job_changes(new)
         if select := changed.get("Resource_List.select"):
-            self._stale_totals |= sizes.stale_totals(select, self.fields)
+            self.stale_totals |= sizes.stale_totals(select, self.fields)
             changed = sizes.select_totals(select, self._last_described) | changed
         if "User_List" in new and (user := alterations.new_user(new["User_List"], hook, self.cluster)):
             changed["user"] = user

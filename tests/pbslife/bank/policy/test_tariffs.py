@@ -233,3 +233,15 @@ def test_apply_says_what_the_server_lacks(models, tmp_path):
     assert "has no resource ngpu" in warnings
     path.write_text("[units.su]\n[[tariffs]]\nsum = { jobfs = 1 }")
     assert "jobfs is a size, so say how much" in models.sbank(f"policy apply {path}", fails=True)
+
+
+@pytest.mark.parametrize("array", ["", "-J 1-2"])
+def test_gpus_that_a_qalter_has_taken_out_are_not_charged(site, array):
+    site.apply_policy("[units.su]\n[[tariffs]]\nsum = { ncpus = 1, ngpus = 10 }")
+    site.sbank("deposit -a chem -t 100")
+    site.collect()
+    job = site.submit(f"-h {array} -l select=1:ngpus=3 -l walltime=1:00:00", seconds=HOUR)
+    site.run(f"qalter -l select=1:ncpus=2 {job}")
+    site.run(f"qrls {job}")
+    site.collect(after=2 * HOUR)
+    assert charges(site) == [("su", 2)] * (2 if array else 1)
