@@ -48,8 +48,6 @@ def open_accounts(store, cluster, options):
     act = Act(int(time.time()), "root")
     with store.write() as connection:
         management.set_up_cluster(connection, cluster, act, mode=ENFORCE)
-        if options.policy:
-            policies.apply_policy(connection, cluster, *read_policy(options.policy), act)
         for number in range(options.accounts):
             name = f"project{number}"
             management.create_account(connection, cluster, name)
@@ -125,6 +123,10 @@ def prepare(server, config, options):
     with Store(config.store, create=True) as store:
         if is_new:
             open_accounts(store, server.cluster, options)
+        if options.policy:
+            with store.write() as connection:
+                act = Act(int(time.time()), "root")
+                policies.apply_policy(connection, server.cluster, *read_policy(options.policy), act)
         submit_backlog(options, options.jobs - len(server.output("qselect").split()))
         deploy(server, config, None)
         with Collector(store, config, server) as collector:
@@ -140,7 +142,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("server", help="the name of this machine's server, to confirm that it is disposable")
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--policy", type=Path, help="a policy for a new store, in place of the rates")
+    parser.add_argument("--policy", type=Path, help="a policy with the unit cpu-hours, in place of the rates")
     parser.add_argument("--user", default="alice")
     parser.add_argument("--accounts", type=int, default=5000)
     parser.add_argument("--jobs", type=int, default=50_000)
