@@ -115,4 +115,6 @@ def jobs_let_through(connection: Connection, cluster: str) -> dict[str, Purse]:
     query = select(_pass.subject, _pass.account, _pass.unit).join(jobs, same_job)
     # PBS may have given the id to a later job.
     query = query.where(_pass.cluster == cluster, jobs.c.ended_at.is_(None), jobs.c.ctime <= _pass.ends_at)
+    # qorder can put it in a dearer queue than the pass's limit was checked for.
+    query = query.where(_pass.most.is_(None) | jobs.c.reorders.is_(None))
     return {subject: Purse(key, unit) for subject, key, unit in connection.execute(query)}

@@ -215,6 +215,21 @@ def test_a_pass_comes_back_if_pbs_refuses_the_request(site):
     site.submit(hours(200))
 
 
+@pytest.mark.fake_only
+def test_qorder_does_not_stretch_a_pass(site):
+    site.add_queue("dear")
+    tariffs = '[[tariffs]]\nqueues = "dear"\nsum = { ncpus = 5 }\n[[tariffs]]\nsum = { ncpus = 1 }'
+    site.apply_policy("[units.su]\n" + tariffs)
+    site.sbank("deposit -a chem -t 100")
+    site.sbank("allow -a chem -u alice -t 200")
+    site.collect()
+    small, passed = site.submit("-q dear -l walltime=60"), site.submit(hours(200))
+    site.collect()
+    site.run(f"qorder {small} {passed}")
+    site.collect(after=20)
+    assert site.holds(passed) == {"o"}
+
+
 def test_a_pass_can_be_taken_back(site):
     adopt(site, '"refuse"')
     site.sbank("allow -a chem -u alice")
