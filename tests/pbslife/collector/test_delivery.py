@@ -1,6 +1,7 @@
 """From a command that a user types to what a subscriber reads."""
 
 import json
+import time
 from itertools import islice
 
 import pytest
@@ -49,6 +50,8 @@ def test_a_later_dated_file_stops_nothing(site):
 @pytest.mark.parametrize("steps", [(40 * DAY, -40 * DAY), (DAY, -DAY, DAY), (-DAY, DAY)])
 @pytest.mark.parametrize("is_running", [True, False])
 def test_a_clock_that_steps_loses_nothing_and_commits_nothing_twice(site, steps, is_running):
+    # If a job ended after midnight, nothing would show whether that was before or after the clock's step.
+    site.cluster.advance((6 - time.localtime(site.now()).tm_hour) % 24 * HOUR)
     site.create("old", 100, start=site.now() - 9 * DAY)
     site.collect()
     jobs = []
