@@ -252,7 +252,7 @@ class Requests(Queries):
             self._expect_attempt(r, {"start": (start, new_start), "end": (end, new_end)}, select)
         if whichMessage == 1:
             state = _BEING_ALTERED if sched_down else _CONFIRMED if confirm else _RUNNING
-            request |= {name: time.strftime(_LOG_TIME, time.localtime(when)) for name, when in edges.items()}
+            request |= {name: time.ctime(when) for name, when in edges.items()}
             self.expect(RESV, request | {"reserve_state": (MATCH_RE, state)}, r)
             if check_log:
                 self._expect_confirmation_record(r, new_start, new_end)

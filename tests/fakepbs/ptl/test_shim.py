@@ -227,3 +227,12 @@ def test_counter_has_ptls_keys_and_honours_and(ptl, running):
 def test_what_would_give_a_wrong_answer_raises(ptl, call):
     with pytest.raises(NotModelledError):
         call(ptl)
+
+
+def test_a_reservation_is_altered_on_a_day_with_one_digit(ptl):
+    """pbs_rstat pads such a day with a space, and the server's log with a zero."""
+    wait = next(
+        days * 86400 for days in range(1, 40) if time.localtime(time.time() + days * 86400).tm_mday == 5
+    )
+    reservation, start, end = ptl.server.submit_resv(wait, 600)
+    assert ptl.server.alter_a_reservation(reservation, start, end, 60, alter_e=True) == (start, end + 60)
