@@ -234,5 +234,6 @@ def test_a_reservation_is_altered_on_a_day_with_one_digit(ptl):
     wait = next(
         days * 86400 for days in range(1, 40) if time.localtime(time.time() + days * 86400).tm_mday == 5
     )
+    ptl.server.manager(MGR_CMD_SET, SERVER, {"log_events": 2047})
     reservation, start, end = ptl.server.submit_resv(wait, 600)
     assert ptl.server.alter_a_reservation(reservation, start, end, 60, alter_e=True) == (start, end + 60)
