@@ -13,7 +13,7 @@ from pbslife.config.tables import EfficiencySettings
 from pbslife.errors import PbslifeError
 from pbslife.history.model import JOB_STATES, QUEUED, TERMINATED
 from pbslife.history.queries import efficiency
-from pbslife.history.queries.accounts import in_projects
+from pbslife.history.queries.accounts import folded, in_projects
 from pbslife.history.queries.comments import comment
 from pbslife.history.queries.conditions import Condition, any_of, matches, selected
 from pbslife.history.queries.model import JobQuery, JobRow, check_choices
@@ -102,8 +102,11 @@ def job_statement(query: JobQuery, viewer: Viewer | None) -> Select[Any]:
     check_choices("column", query.columns, COLUMNS)
     if query.limit is not None and query.limit < 0:
         raise PbslifeError("the limit cannot be negative")
+    if query.offset is not None and query.offset < 0:
+        raise PbslifeError("the offset cannot be negative")
     order = [key for name in dict.fromkeys(query.sort) for key in _sort_keys(name)]
     statement = select(jobs).where(*job_conditions(query, viewer)).limit(query.limit)
+    statement = statement.offset(query.offset)
     return statement.order_by(*order, jobs.c.ctime, *ID_ORDER, jobs.c.cluster)
 
 
@@ -167,6 +170,8 @@ def job_conditions(query: JobQuery, viewer: Viewer | None) -> list[Condition]:
         found.append(jobs.c.ctime < query.until)
     if query.names:
         found.append(matches(jobs.c.name, query.names))
+    if query.search:
+        found.append(_is_found_by(query.search))
     if query.nodes:
         found.append(_ran_on(query.nodes))
     return found
@@ -179,6 +184,13 @@ def is_subjob_id(typed: str) -> bool:
 def _is_named(typed: str, level: Condition) -> Condition:
     named = id_matches(jobs.c.id, typed)
     return named if is_subjob_id(typed) else and_(named, level)
+
+
+def _is_found_by(text: str) -> Condition:
+    return or_(
+        func.lower(jobs.c.name).contains(folded(text), autoescape=True),
+        func.lower(jobs.c.id).startswith(folded(text), autoescape=True),
+    )
 
 
 def _ran_on(patterns: tuple[str, ...]) -> Condition:

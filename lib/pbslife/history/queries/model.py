@@ -84,6 +84,8 @@ class JobQuery(Selection):
     states: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
     """Patterns, in which `*` is any text and `?` any character."""
+    search: str | None = None
+    """Plain text, in either case, that is within the job's name or is the start of its id."""
     nodes: tuple[str, ...] = ()
     """Patterns for a host on which the job ran."""
     exit_statuses: tuple[int, ...] = ()
@@ -94,6 +96,8 @@ class JobQuery(Selection):
     sort: tuple[str, ...] = ()
     """Columns; a leading `-` reverses one. Ties are in order of submission."""
     limit: int | None = None
+    offset: int | None = None
+    """How many of the sorted rows to skip."""
 
 
 @dataclass(frozen=True, kw_only=True)
