@@ -16,11 +16,11 @@ class Person:
     """A call must succeed, and gives what was printed. A line is sbank's unless it begins with pbslife."""
 
     def __init__(self, **environment):
-        self._environment = {"PBS_CONF_FILE": "/nonexistent", "TZ": "UTC", **environment}
+        self.environment = {"PBS_CONF_FILE": "/nonexistent", "TZ": "UTC", **environment}
 
     def run(self, line):
         words = shlex.split(line)
-        with mock.patch.dict(os.environ, self._environment):
+        with mock.patch.dict(os.environ, self.environment):
             return cli.run(*words) if words[0] == "pbslife" else cli.run("sbank", *words)
 
     def __call__(self, line):

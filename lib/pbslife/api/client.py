@@ -66,6 +66,13 @@ class Client:
         answer.pop("note", None)
         return cast(Json, answer)
 
+    def one(self, path: str) -> Json:
+        """An answer that has no pages."""
+        try:
+            return cast(Json, json.loads(self._get(path)))
+        except ValueError:
+            raise PbslifeError(f"{self.url} does not answer like `pbslife serve`") from None
+
     def post(self, path: str, fields: Json) -> Json:
         """Make a change. Each try has the same key, so it is made once even if a reply is lost."""
         body, key = json.dumps(fields).encode(), secrets.token_hex(16)

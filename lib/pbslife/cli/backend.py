@@ -1,7 +1,6 @@
 """How commands start: which settings a service needs, and whether the store or `pbslife serve` answers."""
 
 import logging
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -39,20 +38,6 @@ def service_config(store: str | None, cluster: str | None, unused_tables: tuple[
     return config
 
 
-def asks_server(config: Config, *, writes: bool = False) -> bool:
-    """True if there is a [client] table and no store is named.
-
-    One file may serve both root and users. Those who may not use its SQLite store then ask the server too.
-    """
-    if config.client is None or config.store is None:
-        return config.client is not None
-    return (
-        config.store == config.store_in_file
-        and "://" not in config.store
-        and not os.access(config.store, os.W_OK if writes else os.R_OK)
-    )
-
-
 @contextmanager
 def open_backend(
     config: Config,
@@ -64,7 +49,7 @@ def open_backend(
     writes: bool = False,
 ) -> Iterator[T]:
     """Open a history or a bank. SQLAlchemy and requests are slow to import, and only one is needed."""
-    if asks_server(config, writes=writes):
+    if config.asks_server(writes=writes):
         from pbslife.api.client import Client
 
         with Client(config, partial(remark, program), timeout_seconds) as client:

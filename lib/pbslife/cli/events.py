@@ -10,7 +10,6 @@ from typing import Annotated
 import typer
 
 from pbslife.cli import common
-from pbslife.cli.backend import asks_server
 from pbslife.cli.reading import open_history
 from pbslife.errors import PbslifeError
 from pbslife.history.following import follow
@@ -63,7 +62,7 @@ def events(
         )
         if following:
             start = NewsQuery(**vars(query), after=0 if since else None)
-            pause = REMOTE_POLL_SECONDS if asks_server(reader.config) else POLL_SECONDS
+            pause = REMOTE_POLL_SECONDS if reader.config.asks_server() else POLL_SECONDS
             _stream(follow(reader.history, start, sys.stdout.flush, pause), form, reader.config.zone)
         else:
             _write(reader.history.timeline(query), form, reader.config.zone)

@@ -24,6 +24,7 @@ COMMANDS = {
     "reservations": "reservations",
     "usage": "usage",
     "report": "report",
+    "web": "web",
     "import": "imports",
     "export": "export",
     "replay": "replay",

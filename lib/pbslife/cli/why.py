@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from pbslife.cli import common
-from pbslife.cli.backend import asks_server
 from pbslife.cli.reading import HistoryReader, open_history
 from pbslife.cli.trace import Submitted, require_one
 from pbslife.errors import PbslifeError
@@ -71,7 +70,7 @@ def _about_job(reader: HistoryReader, typed: str, submitted: str | None, form: F
 
 def _about_user(reader: HistoryReader, user: str | None, since: str | None) -> list[Answer]:
     config = reader.config
-    if user is None and not asks_server(config):
+    if user is None and not config.asks_server():
         try:
             user = pwd.getpwuid(os.getuid()).pw_name
         except KeyError:

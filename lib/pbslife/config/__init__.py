@@ -86,6 +86,19 @@ class Config:
         if messages := [self.mistakes[key] for key in keys if key in self.mistakes]:
             raise PbslifeError("\n".join(messages))
 
+    def asks_server(self, *, writes: bool = False) -> bool:
+        """True if there is a [client] table and no store is named.
+
+        One file may serve both root and users. Whoever may not use its SQLite store then asks the server.
+        """
+        if self.client is None or self.store is None:
+            return self.client is not None
+        return (
+            self.store == self.store_in_file
+            and "://" not in self.store
+            and not os.access(self.store, os.W_OK if writes else os.R_OK)
+        )
+
     @property
     def store_location(self) -> str:
         if self.store is None and (self.client or "client" in self.mistakes):

@@ -1,19 +1,19 @@
 """What the commands of managers and members share. They work on the store and from a login node alike."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from pbslife.api.remote import RemoteBank
+from pbslife.api.remote_bank import RemoteBank
 from pbslife.api.remote_desk import RemoteDesk
 from pbslife.bank.amounts import MAX_HOURS, parse_number
 from pbslife.bank.desk import Desk, Order
 from pbslife.bank.queries import Bank
 from pbslife.cli.backend import open_backend
-from pbslife.cli.sbank.reading import BankReader, localised, login_name
+from pbslife.cli.sbank.reading import BankReader, localised
 from pbslife.config import load_config
+from pbslife.logins import local_author
 from pbslife.outputs.listing import printable
 
 if TYPE_CHECKING:
@@ -48,12 +48,6 @@ def carry_out(store: str | None, cluster: str | None, order: Order) -> None:
 
 def typed_hours(text: str) -> float:
     return float(parse_number(text, "the time in hours", MAX_HOURS))
-
-
-def local_author() -> str:
-    """Under sudo, it is the user who ran sudo."""
-    name = login_name()
-    return printable(os.environ.get("SUDO_USER") or name if name == "root" else name)
 
 
 def _on_store(store: "Store") -> tuple[Bank, Desk]:

@@ -1,7 +1,6 @@
 """What sbank's read-only commands share."""
 
 import os
-import pwd
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,14 +9,15 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pbslife.api.remote import RemoteBank
+from pbslife.api.remote_bank import RemoteBank
 from pbslife.bank.queries import AccountQuery, Bank, MemberQuery, NoBankError, Tariff, UserRow
 from pbslife.bank.rate_tariffs import policy_of
 from pbslife.bank.scripts import Estimate, Script, estimate_script
-from pbslife.cli.backend import Reader, asks_server, open_backend
+from pbslife.cli.backend import Reader, open_backend
 from pbslife.cli.common import remark
 from pbslife.config import Config, load_config
 from pbslife.errors import PbslifeError
+from pbslife.logins import login_name
 from pbslife.outputs.columns import exact_columns
 from pbslife.outputs.listing import Format, Row, printable, write_listing
 from pbslife.rules.pricing import PriceList
@@ -103,7 +103,7 @@ class BankReader(Reader):
 def open_bank(store: str | None, cluster: str | None) -> Iterator[BankReader]:
     """Raises NoBankError if there is no store, so that an estimate can go on with the default rates."""
     config = load_config(store=store, cluster=cluster)
-    if not asks_server(config) and "://" not in config.store_location:
+    if not config.asks_server() and "://" not in config.store_location:
         path = Path(config.store_location).expanduser()
         if not (path.exists() and path.stat().st_size):
             raise NoBankError(
@@ -138,13 +138,6 @@ def local_cluster() -> str | None:
         return local_server().cluster
     except PbslifeError:
         return None
-
-
-def login_name() -> str:
-    try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
-        return str(os.getuid())
 
 
 def warn(message: str) -> None:

@@ -18,10 +18,10 @@ from pbslife.bank.names import checked_text
 from pbslife.bank.policies import price_list
 from pbslife.bank.selection import chosen_cluster, known_clusters
 from pbslife.bank.units import unit_named
-from pbslife.cli.sbank.desks import local_author
 from pbslife.cli.sbank.reading import local_cluster, localised
 from pbslife.config import Config, load_config
 from pbslife.errors import PbslifeError
+from pbslife.logins import local_author
 from pbslife.outputs.listing import printable
 from pbslife.rules.pricing import Unit
 from pbslife.store.clusters import all_clusters

@@ -40,7 +40,7 @@ def test_a_dry_run_lists_what_the_real_one_does_and_writes_nothing(sheet, sbank)
 
 
 def test_every_change_is_on_record_with_its_author(sheet, monkeypatch):
-    monkeypatch.setattr("pbslife.cli.sbank.desks.login_name", lambda: "grace")
+    monkeypatch.setattr("pbslife.logins.login_name", lambda: "grace")
     before = sheet.stored()["bank_changes"]
     sheet(FILE, "--reason 'round 4'")
     stored = sheet.stored()

@@ -1,0 +1,1 @@
+"""One module for each page. Its template has the same name."""
