@@ -7,7 +7,7 @@ import socket
 from collections.abc import Iterable
 
 from flask import Blueprint
-from waitress import create_server
+from waitress.server import create_server
 
 from pbslife.errors import PbslifeError
 from pbslife.web.app import build_app
