@@ -7,6 +7,8 @@ import typer
 
 from pbslife.cli.common import ClusterOption, StoreOption, TimezoneOption, new_app
 from pbslife.config import load_config
+from pbslife.history.queries.model import check_choices
+from pbslife.history.queries.periods import zone_or_local
 
 app = new_app()
 
@@ -25,7 +27,8 @@ def web(
     logging.basicConfig(format="pbslife: %(message)s")
     open_backend = opener(load_config(store=store, cluster=cluster, timezone=timezone))
     with open_backend() as backend:
-        backend.history.timezone(cluster)  # A wrong setting is better told here than on a page.
-    server = Server(open_backend, port)
-    server.announce()
-    server.serve_forever()
+        # A wrong setting is better told here than on a page.
+        known = [row["cluster"] for row in backend.bank.clusters()]
+        check_choices("cluster", [cluster] if cluster else [], known)
+        zone_or_local(timezone)
+    Server(open_backend, port).serve_forever()

@@ -5,6 +5,7 @@ import secrets
 import signal
 import socket
 from collections.abc import Iterable
+from contextlib import suppress
 
 from flask import Blueprint
 from waitress.server import create_server
@@ -37,13 +38,12 @@ class Server:
         )
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
 
-    def announce(self) -> None:
-        forward = f"ssh -L {self.port}:127.0.0.1:{self.port} {socket.gethostname()}"
-        print(f"Open this link. Keep it to yourself: whoever has it here can act as you.\n\n  {self.link}\n")
-        print(f"If your browser is on another machine, first run this there:\n\n  {forward}\n")
-        print("Ctrl-C stops the portal.", flush=True)
-
     def serve_forever(self) -> None:
-        """Returns at Ctrl-C or SIGTERM. Call it from the main thread."""
+        """Print the link, and answer until Ctrl-C or SIGTERM. Call it from the main thread."""
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        self._server.run()
+        forward = f"ssh -L {self.port}:127.0.0.1:{self.port} {socket.gethostname()}"
+        with suppress(KeyboardInterrupt):
+            print(f"Open this link. Keep it to yourself: whoever has it can act as you.\n\n  {self.link}\n")
+            print(f"If your browser is on another machine, first run this there:\n\n  {forward}\n")
+            print("Ctrl-C stops the portal.", flush=True)
+            self._server.run()
