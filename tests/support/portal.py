@@ -4,9 +4,11 @@ import os
 import re
 import subprocess
 import sys
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
+from urllib.parse import parse_qs, urldefrag, urljoin, urlsplit
 
 from bs4 import BeautifulSoup
 
@@ -108,3 +110,23 @@ def started(*arguments, **options):
         finally:
             process.terminate()
             process.communicate(timeout=60)
+
+
+def kind_of(address):
+    """Addresses of one kind differ only in the thing that they name, and in their parameters' values."""
+    parts = urlsplit(address)
+    steps = parts.path.split("/")
+    return "/".join([*steps[:2], *("*" for _ in steps[2:3]), *steps[3:]]), frozenset(parse_qs(parts.query))
+
+
+def tour(look, each=1, kind=kind_of):
+    """Follow links from the home page, to a few addresses of each kind. `look` gives an address's links."""
+    waiting, seen, kinds = ["/"], {"/"}, Counter()
+    for here in waiting:
+        for address in look(here):
+            address = urldefrag(urljoin(here, address)).url
+            if address.startswith("/") and address not in seen and kinds[kind(address)] < each:
+                kinds[kind(address)] += 1
+                seen.add(address)
+                waiting.append(address)
+    return waiting

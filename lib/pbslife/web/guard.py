@@ -10,7 +10,7 @@ from werkzeug.wrappers import Response as AnyResponse
 
 from pbslife.web.addresses import this_address
 
-LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+LOOPBACK = ("127.0.0.1", "localhost")
 FORM_FIELD = "form_token"
 _FORM_COOKIE = "pbslife-form"
 _HEADERS = {

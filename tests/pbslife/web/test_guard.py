@@ -71,7 +71,12 @@ def test_it_listens_on_loopback_alone(link):
 
 @pytest.mark.parametrize(
     ("host", "status"),
-    [("localhost:9000", 303), ("[::1]:9000", 303), ("rebound.example", 403), ("localhost.example:80", 403)],
+    [
+        ("localhost:9000", 303),
+        ("127.0.0.1:9000", 303),
+        ("rebound.example", 403),
+        ("localhost.example:80", 403),
+    ],
 )
 def test_it_answers_only_to_the_names_of_loopback(link, browser, host, status):
     assert browser.get(link, headers={"Host": host}, allow_redirects=False).status_code == status
