@@ -309,11 +309,26 @@ class Cluster(Views):
             )
             sched_config.add_resource(self.server, name)
 
-    def set_behaviour(self, job_id: str, seconds: float, exit_status: int = 0) -> None:
-        """Say how long each run of a job, array or subjob lasts and how it exits, whatever its script."""
+    def set_behaviour(
+        self,
+        job_id: str,
+        seconds: float,
+        exit_status: int = 0,
+        *,
+        busy_cpus: float = 0,
+        used: Mapping[str, str] | None = None,
+    ) -> None:
+        """Say how long each run of a job, array or subjob lasts and how it exits, whatever its script.
+
+        Its cput grows by `busy_cpus` each second. `used` adds to its resources_used: `{"mem": "3gb"}`.
+        """
         if not isinstance(seconds, int | float) or not seconds >= 0:
             raise ValueError(f"a job cannot run for {seconds!r} seconds")
-        behaviour = Behaviour(seconds, exit_status)
+        if not isinstance(busy_cpus, int | float) or not 0 <= busy_cpus < float("inf"):
+            raise ValueError(f"a job cannot keep {busy_cpus!r} cpus busy")
+        if unknown := sorted((used or {}).keys() - self.server.resources.keys()):
+            raise ValueError(f"the cluster has no resource {unknown[0]!r}: add one with add_resource()")
+        behaviour = Behaviour(seconds, exit_status, busy_cpus=busy_cpus, used=dict(used or {}))
         with self.acting():
             for job in lookup.find_jobs(self.server, job_id.strip()):
                 lookup.require_unfinished(job)

@@ -67,6 +67,17 @@ def test_behaviour_of_one_queued_subjob(cluster):
     assert "walltime=00:00:50" in records(cluster, "E")[1]
 
 
+def test_a_job_uses_the_cpus_and_memory_that_it_is_told_to(cluster):
+    job = cluster.run("qsub -l ncpus=4 -- ./run.sh").stdout.strip()
+    cluster.set_behaviour(job, 600, busy_cpus=2.5, used={"mem": "3gb"})
+    cluster.advance(100)
+    used = cluster.job(job).resources_used
+    assert (used["cput"], used["cpupercent"], used["mem"]) == ("00:04:10", "250", "3gb")
+    cluster.advance(500)
+    log = "".join(path.read_text() for path in (cluster.home / "server_priv" / "accounting").iterdir())
+    assert "resources_used.cput=00:25:00 resources_used.mem=3gb" in log
+
+
 def test_suspension_delays_work_but_not_a_sleep(cluster):
     submit(cluster, seconds=100)
     cluster.set_behaviour(submit(cluster), 100)
@@ -132,6 +143,8 @@ def test_mistakes_in_a_test_are_explained(cluster):
         (lambda: cluster.add_node("mars"), "already exists"),
         (lambda: cluster.add_node("n1", gpus=1), "Unknown resource"),
         (lambda: cluster.set_behaviour("9", 1), "Unknown Job Id"),
+        (lambda: cluster.set_behaviour("9", 1, busy_cpus=-1), "cannot keep -1 cpus busy"),
+        (lambda: cluster.set_behaviour("9", 1, used={"memory": "1gb"}), "no resource 'memory'"),
     ]:
         with pytest.raises(ValueError, match=message):
             mistake()

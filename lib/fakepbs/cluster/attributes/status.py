@@ -9,6 +9,7 @@ from fakepbs.cluster.state.model import (
     PREFIX,
     Allocation,
     Array,
+    Behaviour,
     Job,
     Node,
     Occurrence,
@@ -73,17 +74,18 @@ def depend_text(server: Server, depend: Mapping[str, list[str]]) -> str:
 
 
 def usage(job: Job, run: Run, now: float) -> dict[str, str]:
-    """A job's resources_used. No process really runs, so MoM measures only walltime and ncpus."""
+    """A job's resources_used. No process really runs, so cput and memory are zero unless a test sets them."""
     seconds = (now if run.suspended_at is None else run.suspended_at) - run.started - run.suspended_seconds
+    told = job.told_behaviour or Behaviour()
     measured = {
-        "cpupercent": "0",
-        "cput": "00:00:00",
+        "cpupercent": str(round(100 * told.busy_cpus)),
+        "cput": values.format_duration(max(seconds, 0) * told.busy_cpus),
         "mem": "0kb",
         "ncpus": run.ncpus,
         "vmem": "0kb",
         "walltime": values.format_duration(max(seconds, 0) + 1e-6),
     }
-    return dict(sorted((measured | run.reported).items())) if run.reported else measured
+    return dict(sorted({**measured, **told.used, **run.reported}.items()))
 
 
 def format_indices(indices: Iterable[int], step: int) -> str:

@@ -183,14 +183,11 @@ def replan(server: Server, job: Job) -> None:
 
 
 def _behaviour(server: Server, job: Job, run: Run) -> Behaviour:
-    parent = job.parent
-    if parent and parent.array and (told := parent.array.behaviours.get(job.index, parent.behaviour)):
+    if told := job.told_behaviour:
         return told
-    if job.behaviour:
-        return job.behaviour
     environment = job_attributes.environment(job.attributes.get("Variable_List", ""))
     environment |= {"PBS_JOBID": job.id, "PBS_JOBNAME": job.attributes["Job_Name"]}
-    if parent:
+    if job.parent:
         environment["PBS_ARRAY_INDEX"] = str(job.index)
     try:
         if not tasks.can_start(run.launch, run.hosts[0]):

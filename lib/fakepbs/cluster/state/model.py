@@ -66,6 +66,9 @@ class Behaviour:
     sleeps: bool = False
     """True for a `sleep`, whose time passes even while the job is suspended."""
     tasks: Sequence[Task] = ()
+    busy_cpus: float = 0
+    used: Mapping[str, str] = field(default_factory=dict)
+    """What else MoM reports in resources_used, such as mem."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -361,6 +364,13 @@ class Job:
     """The steady time at which its mtime was last set."""
     refused_by: set[str] = field(default_factory=set)
     """The destinations that routing will not try again."""
+
+    @property
+    def told_behaviour(self) -> Behaviour | None:
+        """What has been set for this job, or for its array, in place of what its script says."""
+        parent = self.parent
+        told = parent.array.behaviours.get(self.index, parent.behaviour) if parent and parent.array else None
+        return told or self.behaviour
 
     @property
     def holds(self) -> set[str]:
