@@ -10,7 +10,8 @@ from typing import Annotated
 
 import typer
 
-from pbslife.admin.demo import CLUSTER, STORE, TypedCommand, run_demo
+from pbslife.admin.demo.day import TypedCommand, run_demo
+from pbslife.admin.demo.folder import CLUSTER, STORE
 from pbslife.cli.common import new_app
 from pbslife.config import Config
 from pbslife.history.queries.model import TimelineQuery

@@ -1,26 +1,19 @@
 """A small cluster's day, played on a simulated server through the real hooks, bank and collector."""
 
 import shlex
-import shutil
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 from fakepbs import Cluster
-from fakepbs.ifl import Connection
+from pbslife.admin.demo.folder import CLUSTER, STORE, new_cluster
 from pbslife.admin.deploy import deploy
 from pbslife.bank import funds, management
 from pbslife.bank.model import ENFORCE, Act
 from pbslife.collector.loop import Collector
 from pbslife.config import Config
-from pbslife.errors import PbslifeError
 from pbslife.rules.pricing import UNITS_PER_HOUR
-from pbslife.server.pbs_server import PbsServer
 from pbslife.store.database import Store
-
-CLUSTER = "mars"
-STORE = "pbslife.db"
-HOME = "demo-pbs-home"
 
 _MINUTE = 60
 _HOUR = 3600
@@ -39,19 +32,12 @@ class TypedCommand(NamedTuple):
 
 def run_demo(folder: Path) -> list[TypedCommand]:
     """Leave the store and a PBS_HOME in `folder`, replacing an earlier demo's. The day ends now."""
-    _clear(folder)
     config = Config(store=str(folder / STORE))
     start = (int(time.time()) - _DAY_SECONDS) // _MINUTE * _MINUTE
     with (
-        Cluster(CLUSTER, start=start, home=folder / HOME) as cluster,
+        new_cluster(folder, start) as (cluster, server),
         Store(config.store_location, create=True) as store,
     ):
-        server = PbsServer(
-            CLUSTER,
-            cluster.home,
-            lambda argv, stdin: cluster.run(argv, "root", stdin=stdin),
-            lambda: Connection(cluster),
-        )
         _open_bank(store, start)
         for name in ("n1", "n2"):
             cluster.add_node(name)
@@ -62,16 +48,6 @@ def run_demo(folder: Path) -> list[TypedCommand]:
             day.afternoon()
             day.wait(start + _DAY_SECONDS - int(cluster.now))
     return day.typed
-
-
-def _clear(folder: Path) -> None:
-    if (folder / HOME).is_dir():
-        shutil.rmtree(folder / HOME)
-        for suffix in ("", "-wal", "-shm"):
-            (folder / f"{STORE}{suffix}").unlink(missing_ok=True)
-    elif (folder / STORE).exists():
-        raise PbslifeError(f"{folder / STORE} is not from a demo, and is left alone; name another --dir")
-    (folder / HOME).mkdir(parents=True)
 
 
 def _open_bank(store: Store, now: int) -> None:
