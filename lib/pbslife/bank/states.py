@@ -1,0 +1,25 @@
+"""Says in one word how a balance stands."""
+
+from collections.abc import Mapping
+from typing import Any
+
+SOON_SECONDS = 30 * 86400
+
+USED_UP, BLOCKED, LOW, OK, EXPIRED, UNFUNDED = "used-up", "blocked", "low", "ok", "expired", "unfunded"
+STATES = (USED_UP, BLOCKED, LOW, OK, EXPIRED, UNFUNDED)
+"""The most pressing first."""
+TROUBLES = (USED_UP, BLOCKED, LOW)
+
+
+def state_of(balance: Mapping[str, Any], now: int) -> str:
+    """It takes a `BalanceRow`. A blocked one has hours, but live jobs or a parent leave none available."""
+    if balance["expired"]:
+        return EXPIRED
+    if balance["since"] is None:
+        return UNFUNDED
+    if balance["limit_hours"] <= balance["usage_hours"]:
+        return USED_UP
+    if balance["available_hours"] <= 0:
+        return BLOCKED
+    is_low = balance["runs_out_at"] is not None and balance["runs_out_at"] < now + SOON_SECONDS
+    return LOW if is_low else OK

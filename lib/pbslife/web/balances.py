@@ -1,0 +1,46 @@
+"""What templates need to show balances."""
+
+from collections.abc import Iterable
+
+from markupsafe import Markup
+
+from pbslife.bank.queries import BalanceRow
+from pbslife.bank.states import state_of
+from pbslife.web.spellings import amount
+from pbslife.web.visit import visit
+
+
+def balance_state(row: BalanceRow) -> str:
+    return state_of(row, visit().now)
+
+
+def worth_showing(rows: Iterable[BalanceRow]) -> list[BalanceRow]:
+    """Every account has a row in the site's first unit, even if all its hours are in another."""
+    rows = list(rows)
+    funded = {row["account"] for row in rows if _is_funded(row)}
+    return [row for row in rows if _is_funded(row) or row["account"] not in funded]
+
+
+def at_most(hours: float) -> Markup:
+    """As `amount`, but rounded down as `sbank` does, so that a job of the hours shown always fits."""
+    return _shown_as(hours, hours // 1 if abs(hours) >= 10 else hours * 10 // 1 / 10)
+
+
+def at_least(hours: float) -> Markup:
+    """Usage, which `sbank` rounds up."""
+    return _shown_as(hours, -(-hours // 1) if abs(hours) >= 10 else -(-hours * 10 // 1) / 10)
+
+
+def capital(label: str) -> str:
+    return label[:1].upper() + label[1:]
+
+
+def _shown_as(exact: float, rounded: float) -> Markup:
+    return Markup('<data value="{}">{}</data>').format(exact, amount(rounded).striptags())
+
+
+def _is_funded(row: BalanceRow) -> bool:
+    return row["since"] is not None or bool(row["future_deposits"] or row["committed_hours"])
+
+
+FILTERS = (balance_state, worth_showing, at_most, at_least, capital)
