@@ -14,6 +14,7 @@ from pbslife.admin.demo.day import TypedCommand, run_demo
 from pbslife.admin.demo.folder import CLUSTER, STORE
 from pbslife.cli.common import new_app
 from pbslife.config import Config
+from pbslife.errors import PbslifeError
 from pbslife.history.queries.model import TimelineQuery
 from pbslife.history.queries.sql_history import SqlHistory
 from pbslife.outputs.listing import Format, write_listing
@@ -42,9 +43,27 @@ def demo(
             "--dir", metavar="DIR", help="Where to leave the store. Default: a new temporary folder."
         ),
     ] = None,
+    web: Annotated[
+        bool,
+        typer.Option("--web", help="Play some weeks of a busy centre instead, and show it in the portal."),
+    ] = False,
+    port: Annotated[
+        int | None, typer.Option("--port", min=0, max=65535, help="With --web. Default: a free one.")
+    ] = None,
 ) -> None:
     """Play a small cluster's day through the real hooks, bank and collector. Needs no PBS and no root."""
-    folder = Path(os.path.expanduser(folder or tempfile.mkdtemp(prefix="pbslife-demo-"))).absolute()
+    folder = folder and Path(os.path.expanduser(folder)).absolute()
+    if web:
+        from pbslife.cli.demo_web import demo_web
+
+        demo_web(folder, port or 0)
+    elif port is None:
+        _play_day(folder or Path(tempfile.mkdtemp(prefix="pbslife-demo-")).absolute())
+    else:
+        raise PbslifeError("--port is for the portal, so it needs --web")
+
+
+def _play_day(folder: Path) -> None:
     zone = Config().zone
     _show_commands(run_demo(folder), zone)
     print("\nThe timeline that the collector stored:\n")

@@ -4,6 +4,7 @@ from random import Random
 
 from pbslife.admin.demo.centre.projects import COURSE, STUDENTS, TEACHER, USER
 from pbslife.admin.demo.centre.site import MINUTE, Site, Story, Work
+from pbslife.history.queries.periods import local_zone_name
 
 _DAYS = [7 * week + weekday for week in range(1, 10) for weekday in (1, 3)]
 _HOUR = 13
@@ -19,6 +20,7 @@ def course_story(site: Site) -> Story:
         f"pbs_rsub -N {COURSE}-lab -W Account_Name={COURSE} -U {','.join([TEACHER, USER, *STUDENTS])}"
         f" -R {calendar.typed(calendar.day(_DAYS[0], _HOUR))} -D {_HOURS}:00:00"
         f" -r 'FREQ=WEEKLY;BYDAY=TU,TH;COUNT={len(_DAYS)}' -l select=2:ncpus=64:mem=200gb",
+        PBS_TZID=local_zone_name() or "UTC",
     )
     options = f"-q {str(booked).partition('.')[0]} -A {COURSE} -l select=1:ncpus=16:mem=16gb,walltime=1:30:00"
     for lesson, day in enumerate(_DAYS, start=1):

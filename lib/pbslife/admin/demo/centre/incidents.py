@@ -10,7 +10,14 @@ _OFFLINE = COMPUTE.nodes[22]
 
 
 def incident_stories(site: Site) -> list[Story]:
-    return [_power_cut(site), _gpu_fault(site), _bad_memory(site), _maintenance(site), _hook_faults(site)]
+    return [
+        _power_cut(site),
+        _gpu_fault(site),
+        _bad_memory(site),
+        _maintenance(site),
+        _hook_faults(site),
+        _long_booking(site),
+    ]
 
 
 def _outage(site: Site, nodes: Collection[str], comment: str, hours: float) -> Story:
@@ -62,17 +69,22 @@ def _maintenance(site: Site) -> Story:
 
 
 def _hook_faults(site: Site) -> Story:
-    """The hook software_licence fails on a name that it does not know. The other requests are rejected."""
+    """The hook software_licence fails on each name that it does not know, and rejects ken's job."""
     select = "-l select=1:ncpus=32:mem=96gb,walltime=8:00:00"
     for days, user, options in (
         (26.2, "xavier", f"-N wake-test -A wind {select},software=FlowSolver"),
-        (20.4, "student3", "-N hello -A hpc101 -l select=1:ncpus=4,walltime=0:10:00"),
         (15.1, "ken", f"-N coastline -A ocean {select},software=flowsolver"),
         (11.3, "bob", f"-N defects -A materials {select},software=crystal23"),
         (11.29, "bob", f"-N defects -A materials {select},software=crystal"),
-        (4.2, "sybil", "-N regression -A economics -l select=1:ncpus=8,walltime=2:00:00"),
         (1.6, USER, f"-N slab -A {HEALTHY} {select},software=crystal23"),
         (1.59, USER, f"-N slab -A {HEALTHY} {select},software=crystal"),
     ):
         yield site.calendar.ago(days=days)
         site.submit(user, options, Work(6, busy_cpus=30, memory_gb=60))
+
+
+def _long_booking(site: Site) -> Story:
+    """The hook short_bookings rejects it."""
+    yield site.calendar.day(17, 15.4)
+    start = site.calendar.typed(site.calendar.day(25, 17))
+    site.type("trent", f"pbs_rsub -N weekend -R {start} -D 60:00:00 -l select=8:ncpus=64:mem=200gb")

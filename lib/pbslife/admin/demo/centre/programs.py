@@ -26,15 +26,15 @@ class Program(NamedTuple):
         return size * self.subjobs * sum(self.hours) / 2
 
 
-WIDE = Program("normal", (2, 4, 4, 6), 64, 180, walltime_hours=16, hours=(5, 15))
-PARALLEL = Program("normal", (1, 1, 2), 64, 200, walltime_hours=24, hours=(6, 22))
-THREADED = Program("normal", (1,), 32, 96, walltime_hours=12, hours=(3, 11), cpu_share=(0.6, 0.95))
+WIDE = Program("normal", (2, 4, 4, 6), 64, 180, walltime_hours=18, hours=(6, 17))
+PARALLEL = Program("normal", (1, 1, 2), 64, 200, walltime_hours=24, hours=(9, 23))
+THREADED = Program("normal", (1,), 32, 96, walltime_hours=16, hours=(5, 15), cpu_share=(0.6, 0.95))
 LONG = Program("long", (1,), 64, 128, walltime_hours=96, hours=(50, 90))
-SWEEP = Program("normal", (1,), 16, 32, walltime_hours=6, hours=(2, 5), cpu_share=(0.75, 0.98), subjobs=8)
-ANALYSIS = Program("short", (1,), 16, 48, walltime_hours=4, hours=(0.5, 3.6), cpu_share=(0.45, 0.9))
+SWEEP = Program("normal", (1,), 32, 64, walltime_hours=8, hours=(3, 7), cpu_share=(0.75, 0.98), subjobs=8)
+ANALYSIS = Program("short", (1,), 24, 72, walltime_hours=4, hours=(1.2, 3.8), cpu_share=(0.45, 0.9))
 ASSEMBLY = Program("bigmem", (1,), 32, 900, walltime_hours=36, hours=(8, 30), cpu_share=(0.5, 0.85))
-TRAINING = Program("gpu", (1,), 32, 400, walltime_hours=24, hours=(6, 22), cpu_share=(0.4, 0.8), gpus=4)
-ONE_GPU = Program("gpu", (1,), 8, 64, walltime_hours=24, hours=(4, 20), cpu_share=(0.5, 0.9), gpus=1)
+TRAINING = Program("gpu", (1,), 32, 400, walltime_hours=24, hours=(9, 23), cpu_share=(0.4, 0.8), gpus=4)
+ONE_GPU = Program("gpu", (1,), 8, 64, walltime_hours=36, hours=(8, 33), cpu_share=(0.5, 0.9), gpus=1)
 
 SERIAL_ON_A_NODE = THREADED._replace(
     cpus=64, memory_gb=240, cpu_share=(0.0135, 0.0155), memory_share=(0.01, 0.04)

@@ -10,6 +10,7 @@ PI = "carol"
 TEACHER = "grace"
 STUDENTS = tuple(f"student{number}" for number in range(1, 7))
 
+DEPARTMENT = "chem"
 HEALTHY = "catalysis"
 RUNNING_OUT = "polymers"
 EXHAUSTED = "batteries"
@@ -34,7 +35,7 @@ class Project(NamedTuple):
     parent: str = ""
     habits: tuple[Habit, ...] = ()
     other_members: str = ""
-    room: float = 1.25
+    room: float = 1.15
     """Its award, as a multiple of what its habits use in a term."""
 
     @property
@@ -45,19 +46,19 @@ class Project(NamedTuple):
 
 # fmt: off
 PROJECTS = (
-    Project("chem", "Department of Chemistry", PI, "dave"),
-    Project(HEALTHY, "Catalysts for green hydrogen", PI, "dave", "chem", room=1.5, habits=(
+    Project(DEPARTMENT, "Department of Chemistry", PI, "dave"),
+    Project(HEALTHY, "Catalysts for green hydrogen", PI, "dave", DEPARTMENT, room=1.5, habits=(
         Habit("relax", programs.PARALLEL, 2600, "alice bob dave"),
         Habit("phonons", programs.THREADED, 700, "alice bob erin"),
-        Habit("plot-bands", programs.ANALYSIS, 70, "alice erin"),
+        Habit("plot-bands", programs.ANALYSIS, 90, "alice erin"),
         Habit("fit-potential", programs.ONE_GPU, 22, "alice dave"),
     )),
-    Project(RUNNING_OUT, "Recyclable polymers", PI, "erin", "chem", other_members="alice bob"),
-    Project(EXHAUSTED, "Solid-state batteries", PI, "", "chem", other_members="alice dave"),
+    Project(RUNNING_OUT, "Recyclable polymers", PI, "erin", DEPARTMENT, other_members="alice bob"),
+    Project(EXHAUSTED, "Solid-state batteries", PI, "", DEPARTMENT, other_members="alice dave"),
     Project("earth", "Institute of Earth Sciences", "frank", "heidi"),
-    Project("climate", "Regional climate projections", "frank", "heidi", "earth", room=1.1, habits=(
+    Project("climate", "Regional climate projections", "frank", "heidi", "earth", room=1, habits=(
         Habit("downscale", programs.WIDE, 6500, "heidi ivan"),
-        Habit("regrid", programs.ANALYSIS, 260, "frank heidi ivan"),
+        Habit("regrid", programs.ANALYSIS, 220, "frank heidi ivan"),
     )),
     Project("ocean", "Eddies in the North Atlantic", "judy", "", "earth", habits=(
         Habit("spin-up", programs.LONG, 2800, "judy ken"),
@@ -70,7 +71,7 @@ PROJECTS = (
     Project("genomics", "Genomes of wild cereals", "nina", "oscar", "life", habits=(
         Habit("assemble", programs.ASSEMBLY, 2200, "nina oscar"),
         Habit("align", programs.SWEEP, 600, "oscar peggy"),
-        Habit("call-variants", programs.ANALYSIS, 300, "oscar peggy"),
+        Habit("call-variants", programs.ANALYSIS, 220, "oscar peggy"),
     )),
     Project("proteins", "Dynamics of membrane proteins", "mike", "", "life", habits=(
         Habit("md", programs.ONE_GPU, 100, "mike quinn"),
@@ -80,11 +81,11 @@ PROJECTS = (
         Habit("notebook", programs.IDLE_GPU, 35, "sybil"),
     )),
     Project("astro", "Formation of dwarf galaxies", "trent", "uma", habits=(
-        Habit("zoom-in", programs.WIDE, 5200, "trent uma"),
+        Habit("zoom-in", programs.WIDE, 6000, "trent uma"),
         Habit("find-haloes", programs.THREADED, 800, "uma victor"),
     )),
-    Project("cfd", "Turbulence round turbine blades", "walter", "", room=1.05, habits=(
-        Habit("les", programs.WIDE, 5000, "walter wendy"),
+    Project("cfd", "Turbulence round turbine blades", "walter", "", room=0.85, habits=(
+        Habit("les", programs.WIDE, 5600, "walter wendy"),
         Habit("mesh", programs.THREADED, 700, "wendy"),
     )),
     Project("wind", "Wakes of offshore wind farms", "wendy", habits=(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple
 
@@ -75,15 +75,14 @@ class Site:
     store: Store
     collector: Collector
     calendar: Calendar
-    environment: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def now(self) -> int:
         return int(self.cluster.now)
 
-    def type(self, user: str, command: str) -> str | None:
+    def type(self, user: str, command: str, **environment: str) -> str | None:
         """Return the first word of the reply, which is an id if there is one. None if it is refused."""
-        reply = self.cluster.run(command, user, env=self.environment)
+        reply = self.cluster.run(command, user, env=environment)
         return None if reply.returncode else reply.stdout.partition(" ")[0].strip()
 
     def submit(self, user: str, options: str, work: Work) -> str | None:

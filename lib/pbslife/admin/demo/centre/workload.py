@@ -1,9 +1,10 @@
 """The centre's everyday jobs, which come mostly in working hours, and sometimes go wrong."""
 
+from itertools import count
 from random import Random
 
 from pbslife.admin.demo.centre.programs import Program
-from pbslife.admin.demo.centre.projects import PROJECTS, Habit
+from pbslife.admin.demo.centre.projects import HEALTHY, PROJECTS, USER, Habit
 from pbslife.admin.demo.centre.site import DAY, EXIT_OUT_OF_MEMORY, HOUR, MINUTE, Site, Story, Work
 
 _BY_HOUR = (3, 2, 1, 1, 1, 1, 2, 4, 7, 10, 10, 9, 7, 8, 10, 10, 10, 9, 6, 5, 5, 5, 4, 4)
@@ -17,6 +18,26 @@ _EXIT_STATUSES = (1, 1, 1, 2, 127, 139)
 
 def everyday_stories(site: Site) -> list[Story]:
     return [_keep_up(site, project.name, habit) for project in PROJECTS for habit in project.habits]
+
+
+def quick_jobs(site: Site) -> Story:
+    """Small jobs for a visitor to watch. They thin out, or in a few hours they would swamp the others."""
+    chance = Random("quick")
+    members = [
+        (project.name, user)
+        for project in PROJECTS
+        for habit in project.habits
+        for user in habit.users.split()
+        if not habit.program.gpus
+    ]
+    yield site.calendar.ready_at
+    for number in count(1):
+        account, user = (HEALTHY, USER) if number % 4 == 1 else chance.choice(members)
+        options = f"-N quick-test-{number} -A {account} -q short -l select=1:ncpus=2:mem=4gb,walltime=0:05:00"
+        site.submit(
+            user, options, Work(chance.uniform(30, 150) / HOUR, chance.uniform(1.5, 2), chance.uniform(1, 3))
+        )
+        yield site.now + min(8 + number // 2, 5 * MINUTE) * chance.uniform(0.6, 1.4)
 
 
 def _keep_up(site: Site, account: str, habit: Habit) -> Story:

@@ -1,0 +1,7 @@
+"""A resvsub hook of the demo's centre: a user may reserve nodes for at most a day."""
+
+import pbs
+
+event = pbs.event()
+if event.requestor != "root" and int(event.resv.reserve_duration or 0) > 86400:
+    event.reject("A reservation can last at most 24 hours. Ask the help desk for a longer one.")

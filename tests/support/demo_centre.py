@@ -1,0 +1,49 @@
+"""The centre of `pbslife demo --web`, which is started once for all the tests that look at it.
+
+It goes on in real time, and tests change it. So none may count on a figure that another could move.
+"""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from tests.support.portal import started
+
+PERSONAS = {"user": "a user", "pi": "a PI", "admin": "the admin"}
+
+
+class Centre(NamedTuple):
+    link: str
+    folder: Path
+
+    @property
+    def store(self):
+        return self.folder / "pbslife.db"
+
+    @property
+    def config(self):
+        """With this in PBSLIFE_CONFIG, a command has the portal's settings and store."""
+        return self.folder / "demo-pbs-home" / "pbslife.toml"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With xdist's `--dist loadgroup`, one worker gets them all."""
+    for item in items:
+        if "centre" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("centre"))
+
+
+@pytest.fixture(scope="session")
+def centre(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("centre")
+    with started("demo", "--web", "--dir", folder, env=os.environ | {"PBSLIFE_CONFIG": os.devnull}) as link:
+        yield Centre(link, folder)
+
+
+def look_as(page, persona):
+    """Press the switch for "user", "pi" or "admin" in a Playwright page, and wait for the next page."""
+    with page.expect_navigation():
+        page.get_by_role("group", name="Look as").get_by_role("button", name=PERSONAS[persona]).click()
