@@ -57,15 +57,15 @@ class PurseFlows:
         edges, figures = self._months.edges, self._flows.copy()
         for (start, before), (end, after) in pairwise(zip(edges, self._fundings, strict=True)):
             figures.update(_funding_flows(before, after, start, end))
-        first = _standing(self._fundings[0], self._used_at_start, edges[0], is_edge=True)
-        last = _standing(self._fundings[-1], self._used_at_end, edges[-1], is_edge=self._months.is_over)
+        first = standing(self._fundings[0], self._used_at_start, edges[0], is_edge=True)
+        last = standing(self._fundings[-1], self._used_at_end, edges[-1], is_edge=self._months.is_over)
         figures[OPENING], figures[CLOSING] = first[0], last[0]
         figures[EXPIRED] = first[1] - last[1]
         figures[CORRECTIONS] += last[2] - first[2]
         return figures
 
 
-def _standing(funding: Funding, used: Counter[int], time: int, is_edge: bool) -> tuple[int, int, int]:
+def standing(funding: Funding, used: Counter[int], time: int, is_edge: bool) -> tuple[int, int, int]:
     """Just before `time`: the balance, all that has expired, and the usage from before the first deposit.
 
     A deposit that ends with a month expires in that month.

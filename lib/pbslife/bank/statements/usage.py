@@ -59,8 +59,8 @@ def summed_usage(
         query = select(
             _entry.account,
             _entry.unit,
-            _place("start", starts[1:]).label("start_place"),
-            _place("dated", edges[:-1]).label("month_place"),
+            place("start", starts[1:]).label("start_place"),
+            place("dated", edges[:-1]).label("month_place"),
             case((within, _entry.user)).label("member"),
             case((within, _FLOW)).label("flow"),
             case((within, charge_place), else_=0).label("charge_place"),
@@ -74,10 +74,10 @@ def summed_usage(
         rows = connection.execute(
             query.group_by("account", "unit", "start_place", "month_place", "member", "flow", "charge_place")
         )
-        for key, unit, place, month, user, flow, charged, amount in rows.all():
+        for key, unit, started, month, user, flow, charged, amount in rows.all():
             yield Use(
                 purse=Purse(key, unit),
-                start=starts[place],
+                start=starts[started],
                 month=month - 1,
                 user=user or UNKNOWN_USER,
                 flow=flow,
@@ -89,12 +89,12 @@ def summed_usage(
 def _charge_place(times: Sequence[int]) -> ColumnElement[int]:
     """How many of the times had come by the date of the entry's charge."""
     charge = bank_entries.alias("charge").c
-    its_charge = select(func.max(_place("charge.dated", times))).where(
+    its_charge = select(func.max(place("charge.dated", times))).where(
         *(charge[name] == _entry[name] for name in ("subject", "cluster", "item")),
         charge.step < _entry.step,
         charge.kind == CHARGE,
     )
-    return case((_entry.kind == CHARGE, _place("dated", times)), else_=its_charge.scalar_subquery())
+    return case((_entry.kind == CHARGE, place("dated", times)), else_=its_charge.scalar_subquery())
 
 
 def _batches(cuts: Mapping[str, Set[int]]) -> Iterator[tuple[list[str], set[int]]]:
@@ -111,7 +111,7 @@ def _batches(cuts: Mapping[str, Set[int]]) -> Iterator[tuple[list[str], set[int]
         yield keys, times
 
 
-def _place(column: str, times: Sequence[int]) -> ColumnElement[int]:
+def place(column: str, times: Sequence[int]) -> ColumnElement[int]:
     """`bisect_right` in SQL: how many of the sorted times the column has reached."""
 
     def search(low: int, high: int) -> str:

@@ -31,7 +31,7 @@ from pbslife.store.tables.history import runs
 from pbslife.store.tables.nodes import node_spans
 
 STATES = (UP, OFFLINE, DOWN, REMOVED)
-UNITS = ("day", "week", "month")
+UNITS = ("hour", "day", "week", "month")
 JOBS_NAMED = 10
 
 
@@ -115,7 +115,8 @@ def list_capacity(
             "only admins may see how the whole machine was used, since that tells of other users' jobs"
         )
     model.check_choices("period", [query.by] if query.by else [], UNITS)
-    calendar = Calendar(cast(Unit | None, query.by), zone_or_local(query.timezone), query.since, query.until)
+    unit = 3600 if query.by == "hour" else cast(Unit | None, query.by)
+    calendar = Calendar(unit, zone_or_local(query.timezone), query.since, query.until)
     rows = []
     for cluster, known in capacity.watched_periods(connection, query.cluster).items():
         periods = list(calendar.periods(*known))
@@ -123,9 +124,9 @@ def list_capacity(
         for period, found in zip(periods, splits, strict=True):
             row: dict[str, object] = {"cluster": cluster}
             row |= {"started_at": max(period.start, known.start), "ended_at": min(period.end, known.end)}
-            for unit, split in (("cpu", found.cpus), ("gpu", found.gpus)):
+            for resource, split in (("cpu", found.cpus), ("gpu", found.gpus)):
                 parts = {"capacity": split.capacity, **split._asdict()}
-                row |= {f"{part}_{unit}_seconds": seconds for part, seconds in parts.items()}
+                row |= {f"{part}_{resource}_seconds": seconds for part, seconds in parts.items()}
             row["utilisation"] = ratio(found.cpus.used, found.cpus.capacity)
             row["availability"] = ratio(found.cpus.capacity - found.cpus.down, found.cpus.capacity)
             rows.append(cast(model.CapacityRow, row))
