@@ -3,8 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
-from operator import truediv
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,34 +11,19 @@ from markupsafe import Markup
 from pbslife import __version__
 from pbslife.history.queries.model import OutageRow, ReportQuery, Selection
 from pbslife.history.queries.overview import DURATION_EDGES, Overview, RunGroup, overview
-from pbslife.history.queries.periods import Calendar, Unit, local_zone_name
+from pbslife.history.queries.periods import local_zone_name
 from pbslife.history.queries.usage import Totals
 from pbslife.outputs import words
 from pbslife.outputs.report import plots
 from pbslife.outputs.report.plots import Series
+from pbslife.outputs.report.time_axis import PARTS, TimeAxis
 from pbslife.store.database import Store
 
 ROWS = 10
 """The most rows in a table. The rest are summed in one more row."""
 
 _DURATIONS = [*("≤" + words.span(edge).replace("days", "d") for edge in DURATION_EDGES), "longer"]
-_PARTS = {
-    "used": ("Used", "used"),
-    "reserved": ("Reserved, unused", "idle"),
-    "idle": ("Idle", "free"),
-    "down": ("Down or offline", "down"),
-}
-"""The label and colour of each part of the capacity."""
-_MOST_TICKS = 13
 _MOST_SIZES = 10
-_TICKS: tuple[tuple[Unit | int, int, str], ...] = (
-    (10, 10, "%H:%M:%S"),
-    (60, 60, "%H:%M"),
-    (600, 600, "%H:%M"),
-    (3600, 3600, "%a %H:%M"),
-    ("day", 86400, "%-d %b"),
-    ("week", 7 * 86400, "%-d %b"),
-)
 
 
 class Consumer(NamedTuple):
@@ -74,7 +57,7 @@ def _render(found: Overview | None, selection: Selection, title: str | None = No
         page=Page(found) if found else None,
         bar=plots.bar,
         rows=ROWS,
-        parts=_PARTS,
+        parts=PARTS,
     )
 
 
@@ -86,6 +69,7 @@ class Page:
         self.total = found.total
         self.distributions = found.distributions
         self.start, self.end = found.calendar.whole
+        self.axis = TimeAxis(found.calendar, [step.period for step in found.steps])
         self.available = found.capacity * (self.end - self.start)
         self.running = sum(step.running_cpu_seconds for step in found.steps)
         self.used = self.running + sum(step.totals.cpu_seconds for step in found.steps)
@@ -99,18 +83,11 @@ class Page:
     def period(self) -> str:
         start, end = self.found.period
         form = "%-d %B %Y" if end - start > 2 * 86400 else "%-d %B %Y, %H:%M"
-        return f"{self._when(start, form)} to {self._when(end - 1, form)}"
+        return f"{self.axis.when(start, form)} to {self.axis.when(end - 1, form)}"
 
     @property
     def first_logged_day(self) -> str | None:
-        return self._when(self.start, "%-d %B %Y") if self.start > self.found.period.start else None
-
-    @property
-    def step_name(self) -> str:
-        unit = self.found.calendar.unit
-        if isinstance(unit, int):
-            return {60: "minute", 3600: "hour"}.get(unit) or words.span(unit)
-        return str(unit)
+        return self.axis.when(self.start, "%-d %B %Y") if self.start > self.found.period.start else None
 
     def active(self, consumers: Mapping[str | None, Totals]) -> int:
         return sum(1 for name, totals in consumers.items() if name and (totals.runs or totals.cpu_seconds))
@@ -129,33 +106,25 @@ class Page:
     def cpu_plot(self) -> Markup:
         size = self.found.capacity
         label = f"{size:,} cpus" if self.found.is_capacity_known else f"peak: {size:,} cpus"
-        return self._timeline("CPUs in use over time", self.cpu_layers(), (size, label) if size else None)
+        return self.axis.plot("CPUs in use over time", self.cpu_layers(), (size, label) if size else None)
 
     def gpu_plot(self) -> Markup:
         used = self._means("Used by jobs", "second", [step.totals.gpu_seconds for step in self.found.steps])
-        return self._timeline("GPUs in use over time", [used], None)
+        return self.axis.plot("GPUs in use over time", [used])
 
     def capacity_plot(self, unit: str) -> Markup:
         """`unit` is cpus or gpus."""
         machine = self.found.machine
         assert machine
-        start, end = machine.extent.period
-        lengths = [
-            max(min(step.period.end, end) - max(step.period.start, start), 1) for step in self.found.steps
-        ]
-        layers = []
-        for part, (label, colour) in _PARTS.items():
-            seconds = (getattr(getattr(step, unit), part) for step in machine.steps)
-            layers.append(Series(label, colour, list(map(truediv, seconds, lengths))))
-        drawn = [layers[0], *(layer for layer in layers[1:] if any(layer.values))]
-        return self._timeline(f"Used, reserved, idle and down {unit} over time", drawn, None)
+        seconds = {part: [getattr(getattr(step, unit), part) for step in machine.steps] for part in PARTS}
+        return self.axis.capacity_plot(unit, seconds, machine.extent.period)
 
     def worst_outages(self) -> list[OutageRow]:
         outages = self.found.machine.outages if self.found.machine else []
         return sorted(outages, key=lambda one: (-one["runs_ended"], -one["outage_seconds"]))[:ROWS]
 
     def minute(self, moment: int) -> str:
-        return self._when(moment, "%-d %b %Y, %H:%M")
+        return self.axis.when(moment, "%-d %b %Y, %H:%M")
 
     def wait_plot(self) -> Markup:
         waits = self.distributions.waits
@@ -207,39 +176,6 @@ class Page:
     def _means(self, label: str, colour: str, seconds: Sequence[int]) -> Series:
         lengths = (step.period.end - step.period.start for step in self.found.steps)
         return Series(label, colour, [used / length for used, length in zip(seconds, lengths, strict=True)])
-
-    def _timeline(self, title: str, layers: list[Series], limit: tuple[int, str] | None) -> Markup:
-        periods = [step.period for step in self.found.steps]
-        form = "%a %-d %b %Y" + " %H:%M:%S" * isinstance(self.found.calendar.unit, int)
-        tips = [
-            "\n".join(
-                [
-                    self._when(period.start, form),
-                    *(f"{one.label}: {words.amount(one.values[place])}" for one in layers),
-                ]
-            )
-            for place, period in enumerate(periods)
-        ]
-        edges = [0, *(self._fraction(period.end) for period in periods)]
-        return plots.timeline(title, edges, layers, self._ticks(), tips, limit)
-
-    def _ticks(self) -> list[tuple[float, str]]:
-        fitting = (tick for tick in _TICKS if self.end - self.start <= tick[1] * _MOST_TICKS * 3)
-        unit, _, form = next(fitting, ("month", 0, "%b %Y"))
-        periods = Calendar(unit, self.found.calendar.zone, None, None).periods(self.start, self.end)
-        starts = [period.start for period in periods if 0 <= self._fraction(period.start) < 0.97] or [
-            self.start
-        ]
-        return [
-            (self._fraction(at), self._when(at, form))
-            for at in starts[:: math.ceil(len(starts) / _MOST_TICKS)]
-        ]
-
-    def _fraction(self, moment: int) -> float:
-        return (moment - self.start) / (self.end - self.start)
-
-    def _when(self, moment: int, form: str) -> str:
-        return datetime.fromtimestamp(moment, self.found.calendar.zone).strftime(form)
 
 
 def _leaders(consumers: Mapping[str | None, Totals]) -> list[Consumer]:
