@@ -18,6 +18,7 @@ from pbslife.api import (
     history_routes,
     monitoring,
     node_routes,
+    operations_routes,
     sync_routes,
 )
 from pbslife.api.callers import TheCaller
@@ -83,6 +84,7 @@ def build_app(store: Store, config: Config) -> FastAPI:
     for routes in (
         history_routes,
         node_routes,
+        operations_routes,
         bank_routes,
         desk_routes,
         sync_routes,

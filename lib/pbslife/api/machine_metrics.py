@@ -1,16 +1,15 @@
 """The metrics of queues, waits, nodes and utilisation, for each cluster that has a collector."""
 
 from collections.abc import Iterator
+from typing import Any, cast
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 from sqlalchemy import Connection
 
-from pbslife.history.model import QUEUED
-from pbslife.history.queries import present
-from pbslife.store.clusters import all_clusters
-
-RECENT_SECONDS = 3600
-_QUANTILES = (0.5, 0.9)
+from pbslife.events.node_news import DOWN, OFFLINE, UP
+from pbslife.history.queries.capacity import Split
+from pbslife.operations.machine import JOB_STATES, machine_rows, queue_rows
+from pbslife.operations.service import collected
 
 
 def machine_metrics(connection: Connection, now: int) -> Iterator[Metric]:
@@ -26,19 +25,22 @@ def machine_metrics(connection: Connection, now: int) -> Iterator[Metric]:
     nodes = gauge("nodes", "Vnodes that are up, down or offline.", "state")
     cpus = gauge("cpus", "The cpus that are used, reserved, idle or down.", "use")
     gpus = gauge("gpus", "The gpus that are used, reserved, idle or down.", "use")
-    for cluster in (one.name for one in all_clusters(connection) if one.seen_at is not None):
-        for depth in present.queue_depths(connection, cluster):
-            jobs.add_metric([cluster, depth.queue, depth.state], depth.jobs)
-            job_cpus.add_metric([cluster, depth.queue, depth.state], depth.cpus)
-            if depth.state == QUEUED:
-                oldest.add_metric([cluster, depth.queue], max(now - depth.first_submitted_at, 0))
-        for queue, seconds in present.recent_waits(connection, cluster, now - RECENT_SECONDS).items():
-            for quantile in _QUANTILES:
-                waits.add_metric([cluster, queue, str(quantile)], seconds[int(quantile * len(seconds))])
-        if counts := present.node_counts(connection, cluster):
-            for state, count in counts.items():
-                nodes.add_metric([cluster, state], count)
-            for family, split in zip((cpus, gpus), present.capacity_now(connection, cluster), strict=True):
-                for use, amount in split._asdict().items():
-                    family.add_metric([cluster, use], amount)
+    for cluster in collected(connection, None):
+        for row in cast(list[dict[str, Any]], queue_rows(connection, cluster, now)):
+            labels = [cluster, row["queue"]]
+            for state in JOB_STATES:
+                if row[f"{state}_jobs"]:
+                    jobs.add_metric([*labels, state], row[f"{state}_jobs"])
+                    job_cpus.add_metric([*labels, state], row[f"{state}_cpus"])
+            if row["queued_jobs"]:
+                oldest.add_metric(labels, max(now - row["oldest_queued_at"], 0))
+            if row["recent_starts"]:
+                waits.add_metric([*labels, "0.5"], row["median_wait_seconds"])
+                waits.add_metric([*labels, "0.9"], row["long_wait_seconds"])
+        for row in cast(list[dict[str, Any]], machine_rows(connection, cluster)):
+            for state in (UP, DOWN, OFFLINE):
+                nodes.add_metric([cluster, state], row[f"nodes_{state}"])
+            for use in Split._fields:
+                cpus.add_metric([cluster, use], row[f"{use}_cpus"])
+                gpus.add_metric([cluster, use], row[f"{use}_gpus"])
     yield from (jobs, job_cpus, oldest, waits, nodes, cpus, gpus)

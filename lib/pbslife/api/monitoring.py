@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Response
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from pydantic import BaseModel
-from sqlalchemy import Connection, case, func, select
+from sqlalchemy import Connection
 
 from pbslife.api.callers import require_operator
 from pbslife.api.machine_metrics import machine_metrics
@@ -16,16 +16,12 @@ from pbslife.api.parameters import TheStore
 from pbslife.bank.accounts import accounts
 from pbslife.bank.balances import balances
 from pbslife.bank.clusters import all_settings
-from pbslife.delivery.webhooks.subscriptions import MAX_LAG_SECONDS, all_subscriptions, lag_of
-from pbslife.history.queries.conditions import known_until
+from pbslife.operations import service
 from pbslife.rules.pricing import CPU_HOURS, UNITS_PER_HOUR
 from pbslife.store.clusters import all_clusters
 from pbslife.store.restores import count_events
 from pbslife.store.site_hooks import stored_activity
-from pbslife.store.tables.events import problems
-from pbslife.upkeep.retirement import MAX_COLLECTOR_LAG_SECONDS
 
-RECENT_LOSS_SECONDS = 86400
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _BALANCE_FIGURES = {
     "limit": "What the account may spend.",
@@ -63,45 +59,12 @@ def metrics(store: TheStore) -> Response:
 @router.get("/health")
 def health(store: TheStore, response: Response) -> Health:
     """503 when a collector lags or the store is away. Losses and late subscribers are warnings, with 200."""
-    now = int(time.time())
     with store.read() as connection:
-        failures = [
-            f"the collector of {name} is {lag} s behind; if that cluster is gone, `pbslife retire` it"
-            for name, lag in _collector_lags(connection, now).items()
-            if lag > MAX_COLLECTOR_LAG_SECONDS
-        ]
-        warnings = list(_warnings(connection, now))
-    if failures:
+        verdict = service.verdict(connection, None, int(time.time()))
+    if verdict["status"] == "failing":
         response.status_code = 503
-    return Health(
-        status="failing" if failures else "warning" if warnings else "ok", findings=failures + warnings
-    )
-
-
-def _warnings(connection: Connection, now: int) -> Iterator[str]:
-    for cluster, kind, count in _losses(connection, now - RECENT_LOSS_SECONDS):
-        yield f"{cluster} lost events in the last day: {kind} ({count})"
-    for subscription in all_subscriptions(connection):
-        lag = lag_of(connection, subscription, now)
-        if lag.seconds > MAX_LAG_SECONDS:
-            yield f"subscriber {subscription.name} is {lag.seconds} s behind"
-        if lag.set_aside:
-            yield f"subscriber {subscription.name} has events set aside ({lag.set_aside})"
-
-
-def _collector_lags(connection: Connection, now: int) -> dict[str, int]:
-    """An imported or retired cluster has no collector. Before one catches up, its last event sets the lag."""
-    collected = (cluster for cluster in all_clusters(connection) if cluster.seen_at is not None)
-    # After the clock was set back, a dead collector's last heartbeat lies in the future.
-    return {one.name: abs(now - (one.caught_up_at or known_until(connection, one.name))) for one in collected}
-
-
-def _losses(connection: Connection, since: int = 0) -> list[tuple[str, str, int]]:
-    keys = (problems.c.cluster, problems.c.kind)
-    # Nobody knows how many events a missing file or an unreadable line had, so each counts as one.
-    lost = func.sum(case((problems.c.lost_events > 0, problems.c.lost_events), else_=1))
-    query = select(*keys, lost).where(problems.c.found_at >= since).group_by(*keys).order_by(*keys)
-    return [(cluster, kind, int(count)) for cluster, kind, count in connection.execute(query)]
+    findings = [f"{one['text']}. {one['next_step']}" for one in verdict["findings"]]
+    return Health(status=verdict["status"], findings=findings)
 
 
 def _collection(connection: Connection, now: int) -> Iterator[Metric]:
@@ -116,24 +79,25 @@ def _collection(connection: Connection, now: int) -> Iterator[Metric]:
         "Events that a hook could not write, or the collector read.",
         labels=["cluster"],
     )
-    losses = _losses(connection)
-    for name, seconds in _collector_lags(connection, now).items():
-        lag.add_metric([name], seconds)
+    losses = service.loss_totals(connection, None)
+    for collector in service.collector_rows(connection, None, now):
+        name = collector["cluster"]
+        lag.add_metric([name], collector["lag_seconds"])
         lost.add_metric([name], sum(count for cluster, _, count in losses if cluster == name))
     yield from (lag, lost)
 
 
 def _subscribers(connection: Connection, now: int) -> Iterator[Metric]:
-    lags = [(one, lag_of(connection, one, now)) for one in all_subscriptions(connection)]
+    rows = service.subscriber_rows(connection, None, now)
     for name, meaning, values in (
-        ("lag_events", "Events that wait to be sent.", [lag.events for _, lag in lags]),
-        ("lag_seconds", "The age of the oldest of them.", [lag.seconds for _, lag in lags]),
-        ("set_aside_events", "Events that the receiver refused.", [lag.set_aside for _, lag in lags]),
-        ("failures", "Failed attempts in a row.", [one.failures for one, _ in lags]),
+        ("lag_events", "Events that wait to be sent.", [one["lag_events"] for one in rows]),
+        ("lag_seconds", "The age of the oldest of them.", [one["lag_seconds"] for one in rows]),
+        ("set_aside_events", "Events that the receiver refused.", [one["set_aside"] for one in rows]),
+        ("failures", "Failed attempts in a row.", [one["failures"] for one in rows]),
     ):
         family = GaugeMetricFamily(f"pbslife_subscriber_{name}", meaning, labels=["subscriber"])
-        for (subscription, _), value in zip(lags, values, strict=True):
-            family.add_metric([subscription.name], value)
+        for row, value in zip(rows, values, strict=True):
+            family.add_metric([row["name"]], value)
         yield family
 
 

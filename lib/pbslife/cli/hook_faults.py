@@ -1,6 +1,5 @@
 """`pbslife hooks status` and `pbslife hooks reproduce`."""
 
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,17 +11,15 @@ from pbslife.admin.site_hooks import reproduction
 from pbslife.admin.site_hooks.applied import last_applied
 from pbslife.admin.site_hooks.manifest import DEFAULT_NAME, read_manifest
 from pbslife.admin.site_hooks.reproduction import Failure
-from pbslife.admin.site_hooks.status import HookRow, hook_rows
 from pbslife.cli import common
+from pbslife.cli.operating import open_operations
 from pbslife.cli.reading import HistoryReader, open_whole_store
 from pbslife.errors import PbslifeError
 from pbslife.events.values import MAX_NUMBER
+from pbslife.operations.model import HookRow
 from pbslife.outputs.listing import Format
-from pbslife.outputs.words import span
 from pbslife.server.pbs_server import local_server
-from pbslife.store.clusters import all_clusters
 from pbslife.store.stream import events_after
-from pbslife.upkeep.retirement import MAX_COLLECTOR_LAG_SECONDS
 
 _HOOK_COLUMNS = ("hook", "watched", "runs", "rejections", "faults", "mean_ms", "longest_ms", "last_run_at")
 _PLACE_COLUMNS = (
@@ -45,16 +42,9 @@ def status(
     timezone: common.TimezoneOption = None,
 ) -> None:
     """Show each hook's runs, rejections, faults and time since it was last changed."""
-    with open_whole_store(store, cluster, timezone) as (reader, opened), opened.read() as connection:
-        clusters = [one for one in all_clusters(connection) if one.seen_at and cluster in (None, one.name)]
-        rows = [row for one in clusters for row in hook_rows(connection, one.name)]
-    if not clusters:
-        raise PbslifeError("no collector has stored the hooks' figures here. Start `pbslife collect`.")
-    for one in clusters:
-        if (age := int(time.time()) - (one.seen_at or 0)) > MAX_COLLECTOR_LAG_SECONDS:
-            common.remark(
-                "pbslife", f"the figures of {one.name} are {span(age)} old: its collector has stopped"
-            )
+    with open_operations(store, cluster, timezone) as reader:
+        clusters = reader.collected("the hooks' figures")
+        rows = reader.operations.hooks(reader.query)
     if form is Format.TABLE:
         _show_tables(reader, rows, ("cluster",) * (len(clusters) > 1))
     else:

@@ -7,9 +7,11 @@ import typer
 
 from pbslife.cli import common, filters
 from pbslife.cli.filters import Texts
+from pbslife.cli.operating import open_operations
 from pbslife.cli.reading import open_history
 from pbslife.errors import PbslifeError
 from pbslife.history.queries.model import CapacityQuery, CapacityRow, NodeQuery, NodeRow, OutageRow
+from pbslife.operations.model import BusyHostRow, MachineRow
 from pbslife.outputs.listing import Format, Row
 
 app = common.new_app()
@@ -32,8 +34,13 @@ def nodes(
         bool, typer.Option("--capacity", help="Split the capacity into used, reserved, idle and down.")
     ] = False,
     by: Annotated[
-        str | None, typer.Option(metavar="PERIOD", help="With --capacity: a row for each day, week or month.")
+        str | None,
+        typer.Option(metavar="PERIOD", help="With --capacity: a row for each hour, day, week or month."),
     ] = None,
+    now: Annotated[
+        bool, typer.Option("--now", help="Count the nodes, cpus and gpus by what they are doing now.")
+    ] = False,
+    busy: Annotated[bool, typer.Option("--busy", help="List the hosts that have runs now.")] = False,
     since: common.SinceOption = None,
     until: common.UntilOption = None,
     columns: filters.Columns = None,
@@ -43,6 +50,14 @@ def nodes(
     timezone: common.TimezoneOption = None,
 ) -> None:
     """List nodes with their state, outages and failed runs."""
+    if now or busy:
+        if (now and busy) or any((names, state, outages, capacity, by, since, until)):
+            raise PbslifeError("--now and --busy are each of the whole cluster at present; give one alone")
+        with open_operations(store, cluster, timezone) as present:
+            present.collected("the nodes")
+            ask = present.operations.machine if now else present.operations.busy_hosts
+            present.show_chosen(ask(present.query), MachineRow if now else BusyHostRow, form, columns)
+        return
     if capacity and (outages or names or state):
         raise PbslifeError("--capacity is of the whole cluster, and takes no node, --state or --outages")
     if by is not None and not capacity:

@@ -1,6 +1,5 @@
 """`pbslife webhooks`: see and steer what subscribers are sent."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,15 +8,19 @@ from typing import Annotated
 import typer
 from sqlalchemy import Connection
 
+from pbslife.api.remote_operations import RemoteOperations
+from pbslife.cli.backend import open_backend
 from pbslife.cli.common import FormatOption, SinceOption, StoreOption, TimezoneOption, new_app
+from pbslife.cli.operating import sql_operations
 from pbslife.config import Config, load_config
 from pbslife.delivery.webhooks import control
 from pbslife.delivery.webhooks.dispatcher import subscription_of
 from pbslife.delivery.webhooks.endpoint import ReplyKind
 from pbslife.delivery.webhooks.signing import write_new_secret
-from pbslife.delivery.webhooks.subscriptions import Subscription, all_subscriptions, lag_of, subscribe
+from pbslife.delivery.webhooks.subscriptions import subscribe
 from pbslife.errors import PbslifeError
 from pbslife.events.values import MAX_NUMBER
+from pbslife.history.queries.model import Query
 from pbslife.outputs.columns import exact_columns
 from pbslife.outputs.listing import Format, Row, write_listing
 from pbslife.outputs.words import counted
@@ -40,8 +43,8 @@ _COLUMNS = (
 def list_subscribers(form: FormatOption = Format.TABLE, store: StoreOption = None) -> None:
     """Show each subscriber's position, lag and last error."""
     config = load_config(store=store)
-    with open_store(config.store_location) as opened, opened.read() as connection:
-        rows = {each.name: _row(connection, each) for each in all_subscriptions(connection)}
+    with open_backend(config, "pbslife", on_store=sql_operations, on_server=RemoteOperations) as operations:
+        rows: dict[str, Row] = {each["name"]: each for each in operations.subscribers(Query())}
     for each in map(subscription_of, config.webhooks.values()):
         rows.setdefault(each.name, {"name": each.name, "destination": each.destination, "state": "new"})
     write_listing(rows.values(), exact_columns(_COLUMNS, config.zone), form)
@@ -162,14 +165,3 @@ def _changing(config: Config, name: str) -> Iterator[Connection]:
         if name in config.webhooks:
             subscribe(connection, subscription_of(config.webhooks[name]))
         yield connection
-
-
-def _row(connection: Connection, subscription: Subscription) -> Row:
-    lag = lag_of(connection, subscription, int(time.time()))
-    return subscription._asdict() | {
-        "state": "failing" if subscription.failures else "behind" if lag.events else "current",
-        "lag_events": lag.events,
-        "lag_seconds": lag.seconds,
-        "set_aside": lag.set_aside,
-        "retry_at": int(subscription.retry_at) or None,
-    }

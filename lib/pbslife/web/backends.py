@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 from pbslife.api.remote import RemoteHistory
 from pbslife.api.remote_bank import RemoteBank
 from pbslife.api.remote_desk import RemoteDesk
+from pbslife.api.remote_operations import RemoteOperations
 from pbslife.bank.desk import Desk
 from pbslife.bank.queries import Bank
 from pbslife.config import Config
 from pbslife.history.queries.model import History
 from pbslife.logins import local_author, login_name
+from pbslife.operations.model import Operations
 
 if TYPE_CHECKING:
     from pbslife.store.database import Store
@@ -28,6 +30,7 @@ class Backend:
     history: History
     bank: Bank
     desk: Desk
+    operations: Operations
     user: str
     is_admin: bool
     may_write: bool
@@ -60,12 +63,14 @@ def on_store(store: "Store", config: Config, user: str | None = None) -> Backend
     from pbslife.bank.sql_bank import SqlBank
     from pbslife.bank.sql_desk import SqlDesk
     from pbslife.history.queries.sql_history import SqlHistory
+    from pbslife.operations.sql_operations import SqlOperations
 
     return Backend(
         config=config,
         history=SqlHistory(store, user, config.efficiency),
         bank=SqlBank(store, user, timezone=config.timezone),
         desk=SqlDesk(store, user, user or local_author()),
+        operations=SqlOperations(store, is_admin=user is None),
         user=user or login_name(),
         is_admin=user is None,
         may_write=config.serve.writes,
@@ -84,6 +89,7 @@ def on_server(config: Config) -> Iterator[Backend]:
             history=RemoteHistory(client),
             bank=RemoteBank(client),
             desk=RemoteDesk(client),
+            operations=RemoteOperations(client),
             user=caller["restricted_to"] or login_name(),
             is_admin=caller["role"] == "admin",
             may_write=caller["may_write"],

@@ -12,6 +12,7 @@ from pbslife.bank.desk import Desk
 from pbslife.bank.queries import Bank, ClusterRow
 from pbslife.errors import PbslifeError
 from pbslife.history.queries.model import History, StandingQuery
+from pbslife.operations.model import Operations
 from pbslife.times import parse_time
 from pbslife.web.backends import Backend, Opener
 
@@ -40,6 +41,10 @@ class Visit:
     @property
     def desk(self) -> Desk:
         return self.backend.desk
+
+    @property
+    def operations(self) -> Operations:
+        return self.backend.operations
 
     @property
     def user(self) -> str:

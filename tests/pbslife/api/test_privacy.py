@@ -48,7 +48,7 @@ PROBES = {
     "limit": [3],
     "imported": ["true"],
 }
-NOT_FILTERS = {"cpus", "title", "page_size", "timezone", "columns", "projects", "after"}
+NOT_FILTERS = {"cpus", "title", "page_size", "timezone", "columns", "projects", "after", "before"}
 
 
 def answers(api):

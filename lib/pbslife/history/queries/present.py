@@ -21,6 +21,7 @@ HELD = "held"
 class QueueDepth(NamedTuple):
     queue: str
     state: str
+    waiting_for: str | None
     jobs: int
     cpus: int
     first_submitted_at: int
@@ -43,17 +44,18 @@ def queue_depths(connection: Connection, cluster: str) -> list[QueueDepth]:
             (jobs.c.reservation_id.is_not(None), "reservation"), else_=func.coalesce(jobs.c.queue, "")
         ).label("queue"),
         case((is_held, HELD), else_=jobs.c.state).label("state"),
+        case((jobs.c.state == QUEUED, waiting_for)).label("waiting_for"),
         *jobs.c["cpus", "ctime"],
     )
     live = live.join_from(jobs, own_array, of_array, isouter=True)
     found = live.where(
         jobs.c.cluster == cluster, jobs.c.ended_at.is_(None), jobs.c.subjobs.is_(None)
     ).subquery()
-    keys = found.c.queue, found.c.state
+    keys = found.c.queue, found.c.state, found.c.waiting_for
     statement = select(*keys, func.count(), func.sum(found.c.cpus), func.min(found.c.ctime)).group_by(*keys)
     return [
-        QueueDepth(queue, state, count, int(cpus or 0), first)
-        for queue, state, count, cpus, first in connection.execute(statement.order_by(*keys))
+        QueueDepth(queue, state, reason, count, int(cpus or 0), first)
+        for queue, state, reason, count, cpus, first in connection.execute(statement.order_by(*keys))
     ]
 
 
@@ -73,6 +75,15 @@ def node_counts(connection: Connection, cluster: str) -> Counter[str]:
     found: Counter[str] = Counter()
     for state, count in connection.execute(statement.group_by(node_spans.c.state)):
         found.update({UP: 0, DOWN: 0, OFFLINE: 0} | {OFFLINE if OFFLINE in state else state: count})
+    return found
+
+
+def runs_by_host(connection: Connection, cluster: str) -> Counter[str]:
+    statement = select(runs.c.hosts, func.count()).filter_by(cluster=cluster, ended_at=None)
+    found: Counter[str] = Counter()
+    for hosts, count in connection.execute(statement.group_by(runs.c.hosts)):
+        for host in hosts.split():
+            found[host] += count
     return found
 
 

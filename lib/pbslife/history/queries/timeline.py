@@ -14,21 +14,23 @@ RECENT_EVENTS = 20
 
 
 def read_timeline(connection: Connection, query: TimelineQuery, owner: str | None) -> Iterator[TimelineRow]:
-    return (_row(event, query) for event in events_in_time_order(connection, _wanted(query, owner)))
+    return (
+        timeline_row(event, query) for event in events_in_time_order(connection, wanted_events(query, owner))
+    )
 
 
 def read_news(connection: Connection, query: NewsQuery, owner: str | None) -> News:
-    wanted = _wanted(query, owner)
+    wanted = wanted_events(query, owner)
     after = recent_seq(connection, wanted, RECENT_EVENTS) if query.after is None else query.after
     found, reached = events_after(connection, after, wanted)
-    return News(items=[_row(event, query) for event in found], after=reached)
+    return News(items=[timeline_row(event, query) for event in found], after=reached)
 
 
-def _wanted(query: TimelineQuery, owner: str | None) -> EventFilter:
+def wanted_events(query: TimelineQuery, owner: str | None) -> EventFilter:
     return EventFilter(query.cluster, query.ids, query.types, query.user, owner, query.since, query.until)
 
 
-def _row(event: Event, query: TimelineQuery) -> TimelineRow:
+def timeline_row(event: Event, query: TimelineQuery) -> TimelineRow:
     return TimelineRow(
         sequence=event.seq,
         id=event.id.hex(),

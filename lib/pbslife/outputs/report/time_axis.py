@@ -73,7 +73,7 @@ class TimeAxis:
     def capacity_plot(self, unit: str, seconds: Mapping[str, Sequence[int]], known: Period) -> Markup:
         """`unit` is cpus or gpus. `seconds` has, for each of PARTS, those in each period within `known`."""
         lengths = [max(min(one.end, known.end) - max(one.start, known.start), 1) for one in self.periods]
-        layers = []
+        layers: list[Series] = []
         for name, part in PARTS.items():
             means = [amount / length for amount, length in zip(seconds[name], lengths, strict=True)]
             if any(means) or not layers:

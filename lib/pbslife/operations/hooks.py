@@ -1,38 +1,9 @@
 """The rows of `pbslife hooks status`."""
 
-from typing import TypedDict
-
 from sqlalchemy import Connection
 
+from pbslife.operations.model import HookRow, PlaceRow
 from pbslife.store.site_hooks import HookFault, HookFigures, sequence_of, stored_activity
-
-
-class PlaceRow(TypedDict):
-    event: str | None
-    place: str | None
-    exception: str
-    message: str | None
-    faults: int
-    first_at: int
-    last_at: int
-    sequence: int | None
-    """Of the latest event for it, which `pbslife hooks reproduce` takes."""
-
-
-class HookRow(TypedDict):
-    cluster: str
-    hook: str
-    events: list[str]
-    watched: bool
-    runs: int | None
-    rejections: int | None
-    faults: int | None
-    total_seconds: float | None
-    mean_ms: float | None
-    longest_ms: float | None
-    first_run_at: int | None
-    last_run_at: int | None
-    places: list[PlaceRow]
 
 
 def hook_rows(connection: Connection, cluster: str) -> list[HookRow]:
