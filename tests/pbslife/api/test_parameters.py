@@ -3,9 +3,12 @@
 import pytest
 
 from pbslife.config import Config
-from pbslife.events.model import HookData, hook_event
+from pbslife.delivery.webhooks.subscriptions import Subscription, subscribe
+from pbslife.events.model import HookData, Problem, hook_event
 from pbslife.events.types import NODE_CHANGED
+from pbslife.store.clusters import cluster_status, save_cluster, save_problems
 from pbslife.store.database import Store
+from pbslife.store.site_hooks import Activity, HookFigures, save_activity
 from tests.support.bank import DAY, START, Bank, queued, whole_job
 from tests.support.serving import fill_site, serving
 
@@ -21,6 +24,7 @@ TELLING = {
     "author": "absent",
     "ended": "true",
     "until": 1,
+    "before": 2,
     "limit": 1,
     "cpus": 1,
     "title": "absent",
@@ -68,6 +72,12 @@ def with_an_outage(tmp_path):
             news = HookData(details={"down": is_down, "host": "mars", "mom": "mars", "cpus": 16})
             made = {"cluster": "mars", "subject": "mars", "time": at, "position": at, "unique": b"%d" % at}
             bank.feed(hook_event(type=NODE_CHANGED, data=news, **made))
+        bank.feed(*whole_job("90.mars", START + 3 * DAY, 1)[:2])
+        with store.write() as connection:
+            save_cluster(connection, cluster_status(connection, "mars")._replace(seen_at=START))
+            save_problems(connection, "mars", [Problem("damaged line", "log:1", "")], START)
+            save_activity(connection, "mars", Activity([HookFigures("cap", "queuejob", False)], []))
+            subscribe(connection, Subscription("portal", "https://portal", "", "mars"))
         with serving(store) as api:
             yield api
 

@@ -221,7 +221,9 @@ def test_a_login_node_shows_a_user_only_their_own(site, failed, tmp_path, monkey
     [
         ("--by day", "--by needs --capacity"),
         ("--capacity n1", "takes no node"),
-        ("--capacity --by hour", "choose from day, week, month"),
+        ("--capacity --by year", "choose from hour, day, week, month"),
+        ("--now --since 1d", "give one alone"),
+        ("--now --busy", "give one alone"),
         ("--state busy", "choose from up, offline, down, removed"),
     ],
 )
