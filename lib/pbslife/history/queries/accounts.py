@@ -7,7 +7,19 @@ is its account, and so the project is not case-sensitive either.
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, false, func, or_, select, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    FromClause,
+    and_,
+    case,
+    false,
+    func,
+    literal_column,
+    or_,
+    select,
+    tuple_,
+)
 
 from pbslife.rules.values import NO_PROJECT
 from pbslife.store.literals import with_literals
@@ -46,7 +58,24 @@ def _account_of_its_job(reservations: FromClause) -> ColumnElement[Any]:
 
 
 def in_accounts(table: FromClause, names: Iterable[str]) -> ColumnElement[bool]:
-    return func.lower(account_of(table)).in_(list(map(folded, names)))
+    keys = list(map(folded, names))
+    return and_(func.lower(account_of(table)).in_(keys), *_by_index(table, keys))
+
+
+def names_one_of(table: FromClause, field: str, keys: Collection[str]) -> ColumnElement[bool]:
+    """Whether a job's or run's `account` or `project` has one of these keys, put so that its index serves."""
+    named = func.lower(table.c[field]).in_(sorted(keys))
+    if field == "project" and NO_PROJECT not in keys:
+        return and_(named, table.c.project != literal_column(f"'{NO_PROJECT}'"))
+    return named
+
+
+def _by_index(table: FromClause, keys: Collection[str]) -> list[ColumnElement[bool]]:
+    """A condition that follows from `account_of` being one of the keys. No index has that expression."""
+    if "project" not in table.c:
+        return []
+    projects = set(keys) - {NO_PROJECT}
+    return [or_(names_one_of(table, "account", keys), names_one_of(table, "project", projects))]
 
 
 def in_projects(table: FromClause, names: tuple[str, ...]) -> ColumnElement[bool]:
@@ -56,13 +85,19 @@ def in_projects(table: FromClause, names: tuple[str, ...]) -> ColumnElement[bool
     as_account = and_(
         table.c.cluster.in_(_BANKS_BY_PROJECT), func.lower(column).in_(list(map(folded, names)))
     )
-    return or_(column.in_(names), as_account) if has_project else as_account
+    if not has_project:
+        return as_account
+    return and_(or_(column.in_(names), as_account), names_one_of(table, "project", set(map(folded, names))))
 
 
-def in_accounts_of(table: FromClause, member: str, *, but: Pairs = ()) -> ColumnElement[bool]:
+def accounts_of_member(connection: Connection, member: str) -> set[tuple[str, str]]:
     own = select(*bank_members.c["cluster", "account"]).where(*_is_member(member))
-    own = own.where(~_is_among(bank_members.c.cluster, bank_members.c.account, but))
-    return tuple_(table.c.cluster, func.lower(account_of(table))).in_(own)
+    return {(cluster, key) for cluster, key in connection.execute(own)}
+
+
+def in_pairs(table: FromClause, pairs: Pairs) -> ColumnElement[bool]:
+    indexed = map(with_literals, _by_index(table, {key for _, key in pairs}))
+    return and_(_is_among(table.c.cluster, func.lower(account_of(table)), pairs), *indexed)
 
 
 def clusters_by_project(connection: Connection) -> set[str]:

@@ -39,6 +39,11 @@ def selected(table: FromClause, query: Selection, viewer: Viewer | None) -> list
     ]
 
 
+def unindexed(conditions: list[Condition]) -> list[Condition]:
+    """For rows that are looked up by id. SQLite would rather go through all of their user's or account's."""
+    return [and_(*conditions).is_(True)] if conditions else []
+
+
 def matches(column: ColumnElement[str], patterns: Iterable[str], *, words: bool = False) -> Condition:
     """Whether the text, or with `words` one of its words, fits a pattern made with `*` and `?`."""
     found = []

@@ -11,15 +11,16 @@ from sqlalchemy import ColumnElement, Connection, Select, and_, case, func, null
 
 from pbslife.config.tables import EfficiencySettings
 from pbslife.errors import PbslifeError
-from pbslife.history.model import JOB_STATES, QUEUED, TERMINATED
+from pbslife.history.model import JOB_STATES, LIVE_STATES, QUEUED, TERMINATED
 from pbslife.history.queries import efficiency
 from pbslife.history.queries.accounts import folded, in_projects
 from pbslife.history.queries.comments import comment
-from pbslife.history.queries.conditions import Condition, any_of, matches, selected
+from pbslife.history.queries.conditions import Condition, any_of, matches, selected, unindexed
 from pbslife.history.queries.model import JobQuery, JobRow, check_choices
+from pbslife.history.queries.periods import LATEST
 from pbslife.history.queries.viewers import Viewer, may_tell_of_another_account
 from pbslife.store.literals import with_literals
-from pbslife.store.stream import id_matches
+from pbslife.store.stream import id_matches, starts_with
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import job_statuses, jobs, runs
 
@@ -33,6 +34,7 @@ ID_ORDER = (
     func.coalesce(jobs.c.array_index, -1),
 )
 
+_RECENT_HOURS = (4, 48, 576)
 _ARRAY = jobs.alias("its_array")
 _IS_QUEUED_SUBJOB = and_(jobs.c.array_id.is_not(None), jobs.c.state == QUEUED)
 
@@ -110,6 +112,26 @@ def job_statement(query: JobQuery, viewer: Viewer | None) -> Select[Any]:
     return statement.order_by(*order, jobs.c.ctime, *ID_ORDER, jobs.c.cluster)
 
 
+def narrowed(
+    connection: Connection, statement: Select[Any], query: JobQuery, viewer: Viewer | None
+) -> Select[Any]:
+    """A statement for the same rows, which reads only recent jobs if those are enough.
+
+    No one index has the jobs of several accounts in order, so the database would sort all that they ever had.
+    """
+    is_of_accounts = query.accounts or query.projects or (viewer and viewer.managed)
+    if query.sort[:1] != ("-submitted_at",) or not query.limit or query.ids or not is_of_accounts:
+        return statement
+    newest = connection.scalar(select(func.max(jobs.c.ctime)).where(jobs.c.array_id.is_(None))) or 0
+    last_wanted = statement.with_only_columns(jobs.c.ctime).order_by(None).limit(1)
+    last_wanted = last_wanted.offset(min((query.offset or 0) + query.limit - 1, LATEST))
+    for hours in _RECENT_HOURS:
+        is_recent = jobs.c.ctime >= min(newest, query.until or newest) - hours * 3600
+        if connection.scalar(last_wanted.where(is_recent)) is not None:
+            return statement.where(is_recent)
+    return statement
+
+
 def read_jobs(
     connection: Connection,
     statement: Select[Any],
@@ -157,11 +179,12 @@ def job_conditions(query: JobQuery, viewer: Viewer | None) -> list[Condition]:
     check_choices("state", query.states, JOB_STATES)
     level = (jobs.c.subjobs if query.subjobs else jobs.c.array_id).is_(None)
     found = [
-        with_literals(or_(*(_is_named(typed, level) for typed in query.ids))) if query.ids else level,
         *selected(jobs, query, viewer),
         *any_of(jobs.c.state, query.states),
         *any_of(jobs.c.exit_status, query.exit_statuses),
     ]
+    if query.states and set(query.states) <= set(LIVE_STATES):
+        found.append(jobs.c.ended_at.is_(None))  # The indexes have this, and not the state.
     if query.projects:
         found.append(with_literals(in_projects(jobs, query.projects)))
     if query.since is not None:
@@ -174,16 +197,25 @@ def job_conditions(query: JobQuery, viewer: Viewer | None) -> list[Condition]:
         found.append(_is_found_by(query.search))
     if query.nodes:
         found.append(_ran_on(query.nodes))
-    return found
+    if query.ids:
+        named = or_(*(_is_named(typed, level, query.subjobs) for typed in query.ids))
+        return [with_literals(named), *unindexed(found)]
+    return [level, *found]
 
 
 def is_subjob_id(typed: str) -> bool:
     return "[" in typed and "[]" not in typed
 
 
-def _is_named(typed: str, level: Condition) -> Condition:
-    named = id_matches(jobs.c.id, typed)
-    return named if is_subjob_id(typed) else and_(named, level)
+def _is_named(typed: str, level: Condition, with_subjobs: bool) -> Condition:
+    if is_subjob_id(typed):
+        return id_matches(jobs.c.id, typed)
+    if with_subjobs:
+        return and_(id_matches(jobs.c.id, typed), level)
+    # `13` also names the array `13[]`. It is looked up as that, so as not to pass over all its subjobs.
+    number, dot, server = typed.partition(".")
+    spellings = typed, f"{number.removesuffix('[]')}[]{dot}{server}"
+    return or_(*(or_(jobs.c.id == one, starts_with(jobs.c.id, one + ".")) for one in spellings))
 
 
 def _is_found_by(text: str) -> Condition:
@@ -212,5 +244,6 @@ def _sort_keys(typed: str) -> list[ColumnElement[Any]]:
     name = typed.removeprefix("-")
     check_choices("column to sort by", [name], [column for column in COLUMNS if column not in _FILLED_IN])
     keys = ID_ORDER if name == "id" else (_column(name),)
-    # SQLite has NULLS LAST only from version 3.30.
-    return [part for key in keys for part in (key.is_(None), key.asc() if name == typed else key.desc())]
+    # SQLite has NULLS LAST only from version 3.30. This way to say it keeps an index from giving the order.
+    nulls_last = [] if name in ("id", "submitted_at") else [keys[0].is_(None)]
+    return [*nulls_last, *(key.asc() if name == typed else key.desc() for key in keys)]

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Select, func, or_, select
 from pbslife.errors import PbslifeError
 from pbslife.history import model as history
 from pbslife.history.queries.accounts import in_projects
-from pbslife.history.queries.conditions import Condition, any_of, matches, selected
+from pbslife.history.queries.conditions import Condition, any_of, matches, selected, unindexed
 from pbslife.history.queries.jobs import ID_ORDER, RUN_OF_JOB
 from pbslife.history.queries.model import ListedRun, RunQuery, check_choices
 from pbslife.history.queries.viewers import Viewer
@@ -45,14 +45,15 @@ def run_statement(query: RunQuery, viewer: Viewer | None) -> Select[Any]:
         *any_of(_OUTCOME, query.outcomes),
         *any_of(runs.c.exit_status, query.exit_statuses),
     ]
-    if query.ids:
-        found.append(with_literals(or_(*(id_matches(runs.c.job_id, typed) for typed in query.ids))))
     if query.projects:
         found.append(with_literals(in_projects(runs, query.projects)))
     if query.names:
         found.append(matches(jobs.c.name, query.names))
     if query.nodes:
         found.append(matches(runs.c.hosts, query.nodes, words=True))
+    if query.ids:
+        named = or_(*(id_matches(runs.c.job_id, typed) for typed in query.ids))
+        found = [with_literals(named), *unindexed(found)]
     columns = (
         (_RENAMED[key] if key in _RENAMED else runs.c[key]).label(key) for key in ListedRun.__annotations__
     )

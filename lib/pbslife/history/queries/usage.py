@@ -128,12 +128,9 @@ def sum_usage(
         return found
 
     sums = summed(lambda table: readable(table, None, viewer), with_running=with_running)
-    if viewer is not None and counts_whole_accounts(query):
+    if viewer is not None and (shared := _only_totals_of(connection, query, viewer)):
         others = summed(
-            lambda table: [
-                table.c.user.is_distinct_from(viewer.user),
-                accounts.in_accounts_of(table, viewer.user, but=viewer.pairs),
-            ],
+            lambda table: [table.c.user.is_distinct_from(viewer.user), accounts.in_pairs(table, shared)],
             with_running=False,  # Even an empty row would tell whose job is running, and since when.
         )
         for place, totals in others.items():
@@ -143,6 +140,13 @@ def sum_usage(
         connection, query.cluster, viewer and viewer.user, viewer.pairs if viewer else ()
     )
     return _regrouped(connection, sums, keys, names)
+
+
+def _only_totals_of(connection: Connection, query: UsageQuery, viewer: Viewer) -> accounts.Pairs:
+    """The accounts in which the query counts others' use, though the viewer may not read their runs."""
+    if not counts_whole_accounts(query):
+        return ()
+    return accounts.accounts_of_member(connection, viewer.user).difference(viewer.pairs)
 
 
 def _regrouped(

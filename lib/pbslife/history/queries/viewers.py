@@ -4,7 +4,7 @@ A job's row sums all its runs, and an array's sums its subjobs. So a manager get
 part of it is in their accounts. They can still list the runs and subjobs that are.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
@@ -19,13 +19,15 @@ from sqlalchemy import (
     select,
 )
 
-from pbslife.history.queries.accounts import account_of, folded
+from pbslife.history.queries.accounts import folded, in_accounts, names_one_of
 from pbslife.store.literals import with_literals
 from pbslife.store.tables.bank import bank_accounts, bank_clusters, bank_managers
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import jobs, runs
 
-_OWN = select(*bank_managers.c["cluster", "account"]).where(bank_managers.c.user == bindparam("user"))
+_OWN = select(*bank_managers.c["cluster", "account"]).where(
+    bank_managers.c.cluster.in_(select(bank_clusters.c.name)), bank_managers.c.user == bindparam("user")
+)
 _TOP = _OWN.cte("managed", recursive=True)
 _TREE = _TOP.union(
     select(*bank_accounts.c["cluster", "key"]).where(
@@ -84,12 +86,12 @@ def readable(table: FromClause, cluster: str | None, viewer: Viewer | None) -> l
 
 
 def in_managed_accounts(table: FromClause, viewer: Viewer) -> ColumnElement[bool]:
-    def account(field: str) -> ColumnElement[Any]:
-        return func.lower(table.c[field] if "project" in table.c else account_of(table))
+    def is_named(field: str, keys: set[str]) -> ColumnElement[bool]:
+        return names_one_of(table, field, keys) if "project" in table.c else in_accounts(table, sorted(keys))
 
     each = (
-        and_(table.c.cluster == cluster, with_literals(account(field).in_(sorted(keys))))
-        for cluster, (field, keys) in viewer.managed.items()
+        and_(table.c.cluster == cluster, with_literals(is_named(*managed)))
+        for cluster, managed in viewer.managed.items()
     )
     return or_(false(), *each)
 

@@ -208,7 +208,8 @@ bank_entries = Table(
         " OR kind = 'expiry' AND amount = 0 OR kind IN ('transfer', 'amendment', 'carried')",
         name="sign",
     ),
-    Index(None, "cluster", "account", "end"),
+    # The columns after `end` let a statement sum the entries without reading their rows.
+    Index("ix_bank_entries_sums", "cluster", "account", "end", "start", "dated", "unit", "amount", "subject"),
     index_where("ix_bank_entries_funding", "subject IS NULL", "cluster", "account", "subject"),
 )
 

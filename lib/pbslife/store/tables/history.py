@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Column, Index, PrimaryKeyConstraint, Table
+from sqlalchemy import BigInteger, Boolean, Column, Index, PrimaryKeyConstraint, Table, func
 
 from pbslife.rules.resources import RESOURCES
+from pbslife.rules.values import NO_PROJECT
 from pbslife.store.tables.base import Name, index_where, metadata
 
 _AMOUNTS = " ".join(resource.column for resource in RESOURCES)
@@ -35,7 +36,7 @@ jobs = Table(
     *_numbers("reorders"),
     *_texts("holds waiting_for other_resources"),
     PrimaryKeyConstraint("id", "cluster", "ctime"),
-    Index(None, "user", "ctime"),
+    index_where("ix_jobs_submitted", "array_id IS NULL", "ctime", "ended_at"),
 )
 
 # This one is not folded: the watcher overwrites it. `history.statuses` explains the columns.
@@ -66,6 +67,20 @@ runs = Table(
     Index(None, "ended_at", "started_at"),
     index_where("ix_runs_reserved", "reservation_id IS NOT NULL", "reservation_id"),
 )
+
+
+def _index_by_owner(table: Table, *then: str) -> None:
+    """A site that uses no projects pays nothing for their index."""
+    others = table.c[then]
+    Index(f"ix_{table.name}_user", table.c.user, *others)
+    Index(f"ix_{table.name}_account", func.lower(table.c.account), *others)
+    index_where(
+        f"ix_{table.name}_project", f"project != '{NO_PROJECT}'", func.lower(table.c.project), *others
+    )
+
+
+_index_by_owner(jobs, "array_id", "ctime", "ended_at")
+_index_by_owner(runs, "ended_at", "started_at")
 
 reservations = Table(
     "reservations",
