@@ -1,6 +1,7 @@
 """The centre of `pbslife demo --web`, which is started once for all the tests that look at it.
 
 It goes on in real time, and tests change it. So none may count on a figure that another could move.
+Leave the account batteries empty, so that the bank goes on holding the job anode.
 """
 
 import os

@@ -1,10 +1,12 @@
 """What the centre's admin has to deal with: outages, maintenance, a faulty hook and jobs that cannot run."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 
 from pbslife.admin.demo.centre.machine import COMPUTE, GPU
 from pbslife.admin.demo.centre.projects import HEALTHY, USER
 from pbslife.admin.demo.centre.site import HOUR, MINUTE, Site, Story, Work
+from pbslife.admin.demo.folder import CLUSTER
+from pbslife.bank import outage_refunds
 
 _OFFLINE = COMPUTE.nodes[22]
 
@@ -20,7 +22,7 @@ def incident_stories(site: Site) -> list[Story]:
     ]
 
 
-def _outage(site: Site, nodes: Collection[str], comment: str, hours: float) -> Story:
+def _outage(site: Site, nodes: Sequence[str], comment: str, hours: float) -> Story:
     for node in nodes:
         site.cluster.stop_node(node)
     yield site.now + 12 * MINUTE
@@ -33,7 +35,7 @@ def _outage(site: Site, nodes: Collection[str], comment: str, hours: float) -> S
 
 
 def _power_cut(site: Site) -> Story:
-    """It takes down the eight nodes among which a job of the user's is running."""
+    """It takes down the eight nodes among which a job of the user's is running. They get refunds."""
     yield site.calendar.ago(hours=84)
     options = f"-N adsorption -A {HEALTHY} -r n -l select=1:ncpus=32:mem=96gb,walltime=48:00:00"
     job = site.submit(USER, options, Work(45, busy_cpus=31, memory_gb=70))
@@ -42,6 +44,11 @@ def _power_cut(site: Site) -> Story:
     rack = COMPUTE.nodes.index(hosts[0]) // 8 if hosts else 0
     nodes = COMPUTE.nodes[8 * rack : 8 * rack + 8]
     yield from _outage(site, nodes, f"Power supply of rack {rack + 1} failed", hours=7)
+    yield site.now + 3 * HOUR
+    with site.banking("root", "power cut") as (connection, act):
+        outages = outage_refunds.chosen_outages(connection, CLUSTER, nodes, None, None)
+        ended = outage_refunds.casualties(connection, CLUSTER, outages)
+        outage_refunds.refund_casualties(connection, CLUSTER, ended, act)
 
 
 def _gpu_fault(site: Site) -> Story:

@@ -41,7 +41,7 @@ def set_up_machine(cluster: Cluster, server: PbsServer) -> None:
             f"set queue {queue} resources_max.walltime={hours}:00:00",
         ]
     orders += ["set server default_queue=normal", "delete queue workq", f"delete node {cluster.name}"]
-    orders.append('set queue long max_run="[u:PBS_GENERIC=2]"')
+    orders.append('set queue long Priority=10,max_run="[u:PBS_GENERIC=2]"')
     server.output("qmgr", stdin="\n".join(orders))
     for rack in COMPUTE, SHORT, BIGMEM, GPU:
         for node in rack.nodes:

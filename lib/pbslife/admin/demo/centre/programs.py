@@ -26,7 +26,7 @@ class Program(NamedTuple):
         return size * self.subjobs * sum(self.hours) / 2
 
 
-WIDE = Program("normal", (2, 4, 4, 6), 64, 180, walltime_hours=18, hours=(6, 17))
+WIDE = Program("normal", (2, 3, 4, 5), 64, 180, walltime_hours=18, hours=(6, 17))
 PARALLEL = Program("normal", (1, 1, 2), 64, 200, walltime_hours=24, hours=(9, 23))
 THREADED = Program("normal", (1,), 32, 96, walltime_hours=16, hours=(5, 15), cpu_share=(0.6, 0.95))
 LONG = Program("long", (1,), 64, 128, walltime_hours=96, hours=(50, 90))

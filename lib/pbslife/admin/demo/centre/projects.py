@@ -57,7 +57,7 @@ PROJECTS = (
     Project(EXHAUSTED, "Solid-state batteries", PI, "", DEPARTMENT, other_members="alice dave"),
     Project("earth", "Institute of Earth Sciences", "frank", "heidi"),
     Project("climate", "Regional climate projections", "frank", "heidi", "earth", room=1, habits=(
-        Habit("downscale", programs.WIDE, 6500, "heidi ivan"),
+        Habit("downscale", programs.WIDE, 6200, "heidi ivan"),
         Habit("regrid", programs.ANALYSIS, 220, "frank heidi ivan"),
     )),
     Project("ocean", "Eddies in the North Atlantic", "judy", "", "earth", habits=(
@@ -81,7 +81,7 @@ PROJECTS = (
         Habit("notebook", programs.IDLE_GPU, 35, "sybil"),
     )),
     Project("astro", "Formation of dwarf galaxies", "trent", "uma", habits=(
-        Habit("zoom-in", programs.WIDE, 6000, "trent uma"),
+        Habit("zoom-in", programs.WIDE, 5600, "trent uma"),
         Habit("find-haloes", programs.THREADED, 800, "uma victor"),
     )),
     Project("cfd", "Turbulence round turbine blades", "walter", "", room=0.85, habits=(

@@ -2,6 +2,8 @@
 
 import pbs
 
+from pbslife.hook import effective_resources
+
 event = pbs.event()
-if event.requestor != "root" and int(event.resv.reserve_duration or 0) > 86400:
+if event.requestor != "root" and (effective_resources().walltime_seconds or 0) > 86400:
     event.reject("A reservation can last at most 24 hours. Ask the help desk for a longer one.")
