@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 from pbslife.store.database import Store
 from tests.support.site import hook_faults, site  # noqa: F401
 
-pytest_plugins = ["pytester"]
+pytest_plugins = ["pytester", "tests.support.demo_centre"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
