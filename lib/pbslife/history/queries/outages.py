@@ -12,6 +12,7 @@ from pbslife.history.nodes import Span
 from pbslife.history.queries.conditions import Condition
 from pbslife.history.queries.periods import LATEST
 from pbslife.store.database import batches
+from pbslife.store.literals import with_literals
 from pbslife.store.tables.nodes import node_spans
 
 EARLY_SECONDS = 5
@@ -93,7 +94,7 @@ def outages_of(
     for names in batches(hosts):
         theirs = node_spans.c.host.in_(names) | (node_spans.c.host.is_(None) & node_spans.c.node.in_(names))
         found += outages_in(
-            spans_where(connection, *out, theirs), since, None if until is None else until + 1
+            spans_where(connection, *out, with_literals(theirs)), since, None if until is None else until + 1
         )
     return sorted(found, key=lambda outage: (outage.started_at, outage.node))
 
