@@ -3,6 +3,8 @@
 from collections import Counter
 
 from fakepbs.cluster.state.model import amounts_by_node
+from pbslife.events.model import HookData, hook_event
+from pbslife.events.types import NODE_CHANGED
 
 PARTS = ("used", "reserved", "idle", "down")
 UNITS = {"ncpus": "cpu", "ngpus": "gpu"}
@@ -40,3 +42,10 @@ def _held(allocation, is_exclusive):
         for node, amounts in amounts_by_node([allocation]).items()
         for name in UNITS
     }
+
+
+def node_event(name, at, **details):
+    """What the watcher stores of a node. By default it is up, and has 8 cpus."""
+    usual = {"down": False, "offline": False, "host": name, "mom": name, "cpus": 8, "gpus": 0}
+    made = {"cluster": "mars", "subject": name, "time": at, "position": at, "unique": f"{name} {at}".encode()}
+    return hook_event(type=NODE_CHANGED, data=HookData(details=usual | details), **made)

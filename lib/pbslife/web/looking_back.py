@@ -5,7 +5,7 @@ from typing import NamedTuple
 from pbslife.errors import PbslifeError
 from pbslife.web.visit import text, visit
 
-_LABELS = {"24h": "24 hours", "7d": "7 days", "30d": "30 days", "90d": "90 days", "365d": "A year"}
+_LABELS = {"24h": "1 day", "7d": "7 days", "30d": "30 days", "90d": "90 days", "365d": "1 year"}
 
 
 class LookBack(NamedTuple):

@@ -25,6 +25,8 @@ TELLING = {
     "ended": "true",
     "until": 1,
     "before": 2,
+    "search": "absent",
+    "offset": 1,
     "limit": 1,
     "cpus": 1,
     "title": "absent",

@@ -46,6 +46,8 @@ PROBES = {
     "until": [START + 100],
     "submitted_at": [START + 9 * DAY],
     "limit": [3],
+    "offset": [1],
+    "search": ["class", "4"],
     "imported": ["true"],
 }
 NOT_FILTERS = {"cpus", "title", "page_size", "timezone", "columns", "projects", "after", "before"}

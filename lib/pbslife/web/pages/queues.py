@@ -17,16 +17,16 @@ from pbslife.web.visit import require_admin, texts, visit
 ROWS = 50
 _MOST_DAYS = 100
 _REASONS = {
-    "resources": "Not enough is free",
+    "resources": "Too few resources are free",
     "limit": "A limit is reached",
     "license": "No licence is free",
-    "time_window": "Prime or dedicated time",
+    "time_window": "Prime or dedicated time is in the way",
     "queue": "The queue is not started",
-    reasons.HOLD: "A hold",
-    reasons.DEPENDENCY: "Another job",
-    reasons.START_TIME: "Their start time",
-    reasons.STAGE_IN: "Their files",
-    reasons.ROUTING: "Routing to a queue",
+    reasons.HOLD: "They have a hold",
+    reasons.DEPENDENCY: "They depend on another job",
+    reasons.START_TIME: "Their start time has not come",
+    reasons.STAGE_IN: "Their files are being staged in",
+    reasons.ROUTING: "They are being routed",
     reasons.NEVER: "They can never run",
     reasons.OTHER: "Another reason",
     None: "PBS has not said",
