@@ -26,6 +26,7 @@ COMMANDS = {
     "usage": "usage",
     "report": "report",
     "web": "web",
+    "ondemand": "ondemand",
     "import": "imports",
     "export": "export",
     "replay": "replay",

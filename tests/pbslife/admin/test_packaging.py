@@ -13,6 +13,11 @@ from pbslife.hook.hooked_events import ALL_EVENTS, DEFAULT_EVENTS
 ROOT = Path(__file__).parents[3]
 
 
+def files_in(folder):
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
+
+
 def test_the_built_package_holds_hooks_and_deploy(tmp_path):
     pytest.importorskip("setuptools")
     for name in ("hooks", "deploy", "lib"):
@@ -28,9 +33,8 @@ def test_the_built_package_holds_hooks_and_deploy(tmp_path):
     subprocess.run(build, cwd=tmp_path, check=True, capture_output=True)
     for name in ("hooks", "deploy"):
         shipped = tmp_path / "built/pbslife/admin/shipped" / name
-        originals = {path.name: path.read_bytes() for path in (ROOT / name).glob("*.*")}
-        assert originals
-        assert {path.name: path.read_bytes() for path in shipped.iterdir()} == originals
+        assert files_in(ROOT / name)
+        assert files_in(shipped) == files_in(ROOT / name)
 
 
 def test_the_scripts_and_the_qmgr_file_have_exactly_the_hooked_events():
