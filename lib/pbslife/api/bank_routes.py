@@ -26,6 +26,8 @@ Visible = Annotated[Bank, Depends(_bank)]
 Members = Annotated[MemberQuery, Depends(query_of(MemberQuery))]
 Statement = Annotated[StatementQuery, Depends(query_of(StatementQuery))]
 Period = Annotated[queries.PeriodQuery, Depends(query_of(queries.PeriodQuery))]
+Summary = Annotated[queries.SummaryQuery, Depends(query_of(queries.SummaryQuery))]
+Daily = Annotated[queries.DailyQuery, Depends(query_of(queries.DailyQuery))]
 Deposits = Annotated[queries.DepositQuery, Depends(query_of(queries.DepositQuery))]
 Ledger = Annotated[LedgerQuery, Depends(query_of(LedgerQuery))]
 Commitments = Annotated[CommitmentQuery, Depends(query_of(CommitmentQuery))]
@@ -44,6 +46,18 @@ def balances(bank: Visible, history: VisibleHistory, query: Statement, paged: Pa
     note = only_own_accounts(bank.caller(), query.account, query.user)
     note = joined(note, whole_days_note(zone) if allowed != query else None)
     return paged(items=bank.statement(allowed), note=note)
+
+
+@router.get("/summaries", response_model=page_model("Summaries", **get_type_hints(queries.Summaries)))
+def summaries(bank: Visible, query: Summary, paged: Paged) -> Response:
+    """A line for each account and unit, with how it stands. It can search, sort and give a part."""
+    return paged(only_own_accounts(bank.caller(), query.account, query.user), **bank.summaries(query))
+
+
+@router.get("/daily-balances", response_model=page_model("DailyBalances", items=list[queries.DayRow]))
+def daily_balances(bank: Visible, query: Daily, paged: Paged) -> Response:
+    """One account's balance at the end of each day, beside an even pace. `ahead` adds a projection."""
+    return paged(items=bank.daily_balances(query))
 
 
 @router.get("/statements", response_model=page_model("Statements", items=list[queries.PeriodRow]))

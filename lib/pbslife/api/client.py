@@ -73,9 +73,9 @@ class Client:
         except ValueError:
             raise PbslifeError(f"{self.url} does not answer like `pbslife serve`") from None
 
-    def post(self, path: str, fields: Json) -> Json:
+    def post(self, path: str, fields: Json, key: str | None = None) -> Json:
         """Make a change. Each try has the same key, so it is made once even if a reply is lost."""
-        body, key = json.dumps(fields).encode(), secrets.token_hex(16)
+        body, key = json.dumps(fields).encode(), key or secrets.token_hex(16)
         if len(body) > MAX_ADMIN_BODY_BYTES:
             raise PbslifeError(f"{self.url} takes at most {MAX_ADMIN_BODY_BYTES:,} bytes in one request")
         headers = {"Content-Type": "application/json", "Idempotency-Key": key}

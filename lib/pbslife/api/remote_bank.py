@@ -39,6 +39,12 @@ class RemoteBank:
     def statement(self, query: queries.StatementQuery) -> list[queries.BalanceRow]:
         return list(self._client.rows("/v1/balances", query))
 
+    def summaries(self, query: queries.SummaryQuery) -> queries.Summaries:
+        return cast("queries.Summaries", self._client.whole("/v1/summaries", query))
+
+    def daily_balances(self, query: queries.DailyQuery) -> list[queries.DayRow]:
+        return list(self._client.rows("/v1/daily-balances", query))
+
     def period_statements(self, query: queries.PeriodQuery) -> list[queries.PeriodRow]:
         return list(self._client.rows("/v1/statements", query))
 

@@ -22,5 +22,5 @@ class RemoteDesk:
     def changes(self, query: desk.ChangeQuery) -> list[desk.ChangeRow]:
         return list(self._client.rows("/v1/changes", query))
 
-    def carry_out(self, order: desk.Order) -> desk.Outcome:
-        return cast("desk.Outcome", self._client.post(order.path, vars(order)))
+    def carry_out(self, order: desk.Order, key: str | None = None) -> desk.Outcome:
+        return cast("desk.Outcome", self._client.post(order.path, vars(order), key))

@@ -132,7 +132,7 @@ class Funding:
                 since = since if in_force else moment[0]
                 insort(in_force, step, key=attrgetter("end"))
             else:
-                own = [grant for grant in in_force if grant.deposit == step.deposit]
+                own = [grant for grant in in_force if grant.deposit == step.deposit] if step.deposit else []
                 for grant in own if step.is_transfer else ():
                     grant.amount = max(grant.amount - step.amount, 0)
                 debt = _pay(debt + _pay(step.amount, own), in_force)
@@ -234,6 +234,8 @@ def _months_later(time: int, months: int, zone: str) -> int:
 
 def _pay(debt: int, grants: list[Grant]) -> int:
     for grant in grants:
+        if not debt:
+            break
         paid = min(debt, grant.left)
         grant.left -= paid
         debt -= paid

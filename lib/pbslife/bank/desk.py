@@ -12,6 +12,9 @@ from pbslife.errors import PbslifeError
 from pbslife.events.model import Json
 from pbslife.history.queries.model import Query
 
+KEY_SECONDS = 7 * 86400
+"""How long the key of an order is remembered."""
+
 
 class _OnlyNumbers:
     """Keeps the API from taking `true` for 1, without importing Pydantic on a login node."""
@@ -163,5 +166,8 @@ class Desk(Protocol):
     def changes(self, query: ChangeQuery) -> list[ChangeRow]:
         """The changes to accounts that the caller manages, oldest first. `limit` keeps the latest."""
 
-    def carry_out(self, order: Order) -> Outcome:
-        """Do all of it, or raise PbslifeError and do none."""
+    def carry_out(self, order: Order, key: str | None = None) -> Outcome:
+        """Do all of it, or raise PbslifeError and do none.
+
+        If it was done with that key within `KEY_SECONDS`, it gives the same outcome and does nothing.
+        """

@@ -8,9 +8,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol, TypedDict
 
+from pbslife.bank.states import STATES
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Json
-from pbslife.history.queries.model import Query
+from pbslife.history.queries.model import Query, check_choices
+
+SUMMARY_ORDERS = (
+    *("account", "state", "limit_hours", "usage_hours", "used_share", "available_hours"),
+    *("pace_hours", "runs_out_at", "expires_at"),
+)
 
 
 class NoBankError(PbslifeError):
@@ -62,6 +68,41 @@ class LedgerQuery(CommitmentQuery):
     since: int | None = None
     until: int | None = None
     limit: int | None = None
+    before: int | None = None
+    """Only the entries whose id is lower."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DailyQuery(Query):
+    """It takes whole days of the site's zone only, as `api.whole_days` explains."""
+
+    account: str
+    since: int | None = None
+    """A time in the first day. By default it is a year ago."""
+    ahead: bool = False
+    """Whether to go on into the days to come."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SummaryQuery(MemberQuery):
+    parent: tuple[str, ...] = ()
+    appointed: bool = False
+    """Only the accounts that name the caller as PI or deputy. An admin has none."""
+    search: str | None = None
+    """Plain text, in either case, that is within the name or the title."""
+    unit: str | None = None
+    state: tuple[str, ...] = ()
+    sort: str = "account"
+    """One of SUMMARY_ORDERS. A leading `-` reverses it."""
+    limit: int | None = None
+    offset: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choices("state", self.state, STATES)
+        check_choices("order", [self.sort.removeprefix("-")], SUMMARY_ORDERS)
+        if self.offset < 0 or (self.limit is not None and self.limit < 1):
+            raise PbslifeError("the limit must be at least 1, and the offset at least 0")
 
 
 class ClusterRow(TypedDict):
@@ -137,6 +178,53 @@ class BalanceRow(TypedDict):
     """Those that are still to begin."""
     caps: list[CapRow]
     """A member who is no manager sees only their own."""
+
+
+class SummaryRow(TypedDict):
+    """The main figures of a `BalanceRow`."""
+
+    cluster: str
+    account: str
+    title: str | None
+    parent: str | None
+    managed: bool
+    """Whether the caller manages it, as an admin does every account."""
+    unit: str
+    label: str
+    state: str
+    """One of `bank.states.STATES`."""
+    limit_hours: float
+    usage_hours: float
+    used_share: float | None
+    committed_hours: float
+    available_hours: float
+    pace_hours: float
+    runs_out_at: int | None
+    expires_at: int | None
+
+
+class Summaries(TypedDict):
+    items: list[SummaryRow]
+    states: dict[str, int]
+    """How many rows are in each state, before the query's `state`, `limit` and `offset`."""
+    units: dict[str, str]
+    """The label of each unit that those rows have, before the query's `unit` too."""
+
+
+class DayRow(TypedDict):
+    """A purse at the end of a day. Today has a row for the present, and with `ahead` one for its end."""
+
+    cluster: str
+    account: str
+    unit: str
+    day: str
+    time: int
+    balance_hours: float | None
+    """As a statement's `closing`, so live jobs do not count. None if the time is still to come."""
+    projected_hours: float | None
+    """What will be left at the present pace, after running jobs are paid."""
+    even_hours: float | None
+    """What would be left if each deposit were spent evenly. None unless those in force all have an end."""
 
 
 class UseFigures(TypedDict):
@@ -286,6 +374,12 @@ class Bank(Protocol):
 
     def statement(self, query: StatementQuery) -> list[BalanceRow]:
         """The balances of the accounts that `accounts` selects. With `since`, usage counts from then."""
+
+    def summaries(self, query: SummaryQuery) -> Summaries:
+        """A row for each unit that an account has had, or one in the first unit if it has had none."""
+
+    def daily_balances(self, query: DailyQuery) -> list[DayRow]:
+        """Each unit's days in order, from its first deposit on."""
 
     def period_statements(self, query: PeriodQuery) -> list[PeriodRow]:
         """A row for each unit of the accounts that `accounts` selects, and of deleted ones."""

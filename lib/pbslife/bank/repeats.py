@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
+from pbslife.bank.desk import KEY_SECONDS
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Json
 from pbslife.store.tables.bank import bank_requests
 
 DAY = 86400
-KEPT_SECONDS = 7 * DAY
 MAX_DAILY_WRITES = 1000
 """For one caller who is not an admin. The record of changes is kept for good, so nobody may flood it."""
 
@@ -28,7 +28,7 @@ class Sent(NamedTuple):
 
 def once(connection: Connection, sent: Sent, now: int, do: Callable[[], Json], *, is_limited: bool) -> Json:
     """The reply of `do`, or the one that it gave before. It is stored in the same transaction."""
-    connection.execute(bank_requests.delete().where(_request.time < now - KEPT_SECONDS))
+    connection.execute(bank_requests.delete().where(_request.time < now - KEY_SECONDS))
     earlier = connection.execute(select(bank_requests).filter_by(caller=sent.caller, key=sent.key)).first()
     if earlier is not None:
         if earlier.digest != sent.digest:

@@ -13,6 +13,7 @@ from pbslife.bank.amounts import hours
 from pbslife.bank.balances import read_books
 from pbslife.bank.cap_rooms import cap_rooms
 from pbslife.bank.commitments import commitments, merged
+from pbslife.bank.daily import daily_balances
 from pbslife.bank.managers import managed_by
 from pbslife.bank.model import Account, Balance, Commitment, Entry, Purse
 from pbslife.bank.pace import paces
@@ -20,6 +21,7 @@ from pbslife.bank.policies import listed_policies
 from pbslife.bank.rates import rates
 from pbslife.bank.selection import chosen_accounts, cluster_of_accounts, known_clusters
 from pbslife.bank.statements.rows import period_statements
+from pbslife.bank.summaries import summaries
 from pbslife.errors import PbslifeError
 from pbslife.history.queries.periods import zone_or_local
 from pbslife.store.clusters import all_clusters, cluster_status
@@ -27,6 +29,7 @@ from pbslife.store.database import Store, select_fields
 from pbslife.store.literals import with_literals
 from pbslife.store.stream import id_matches
 from pbslife.store.tables.bank import bank_entries
+from pbslife.store.tables.enforcement import gate_requests
 from pbslife.store.tables.history import jobs, reservations
 
 
@@ -110,6 +113,19 @@ class SqlBank:
             for purse in shown
         ]
 
+    def summaries(self, query: queries.SummaryQuery) -> queries.Summaries:
+        with self._store.read() as connection:
+            cluster = self._cluster(connection, query)
+            zone, now = self._zone(connection, cluster), int(self._clock())
+            return summaries(connection, cluster, self._member, query, zone, now)
+
+    def daily_balances(self, query: queries.DailyQuery) -> list[queries.DayRow]:
+        with self._store.read() as connection:
+            cluster = cluster_of_accounts(connection, query.cluster, [query.account], self._member)
+            [key] = chosen_accounts(connection, cluster, self._member, [query.account]) or ()
+            zone, now = self._zone(connection, cluster), int(self._clock())
+            return daily_balances(connection, cluster, key, query, zone, now)
+
     def period_statements(self, query: queries.PeriodQuery) -> list[queries.PeriodRow]:
         with self._store.read() as connection:
             cluster = self._cluster(connection, query)
@@ -149,8 +165,10 @@ class SqlBank:
             if keys is not None:
                 seen_whole = keys if self._member is None else managed.intersection(keys)
                 tree |= accounts.descendants(connection, cluster, seen_whole)
-            found = commitments(connection, cluster, int(self._clock()), None if keys is None else tree)
             named = _subjects(connection, cluster, query.job)
+            payers = _payers(connection, cluster, named) if query.job else None
+            wanted = (None if keys is None else tree.keys()) if payers is None else payers & tree.keys()
+            found = commitments(connection, cluster, int(self._clock()), wanted)
         # Other users' job ids are hidden before filtering, so that the filter cannot be used to find them.
         found = [
             one
@@ -243,6 +261,8 @@ class SqlBank:
             yield columns.dated >= query.since
         if query.until is not None:
             yield columns.dated < query.until
+        if query.before is not None:
+            yield columns.id < query.before
 
 
 def _any_id(column: ColumnElement[str], ids: Collection[str]) -> ColumnElement[bool]:
@@ -261,6 +281,18 @@ def _subjects(connection: Connection, cluster: str, ids: Collection[str]) -> set
             select(subject).where(table.c.cluster == cluster, _any_id(table.c.id, ids))
         )
     }
+
+
+def _payers(connection: Connection, cluster: str, subjects: Collection[str]) -> set[str] | None:
+    """The keys of the accounts in which these jobs can commit hours. For a reservation it is not known."""
+    if not all(subject[:1].isdigit() for subject in subjects):
+        return None
+    account = func.lower(jobs.c[clusters.settings(connection, cluster).account_field])
+    # For an array, this is the range of its subjobs' ids.
+    ranges = (jobs.c.id.between(one.replace("[]", "[0"), one.replace("[]", "[:")) for one in subjects)
+    recorded = select(account).where(jobs.c.cluster == cluster, or_(jobs.c.id.in_(subjects), *ranges))
+    requested = select(gate_requests.c.account).filter_by(cluster=cluster)
+    return set(connection.scalars(recorded.union(requested.where(gate_requests.c.subject.in_(subjects)))))
 
 
 def _tree(connection: Connection, cluster: str, keys: list[str] | None) -> dict[str, Account]:

@@ -4,7 +4,9 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
+from hashlib import sha256
 from itertools import islice
+from typing import cast
 
 from sqlalchemy import ColumnElement, Connection, func, or_
 
@@ -19,9 +21,11 @@ from pbslife.bank.membership import DEFAULT
 from pbslife.bank.model import Act
 from pbslife.bank.orders import carry_out
 from pbslife.bank.queries import AccountQuery
+from pbslife.bank.repeats import Sent, once
 from pbslife.bank.selection import chosen_accounts, cluster_of_accounts
 from pbslife.bank.transfers import TRANSFERRED
 from pbslife.errors import PbslifeError
+from pbslife.events.model import Json
 from pbslife.store.database import Store, select_fields
 from pbslife.store.literals import with_literals
 from pbslife.store.tables.bank import bank_changes
@@ -39,9 +43,17 @@ class SqlDesk:
     ) -> None:
         self._store, self._caller, self._author, self._clock = store, caller, author, clock
 
-    def carry_out(self, order: desk.Order) -> desk.Outcome:
+    def carry_out(self, order: desk.Order, key: str | None = None) -> desk.Outcome:
         with self._store.write() as connection:
-            return carry_out(connection, order, self._caller, Act(int(self._clock()), self._author))
+            act = Act(int(self._clock()), self._author)
+
+            def do() -> Json:
+                return dict(carry_out(connection, order, self._caller, act))
+
+            if key is None:
+                return cast(desk.Outcome, do())
+            sent = Sent(self._author, key, sha256(ascii(order).encode()).hexdigest())
+            return cast(desk.Outcome, once(connection, sent, act.time, do, is_limited=bool(self._caller)))
 
     def projects(self, query: AccountQuery) -> list[desk.ProjectRow]:
         with self._store.read() as connection:

@@ -86,5 +86,5 @@ def _refuse_repeat(connection: Connection, new: changes.Change) -> None:
     if author := connection.scalar(recent.limit(1)):
         raise PbslifeError(
             f"{author} has already made this transfer in the last 24 hours, so nothing more was moved."
-            " To move as much again, give another --reason."
+            " To move as much again, give another reason."
         )

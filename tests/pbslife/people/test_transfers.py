@@ -46,7 +46,7 @@ def test_a_manager_moves_hours_and_typing_it_twice_moves_them_once(centre, admin
         "bio has 250.5 CPU hours available.\n"
     )
     for person in (pia, admin):
-        assert "give another --reason" in person.refusal("transfer --from CHEM --to bio -t 50.50")
+        assert "give another reason" in person.refusal("transfer --from CHEM --to bio -t 50.50")
     pia("transfer --from chem --to bio -t 50.5 -r again")
     available = sorted(set(admin.rows("balance statement -A", "account", "available_hours")))
     assert available == [("bio", 301), ("chem", 199), ("classified", 777), ("science", 1000)]

@@ -16,13 +16,15 @@ from pbslife.bank.queries import BalanceRow, StatementQuery
 from pbslife.bank.scripts import Script, read_script
 from pbslife.bank.units import unit_named
 from pbslife.cli.common import FormatOption, StoreOption, new_app
-from pbslife.cli.sbank import options, statements
+from pbslife.cli.sbank import options, overviews, statements
 from pbslife.cli.sbank.reading import BankReader, open_bank, script_estimate, warn
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import Format, write_listing
 from pbslife.rules.pricing import Unit
 
 balance = new_app("See what accounts have available.")
+balance.command("list")(overviews.summaries)
+balance.command()(overviews.daily)
 
 
 @balance.command()

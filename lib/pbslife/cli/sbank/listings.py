@@ -22,6 +22,9 @@ def transactions(
     limit: Annotated[
         int | None, typer.Option("--limit", "-n", min=1, help="Only the latest so many.")
     ] = None,
+    before: Annotated[
+        int | None, typer.Option("--before", metavar="ID", help="Only the entries before this one.")
+    ] = None,
     form: FormatOption = Format.TABLE,
     store: StoreOption = None,
 ) -> None:
@@ -38,6 +41,7 @@ def transactions(
             since=reader.time(since),
             until=reader.time(until),
             limit=limit,
+            before=before,
         )
         when = ("time", "dated") if form is Format.TABLE else ("time",)
         rows = reader.bank.transactions(query)
