@@ -19,7 +19,7 @@ from pbslife.bank.model import Purse
 from pbslife.bank.pace import DAY, Pace, paces
 from pbslife.bank.queries import DailyQuery, DayRow
 from pbslife.bank.statements.past import Trees, fundings_before, upwards
-from pbslife.bank.statements.usage import _place as place
+from pbslife.bank.statements.usage import place
 from pbslife.errors import PbslifeError
 from pbslife.history.queries.periods import Calendar
 from pbslife.store.database import batches

@@ -122,9 +122,9 @@ class SqlBank:
     def daily_balances(self, query: queries.DailyQuery) -> list[queries.DayRow]:
         with self._store.read() as connection:
             cluster = cluster_of_accounts(connection, query.cluster, [query.account], self._member)
-            [key] = chosen_accounts(connection, cluster, self._member, [query.account]) or ()
+            chosen_accounts(connection, cluster, self._member, [query.account])  # It refuses a foreign one.
             zone, now = self._zone(connection, cluster), int(self._clock())
-            return daily_balances(connection, cluster, key, query, zone, now)
+            return daily_balances(connection, cluster, account_key(query.account), query, zone, now)
 
     def period_statements(self, query: queries.PeriodQuery) -> list[queries.PeriodRow]:
         with self._store.read() as connection:
@@ -232,9 +232,10 @@ class SqlBank:
     def _transactions(
         self, cluster: str, keys: list[str] | None, conditions: list[ColumnElement[bool]], limit: int | None
     ) -> Iterator[queries.TransactionRow]:
-        chosen = select_fields(bank_entries, Entry).where(*conditions)
         if limit is not None:
-            chosen = select(chosen.order_by(bank_entries.c.id.desc()).limit(limit).subquery())
+            latest = select(bank_entries.c.id).where(*conditions).order_by(bank_entries.c.id.desc())
+            conditions = [bank_entries.c.id.in_(latest.limit(limit).correlate(None))]
+        chosen = select_fields(bank_entries, Entry).where(*conditions)
         with self._store.read() as connection:
             names = accounts.accounts(connection, cluster, keys, deleted=True)
             rows = connection.execute(
