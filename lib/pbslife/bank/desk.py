@@ -132,6 +132,8 @@ class ProjectRow(TypedDict):
     title: str | None
     cost_centre: str | None
     parent: str | None
+    parent_visible: bool
+    """Whether it has a parent that the caller is a member of or manages."""
     pi: list[str]
     deputies: list[str]
     members: list[str]

@@ -70,6 +70,8 @@ class SqlDesk:
         managed = chosen if self._caller is None else managed_by(connection, cluster, self._caller)
         members, appointed = accounts.members(connection, cluster, keys), managers(connection, cluster, keys)
         caps = limits.caps(connection, cluster, keys)
+        own = None if self._caller is None else accounts.accounts_of(connection, cluster, self._caller)
+        visible = None if own is None else managed.union(own)
         purses = {*caps, *(purse for key in chosen for purse in books.purses(key, now))}
         balances = {purse: books.own_balance(purse, now) for purse in sorted(purses)}
         cap_rows: defaultdict[str, list[desk.CapRow]] = defaultdict(list)
@@ -98,6 +100,7 @@ class SqlDesk:
                 title=account.title,
                 cost_centre=account.cost_centre,
                 parent=account.parent and books.tree[account.parent].name,
+                parent_visible=account.parent is not None and (visible is None or account.parent in visible),
                 pi=[user for user, is_pi in roles.items() if is_pi],
                 deputies=[user for user, is_pi in roles.items() if not is_pi],
                 members=members.get(key, []),

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from markupsafe import Markup
 
-from pbslife.bank.queries import BalanceRow
+from pbslife.bank.queries import BalanceRow, SummaryRow
 from pbslife.bank.states import state_of
 from pbslife.web.spellings import amount
 from pbslife.web.visit import visit
@@ -35,6 +35,14 @@ def capital(label: str) -> str:
     return label[:1].upper() + label[1:]
 
 
+def as_options(names: Iterable[str]) -> dict[str, str]:
+    return {name: name for name in names}
+
+
+def unit_options(rows: Iterable[BalanceRow | SummaryRow]) -> dict[str, str]:
+    return {row["unit"]: row["label"] for row in rows}
+
+
 def _shown_as(exact: float, rounded: float) -> Markup:
     return Markup('<data value="{}">{}</data>').format(exact, amount(rounded).striptags())
 
@@ -43,4 +51,4 @@ def _is_funded(row: BalanceRow) -> bool:
     return row["since"] is not None or bool(row["future_deposits"] or row["committed_hours"])
 
 
-FILTERS = (balance_state, worth_showing, at_most, at_least, capital)
+FILTERS = (balance_state, worth_showing, at_most, at_least, capital, as_options, unit_options)

@@ -21,6 +21,8 @@ TELLING = {
     **dict.fromkeys(("since", "submitted_at", "after", "exit_statuses"), FAR),
     "outcomes": "lost",
     "period": "2026-01",
+    **dict.fromkeys(("parent", "unit", "state"), "absent"),
+    **dict.fromkeys(("appointed", "ahead"), "true"),
     "author": "absent",
     "ended": "true",
     "until": 1,
@@ -37,6 +39,7 @@ TELLING = {
     "imported": "false",
 }
 NEEDED = {"/v1/standings": {"ids": "1"}, "/v1/troubles": {"user": "bob"}}
+NEEDED["/v1/daily-balances"] = {"account": "chem"}
 # The size of a page is a bound, and these answers have no days or clock times for a zone to bear on.
 UNTOLD = {"page_size"}
 UNTOLD |= {
@@ -70,6 +73,7 @@ def with_an_outage(tmp_path):
     with Store(tmp_path / "pbslife.db", create=True) as store:
         bank = fill_site(store)
         bank.deposit("chem", 1, end=START + 20 * DAY)
+        bank.deposit("chem", 1, end=START + 9999 * DAY)
         for at, is_down in ((START, False), (START + DAY, True), (START + 2 * DAY, False)):
             news = HookData(details={"down": is_down, "host": "mars", "mom": "mars", "cpus": 16})
             made = {"cluster": "mars", "subject": "mars", "time": at, "position": at, "unique": b"%d" % at}

@@ -27,6 +27,12 @@ PROBES = {
     "names": ["*", "class*"],
     "nodes": ["*"],
     "period": ["2026-01"],
+    "parent": ["classified"],
+    "appointed": ["true"],
+    "unit": ["cpu-hours"],
+    "state": ["ok"],
+    "ahead": ["true"],
+    "before": [10**6],
     "ended": ["true"],
     "queues": ["R6"],
     "states": [["queued", "running"], "?"],
@@ -60,12 +66,13 @@ def answers(api):
         if "get" not in item or path.endswith(("live", "}")):
             continue
         names = [parameter["name"] for parameter in item["get"].get("parameters", [])]
-        needed = {"id": "1"} if "id" in names else {}
+        needed = {"id": "1"} if "id" in names else {"account": "chem"} if "daily" in path else {}
         probes = [{name: value} for name in names if name not in NOT_FILTERS for value in PROBES[name]]
         for probe in [{}, *probes]:
             reply = alice(path, params=needed | probe)
             text = re.sub(r'"(sequence|after|id)": ?"?\d+"?(?=[,}])', "", reply.text)
             text = re.sub(r'"end": ?\d+, ?"complete": ?false', "", text)  # It is the present.
+            text = re.sub(r'"time": ?\d+(?=, ?"balance_hours")', "", text)
             found[path, str(probe)] = (reply.status_code, text)
     return found
 

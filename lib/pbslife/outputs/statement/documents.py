@@ -43,13 +43,23 @@ def as_csv(rows: Sequence[PeriodRow], *, by_member: bool = False) -> str:
     return out.getvalue()
 
 
-def as_html(rows: Sequence[PeriodRow], zone: tzinfo) -> str:
-    """A page that needs no other file, and prints each account on a sheet of its own."""
-    return _template().render(sheets=sheets(rows, zone), version=__version__)
+def as_html(rows: Sequence[PeriodRow], zone: tzinfo, styles: Sequence[str] = (), icon: str = "") -> str:
+    """A page that prints each account on a sheet of its own.
+
+    It needs no other file, unless it is given the addresses of report.css and statement.css in `styles`.
+    """
+    return _template("statement").render(
+        sheets=sheets(rows, zone), styles=styles, icon=icon, version=__version__
+    )
+
+
+def as_sections(rows: Sequence[PeriodRow]) -> str:
+    """The HTML of one account's figures, to go within another page."""
+    return _template("sections").render(parts=map(Part, rows))
 
 
 @cache
-def _template() -> "Template":
+def _template(name: str) -> "Template":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
@@ -59,7 +69,7 @@ def _template() -> "Template":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("statement/statement.html")
+    return environment.get_template(f"statement/{name}.html")
 
 
 def as_text(rows: Sequence[PeriodRow], zone: tzinfo) -> str:
