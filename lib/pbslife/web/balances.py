@@ -23,12 +23,12 @@ def worth_showing(rows: Iterable[BalanceRow]) -> list[BalanceRow]:
 
 def at_most(hours: float) -> Markup:
     """As `amount`, but rounded down as `sbank` does, so that a job of the hours shown always fits."""
-    return _shown_as(hours, hours // 1 if abs(hours) >= 10 else hours * 10 // 1 / 10)
+    return _shown_as(hours, _floor(hours))
 
 
 def at_least(hours: float) -> Markup:
     """Usage, which `sbank` rounds up."""
-    return _shown_as(hours, -(-hours // 1) if abs(hours) >= 10 else -(-hours * 10 // 1) / 10)
+    return _shown_as(hours, -_floor(-hours))
 
 
 def capital(label: str) -> str:
@@ -41,6 +41,10 @@ def as_options(names: Iterable[str]) -> dict[str, str]:
 
 def unit_options(rows: Iterable[BalanceRow | SummaryRow]) -> dict[str, str]:
     return {row["unit"]: row["label"] for row in rows}
+
+
+def _floor(hours: float) -> float:
+    return hours // 1 if abs(hours) >= 10 else round(hours * 10, 8) // 1 / 10
 
 
 def _shown_as(exact: float, rounded: float) -> Markup:

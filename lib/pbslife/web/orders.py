@@ -65,7 +65,5 @@ def _key(order: Order) -> str:
     """A reader who goes back and types something else sends the same key with another order."""
     made_at = typed("key").partition("-")[0]
     if not (made_at.isdecimal() and len(made_at) < 12 and visit().now - int(made_at) < KEY_SECONDS - 86400):
-        raise PbslifeError(
-            "this form was too old. Check that the change is still needed, and send it again"
-        )
+        raise PbslifeError("this form was too old. Check that the change is still needed, and send it again")
     return sha256(ascii((typed("key"), order)).encode()).hexdigest()

@@ -4,6 +4,7 @@ from flask import abort, render_template
 
 from pbslife.bank.desk import ProjectRow
 from pbslife.bank.queries import BalanceRow, DailyQuery, DepositQuery, SummaryQuery
+from pbslife.bank.states import TROUBLES
 from pbslife.history.queries.model import JobQuery, JobRow, UsageQuery, check_choices
 from pbslife.web.balances import unit_options
 from pbslife.web.pages.account.common import NOT_FOUND, balances_of, blueprint, find_project, render
@@ -35,6 +36,8 @@ def account(name: str) -> str:
         span=span,
         labels=unit_options(balances),
         below=below,
+        troubled=list(dict.fromkeys(row["account"] for row in below["items"] if row["state"] in TROUBLES)),
+        has_more_troubled=sum(below["states"][state] for state in TROUBLES) > _MOST,
         deposits=visit().bank.deposits(DepositQuery(cluster=cluster, account=own)),
         jobs=_recent_jobs(name),
         most=_MOST,

@@ -43,6 +43,8 @@ def balance_plot(balance: BalanceRow, days: Sequence[DayRow]) -> Plot | None:
         ahead = [day for day in ahead if day["time"] < runs_out_at + 1.5 * _DAY]
         if ahead:
             moments.append((axis.fraction(ahead[-1]["time"]), f"Runs out {axis.when(runs_out_at, '%-d %b')}"))
+    elif (end := balance["expires_at"]) is not None and end - 1 <= days[-1]["time"]:
+        moments.append((axis.fraction(end - 1), f"Deposit ends {axis.when(end, '%-d %b')}"))
     lines = [
         Line("area", points(past, "balance_hours")),
         Line("line even", points(days, "even_hours")),
