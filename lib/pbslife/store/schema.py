@@ -8,6 +8,7 @@ from pbslife.errors import PbslifeError
 from pbslife.store.tables import (  # noqa: F401
     bank,
     enforcement,
+    erasures,
     events,
     history,
     mail,
@@ -20,7 +21,7 @@ from pbslife.store.tables.base import metadata
 
 __all__ = ["REVISION", "create", "metadata", "migrate", "prepare", "stored_revision"]
 
-REVISION = "0006"
+REVISION = "0007"
 """The newest migration. Naming it here spares every command the time to import Alembic."""
 VERSION_TABLE = "pbslife_version"
 
