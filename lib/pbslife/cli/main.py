@@ -1,60 +1,63 @@
-"""The `pbslife` program. It imports only the command that was asked for, to start quickly."""
+"""The `pbslife` program."""
 
-import sys
-from collections.abc import Collection
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from pbslife import __version__
-from pbslife.cli.common import new_app, run_app
-from pbslife.outputs.shortcuts import collect_garbage_rarely
+from pbslife.cli.menu import Entry, Menu
 
 # Each module has an `app`: one unnamed command, or a group of them.
-COMMANDS = {
-    "demo": "demo",
-    "events": "events",
-    "jobs": "jobs",
-    "why": "why",
-    "wait": "wait",
-    "trace": "trace",
-    "runs": "runs",
-    "nodes": "nodes",
-    "queues": "queues",
-    "reservations": "reservations",
-    "usage": "usage",
-    "report": "report",
-    "web": "web",
-    "ondemand": "ondemand",
-    "import": "imports",
-    "export": "export",
-    "replay": "replay",
-    "deploy": "deploy",
-    "hooks": "hooks",
-    "doctor": "doctor",
-    "health": "health",
-    "collect": "collect",
-    "webhooks": "webhooks",
-    "serve": "serve",
-    "token": "token",
-    "store": "store",
-    "retire": "retire",
+_SECTIONS = {
+    "Start here": {
+        "demo": Entry("demo", "Try pbslife on a simulated cluster, with no PBS."),
+        "web": Entry("web", "See your jobs, hours and machine in a browser."),
+    },
+    "Jobs": {
+        "jobs": Entry("jobs", "List jobs, past and present."),
+        "why": Entry("why", "Say why a job waits or how it ended."),
+        "wait": Entry("wait", "Wait until jobs have ended."),
+        "trace": Entry("trace", "Show the life of a job, array or reservation."),
+        "runs": Entry("runs", "List each stay of a job on nodes."),
+        "reservations": Entry("reservations", "List reservations and their use."),
+        "events": Entry("events", "List or follow lifecycle events."),
+    },
+    "The machine": {
+        "usage": Entry("usage", "Add up hours, waits and efficiency."),
+        "report": Entry("report", "Write a report with plots, as one HTML file."),
+        "nodes": Entry("nodes", "List nodes, outages and capacity."),
+        "queues": Entry("queues", "Show each queue's live jobs and waits."),
+    },
+    "Running the service": {
+        "deploy": Entry("deploy", "Install or upgrade the hooks on this PBS server."),
+        "collect": Entry("collect", "Store the events of the hooks and the logs."),
+        "serve": Entry("serve", "Answer login nodes and services over HTTP."),
+        "doctor": Entry("doctor", "Check the installation on this PBS server."),
+        "health": Entry("health", "Check the collectors and subscribers."),
+        "hooks": Entry("hooks", "Apply and watch the site's own hooks."),
+        "webhooks": Entry("webhooks", "See and steer deliveries to subscribers."),
+        "token": Entry("token", "Make and revoke the API's tokens."),
+        "ondemand": Entry("ondemand", "Put the portal and balances in Open OnDemand."),
+        "retire": Entry("retire", "Stop expecting a collector for a cluster."),
+    },
+    "Data": {
+        "import": Entry("imports", "Import old logs or a workload trace."),
+        "export": Entry("export", "Write the history as a workload trace."),
+        "replay": Entry("replay", "Put past requests to your hooks."),
+        "store": Entry("store", "Copy, restore, rebuild or prune the store."),
+    },
 }
 
 
-def build_app(names: Collection[str] = COMMANDS) -> typer.Typer:
-    app = new_app("Lifecycle events, job history and workload traces for OpenPBS and PBS Professional.")
-    app.callback(no_args_is_help=True)(_options)
-    for name in names:
-        part: typer.Typer = import_module(f"pbslife.cli.{COMMANDS[name]}").app
-        command, *others = part.registered_commands
-        if others or part.registered_callback:
-            app.add_typer(part, name=name, no_args_is_help=True)
-        else:
-            command.name = name
-            app.registered_commands.append(command)
-    return app
+def _add(app: typer.Typer, name: str, module: str) -> None:
+    part: typer.Typer = import_module(f"pbslife.cli.{module}").app
+    command, *others = part.registered_commands
+    if others or part.registered_callback:
+        app.add_typer(part, name=name, no_args_is_help=True)
+    else:
+        command.name = name
+        app.registered_commands.append(command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -71,6 +74,14 @@ def _options(
     pass
 
 
+MENU = Menu(
+    program="pbslife",
+    description="Lifecycle events, job history and workload traces for OpenPBS and PBS Professional.",
+    sections=_SECTIONS,
+    add=_add,
+    options=_options,
+)
+
+
 def main() -> None:
-    collect_garbage_rarely()
-    run_app(build_app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS), "pbslife")
+    MENU.run()

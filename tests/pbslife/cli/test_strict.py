@@ -23,7 +23,11 @@ def commands(command, *words):
         yield from commands(part, *words, name)
 
 
-APPS = {"pbslife": pbslife_main.build_app(), "sbank": sbank_main.build_app(), "fakepbs": fakepbs_cli.app}
+APPS = {
+    "pbslife": pbslife_main.MENU.whole_app(),
+    "sbank": sbank_main.MENU.whole_app(),
+    "fakepbs": fakepbs_cli.app,
+}
 COMMANDS = dict(found for name, app in APPS.items() for found in commands(typer.main.get_command(app), name))
 every_command = pytest.mark.parametrize("words", COMMANDS, ids=" ".join)
 
