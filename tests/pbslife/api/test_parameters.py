@@ -78,7 +78,7 @@ def with_an_outage(tmp_path):
             news = HookData(details={"down": is_down, "host": "mars", "mom": "mars", "cpus": 16})
             made = {"cluster": "mars", "subject": "mars", "time": at, "position": at, "unique": b"%d" % at}
             bank.feed(hook_event(type=NODE_CHANGED, data=news, **made))
-        bank.feed(*whole_job("90.mars", START + 3 * DAY, 1)[:2])
+        bank.feed(*whole_job("90.mars", START + 3 * DAY, 1, more="exec_host=mars/0")[:2])
         with store.write() as connection:
             save_cluster(connection, cluster_status(connection, "mars")._replace(seen_at=START))
             save_problems(connection, "mars", [Problem("damaged line", "log:1", "")], START)
