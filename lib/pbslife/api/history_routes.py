@@ -44,6 +44,7 @@ Jobs = Annotated[model.JobQuery, Depends(query_of(model.JobQuery))]
 Reservations = Annotated[model.ReservationQuery, Depends(query_of(model.ReservationQuery))]
 Usage = Annotated[model.UsageQuery, Depends(query_of(model.UsageQuery))]
 OneId = Annotated[model.TraceQuery, Depends(query_of(model.TraceQuery))]
+OneLife = Annotated[model.LifeQuery, Depends(query_of(model.LifeQuery))]
 Troubles = Annotated[model.TroubleQuery, Depends(query_of(model.TroubleQuery))]
 SomeIds = Annotated[model.StandingQuery, Depends(query_of(model.StandingQuery))]
 Timeline = Annotated[model.TimelineQuery, Depends(query_of(model.TimelineQuery))]
@@ -86,11 +87,17 @@ def usage(history: Visible, owner: Owner, store: TheStore, query: Usage, paged: 
 
 
 @router.get("/trace", response_model=page_model("Trace", **get_type_hints(model.Trace)))
-def trace(history: Visible, query: OneId, paged: Paged) -> Response:
+def trace(history: Visible, query: OneLife, paged: Paged) -> Response:
     """The life of one job, array or reservation. Asking for another user's gives the same empty answer as
     an unknown id."""
     found = history.trace(history.zoned(query))
     return paged(None if found["job"] else only_readable(history.viewer(), "jobs and reservations"), **found)
+
+
+@router.get("/trace-events", response_model=page_model("TraceEvents", items=list[model.EventRow]))
+def trace_events(history: Visible, query: OneId, paged: Paged) -> Response:
+    """Only the events of a trace, as `pbslife trace --format json` lists them."""
+    return paged(items=history.trace_events(query))
 
 
 @router.get("/why", response_model=page_model("Why", **get_type_hints(model.Why)))

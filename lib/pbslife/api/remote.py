@@ -44,8 +44,11 @@ class RemoteHistory:
     def usage(self, query: model.UsageQuery) -> list[model.UsageRow]:
         return list(self._client.rows("/v1/usage", query))
 
-    def trace(self, query: model.TraceQuery) -> model.Trace:
+    def trace(self, query: model.LifeQuery) -> model.Trace:
         return cast(model.Trace, self._client.whole("/v1/trace", query))
+
+    def trace_events(self, query: model.TraceQuery) -> Iterator[model.EventRow]:
+        return self._client.rows("/v1/trace-events", query)
 
     def why(self, query: model.TraceQuery) -> model.Why:
         return cast(model.Why, self._client.whole("/v1/why", query))

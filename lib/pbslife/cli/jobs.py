@@ -10,7 +10,7 @@ from pbslife.cli.reading import open_history
 from pbslife.errors import PbslifeError
 from pbslife.history.model import JOB_STATES
 from pbslife.history.queries.model import JobQuery, JobRow
-from pbslife.outputs.columns import source_of
+from pbslife.outputs.columns import sort_key, source_of
 from pbslife.outputs.listing import Format
 
 app = common.new_app()
@@ -31,6 +31,9 @@ def jobs(
     name: Annotated[
         Texts, typer.Option(metavar="PATTERN", help="The job's name; * and ? are wildcards.")
     ] = None,
+    search: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Text within its name, or the start of its id.")
+    ] = None,
     node: Annotated[Texts, typer.Option(metavar="PATTERN", help="A host on which it ran.")] = None,
     exit_status: Annotated[Texts, typer.Option(metavar="NUMBER", help="Its exit status.")] = None,
     since: common.SinceOption = None,
@@ -44,6 +47,7 @@ def jobs(
         Texts, typer.Option(metavar="A,-B", help="Columns to sort by; a minus reverses one.")
     ] = None,
     limit: Annotated[int | None, typer.Option(min=0, metavar="N", help="Show only the first N.")] = None,
+    offset: Annotated[int | None, typer.Option(min=0, metavar="N", help="Skip the first N.")] = None,
     form: common.FormatOption = Format.TABLE,
     store: common.StoreOption = None,
     cluster: common.ClusterOption = None,
@@ -62,15 +66,13 @@ def jobs(
             projects=filters.names(project),
             states=filters.keywords(state),
             names=filters.names(name),
+            search=search,
             nodes=filters.names(node),
             exit_statuses=filters.exit_statuses(exit_status),
             subjobs=subjobs,
             columns=tuple(map(source_of, shown)),
-            sort=tuple(map(_sort_key, filters.words(sort))),
+            sort=tuple(map(sort_key, filters.words(sort))),
             limit=limit,
+            offset=offset,
         )
         reader.show(reader.history.jobs(query), form, shown)
-
-
-def _sort_key(typed: str) -> str:
-    return "-" * typed.startswith("-") + source_of(typed.removeprefix("-").lower())

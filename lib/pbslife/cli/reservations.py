@@ -31,6 +31,7 @@ def reservations(
     until: common.UntilOption = None,
     occurrences: Annotated[bool, typer.Option("--occurrences", help="List each occurrence.")] = False,
     columns: filters.Columns = None,
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Show only the last N.")] = None,
     form: common.FormatOption = Format.TABLE,
     store: common.StoreOption = None,
     cluster: common.ClusterOption = None,
@@ -42,6 +43,8 @@ def reservations(
     shown = filters.chosen_columns(columns, table.split() if form is Format.TABLE else keys, keys)
     with open_history(store, cluster, timezone) as reader:
         selection = reader.selection(since, until, user, account, queue)
-        query = ReservationQuery(**vars(selection), ids=filters.words(ids), states=filters.keywords(state))
+        query = ReservationQuery(
+            **vars(selection), ids=filters.words(ids), states=filters.keywords(state), limit=limit
+        )
         rows = reader.history.occurrences(query) if occurrences else reader.history.reservations(query)
     reader.show(rows, form, shown)

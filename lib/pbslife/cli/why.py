@@ -29,6 +29,9 @@ def why(
         str | None,
         typer.Option(metavar="TIME", help=f"With no id: failures since when, if not {LATELY} ago."),
     ] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="With no id: how many of each kind, if not 5.")
+    ] = None,
     submitted: Submitted = None,
     form: common.FormatOption = Format.TABLE,
     store: common.StoreOption = None,
@@ -39,12 +42,14 @@ def why(
 
     With no id: your jobs that are waiting or lately failed, and your refused submissions.
     """
-    if (user or since) if typed else submitted:
+    if (user or since or limit) if typed else submitted:
         raise PbslifeError(
-            "--user and --since are for `why` with no id, and --submitted is for one with an id"
+            "--user, --since and --limit are for `why` with no id, and --submitted is for one with an id"
         )
     with open_history(store, cluster, timezone) as reader:
-        answers = _about_job(reader, typed, submitted, form) if typed else _about_user(reader, user, since)
+        answers = (
+            _about_job(reader, typed, submitted, form) if typed else _about_user(reader, user, since, limit)
+        )
     if form is not Format.TABLE:
         reader.show(answers, form, list(Answer.__annotations__))
     elif answers:
@@ -68,7 +73,9 @@ def _about_job(reader: HistoryReader, typed: str, submitted: str | None, form: F
     return found["answers"]
 
 
-def _about_user(reader: HistoryReader, user: str | None, since: str | None) -> list[Answer]:
+def _about_user(
+    reader: HistoryReader, user: str | None, since: str | None, limit: int | None
+) -> list[Answer]:
     config = reader.config
     if user is None and not config.asks_server():
         try:
@@ -77,6 +84,10 @@ def _about_user(reader: HistoryReader, user: str | None, since: str | None) -> l
             raise PbslifeError("your uid has no name here; say whose jobs with --user") from None
     return reader.history.troubles(
         TroubleQuery(
-            cluster=config.cluster, timezone=config.timezone, user=user, since=reader.time(since or LATELY)
+            cluster=config.cluster,
+            timezone=config.timezone,
+            user=user,
+            since=reader.time(since or LATELY),
+            limit=limit or TroubleQuery.limit,
         )
     )

@@ -63,6 +63,11 @@ def source_of(name: str) -> str:
     return _READABLE[name].key if name in _READABLE else name
 
 
+def sort_key(typed: str) -> str:
+    """Likewise for a column to sort by, which may have a minus before it."""
+    return "-" * typed.startswith("-") + source_of(typed.removeprefix("-").lower())
+
+
 def columns_from(keys: Sequence[str]) -> list[str]:
     """Every column that history rows with these keys can give."""
     return [*keys, *(name for name, column in _READABLE.items() if column.key in keys and name not in keys)]

@@ -14,6 +14,9 @@ from pbslife.events.model import Json
 
 MAX_VALUES = 200
 """The most values that one field of a query may have."""
+MOST_RANGES = 100
+"""An array is cut into at most one more ranges than this, each as wide as a power of ten."""
+MOST_TROUBLES = 50
 _MAX_TEXT = 1024
 _MAX_NUMBER = 2**62
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -106,6 +109,8 @@ class ReservationQuery(Selection):
 
     ids: tuple[str, ...] = ()
     states: tuple[str, ...] = ()
+    limit: int | None = None
+    """Keep only the last so many rows."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,11 +131,35 @@ class TraceQuery(ZonedQuery):
 
 
 @dataclass(frozen=True, kw_only=True)
+class LifeQuery(TraceQuery):
+    limit: int | None = None
+    """The most members, runs and events to give. Of an array with more subjobs, they are only counted."""
+    first_index: int | None = None
+    last_index: int | None = None
+    """The part of an array that `ranges` covers."""
+    singles: int = 0
+    """If that part has no more subjobs than this, each is a range of its own."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("limit", "first_index", "last_index", "singles"):
+            if (getattr(self, name) or 0) < 0:
+                raise PbslifeError(f"{name} cannot be negative")
+
+
+@dataclass(frozen=True, kw_only=True)
 class TroubleQuery(ZonedQuery):
     user: str | None = None
     """None is whoever asks."""
     since: int | None = None
     """Failures and refusals count from then."""
+    limit: int = 5
+    """The most to tell of, of each kind: waiting jobs, failed ones, and refusals."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 1 <= self.limit <= MOST_TROUBLES:
+            raise PbslifeError(f"the limit must be from 1 to {MOST_TROUBLES}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -461,6 +490,15 @@ class Candidate(TypedDict):
     state: str
 
 
+class SubjobRange(TypedDict):
+    """An array's subjobs from one index to another, both included."""
+
+    first_index: int
+    last_index: int
+    states: dict[str, int]
+    """How many are in each state that any is in."""
+
+
 class Trace(TypedDict):
     """The life of one job, array or reservation. If there is not exactly one candidate, all else is empty."""
 
@@ -473,6 +511,10 @@ class Trace(TypedDict):
     occurrences: list[OccurrenceRow]
     alterations: list[AlterationRow]
     events: list[EventRow]
+    ranges: list[SubjobRange]
+    left_out: dict[str, int]
+    """How many rows the limit took from `members` (the last), `runs` (the first) and `events` (those after
+    the first half of what is given). If it took an array's members, their runs and events went uncounted."""
 
 
 class Answer(TypedDict):
@@ -559,7 +601,10 @@ class History(Protocol):
 
     def usage(self, query: UsageQuery) -> list[UsageRow]: ...
 
-    def trace(self, query: TraceQuery) -> Trace: ...
+    def trace(self, query: LifeQuery) -> Trace: ...
+
+    def trace_events(self, query: TraceQuery) -> Iterator[EventRow]:
+        """Streams all the events of a trace. There are none unless there is exactly one candidate."""
 
     def why(self, query: TraceQuery) -> Why: ...
 

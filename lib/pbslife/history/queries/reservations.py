@@ -8,8 +8,9 @@ from functools import cache, partial
 from itertools import accumulate
 from typing import NamedTuple
 
-from sqlalchemy import Connection, FromClause, Text, and_, func, or_, select
+from sqlalchemy import ColumnElement, Connection, FromClause, Text, and_, func, or_, select
 
+from pbslife.errors import PbslifeError
 from pbslife.history import model as history
 from pbslife.history.queries import model
 from pbslife.history.queries.accounts import account_of
@@ -149,22 +150,30 @@ def list_occurrences(
 ) -> list[model.OccurrenceRow]:
     conditions = [*_conditions(query, viewer), *overlapping(query.since, query.until)]
     rows = map(occurrence_row, occurrence_uses(connection, conditions))
-    return [row for row in rows if not query.states or row["state"] in query.states]
+    return [row for row in rows if not query.states or row["state"] in query.states][-(query.limit or 0) :]
 
 
 def list_reservations(
     connection: Connection, query: model.ReservationQuery, viewer: Viewer | None
 ) -> list[model.ReservationRow]:
     conditions = [*_conditions(query, viewer), *any_of(reservations.c.state, query.states)]
-    since = EARLIEST if query.since is None else query.since
-    until = LATEST if query.until is None else query.until
     # A reservation that never got a window, such as a denied one, counts at the time of its submission.
-    return [
-        row
-        for row in reservations_where(connection, conditions)
-        if (row["starts_at"] or row["submitted_at"]) < until
-        and (row["ends_at"] or row["submitted_at"] + 1) > since
-    ]
+    start = func.coalesce(_of_occurrences(func.min(occurrences.c.start)), *reservations.c["start", "ctime"])
+    end = func.coalesce(
+        _of_occurrences(func.max(occurrences.c.end)), reservations.c.end, reservations.c.ctime + 1
+    )
+    conditions += [] if query.since is None else [end > query.since]
+    conditions += [] if query.until is None else [start < query.until]
+    if query.limit:
+        latest = select(reservations.c.ctime).where(*conditions).order_by(reservations.c.ctime.desc())
+        if (oldest := connection.scalar(latest.offset(query.limit - 1).limit(1))) is not None:
+            conditions.append(reservations.c.ctime >= oldest)
+    return reservations_where(connection, conditions)[-(query.limit or 0) :]
+
+
+def _of_occurrences(figure: ColumnElement[int]) -> ColumnElement[int]:
+    """Of all the reservation's, even within a statement that joins one of them."""
+    return select(figure).where(part_of_reservation(occurrences)).correlate(reservations).scalar_subquery()
 
 
 def reservations_where(connection: Connection, conditions: Sequence[Condition]) -> list[model.ReservationRow]:
@@ -244,5 +253,7 @@ def is_reservation_named(typed: str) -> Condition:
 
 def _conditions(query: model.ReservationQuery, viewer: Viewer | None) -> list[Condition]:
     model.check_choices("state", query.states, STATES)
+    if query.limit is not None and query.limit < 1:
+        raise PbslifeError("the limit must be at least 1")
     named = [with_literals(or_(*map(is_reservation_named, query.ids)))] if query.ids else []
     return [*selected(reservations, query, viewer), *named]

@@ -93,12 +93,18 @@ class SqlHistory:
         with self._store.read() as connection:
             return list_usage(connection, query, viewer_of(connection, self._owner))
 
-    def trace(self, query: model.TraceQuery) -> model.Trace:
+    def trace(self, query: model.LifeQuery) -> model.Trace:
         # Imported here, since most queries read no events.
         from pbslife.history.queries.trace import find_trace
 
         with self._store.read() as connection:
             return find_trace(connection, query, viewer_of(connection, self._owner))
+
+    def trace_events(self, query: model.TraceQuery) -> Iterator[model.EventRow]:
+        from pbslife.history.queries.trace import all_events
+
+        with self._store.read() as connection:
+            yield from all_events(connection, query, viewer_of(connection, self._owner))
 
     def why(self, query: model.TraceQuery) -> model.Why:
         from pbslife.history.why.answers import find_why

@@ -1,20 +1,20 @@
 """Gathers the whole life of one job, array or reservation."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
-from datetime import tzinfo
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise
 from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import Connection, Select, Table, and_, or_, select
+from sqlalchemy import Connection, Select, Table, and_, func, or_, select
 
 from pbslife.events import types
 from pbslife.events.cloudevent import event_data
 from pbslife.events.model import Event, is_outcome
 from pbslife.events.summary import summary
 from pbslife.history.queries.conditions import Condition
-from pbslife.history.queries.jobs import ID_ORDER, RUN_OF_JOB, is_subjob_id, jobs_where
-from pbslife.history.queries.model import Candidate, EventRow, RunRow, Trace, TraceQuery
+from pbslife.history.queries.jobs import ID_ORDER, RUN_OF_JOB, is_subjob_id, jobs_where, read_jobs
+from pbslife.history.queries.model import Candidate, EventRow, LifeQuery, RunRow, Trace, TraceQuery
 from pbslife.history.queries.periods import EARLIEST, LATEST, Period, zone_or_local
 from pbslife.history.queries.reservations import (
     is_reservation_named,
@@ -23,7 +23,9 @@ from pbslife.history.queries.reservations import (
     part_of_reservation,
     reservations_where,
 )
+from pbslife.history.queries.subjobs import subjob_ranges
 from pbslife.history.queries.viewers import Viewer, readable
+from pbslife.history.rows import subjobs_of
 from pbslife.store.database import select_fields
 from pbslife.store.stream import id_matches, starts_with
 from pbslife.store.tables.events import events
@@ -33,8 +35,8 @@ from pbslife.store.tables.history import alterations, jobs, reservations, runs
 _ARRAY_ONLY = (types.JOB_STARTED, types.JOB_ENDED)
 
 
-def find_trace(connection: Connection, query: TraceQuery, viewer: Viewer | None) -> Trace:
-    zone = zone_or_local(query.timezone)
+def find_trace(connection: Connection, query: LifeQuery, viewer: Viewer | None) -> Trace:
+    zone_or_local(query.timezone)  # An unknown zone is refused, whatever the id.
     table, candidates = candidates_of(connection, query, viewer)
     trace = Trace(
         candidates=candidates,
@@ -45,23 +47,31 @@ def find_trace(connection: Connection, query: TraceQuery, viewer: Viewer | None)
         occurrences=[],
         alterations=[],
         events=[],
+        ranges=[],
+        left_out={},
     )
     if len(candidates) == 1:
         (one,) = candidates
         fill = _fill_job if table is jobs else _fill_reservation
-        about = fill(connection, trace, one, viewer, zone)
-        trace["events"] = _events(connection, about, one, _lifetime(connection, table, one), viewer)
+        fill(connection, trace, one, viewer, query)
+        is_alone = "members" in trace["left_out"]
+        about = events.c.subject == one["id"] if is_alone else _about(connection, table, one)
+        _fill_events(trace, _events(connection, about, table, one, viewer), query.limit)
     return trace
+
+
+def all_events(connection: Connection, query: TraceQuery, viewer: Viewer | None) -> Iterator[EventRow]:
+    table, candidates = candidates_of(connection, query, viewer)
+    if len(candidates) == 1:
+        (one,) = candidates
+        yield from map(_event_row, _events(connection, _about(connection, table, one), table, one, viewer))
 
 
 def candidates_of(
     connection: Connection, query: TraceQuery, viewer: Viewer | None
 ) -> tuple[Table, list[Candidate]]:
     typed = query.id.strip()
-    is_job = id_matches(jobs.c.id, typed)
-    if not is_subjob_id(typed):
-        is_job = and_(is_job, jobs.c.array_id.is_(None))
-    for table, named in ((jobs, is_job), (reservations, is_reservation_named(typed))):
+    for table, named in ((jobs, _is_job_named(typed)), (reservations, is_reservation_named(typed))):
         read = (
             *table.c["id", "cluster"],
             table.c.ctime.label("submitted_at"),
@@ -71,6 +81,17 @@ def candidates_of(
         if found := _rows(connection, statement.order_by(*table.c["ctime", "cluster", "id"])):
             return table, _nearest(found, query.submitted_at)
     return jobs, []
+
+
+def _is_job_named(typed: str) -> Condition:
+    """`13` also names the array `13[]`. It is looked up as that, so as not to pass over all its subjobs."""
+    if is_subjob_id(typed):
+        return id_matches(jobs.c.id, typed)
+    number, dot, server = typed.partition(".")
+    spellings = typed, f"{number.removesuffix('[]')}[]{dot}{server}"
+    ids = jobs.alias().c.id
+    named = or_(*(or_(ids == one, starts_with(ids, one + ".")) for one in spellings))
+    return jobs.c.id.in_(select(ids).where(named))
 
 
 def _nearest(candidates: list[Candidate], moment: int | None) -> list[Candidate]:
@@ -87,35 +108,27 @@ def _is(table: Table, one: Candidate) -> Condition:
 
 
 def _fill_job(
-    connection: Connection, trace: Trace, one: Candidate, viewer: Viewer | None, zone: tzinfo | None
-) -> Condition:
-    """Fill in the job, its subjobs and its runs. Return the condition that selects its events."""
-    ran, about = _is(jobs, one), events.c.subject == one["id"]
+    connection: Connection, trace: Trace, one: Candidate, viewer: Viewer | None, query: LifeQuery
+) -> None:
+    ran, zone = _is(jobs, one), zone_or_local(query.timezone)
     job = trace["job"] = jobs_where(connection, zone, ran, viewer=viewer)[0]
-    number, bracket, server = one["id"].partition("[]")
-    if bracket:
+    if (count := job["subjobs"]) is not None:
+        trace["ranges"] = subjob_ranges(connection, job, query)
+        if query.limit is not None and count > query.limit:
+            trace["left_out"]["members"] = count
+            return
         ran = and_(
-            starts_with(jobs.c.id, number + "["),
-            jobs.c.array_id == one["id"],
+            *subjobs_of(one["cluster"], one["id"]),
             jobs.c.ctime == one["submitted_at"],
-            *readable(jobs, one["cluster"], viewer),
+            *readable(jobs, None, viewer),
         )
         trace["members"] = jobs_where(connection, zone, ran, viewer=viewer)
-        about = and_(
-            starts_with(events.c.subject, number + "["),
-            events.c.subject.endswith("]" + server, autoescape=True),
-        )
-    elif array_id := connection.scalar(select(jobs.c.array_id).where(ran)):
-        ended = job["ended_at"] or LATEST
-        shared = (events.c.subject == array_id, events.c.type.not_in(_ARRAY_ONLY), events.c.time <= ended)
-        about = or_(about, and_(*shared))
-    trace["runs"] = _runs(connection, ran)
-    return about
+    _fill_runs(connection, trace, ran, query.limit)
 
 
 def _fill_reservation(
-    connection: Connection, trace: Trace, one: Candidate, viewer: Viewer | None, zone: tzinfo | None
-) -> Condition:
+    connection: Connection, trace: Trace, one: Candidate, viewer: Viewer | None, query: LifeQuery
+) -> None:
     this = _is(reservations, one)
     trace["reservation"] = reservations_where(connection, [this])[0]
     trace["occurrences"] = list(map(occurrence_row, occurrence_uses(connection, [this])))
@@ -129,28 +142,37 @@ def _fill_reservation(
     life = _lifetime(connection, reservations, one)
     inside = (runs.c.reservation_id == one["id"], runs.c.started_at.between(*life))
     ran = and_(*inside, *readable(runs, one["cluster"], viewer))
-    trace["runs"] = _runs(connection, ran)
-    if trace["runs"]:
-        members = (
-            jobs.c.id.in_(select(runs.c.job_id).where(ran)),
-            _has_run(ran),
-            *readable(jobs, None, viewer),
-        )
-        trace["members"] = jobs_where(connection, zone, *members, viewer=viewer)
-    return events.c.subject == one["id"]
+    _fill_runs(connection, trace, ran, query.limit)
+    members = select(jobs).where(
+        jobs.c.id.in_(select(runs.c.job_id).where(ran)), _has_run(ran), *readable(jobs, None, viewer)
+    )
+    _count_left_out(connection, trace, "members", members, query.limit)
+    first = members.order_by(jobs.c.ctime, *ID_ORDER).limit(query.limit)
+    trace["members"] = list(read_jobs(connection, first, zone_or_local(query.timezone), viewer=viewer))
+
+
+def _count_left_out(
+    connection: Connection, trace: Trace, name: str, statement: Select[Any], limit: int | None
+) -> int:
+    if limit is not None:
+        count = connection.scalar(select(func.count()).select_from(statement.subquery())) or 0
+        if count > limit:
+            trace["left_out"][name] = count - limit
+    return trace["left_out"].get(name, 0)
 
 
 def _has_run(condition: Condition) -> Condition:
     return select(runs.c.number).where(RUN_OF_JOB, condition).correlate(jobs).exists()
 
 
-def _runs(connection: Connection, condition: Condition) -> list[RunRow]:
+def _fill_runs(connection: Connection, trace: Trace, condition: Condition, limit: int | None) -> None:
     renamed = {"id": runs.c.job_id, "run": runs.c.number, "run_seconds": runs.c.seconds}
     columns = [
         (renamed[name] if name in renamed else runs.c[name]).label(name) for name in RunRow.__annotations__
     ]
     statement = select(*columns).join_from(jobs, runs, RUN_OF_JOB).where(condition)
-    return _rows(connection, statement.order_by(*ID_ORDER, runs.c.number))
+    skipped = _count_left_out(connection, trace, "runs", statement, limit)
+    trace["runs"] = _rows(connection, statement.order_by(*ID_ORDER, runs.c.number).offset(skipped or None))
 
 
 def _rows(connection: Connection, statement: Select[Any]) -> list[Any]:
@@ -172,9 +194,30 @@ def _lifetime(connection: Connection, table: Table, one: Candidate) -> Period:
     return Period(edges[place], edges[place + 1])
 
 
+def _about(connection: Connection, table: Table, one: Candidate) -> Condition:
+    """An array's events include its subjobs', and a subjob's include what its array went through."""
+    own = events.c.subject == one["id"]
+    if table is not jobs:
+        return own
+    number, bracket, server = one["id"].partition("[]")
+    if bracket:
+        return and_(
+            starts_with(events.c.subject, number + "["),
+            events.c.subject.endswith("]" + server, autoescape=True),
+        )
+    array_id, ended = connection.execute(select(*jobs.c["array_id", "ended_at"]).where(_is(jobs, one))).one()
+    shared = (
+        events.c.subject == array_id,
+        events.c.type.not_in(_ARRAY_ONLY),
+        events.c.time <= (ended or LATEST),
+    )
+    return or_(own, and_(*shared)) if array_id else own
+
+
 def _events(
-    connection: Connection, about: Condition, one: Candidate, life: Period, viewer: Viewer | None
-) -> list[EventRow]:
+    connection: Connection, about: Condition, table: Table, one: Candidate, viewer: Viewer | None
+) -> Iterator[Event]:
+    life = _lifetime(connection, table, one)
     conditions = [
         about,
         events.c.cluster == one["cluster"],
@@ -185,11 +228,22 @@ def _events(
     if viewer is not None:
         conditions.append(events.c.owner.is_not(None) if is_anothers else events.c.owner == viewer.user)
     statement = select_fields(events, Event).where(*conditions).order_by(*events.c["time", "position", "seq"])
-    found: Iterator[Event] = map(Event._make, connection.execute(statement))
+    found: Iterator[Event] = map(Event._make, connection.execute(statement.execution_options(yield_per=100)))
     if viewer and is_anothers:
         found = _told_to_manager(viewer, found)
-    by_second = groupby(found, attrgetter("time"))
-    return [_event_row(event) for _, some in by_second for event in _holds_before_start(list(some))]
+    for _, of_a_second in groupby(found, attrgetter("time")):
+        yield from _holds_before_start(list(of_a_second))
+
+
+def _fill_events(trace: Trace, found: Iterator[Event], limit: int | None) -> None:
+    """The first and the last tell most: how it was submitted, and how it ended."""
+    kept = list(islice(found, None if limit is None else limit // 2))
+    if limit is not None:
+        last = deque(enumerate(found), maxlen=limit - len(kept))
+        if last and last[0][0]:
+            trace["left_out"]["events"] = last[0][0]
+        kept += [event for _, event in last]
+    trace["events"] = list(map(_event_row, kept))
 
 
 def _told_to_manager(viewer: Viewer, in_order: Iterable[Event]) -> Iterator[Event]:

@@ -99,8 +99,8 @@ def ending_of(inquiry: Inquiry, job: JobRow) -> Cause:
     return cause
 
 
-def failed_subjobs(inquiry: Inquiry, array: JobRow) -> dict[Cause, Group]:
-    """The subjobs that have ended and not finished, the largest group first."""
+def failed_subjobs(inquiry: Inquiry, array: JobRow, total: int) -> dict[Cause, Group]:
+    """The `total` subjobs that have ended and not finished, the largest group first."""
     groups: dict[Cause, Group] = defaultdict(Group)
     unfinished = *is_subjob_of(array), jobs.c.ended_at.is_not(None), jobs.c.state != FINISHED
     named = select(events.c.subject).where(starts_with(events.c.subject, array["id"].partition("]")[0]))
@@ -110,7 +110,8 @@ def failed_subjobs(inquiry: Inquiry, array: JobRow) -> dict[Cause, Group]:
     # Of the others there can be a million. Those that ended together did so for one cause.
     together = select(jobs.c.ended_at, func.count(), func.min(jobs.c.array_index).label("first"))
     together = together.where(*unfinished, ~has_records).group_by(jobs.c.ended_at).order_by("first")
-    for ended_at, count, first in inquiry.connection.execute(together).all():
+    has_others = sum(group.count for group in groups.values()) < total
+    for ended_at, count, first in inquiry.connection.execute(together).all() if has_others else ():
         cause = ending_of(inquiry, array | {"id": subjob_id(array["id"], first)})
         lowest = select(jobs.c.array_index).where(*unfinished, ~has_records, jobs.c.ended_at == ended_at)
         is_needed = len(groups[cause].indices) < EXAMPLES or first < groups[cause].indices[-1]

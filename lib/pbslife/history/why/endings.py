@@ -111,7 +111,11 @@ def cause_of(end: Ending, outage: Outage | None, zone: tzinfo | None) -> Cause:
 
 def node_failure(outage: Outage, zone: tzinfo | None) -> str:
     reason = f' ("{outage.reason}")' if outage.reason else ""
-    return f"Node {outage.host} went down at {when(outage.down[-1][0], zone)}{reason}"
+    since = outage.down[-1][0]
+    # A comment, or being taken offline as well, begins a new part though the node stays down.
+    for start, end in reversed(outage.down):
+        since = start if end == since else since
+    return f"Node {outage.host} went down at {when(since, zone)}{reason}"
 
 
 def _deletion(end: Ending) -> Cause:

@@ -21,8 +21,6 @@ from pbslife.store.stream import EventFilter
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import jobs
 
-MOST_SHOWN = 5
-"""Of each kind."""
 MOST_EXAMINED = 200
 _REFUSALS = (types.JOB_REFUSED, types.HOOK_REJECTED, types.HOOK_FAILED)
 
@@ -37,19 +35,25 @@ def find_troubles(inquiry: Inquiry, query: TroubleQuery, user: str) -> list[Answ
     waiting = select(jobs).where(*theirs, is_waiting).order_by(jobs.c.ctime, *ID_ORDER)
     failed = select(jobs).where(*theirs, has_failed).order_by(jobs.c.ended_at.desc(), *ID_ORDER)
     return [
-        *_some(inquiry, waiting, "are waiting", f"pbslife jobs --user {user} --state queued"),
-        *_some(inquiry, failed, "did not finish", f"pbslife jobs --user {user} --state failed,terminated"),
+        *_some(inquiry, waiting, query.limit, "are waiting", f"pbslife jobs --user {user} --state queued"),
+        *_some(
+            inquiry,
+            failed,
+            query.limit,
+            "did not finish",
+            f"pbslife jobs --user {user} --state failed,terminated",
+        ),
         *_refusals(inquiry, query, user),
     ]
 
 
 def _some(
-    inquiry: Inquiry, statement: Select[tuple[object, ...]], what: str, command: str
+    inquiry: Inquiry, statement: Select[tuple[object, ...]], most: int, what: str, command: str
 ) -> Iterator[Answer]:
     """The first few jobs, without those that need no explaining."""
     shown = examined = 0
     for job in list(read_jobs(inquiry.connection, statement.limit(MOST_EXAMINED), inquiry.zone)):
-        if shown == MOST_SHOWN:
+        if shown == most:
             break
         examined += 1
         answers = explain(inquiry, job)
@@ -88,7 +92,7 @@ def _refusals(inquiry: Inquiry, query: TroubleQuery, user: str) -> Iterator[Answ
             cause = Cause("refused", f"{refused}: {reason}.")
         # A script that tries again and again is told once.
         told.setdefault((cause.word, reason), _general(event.cluster, cause))
-    yield from islice(told.values(), MOST_SHOWN)
+    yield from islice(told.values(), query.limit)
 
 
 def _general(cluster: str | None, cause: Cause) -> Answer:

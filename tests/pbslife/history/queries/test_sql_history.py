@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pbslife.history.queries.model import JobQuery, ReservationQuery, TraceQuery, UsageQuery
+from pbslife.history.queries.model import JobQuery, LifeQuery, ReservationQuery, UsageQuery
 from pbslife.history.queries.sql_history import SqlHistory
 from pbslife.history.updates import add_events
 from tests.support.history import RECORDING, reserved, with_fields
@@ -18,7 +18,7 @@ def test_an_owner_sees_nothing_of_anyone_else(store, owner, other):
         history.reservations(ReservationQuery()),
         history.occurrences(ReservationQuery()),
         history.usage(UsageQuery()),
-        [history.trace(TraceQuery(id=typed)) for typed in ("8", "13", "13[3]", "R14", "R19")],
+        [history.trace(LifeQuery(id=typed)) for typed in ("8", "13", "13[3]", "R14", "R19")],
     ]
     for answer in map(json.dumps, answers):
         assert owner in answer
@@ -37,7 +37,7 @@ def test_a_trace_leaves_out_others_uses_of_the_id_and_of_the_reservation(store):
     with store.write() as connection:
         add_events(connection, life)
     history = SqlHistory(store, "alice")
-    job, reservation = (history.trace(TraceQuery(id=typed)) for typed in ("1", "R2"))
+    job, reservation = (history.trace(LifeQuery(id=typed)) for typed in ("1", "R2"))
     assert (len(job["candidates"]), len(job["events"])) == (1, 1)
     assert (reservation["members"], reservation["runs"]) == ([], [])
     assert "bob" not in json.dumps([job, reservation])
