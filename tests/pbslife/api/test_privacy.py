@@ -54,6 +54,10 @@ PROBES = {
     "limit": [3],
     "offset": [1],
     "search": ["class", "4"],
+    "first_index": [1],
+    "last_index": [1],
+    "members": ["false"],
+    "singles": [9],
     "imported": ["true"],
 }
 NOT_FILTERS = {"cpus", "title", "page_size", "timezone", "columns", "projects", "after", "before"}

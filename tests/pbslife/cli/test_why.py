@@ -179,6 +179,10 @@ def test_a_running_job_whose_node_is_down(site):
     site.cluster.stop_node("n1")
     causes, text = told(site, job)
     assert causes == ["node_out"] and down in text
+    site.cluster.advance(600)
+    site.run("pbsnodes -C 'bad power supply' n1", user="root")
+    text = told(site, job)[1]
+    assert "bad power supply" in text and down in text
 
 
 def test_a_node_that_is_out_of_service(site):

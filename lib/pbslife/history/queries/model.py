@@ -134,6 +134,8 @@ class TraceQuery(ZonedQuery):
 class LifeQuery(TraceQuery):
     limit: int | None = None
     """The most members, runs and events to give. Of an array with more subjobs, they are only counted."""
+    members: bool = True
+    """If not, even a small array's subjobs are only counted."""
     first_index: int | None = None
     last_index: int | None = None
     """The part of an array that `ranges` covers."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pbslife.config.tables import EfficiencySettings
 from pbslife.errors import PbslifeError
 from pbslife.history.queries import model, nodes
-from pbslife.history.queries.jobs import job_statement, read_jobs
+from pbslife.history.queries.jobs import job_statement, narrowed, read_jobs
 from pbslife.history.queries.periods import zone_or_local
 from pbslife.history.queries.reservations import list_occurrences, list_reservations
 from pbslife.history.queries.runs import read_runs, run_statement
@@ -56,7 +56,8 @@ class SqlHistory:
 
         def stream() -> Iterator[model.JobRow]:
             with self._store.read() as connection:
-                yield from read_jobs(connection, statement, zone, query.columns, self._reported, viewer)
+                quick = narrowed(connection, statement, query, viewer)
+                yield from read_jobs(connection, quick, zone, query.columns, self._reported, viewer)
 
         return stream()
 

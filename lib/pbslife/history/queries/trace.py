@@ -12,7 +12,7 @@ from pbslife.events import types
 from pbslife.events.cloudevent import event_data
 from pbslife.events.model import Event, is_outcome
 from pbslife.events.summary import summary
-from pbslife.history.queries.conditions import Condition
+from pbslife.history.queries.conditions import Condition, unindexed
 from pbslife.history.queries.jobs import ID_ORDER, RUN_OF_JOB, is_subjob_id, jobs_where, read_jobs
 from pbslife.history.queries.model import Candidate, EventRow, LifeQuery, RunRow, Trace, TraceQuery
 from pbslife.history.queries.periods import EARLIEST, LATEST, Period, zone_or_local
@@ -77,7 +77,7 @@ def candidates_of(
             table.c.ctime.label("submitted_at"),
             *table.c["user", "name", "state"],
         )
-        statement = select(*read).where(named, *readable(table, query.cluster, viewer))
+        statement = select(*read).where(named, *unindexed(readable(table, query.cluster, viewer)))
         if found := _rows(connection, statement.order_by(*table.c["ctime", "cluster", "id"])):
             return table, _nearest(found, query.submitted_at)
     return jobs, []
@@ -89,9 +89,7 @@ def _is_job_named(typed: str) -> Condition:
         return id_matches(jobs.c.id, typed)
     number, dot, server = typed.partition(".")
     spellings = typed, f"{number.removesuffix('[]')}[]{dot}{server}"
-    ids = jobs.alias().c.id
-    named = or_(*(or_(ids == one, starts_with(ids, one + ".")) for one in spellings))
-    return jobs.c.id.in_(select(ids).where(named))
+    return or_(*(or_(jobs.c.id == one, starts_with(jobs.c.id, one + ".")) for one in spellings))
 
 
 def _nearest(candidates: list[Candidate], moment: int | None) -> list[Candidate]:
@@ -114,13 +112,13 @@ def _fill_job(
     job = trace["job"] = jobs_where(connection, zone, ran, viewer=viewer)[0]
     if (count := job["subjobs"]) is not None:
         trace["ranges"] = subjob_ranges(connection, job, query)
-        if query.limit is not None and count > query.limit:
+        if not query.members or (query.limit is not None and count > query.limit):
             trace["left_out"]["members"] = count
             return
         ran = and_(
             *subjobs_of(one["cluster"], one["id"]),
             jobs.c.ctime == one["submitted_at"],
-            *readable(jobs, None, viewer),
+            *unindexed(readable(jobs, None, viewer)),
         )
         trace["members"] = jobs_where(connection, zone, ran, viewer=viewer)
     _fill_runs(connection, trace, ran, query.limit)
@@ -141,10 +139,12 @@ def _fill_reservation(
     trace["alterations"] = _rows(connection, changes.order_by(alterations.c.number))
     life = _lifetime(connection, reservations, one)
     inside = (runs.c.reservation_id == one["id"], runs.c.started_at.between(*life))
-    ran = and_(*inside, *readable(runs, one["cluster"], viewer))
+    ran = and_(*inside, *unindexed(readable(runs, one["cluster"], viewer)))
     _fill_runs(connection, trace, ran, query.limit)
     members = select(jobs).where(
-        jobs.c.id.in_(select(runs.c.job_id).where(ran)), _has_run(ran), *readable(jobs, None, viewer)
+        jobs.c.id.in_(select(runs.c.job_id).where(ran)),
+        _has_run(ran),
+        *unindexed(readable(jobs, None, viewer)),
     )
     _count_left_out(connection, trace, "members", members, query.limit)
     first = members.order_by(jobs.c.ctime, *ID_ORDER).limit(query.limit)

@@ -69,7 +69,9 @@ def _explain_array(inquiry: Inquiry, array: JobRow) -> list[Answer]:
         answers += [_answer(array, cause, Group(waiting)) for cause in waiting_causes(inquiry, array)]
     if suspended := counts.get(model.SUSPENDED):
         answers.append(_answer(array, _SUSPENDED, Group(suspended)))
-    unfinished = sum(count for state, count in counts.items() if state not in (*model.LIVE_STATES, model.FINISHED))
+    unfinished = sum(
+        count for state, count in counts.items() if state not in (*model.LIVE_STATES, model.FINISHED)
+    )
     groups = list(failed_subjobs(inquiry, array, unfinished).items()) if unfinished else []
     answers += [_answer(array, cause, group) for cause, group in groups[:MOST_GROUPS]]
     if rest := sum(group.count for _, group in groups[MOST_GROUPS:]):

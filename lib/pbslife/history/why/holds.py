@@ -9,6 +9,7 @@ from pbslife.events.cloudevent import event_data
 from pbslife.events.model import STAMP_LAG_SECONDS, Event, Json
 from pbslife.history.arrays import array_of
 from pbslife.history.model import LIVE_STATES
+from pbslife.history.queries.conditions import unindexed
 from pbslife.history.queries.model import JobRow
 from pbslife.history.queries.viewers import may_tell_of_another_account, readable
 from pbslife.history.why.inquiry import Inquiry, is_job
@@ -127,7 +128,7 @@ def _after(inquiry: Inquiry, job: JobRow, kind: str, others: list[str]) -> Cause
     states: dict[str, str] = {}
     for batch in batches(others):
         read = select(jobs.c.id, jobs.c.state).where(
-            jobs.c.id.in_(batch), *readable(jobs, job["cluster"], inquiry.viewer)
+            jobs.c.id.in_(batch), *unindexed(readable(jobs, job["cluster"], inquiry.viewer))
         )
         states |= {row.id: row.state for row in inquiry.connection.execute(read.order_by(jobs.c.ctime))}
     unmet = (None, "queued") if kind == "after" else (None, *LIVE_STATES)
