@@ -9,7 +9,6 @@ import pytest
 import trustme
 
 from pbslife.api import pages
-from pbslife.cli.backend import asks_server
 from pbslife.config import Config, parse_config
 from pbslife.store.database import Store
 from tests.support.bank import START, Bank, whole_job
@@ -211,8 +210,8 @@ def test_a_server_that_is_down_is_named(site_store, login_node):
 
 def test_a_store_that_is_named_and_readable_wins(request):
     example = tomllib.loads((request.config.rootpath / "deploy" / "login-node.toml").read_text())
-    assert asks_server(parse_config(example))
-    assert not asks_server(Config())
-    assert not asks_server(replace(parse_config(example), store="/absent"))
-    assert not asks_server(parse_config(example | {"store": __file__}))
-    assert asks_server(parse_config(example | {"store": "/absent"}))
+    assert parse_config(example).asks_server()
+    assert not Config().asks_server()
+    assert not replace(parse_config(example), store="/absent").asks_server()
+    assert not parse_config(example | {"store": __file__}).asks_server()
+    assert parse_config(example | {"store": "/absent"}).asks_server()
