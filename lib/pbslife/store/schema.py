@@ -13,6 +13,7 @@ from pbslife.store.tables import (  # noqa: F401
     history,
     mail,
     nodes,
+    pruning,
     service,
     site_hooks,
     upkeep,
@@ -21,7 +22,7 @@ from pbslife.store.tables.base import metadata
 
 __all__ = ["REVISION", "create", "metadata", "migrate", "prepare", "stored_revision"]
 
-REVISION = "0007"
+REVISION = "0008"
 """The newest migration. Naming it here spares every command the time to import Alembic."""
 VERSION_TABLE = "pbslife_version"
 
