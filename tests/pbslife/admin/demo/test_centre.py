@@ -74,7 +74,7 @@ def test_dozens_of_nodes_are_busy_for_weeks_and_busier_on_weekdays(typed):
     by_weekday = [[day["utilisation"] for day in days[weekday::7]] for weekday in range(7)]
     means = [sum(shares) / len(shares) for shares in by_weekday]
     assert 0.75 < sum(means) / 7 < 0.95
-    assert means[3] > means[6] + 0.1
+    assert means[3] > means[6] + 0.04
 
 
 def test_jobs_come_to_every_queue_and_mostly_by_day(typed):
@@ -159,7 +159,8 @@ def test_an_outage_ended_jobs_and_a_node_is_offline(typed):
     assert all(row["ended_at"] for row in cut)
     assert sum(row["runs_ended"] for row in cut) >= 2
     [node] = typed("pbslife nodes --state down,offline")
-    assert (node["node"], node["state"], node["reason"][:13]) == ("cn23", "offline", "Memory errors")
+    assert (node["state"], node["reason"][:13]) == ("offline", "Memory errors")
+    assert typed(f"pbslife runs --node {node['node']} --outcome running") == []
 
 
 def test_a_course_is_under_way_and_maintenance_is_ahead(typed):

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 
 from pbslife.admin.demo.centre.machine import COMPUTE, GPU
 from pbslife.admin.demo.centre.projects import HEALTHY, USER
-from pbslife.admin.demo.centre.site import HOUR, MINUTE, Site, Story, Work
+from pbslife.admin.demo.centre.site import DAY, HOUR, MINUTE, Site, Story, Work
 from pbslife.admin.demo.folder import CLUSTER
 from pbslife.bank import outage_refunds
-
-_OFFLINE = COMPUTE.nodes[22]
 
 
 def incident_stories(site: Site) -> list[Story]:
@@ -57,10 +55,14 @@ def _gpu_fault(site: Site) -> Story:
 
 
 def _bad_memory(site: Site) -> Story:
-    yield site.calendar.ago(hours=19)
-    site.type("root", f"pbsnodes -o -C 'Memory errors in DIMM B2, spare part ordered' {_OFFLINE}")
+    """It takes a node whose jobs will have ended when the visitor arrives."""
+    yield site.calendar.ago(hours=25)
+    lasting = (job for job in site.cluster.jobs() if (job.walltime_seconds or 0) > DAY)
+    kept_busy = {host for job in lasting for host in job.hosts}
+    node = min(COMPUTE.nodes[16:], key=kept_busy.__contains__)
+    site.type("root", f"pbsnodes -o -C 'Memory errors in DIMM B2, spare part ordered' {node}")
     yield site.calendar.ago(hours=8)
-    options = f"-N rerun-benchmark -A cfd -l select=1:ncpus=64:mem=200gb:host={_OFFLINE},walltime=1:00:00"
+    options = f"-N rerun-benchmark -A cfd -l select=1:ncpus=64:mem=200gb:host={node},walltime=1:00:00"
     site.submit("walter", options, Work(0.5, busy_cpus=63, memory_gb=150))
     yield site.calendar.ago(hours=6.5)
     options = "-N whole-genome -A genomics -l select=1:ncpus=32:mem=3000gb,walltime=12:00:00"

@@ -49,7 +49,7 @@ PROJECTS = (
     Project(DEPARTMENT, "Department of Chemistry", PI, "dave"),
     Project(HEALTHY, "Catalysts for green hydrogen", PI, "dave", DEPARTMENT, room=1.5, habits=(
         Habit("relax", programs.PARALLEL, 2600, "alice bob dave"),
-        Habit("phonons", programs.THREADED, 700, "alice bob erin"),
+        Habit("phonons", programs.THREADED, 700, "alice bob carol erin"),
         Habit("plot-bands", programs.ANALYSIS, 90, "alice erin"),
         Habit("fit-potential", programs.ONE_GPU, 22, "alice dave"),
     )),
@@ -57,7 +57,7 @@ PROJECTS = (
     Project(EXHAUSTED, "Solid-state batteries", PI, "", DEPARTMENT, other_members="alice dave"),
     Project("earth", "Institute of Earth Sciences", "frank", "heidi"),
     Project("climate", "Regional climate projections", "frank", "heidi", "earth", room=1, habits=(
-        Habit("downscale", programs.WIDE, 6200, "heidi ivan"),
+        Habit("downscale", programs.WIDE, 6800, "heidi ivan"),
         Habit("regrid", programs.ANALYSIS, 220, "frank heidi ivan"),
     )),
     Project("ocean", "Eddies in the North Atlantic", "judy", "", "earth", habits=(
@@ -96,7 +96,7 @@ PROJECTS = (
         Habit("propagators", programs.TRAINING, 90, "zoe"),
     )),
     Project("materials", "Defects in perovskites", "victor", "bob", habits=(
-        Habit("supercell", programs.PARALLEL, 4300, "bob victor"),
+        Habit("supercell", programs.PARALLEL, 4800, "bob victor"),
     )),
     Project("language", "Language models for small languages", "rupert", "laura", room=1.1, habits=(
         Habit("pretrain", programs.TRAINING, 200, "laura rupert"),

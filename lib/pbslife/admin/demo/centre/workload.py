@@ -8,7 +8,7 @@ from pbslife.admin.demo.centre.projects import HEALTHY, PROJECTS, USER, Habit
 from pbslife.admin.demo.centre.site import DAY, EXIT_OUT_OF_MEMORY, HOUR, MINUTE, Site, Story, Work
 
 _BY_HOUR = (3, 2, 1, 1, 1, 1, 2, 4, 7, 10, 10, 9, 7, 8, 10, 10, 10, 9, 6, 5, 5, 5, 4, 4)
-_BY_WEEKDAY = (10, 10, 10, 10, 10, 5, 6)
+_BY_WEEKDAY = (10, 10, 10, 10, 9, 7, 8)
 _PEAK = max(_BY_HOUR) * max(_BY_WEEKDAY)
 _MEAN = sum(_BY_HOUR) / 24 * sum(_BY_WEEKDAY) / 7
 _SUCCESS = 0.9

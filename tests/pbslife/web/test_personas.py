@@ -1,0 +1,88 @@
+"""In the demo, and nowhere else, a visitor chooses as whom to look."""
+
+from urllib.parse import urljoin, urlsplit
+
+import pytest
+import requests
+
+from tests.support.browser import NARROW, WIDE, chromium, flaws, opened
+from tests.support.cli import listing
+from tests.support.demo_centre import look_as
+from tests.support.portal import Page, started, words
+
+
+class Visitor(requests.Session):
+    def __init__(self, link):
+        super().__init__()
+        self.trust_env, self._link = False, link
+        self.first = Page(self.get(link, timeout=60).text)
+
+    def open(self, address):
+        return self.get(urljoin(self._link, address), timeout=60)
+
+    def look_as(self, persona, token=None):
+        token = token or self.first.html.select_one(".personas [name=form_token]")["value"]
+        return self.post(
+            urljoin(self._link, "/look-as"), {"persona": persona, "form_token": token}, timeout=60
+        )
+
+
+def who(reply):
+    return words(Page(reply.text).html.select_one(".who"))
+
+
+def test_each_persona_sees_only_what_that_reader_may(centre):
+    def address(**filters):
+        options = [part for name, value in filters.items() for part in (f"--{name}", value)]
+        return "/jobs/" + listing("pbslife", "jobs", "--store", centre.store, *options, "--limit", 1)[0]["id"]
+
+    addresses = [
+        address(name="convert"),
+        address(user="erin"),
+        address(user="trent"),
+        "/accounts/astro",
+        "/machine",
+    ]
+
+    def statuses():
+        return [visitor.open(one).status_code for one in addresses]
+
+    with Visitor(centre.link) as visitor:
+        assert (who(visitor.open("/")), statuses()) == ("alice", [200, 404, 404, 404, 403])
+        reply = visitor.look_as("pi")
+        assert (who(reply), urlsplit(reply.url).path) == ("carol", "/accounts/chem")
+        assert statuses() == [200, 200, 404, 404, 403]
+        reply = visitor.look_as("admin")
+        assert (who(reply).split()[-1], urlsplit(reply.url).path) == ("admin", "/machine")
+        assert statuses() == [200] * 5
+
+
+def test_the_switch_takes_no_unknown_reader_and_no_foreign_form(centre):
+    with Visitor(centre.link) as visitor:
+        assert visitor.look_as("trent").status_code == 400
+        assert visitor.look_as("admin", token="guessed").status_code == 403
+        assert who(visitor.open("/")) == "alice"
+        visitor.look_as("admin")
+        visitor.cookies.pop(f"pbslife-{urlsplit(centre.link).port}")
+        assert visitor.open("/").status_code == 403
+
+
+def test_pbslife_web_has_no_switch(centre):
+    with started("web", "--store", centre.store) as link, Visitor(link) as visitor:
+        assert "Look as" not in words(visitor.first.html)
+        visitor.cookies.update({"pbslife-form": "token", f"pbslife-persona-{urlsplit(link).port}": "user"})
+        assert visitor.look_as("user", token="token").status_code == 404
+        assert who(visitor.open("/")).endswith("admin")
+
+
+@pytest.mark.parametrize("width", [WIDE, NARROW])
+def test_the_switch_works_in_a_browser_and_by_keyboard(centre, width):
+    with chromium() as browser, opened(browser, centre.link, width) as page:
+        look_as(page, "pi")
+        assert page.locator(".personas [aria-pressed=true]").inner_text() == "a PI"
+        assert flaws(page) == []
+        for _ in ("skip", "a user"):
+            page.keyboard.press("Tab")
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+        assert page.locator(".who").inner_text() == "alice"
