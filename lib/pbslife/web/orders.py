@@ -52,6 +52,7 @@ def take_order(read: Callable[[], Order], *, confirm: bool = False) -> Result:
             return Result(to_confirm=order)
     except PbslifeError as error:
         return Result(str(error).splitlines(), 400)
+    _ = visit().zone  # If the server then goes away, the page must not need it to say so.
     try:
         return Result(visit().desk.carry_out(order, _key(order))["lines"])
     except TemporaryError as error:

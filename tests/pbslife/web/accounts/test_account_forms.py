@@ -31,7 +31,7 @@ def test_a_manager_adds_caps_and_removes_members_and_it_is_on_record(site, manag
     page = read.submit(page, "Set the cap", users="cy", hours="1,000")
     assert "cy may use 1,000 CPU hours of chem" in page.text
     page = read.submit(page, "Lift")
-    assert [row["Cap"] for row in page.table("Members")] == ["none", 91, 1000, "none"]
+    assert [tuple(row.values())[:3] for row in page.table("Caps")] == [("bob", 91, 31), ("cy", 1000, 1000)]
     assert manager.rows("balance statement -a chem", "user_cap_hours") == [None, 91, 1000, None]
     asked = read.submit(page, "Remove")
     assert "Remove alice from chem ?" in asked.text
@@ -56,7 +56,7 @@ def test_a_mistake_says_why_and_keeps_what_was_typed(site, manager):
     )
     assert "no account 'x'" in read.submit(read(TRANSFER), "Review", 400, **ORDER | {"to": "x"}).text
     order = ORDER | {"hours": "201"}
-    page = read.submit(read.submit(read(TRANSFER), "Review", **order), "Yes, move them", 400)
+    page = read.submit(read.submit(read(TRANSFER + "?hours=3"), "Review", **order), "Yes, move them", 400)
     assert "chem has only 200 CPU hours available" in page.text
     assert {name: filled(page, name)[0] for name in order} == order
     assert available(site) == [200, 200]
@@ -68,7 +68,7 @@ def test_a_transfer_is_confirmed_and_made_once_by_however_many_processes(site, m
     read = Reader(manager)
     form = read(TRANSFER)
     asked, asked_again = (read.submit(form, "Review", **ORDER) for _ in range(2))
-    assert "Move 50.50 CPU hours from chem to bio ?" in asked.text
+    assert "Move 50.5 CPU hours from chem to bio ?" in asked.text
     assert filled(read(asked.link("Change")), "hours") == ["50.5"]
     assert available(site) == [200, 200]
     others = [Reader(manager) for _ in range(3)]
@@ -90,11 +90,12 @@ def test_a_transfer_is_confirmed_and_made_once_by_however_many_processes(site, m
 
 
 def test_a_transfer_whose_reply_was_lost_can_be_sent_again(site, monkeypatch):
-    send = client.Client._send
+    send, methods = client.Client._send, set()
 
     def lose_reply(self, request, payload):
         reply = send(self, request, payload)
-        if request.method == "POST":
+        methods.add(request.method)
+        if "POST" in methods:
             raise TemporaryError("no answer")
         return reply
 

@@ -95,7 +95,7 @@ def test_a_member_sees_sums_and_only_their_own_jobs_and_cap(site):
     read = Reader(site.user("alice"))
     pages = {view: read(f"/accounts/chem{view}") for view in VIEWS[:5]}
     assert "Your own cap leaves you 30 of 70" in pages[""].text
-    assert [row["Cap"] for row in pages["/members"].table("Members")] == [70, ""]
+    assert [row["Cap"] for row in pages["/members"].table("Caps")] == [70]
     for page in pages.values():
         assert "2.mars" not in page.text
         assert not page.main.select("form[method=post]")

@@ -13,7 +13,8 @@ def transfer(name: str) -> tuple[str, int]:
     project = managed_project(name)
     result = take_order(_order, confirm=True)
     if isinstance(order := result.to_confirm, Transfer):
-        found = _summaries(SummaryQuery(cluster=order.cluster, account=(order.account, order.to)))
+        query = SummaryQuery(cluster=order.cluster, account=(order.account, order.to))
+        found = [] if result.status == 503 else _summaries(query)
         return render("transfer_check", project, result=result, rows=found), result.status
     rows = _family(project)
     return render(
