@@ -1,8 +1,8 @@
 """Available = deposits - charges - committed. The gate and the statement both get their numbers here."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain
 
@@ -10,7 +10,9 @@ from sqlalchemy import Connection
 
 from pbslife.bank.accounts import accounts, descendants, lineage, with_ancestors
 from pbslife.bank.allocation import Funding, Grant, Position
-from pbslife.bank.commitments import REQUESTED, committed
+from pbslife.bank.claims import ClaimsByAccount
+from pbslife.bank.commitments import committed, not_of_jobs
+from pbslife.bank.kept_claims import kept_claims
 from pbslife.bank.ledger import fundings, period_totals
 from pbslife.bank.limits import credit_limits
 from pbslife.bank.model import Account, Balance, Commitment, Purse
@@ -22,29 +24,11 @@ from pbslife.rules.pricing import PriceList
 _OUTLOOK_LENGTH = 3
 
 
-@dataclass
-class _Claims:
-    """The commitments of an account and its descendants. The counters hold amounts by their start time."""
-
-    queued: int = 0
-    dated: Counter[int] = field(default_factory=Counter)
-    """Those of running jobs and confirmed occurrences."""
-    requested: Counter[int] = field(default_factory=Counter)
-
-    def add(self, commitment: Commitment) -> None:
-        by_start = self.requested if commitment.state == REQUESTED else self.dated
-        self.queued += commitment.amount or 0
-        for start, amount in commitment.starts:
-            by_start[start] += amount
-            self.queued -= amount
-
-    @property
-    def total(self) -> int:
-        return self.queued + self.dated.total() + self.requested.total()
-
-
 class Books:
-    """The data for the balances of `keys`, which include their ancestors. `tree` adds all descendants."""
+    """The data for the balances of `keys`, which include their ancestors.
+
+    `tree` has at least those, and the descendants of the accounts that were asked for.
+    """
 
     def __init__(
         self,
@@ -56,26 +40,26 @@ class Books:
         commitments: Iterable[Commitment],
         credit_limits: Mapping[Purse, int],
         prices: PriceList,
+        claims: ClaimsByAccount | None = None,
     ) -> None:
+        """`claims` are the sums of any commitments that are not among `commitments`."""
         self.tree, self.keys, self.funding, self.prices = tree, keys, funding, prices
         self._credit_limits = credit_limits
         self._position = cache(self._work_out_position)
         self._usage: defaultdict[Purse, dict[int, int]] = defaultdict(lambda: defaultdict(int))
         for purse, period, amount in usage:
             self._usage[purse][period] += amount
-        self._claims: defaultdict[Purse, _Claims] = defaultdict(_Claims)
-        for commitment in commitments:
-            if commitment.amount and commitment.account in tree:
-                for key in lineage(tree, commitment.account):
-                    self._claims[Purse(key, commitment.unit)].add(commitment)
-        self._units: defaultdict[str, set[str]] = defaultdict(set)
-        for purse in (*self._claims, *(purse for purse, own in funding.items() if own.entries)):
-            self._units[purse.account].add(purse.unit)
+        self._claims = ClaimsByAccount() if claims is None else claims
+        self._claims.add(tree, commitments)
+        self._funded_units: defaultdict[str, set[str]] = defaultdict(set)
+        for purse in (purse for purse, own in funding.items() if own.entries):
+            self._funded_units[purse.account].add(purse.unit)
 
     def purses(self, key: str, now: int) -> list[Purse]:
         """The account's purse in the policy's first unit, and in any other with entries or claims."""
         main_unit = self.prices.at(now).main_unit
-        return [Purse(key, unit) for unit in (main_unit, *sorted(self._units[key] - {main_unit}))]
+        others = self._funded_units[key].union(self._claims[key]) - {main_unit}
+        return [Purse(key, unit) for unit in (main_unit, *sorted(others))]
 
     def balances(self, now: int) -> dict[Purse, Balance]:
         wanted = [purse for key in self.keys for purse in self.purses(key, now)]
@@ -98,7 +82,7 @@ class Books:
 
     def own_balance(self, purse: Purse, now: int) -> Balance:
         """The purse's balance, ignoring any limit that an ancestor sets."""
-        claims = self._claims[purse]
+        claims = self._claims.of(purse)
         position, ahead = self._position(purse, now)
         credit = self._credit(purse, position, now)
         available = position.left - claims.queued
@@ -163,18 +147,23 @@ class Books:
         """The funding after paying for all that has begun, and the cost of future occurrences by start."""
         funding, spending = self.funding[purse], Counter(self._usage[purse])
         ahead: Counter[int] = Counter()
-        for start, amount in self._claims[purse].dated.items():
-            paid_at = max(start, funding.opened_at or 0)
-            if start > now:
-                ahead[paid_at] += amount
-            else:
-                spending[funding.period_of(paid_at) or now] += amount
+        dated, opened_at = self._claims.of(purse).dated, funding.opened_at or 0
+        starts = sorted(dated)
+        end = bisect_right(starts, now)
+        for start in starts[end:]:
+            ahead[max(start, opened_at)] += dated[start]
+        # A root has a start for each running job, so they are summed a period at a time.
+        while end:
+            period = funding.period_of(max(starts[end - 1], opened_at))
+            first = bisect_left(starts, period) if period and period > opened_at else 0
+            spending[period or now] += sum(map(dated.__getitem__, starts[first:end]))
+            end = first
         return funding.position(spending, now), ahead
 
     def _forecast(
         self, purse: Purse, position: Position, ahead: Counter[int], now: int, until: int, credit: int
     ) -> Forecast:
-        claims = self._claims[purse]
+        claims = self._claims.of(purse)
         in_force = [(PRESENT, grant.end[0], grant.left) for grant in position.grants]
         # Credit is like a grant that lasts until the deposits next change, so no later date can book it.
         in_force += [(PRESENT, position.changes_at or NEVER, credit)] if credit else []
@@ -188,23 +177,38 @@ class Books:
 
 def read_books(connection: Connection, cluster: str, now: int, keys: Collection[str] | None = None) -> Books:
     if keys is None:
-        tree = family = accounts(connection, cluster, deleted=True)
+        tree = accounts(connection, cluster, deleted=True)
     else:
         tree = with_ancestors(connection, cluster, keys)
-        family = tree | descendants(connection, cluster, tree)
     wanted = None if keys is None else tree
-    below = defaultdict(list)
-    for key in sorted(family.keys() - tree.keys()):
-        below[next(above for above in lineage(family, key) if above in tree)].append(key)
+    claims = kept_claims(connection, cluster, now, tree)
+    if claims is None:
+        family = tree if keys is None else tree | descendants(connection, cluster, tree)
+        commitments = committed(connection, cluster, now, wanted, _below(family, tree))
+    else:
+        family = tree if keys is None else tree | descendants(connection, cluster, keys)
+        commitments = not_of_jobs(connection, cluster, family if keys and tree.keys() <= {*keys} else None)
+        family = family | with_ancestors(
+            connection, cluster, {one.account for one in commitments} - {*family}
+        )
     return Books(
         tree=family,
         keys=tree,
         funding=fundings(connection, cluster, wanted),
         usage=period_totals(connection, cluster, wanted),
-        commitments=committed(connection, cluster, now, wanted, below),
+        commitments=commitments,
         credit_limits=credit_limits(connection, cluster, wanted),
         prices=price_list(connection, cluster),
+        claims=claims,
     )
+
+
+def _below(family: Mapping[str, Account], tree: Collection[str]) -> dict[str, list[str]]:
+    """The rest of the family, by their nearest ancestor in the tree."""
+    below = defaultdict(list)
+    for key in sorted(family.keys() - tree):
+        below[next(above for above in lineage(family, key) if above in tree)].append(key)
+    return below
 
 
 def balances(

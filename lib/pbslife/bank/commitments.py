@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from operator import attrgetter
 from typing import Any, cast
 
-from sqlalchemy import ColumnElement, Connection, and_, exists, func, literal_column, null, select
+from sqlalchemy import ColumnElement, Connection, Select, and_, exists, func, literal_column, null, select
 
 from pbslife.bank import clusters, ledger, reserved
 from pbslife.bank.accounts import PreparedQuery, account_key
@@ -108,6 +108,26 @@ def committed(
     return _all(connection, cluster, now, keys, below or {}, itemised=False)
 
 
+def of_jobs(
+    connection: Connection, cluster: str, now: int, subjects: Collection[str] | None
+) -> list[Commitment]:
+    """The commitments of these jobs and arrays, or of all."""
+    prices, field = price_list(connection, cluster), clusters.settings(connection, cluster).account_field
+    every, single, subjobs = _jobs_by_subject(field, bool(prices.more_resources))
+    if subjects is None:
+        rows = list(every.rows(connection, cluster, None))
+    else:
+        arrays = [subject for subject in subjects if "[]" in subject]
+        rows = [*single.rows(connection, cluster, subjects), *subjobs.rows(connection, cluster, arrays)]
+    return list(_jobs(map(_JobRow._make, rows), prices, now))
+
+
+def not_of_jobs(connection: Connection, cluster: str, keys: Collection[str] | None) -> list[Commitment]:
+    """The commitments of reservations, and of the requests that the gate has accepted."""
+    settings, prices = clusters.settings(connection, cluster), price_list(connection, cluster)
+    return [*_reservations(connection, settings, prices, keys), *_requests(connection, cluster, keys)]
+
+
 def _all(
     connection: Connection,
     cluster: str,
@@ -128,11 +148,7 @@ def _all(
         rows += (_JobRow._make(row)._replace(account=key) for row in lumped)
     if keys is not None:
         keys = set(keys).union(*below.values())
-    return [
-        *_jobs(rows, prices, now),
-        *_reservations(connection, settings, prices, keys),
-        *_requests(connection, cluster, keys),
-    ]
+    return [*_jobs(rows, prices, now), *not_of_jobs(connection, cluster, keys)]
 
 
 def _requests(connection: Connection, cluster: str, keys: Collection[str] | None) -> Iterator[Commitment]:
@@ -154,6 +170,22 @@ def _requests(connection: Connection, cluster: str, keys: Collection[str] | None
 
 @cache
 def _unfinished_jobs(account_field: str, itemised: bool, detailed: bool, by_account: bool) -> PreparedQuery:
+    query = _unfinished(account_field, itemised, detailed, by_account)
+    return PreparedQuery(query, jobs.c.cluster, func.lower(jobs.c[account_field]))
+
+
+@cache
+def _jobs_by_subject(account_field: str, detailed: bool) -> tuple[PreparedQuery, ...]:
+    """Queries for all jobs, for single ones by their ids, and for subjobs by their arrays' ids."""
+    query = _unfinished(account_field, itemised=True, detailed=detailed, by_account=True)
+    return (
+        PreparedQuery(query, jobs.c.cluster, jobs.c.id),
+        PreparedQuery(query.where(jobs.c.array_id.is_(None)), jobs.c.cluster, jobs.c.id),
+        PreparedQuery(query, jobs.c.cluster, jobs.c.array_id),
+    )
+
+
+def _unfinished(account_field: str, itemised: bool, detailed: bool, by_account: bool) -> Select[Any]:
     key = func.lower(jobs.c[account_field])
     grouped = _JOB_COLUMNS | ({"account": key} if by_account else {}) | (_DETAILS if detailed else {})
     if itemised:
@@ -173,14 +205,13 @@ def _unfinished_jobs(account_field: str, itemised: bool, detailed: bool, by_acco
         gate_holds.c.job_ctime == jobs.c.ctime,
         ~gate_holds.c.counted,
     )
-    query: Any = (
+    return (
         select(*(columns.get(name, null()).label(name) for name in _JobRow._fields))
         .select_from(jobs.outerjoin(runs, open_run))
         .where(jobs.c.ended_at.is_(None), jobs.c.subjobs.is_(None), jobs.c.reservation_id.is_(None))
         .where(key.is_not(None), ~not_admitted)
         .group_by(*grouped.values())
     )
-    return PreparedQuery(query, jobs.c.cluster, key)
 
 
 @lru_cache(maxsize=4096)

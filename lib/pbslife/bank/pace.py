@@ -1,22 +1,39 @@
 """How fast purses have been used of late, and when they will run out if that goes on."""
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
 from datetime import tzinfo
+from fractions import Fraction
+from operator import itemgetter
 from typing import NamedTuple
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, bindparam, case, func, select
 
-from pbslife.bank import ledger
-from pbslife.bank.accounts import lineage
+from pbslife.bank.accounts import PreparedQuery, descendants, lineage
 from pbslife.bank.allocation import LATEST
 from pbslife.bank.balances import Books
-from pbslife.bank.model import Purse
+from pbslife.bank.model import Account, Purse
 from pbslife.history.queries.periods import Calendar
+from pbslife.store.tables.bank import bank_entries
 
 DAY = 86400
 DAYS_BACK = 30
 _RENEWALS_AHEAD = 366 * DAY
+
+_entry = bank_entries.c
+_CROSSES = _entry.start < bindparam("since")
+_USED = PreparedQuery(
+    select(
+        _entry.account,
+        _entry.unit,
+        *(case((_CROSSES, _entry[name])).label(f"crossing_{name}") for name in ("user", "start", "end")),
+        func.sum(_entry.amount),
+    )
+    .where(_entry.subject.is_not(None), _entry.end >= bindparam("since"))
+    .group_by("account", "unit", "crossing_user", "crossing_start", "crossing_end"),
+    _entry.cluster,
+    _entry.account,
+)
 
 
 class Pace(NamedTuple):
@@ -44,17 +61,39 @@ def paces(
         if opened_at is not None and opened_at <= now:
             since = earliest if opened_at <= earliest else days.period_at(opened_at).start
             counted[since][purse] = max(now - max(opened_at, earliest), DAY)
-    found: defaultdict[Purse, Pace] = defaultdict(Pace)
+    rates: dict[Purse, int] = {}
     for since, seconds in counted.items():
-        used = ledger.usage_since(connection, cluster, books.tree, {one.account for one in seconds}, since)
-        for purse in seconds:
-            if (daily := used[purse].total() * DAY // seconds[purse]) > 0:
-                above = (Purse(key, purse.unit) for key in lineage(books.tree, purse.account))
-                funded = (one for one in above if books.funding[one].deposits)
-                time, is_expiry = min(_end(books, one, daily, now) for one in funded)
-                day = None if is_expiry or time >= LATEST else days.period_at(time).start
-                found[purse] = Pace(daily, day, is_expiry)
+        used = _used_since(connection, cluster, books.tree, {one.account for one in seconds}, since)
+        rates |= {purse: daily for purse in seconds if (daily := used[purse] * DAY // seconds[purse]) > 0}
+    found: defaultdict[Purse, Pace] = defaultdict(Pace)
+    lasting: dict[Purse, tuple[int, bool]] = {}
+
+    def end_of(purse: Purse, daily: int) -> tuple[int, bool]:
+        """What has outlasted a higher rate outlasts this one too, and an ancestor is asked about many."""
+        time, is_expiry = end = lasting.get(purse) or _end(books, purse, daily, now)
+        if is_expiry or time >= LATEST:
+            lasting[purse] = end
+        return end
+
+    for purse, daily in sorted(rates.items(), key=itemgetter(1), reverse=True):
+        above = (Purse(key, purse.unit) for key in lineage(books.tree, purse.account))
+        time, is_expiry = min(end_of(one, daily) for one in above if books.funding[one].deposits)
+        day = None if is_expiry or time >= LATEST else days.period_at(time).start
+        found[purse] = Pace(daily, day, is_expiry)
     return found
+
+
+def _used_since(
+    connection: Connection, cluster: str, tree: Mapping[str, Account], keys: Collection[str], since: int
+) -> Counter[Purse]:
+    """The totals of `ledger.usage_since`. Without their users, the ledger's index has all that they need."""
+    used: Counter[Purse] = Counter()
+    family = {*keys, *descendants(connection, cluster, keys)}
+    for source, unit, _, start, end, total in _USED.rows(connection, cluster, family, since=since):
+        amount = int(total) if start is None else round(Fraction(int(total) * (end - since), end - start))
+        for key in lineage(tree, source):
+            used[Purse(key, unit)] -= amount
+    return used
 
 
 def _end(books: Books, purse: Purse, daily: int, now: int) -> tuple[int, bool]:

@@ -15,6 +15,7 @@ from pbslife.history.model import Folded
 from pbslife.history.parsed_events import Derived
 from pbslife.store.database import Store, batches, insert_rows, rows_among, select_fields
 from pbslife.store.stream import last_seq, starts_with
+from pbslife.store.tables.bank import bank_clusters
 from pbslife.store.tables.events import events as table
 
 _SUBMISSION_SECONDS = 120
@@ -89,8 +90,11 @@ def rebuild(store: Store, batch_size: int = 2000) -> int:
     while True:
         with store.write() as connection:
             subjects, count = refold_after(connection, after, batch_size)
-        if not subjects:
-            return total
+            if not subjects:
+                # Live jobs may have changed with no event to tell of it, so their prices must be read anew.
+                later = bank_clusters.c.revision + 1
+                connection.execute(bank_clusters.update().values(revision=later, settings_revision=later))
+                return total
         after, total = subjects[-1], total + count
 
 

@@ -79,7 +79,7 @@ class Database:
                 f" pg_advisory_xact_lock({_POSTGRESQL_LOCK})"
             )
         with self._transaction(begin) as connection:
-            yield connection
+            yield connection.execution_options(is_writing=True)
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
@@ -166,6 +166,10 @@ class Store(Database):
     def is_history_outdated(self) -> bool:
         with self.read() as connection:
             return connection.execute(refolds.select()).first() is not None
+
+
+def is_writing(connection: Connection) -> bool:
+    return bool(connection.get_execution_options().get("is_writing"))
 
 
 def batches(values: Iterable[T], size: int = 900) -> Iterator[list[T]]:

@@ -52,29 +52,35 @@ def summed_usage(
 
     Nor has one, within the period, charges that are dated on both sides of one of the `changes`.
     """
-    within, charge_times = _entry.dated >= edges[0], [0, *changes]
-    charge_place = _charge_place(changes)
+    charge_times = [0, *changes]
+    details = (
+        place("dated", edges[:-1]).label("month_place"),
+        _entry.user,
+        _FLOW.label("flow"),
+        _charge_place(changes).label("charge_place"),
+    )
     for keys, times in _batches(cuts):
         starts = [0, *sorted(times - {0})]
-        query = select(
-            _entry.account,
-            _entry.unit,
-            place("start", starts[1:]).label("start_place"),
-            place("dated", edges[:-1]).label("month_place"),
-            case((within, _entry.user)).label("member"),
-            case((within, _FLOW)).label("flow"),
-            case((within, charge_place), else_=0).label("charge_place"),
-            func.sum(_entry.amount),
-        ).where(
-            _entry.cluster == cluster,
-            _entry.account.in_(keys),
-            _entry.subject.is_not(None),
-            _entry.dated < edges[-1],
+        sums = (
+            select(_entry.account, _entry.unit, place("start", starts[1:]).label("start_place"))
+            .add_columns(func.sum(_entry.amount))
+            .where(_entry.cluster == cluster, _entry.account.in_(keys), _entry.subject.is_not(None))
+            .group_by("account", "unit", "start_place")
         )
-        rows = connection.execute(
-            query.group_by("account", "unit", "start_place", "month_place", "member", "flow", "charge_place")
-        )
-        for key, unit, started, month, user, flow, charged, amount in rows.all():
+        # The earlier entries are the many, and the ledger's index has all that is needed of them.
+        for key, unit, started, amount in connection.execute(sums.where(_entry.dated < edges[0])).all():
+            yield Use(
+                purse=Purse(key, unit),
+                start=starts[started],
+                month=EARLIER,
+                user=UNKNOWN_USER,
+                flow=None,
+                amount=int(amount),
+                charged=0,
+            )
+        within = sums.add_columns(*details).where(_entry.dated >= edges[0], _entry.dated < edges[-1])
+        rows = connection.execute(within.group_by("month_place", _entry.user, "flow", "charge_place"))
+        for key, unit, started, amount, month, user, flow, charged in rows.all():
             yield Use(
                 purse=Purse(key, unit),
                 start=starts[started],

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, case, exists, func, or_, select
+from sqlalchemy import Connection, Row, Text, and_, bindparam, case, exists, func, or_, select
 
 from pbslife.events import placement
 from pbslife.events.node_news import UP
@@ -23,10 +23,49 @@ from pbslife.history.queries.outages import host_of, overlapping_spans, spans_wh
 from pbslife.history.queries.periods import LATEST, Period
 from pbslife.history.queries.reservations import overlapping, part_of_reservation
 from pbslife.history.tables import OCCURRENCES
-from pbslife.store.database import batches
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import occurrences, reservations, runs
 from pbslife.store.tables.nodes import node_spans
+
+_RUNS_AT_ONCE = 900
+_LONGEST_PIECE = 8 * 86400
+
+_END = case(
+    (runs.c.outcome == history.LOST, runs.c.started_at + runs.c.seconds + runs.c.suspended_seconds),
+    else_=func.coalesce(runs.c.ended_at, bindparam("last")),
+)
+# The row of a run that has not ended does not show its suspensions.
+_WAS_PAUSED = exists().where(events.c.subject == runs.c.job_id, events.c.record.in_(list(holdings.PAUSED)))
+_HAS_CHANGED = or_(
+    runs.c.suspended_seconds > 0,
+    runs.c.later_sizes.is_not(None),
+    runs.c.cpu_seconds != runs.c.cpus * runs.c.seconds,
+    runs.c.gpu_seconds != runs.c.gpus * runs.c.seconds,
+    case((runs.c.ended_at.is_(None), _WAS_PAUSED), else_=False),
+)
+_RUNS = select(
+    *runs.c["job_id", "cpus", "gpus", "hosts", "reservation_id"],
+    runs.c.started_at.label("start"),
+    _END.label("end"),
+    _HAS_CHANGED.label("may_have_changed"),
+).where(runs.c.cluster == bindparam("cluster"), runs.c.started_at < bindparam("last"))
+_RUNS = _RUNS.execution_options(yield_per=_RUNS_AT_ONCE)
+_ENDS_IN_PIECE = runs.c.ended_at > bindparam("start"), runs.c.ended_at <= bindparam("end")
+_IS_PLAIN = and_(
+    runs.c.started_at >= bindparam("start"),
+    runs.c.started_at < runs.c.ended_at,
+    runs.c.outcome != history.LOST,
+    runs.c.reservation_id.is_(None),
+    ~_HAS_CHANGED,
+    ~runs.c.hosts.contains(" "),
+    runs.c.hosts.not_in(bindparam("claimed", type_=Text(), expanding=True, literal_execute=True)),
+)
+"""A run that lies within a piece of time, with one size, on one host that was neither down nor reserved."""
+_PLAIN_SUMS = select(
+    *(func.sum(size * (runs.c.ended_at - runs.c.started_at)) for size in runs.c["cpus", "gpus"])
+).where(runs.c.cluster == bindparam("cluster"), *_ENDS_IN_PIECE, _IS_PLAIN)
+_NOT_PLAIN = _RUNS.where(*_ENDS_IN_PIECE, case((_IS_PLAIN, False), else_=True))
+_UNENDED = _RUNS.where(or_(runs.c.ended_at.is_(None), runs.c.ended_at > bindparam("last")))
 
 
 class Split(NamedTuple):
@@ -83,13 +122,26 @@ class _Integral:
         self._missed = [[0] * len(edges) for _ in Size._fields]
 
     def add(self, start: int, end: int, size: Size, sign: int = 1) -> None:
-        edges = self._edges
-        start, end = max(start, edges[0]), min(end, edges[-1])
-        for moment, direction in ((start, sign), (end, -sign)) if start < end else ():
-            step = bisect_right(edges, moment) - 1
-            for rises, missed, amount in zip(self._rises, self._missed, size, strict=True):
-                rises[step] += direction * amount
-                missed[step] += direction * amount * (moment - edges[step])
+        self.add_each([(start, end, sign * size.cpus, sign * size.gpus)])
+
+    def add_each(self, holdings: Iterable[tuple[int, int, int, int]]) -> None:
+        """Each is a start, an end, cpus and gpus. There may be one for every run of a year."""
+        edges, first, last = self._edges, self._edges[0], self._edges[-1]
+        (cpu_rises, gpu_rises), (cpus_missed, gpus_missed) = self._rises, self._missed
+        for start, end, cpus, gpus in holdings:
+            start, end = start if start > first else first, end if end < last else last
+            if start < end:
+                rise, fall = bisect_right(edges, start) - 1, bisect_right(edges, end) - 1
+                late, over = start - edges[rise], end - edges[fall]
+                cpu_rises[rise] += cpus
+                cpu_rises[fall] -= cpus
+                cpus_missed[rise] += cpus * late
+                cpus_missed[fall] -= cpus * over
+                if gpus:
+                    gpu_rises[rise] += gpus
+                    gpu_rises[fall] -= gpus
+                    gpus_missed[rise] += gpus * late
+                    gpus_missed[fall] -= gpus * over
 
     def seconds(self, resource: int) -> list[int]:
         steps = zip(
@@ -109,6 +161,7 @@ class _Claim(NamedTuple):
 class _Splitter:
     def __init__(self, connection: Connection, cluster: str, edges: list[int]) -> None:
         self._connection, self._cluster, self._whole = connection, cluster, Period(edges[0], edges[-1])
+        self._edges = edges
         self._offered, self._used, self._reserved, self._down = (_Integral(edges) for _ in range(4))
         self._spans: defaultdict[str, list[Span]] = defaultdict(list)
         self._hosts: dict[str, str] = {}
@@ -127,7 +180,7 @@ class _Splitter:
             self._reserved.add(held.start, held.end, held.size)
             for start, end, size, _ in self._claimed(held, hosts):
                 self._reserved.add(start, end, size, -1)
-        for batch in batches(self._runs()):
+        for batch in self._other_runs():
             self._add_runs(batch)
         parts = (self._offered, self._used, self._reserved, self._down)
         cpus, gpus = (map(_split, *(part.seconds(resource) for part in parts)) for resource in (0, 1))
@@ -168,41 +221,32 @@ class _Splitter:
                 self._host_claims[host].append(claim)
                 start = claim.end
 
-    def _runs(self) -> Iterable[Row[Any]]:
-        end = case(
-            (runs.c.outcome == history.LOST, runs.c.started_at + runs.c.seconds + runs.c.suspended_seconds),
-            else_=func.coalesce(runs.c.ended_at, self._whole.end),
-        )
-        # The row of a run that has not ended does not show its suspensions.
-        was_paused = exists().where(
-            events.c.subject == runs.c.job_id, events.c.record.in_(list(holdings.PAUSED))
-        )
-        has_changed = or_(
-            runs.c.suspended_seconds > 0,
-            runs.c.later_sizes.is_not(None),
-            runs.c.cpu_seconds != runs.c.cpus * runs.c.seconds,
-            runs.c.gpu_seconds != runs.c.gpus * runs.c.seconds,
-            runs.c.ended_at.is_(None) & was_paused,
-        )
-        statement = select(*runs.c["job_id", "cpus", "gpus", "hosts", "reservation_id"])
-        statement = statement.add_columns(
-            runs.c.started_at.label("start"), end.label("end"), has_changed.label("may_have_changed")
-        )
-        within = (
-            or_(runs.c.ended_at.is_(None), runs.c.ended_at > self._whole.start),
-            runs.c.started_at < self._whole.end,
-        )
-        statement = statement.where(runs.c.cluster == self._cluster, *within)
-        return self._connection.execute(statement.execution_options(yield_per=1000))
+    def _other_runs(self) -> Iterator[Sequence[Any]]:
+        """Has the database sum the plain runs of each piece of time, and yields the others in batches."""
+        execute, here = self._connection.execute, {"cluster": self._cluster, "last": self._whole.end}
+        cuts = [cut for start, end in pairwise(self._edges) for cut in range(start, end, _LONGEST_PIECE)]
+        claims = [(host, one.start, one.end) for host, own in self._host_claims.items() for one in own]
+        for start, end in pairwise([*cuts, self._whole.end]):
+            claimed = sorted({host for host, since, until in claims if since < end and start < until})
+            piece = here | {"start": start, "end": end, "claimed": claimed}
+            sums = (int(seconds or 0) for seconds in execute(_PLAIN_SUMS, piece).one())
+            self._used.add(start, start + 1, Size(*sums))
+            yield from execute(_NOT_PLAIN, piece).partitions(_RUNS_AT_ONCE)
+        yield from execute(_UNENDED, here).partitions(_RUNS_AT_ONCE)
 
-    def _add_runs(self, batch: Sequence[Row[Any]]) -> None:
+    def _add_runs(self, batch: Sequence[Any]) -> None:
         """Most runs need no more than their rows. For the others, the records are read."""
-        detailed = []
+        detailed, plain = [], []
         for run in batch:
-            if run.may_have_changed or self._meets_a_claim(run.start, run.end, run.hosts.split()):
+            _, cpus, gpus, hosts, reservation, start, end, may_have_changed = run
+            may_be_claimed = " " in hosts or hosts in self._host_claims
+            if may_have_changed or (may_be_claimed and self._meets_a_claim(start, end, hosts.split())):
                 detailed.append(run)
+            elif reservation:
+                self._add_use(run, Holding(start, end, Size(cpus, gpus), ""))
             else:
-                self._add_use(run, Holding(run.start, run.end, Size(run.cpus, run.gpus), ""))
+                plain.append((start, end, cpus, gpus))
+        self._used.add_each(plain)
         for run, held in holdings.of_runs(self._connection, self._cluster, detailed):
             self._add_use(run, held)
             for start, end, size, part in self._claimed(held, run.hosts.split()):
@@ -218,8 +262,11 @@ class _Splitter:
             self._reserved.add(max(start, window.start), min(end, window.end), size, -sign)
 
     def _meets_a_claim(self, start: int, end: int, hosts: Iterable[str]) -> bool:
-        claims = self._host_claims
-        return any(one.start < end and start < one.end for host in hosts for one in claims.get(host, ()))
+        for host in hosts:
+            for one in self._host_claims.get(host, ()):
+                if one.start < end and start < one.end:
+                    return True
+        return False
 
     def _claimed(self, held: Holding, hosts: Iterable[str]) -> Iterator[tuple[int, int, Size, _Integral]]:
         """The parts of a holding that lie on claimed vnodes: the start, end, size and part of each."""

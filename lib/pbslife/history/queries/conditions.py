@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, and_, func, or_, select
+from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, func, or_, select
 
 from pbslife.errors import PbslifeError
 from pbslife.history.queries.accounts import in_accounts
@@ -41,7 +41,7 @@ def selected(table: FromClause, query: Selection, viewer: Viewer | None) -> list
 
 def unindexed(conditions: list[Condition]) -> list[Condition]:
     """For rows that are looked up by id. SQLite would rather go through all of their user's or account's."""
-    return [and_(*conditions).is_(True)] if conditions else []
+    return [case((and_(*conditions), True), else_=False)] if conditions else []
 
 
 def matches(column: ColumnElement[str], patterns: Iterable[str], *, words: bool = False) -> Condition:

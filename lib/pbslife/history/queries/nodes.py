@@ -5,7 +5,7 @@ Anyone may see a node's state and comment, as in pbsnodes. An owner sees only th
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache, partial
 from itertools import groupby
 from typing import Any, cast
@@ -33,6 +33,7 @@ from pbslife.store.tables.nodes import node_spans
 STATES = (UP, OFFLINE, DOWN, REMOVED)
 UNITS = ("hour", "day", "week", "month")
 JOBS_NAMED = 10
+_FEW_HOSTS = 4
 
 
 def list_nodes(connection: Connection, query: model.NodeQuery, owner: str | None) -> list[model.NodeRow]:
@@ -45,7 +46,8 @@ def list_nodes(connection: Connection, query: model.NodeQuery, owner: str | None
     for outage, its_runs in zip(outages, ended, strict=True):
         in_period = sum(since <= run.ended_at < until for run in its_runs)
         counts[outage.cluster, outage.node].update(outages=1, runs_ended=in_period)
-    ran = _runs_by_host(connection, query, owner)
+    hosts = set(map(host_of, spans_where(connection, *_chosen(query)))) if query.names else set()
+    ran = _runs_by_host(connection, query, owner, hosts)
     rows: list[model.NodeRow] = []
     for key, grouped in groupby(
         spans_where(connection, *_chosen(query)), lambda one: (one.cluster, one.node)
@@ -162,9 +164,9 @@ def _state_began(spans: list[Span]) -> int:
 
 
 def _runs_by_host(
-    connection: Connection, query: model.NodeQuery, owner: str | None
+    connection: Connection, query: model.NodeQuery, owner: str | None, wanted: Collection[str]
 ) -> defaultdict[tuple[str, str], Counter[str]]:
-    """How many runs ended with each outcome in the period."""
+    """How many runs ended with each outcome in the period. If hosts are `wanted`, others may be left out."""
     keys = runs.c.cluster, runs.c.hosts, runs.c.outcome
     ended = (
         runs.c.ended_at >= (query.since or 0),
@@ -173,6 +175,8 @@ def _runs_by_host(
     statement = (
         select(*keys, func.count()).where(*ended, *visible(runs, query.cluster, owner)).group_by(*keys)
     )
+    if 0 < len(wanted) <= _FEW_HOSTS:
+        statement = statement.where(or_(*(runs.c.hosts.contains(host, autoescape=True) for host in wanted)))
     found: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for cluster, hosts, outcome, count in connection.execute(statement.execution_options(yield_per=1000)):
         for host in hosts.split():

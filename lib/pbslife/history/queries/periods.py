@@ -1,6 +1,7 @@
 """Cuts time into periods, and shares amounts among them so that the shares add up exactly."""
 
 import os
+from bisect import bisect_right
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Literal, NamedTuple
@@ -51,6 +52,8 @@ class Calendar:
         self.unit = unit
         self.zone = zone
         self.whole = Period(EARLIEST if since is None else since, LATEST if until is None else until)
+        self._known: list[Period] = []
+        """The local periods met so far, in order. Working one out takes far longer than finding it."""
 
     def period_at(self, moment: int) -> Period:
         """The period that contains a moment between `since` and `until`."""
@@ -60,7 +63,11 @@ class Calendar:
             start = moment - moment % self.unit
             end = start + self.unit
         else:
-            start, end = self._local_edges(moment)
+            place = bisect_right(self._known, (moment, LATEST))
+            if not place or self._known[place - 1].end <= moment:
+                self._known.insert(place, Period(*self._local_edges(moment)))
+                place += 1
+            start, end = self._known[place - 1]
         return Period(max(start, self.whole.start), min(end, self.whole.end))
 
     def periods(self, start: int, end: int) -> Iterator[Period]:

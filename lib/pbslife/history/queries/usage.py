@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import repeat
 from typing import Any, cast
 
 from sqlalchemy import Connection, FromClause, Result, RowMapping, Select, bindparam, case, func, null, select
@@ -78,6 +79,11 @@ class Totals:
 Sums = defaultdict[tuple[Period, Group], Totals]
 
 
+def _count(sums: Sums, place: tuple[Period, Group], totals: Totals) -> None:
+    if sums.setdefault(place, totals) is not totals:
+        sums[place].add(totals)
+
+
 def list_usage(connection: Connection, query: UsageQuery, viewer: Viewer | None) -> list[UsageRow]:
     """The rows are in order of time, and within a period the largest group comes first."""
     check_choices("grouping", query.by, USAGE_KEYS)
@@ -136,9 +142,10 @@ def sum_usage(
         for place, totals in others.items():
             totals.has_private_runs = True
             sums[place].add(totals)
-    names = accounts.bank_names(
-        connection, query.cluster, viewer and viewer.user, viewer.pairs if viewer else ()
-    )
+    names = []
+    if "account" in keys or "project" in keys:
+        pairs = viewer.pairs if viewer else ()
+        names = accounts.bank_names(connection, query.cluster, viewer and viewer.user, pairs)
     return _regrouped(connection, sums, keys, names)
 
 
@@ -162,7 +169,7 @@ def _regrouped(
 
     found: Sums = defaultdict(Totals)
     for (period, (cluster, *group)), totals in sorted(sums.items(), key=_order):
-        found[period, tuple(spelled(cluster, *pair) for pair in zip(keys, group, strict=True))].add(totals)
+        _count(found, (period, tuple(map(spelled, repeat(cluster), keys, group))), totals)
     return found
 
 
@@ -225,19 +232,21 @@ def _add_runs(
     is_whole = runs.c.started_at >= bindparam("start")
     if "node" in keys:
         is_whole &= ~_ON_SEVERAL_HOSTS & (runs.c.hosts != "")
-    inside = _of_runs(keys).add_columns(*(sql.label(name) for name, sql in figures.items()))
+    inside = _of_runs(keys).add_columns(*(func.coalesce(sql, 0) for sql in figures.values()))
+    places = [list(dict.fromkeys(keys)).index(key) for key in keys]
     inside = inside.where(*ended, is_whole).group_by(*grouped)
     to_split = _one_by_one(keys).add_columns(*runs.c["ended_at", "number", "wait_seconds"])
     to_split = to_split.add_columns(*(sql.label(name) for name, sql in _AMOUNTS.items())).where(*ended)
     to_split = to_split.execution_options(yield_per=1000)
+    crossing = to_split.where(~is_whole)
     start, until = calendar.whole
     while (moment := connection.scalar(next_end, {"start": start})) is not None and moment < until:
         period = calendar.period_at(moment)
         edges = {"start": period.start, "end": period.end}
-        for row in connection.execute(inside, edges).mappings():
-            found: dict[str, Any] = {name: int(row[name] or 0) for name in figures}
-            sums[period, tuple(row[key] for key in keys)].add(Totals(**found))
-        _add_split(sums, calendar, keys, connection.execute(to_split.where(~is_whole), edges))
+        for row in connection.execute(inside, edges).all():
+            found: dict[str, Any] = dict(zip(figures, map(int, row[-len(figures) :]), strict=True))
+            _count(sums, (period, tuple(row[place] for place in places)), Totals(**found))
+        _add_split(sums, calendar, keys, connection.execute(crossing, edges))
         start = period.end
     later = to_split.where(runs.c.started_at < bindparam("start"))
     _add_split(sums, calendar, keys, connection.execute(later, {"start": until, "end": 2**63 - 1}))
