@@ -7,7 +7,7 @@ from fractions import Fraction
 from operator import itemgetter
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, case, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from pbslife.bank.accounts import PreparedQuery, descendants, lineage
 from pbslife.bank.allocation import LATEST
@@ -21,16 +21,16 @@ DAYS_BACK = 30
 _RENEWALS_AHEAD = 366 * DAY
 
 _entry = bank_entries.c
-_CROSSES = _entry.start < bindparam("since")
-_USED = PreparedQuery(
-    select(
-        _entry.account,
-        _entry.unit,
-        *(case((_CROSSES, _entry[name])).label(f"crossing_{name}") for name in ("user", "start", "end")),
-        func.sum(_entry.amount),
-    )
+_SUMS = (
+    select(_entry.account, _entry.unit, func.sum(_entry.amount))
     .where(_entry.subject.is_not(None), _entry.end >= bindparam("since"))
-    .group_by("account", "unit", "crossing_user", "crossing_start", "crossing_end"),
+    .group_by(_entry.account, _entry.unit)
+)
+_WHOLE = PreparedQuery(_SUMS, _entry.cluster, _entry.account)
+_CROSSING = PreparedQuery(
+    _SUMS.add_columns(_entry.start, _entry.end)
+    .where(_entry.start < bindparam("since"))
+    .group_by(_entry.user, _entry.start, _entry.end),
     _entry.cluster,
     _entry.account,
 )
@@ -87,10 +87,12 @@ def _used_since(
     connection: Connection, cluster: str, tree: Mapping[str, Account], keys: Collection[str], since: int
 ) -> Counter[Purse]:
     """The totals of `ledger.usage_since`. Without their users, the ledger's index has all that they need."""
-    used: Counter[Purse] = Counter()
     family = {*keys, *descendants(connection, cluster, keys)}
-    for source, unit, _, start, end, total in _USED.rows(connection, cluster, family, since=since):
-        amount = int(total) if start is None else round(Fraction(int(total) * (end - since), end - start))
+    own = {(key, unit): int(total) for key, unit, total in _WHOLE.rows(connection, cluster, family, since=since)}
+    for key, unit, total, start, end in _CROSSING.rows(connection, cluster, family, since=since):
+        own[key, unit] += round(Fraction(int(total) * (end - since), end - start)) - int(total)
+    used: Counter[Purse] = Counter()
+    for (source, unit), amount in own.items():
         for key in lineage(tree, source):
             used[Purse(key, unit)] -= amount
     return used

@@ -313,7 +313,7 @@ class JobFold:
         )
         job.array_id, job.array_index = array_id, array_index
         job.user, job.group = get("user") or self._hook_owner, get("group")
-        job.account, job.project = get("account") or None, get("project")
+        job.account, job.project = model.indexable(get("account") or None), model.indexable(get("project"))
         job.name, job.depend = get("jobname"), get("depend")
         job.queue, job.reservation_id = get("queue"), reservation_of(self.fields)
         job.select, job.place = get("Resource_List.select"), get("Resource_List.place")

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 
 from pbslife.rules.resources import Amounts
 
+LONGEST_ACCOUNT = 500
+"""Rows keep this much of an account or project. A user can type more than a PostgreSQL index would take."""
+
 QUEUED = "queued"
 RUNNING = "running"
 SUSPENDED = "suspended"
@@ -29,6 +32,10 @@ LIVE_RESERVATION_STATES = (SUBMITTED, CONFIRMED, RUNNING)
 
 JOB_USAGE = ("ncpus", "ngpus", "nodect")
 """The resources whose usage a job sums over its runs, for listings. The bank reads each run's usage."""
+
+
+def indexable(name: str | None) -> str | None:
+    return name and name[:LONGEST_ACCOUNT]
 
 
 @dataclass(kw_only=True, slots=True)

@@ -271,7 +271,8 @@ def _row(cluster: str, job_id: str, ctime: int, number: int, draft: RunDraft, wa
         assigned=size,
         usage=usage(size, used, changes),
     )
-    run.user, run.account, run.project = first.get("user"), first.get("account") or None, first.get("project")
+    run.user, run.account = first.get("user"), model.indexable(first.get("account") or None)
+    run.project = model.indexable(first.get("project"))
     run.queue, run.left_queue = latest.get("queue"), first.get(LEFT_QUEUE)
     run.reservation_id = reservation_of(latest) or reservation_of(first)
     run.wait_seconds = max(0, start - waiting_since)

@@ -185,7 +185,8 @@ def _changes(row: Job, shown: Mapping[str, str], names: Iterable[str]) -> Json:
     for name in names:
         old = row.requested.get(_AMOUNTS[name]) if name in _AMOUNTS else getattr(row, _COLUMNS[name])
         new = data.attribute_value(name, shown.get(name))
-        if (old or None) != (new or None):
+        kept = model.indexable(shown.get(name)) if name in ("Account_Name", "project") else new
+        if (old or None) not in (new or None, kept or None):
             changes[name] = {"old": old, "new": new, "unset": new is None}
     return changes
 

@@ -14,6 +14,9 @@ def upgrade() -> None:
     op.drop_index("ix_bank_entries_cluster_account_end")
     _index("ix_jobs_submitted", "jobs", "ctime ended_at", "array_id IS NULL")
     for table, times in (("jobs", "array_id ctime ended_at"), ("runs", "ended_at started_at")):
+        for name in ("account", "project"):
+            # PostgreSQL would refuse to index a very long one.
+            op.execute(f"UPDATE {table} SET {name} = substr({name}, 1, 500) WHERE length({name}) > 500")
         _index(f"ix_{table}_user", table, f"user {times}")
         _index(f"ix_{table}_account", table, f"lower(account) {times}")
         _index(f"ix_{table}_project", table, f"lower(project) {times}", HAS_PROJECT)
