@@ -55,7 +55,6 @@ def serve_as(location, user):
     with Store(location) as store:
         keep_claims(store)
         server = Server(lambda: nullcontext(on_store(store, Config(), user)))
-        server.announce()
         server.serve_forever()
 
 

@@ -88,7 +88,9 @@ def _used_since(
 ) -> Counter[Purse]:
     """The totals of `ledger.usage_since`. Without their users, the ledger's index has all that they need."""
     family = {*keys, *descendants(connection, cluster, keys)}
-    own = {(key, unit): int(total) for key, unit, total in _WHOLE.rows(connection, cluster, family, since=since)}
+    own = {
+        (key, unit): int(total) for key, unit, total in _WHOLE.rows(connection, cluster, family, since=since)
+    }
     for key, unit, total, start, end in _CROSSING.rows(connection, cluster, family, since=since):
         own[key, unit] += round(Fraction(int(total) * (end - since), end - start)) - int(total)
     used: Counter[Purse] = Counter()
