@@ -30,7 +30,7 @@ def value(element):
 class Page:
     def __init__(self, html):
         self.html = BeautifulSoup(html, "html.parser")
-        self.main = self.html.main
+        self.main = self.html.main or self.html
         self.text = words(self.main)
 
     def table(self, label):

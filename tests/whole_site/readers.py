@@ -83,7 +83,7 @@ class ApiReaders:
             self._running = stack.pop_all()
 
     def connect(self, url):
-        self._url = url
+        self.url = url
         self.live.connect(self.get)
 
     def stop(self):
@@ -92,7 +92,7 @@ class ApiReaders:
         self._session.close()
 
     def get(self, target, **options):
-        reply = self._session.get(self._url + target, timeout=60, **options)
+        reply = self._session.get(self.url + target, timeout=60, **options)
         assert reply.ok, f"GET {target}: {reply.status_code} {reply.text}"
         return reply
 

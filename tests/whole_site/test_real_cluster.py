@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.whole_site import promises
+from tests.whole_site import portal, promises
 from tests.whole_site.real_site import SUSPENDED_SECONDS, RealSite
 from tests.whole_site.site_hooks import HOOKS
 
@@ -74,6 +74,7 @@ def test_every_promise_is_kept(site, peer):
     site.until("nothing is committed", lambda: not site.listing("sbank committed"), 60)
     check_events(site)
     check_use(site, fates, reservation)
+    portal.check(site, site.store, site.api.url, "alice")
     assert site.listing("sbank audit") == []
     site.admin("pbslife doctor")
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.whole_site import admins, faults, promises, users
+from tests.whole_site import admins, faults, portal, promises, users
 from tests.whole_site.site import whole_site
 
 CHAPTERS = 3
@@ -36,6 +36,7 @@ def live_through(site):
             act(site)
             site.wait(site.chance.choice([1, 1, 5, 30, 120, 300]))
         promises.check(site)
+    portal.check(site, site.host.store_location, site.api.url, "alice")
     wind_down(site)
     promises.check(site)
     assert site.listing("sbank committed") == []

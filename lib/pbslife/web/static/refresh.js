@@ -45,6 +45,18 @@ function updateChildren(old, fresh) {
   });
 }
 
+// Whatever comes or goes above it, the first thing in view stays where it is.
+function keepingPlace(main, change) {
+  const topOf = (element) => element.getBoundingClientRect().top;
+  const inView = [...main.querySelectorAll("[id], section")]
+    .map((element) => ({ element, top: topOf(element) }))
+    .filter(({ element, top }) => element.offsetHeight && top >= 0 && top < innerHeight);
+  const isAtTop = scrollY === 0;
+  change();
+  const kept = inView.find(({ element }) => element.isConnected);
+  if (kept && !isAtTop) scrollBy(0, topOf(kept.element) - kept.top);
+}
+
 function keepFresh(main) {
   const controls = document.getElementById("refresh");
   const button = controls.querySelector("button");
@@ -63,7 +75,7 @@ function keepFresh(main) {
         const reply = await fetch(location.href, { redirect: "manual", signal: AbortSignal.timeout(60000) });
         if (!reply.ok) throw new Error(reply.statusText);
         const page = new DOMParser().parseFromString(await reply.text(), "text/html");
-        updateChildren(main, page.querySelector("main"));
+        keepingPlace(main, () => updateChildren(main, page.querySelector("main")));
         fault.textContent = "";
         // A job that has ended has nothing more to tell.
         if (!page.getElementById("refreshed")) return controls.remove();

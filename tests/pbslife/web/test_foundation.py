@@ -1,0 +1,93 @@
+"""What all pages share: the check of forms, addresses, clusters and errors."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from werkzeug.routing import Map, Rule
+from werkzeug.test import EnvironBuilder
+
+from pbslife.store.database import Store
+from pbslife.web.addresses import Name
+from tests.support.bank import START, queued
+from tests.support.people import Person, running_centre
+from tests.support.portal import Reader
+
+
+@pytest.fixture
+def site(tmp_path):
+    location = str(tmp_path / "pbslife.db")
+    with Store(location, create=True) as store, running_centre(store, location, tmp_path) as site:
+        yield site
+
+
+@pytest.mark.parametrize(
+    ("headers", "token", "is_taken"),
+    [
+        ({"Sec-Fetch-Site": "same-origin"}, None, True),
+        ({"Origin": "http://localhost"}, None, True),
+        ({"Sec-Fetch-Site": "same-site", "Origin": "http://localhost"}, None, False),
+        ({"Sec-Fetch-Site": "cross-site"}, None, False),
+        ({"Origin": "http://localhost:8000"}, None, False),
+        ({"Origin": "null"}, None, False),
+        ({}, "", False),
+        ({}, "guessé", False),
+    ],
+)
+def test_only_a_form_from_the_portals_own_page_changes_anything(site, headers, token, is_taken):
+    bob = Reader(site.user("bob"))
+    form = bob("/accounts").main.select_one("form[method=post]")
+    fields = {one["name"]: one["value"] for one in form.select("input")} | {"account": "chem"}
+    fields |= {} if token is None else {"form_token": token}
+
+    bob(form["action"], 200 if is_taken else 403, method="POST", data=fields, headers=headers)
+
+    assert site.admin.rows("user list -u bob", "default_account") == ["chem" if is_taken else "classified"]
+
+
+@given(st.text(min_size=1) | st.text("./~%2F[]?#", min_size=1))
+def test_any_name_comes_back_from_its_address(name):
+    routes = Map([Rule("/accounts/<name:name>", endpoint="account")], converters={"name": Name})
+
+    address = routes.bind("localhost").build("account", {"name": name})
+
+    assert "%2F" not in address and "/." not in address
+    assert routes.bind_to_environ(EnvironBuilder(address).get_environ()).match()[1] == {"name": name}
+
+
+def test_with_several_clusters_every_link_stays_on_its_own(site, tmp_path):
+    site.bank.feed(queued("1.mars", START))
+    (log := tmp_path / "20260302").write_text("03/02/2026 09:00:00;Q;1.venus;user=eve queue=workq\n")
+    site.admin(f"pbslife import {log}")
+    admin = Reader(site.admin)
+
+    home = admin(admin("/").link("venus"))
+    jobs = admin(admin(home.link("Jobs")).link("All time"))
+
+    assert [row["Job"] for row in jobs.table("Jobs")] == ["1.venus"]
+    assert [one for one in jobs.addresses if "cluster=venus" not in one] == ["/?cluster=mars"]
+    assert "There is no cluster named pluto." in admin("/jobs?cluster=pluto", 404).text
+
+
+def test_a_server_that_is_away_gives_a_page_that_says_what_to_do(tmp_path):
+    location = str(tmp_path / "pbslife.db")
+    with Store(location, create=True) as store, running_centre(store, location, tmp_path) as site:
+        alice = Reader(site.user("alice"))
+
+    page = alice("/jobs?state=failed", 503)
+
+    assert "pbslife serve" in page.text
+    assert page.link("Try again") == "/jobs?state=failed"
+
+
+def test_every_page_of_an_empty_store_opens(tmp_path):
+    Store(tmp_path / "pbslife.db", create=True).close()
+    admin = Reader(Person(PBSLIFE_STORE=str(tmp_path / "pbslife.db")))
+
+    pages = [admin(address) for address in admin("/").addresses]
+
+    assert len(pages) > 12
+    assert [page.text for page in pages if not page.main.select(".empty, .notice")] == []
+
+
+def test_a_wrong_address_leads_home(site):
+    assert Reader(site.user("alice"))("/nowhere", 404).link("your home page") == "/"
