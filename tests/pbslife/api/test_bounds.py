@@ -18,7 +18,7 @@ def admin(site):
 
 def routes(site):
     """Each plain route with the description of its GET, and a query that it answers."""
-    needed = {"id": "4"}
+    needed = {"id": "4", "account": "chem"}
     for path, item in site.server.app.openapi()["paths"].items():
         if "get" in item and path.startswith("/v1") and not path.endswith(("live", "}")):
             names = [each["name"] for each in item["get"].get("parameters", []) if each["required"]]
