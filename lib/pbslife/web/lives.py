@@ -41,7 +41,7 @@ def asked_for(typed: str) -> TraceQuery:
 
 
 def phases_of(job: JobRow, trace: Trace) -> list[Phase]:
-    end = job["ended_at"] or max(visit().now, job["submitted_at"])
+    end = job["ended_at"] or max(visit().stale_since or visit().now, job["submitted_at"])
     waiting = "Waited" if job["ended_at"] else "Waiting"
     if job["subjobs"] is not None:
         if (start := job["started_at"]) is None:

@@ -5,8 +5,12 @@ from urllib.parse import urlencode
 
 import pytest
 
+from pbslife.events import types
+from pbslife.history.updates import add_events
 from tests.support.bank import DAY, HOUR, began, confirmed, ended, queued, record, started, whole_job
-from tests.support.people import running_centre
+from tests.support.history import reserved
+from tests.support.logs import T0, events_of, hook, line
+from tests.support.people import Person, running_centre
 from tests.support.portal import Reader, value, words
 
 THEN = int(time.time()) - DAY
@@ -156,6 +160,47 @@ def test_a_reused_id_gives_a_choice_and_each_has_its_own_cost(people, alice):
         [-1, 0.5],
         [-8],
     ]
+
+
+def test_a_job_with_many_nodes_and_runs_stays_short(people, alice):
+    hosts = "exec_host=" + "+".join(f"n{number:05}/0" for number in range(10_000))
+    reruns = [
+        ended("7.mars", THEN + 10 * count, 0.001, letter="R", count=count, ctime=THEN)
+        for count in range(1, 120)
+    ]
+    people.bank.feed(*reruns, ended("7.mars", THEN + HOUR, 1, count=120, ctime=THEN, more=hosts))
+    page = Reader(alice)("/jobs/7")
+    assert page.table("Runs")[-1]["Nodes"] == "10,000 hosts: n[00000-09999] The first is n00000 ."
+    assert "20 earlier runs" in page.text and "20 more events" in page.text
+    assert "n05000" not in str(page.html)
+
+
+def test_a_members_cap_is_what_home_gives_as_available(people, alice):
+    people.admin("cap -a chem -u alice -t 100")
+    assert Reader(alice)("/").tiles["CPU hours available"] == 100 - (300 - 274)
+
+
+def test_a_new_store_says_what_to_do(store, store_location):
+    read = Reader(Person(PBSLIFE_STORE=store_location))
+    for address, told in {"/": "qsub", "/jobs?since=all": "qsub", "/reservations": "pbs_rsub"}.items():
+        assert told in read(address).text
+
+
+def test_a_reservations_alterations_say_who_asked_for_what(store, store_location):
+    before = {"Reserve_Owner": "alice@mars", "reserve_end": str(T0 + 200)}
+    life = events_of(
+        reserved("R2", 100, 200),
+        hook(
+            120, types.RESERVATION_ALTER_REQUESTED, "R2.mars", "root", {"reserve_end": str(T0 + 300)}, before
+        ),
+        line(120, "Y", "R2.mars", f"requestor=root@mars start={T0 + 100} end={T0 + 300} nodes=(n1:ncpus=8)"),
+    )
+    with store.write() as connection:
+        add_events(connection, life)
+    admin = Person(PBSLIFE_STORE=store_location)
+    (row,) = Reader(admin)("/reservations/R2").table("Alterations")
+    assert [row[name] for name in ("Who", "What", "Outcome")] == ["root", "reserve_end", "took effect"]
+    assert (row["From"], row["To"]) == ("2 Mar 2026, 10:03", "2 Mar 2026, 10:05")
 
 
 def cells(page):

@@ -18,7 +18,7 @@ from pbslife.web.visit import page_number, text, texts, visit
 PAGE_SIZE = 50
 FILTERS = ("q", "id", "subjobs", "state", "user", "account", "queue", "node", "since", "until")
 _USUAL_SINCE, _EVER = "30d", "all"
-_PERIODS = {"1d": "24 hours", "7d": "7 days", _USUAL_SINCE: "30 days", _EVER: "All time"}
+_PERIODS = {"1d": "1 day", "7d": "7 days", _USUAL_SINCE: "30 days", _EVER: "All time"}
 _NEWEST = "-submitted_at"
 _COLUMNS = """id name user account queue state holds exit_status subjobs submitted_at cpus gpus runs
     run_seconds cpu_seconds elapsed_so_far_seconds wait_seconds efficiency"""
