@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from pbslife.bank import reserved, settlement
 from pbslife.bank.charge_entries import ChargeKey
@@ -15,6 +15,7 @@ from pbslife.history.model import Run
 from pbslife.store.database import batches
 from pbslife.store.stream import id_matches
 from pbslife.store.tables.history import jobs, occurrences, reservations, runs
+from pbslife.store.tables.pruning import pruned_jobs
 
 
 class Named(NamedTuple):
@@ -28,20 +29,24 @@ class Named(NamedTuple):
 
 
 def named(connection: Connection, cluster: str, typed_id: str) -> Named:
-    for table in (jobs, reservations):
-        its = table.c.cluster == cluster, id_matches(table.c.id, typed_id)
-        ctime = connection.scalar(select(func.max(table.c.ctime)).where(*its))
-        if ctime is not None:
-            ids = select(table.c.id).where(*its, table.c.ctime == ctime)
-            is_live = connection.scalar(ids.where(table.c.ended_at.is_(None)).limit(1)) is not None
-            if table is jobs:
-                ran = (
-                    runs.c.cluster == cluster,
-                    id_matches(runs.c.job_id, typed_id),
-                    runs.c.job_ctime == ctime,
-                )
-                ids = select(runs.c.job_id).where(*ran).distinct()
-            return Named(sorted(connection.scalars(ids)), ctime, table is reservations, is_live)
+    def its(table: Table) -> tuple[ColumnElement[bool], ...]:
+        return table.c.cluster == cluster, id_matches(table.c.id, typed_id)
+
+    def latest(table: Table) -> int | None:
+        ctime: int | None = connection.scalar(select(func.max(table.c.ctime)).where(*its(table)))
+        return ctime
+
+    def is_live(table: Table, ctime: int) -> bool:
+        live = select(table.c.id).where(*its(table), table.c.ctime == ctime, table.c.ended_at.is_(None))
+        return connection.scalar(live.limit(1)) is not None
+
+    if ctimes := [ctime for ctime in map(latest, (jobs, pruned_jobs)) if ctime is not None]:
+        ran = runs.c.cluster == cluster, id_matches(runs.c.job_id, typed_id), runs.c.job_ctime == max(ctimes)
+        ids = select(runs.c.job_id).where(*ran).distinct()
+        return Named(sorted(connection.scalars(ids)), max(ctimes), False, is_live(jobs, max(ctimes)))
+    if (ctime := latest(reservations)) is not None:
+        ids = select(reservations.c.id).where(*its(reservations), reservations.c.ctime == ctime)
+        return Named(sorted(connection.scalars(ids)), ctime, True, is_live(reservations, ctime))
     raise PbslifeError(f"{cluster} has no job or reservation {typed_id}; `pbslife jobs` lists the jobs")
 
 

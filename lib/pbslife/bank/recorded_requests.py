@@ -11,11 +11,10 @@ from sqlalchemy import Connection
 from pbslife.bank.charges import Chargeable
 from pbslife.events.fields import Fields, record_fields
 from pbslife.events.values import integer
+from pbslife.history.kept_records import records_about
 from pbslife.rules.names import RESOURCE_PREFIX
 from pbslife.rules.pricing import PriceList
 from pbslife.rules.server_settings import under
-from pbslife.store.database import rows_among
-from pbslife.store.tables.events import events
 
 _RECORDS = ("S", "E", "R", "Q", "B", "U")
 """Those that list the resources. An earlier one is preferred, since S has them as they were at the start."""
@@ -27,10 +26,9 @@ def with_requests(
 ) -> list[Chargeable]:
     subjects = {one.subject for one in found if prices.at(one.start).more_resources}
     records: defaultdict[str, list[tuple[str, Fields]]] = defaultdict(list)
-    columns = events.c["subject", "cluster", "record", "body"]
-    for subject, own_cluster, letter, body in rows_among(connection, events.c.subject, subjects, *columns):
-        if own_cluster == cluster and letter in _RECORDS:
-            records[subject].append((letter, record_fields(body)))
+    for one in records_about(connection, subjects):
+        if one.cluster == cluster and one.record in _RECORDS:
+            records[one.subject].append((one.record, record_fields(one.body)))
     return [_with_request(one, records[one.subject]) if one.subject in records else one for one in found]
 
 

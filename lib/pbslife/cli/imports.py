@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.progress import Progress
 
 from pbslife.cli.common import ClusterOption, StoreOption, TimezoneOption, new_app
 from pbslife.collector.importer import Report, import_files
 from pbslife.config import load_config
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import printable
+from pbslife.outputs.progress import progress_bar
 from pbslife.outputs.words import counted
 from pbslife.server.pbs_server import PbsServer, local_server
 from pbslife.sources.files import REFUSED, FileBatch, FileFormat, log_files
@@ -38,16 +37,11 @@ def import_logs(
     cluster: ClusterOption = None,
     timezone: TimezoneOption = None,
 ) -> None:
-    """Import accounting logs, server logs or a workload trace. It is safe to interrupt and to repeat."""
+    """Import accounting logs, server logs, an archive or a workload trace. It is safe to stop and repeat."""
     config = load_config(store=store, cluster=cluster, timezone=timezone)
     files = log_files(paths)
-    console = Console(stderr=True)
     seen: Counter[str] = Counter()
-
-    bar = Progress(
-        *Progress.get_default_columns(), console=console, transient=True, disable=not console.is_terminal
-    )
-    task = bar.add_task("Importing", total=sum(file.stat().st_size for file in files))
+    bytes_read, total_bytes = 0, sum(file.stat().st_size for file in files)
 
     def show(anomaly: str, text: str) -> None:
         seen[anomaly] += 1
@@ -56,11 +50,13 @@ def import_logs(
             print(printable(text), file=sys.stderr)
 
     def show_batch(batch: FileBatch) -> None:
-        bar.advance(task, batch.bytes_read)
+        nonlocal bytes_read
+        bytes_read += batch.bytes_read
+        show_progress(bytes_read, total_bytes)
         for problem in batch.problems:
             show(problem.kind, f"{problem.place}: {problem.kind}: {problem.message}")
 
-    with open_store(config.store_location, create=True) as opened, bar:
+    with open_store(config.store_location, create=True) as opened, progress_bar("Importing") as show_progress:
         report = import_files(opened, config, files, kind, show_batch, _server_here())
     for subject, anomaly in report.odd_subjects:
         show(anomaly, f"{subject}: {anomaly}")
@@ -90,6 +86,11 @@ def _print_summary(report: Report) -> None:
         print(
             f"Left {counted(count, 'record')} to the collector of {name}, which is still "
             f"to read them. If it will never run again, run `pbslife retire {name}` and import again."
+        )
+    if report.still_pruned:
+        print(
+            f"Still pruned, and counted as before: {counted(report.still_pruned, 'job')} with only some "
+            "events back. To bring them back, import the archive from `pbslife store prune`."
         )
     print("Anomalies:" if report.anomalies else "No anomalies.")
     for name, count in sorted(report.anomalies.items()):

@@ -14,6 +14,7 @@ from pbslife.cli.reading import open_whole_store
 from pbslife.errors import PbslifeError
 from pbslife.history.queries.model import JobQuery
 from pbslife.outputs.listing import Format, Row
+from pbslife.outputs.progress import with_progress
 from pbslife.server.pbs_server import local_server
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ def replay(
         query = JobQuery(**vars(reader.selection(since, until, user, account, queue)))
         past = traffic(connection, reader.history, query, is_recorded=has_manifest)
         setting = past.setting._replace(qmgr=qmgr, site=_site(site, past.setting.name, has_manifest))
-        for step, found in _with_progress(past.replay(policies, setting), past.submissions):
+        for step, found in with_progress("Replaying", past.replay(policies, setting), past.submissions):
             old, new = found[0], found[-1]
             is_listed = verdicts.differ(old, new) if is_pair else new["verdict"] != verdicts.ACCEPTED
             outcome = _pair_outcome(old["verdict"], new["verdict"], is_listed) if is_pair else new["verdict"]
@@ -130,17 +131,6 @@ def _site(folder: Path | None, server_name: str, has_manifest: bool) -> "Site | 
         f"{server_name} is not this machine's server, so its queues have no settings here; see --site",
     )
     return None
-
-
-def _with_progress(steps: Iterator[T], total: int) -> Iterator[T]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(file=sys.stderr)
-    with Progress(
-        console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
-    ) as bar:
-        yield from bar.track(steps, total, description="Replaying")
 
 
 def _pair_outcome(old: str, new: str, differs: bool) -> str:

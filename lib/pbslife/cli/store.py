@@ -9,10 +9,12 @@ from typing import Annotated
 import typer
 
 from pbslife.cli.common import ClusterOption, StoreOption, new_app
+from pbslife.cli.pruning import prune
 from pbslife.config import load_config
 from pbslife.errors import PbslifeError
 from pbslife.history.updates import rebuild as rebuild_history
 from pbslife.outputs.listing import printable
+from pbslife.outputs.progress import progress_bar
 from pbslife.server.pbs_server import local_server
 from pbslife.store.copy import copy_store
 from pbslife.upkeep.own_store import adopt_store
@@ -20,7 +22,7 @@ from pbslife.upkeep.repeating.wording import command, script
 from pbslife.upkeep.restore import Lost, restore_store
 from pbslife.upkeep.upgrade import open_store
 
-app = new_app("Rebuild, copy, restore or adopt the store.")
+app = new_app("Rebuild, copy, restore, prune or adopt the store.")
 
 _MOST_STEPS_SHOWN = 100
 
@@ -28,8 +30,9 @@ _MOST_STEPS_SHOWN = 100
 @app.command()
 def rebuild(store: StoreOption = None) -> None:
     """Derive jobs, runs and reservations from the events again. The bank's ledger is left alone."""
-    with open_store(load_config(store=store).store_location) as opened:
-        print(f"Rebuilt the history from {rebuild_history(opened):,} events.")
+    with open_store(load_config(store=store).store_location) as opened, progress_bar("Rebuilding") as show:
+        count = rebuild_history(opened, on_progress=show)
+    print(f"Rebuilt the history from {count:,} events.")
 
 
 @app.command()
@@ -40,8 +43,8 @@ def copy(
     store: StoreOption = None,
 ) -> None:
     """Copy the store, to move it to PostgreSQL or to back it up."""
-    with open_store(load_config(store=store).store_location) as source:
-        location, rows = copy_store(source, target)
+    with open_store(load_config(store=store).store_location) as source, progress_bar("Copying") as show:
+        location, rows = copy_store(source, target, show)
     print(f"Copied {rows['events']:,} events, {sum(rows.values()):,} rows in all, to {location}.")
 
 
@@ -56,7 +59,8 @@ def restore(
     config, server = load_config(store=store), None
     with suppress(PbslifeError):  # A store on PostgreSQL can be restored from any host.
         server = local_server()
-    done = restore_store(config, server, backup, int(time.time()))
+    with progress_bar("Restoring"):
+        done = restore_store(config, server, backup, int(time.time()))
     print(f"Restored {done.location} from a backup of {done.events:,} events.")
     if done.kept_as:
         print(f"The replaced store is kept as {done.kept_as}.")
@@ -72,6 +76,8 @@ def restore(
     else:
         print("Nothing has to be entered again.")
     print("Start the collector. It reads again what has happened since the backup.")
+    for archive in done.lost.archives if done.lost else ():
+        print(printable(f"For what was pruned since, then run: pbslife import {archive}"))
 
 
 def _to_repeat(lost: Lost, path: Path, zone: tzinfo) -> list[str]:
@@ -85,6 +91,9 @@ def _to_repeat(lost: Lost, path: Path, zone: tzinfo) -> list[str]:
     if lost.imported_events:
         lines.append(f"# {lost.imported_events:,} imported events: run pbslife import again")
     return list(map(printable, lines))
+
+
+app.command()(prune)
 
 
 @app.command()

@@ -19,6 +19,7 @@ from pbslife.config import Config
 from pbslife.events import types
 from pbslife.events.model import Event
 from pbslife.history.fold_ahead import FoldedAhead
+from pbslife.history.pruned import count_incomplete, pruned_among
 from pbslife.history.updates import Added
 from pbslife.server.pbs_server import PbsServer
 from pbslife.sources.accounting import ARRAY_TOO_LARGE, record_ids
@@ -44,6 +45,8 @@ class Report:
     anomalies: Counter[str] = field(default_factory=Counter)
     odd_subjects: list[tuple[str, str]] = field(default_factory=list)
     """The id and the anomaly of each record that was stored, but is odd."""
+    still_pruned: int = 0
+    """How many pruned jobs have only some of their events back. Counted only if the import met any."""
 
     @property
     def has_refusals(self) -> bool:
@@ -73,9 +76,11 @@ def import_files(
     report = Report()
     # A job is folded again whenever more of it is read, so its anomalies are counted by event.
     odd: dict[bytes, str] = {}
+    has_met_pruned = False
     with rare_garbage_collection():
         for batch, ahead in read_ahead(ImportPlan(files, kind, config.zone, config.cluster, servers, found)):
             added, left = _store_batch(store, config, batch, ahead, server)
+            has_met_pruned |= added.is_about_pruned
             report.files += batch.files_read
             report.new_events += len(added.events)
             report.known_events += len(batch.events) - len(added.events) - len(left)
@@ -92,6 +97,7 @@ def import_files(
             del batch, ahead, added, left  # Or two batches would be in memory while the next is received.
     report.anomalies.update(odd.values())
     with store.read() as connection:
+        report.still_pruned = count_incomplete(connection) if has_met_pruned else 0
         about = {
             row.id: row.subject
             for row in rows_among(connection, events.c.id, odd, events.c.id, events.c.subject)
@@ -103,7 +109,9 @@ def import_files(
 def _cluster_having(connection: Connection, names: Iterable[str], records: Sequence[Record]) -> str | None:
     for name in names:
         ids = record_ids(records, name)
-        if ids and len(list(rows_among(connection, events.c.id, ids, events.c.id))) == len(ids):
+        known = {row.id for row in rows_among(connection, events.c.id, ids, events.c.id)}
+        known |= pruned_among(connection, ids, {record.subject for record in records})
+        if ids and known.issuperset(ids):
             return name
     return None
 

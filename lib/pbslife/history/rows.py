@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, cast, exists, func, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, Delete, Table, cast, exists, func, select
 
 from pbslife.history import arrays, conditions
 from pbslife.history.arrays import SubjobTotals
 from pbslife.history.fold import Fold
 from pbslife.history.model import Job
+from pbslife.history.pruned import IS_RUN_KEPT
 from pbslife.history.tables import ALTERATIONS, JOB_USAGE_COLUMNS, JOBS, OCCURRENCES, RESERVATIONS, RUNS
 from pbslife.store.database import batches
 from pbslife.store.stream import starts_with
@@ -33,7 +34,7 @@ def write(
     for keys, is_job in ((_JOB_KEYS, True), (_RESERVATION_KEYS, False)):
         for batch in batches(subject for subject in stale if subject[0].isdigit() == is_job):
             for key in keys:
-                connection.execute(key.table.delete().where(key.in_(batch), key.table.c.cluster == cluster))
+                connection.execute(_delete(key.table).where(key.in_(batch), key.table.c.cluster == cluster))
     for array_id in whole_arrays:
         connection.execute(jobs.delete().where(*subjobs_of(cluster, array_id)))
     JOBS.insert(connection, result.rows.jobs)
@@ -51,6 +52,10 @@ def write(
         connection.execute(jobs.delete().where(jobs.c.id.in_(batch), jobs.c.cluster == cluster))
     JOBS.insert(connection, summaries)
     result.rows.jobs.extend(summaries)
+
+
+def _delete(table: Table) -> Delete:
+    return runs.delete().where(~IS_RUN_KEPT) if table is runs else table.delete()
 
 
 def _numbered(subjob: Job, indices: Iterable[int]) -> Iterator[Job]:
@@ -102,7 +107,7 @@ def delete_orphans(connection: Connection, after: str, last: str | None) -> None
     """Delete the rows, with ids above `after` and up to `last`, that no event accounts for."""
     for key in (*_JOB_KEYS, *_RESERVATION_KEYS):
         has_events = exists().where(events.c.subject == key, events.c.cluster == key.table.c.cluster)
-        orphans = key.table.delete().where(key > after, ~has_events)
+        orphans = _delete(key.table).where(key > after, ~has_events)
         if key.table is jobs:
             orphans = orphans.where(jobs.c.array_id.is_(None), jobs.c.subjobs.is_(None))
         connection.execute(orphans if last is None else orphans.where(key <= last))

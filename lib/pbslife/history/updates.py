@@ -1,19 +1,20 @@
 """Stores events, and in the same transaction folds again the jobs and reservations that they are about."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Sequence, Set
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
 
 from pbslife.events import types
 from pbslife.events.model import Event, id_prefix, is_outcome
-from pbslife.history import arrays, nodes, rows
+from pbslife.history import arrays, nodes, pruned, rows
 from pbslife.history.fold import Fold, fold
 from pbslife.history.fold_ahead import FoldedAhead
 from pbslife.history.model import Folded
 from pbslife.history.parsed_events import Derived
 from pbslife.store.database import Store, batches, insert_rows, rows_among, select_fields
+from pbslife.store.restores import count_events
 from pbslife.store.stream import last_seq, starts_with
 from pbslife.store.tables.bank import bank_clusters
 from pbslife.store.tables.events import events as table
@@ -31,6 +32,7 @@ class Added(NamedTuple):
     """What was odd about any event of those jobs, by its id."""
     refolded: Set[bytes]
     """The ids of all events of those jobs and reservations, old and new."""
+    is_about_pruned: bool = False
 
 
 def add_events(connection: Connection, events: Iterable[Event], ahead: FoldedAhead | None = None) -> Added:
@@ -39,16 +41,21 @@ def add_events(connection: Connection, events: Iterable[Event], ahead: FoldedAhe
     for stored_id in _stored_ids(connection, list(unique)):
         if unique.pop(stored_id, None):
             ahead = None
+    returned = pruned.take_back(connection, list(unique.values()))
+    for event in returned.events:
+        del unique[event.id]
     # Collected events are numbered first, since the fold uses the numbers where stamps leave doubt.
     first = last_seq(connection) + 1
     new = [
         event._replace(seq=seq) if event.live or event.record is None else event
         for seq, event in enumerate(unique.values(), first)
     ]
-    result = _refold(connection, new, new, ahead)
+    unstored, ahead = new + returned.events, None if returned.is_about_pruned else ahead
+    result = _refold(connection, unstored + returned.completed, unstored, ahead)
     completed = [_completed(event, result.derived.get(event.id), seq) for seq, event in enumerate(new, first)]
+    completed += [_completed(event, result.derived.get(event.id), event.seq) for event in returned.events]
     insert_rows(connection, table.c[Event._fields], completed)
-    return Added(completed, result.rows, result.anomalies, result.derived.keys())
+    return Added(completed, result.rows, result.anomalies, result.derived.keys(), returned.is_about_pruned)
 
 
 def _completed(event: Event, note: Derived | None, seq: int) -> Event:
@@ -84,9 +91,13 @@ def _stored_ids(connection: Connection, ids: list[bytes]) -> list[bytes]:
     return [row.id for row in rows_among(connection, table.c.id, ids, table.c.id)]
 
 
-def rebuild(store: Store, batch_size: int = 2000) -> int:
+def rebuild(
+    store: Store, batch_size: int = 2000, on_progress: Callable[[int, int], None] | None = None
+) -> int:
     """Fold every subject again, in one transaction per batch, so that readers and collectors can go on."""
     after, total = "", 0
+    with store.read() as connection:
+        most = count_events(connection)
     while True:
         with store.write() as connection:
             subjects, count = refold_after(connection, after, batch_size)
@@ -96,6 +107,8 @@ def rebuild(store: Store, batch_size: int = 2000) -> int:
                 connection.execute(bank_clusters.update().values(revision=later, settings_revision=later))
                 return total
         after, total = subjects[-1], total + count
+        if on_progress:
+            on_progress(total, most)
 
 
 def refold_after(connection: Connection, after: str, batch_size: int = 2000) -> tuple[list[str], int]:
@@ -131,13 +144,14 @@ def _refold(
         stale = {event.subject for event in earlier if event.subject}
         done = ahead.job_ids(cluster) - stale if ahead else set()
         given = [event for event in unstored if event.subject not in done and event.cluster == cluster]
-        to_fold = earlier + given
+        to_fold = pruned.foldable(connection, earlier + given)
         result = fold(to_fold + _submissions(connection, to_fold))
         # A subject with no earlier events has no rows, unless it is a subjob.
         stale |= {job.id for job in result.rows.jobs if job.array_id}
         rows.write(connection, cluster, result, stale, whole, parents | array_ids)
         if ahead and done:
             ahead.write(connection, done, result)
+        result.rows.runs[:0] = pruned.kept_runs(connection, cluster, result.rows.runs)
         _revise(connection, earlier, result.derived)
         total.add(result)
     return total

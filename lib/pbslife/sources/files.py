@@ -13,6 +13,7 @@ from pbslife.errors import PbslifeError
 from pbslife.events.model import Event, Problem
 from pbslife.sources import lines
 from pbslife.sources.accounting import read_accounting
+from pbslife.sources.archive import is_archive, read_archive
 from pbslife.sources.kth import read_kth
 from pbslife.sources.old_server_logs import is_server_log, read_server_log, start_of_server_log
 from pbslife.sources.origins import Origin, place_of
@@ -116,11 +117,20 @@ class _Reader:
         if self._wanted.kind is FileFormat.PBS:
             first = list(islice(pieces, 1))
             pieces = chain(first, pieces)
+            if any(map(is_archive, first)):
+                return self._of_archive(read_archive(pieces, str(path)))
             if any(map(is_server_log, first)):
                 return read_server_log(pieces, partial(self._cluster_of_server_log, path), self._wanted.zone)
             return read_accounting(pieces, str(path), partial(self._cluster_of, path), self._wanted.zone)
         read = read_swf if self._wanted.kind is FileFormat.SWF else read_kth
         return read(pieces, str(path), self._wanted.cluster)
+
+    def _of_archive(self, results: Iterator[Event | Problem]) -> Iterator[Event | Problem]:
+        """An event's id depends on its cluster, so `--cluster` cannot give it another."""
+        for result in results:
+            if isinstance(result, Event):
+                self._batch.servers.setdefault(result.cluster, self._servers.get(result.cluster))
+            yield result
 
     def _count_bytes(self, raw: BinaryIO, counted: int) -> int:
         offset = raw.tell() if raw.seekable() else 0

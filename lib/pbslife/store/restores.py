@@ -45,5 +45,5 @@ def last_restore(connection: Connection) -> Restore | None:
 
 
 def count_events(connection: Connection) -> int:
-    """Work out the number of events from the last one's number, which is quicker than counting."""
+    """Work out how many events were ever stored from the last one's number, which is quick."""
     return last_seq(connection) - int(connection.scalar(select(func.sum(restores.c.skipped))) or 0)

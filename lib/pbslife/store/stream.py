@@ -9,11 +9,14 @@ from pbslife.events.model import Event, id_prefix
 from pbslife.store.database import select_fields
 from pbslife.store.literals import with_literals
 from pbslife.store.tables.events import events
+from pbslife.store.tables.pruning import prunings
 from pbslife.store.tables.upkeep import restores
 
 _DAY = 86400
 _END_OF_TIME = 2**40
-_HIGHEST_NUMBERS = select(*(select(func.max(table.c.seq)).scalar_subquery() for table in (events, restores)))
+_HIGHEST_NUMBERS = select(
+    *(select(func.max(seq)).scalar_subquery() for seq in (events.c.seq, restores.c.seq, prunings.c.last_seq))
+)
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ def _type_matches(pattern: str) -> ColumnElement[bool]:
 
 
 def last_seq(connection: Connection) -> int:
-    """The highest number used: the last event's, or the end of the numbers that a restore skipped."""
+    """The highest number used: the last event's, even if pruned, or the end of what a restore skipped."""
     return max(number or 0 for number in connection.execute(_HIGHEST_NUMBERS).one())
 
 

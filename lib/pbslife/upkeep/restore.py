@@ -29,6 +29,7 @@ from pbslife.store.errors import StoreDamagedError, StoreFailedError
 from pbslife.store.heartbeats import heartbeats, running_collector
 from pbslife.store.integrity import verify
 from pbslife.store.marks import Mark, is_mixture
+from pbslife.store.prunings import all_prunings, first_event
 from pbslife.store.stream import last_seq
 from pbslife.store.tables.bank import bank_entries, bank_requests
 from pbslife.store.tables.events import events, problems
@@ -39,7 +40,6 @@ from pbslife.upkeep.repeating.steps import Step, write_steps
 from pbslife.upkeep.unspooled import carry_unspooled
 from pbslife.upkeep.upgrade import open_store
 
-_FIRST_EVENT = select(events.c.seq, events.c.id).order_by(events.c.seq).limit(1)
 _STOP = "is running. Stop it, restore, and start it again; nothing is changed"
 
 
@@ -48,6 +48,8 @@ class Lost(NamedTuple):
 
     steps: list[Step]
     imported_events: int
+    archives: list[str]
+    """Those of the prunings since the backup. They may have events that neither store has."""
 
 
 class Restored(NamedTuple):
@@ -78,7 +80,8 @@ def restore_store(config: Config, server: PbsServer | None, backup: str, now: in
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="restoring-", dir=beside))
         staged = Path(scratch, "backup.db")
         with _checked_copy(backup, staged) as new, new.write() as connection:
-            count, backup_seq = restores.count_events(connection), last_seq(connection)
+            count = connection.scalar(select(func.count()).select_from(events)) or 0
+            backup_seq = last_seq(connection)
             kept = kept_mark(folder, own_cluster) if folder and own_cluster else None
             highest_seq, lost = _salvage(location, connection, config, kept, now)
             if folder and own_cluster:
@@ -158,7 +161,7 @@ def _checked_copy(backup: str, staged: Path) -> Store:
 
 def _refuse_empty(backup: Store) -> None:
     with backup.read() as connection:
-        if not (connection.execute(_FIRST_EVENT).first() or all_settings(connection)):
+        if not (first_event(connection) or all_settings(connection)):
             raise PbslifeError("the backup has no events and no bank. Try an earlier one")
 
 
@@ -195,13 +198,14 @@ def _salvage(
                 _carry_terms(old, new, now)
                 _carry_requests(old, new)
                 imported = select(func.count()).where(events.c.seq > last_seq(new), events.c.live.is_(False))
-                return highest_seq, Lost(lost_steps(old, new), old.scalar(imported) or 0)
+                archives = [one.archive for one in all_prunings(old) if one.last_seq > last_seq(new)]
+                return highest_seq, Lost(lost_steps(old, new), old.scalar(imported) or 0, archives)
     return highest_seq, None
 
 
 def _continues_backup(old: Connection, new: Connection, kept: Mark | None) -> bool:
     """A store that was made anew, or was itself put back by hand, lacks some of what followed the backup."""
-    if new.execute(_FIRST_EVENT).first() not in (None, old.execute(_FIRST_EVENT).first()):
+    if first_event(new) not in (None, first_event(old)):
         return False
     if is_mixture(old) or (kept and is_put_back_by_hand(old, kept)):
         return False

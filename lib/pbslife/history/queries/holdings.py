@@ -11,10 +11,9 @@ from pbslife.events import placement
 from pbslife.events.fields import record_fields
 from pbslife.events.model import STAMP_LAG_SECONDS
 from pbslife.events.values import Chunk, chunks
+from pbslife.history.kept_records import records_about
 from pbslife.history.model import Occurrence
 from pbslife.history.sizes import assigned
-from pbslife.store.database import rows_among
-from pbslife.store.tables.events import events
 
 _PLACED, PAUSED, _RESUMED = "Scs", "zC", "rT"
 
@@ -59,9 +58,8 @@ def of_runs(
     Each run has `job_id`, `start`, `end`, `cpus` and `gpus`.
     """
     records = defaultdict(list)
-    read = events.c["subject", "cluster", "time", "position", "record", "body"]
-    for record in rows_among(connection, events.c.subject, {run.job_id for run in runs}, *read):
-        if record.cluster == cluster and record.record and record.record in _PLACED + PAUSED + _RESUMED:
+    for record in records_about(connection, {run.job_id for run in runs}):
+        if record.cluster == cluster and record.record in _PLACED + PAUSED + _RESUMED:
             records[record.subject].append(record)
     for run in runs:
         held, is_paused = Holding(run.start, run.end, Size(run.cpus, run.gpus), ""), False

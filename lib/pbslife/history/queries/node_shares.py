@@ -3,26 +3,33 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from sqlalchemy import select
+from sqlalchemy import ScalarSelect, Table, case, select
 
 from pbslife.events import placement
 from pbslife.events.fields import record_fields
+from pbslife.history.pruned import IS_RUN_KEPT
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import runs
+from pbslife.store.tables.pruning import pruned_records
 
-RECORD_OF_RUN = (
-    select(events.c.body)
-    .where(
-        events.c.subject == runs.c.job_id,
-        events.c.cluster == runs.c.cluster,
-        events.c.record.in_(("S", "E", "R")),
-        events.c.time >= runs.c.started_at,
+
+def _first_record(table: Table) -> ScalarSelect[str]:
+    return (
+        select(table.c.body)
+        .where(
+            table.c.subject == runs.c.job_id,
+            table.c.cluster == runs.c.cluster,
+            table.c.record.in_(("S", "E", "R")),
+            table.c.time >= runs.c.started_at,
+        )
+        .order_by(table.c.time, table.c.record != "S")
+        .limit(1)
+        .correlate(runs)
+        .scalar_subquery()
     )
-    .order_by(events.c.time, events.c.record != "S")
-    .limit(1)
-    .correlate(runs)
-    .scalar_subquery()
-)
+
+
+RECORD_OF_RUN = case((IS_RUN_KEPT, _first_record(pruned_records)), else_=_first_record(events))
 """The first record of a run, which has its placement."""
 
 

@@ -14,6 +14,7 @@ from typing import Any, cast
 from sqlalchemy import Connection, FromClause, Result, RowMapping, Select, bindparam, case, func, null, select
 
 from pbslife.history.model import RUNNING
+from pbslife.history.pruned import OF_RUN
 from pbslife.history.queries import accounts
 from pbslife.history.queries.conditions import Condition, known_until, ratio, selected
 from pbslife.history.queries.jobs import RUN_OF_JOB
@@ -25,6 +26,7 @@ from pbslife.history.queries.viewers import Viewer, readable
 from pbslife.history.tables import JOB_USAGE_COLUMNS
 from pbslife.store.literals import with_literals
 from pbslife.store.tables.history import jobs, reservations, runs
+from pbslife.store.tables.pruning import pruned_jobs
 
 Group = tuple[str | None, ...]
 
@@ -38,6 +40,7 @@ _AMOUNTS = {
         (runs.c.cput_seconds < runs.c.cpu_seconds, runs.c.cpu_seconds - runs.c.cput_seconds), else_=0
     ),
 }
+_GROUP = func.coalesce(jobs.c.group, pruned_jobs.c.group)
 _ON_SEVERAL_HOSTS = runs.c.hosts.contains(" ")
 _SUMS = {
     **{name: func.sum(amount) for name, amount in _AMOUNTS.items()},
@@ -198,9 +201,10 @@ def usage_figures(totals: Totals) -> UsageRow:
 
 def _of_runs(keys: Sequence[str]) -> Select[Any]:
     """Selects the keys. `node` has all of a run's hosts."""
-    others = {"account": accounts.account_of(runs), "group": jobs.c.group, "node": runs.c.hosts}
+    others = {"account": accounts.account_of(runs), "group": _GROUP, "node": runs.c.hosts}
     columns = ((others[key] if key in others else runs.c[key]).label(key) for key in dict.fromkeys(keys))
-    return select(*columns).select_from(runs.join(jobs, RUN_OF_JOB) if "group" in keys else runs)
+    with_jobs = runs.outerjoin(jobs, RUN_OF_JOB).outerjoin(pruned_jobs, OF_RUN)
+    return select(*columns).select_from(with_jobs if "group" in keys else runs)
 
 
 def _one_by_one(keys: Sequence[str]) -> Select[Any]:
@@ -223,7 +227,7 @@ def _parts(
 def _add_runs(
     connection: Connection, sums: Sums, calendar: Calendar, keys: Sequence[str], conditions: list[Condition]
 ) -> None:
-    others = {"group": jobs.c.group, "node": runs.c.hosts}
+    others = {"group": _GROUP, "node": runs.c.hosts}
     grouped = [others[key] if key in others else runs.c[key] for key in keys]
     grouped += [runs.c.project] * ("account" in keys)
     ended = (runs.c.ended_at >= bindparam("start"), runs.c.ended_at < bindparam("end"), *conditions)

@@ -1,0 +1,283 @@
+"""`pbslife store prune` on imported logs, with a bank that has charged them."""
+
+import gzip
+import json
+import stat
+
+import pytest
+
+from pbslife.store.database import Store
+from tests.support import cli
+from tests.support.history import HOUR, Site, reserved
+from tests.support.logs import DATA, T0, contents, ended, line, queued, started, stored_events
+
+DAY = 86400
+BEFORE = "2026-03-10"
+LATER = 20 * DAY
+TWO_HOSTS = "exec_host=n1/0*3+n2/0 exec_vnode=(n1:ncpus=3)+(n2:ncpus=1)"
+
+
+def job(subject, at=0, hours=1, **more):
+    run = {"created": at} | more
+    return (
+        queued(at, subject, **run)
+        + started(at, subject, **run)
+        + ended(at + hours * HOUR, subject, at, **run)
+    )
+
+
+def array(subject, count=4, ran=2):
+    text = queued(0, subject, f"array_indices=1-{count}")
+    for index in range(1, ran + 1):
+        one = subject.replace("[]", f"[{index}]")
+        text += started(10, one) + ended(10 + index * HOUR, one, 10)
+    return text + line(DAY, "D", subject, "requestor=alice@mars")
+
+
+RERUN = (
+    queued(0, "2.mars"),
+    started(5, "2.mars"),
+    ended(HOUR, "2.mars", 5, "R"),
+    started(2 * HOUR, "2.mars"),
+    ended(3 * HOUR, "2.mars", 2 * HOUR, count=2),
+)
+LOG = (
+    job("1.mars", hours=20)
+    + "".join(RERUN)
+    + array("3[].mars")
+    + job("4.mars", user="bob").replace("exec_host=n1/0*4 exec_vnode=(n1:ncpus=4)", TWO_HOSTS)
+    + queued(0, "5.mars")
+    + job("6.mars", hours=24 * 15)
+    + job("7.mars", LATER)
+    + reserved("R8", HOUR, 2 * HOUR)
+    + line(2 * HOUR, "F", "R8.mars")
+)
+
+
+class BankedSite(Site):
+    def sbank(self, text):
+        reply = cli.run("sbank", *text.split(), "--store", self.location)
+        assert reply.returncode == 0, reply.stderr
+        return reply.stdout
+
+    def prune(self, *options, before=BEFORE, name="old.jsonl.gz"):
+        self.archive = self.folder / name
+        return self.text("store", "prune", "--before", before, "--archive", self.archive, *options)
+
+    def totals(self):
+        groupings = ("month,user", "day,group", "node", "account,queue,project")
+        return [
+            *(
+                self.rows("usage", "--by", by, "--timezone", zone, "--until", "2026-04-01")
+                for by in groupings
+                for zone in ("UTC", "Asia/Kolkata")
+            ),
+            self.sbank("balance statement -a physics"),
+            self.sbank("statement -a physics -p 2026-03 --format json"),
+            self.sbank("audit"),
+            self.ledger(),
+        ]
+
+    def ledger(self):
+        with Store(self.location) as store, store.read() as connection:
+            return connection.exec_driver_sql("SELECT * FROM bank_entries ORDER BY id").all()
+
+    def everything(self):
+        with Store(self.location) as store:
+            return contents(store), stored_events(store)
+
+
+@pytest.fixture
+def site(store_location, tmp_path, monkeypatch):
+    (tmp_path / "pbslife.toml").write_text('timezone = "UTC"')
+    monkeypatch.setenv("PBSLIFE_CONFIG", str(tmp_path / "pbslife.toml"))
+    made = BankedSite(store_location, tmp_path).load(LOG)
+    made.sbank("cluster create -c mars --mode charge")
+    made.sbank("project create -a physics")
+    made.sbank("deposit -a physics -t 100000 --start 2026-01-01")
+    return made
+
+
+def test_old_jobs_go_and_every_total_stays(site):
+    before = site.totals()
+    said = site.prune().splitlines()
+    assert said == [
+        "Pruned 17 events and the detail of 4 jobs from before 2026-03-10 00:00:00.",
+        f"They are in {site.archive}, from which `pbslife import` brings them back.",
+        "Events from before then that are spared:",
+        "          1  of jobs that have not ended",
+        "          2  of jobs that have a later end or event",
+        "          4  of reservations, nodes, accounts and workload traces, which are always kept",
+    ]
+    assert sorted(site.ids("jobs", "--subjobs")) == ["5", "6", "7"]
+    assert site.totals() == before
+    assert stat.S_IMODE(site.archive.stat().st_mode) == 0o600
+
+
+def test_a_dry_run_says_the_same_and_changes_nothing(site):
+    before = site.everything()
+    said = site.prune("--dry-run").splitlines()
+    assert said[0].startswith("Would prune 17 events and the detail of 4 jobs")
+    assert (site.everything(), site.archive.exists()) == (before, False)
+    assert site.prune().splitlines()[2:] == said[1:]
+
+
+@pytest.mark.parametrize("source", ["archive", "log"])
+def test_an_import_brings_back_the_history_as_it_was(site, source):
+    before = site.everything(), site.totals()
+    site.prune()
+    site.load(site.archive if source == "archive" else LOG)
+    assert "Still pruned" not in site.imported
+    assert (site.everything(), site.totals()) == before
+    assert site.prune(name="again.gz").startswith("Pruned 17 events")
+
+
+@pytest.mark.parametrize("part", [RERUN[:2], RERUN[3:], RERUN[2:3], [started(10, "3[1].mars")]])
+def test_part_of_a_jobs_records_changes_nothing_and_the_archive_completes_it(site, part):
+    before, totals = site.everything()[0], site.totals()
+    site.prune()
+    site.load(*part)
+    assert "Still pruned, and counted as before: 1 job with only some events back" in site.imported
+    site.text("store", "rebuild")
+    assert sorted(site.ids("jobs", "--subjobs")) == ["5", "6", "7"]
+    assert site.totals() == totals
+    site.load(site.archive)
+    assert (site.everything()[0], site.totals()) == (before, totals)
+
+
+def test_a_late_record_waits_for_the_archive(site):
+    totals = site.totals()
+    site.prune()
+    site.load(ended(LATER, "1.mars", 0), line(LATER, "D", "3[4].mars", "requestor=root@mars"))
+    assert sorted(site.ids("jobs", "--subjobs")) == ["5", "6", "7"]
+    assert site.totals() == totals
+    site.load(site.archive)
+    assert len(site.rows("events", "1.mars")) == 4
+
+
+def test_rebuilding_repairing_and_repricing_change_nothing(site):
+    before = site.totals()
+    site.prune()
+    site.text("store", "rebuild")
+    with Store(site.location) as store, store.write() as connection:
+        connection.exec_driver_sql("INSERT INTO refolds VALUES ('')")
+    site.sbank("audit --repair")
+    site.sbank("reprice --since 2026-01-01 --yes")
+    assert site.totals() == before
+
+
+def test_the_bank_corrects_a_pruned_job_as_it_would_any_other(site, tmp_path):
+    whole = BankedSite(str(tmp_path / "whole.db"), tmp_path)
+    site.text("store", "copy", whole.location)
+    site.prune()
+    for one in (site, whole):
+        one.sbank("project create -a chem")
+        one.sbank("deposit -a chem -t 1000 --start 2026-01-01")
+        one.sbank("refund job -j 2 --run 2")
+        one.sbank("refund job -j 3")
+        one.sbank("move 1 --to chem")
+    assert site.sbank("balance statement") == whole.sbank("balance statement")
+    assert len(site.ledger()) == len(whole.ledger())
+    site.sbank("audit")
+
+
+def test_an_id_that_is_used_again_keeps_both_jobs_charges(site):
+    site.load(job("4.mars", LATER))
+    before = site.totals()
+    site.prune()
+    assert site.values("user", "jobs", "4") == [("alice",)]
+    site.text("store", "rebuild")
+    assert site.totals() == before
+    charges = len(site.ledger())
+    site.load(job("1.mars", LATER), job("2.mars", -LATER))
+    assert len(site.ledger()) == charges + 2
+    assert site.prune(before="2026-04-01", name="second.gz").startswith("Pruned 15 events")
+    after = site.totals()
+    for name in ("old.jsonl.gz", "second.gz"):
+        site.load(site.folder / name)
+        assert site.totals() == after
+    assert len(site.rows("jobs", "1", "2", "4")) == 6
+
+
+def test_no_number_is_used_again(site):
+    site.load(job("9.mars"))
+    last = max(event.seq for event in site.everything()[1])
+    site.prune()
+    site.load(queued(LATER, "10.mars"))
+    assert max(event.seq for event in site.everything()[1]) == last + 1
+
+
+def test_a_pruned_job_is_told_from_one_that_never_was(site):
+    site.prune()
+    for command in ("trace", "why"):
+        assert "job 3 has been pruned" in site.error(command, "3")
+        assert "found no job" in site.error(command, "99")
+
+
+def test_bad_input_loses_nothing(site):
+    before, taken = site.everything(), site.folder / "taken.gz"
+    taken.write_text("mine")
+    for options, message in {
+        ("--archive", taken): "an archive is never overwritten",
+        ("--archive", site.folder / "plain"): "its name must end in .gz",
+        ("--archive", site.folder / "no" / "a.gz"): "there is no folder",
+        ("--cluster", "venus"): "the store has no cluster venus; it has mars",
+        ("--before", "2999-01-01"): "is in the future",
+        ("--before", "soon"): "cannot read the time",
+    }.items():
+        assert message in site.error("store", "prune", "--before", BEFORE, *options)
+    assert (site.everything(), taken.read_text()) == (before, "mine")
+
+
+def test_a_full_disk_loses_nothing(site, monkeypatch):
+    def fail(_):
+        raise OSError(28, "No space left on device")
+
+    before = site.everything()
+    monkeypatch.setattr("pbslife.sources.archive.os.fsync", fail)
+    said = site.error("store", "prune", "--before", BEFORE, "--archive", site.folder / "a.gz")
+    assert "No space left on device. What it lacks is still in the store" in said
+    assert site.everything() == before
+
+
+def test_with_no_option_there_is_still_an_archive(site, monkeypatch):
+    monkeypatch.setenv("HOME", str(site.folder))
+    before = site.everything()
+    site.text("store", "prune", "--before", BEFORE)
+    assert "nothing to prune" in site.text("store", "prune", "--before", BEFORE)
+    (archive,) = site.folder.glob("pbslife-pruned-*.jsonl.gz")
+    assert site.load(archive).everything() == before
+
+
+def test_only_the_named_cluster_is_pruned(site):
+    site.load(job("1.venus"))
+    assert "choose one with --cluster" in site.error("store", "prune", "--before", BEFORE)
+    site.prune("--cluster", "mars")
+    assert site.values("cluster", "jobs", "1") == [("venus",)]
+
+
+def test_a_log_goes_back_to_the_cluster_that_had_it(site):
+    site.load(job("1.mars", HOUR), options=("--cluster", "peer"))
+    before = site.totals()
+    site.prune("--cluster", "peer")
+    assert site.load(job("1.mars", HOUR)).totals() == before
+
+
+def test_a_job_in_the_first_archives_format_is_read(store_location, tmp_path):
+    site = Site(store_location, tmp_path).load(DATA / "archives" / "version-1.jsonl.gz")
+    assert site.values("id user state cpu_seconds", "jobs") == [("1.mars", "alice", "finished", 4 * HOUR)]
+    assert site.values("type", "events")[0] == ("pbs.job.submit.requested",)
+
+
+def test_a_newer_or_damaged_archive_is_reported(site):
+    site.prune()
+    first, second, *rest = gzip.decompress(site.archive.read_bytes()).splitlines(keepends=True)
+    other = site.folder / "other"
+    other.write_bytes(first.replace(b"1", b"2") + second)
+    assert "an archive of version 2; upgrade pbslife" in site.error("import", other)
+    other.write_bytes(
+        b"".join([first, json.dumps(json.loads(second) | {"time": str(T0)}).encode(), b"\n", *rest])
+    )
+    reply = site.run("import", other)
+    assert "other:2: damaged" in reply.stderr
+    assert "Still pruned, and counted as before: 1 job" in reply.stdout
