@@ -152,7 +152,7 @@ def test_a_late_record_waits_for_the_archive(site):
     assert sorted(site.ids("jobs", "--subjobs")) == ["5", "6", "7"]
     assert site.totals() == totals
     site.load(site.archive)
-    assert len(site.rows("events", "1.mars")) == 4
+    assert len(site.rows("events", "--job", "1.mars")) == 4
 
 
 def test_rebuilding_repairing_and_repricing_change_nothing(site):
@@ -175,7 +175,7 @@ def test_the_bank_corrects_a_pruned_job_as_it_would_any_other(site, tmp_path):
         one.sbank("deposit -a chem -t 1000 --start 2026-01-01")
         one.sbank("refund job -j 2 --run 2")
         one.sbank("refund job -j 3")
-        one.sbank("move 1 --to chem")
+        one.sbank("move -j 1 --to chem")
     assert site.sbank("balance statement") == whole.sbank("balance statement")
     assert len(site.ledger()) == len(whole.ledger())
     site.sbank("audit")
@@ -225,7 +225,8 @@ def test_bad_input_loses_nothing(site):
         ("--before", "2999-01-01"): "is in the future",
         ("--before", "soon"): "cannot read the time",
     }.items():
-        assert message in site.error("store", "prune", "--before", BEFORE, *options)
+        date = () if "--before" in options else ("--before", BEFORE)
+        assert message in site.error("store", "prune", *date, *options)
     assert (site.everything(), taken.read_text()) == (before, "mine")
 
 
