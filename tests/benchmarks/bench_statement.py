@@ -18,6 +18,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pbslife.bank import clusters, funds, management
+from pbslife.bank.kept_claims import keep_claims
 from pbslife.bank.model import Act
 from pbslife.bank.queries import PeriodQuery, StatementQuery
 from pbslife.bank.settlement import settle
@@ -25,8 +26,10 @@ from pbslife.bank.sql_bank import SqlBank
 from pbslife.config import Config
 from pbslife.history.model import Folded, Job, Run
 from pbslife.history.tables import JOBS, RUNS
+from pbslife.history.updates import add_events
 from pbslife.rules.pricing import UNITS_PER_HOUR
 from pbslife.rules.resources import usage
+from pbslife.sources.accounting import record_event
 from pbslife.store.database import Store, batches
 
 ACCOUNTS, LIVE_JOBS, CHARGES = 5000, 50_000, 1_000_000
@@ -107,9 +110,21 @@ def cpu_seconds():
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
-def measure(label, action, rounds):
+def submit_a_job(store, rng):
+    """So that no query finds the store as the last one left it."""
+    now = time.time()
+    body = f"user=a1u0 account={rng.choice(NAMES)} queue=workq ctime={int(now)} Resource_List.ncpus=1"
+    about = {"cluster": "mars", "subject": f"{int(now * 1000)}.mars", "time": int(now), "position": int(now)}
+    with store.write() as connection:
+        add_events(
+            connection, [record_event(**about, letter="Q", body=f"{body} Resource_List.walltime=1:00:00")]
+        )
+
+
+def measure(label, action, rounds, before=lambda: None):
     walls, cpus = [], []
     for _ in range(rounds):
+        before()
         wall, cpu = time.perf_counter(), cpu_seconds()
         action()
         walls.append((time.perf_counter() - wall) * 1000)
@@ -141,6 +156,13 @@ def main():
         )
         big = PeriodQuery(account=("big",), period="last")
         measure("query: big's last month", lambda: bank.period_statements(big), 11)
+        keep_claims(store)
+        measure(
+            "in a server: a user's statement",
+            lambda: bank.statement(StatementQuery(user=(f"{rng.choice(NAMES[1:])}u0",))),
+            51,
+            lambda: submit_a_job(store, rng),
+        )
     for line in COMMANDS:
         argv = [Path(sys.executable).with_name("sbank"), *line.split(), "--store", given.store]
         measure(f"sbank {line}", lambda argv=argv: subprocess.run(argv, check=True, capture_output=True), 5)
