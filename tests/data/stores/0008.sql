@@ -744,7 +744,7 @@ CREATE INDEX ix_bank_accounts_cluster_parent ON bank_accounts (cluster, parent);
 CREATE INDEX ix_bank_accounts_cluster_revision ON bank_accounts (cluster, revision);
 CREATE INDEX ix_bank_members_cluster_user_account ON bank_members (cluster, user, account);
 CREATE INDEX ix_bank_managers_cluster_user ON bank_managers (cluster, user);
-CREATE INDEX ix_bank_entries_sums ON bank_entries (cluster, account, "end", start, dated, unit, amount, subject);
+CREATE INDEX ix_bank_entries_sums ON bank_entries (account, cluster, "end", start, dated, unit, amount, subject);
 CREATE INDEX ix_bank_entries_funding ON bank_entries (cluster, account, subject) WHERE subject IS NULL;
 CREATE TRIGGER bank_entries_no_update BEFORE update ON bank_entries BEGIN SELECT RAISE(ABORT, 'the ledger only appends'); END;
 CREATE TRIGGER bank_entries_no_delete BEFORE delete ON bank_entries BEGIN SELECT RAISE(ABORT, 'the ledger only appends'); END;

@@ -208,8 +208,9 @@ bank_entries = Table(
         " OR kind = 'expiry' AND amount = 0 OR kind IN ('transfer', 'amendment', 'carried')",
         name="sign",
     ),
-    # The columns after `end` let a statement sum the entries without reading their rows.
-    Index("ix_bank_entries_sums", "cluster", "account", "end", "start", "dated", "unit", "amount", "subject"),
+    # The columns after `end` let a statement sum the entries without reading their rows. If the cluster came
+    # first, SQLite would search this index, and so the whole ledger, for an array's entries.
+    Index("ix_bank_entries_sums", "account", "cluster", "end", "start", "dated", "unit", "amount", "subject"),
     index_where("ix_bank_entries_funding", "subject IS NULL", "cluster", "account", "subject"),
 )
 

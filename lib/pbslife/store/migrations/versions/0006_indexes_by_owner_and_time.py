@@ -20,7 +20,7 @@ def upgrade() -> None:
         _index(f"ix_{table}_user", table, f"user {times}")
         _index(f"ix_{table}_account", table, f"lower(account) {times}")
         _index(f"ix_{table}_project", table, f"lower(project) {times}", HAS_PROJECT)
-    _index("ix_bank_entries_sums", "bank_entries", "cluster account end start dated unit amount subject")
+    _index("ix_bank_entries_sums", "bank_entries", "account cluster end start dated unit amount subject")
 
 
 def _index(name: str, table: str, columns: str, where: str | None = None) -> None:
