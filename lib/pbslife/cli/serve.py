@@ -26,6 +26,7 @@ def serve(
     store: StoreOption = None,
 ) -> None:
     """Answer login nodes and services over HTTP: jobs, usage, balances, events and metrics."""
+    from pbslife.bank.kept_claims import keep_claims
     from pbslife.upkeep.upgrade import open_store
 
     config = service_config(
@@ -41,6 +42,7 @@ def serve(
     except ModuleNotFoundError as error:
         raise PbslifeError(f"this needs {error.name}: install pbslife with its [serve] extra") from None
     with open_store(config.store_location) as opened:
+        keep_claims(opened)
         server = Server(opened, config)
         logging.info("serving %s at %s", opened.location, server.url)
         if config.serve.writes:

@@ -47,9 +47,11 @@ def opener(config: Config) -> Opener:
 
     @cache
     def store() -> "Store":
+        from pbslife.bank.kept_claims import keep_claims
         from pbslife.upkeep.upgrade import open_store
 
-        return open_store(config.store_location)
+        keep_claims(opened := open_store(config.store_location))
+        return opened
 
     @contextmanager
     def from_store() -> Iterator[Backend]:
