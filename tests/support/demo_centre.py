@@ -7,10 +7,12 @@ Leave the account batteries empty, so that the bank goes on holding the job anod
 import os
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urljoin
 
 import pytest
+import requests
 
-from tests.support.portal import started
+from tests.support.portal import Page, started
 
 PERSONAS = {"user": "a user", "pi": "a PI", "admin": "the admin"}
 
@@ -48,3 +50,23 @@ def look_as(page, persona):
     """Press the switch for "user", "pi" or "admin" in a Playwright page, and wait for the next page."""
     with page.expect_navigation():
         page.get_by_role("group", name="Look as").get_by_role("button", name=PERSONAS[persona]).click()
+
+
+class Visitor(requests.Session):
+    """Opens a portal's link without a browser."""
+
+    def __init__(self, link):
+        super().__init__()
+        self.trust_env, self._link = False, link
+        self.first = Page(self.open(link).text)
+
+    def open(self, address):
+        return self.get(urljoin(self._link, address), timeout=60)
+
+    def send_form(self, address, **fields):
+        if "form_token" not in fields:
+            fields["form_token"] = self.first.html.select_one("[name=form_token]")["value"]
+        return self.post(urljoin(self._link, address), fields, timeout=60)
+
+    def look_as(self, persona):
+        return self.send_form("/look-as", persona=persona)

@@ -1,30 +1,13 @@
 """In the demo, and nowhere else, a visitor chooses as whom to look."""
 
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlsplit
 
 import pytest
-import requests
 
 from tests.support.browser import NARROW, WIDE, chromium, flaws, opened
 from tests.support.cli import listing
-from tests.support.demo_centre import look_as
+from tests.support.demo_centre import Visitor, look_as
 from tests.support.portal import Page, started, words
-
-
-class Visitor(requests.Session):
-    def __init__(self, link):
-        super().__init__()
-        self.trust_env, self._link = False, link
-        self.first = Page(self.get(link, timeout=60).text)
-
-    def open(self, address):
-        return self.get(urljoin(self._link, address), timeout=60)
-
-    def look_as(self, persona, token=None):
-        token = token or self.first.html.select_one(".personas [name=form_token]")["value"]
-        return self.post(
-            urljoin(self._link, "/look-as"), {"persona": persona, "form_token": token}, timeout=60
-        )
 
 
 def who(reply):
@@ -60,7 +43,7 @@ def test_each_persona_sees_only_what_that_reader_may(centre):
 def test_the_switch_takes_no_unknown_reader_and_no_foreign_form(centre):
     with Visitor(centre.link) as visitor:
         assert visitor.look_as("trent").status_code == 400
-        assert visitor.look_as("admin", token="guessed").status_code == 403
+        assert visitor.send_form("/look-as", persona="admin", form_token="guessed").status_code == 403
         assert who(visitor.open("/")) == "alice"
         visitor.look_as("admin")
         visitor.cookies.pop(f"pbslife-{urlsplit(centre.link).port}")
@@ -71,7 +54,7 @@ def test_pbslife_web_has_no_switch(centre):
     with started("web", "--store", centre.store) as link, Visitor(link) as visitor:
         assert "Look as" not in words(visitor.first.html)
         visitor.cookies.update({"pbslife-form": "token", f"pbslife-persona-{urlsplit(link).port}": "user"})
-        assert visitor.look_as("user", token="token").status_code == 404
+        assert visitor.send_form("/look-as", persona="user", form_token="token").status_code == 404
         assert who(visitor.open("/")).endswith("admin")
 
 

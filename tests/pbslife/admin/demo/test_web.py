@@ -12,9 +12,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
-import requests
 
 from tests.support.cli import listing, run
+from tests.support.demo_centre import Visitor
+from tests.support.portal import Page
 
 # A test run that is in the background ignores Ctrl-C, and would pass that on.
 COMMAND = ["env", "--default-signal=INT", Path(sys.executable).with_name("pbslife"), "demo", "--web"]
@@ -56,32 +57,21 @@ def simulation_of(process):
 
 
 def test_it_goes_on_in_real_time_and_ends_at_ctrl_c_leaving_nothing(tmp_path, monkeypatch):
-    with demo(temporary=tmp_path) as process, requests.Session() as browser:
+    with demo(temporary=tmp_path) as process:
         said = read_until(process, "Ctrl-C")
         assert re.findall(r"^\d+%$", said, re.MULTILINE) == ["20%", "40%", "60%", "80%", "100%"]
         monkeypatch.setenv("PBSLIFE_CONFIG", re.search("export PBSLIFE_CONFIG=(.*)", said)[1])
-        browser.trust_env = False
-        assert "Look as" in browser.get(re.search(r"http://\S+", said)[0], timeout=60).text
 
         def held():
             return listing("pbslife", "jobs", "--name", "anode")[0]["holds"]
 
         assert held() == "o"
-        assert (
-            run(
-                "sbank",
-                "transfer",
-                "--from",
-                "catalysis",
-                "--to",
-                "batteries",
-                "-t",
-                "5000",
-                "--reason",
-                "test",
-            ).returncode
-            == 0
-        )
+        with Visitor(re.search(r"http://\S+", said)[0]) as visitor:
+            visitor.look_as("pi")
+            key = Page(visitor.open("/accounts/chem/transfer").text).main.select_one("[name=key]")["value"]
+            transfer = {"from": "catalysis", "to": "batteries", "hours": "5000", "confirmed": "yes"}
+            visitor.send_form("/accounts/chem/transfer", key=key, **transfer).raise_for_status()
+        assert listing("sbank", "transactions", "-a", "batteries")[-1]["author"] == "carol"
         until(lambda: not held())
         until(lambda: listing("pbslife", "jobs", "--name", "quick-test-*", "--state", "finished"))
         until(lambda: listing("pbslife", "webhooks", "list")[0]["state"] == "current")
