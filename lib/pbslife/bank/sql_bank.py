@@ -290,7 +290,8 @@ def _payers(connection: Connection, cluster: str, subjects: Collection[str]) -> 
         return None
     account = func.lower(jobs.c[clusters.settings(connection, cluster).account_field])
     # For an array, this is the range of its subjobs' ids.
-    ranges = (jobs.c.id.between(one.replace("[]", "[0"), one.replace("[]", "[:")) for one in subjects)
+    bounds = ((one.replace("[]", "[0"), one.replace("[]", "[:")) for one in subjects)
+    ranges = ((jobs.c.id >= first) & (jobs.c.id <= last) for first, last in bounds)
     recorded = select(account).where(jobs.c.cluster == cluster, or_(jobs.c.id.in_(subjects), *ranges))
     requested = select(gate_requests.c.account).filter_by(cluster=cluster)
     return set(connection.scalars(recorded.union(requested.where(gate_requests.c.subject.in_(subjects)))))
