@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing
 from typing import Self, TypeVar
 
 from pbslife.collector.enforcement.enforcer import Enforcer
+from pbslife.collector.erased_files import ErasedFiles
 from pbslife.collector.hook_monitor import HookMonitor
 from pbslife.collector.ingest import ingest
 from pbslife.collector.lock import collector_lock
@@ -77,6 +78,7 @@ class Collector(ExitStack):
             self._watcher = Watcher(context, self._config.zone, self._clock, self._enforcer.holds.on_survey)
             self._node_watcher = NodeWatcher(context, self._config.zone, self._clock)
             self._hook_monitor = HookMonitor(context, self._config.zone)
+            self._erased_files = ErasedFiles(context, self._spool)
             self._log_pipe = LogPipe(context, self._config.zone)
             self._dispatcher = stack.enter_context(Dispatcher(self._store, self._config))
             mailer = Mailer(self._store, self._config, self.cluster, server.folder, self._clock)
@@ -143,6 +145,7 @@ class Collector(ExitStack):
             self._attempt("watcher", self._watcher.step, progress)
             self._attempt("nodes", self._node_watcher.step, progress)
             self._attempt("bank", self._enforcer.step, progress)
+            self._attempt("erasure", self._erased_files.step, progress)
             self._attempt("site's hooks", self._hook_monitor.step, progress)
         self._safeguard.poll_verification(is_caught_up=progress.caught_up)
         return progress
@@ -192,11 +195,14 @@ class Collector(ExitStack):
         self._watcher.timer.expire()
         self._node_watcher.timer.expire()
         self._hook_monitor.timer.expire()
+        self._erased_files.timer.expire()
         while True:
             progress = self.step()
             count += len(progress.events)
             parts = self._watcher, self._node_watcher, self._enforcer
-            is_busy = progress.events or any(part.slot.is_busy for part in parts)
+            is_busy = (
+                progress.events or self._erased_files.is_busy or any(part.slot.is_busy for part in parts)
+            )
             if progress.caught_up and not (is_busy or self._hook_monitor.log.is_behind):
                 self._dispatcher.drain()
                 self._mailer.drain()

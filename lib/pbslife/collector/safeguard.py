@@ -15,7 +15,7 @@ from sqlalchemy import Connection
 
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Problem
-from pbslife.store import clusters, integrity, marks, restores, revocations
+from pbslife.store import clusters, erasures, integrity, marks, restores, revocations
 from pbslife.store.database import Store
 from pbslife.store.errors import StoreDamagedError, StoreUnavailableError
 from pbslife.store.marks import Mark
@@ -61,6 +61,13 @@ def is_put_back_by_hand(connection: Connection, kept: Mark) -> bool:
     return is_behind and not (restore and restore.seq > kept.seq)
 
 
+def last_location(folder: Path) -> str | None:
+    """The store that the collector here last started on."""
+    with suppress(FileNotFoundError):
+        return (folder / _LOCATION).read_text()
+    return None
+
+
 def last_failure(folder: Path) -> str | None:
     """The error that last stopped a collector, unless a collector has caught up since."""
     with suppress(FileNotFoundError):
@@ -99,6 +106,7 @@ class Safeguard:
                     clusters.save_problems(connection, self._mark.cluster, [problem], now)
                     log.warning("%s: %s: %s", problem.place, problem.kind, problem.message)
             self._share_revocations(connection)
+            erasures.adopt(connection, self._folder)
             self._mark = marks.stored_mark(connection, self._mark.cluster)
         self._store.checkpoint()
         with suppress(OSError):
@@ -106,8 +114,7 @@ class Safeguard:
 
     def _is_new_elsewhere(self, connection: Connection) -> bool:
         """Whether an admin has named another store, which this cluster's collector has never written to."""
-        path = self._folder / _LOCATION
-        is_elsewhere = path.exists() and path.read_text() != self._store.location
+        is_elsewhere = last_location(self._folder) not in (None, self._store.location)
         return is_elsewhere and not clusters.cluster_status(connection, self._mark.cluster).log_cursor
 
     def check_at_commit(self, connection: Connection) -> Mark:

@@ -33,10 +33,15 @@ def shortened(text: str) -> str:
     return _SHORTENED + text.replace(" Resource_List.", "\x02").replace(" resources_used.", "\x03")
 
 
+def unshortened(body: str) -> str:
+    if body.startswith(_SHORTENED):
+        return body[1:].replace("\x02", " Resource_List.").replace("\x03", " resources_used.")
+    return body
+
+
 def record_fields(body: str) -> Fields:
     """Parse a record's text, shortened or not. Quotes and any text before the first field are dropped."""
-    if body.startswith(_SHORTENED):
-        body = body[1:].replace("\x02", " Resource_List.").replace("\x03", " resources_used.")
+    body = unshortened(body)
     before, quote, rest = body.partition('"')
     if not quote:
         return _plain_fields(body) or _guarded_fields(body)

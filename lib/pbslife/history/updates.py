@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from pbslife.events import types
 from pbslife.events.model import Event, id_prefix, is_outcome
-from pbslife.history import arrays, nodes, pruned, rows
+from pbslife.history import arrays, erased_users, nodes, pruned, rows
 from pbslife.history.fold import Fold, fold
 from pbslife.history.fold_ahead import FoldedAhead
 from pbslife.history.model import Folded
@@ -37,6 +37,8 @@ class Added(NamedTuple):
 
 def add_events(connection: Connection, events: Iterable[Event], ahead: FoldedAhead | None = None) -> Added:
     """Store and fold the new events. The caller holds the write lock. `ahead` only saves time."""
+    if (erased := erased_users.filtered(connection, events := list(events))) != events:
+        events, ahead = erased, None
     unique = {event.id: event for event in nodes.only_changes(connection, events)}
     for stored_id in _stored_ids(connection, list(unique)):
         if unique.pop(stored_id, None):

@@ -117,8 +117,12 @@ def _watched_faults(hook: str, folder: Path, cluster: str) -> list[HookFault]:
             faults=place.count,
             first_at=place.first_at,
             last_at=place.last_at,
-            event_id=event_id(place.event_time, cluster, b"spool " + bytes.fromhex(place.event_key)),
+            event_id=fault_event_id(place, cluster),
         )
         for path in folder.glob("*" + counts.FAULTS_SUFFIX)
         for place in counts.read_places(str(folder), path.stem)
     ]
+
+
+def fault_event_id(place: counts.Place, cluster: str) -> bytes:
+    return event_id(place.event_time, cluster, b"spool " + bytes.fromhex(place.event_key))

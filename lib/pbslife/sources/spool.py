@@ -9,6 +9,7 @@ import gzip
 import json
 import os
 import re
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from hashlib import blake2b
@@ -92,15 +93,20 @@ class SpoolReader:
             self._cursor = Cursor.parse(found[-1].cursor)
         return found
 
-    def discard(self, cursor: str, now: int) -> None:
+    def discard(self, cursor: str, now: int, *, is_urgent: bool = False) -> None:
         """Put away the files that end at or before `cursor`, which must be committed."""
-        for path, identity in self._collected_files(Cursor.parse(cursor), now):
+        for path, identity in self._collected_files(Cursor.parse(cursor), now, is_urgent):
             self._kept.keep(path, identity, now)
             path.unlink()
         if self._rereading is None:
             self._kept.prune(now)
 
-    def _collected_files(self, committed: Cursor, now: int) -> list[tuple[Path, str]]:
+    def discard_all(self, cursor: str, now: int) -> bool:
+        """Also seal the current file, however new it is. Returns whether all up to `cursor` is put away."""
+        self.discard(cursor, now, is_urgent=True)
+        return Cursor.parse(cursor).file not in self._identities()
+
+    def _collected_files(self, committed: Cursor, now: int, is_urgent: bool) -> list[tuple[Path, str]]:
         earlier = []
         for path, file, identity in self._files():
             if identity != committed.file:
@@ -109,7 +115,8 @@ class SpoolReader:
             sealed: Path | None = path
             if path.name == layout.CURRENT:
                 is_recent = bool(self._kept.files) and abs(now - self._kept.files[-1].kept_at) < SEAL_SECONDS
-                sealed = None if is_recent and _size(file) < SEAL_BYTES else self._seal(path, file)
+                is_due = is_urgent or not is_recent or _size(file) >= SEAL_BYTES
+                sealed = self._seal(path, file) if is_due else None
             return [*earlier, (sealed, identity)] if sealed and _size(file) <= committed.offset else earlier
         return []
 
@@ -126,7 +133,9 @@ class SpoolReader:
             start = cursor if kept.identity == cursor.file else Cursor(kept.identity, 0, 0, cursor.losses)
             try:
                 with gzip.open(kept.path) as file:
-                    yield from self._read_file(kept.path, file, start)
+                    # An erasure changes the length of the lines, but not their number.
+                    deque(islice(_whole_lines(file), start.line), maxlen=0)
+                    yield from self._read_file(kept.path, file, start._replace(offset=file.tell()))
             except READ_ERRORS:
                 message = "this copy of stored events cannot be read to its end"
                 yield Spooled(Problem(DAMAGED, str(kept.path), message), str(start))

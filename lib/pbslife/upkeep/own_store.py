@@ -17,7 +17,7 @@ from pbslife.config import Config
 from pbslife.errors import PbslifeError
 from pbslife.hook import layout
 from pbslife.server.pbs_server import PbsServer
-from pbslife.store import marks, restores, schema
+from pbslife.store import erasures, marks, restores, schema
 from pbslife.store.clusters import cluster_status
 from pbslife.store.database import Database, sqlite_path
 from pbslife.store.stream import last_seq
@@ -75,4 +75,5 @@ def adopt_store(config: Config, server: PbsServer, now: int) -> tuple[str, str]:
         if cluster_status(connection, cluster).log_cursor:
             raise PbslifeError(f"{store.location} is the store of {cluster} already; start the collector")
         hand_to_collector(connection, server.folder, cluster, 0, now)
+        erasures.adopt(connection, server.folder)
         return store.location, settings(connection, cluster).mode

@@ -8,6 +8,7 @@ import shutil
 import tempfile
 import time
 from contextlib import ExitStack, suppress
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ from pbslife.collector.safeguard import PUT_BACK, is_put_back_by_hand, kept_mark
 from pbslife.config import Config
 from pbslife.errors import PbslifeError
 from pbslife.server.pbs_server import PbsServer
-from pbslife.store import replacement, restores, revocations, schema
+from pbslife.store import erasures, replacement, restores, revocations, schema
 from pbslife.store.copy import copy_store
 from pbslife.store.database import Database, Store, sqlite_path
 from pbslife.store.errors import StoreDamagedError, StoreFailedError
@@ -34,6 +35,7 @@ from pbslife.store.stream import last_seq
 from pbslife.store.tables.bank import bank_entries, bank_requests
 from pbslife.store.tables.events import events, problems
 from pbslife.store.tables.service import tokens
+from pbslife.upkeep.erasure.erasing import erase_again
 from pbslife.upkeep.own_store import hand_to_collector
 from pbslife.upkeep.repeating.finding import lost_steps
 from pbslife.upkeep.repeating.steps import Step, write_steps
@@ -79,7 +81,10 @@ def restore_store(config: Config, server: PbsServer | None, backup: str, now: in
         beside = path.resolve().parent if path else None
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="restoring-", dir=beside))
         staged = Path(scratch, "backup.db")
-        with _checked_copy(backup, staged) as new, new.write() as connection:
+        lists = filter(None, (folder and folder / erasures.FILE, path and erasures.list_beside(path)))
+        with _checked_copy(backup, staged) as new:
+            erase_again(new, [*_erasures_in(location), *chain(*map(erasures.read_list, lists))])
+        with Store(staged) as new, new.write() as connection:
             count = connection.scalar(select(func.count()).select_from(events)) or 0
             backup_seq = last_seq(connection)
             kept = kept_mark(folder, own_cluster) if folder and own_cluster else None
@@ -130,6 +135,13 @@ def _other_heartbeats(location: str, own_cluster: str | None) -> dict[str, int]:
         with suppress(StoreFailedError), Database(location) as present, present.read() as connection:
             return {name: at for name, at in heartbeats(connection).items() if name != own_cluster}
     return {}
+
+
+def _erasures_in(location: str) -> list[erasures.Erasure]:
+    if _exists(location):
+        with suppress(StoreFailedError), Database(location) as present, present.read() as connection:
+            return erasures.all_erasures(connection)
+    return []
 
 
 def _exists(location: str) -> bool:

@@ -18,6 +18,7 @@ from pbslife.server import qmgr
 from pbslife.sources import spool
 from pbslife.sources.follower import log_sizes
 from pbslife.sources.log_changes import READERS
+from pbslife.store import erasures
 from pbslife.store.clusters import cluster_status, problems_since
 from pbslife.store.database import Store
 from pbslife.store.errors import HistoryOutdatedError
@@ -45,6 +46,8 @@ def check_store(installation: Installation) -> Remarks:
         with store.read() as connection:
             if safeguard.is_put_back_by_hand(connection, mark):
                 faults.append(f"{store.location} was put back to an earlier state. Start the collector.")
+            known = erasures.all_erasures(connection)
+            faults += [erasures.unfinished_text(one) for one in known if one.stage != erasures.FINISHED]
             if wrong := charges_to_correct(connection, installation.cluster, installation.now):
                 faults.append(
                     f"the upgrade has corrected the history, and charges such as that of {wrong[0]} now "

@@ -18,6 +18,7 @@ from pbslife.outputs.columns import exact_columns
 from pbslife.outputs.listing import Format, write_listing
 from pbslife.outputs.words import counted
 from pbslife.rules.pricing import RATE_SCALE
+from pbslife.store.erasures import refuse_unfinished
 from pbslife.times import parse_time
 from pbslife.upkeep.upgrade import open_store
 
@@ -35,6 +36,7 @@ def audit(
     results = {}
     with open_store(load_config(store=store).store_location) as opened:
         with opened.read() as connection:
+            refuse_unfinished(connection)
             chosen = all_settings(connection) if cluster is None else [chosen_cluster(connection, cluster)]
         for settings in chosen:
             if repair and settings.revision:
