@@ -36,10 +36,14 @@ TELLING = {
     "columns": "id",
     "sort": "-id",
     "by": "queue",
-    "imported": "false",
+    **dict.fromkeys(("imported", "members"), "false"),
+    **dict.fromkeys(("first_index", "last_index"), 5),
+    "singles": 200,
 }
 NEEDED = {"/v1/standings": {"ids": "1"}, "/v1/troubles": {"user": "bob"}}
 NEEDED["/v1/daily-balances"] = {"account": "chem"}
+# Most of their parameters need an array, and an id that has been used only once.
+NEEDED["/v1/trace"] = NEEDED["/v1/trace-events"] = {"id": "91"}
 # The size of a page is a bound, and these answers have no days or clock times for a zone to bear on.
 UNTOLD = {"page_size"}
 UNTOLD |= {
@@ -79,6 +83,8 @@ def with_an_outage(tmp_path):
             made = {"cluster": "mars", "subject": "mars", "time": at, "position": at, "unique": b"%d" % at}
             bank.feed(hook_event(type=NODE_CHANGED, data=news, **made))
         bank.feed(*whole_job("90.mars", START + 3 * DAY, 1, more="exec_host=mars/0")[:2])
+        bank.feed(queued("91[].mars", START + 4 * DAY, more="array_indices=1-120"))
+        bank.feed(queued("92.mars", START + 4 * DAY, user="bob", account="classified"))
         with store.write() as connection:
             save_cluster(connection, cluster_status(connection, "mars")._replace(seen_at=START))
             save_problems(connection, "mars", [Problem("damaged line", "log:1", "")], START)
@@ -95,9 +101,10 @@ def test_every_parameter_of_every_route_bears_on_its_answer(with_an_outage):
         if path.endswith("live"):
             assert schemas == dict(routes(site))["/v1/events"]
             continue
-        needed = {"id": "1"} if "id" in schemas else NEEDED.get(path, {})
-        plain = admin(path, params=needed).text
         for name in schemas:
+            is_reused = "id" in schemas and (name == "submitted_at" or path not in NEEDED)
+            needed = {"id": "1"} if is_reused else NEEDED.get(path, {})
+            plain = admin(path, params=needed).text
             if (
                 not {name, (path, name)} & UNTOLD
                 and admin(path, params=needed | {name: TELLING[name]}).text == plain

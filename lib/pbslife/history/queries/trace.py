@@ -64,6 +64,7 @@ def find_trace(connection: Connection, query: LifeQuery, viewer: Viewer | None) 
 
 
 def all_events(connection: Connection, query: TraceQuery, viewer: Viewer | None) -> Iterator[EventRow]:
+    zone_or_local(query.timezone)
     table, candidates = candidates_of(connection, query, viewer)
     if len(candidates) == 1:
         (one,) = candidates
