@@ -30,7 +30,7 @@ COLLEAGUE = Side("colleague", "pangolin", "8333000")
 
 
 def fill_two_sides(location):
-    """Each user is the PI of WORD and WORD-sub, and only a member of WORD-club."""
+    """Each user is the PI of WORD and the accounts below it, and only a member of WORD-club."""
     now = int(time.time())
     admin = Person(PBSLIFE_STORE=str(location))
     with Store(location, create=True) as store:
@@ -39,6 +39,7 @@ def fill_two_sides(location):
             word, club = side.word, f"{side.word}-club"
             bank.create(word, 5000, members=[side.user])
             bank.create(f"{word}-sub", 300, parent=word, members=[side.user, f"{word}-student"])
+            bank.create(f"{word}-lab", 200, parent=word, members=[])
             bank.create(club, 900, members=[side.user, COLLEAGUE.user])
             admin(f"project modify -a {word} --pi {side.user}")
             admin(f"cap -a {word}-sub -u {word}-student -t 50")

@@ -73,7 +73,7 @@ def test_an_id_may_have_brackets(proxy, last):
 
 
 def test_a_page_links_to_itself_whatever_its_name(proxy):
-    address = f"{PREFIX}/jobs/{OWN.number}5%5B%5D.mars"
+    address = f"{PREFIX}/jobs/5%5B%5D%20%C3%A9"
     assert Page(proxy.get(address + "?indices=x").text).link("open this page with no filters") == address
 
 
