@@ -124,7 +124,7 @@ def kind_of(address, largest):
 
 def crawl(session, site, largest, wanted):
     """Yields each address that answers. Links from a filtered page are followed only to unfiltered ones."""
-    waiting, seen, alike = deque(["/", *largest]), {"/", *largest}, Counter()
+    waiting, seen, alike = deque(["/", *filter(wanted.search, largest)]), {"/", *largest}, Counter()
     while waiting:
         page = waiting.popleft()
         is_filtered = "?" in page and "submitted_at" not in page

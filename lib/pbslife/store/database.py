@@ -45,6 +45,8 @@ LOCK_WAIT_SECONDS = 120
 _POOL_SIZE = 16
 """Enough for the API's threads. Connections are opened only when needed."""
 _POSTGRESQL_LOCK = int.from_bytes(b"pbslife")
+_POSTGRESQL_READ = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off"
+"""PostgreSQL overrates the cost of our subqueries, and would compile for a second to save a millisecond."""
 
 T = TypeVar("T")
 
@@ -63,8 +65,7 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A transaction that sees one moment of the store, and blocks no writer."""
-        begin = "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        with self._transaction(begin) as connection:
+        with self._transaction("BEGIN" if self.is_sqlite else _POSTGRESQL_READ) as connection:
             yield connection
 
     @contextmanager

@@ -55,9 +55,7 @@ class Outage(NamedTuple):
 
     def has_ended(self, run: EndedRun) -> bool:
         """Whether it ended this run of its host. Being offline ends none, and a job's own exit is its own."""
-        status, end = run.exit_status, run.ended_at
-        is_own_failure = run.outcome == FAILED and (status in _OWN_EXITS or status in _KILLED_AT_A_LIMIT)
-        if end is None or run.outcome == FINISHED or is_own_failure:
+        if (end := run.ended_at) is None or has_ended_itself(run):
             return False
         is_sister = self.host in run.hosts.split()[1:]
         late = SISTER_SECONDS if is_sister and run.outcome != TERMINATED else LATE_SECONDS
@@ -65,6 +63,12 @@ class Outage(NamedTuple):
             run.started_at <= since and since - EARLY_SECONDS <= end <= (until or LATEST) + late
             for since, until in self.down
         )
+
+
+def has_ended_itself(run: EndedRun) -> bool:
+    status = run.exit_status
+    is_own_failure = run.outcome == FAILED and (status in _OWN_EXITS or status in _KILLED_AT_A_LIMIT)
+    return run.outcome == FINISHED or is_own_failure
 
 
 def host_of(span: Span) -> str:
