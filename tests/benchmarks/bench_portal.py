@@ -37,7 +37,6 @@ from pbslife.web.backends import on_store
 from pbslife.web.guard import LOOPBACK, Guard
 from pbslife.web.server import Server
 from tests.benchmarks import generated_centre
-from tests.benchmarks.bench_gate import cpu_seconds
 from tests.support.collecting import PBSLIFE
 from tests.support.receiver import wait_for
 
@@ -144,6 +143,12 @@ def crawl(session, site, largest, wanted):
             alike[kind] += 1
             if alike[kind] <= (1 if kind[1] and "submitted_at" not in address else MOST_ALIKE):
                 waiting.append(address)
+
+
+def cpu_seconds(pid):
+    """With that of threads that have ended, but without a database server's."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def timed(session, url, processes):
