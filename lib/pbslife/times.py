@@ -26,5 +26,5 @@ def parse_time(text: str, zone: tzinfo) -> int:
         ) from None
 
 
-def local_text(epoch: int, zone: tzinfo) -> str:
+def local_text(epoch: int, zone: tzinfo | None) -> str:
     return datetime.fromtimestamp(epoch, zone).isoformat(" ")[:19]

@@ -55,9 +55,8 @@ OneCluster = Annotated[model.Query, Depends(query_of(model.Query))]
 @router.get("/jobs", response_model=page_model("Jobs", items=list[model.JobRow]))
 def jobs(history: Visible, query: Jobs, paged: Paged) -> Response:
     """Jobs, as `pbslife jobs` lists them."""
-    return paged(
-        items=history.jobs(history.zoned(query)), note=only_readable(history.viewer(), "jobs", query)
-    )
+    note = joined(only_readable(history.viewer(), "jobs", query), history.pruned_note(query))
+    return paged(items=history.jobs(history.zoned(query)), note=note)
 
 
 @router.get("/reservations", response_model=page_model("Reservations", items=list[model.ReservationRow]))
@@ -125,7 +124,8 @@ def standings(history: Visible, query: SomeIds, paged: Paged) -> Response:
 @router.get("/timeline", response_model=page_model("Timeline", items=list[model.TimelineRow]))
 def timeline(history: Visible, owner: Owner, query: Timeline, paged: Paged) -> Response:
     """Events in order of time, as `pbslife events` lists them."""
-    return paged(items=history.timeline(query), note=only_own(owner, "events", [query.user or ""]))
+    note = joined(only_own(owner, "events", [query.user or ""]), history.pruned_note(query))
+    return paged(items=history.timeline(query), note=note)
 
 
 @router.get("/news", response_model=page_model("News", **get_type_hints(model.News)))

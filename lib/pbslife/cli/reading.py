@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import tzinfo
+from functools import partial
 from typing import TYPE_CHECKING
 
 from pbslife.api.remote import RemoteHistory
 from pbslife.cli.backend import Reader, open_backend
+from pbslife.cli.common import remark
 from pbslife.cli.filters import Texts, names
 from pbslife.config import Config, load_config
 from pbslife.history.queries.model import History, Selection
@@ -67,7 +69,7 @@ def sql_history(config: Config) -> Callable[["Store"], History]:
     def on_store(store: "Store") -> History:
         from pbslife.history.queries.sql_history import SqlHistory
 
-        return SqlHistory(store, reported=config.efficiency)
+        return SqlHistory(store, reported=config.efficiency, on_note=partial(remark, "pbslife"))
 
     return on_store
 

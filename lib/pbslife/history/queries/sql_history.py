@@ -1,12 +1,12 @@
 """Answers history queries from a store."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from pbslife.config.tables import EfficiencySettings
 from pbslife.errors import PbslifeError
-from pbslife.history.queries import model, nodes
+from pbslife.history.queries import model, nodes, pruned_notes
 from pbslife.history.queries.jobs import job_statement, narrowed, read_jobs
 from pbslife.history.queries.periods import zone_or_local
 from pbslife.history.queries.reservations import list_occurrences, list_reservations
@@ -17,6 +17,7 @@ from pbslife.history.queries.viewers import Viewer, viewer_of
 from pbslife.history.queries.workload import descriptions
 from pbslife.store.clusters import all_clusters
 from pbslife.store.database import Store
+from pbslife.store.prunings import pruned_before
 
 if TYPE_CHECKING:
     from pbslife.history.why.inquiry import Inquiry
@@ -30,8 +31,14 @@ class SqlHistory:
     """
 
     def __init__(
-        self, store: Store, owner: str | None = None, reported: EfficiencySettings | None = None
+        self,
+        store: Store,
+        owner: str | None = None,
+        reported: EfficiencySettings | None = None,
+        on_note: Callable[[str], object] | None = None,
     ) -> None:
+        """`on_note` is told when a listing lacks what has been pruned."""
+        self._on_note = on_note
         self._reported = reported or EfficiencySettings()
         self._store = store
         self._owner = owner
@@ -50,7 +57,19 @@ class SqlHistory:
         zones = {zone for name, zone in known.items() if cluster in (None, name)}
         return zones.pop() if len(zones) == 1 else None
 
+    def pruned_note(self, query: model.JobQuery | model.RunQuery | model.TimelineQuery) -> str | None:
+        with self._store.read() as connection:
+            if pruned_before(connection, query.cluster) is None:
+                return None
+            zone = zone_or_local(getattr(query, "timezone", None) or self.timezone(query.cluster))
+            return pruned_notes.about_query(connection, query, viewer_of(connection, self._owner), zone)
+
+    def _tell_if_pruned(self, query: model.JobQuery | model.RunQuery | model.TimelineQuery) -> None:
+        if self._on_note and (note := self.pruned_note(query)):
+            self._on_note(note)
+
     def jobs(self, query: model.JobQuery) -> Iterator[model.JobRow]:
+        self._tell_if_pruned(query)
         viewer = self.viewer()
         statement, zone = job_statement(query, viewer), zone_or_local(query.timezone)
 
@@ -62,6 +81,7 @@ class SqlHistory:
         return stream()
 
     def runs(self, query: model.RunQuery) -> Iterator[model.ListedRun]:
+        self._tell_if_pruned(query)
         statement = run_statement(query, self.viewer())
 
         def stream() -> Iterator[model.ListedRun]:
@@ -137,6 +157,7 @@ class SqlHistory:
     def timeline(self, query: model.TimelineQuery) -> Iterator[model.TimelineRow]:
         from pbslife.history.queries.timeline import read_timeline
 
+        self._tell_if_pruned(query)
         with self._store.read() as connection:
             yield from read_timeline(connection, query, self._owner)
 

@@ -13,7 +13,7 @@ from pbslife.events import types
 from pbslife.events.cloudevent import event_data
 from pbslife.events.model import Event, is_outcome
 from pbslife.events.summary import summary
-from pbslife.history.pruned import OF_RUN
+from pbslife.history.queries import pruned_notes
 from pbslife.history.queries.conditions import Condition, unindexed
 from pbslife.history.queries.jobs import ID_ORDER, RUN_OF_JOB, is_subjob_id, jobs_where, read_jobs
 from pbslife.history.queries.model import Candidate, EventRow, LifeQuery, RunRow, Trace, TraceQuery
@@ -32,7 +32,6 @@ from pbslife.store.database import select_fields
 from pbslife.store.stream import id_matches, starts_with
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import alterations, jobs, reservations, runs
-from pbslife.store.tables.pruning import pruned_jobs
 
 # A subjob's trace leaves out the start and end of its array, which did not happen to the subjob.
 _ARRAY_ONLY = (types.JOB_STARTED, types.JOB_ENDED)
@@ -84,22 +83,9 @@ def candidates_of(
         statement = select(*read).where(named, *unindexed(readable(table, query.cluster, viewer)))
         if found := _rows(connection, statement.order_by(*table.c["ctime", "cluster", "id"])):
             return table, _nearest(found, query.submitted_at)
-    _refuse_pruned(connection, typed, query.cluster, viewer)
+    if is_pruned := pruned_notes.about_ids(connection, [typed], query.cluster, viewer):
+        raise PbslifeError(is_pruned)
     return jobs, []
-
-
-def _refuse_pruned(connection: Connection, typed: str, cluster: str | None, viewer: Viewer | None) -> None:
-    """Only its runs tell whose job it was. To anyone else it looks like a job that never existed."""
-    found = select(pruned_jobs.c.id).where(
-        id_matches(pruned_jobs.c.id, typed), *readable(pruned_jobs, cluster, None)
-    )
-    if viewer is not None:
-        found = found.join(runs, OF_RUN).where(*unindexed(readable(runs, None, viewer)))
-    if connection.scalar(found.limit(1)):
-        raise PbslifeError(
-            f"job {typed} has been pruned. Its use and charges still count, "
-            "and an admin can bring back its detail by importing the archive"
-        )
 
 
 def _is_job_named(typed: str) -> Condition:

@@ -6,6 +6,8 @@ import stat
 
 import pytest
 
+from pbslife.history.queries.model import JobQuery, LifeQuery
+from pbslife.history.queries.sql_history import SqlHistory
 from pbslife.store.database import Store
 from tests.support import cli
 from tests.support.history import HOUR, Site, reserved
@@ -212,6 +214,23 @@ def test_a_pruned_job_is_told_from_one_that_never_was(site):
     for command in ("trace", "why"):
         assert "job 3 has been pruned" in site.error(command, "3")
         assert "found no job" in site.error(command, "99")
+
+
+def test_a_listing_that_reaches_into_pruned_time_says_so(site):
+    site.prune()
+    for command in ("jobs", "runs", "events"):
+        said = site.run(command, "--since", "2026-03-01").stderr
+        assert "jobs and events from before 2026-03-10 00:00:00 have been pruned" in said
+        assert site.run(command, "--since", BEFORE).stderr == site.run(command).stderr == ""
+    assert "job 1 has been pruned" in site.run("jobs", "1").stderr
+
+
+def test_only_its_owner_learns_that_a_job_was_pruned(site):
+    site.prune()
+    with Store(site.location) as store:
+        notes = [SqlHistory(store, user).pruned_note(JobQuery(ids=("4",))) for user in ("alice", "bob")]
+        assert SqlHistory(store, "alice").trace(LifeQuery(id="4"))["candidates"] == []
+    assert (notes[0], notes[1].partition(".")[0]) == (None, "job 4 has been pruned")
 
 
 def test_bad_input_loses_nothing(site):
