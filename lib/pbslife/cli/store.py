@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from pbslife.cli.common import ClusterOption, StoreOption, new_app
+from pbslife.cli.erase import erase
 from pbslife.cli.pruning import prune
 from pbslife.config import load_config
 from pbslife.errors import PbslifeError
@@ -22,7 +23,7 @@ from pbslife.upkeep.repeating.wording import command, script
 from pbslife.upkeep.restore import Lost, restore_store
 from pbslife.upkeep.upgrade import open_store
 
-app = new_app("Rebuild, copy, restore, prune or adopt the store.")
+app = new_app("Rebuild, copy, restore, prune or adopt the store, or erase a user.")
 
 _MOST_STEPS_SHOWN = 100
 
@@ -94,6 +95,7 @@ def _to_repeat(lost: Lost, path: Path, zone: tzinfo) -> list[str]:
 
 
 app.command()(prune)
+app.command()(erase)
 
 
 @app.command()

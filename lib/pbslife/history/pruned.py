@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from math import inf
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, ColumnElement, Connection, and_, exists, func, select
+from sqlalchemy import Column, ColumnElement, Connection, Select, and_, bindparam, exists, func, select
 
 from pbslife.events import types
 from pbslife.events.model import STAMP_LAG_SECONDS, Event, is_outcome
@@ -187,24 +187,38 @@ def _with_all_events(
 
 def _is_array_whole(connection: Connection, array: PrunedJob, arriving: Collection[int]) -> bool:
     """It looks at the last ids first, which an archive has last."""
-    family = select_fields(pruned_jobs, PrunedJob).filter_by(cluster=array.cluster, until=array.until)
-    family = family.where(in_family(pruned_jobs.c.id, array.id)).order_by(pruned_jobs.c.id.desc())
+    family = _family(array).order_by(pruned_jobs.c.id.desc())
     with connection.execute(family.execution_options(yield_per=500)) as rows:
         pages = batches(map(PrunedJob._make, rows), 500)
         return all(_with_all_events(connection, page, arriving) == page for page in pages)
 
 
-def _release(connection: Connection, whole: Iterable[PrunedJob]) -> list[Event]:
+def _release(connection: Connection, whole: Sequence[PrunedJob]) -> list[Event]:
     """Forget that these jobs and arrays were pruned, and return their stored events."""
-    stored: dict[bytes, Event] = {}
-    for job in whole:
-        own = {"cluster": job.cluster, "until": job.until}
-        is_own = exists().where(OF_RUN, pruned_jobs.c.until == job.until).correlate(runs)
-        of_family = runs.c.cluster == job.cluster, in_family(runs.c.job_id, job.id)
-        connection.execute(runs.delete().where(*of_family, is_own))
-        for key in (pruned_jobs.c.id, pruned_records.c.subject):
-            connection.execute(key.table.delete().filter_by(**own).where(in_family(key, job.id)))
-        about = select_fields(event_table, Event).filter_by(cluster=job.cluster)
-        rows = connection.execute(about.where(in_family(event_table.c.subject, job.id)))
-        stored |= {row.id: Event._make(row) for row in rows}
+    members = [job for job in whole if "[]" not in job.id]
+    for array in (job for job in whole if "[]" in job.id):
+        members += map(PrunedJob._make, connection.execute(_family(array)))
+    keys = [{"job": job.id, "at": job.cluster, "made": job.ctime, "last": job.until} for job in members]
+    for statement in (
+        runs.delete().filter_by(job_id=bindparam("job"), job_ctime=bindparam("made")),
+        pruned_jobs.delete().filter_by(id=bindparam("job"), ctime=bindparam("made")),
+        pruned_records.delete().filter_by(subject=bindparam("job"), until=bindparam("last")),
+    ):
+        for some in batches(keys):
+            connection.execute(statement.filter_by(cluster=bindparam("at")), some)
+    own = {(job.cluster, job.id) for job in whole}
+    rows = rows_among(
+        connection, event_table.c.subject, {job.id for job in whole}, *event_table.c[Event._fields]
+    )
+    stored = {row.id: Event._make(row) for row in rows if (row.cluster, row.subject) in own}
+    for array in (job for job in whole if "[]" in job.id):
+        # A subjob that had no events may have got one since.
+        about = select_fields(event_table, Event).filter_by(cluster=array.cluster)
+        found = connection.execute(about.where(in_family(event_table.c.subject, array.id)))
+        stored |= {row.id: Event._make(row) for row in found}
     return list(stored.values())
+
+
+def _family(array: PrunedJob) -> Select[Any]:
+    family = select_fields(pruned_jobs, PrunedJob).filter_by(cluster=array.cluster, until=array.until)
+    return family.where(in_family(pruned_jobs.c.id, array.id))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, func, or_, select
+from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, or_
 
 from pbslife.errors import PbslifeError
 from pbslife.history.queries.accounts import in_accounts
@@ -12,7 +12,7 @@ from pbslife.history.queries.model import Selection
 from pbslife.history.queries.viewers import Viewer, readable
 from pbslife.store.clusters import cluster_status
 from pbslife.store.literals import with_literals
-from pbslife.store.tables.events import events
+from pbslife.store.prunings import logged_until
 
 Condition = ColumnElement[bool]
 
@@ -62,9 +62,7 @@ def matches(column: ColumnElement[str], patterns: Iterable[str], *, words: bool 
 
 def known_until(connection: Connection, cluster: str) -> int:
     """The time up to which a cluster's history is complete. A running job has run at least until then."""
-    newest = select(events.c.time).where(events.c.cluster == cluster).order_by(events.c.id.desc()).limit(100)
-    last_event = connection.scalar(select(func.max(newest.subquery().c.time)))
-    return max(last_event or 0, cluster_status(connection, cluster).caught_up_at or 0)
+    return max(logged_until(connection, cluster), cluster_status(connection, cluster).caught_up_at or 0)
 
 
 def ratio(part: int | None, whole: int | None) -> float | None:

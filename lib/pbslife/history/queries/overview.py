@@ -25,7 +25,7 @@ from pbslife.history.queries.reservations import by_reservation, occurrence_uses
 from pbslife.history.queries.usage import Totals, sum_usage
 from pbslife.history.queries.workload import descriptions, peak_cpus
 from pbslife.sources.workload_header import header_value
-from pbslife.store.tables.events import events
+from pbslife.store.prunings import logged_from
 from pbslife.store.tables.history import occurrences, reservations, runs
 
 DURATION_EDGES = (60, 600, 3600, 4 * 3600, 12 * 3600, 86400, 3 * 86400)
@@ -182,8 +182,9 @@ def _covered(
 def _logged(connection: Connection, clusters: list[str], whole: Period, zone: tzinfo | None) -> Period:
     """Start the period on the day of the first log. Runs that ended earlier are unknown, so earlier days
     would look too idle."""
-    oldest = select(events.c.time).where(events.c.cluster.in_(clusters)).order_by(events.c.id).limit(1)
-    start = Calendar("day", zone, None, None).period_at(connection.scalar(oldest) or whole.start).start
+    start = (
+        Calendar("day", zone, None, None).period_at(logged_from(connection, clusters) or whole.start).start
+    )
     return Period(start, whole.end) if whole.start < start < whole.end else whole
 
 

@@ -16,6 +16,8 @@ prunings = Table(
     Column("last_seq", BigInteger, nullable=False),
     Column("first_seq", BigInteger, nullable=False),
     Column("first_id", LargeBinary, nullable=False),
+    Column("logged_from", BigInteger),
+    Column("logged_until", BigInteger),
 )
 
 # `history.pruned.PrunedJob` explains the columns.

@@ -17,7 +17,8 @@ from pbslife.history.kept_records import KeptRecord, to_keep
 from pbslife.history.pruned import PrunedJob, head_of, in_family, numbers_of
 from pbslife.sources.archive import ArchiveWriter
 from pbslife.store.database import Store, batches, insert_rows, rows_among, save_row, select_fields
-from pbslife.store.prunings import Pruning, all_prunings, first_event
+from pbslife.store.erasures import refuse_unfinished
+from pbslife.store.prunings import Pruning, all_prunings, first_event, logged_from, logged_until
 from pbslife.store.stream import last_seq
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import job_statuses, jobs
@@ -113,6 +114,7 @@ class _Pruner:
     def _turn(self) -> Iterator[Connection]:
         with self._store.write() if self._archive else self._store.read() as connection:
             began = time.monotonic()
+            refuse_unfinished(connection)  # Or the archive would get jobs that are half erased.
             yield connection
         self._held_seconds += time.monotonic() - began
         if self._archive and self._store.is_sqlite and self._held_seconds >= LONGEST_TURN_SECONDS:
@@ -150,6 +152,7 @@ class _Pruner:
 
     def _new_pruning(self, connection: Connection, archive: str) -> Pruning:
         first_seq, first_id = first_event(connection) or (0, b"")
+        cluster = self._scope.cluster or ""
         return Pruning(
             number=len(all_prunings(connection)) + 1,
             cluster=self._scope.cluster,
@@ -159,6 +162,8 @@ class _Pruner:
             last_seq=0,
             first_seq=first_seq,
             first_id=first_id,
+            logged_from=logged_from(connection, [cluster]),
+            logged_until=logged_until(connection, cluster),
         )
 
 

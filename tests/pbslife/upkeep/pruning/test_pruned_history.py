@@ -6,7 +6,8 @@ import stat
 
 import pytest
 
-from pbslife.history.queries.model import JobQuery, LifeQuery
+from pbslife.history.queries.model import JobQuery, LifeQuery, ReportQuery
+from pbslife.history.queries.overview import overview
 from pbslife.history.queries.sql_history import SqlHistory
 from pbslife.store.database import Store
 from tests.support import cli
@@ -114,6 +115,20 @@ def test_old_jobs_go_and_every_total_stays(site):
     assert sorted(site.ids("jobs", "--subjobs")) == ["5", "6", "7"]
     assert site.totals() == before
     assert stat.S_IMODE(site.archive.stat().st_mode) == 0o600
+
+
+def test_the_report_and_running_jobs_still_cover_the_period_that_was_logged(store_location, tmp_path):
+    running = queued(3 * DAY, "9.mars") + started(3 * DAY, "9.mars", created=3 * DAY)
+    site = BankedSite(store_location, tmp_path).load(job("1.mars"), running, job("2.mars", 4 * DAY))
+
+    def figures():
+        with Store(store_location) as store, store.read() as connection:
+            return overview(connection, ReportQuery(timezone="UTC")), site.rows("usage")
+
+    before = figures()
+    site.prune()
+    assert site.ids("jobs") == ["9"]
+    assert figures() == before
 
 
 def test_a_dry_run_says_the_same_and_changes_nothing(site):

@@ -143,7 +143,11 @@ def test_recorded_logs_keep_their_totals_and_come_back(store, store_location, tm
         groupings = ("cluster,node,day", "cluster,group,user,account")
         return [site.rows("usage", "--by", by) for by in groupings], rows(store, "runs")
 
-    before = contents(store), stored_events(store), totals()
+    def unnumbered():
+        """An event that was about no known job comes back with a new number."""
+        return {event._replace(seq=0) for event in stored_events(store)}
+
+    before = contents(store), unnumbered(), totals()
     for cluster in {row.cluster for row in before[0]["jobs"]}:
         archive = tmp_path / f"{cluster}.gz"
         site.text("store", "prune", "--before", "0d", "--cluster", cluster, "--archive", archive)
@@ -152,7 +156,7 @@ def test_recorded_logs_keep_their_totals_and_come_back(store, store_location, tm
     assert totals() == before[2]
     monkeypatch.setattr("pbslife.sources.files.BATCH_LINES", 7)
     site.text("import", *tmp_path.glob("*.gz"))
-    assert (contents(store), stored_events(store), totals()) == before
+    assert (contents(store), unnumbered(), totals()) == before
 
 
 def test_a_killed_prune_loses_nothing_and_can_be_run_again(store, store_location, tmp_path):
