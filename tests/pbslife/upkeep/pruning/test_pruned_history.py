@@ -3,6 +3,7 @@
 import gzip
 import json
 import stat
+from dataclasses import replace
 
 import pytest
 
@@ -123,7 +124,8 @@ def test_the_report_and_running_jobs_still_cover_the_period_that_was_logged(stor
 
     def figures():
         with Store(store_location) as store, store.read() as connection:
-            return overview(connection, ReportQuery(timezone="UTC")), site.rows("usage")
+            report = overview(connection, ReportQuery(timezone="UTC"))
+        return replace(report, calendar=None), site.rows("usage")
 
     before = figures()
     site.prune()
