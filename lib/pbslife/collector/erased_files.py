@@ -18,7 +18,6 @@ from sqlalchemy import select
 from pbslife.bank import clusters as bank_clusters
 from pbslife.bank.model import OFF
 from pbslife.collector.tasks import TaskContext, Timer
-from pbslife.events.erasing import words_in
 from pbslife.events.model import Event, hook_data
 from pbslife.history.erased_users import without_erased
 from pbslife.history.progress import Progress
@@ -41,7 +40,9 @@ _TALLY_USER = 7
 
 
 class ErasedFiles:
-    def __init__(self, context: TaskContext, spool: SpoolReader) -> None:
+    def __init__(self, context: TaskContext, spool: SpoolReader, fault_copying: Timer) -> None:
+        """`fault_copying` is the timer by which the hooks' faults are copied to the store."""
+        self._fault_copying = fault_copying
         self._store, self._cluster, self._server = context.store, context.cluster, context.server
         self._spool, self.timer = spool, Timer(LOOK_SECONDS)
         self._work: Iterator[None] | None = None
@@ -52,16 +53,16 @@ class ErasedFiles:
 
     def step(self, progress: Progress) -> None:
         """Each call does one file at most, so that events are not held up."""
-        if self._work is None and progress.caught_up and self.timer.is_due(progress.now):
+        if self._work is None and self.timer.is_due(progress.now):
             self.timer.restart(progress.now)
-            self._work = self._clean(progress.now)
+            self._work = self._clean(progress)
         if work := self._work:
             self._work = None
             with suppress(StopIteration):
                 next(work)
                 self._work = work
 
-    def _clean(self, now: int) -> Iterator[None]:
+    def _clean(self, progress: Progress) -> Iterator[None]:
         with self._store.read() as connection:
             known = erasures.all_erasures(connection)
             if not known:
@@ -76,7 +77,8 @@ class ErasedFiles:
             return
         erasures.extend_list(self._server.folder / erasures.FILE, known)
         self._clean_faults(known)
-        if cursor and not self._spool.discard_all(cursor, now):
+        if not progress.caught_up or (cursor and not self._spool.discard_all(cursor, progress.now)):
+            self.timer.expire()
             return
         for path in Path(tally.folder_of(str(self._server.folder))).glob("[0-9]*"):
             _overwrite(path, lambda line: _tally_line(known, line))
@@ -89,6 +91,8 @@ class ErasedFiles:
                 self._clean_kept(known, kept.path)
         # A hook that was counting a fault at that moment may have written the old message back.
         self._clean_faults(known)
+        self._fault_copying.expire()
+        yield
         with self._store.write() as connection:
             insert_rows(connection, tables.erased_files.c, [(self._cluster, pseudonym) for pseudonym in due])
 
@@ -120,14 +124,13 @@ class ErasedFiles:
             _overwrite(path, lambda line: self._fault_line(known, line))
 
     def _fault_line(self, known: Sequence[Erasure], line: str) -> str:
-        """The message goes if that of its event has changed, or if that is gone and it has a name."""
+        """The message goes if that of its event has changed, or if nothing is left to tell whose it is."""
         place = counts.Place(line)
         with self._store.read() as connection:
             event = select(events.c.body).filter_by(id=fault_event_id(place, self._cluster))
             body = connection.scalar(event)
         if body is None:
-            earlier = [one for one in known if place.event_time <= one.erased_at]
-            is_erased = bool(erasures.names_among(earlier, words_in([place.message])))
+            is_erased = place.event_time <= known[-1].erased_at
         else:
             message = json.loads(body)["details"].get("message", "")
             is_erased = any(one.pseudonym in message for one in known)

@@ -78,7 +78,7 @@ class Collector(ExitStack):
             self._watcher = Watcher(context, self._config.zone, self._clock, self._enforcer.holds.on_survey)
             self._node_watcher = NodeWatcher(context, self._config.zone, self._clock)
             self._hook_monitor = HookMonitor(context, self._config.zone)
-            self._erased_files = ErasedFiles(context, self._spool)
+            self._erased_files = ErasedFiles(context, self._spool, self._hook_monitor.timer)
             self._log_pipe = LogPipe(context, self._config.zone)
             self._dispatcher = stack.enter_context(Dispatcher(self._store, self._config))
             mailer = Mailer(self._store, self._config, self.cluster, server.folder, self._clock)

@@ -76,6 +76,11 @@ def data(eraser: Eraser, text: str, _row: Row) -> str:
     return eraser.json("", text, False)
 
 
+def reply(eraser: Eraser, text: str, _row: Row) -> str:
+    """It is only shown again. It can have a reason that was given about the user, and users as keys."""
+    return eraser.prose(eraser.json("", text, eraser.prose(text) != text))
+
+
 def record(eraser: Eraser, text: str, _row: Row) -> str:
     return eraser.record(text, False)
 
@@ -169,7 +174,7 @@ INVENTORY: dict[str, dict[str, Treatment]] = {
     "bank_passes": _columns("cluster unit subject", **_OWNED, author=author, reason=free_text),
     "bank_policies": _columns("cluster compiled", author=author, reason=free_text, source=policy_source),
     "bank_rates": _columns("cluster queue resource", set_by=author),
-    "bank_requests": _columns("key digest", caller=author, reply=data),
+    "bank_requests": _columns("key digest", caller=author, reply=reply),
     "bank_totals": _columns("cluster unit", **_OWNED),
     "clusters": _columns("name server timezone spool_cursor log_cursor"),
     "erased_files": _columns("cluster pseudonym"),

@@ -94,13 +94,10 @@ def end(connection: Connection, eraser: Eraser) -> None:
     connection.execute(renamed.values(took_effect=None))
     if eraser.has_account:
         connection.execute(bank_accounts.delete().filter_by(key=eraser.name.lower()))
-    is_theirs = (
-        events.c.id == hook_faults.c.event_id,
-        events.c.body.contains(f'"message":"{eraser.pseudonym}"'),
-    )
-    connection.execute(
-        hook_faults.update().where(exists().where(*is_theirs)).values(message=eraser.pseudonym)
-    )
+    # If a fault's event has been pruned, nothing is left to tell whose text its message quotes.
+    of_others = ~events.c.body.contains(f'"message":"{eraser.pseudonym}"')
+    theirs = ~exists().where(events.c.id == hook_faults.c.event_id, of_others), hook_faults.c.message != ""
+    connection.execute(hook_faults.update().where(*theirs).values(message=eraser.pseudonym))
 
 
 def _sweep_small(connection: Connection, eraser: Eraser) -> None:
