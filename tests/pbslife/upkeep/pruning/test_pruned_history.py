@@ -3,7 +3,6 @@
 import gzip
 import json
 import stat
-from dataclasses import replace
 
 import pytest
 
@@ -125,7 +124,7 @@ def test_the_report_and_running_jobs_still_cover_the_period_that_was_logged(stor
     def figures():
         with Store(store_location) as store, store.read() as connection:
             report = overview(connection, ReportQuery(timezone="UTC"))
-        return replace(report, calendar=None), site.rows("usage")
+        return report._replace(calendar=None), site.rows("usage")
 
     before = figures()
     site.prune()
@@ -216,6 +215,16 @@ def test_an_id_that_is_used_again_keeps_both_jobs_charges(site):
         site.load(site.folder / name)
         assert site.totals() == after
     assert len(site.rows("jobs", "1", "2", "4")) == 6
+
+
+def test_an_archive_does_not_bring_back_a_name_that_was_erased_since(site):
+    site.prune()
+    site.text("store", "erase", "--user", "bob", "--yes")
+    totals = site.totals()
+    site.load(site.archive)
+    assert site.ids("jobs", "4") == ["4"]
+    assert "bob" not in repr(site.everything())
+    assert site.totals() == totals
 
 
 def test_no_number_is_used_again(site):

@@ -8,11 +8,13 @@ from sqlalchemy import func, select
 
 from pbslife.delivery.mail.outbox import MailState
 from pbslife.delivery.webhooks.subscriptions import Subscription
+from pbslife.sources.archive import ArchiveWriter
 from pbslife.store.database import save_row
 from pbslife.store.tables.events import events
 from pbslife.store.tables.mail import mail_states
 from pbslife.store.tables.service import set_aside, subscriptions
 from pbslife.upkeep.pruning import removal
+from tests.benchmarks.bench_prune import write_array
 from tests.benchmarks.generated_logs import write_logs
 from tests.support.bank import units
 from tests.support.collecting import PBSLIFE
@@ -130,6 +132,32 @@ def test_a_price_that_goes_by_the_request_is_the_same_for_a_pruned_job(site, mon
     site.apply_policy(POLICY, "--start 2020-01-01")
     site.sbank("reprice --since 2020-01-01 --yes")
     assert site.balance("chem").usage == units(0.08)
+
+
+@pytest.mark.fake_only
+def test_the_collector_warns_of_a_late_record_and_charges_nothing(site, monkeypatch, caplog):
+    job = finished(site)
+    prune(site, monkeypatch)
+    balance, log = site.balance("chem"), max(site.server.accounting.iterdir())
+    end = next(line for line in log.read_text().splitlines(keepends=True) if f";E;{job};" in line)
+    with log.open("a") as file:
+        file.write(end.replace("run_count=1", "run_count=2"))
+    site.collect(1)
+    assert f"{job} was pruned, so its new record counts only once its archive is imported" in caplog.text
+    assert (job_ids(site), site.balance("chem"), site.findings()) == (set(), balance, [])
+
+
+def test_no_more_than_a_batch_of_a_large_array_is_held_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(removal, "BATCH_EVENTS", 10)
+    write_array(tmp_path / "logs", 200)
+    site, sizes, add = (
+        Site(str(tmp_path / "pbslife.db"), tmp_path).load(tmp_path / "logs"),
+        [],
+        ArchiveWriter.add,
+    )
+    monkeypatch.setattr(ArchiveWriter, "add", lambda self, some: (sizes.append(len(some)), add(self, some)))
+    assert "the detail of 1 job" in site.text("store", "prune", "--before", "0d")
+    assert (sum(sizes), max(sizes)) == (402, 22)
 
 
 def test_recorded_logs_keep_their_totals_and_come_back(store, store_location, tmp_path, monkeypatch):
