@@ -8,7 +8,7 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -39,8 +39,6 @@ from pbslife.store.tables.upkeep import refolds
 
 __all__ = ["Store", "StoreUnavailableError"]  # What a site's own programs import from here.
 
-MAX_VARIABLES = 999
-"""The most that one statement may have in SQLite before 3.32, which RHEL 8 has."""
 LOCK_WAIT_SECONDS = 120
 _POOL_SIZE = 16
 """Enough for the API's threads. Connections are opened only when needed."""
@@ -174,7 +172,7 @@ def is_writing(connection: Connection) -> bool:
 
 
 def batches(values: Iterable[T], size: int = 900) -> Iterator[list[T]]:
-    """Cut `values` into lists, by default short enough for an SQL IN."""
+    """Cut `values` into lists, by default short enough for an SQL IN in the SQLite of RHEL 8."""
     iterator = iter(values)
     while batch := list(islice(iterator, size)):
         yield batch
@@ -196,17 +194,16 @@ def save_row(connection: Connection, table: Table, row: NamedTuple) -> None:
 def insert_rows(
     connection: Connection, columns: Iterable[Column[Any]], rows: Iterable[tuple[object, ...]]
 ) -> None:
-    """Insert tuples that have a value for each of these columns of one table, many to a statement."""
+    """Insert tuples that have a value for each of these columns of one table."""
     columns = list(columns)
     target = f"{columns[0].table.name} ({_names(columns)})"
     if connection.dialect.name != "sqlite":
         _copy_rows(connection, f"COPY {target} FROM STDIN", rows)
         return
-    statement = f"INSERT INTO {target} VALUES "
-    row_marks = f"({_marks(connection, len(columns))})"
-    for batch in batches(rows, MAX_VARIABLES // len(columns)):
-        values = tuple(chain.from_iterable(batch))
-        connection.exec_driver_sql(statement + ", ".join([row_marks] * len(batch)), values)
+    # One row to a statement: for one with several, SQLite first copies each page that it will change.
+    statement = f"INSERT INTO {target} VALUES ({_marks(connection, len(columns))})"
+    for batch in batches(rows):
+        connection.exec_driver_sql(statement, batch)
 
 
 def _copy_rows(connection: Connection, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
