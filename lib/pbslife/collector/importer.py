@@ -18,7 +18,7 @@ from pbslife.collector.uncollected import uncollected
 from pbslife.config import Config
 from pbslife.events import types
 from pbslife.events.model import Event
-from pbslife.history.fold_ahead import FoldedAhead
+from pbslife.history.fold_ahead import FoldedAhead, fold_ahead
 from pbslife.history.pruned import count_incomplete, pruned_among
 from pbslife.history.updates import Added
 from pbslife.server.pbs_server import PbsServer
@@ -76,10 +76,14 @@ def import_files(
     report = Report()
     # A job is folded again whenever more of it is read, so its anomalies are counted by event.
     odd: dict[bytes, str] = {}
-    has_met_pruned = False
+    has_met_pruned, is_news = False, True
     with rare_garbage_collection():
         for batch, ahead in read_ahead(ImportPlan(files, kind, config.zone, config.cluster, servers, found)):
+            if ahead and is_news:
+                fold_ahead(batch.events, lambda: False, ahead)
             added, left = _store_batch(store, config, batch, ahead, server)
+            # Folding ahead is wasted on a log that the store has already.
+            is_news = len(added.events) == len(batch.events)
             has_met_pruned |= added.is_about_pruned
             report.files += batch.files_read
             report.new_events += len(added.events)

@@ -13,8 +13,11 @@ from pbslife.errors import PbslifeError
 from pbslife.events.model import Event
 from pbslife.history.fold_ahead import FoldedAhead, fold_ahead
 from pbslife.sources.files import FileBatch, ImportPlan, read_batches
+from pbslife.store.database import batches
 
 SECOND_PROCESS_BYTES = 4 * 2**20
+_EVENTS_A_PART = 500
+"""Events are pickled by column and in small parts, which takes half the time."""
 
 
 def read_ahead(wanted: ImportPlan) -> Iterator[tuple[FileBatch, FoldedAhead | None]]:
@@ -57,8 +60,11 @@ def _next_batch(pipe: Connection) -> tuple[FileBatch, FoldedAhead] | None:
     pipe.send("next")
     if not (batch := pipe.recv()):
         return None
-    batch.events = list(map(Event._make, pipe.recv()))
-    return batch, pipe.recv()
+    # All is received before any is unpacked, so that the second process can go on meanwhile.
+    *parts, ahead = iter(pipe.recv_bytes, b"")
+    for part in parts:
+        batch.events += map(Event._make, zip(*pickle.loads(part), strict=True))
+    return batch, pickle.loads(ahead)
 
 
 def _send(wanted: ImportPlan, pipe: Connection, inherited: Connection) -> None:
@@ -68,13 +74,13 @@ def _send(wanted: ImportPlan, pipe: Connection, inherited: Connection) -> None:
         for batch in read_batches(wanted):
             events, batch.events = batch.events, []
             # The first process waits for whatever is done after it has asked, so this is done before.
-            packed = pickle.dumps(list(map(tuple, events)))
+            parts = [pickle.dumps(list(zip(*some, strict=True))) for some in batches(events, _EVENTS_A_PART)]
             # Folding until the next batch is asked for shares the work evenly.
-            ahead = fold_ahead(events, pipe.poll)
+            parts.append(pickle.dumps(fold_ahead(events, pipe.poll)))
             pipe.recv()
             pipe.send(batch)
-            pipe.send_bytes(packed)
-            pipe.send(ahead)
-            del events, packed, ahead  # Or they would stay in memory while the next batch is read.
+            for part in [*parts, b""]:
+                pipe.send_bytes(part)
+            del events, parts  # Or they would stay in memory while the next batch is read.
         pipe.recv()
         pipe.send(None)

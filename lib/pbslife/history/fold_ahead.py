@@ -4,8 +4,9 @@ A job that the store does not have yet needs no earlier events, so it can be fol
 A test holds that the result is the same either way. docs/measurements.md has what it saves.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import Connection
@@ -13,7 +14,7 @@ from sqlalchemy import Connection
 from pbslife.events import types
 from pbslife.events.model import Event
 from pbslife.history.fold import Fold, fold_job
-from pbslife.history.model import Folded
+from pbslife.history.ordinary_jobs import ordinary_rows
 from pbslife.history.parsed_events import Derived, in_order
 from pbslife.history.tables import JOBS, RUNS
 from pbslife.store.database import batches, insert_rows
@@ -27,12 +28,27 @@ Rows = list[tuple[str, tuple[Any, ...]]]
 @dataclass(kw_only=True)
 class FoldedAhead:
     cluster: str
-    jobs: Rows
-    runs: Rows
-    derived: dict[bytes, Derived]
-    anomalies: dict[bytes, str]
+    jobs: Rows = field(default_factory=list)
+    runs: Rows = field(default_factory=list)
+    derived: dict[bytes, Derived] = field(default_factory=dict)
+    anomalies: dict[bytes, str] = field(default_factory=dict)
+    is_complete: bool = False
     has_readers: bool = True
     """Whether anything will read the jobs and runs in the `Fold`. Only the bank does."""
+
+    def fold(self, job_id: str, events: list[Event]) -> None:
+        if ordinary := ordinary_rows(events):
+            job, runs = ordinary
+            self.jobs.append((job_id, tuple(job.values())))
+            for run in runs:
+                self.runs.append((job_id, tuple(run.values())))
+            for event in events:
+                self.derived[event.id] = event.type, job["user"], None
+        else:
+            result = Fold(derived=self.derived, anomalies=self.anomalies)
+            fold_job(result, job_id, events)
+            self.jobs += [(job_id, JOBS.values(job)) for job in result.rows.jobs]
+            self.runs += [(job_id, RUNS.values(run)) for run in result.rows.runs]
 
     def job_ids(self, cluster: str) -> set[str]:
         return {job_id for job_id, _ in self.jobs} if cluster == self.cluster else set()
@@ -49,23 +65,23 @@ class FoldedAhead:
         result.derived = self.derived | result.derived
 
 
-def fold_ahead(events: Sequence[Event], is_time_up: Callable[[], bool]) -> FoldedAhead:
-    """Fold the first cluster's jobs, apart from arrays, for as long as there is time."""
-    cluster = events[0].cluster if events else ""
-    jobs: dict[str, list[Event]] = {}
+def fold_ahead(
+    events: Sequence[Event], is_time_up: Callable[[], bool], begun: FoldedAhead | None = None
+) -> FoldedAhead:
+    """Fold the first cluster's jobs, apart from arrays, for as long as there is time, or go on with that."""
+    ahead = begun or FoldedAhead(cluster=events[0].cluster if events else "")
+    if ahead.is_complete:
+        return ahead
+    jobs: dict[tuple[str, str | None], list[Event]] = defaultdict(list)
     for event in events:
-        if event.subject and event.cluster == cluster and event.type.startswith(types.JOB_PREFIX):
-            jobs.setdefault(event.subject, []).append(event)
-    result = Fold()
-    ahead = FoldedAhead(cluster=cluster, jobs=[], runs=[], derived=result.derived, anomalies=result.anomalies)
+        if event.id not in ahead.derived and event.type.startswith(types.JOB_PREFIX):
+            jobs[event.cluster, event.subject].append(event)
     for some in batches(jobs.items(), _JOBS_BETWEEN_LOOKS):
         if is_time_up():
-            break
-        for job_id, own in some:
+            return ahead
+        for (cluster, job_id), own in some:
             # If its first record here is not a Q, the store probably has earlier ones.
-            if own[0].record == "Q" and "[" not in job_id:
-                fold_job(result, job_id, in_order(own))
-        ahead.jobs += [(job.id, JOBS.values(job)) for job in result.rows.jobs]
-        ahead.runs += [(run.job_id, RUNS.values(run)) for run in result.rows.runs]
-        result.rows = Folded()
+            if cluster == ahead.cluster and job_id and own[0].record == "Q" and "[" not in job_id:
+                ahead.fold(job_id, in_order(own))
+    ahead.is_complete = True
     return ahead
