@@ -80,7 +80,7 @@ def import_files(
     with rare_garbage_collection():
         for batch, ahead in read_ahead(ImportPlan(files, kind, config.zone, config.cluster, servers, found)):
             if ahead and is_news:
-                fold_ahead(batch.events, lambda: False, ahead)
+                fold_ahead(batch.events, ahead)
             added, left = _store_batch(store, config, batch, ahead, server)
             # Folding ahead is wasted on a log that the store has already.
             is_news = len(added.events) == len(batch.events)

@@ -4,14 +4,15 @@ import gc
 import multiprocessing
 import pickle
 import signal
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from multiprocessing.connection import Connection
 
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Event
-from pbslife.history.fold_ahead import FoldedAhead, fold_ahead
+from pbslife.history.fold_ahead import FoldedAhead, folded_parts
 from pbslife.sources.files import FileBatch, ImportPlan, read_batches
 from pbslife.store.database import batches
 
@@ -21,7 +22,7 @@ _EVENTS_A_PART = 500
 
 
 def read_ahead(wanted: ImportPlan) -> Iterator[tuple[FileBatch, FoldedAhead | None]]:
-    """Each batch, with its `fold_ahead` if a second process has done that."""
+    """Each batch, with what a second process had time to fold of it, if there is one."""
     # A pipe, such as /dev/stdin, has no size, and only this process can read it.
     sizes = [path.stat().st_size if path.is_file() else None for path in wanted.files]
     if None in sizes or sum(filter(None, sizes)) < SECOND_PROCESS_BYTES:
@@ -61,10 +62,13 @@ def _next_batch(pipe: Connection) -> tuple[FileBatch, FoldedAhead] | None:
     if not (batch := pipe.recv()):
         return None
     # All is received before any is unpacked, so that the second process can go on meanwhile.
-    *parts, ahead = iter(pipe.recv_bytes, b"")
-    for part in parts:
+    events, folded = (list(iter(pipe.recv_bytes, b"")) for _ in range(2))
+    for part in events:
         batch.events += map(Event._make, zip(*pickle.loads(part), strict=True))
-    return batch, pickle.loads(ahead)
+    ahead = FoldedAhead()
+    for part in folded:
+        ahead.add(pickle.loads(part))
+    return batch, ahead
 
 
 def _send(wanted: ImportPlan, pipe: Connection, inherited: Connection) -> None:
@@ -72,15 +76,24 @@ def _send(wanted: ImportPlan, pipe: Connection, inherited: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     with suppress(EOFError, ConnectionError):
         for batch in read_batches(wanted):
-            events, batch.events = batch.events, []
             # The first process waits for whatever is done after it has asked, so this is done before.
-            parts = [pickle.dumps(list(zip(*some, strict=True))) for some in batches(events, _EVENTS_A_PART)]
-            # Folding until the next batch is asked for shares the work evenly.
-            parts.append(pickle.dumps(fold_ahead(events, pipe.poll)))
+            messages = _packed(batch.events, pipe.poll)
+            batch.events = []
             pipe.recv()
             pipe.send(batch)
-            for part in [*parts, b""]:
-                pipe.send_bytes(part)
-            del events, parts  # Or they would stay in memory while the next batch is read.
+            while messages:
+                pipe.send_bytes(messages.popleft())
         pipe.recv()
         pipe.send(None)
+
+
+def _packed(events: list[Event], is_asked_for: Callable[[], bool]) -> deque[bytes]:
+    """The parts of the events, and then those of their fold. An empty message ends each."""
+    messages = deque(pickle.dumps(list(zip(*some, strict=True))) for some in batches(events, _EVENTS_A_PART))
+    messages.append(b"")
+    for part in folded_parts(events):
+        messages.append(pickle.dumps(part))
+        if is_asked_for():  # Leaving the rest to the first process shares the work evenly.
+            break
+    messages.append(b"")
+    return messages

@@ -5,7 +5,7 @@ A test holds that the result is the same either way. docs/measurements.md has wh
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +19,7 @@ from pbslife.history.parsed_events import Derived, in_order
 from pbslife.history.tables import JOBS, RUNS
 from pbslife.store.database import batches, insert_rows
 
-_JOBS_BETWEEN_LOOKS = 100
+_JOBS_A_PART = 100
 
 Rows = list[tuple[str, tuple[Any, ...]]]
 """Each row's job id, and its `HistoryTable.values`. They cross between processes far faster than objects."""
@@ -27,12 +27,11 @@ Rows = list[tuple[str, tuple[Any, ...]]]
 
 @dataclass(kw_only=True)
 class FoldedAhead:
-    cluster: str
+    cluster: str = ""
     jobs: Rows = field(default_factory=list)
     runs: Rows = field(default_factory=list)
     derived: dict[bytes, Derived] = field(default_factory=dict)
     anomalies: dict[bytes, str] = field(default_factory=dict)
-    is_complete: bool = False
     has_readers: bool = True
     """Whether anything will read the jobs and runs in the `Fold`. Only the bank does."""
 
@@ -50,6 +49,13 @@ class FoldedAhead:
             self.jobs += [(job_id, JOBS.values(job)) for job in result.rows.jobs]
             self.runs += [(job_id, RUNS.values(run)) for run in result.rows.runs]
 
+    def add(self, part: "FoldedAhead") -> None:
+        self.cluster = part.cluster
+        self.jobs += part.jobs
+        self.runs += part.runs
+        self.derived |= part.derived
+        self.anomalies |= part.anomalies
+
     def job_ids(self, cluster: str) -> set[str]:
         return {job_id for job_id, _ in self.jobs} if cluster == self.cluster else set()
 
@@ -65,23 +71,25 @@ class FoldedAhead:
         result.derived = self.derived | result.derived
 
 
-def fold_ahead(
-    events: Sequence[Event], is_time_up: Callable[[], bool], begun: FoldedAhead | None = None
-) -> FoldedAhead:
-    """Fold the first cluster's jobs, apart from arrays, for as long as there is time, or go on with that."""
-    ahead = begun or FoldedAhead(cluster=events[0].cluster if events else "")
-    if ahead.is_complete:
-        return ahead
-    jobs: dict[tuple[str, str | None], list[Event]] = defaultdict(list)
+def folded_parts(events: Sequence[Event], done: Container[bytes] = ()) -> Iterator[FoldedAhead]:
+    """Fold the first cluster's jobs, apart from arrays, a few at a time. `done` has ids of events to omit."""
+    cluster = events[0].cluster if events else ""
+    jobs: dict[str | None, list[Event]] = defaultdict(list)
     for event in events:
-        if event.id not in ahead.derived and event.type.startswith(types.JOB_PREFIX):
-            jobs[event.cluster, event.subject].append(event)
-    for some in batches(jobs.items(), _JOBS_BETWEEN_LOOKS):
-        if is_time_up():
-            return ahead
-        for (cluster, job_id), own in some:
+        if event.id not in done and event.cluster == cluster and event.type.startswith(types.JOB_PREFIX):
+            jobs[event.subject].append(event)
+    for some in batches(jobs.items(), _JOBS_A_PART):
+        part = FoldedAhead(cluster=cluster)
+        for job_id, own in some:
             # If its first record here is not a Q, the store probably has earlier ones.
-            if cluster == ahead.cluster and job_id and own[0].record == "Q" and "[" not in job_id:
-                ahead.fold(job_id, in_order(own))
-    ahead.is_complete = True
+            if job_id and own[0].record == "Q" and "[" not in job_id:
+                part.fold(job_id, in_order(own))
+        yield part
+
+
+def fold_ahead(events: Sequence[Event], begun: FoldedAhead | None = None) -> FoldedAhead:
+    """Fold all that can be folded ahead, or all that `begun` still lacks."""
+    ahead = begun or FoldedAhead()
+    for part in folded_parts(events, ahead.derived):
+        ahead.add(part)
     return ahead

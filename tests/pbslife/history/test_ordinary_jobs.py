@@ -77,7 +77,7 @@ def compare(events):
         is_taken = bool(ordinary_rows(own))
         taken[is_taken] += 1
         if is_taken:
-            expected, ahead = fold(own), fold_ahead(own, lambda: False)
+            expected, ahead = fold(own), fold_ahead(own)
             assert [JOBS.read(row) for _, row in ahead.jobs] == expected.rows.jobs, own
             assert [RUNS.read(row) for _, row in ahead.runs] == expected.rows.runs, own
             assert (ahead.derived, ahead.anomalies) == (expected.derived, expected.anomalies), own

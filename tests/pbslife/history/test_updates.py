@@ -55,7 +55,7 @@ def test_folding_ahead_changes_nothing(size, tmp_path):
             with plain.write() as one, ahead.write() as other:
                 expected, found = (
                     add_events(one, batch),
-                    add_events(other, batch, fold_ahead(batch, lambda: False)),
+                    add_events(other, batch, fold_ahead(batch)),
                 )
             assert (found.events, found.anomalies) == (expected.events, expected.anomalies)
             assert unordered(found.folded) == unordered(expected.folded)
