@@ -29,7 +29,7 @@ from pbslife.config import Config
 from pbslife.errors import PbslifeError
 from pbslife.store.database import Store
 
-# These and the guard's threads together must be fewer than a store's connections to PostgreSQL.
+# These, the guard's and those that read pages ahead must be fewer than a store's connections to PostgreSQL.
 _QUERY_THREADS = 12
 _DESCRIPTION = """Jobs, usage, balances and events. Times are epoch seconds.
 A user gets their own jobs and accounts, and an admin all. Repeat an array parameter for several values.

@@ -52,19 +52,23 @@ class Client:
         self._http.close()
 
     def rows(self, path: str, query: object) -> Iterator[Any]:
-        """The rows of a listing. All its pages are fetched first, so a pager may take its time over them."""
-        return chain.from_iterable(json.loads(page)["items"] for page in self._pages(path, query))
+        """The rows of a listing. A refusal of the query is raised at once.
+
+        Later pages are fetched as they are needed. The server keeps them for only a few minutes.
+        """
+        pages = self._pages(path, query)
+        return chain(next(pages)["items"], chain.from_iterable(page["items"] for page in pages))
 
     def whole(self, path: str, query: object) -> Json:
         """An answer with the lists of its pages joined."""
-        answer, *rest = map(json.loads, self._pages(path, query))
+        answer, *rest = self._pages(path, query)
         for page in rest:
             for name, part in page.items():
                 if isinstance(part, list):
                     answer[name] += part
         del answer["next"]
         answer.pop("note", None)
-        return cast(Json, answer)
+        return answer
 
     def one(self, path: str) -> Json:
         """An answer that has no pages."""
@@ -94,20 +98,21 @@ class Client:
                     ) from None
                 time.sleep(pauses.pop(0))
 
-    def _pages(self, path: str, query: object) -> list[bytes]:
+    def _pages(self, path: str, query: object) -> Iterator[Json]:
         given = {name: value for name, value in vars(query).items() if value is not None}
-        pages = [self._get(f"{path}?{urlencode(given, doseq=True, errors='replace')}")]
-        while link := self._next_link(pages[-1]):
-            pages.append(self._get(link))
-        if note := json.loads(pages[-1]).get("note"):
+        page = self._page(f"{path}?{urlencode(given, doseq=True, errors='replace')}")
+        if note := page.get("note"):
             self._on_note(str(note))
-        return pages
+        yield page
+        while page["next"]:
+            yield (page := self._page(page["next"]))
 
-    def _next_link(self, page: bytes) -> str | None:
+    def _page(self, target: str) -> Json:
+        body = self._get(target)
         with suppress(ValueError, KeyError, TypeError):
-            link = json.loads(page)["next"]
-            if link is None or str(link).startswith("/v1/pages/"):
-                return cast(str | None, link)
+            page = json.loads(body)
+            if page["next"] is None or str(page["next"]).startswith("/v1/pages/"):
+                return cast(Json, page)
         raise PbslifeError(f"{self.url} does not answer like `pbslife serve`")
 
     def _get(self, target: str) -> bytes:

@@ -16,6 +16,7 @@ from pbslife.history.following import follow
 from pbslife.history.queries.model import NewsQuery, TimelineQuery, TimelineRow, check_count
 from pbslife.outputs import timeline
 from pbslife.outputs.listing import Format, write_json, write_listing
+from pbslife.outputs.outlet import printing_ahead
 
 POLL_SECONDS, REMOTE_POLL_SECONDS = 0.1, 1
 
@@ -65,12 +66,13 @@ def events(
             pause = REMOTE_POLL_SECONDS if reader.config.asks_server() else POLL_SECONDS
             _stream(follow(reader.history, start, sys.stdout.flush, pause), form, reader.config.zone)
         else:
-            _write(reader.history.timeline(query), form, reader.config.zone)
+            _list(reader.history.timeline(query), form, reader.config.zone)
 
 
-def _write(found: Iterable[TimelineRow], form: Format, zone: tzinfo) -> None:
+def _list(found: Iterable[TimelineRow], form: Format, zone: tzinfo) -> None:
     if form is Format.JSON:
-        write_json((event["cloudevent"] for event in found), sys.stdout)
+        with printing_ahead():
+            write_json((event["cloudevent"] for event in found), sys.stdout)
     else:
         columns = timeline.CSV_COLUMNS if form is Format.CSV else timeline.COLUMNS
         write_listing((timeline.timeline_row(event, zone) for event in found), columns, form)
@@ -79,6 +81,7 @@ def _write(found: Iterable[TimelineRow], form: Format, zone: tzinfo) -> None:
 def _stream(found: Iterable[TimelineRow], form: Format, zone: tzinfo) -> None:
     """A stream has no end, so its JSON is one object on each line, and its table has fixed widths."""
     if form is Format.CSV:
-        _write(found, form, zone)
+        rows = (timeline.timeline_row(event, zone) for event in found)
+        write_listing(rows, timeline.CSV_COLUMNS, form, sys.stdout)
     for event in found:
         print(json.dumps(event["cloudevent"]) if form is Format.JSON else timeline.timeline_line(event, zone))

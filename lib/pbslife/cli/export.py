@@ -8,6 +8,7 @@ import typer
 from pbslife.cli import filters
 from pbslife.cli.common import ClusterOption, SinceOption, StoreOption, TimezoneOption, UntilOption, new_app
 from pbslife.cli.reading import open_whole_store
+from pbslife.outputs.outlet import printing_ahead
 from pbslife.outputs.words import counted
 
 app = new_app("Write the history as a workload trace.")
@@ -41,7 +42,11 @@ def swf(
     """Write the jobs submitted in a period to standard output, as anonymous SWF 2.2."""
     from pbslife.outputs.swf import write_swf
 
-    with open_whole_store(store, cluster, timezone) as (reader, opened), opened.read() as connection:
+    with (
+        printing_ahead(),
+        open_whole_store(store, cluster, timezone) as (reader, opened),
+        opened.read() as connection,
+    ):
         selection = reader.selection(since, until, user, account, queue)
         tally = write_swf(connection, selection, sys.stdout, names=with_names, cpus=cpus)
     if tally.left_out:

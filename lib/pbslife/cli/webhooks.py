@@ -23,6 +23,7 @@ from pbslife.events.values import MAX_NUMBER
 from pbslife.history.queries.model import Query
 from pbslife.outputs.columns import exact_columns
 from pbslife.outputs.listing import Format, Row, write_listing
+from pbslife.outputs.outlet import printing_ahead
 from pbslife.outputs.words import counted
 from pbslife.times import parse_time
 from pbslife.upkeep.upgrade import open_store
@@ -96,7 +97,7 @@ def refused(
 ) -> None:
     """List the events that are set aside."""
     config = load_config(store=store)
-    with open_store(config.store_location) as opened, opened.read() as connection:
+    with printing_ahead(), open_store(config.store_location) as opened, opened.read() as connection:
         rows = (aside._asdict() for aside in control.events_aside(connection, name))
         write_listing(rows, exact_columns(control.Aside._fields, config.zone), form)
 

@@ -7,19 +7,25 @@ import csv
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from enum import StrEnum
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any, NamedTuple, TextIO
 
 from rich.cells import cell_len
 
+from pbslife.outputs.outlet import printing_ahead
+from pbslife.outputs.progress import progress_bar
 from pbslife.outputs.shortcuts import has_just_these_keys, is_plain_ascii, plain_csv_line
+from pbslife.outputs.spill import Spill
 
 Row = Mapping[str, object]
 Spelling = Callable[[Any], object]
 
 _ALIGNMENT_SAMPLE = 500
+_ROWS_AT_ONCE = 1000
+_ROWS_BEFORE_PROGRESS = 50_000
 _NUMBER = re.compile(r"-?[\d,]+(\.\d+)?%?|\d+(:\d\d)+")
 _FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
 
@@ -51,7 +57,12 @@ def write_listing(
     """A column given by name shows that key as it is.
 
     Pass amounts as numbers: in CSV, text that begins like a formula gets a leading apostrophe.
+    Without `out`, the rows are read to their end even if the reader of standard output is slow.
     """
+    if out is None and form is not Format.TABLE:
+        with printing_ahead():
+            write_listing(rows, columns, form, sys.stdout)
+        return
     out = out or sys.stdout
     chosen = [Column(one, one, {}) if isinstance(one, str) else one for one in columns]
     names, values_of = [column.name for column in chosen], value_reader(chosen, form)
@@ -110,21 +121,55 @@ def _csv_cell(value: object) -> object:
     return json.dumps(value) if isinstance(value, dict | list) else value
 
 
-def _write_table(names: list[str], lines: Iterable[list[object]], out: TextIO) -> None:
-    # The cells are padded here, because Rich's tables take a millisecond a row.
-    cells = ["-" if value is None else f"{value}" for values in lines for value in values]
-    columns = [_padded(name.upper(), cells[place :: len(names)]) for place, name in enumerate(names)]
-    out.writelines("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
+class _TableColumn:
+    """It is as wide as its widest cell, and aligned right if its first values are numbers."""
+
+    def __init__(self) -> None:
+        self.width = self.sampled = 0
+        self.has_words = False
+
+    def measure(self, cells: list[str]) -> list[str]:
+        """Take note of more cells, and give them back escaped."""
+        if self.sampled < _ALIGNMENT_SAMPLE:
+            sample = list(islice((cell for cell in cells if cell != "-"), _ALIGNMENT_SAMPLE - self.sampled))
+            self.sampled += len(sample)
+            self.has_words |= not all(map(_NUMBER.fullmatch, sample))
+        return self.widen(cells)
+
+    def widen(self, cells: list[str]) -> list[str]:
+        if is_plain_ascii(cells):
+            self.width = max(self.width, *map(len, cells))
+            return cells
+        cells = list(map(printable, cells))
+        self.width = max(self.width, *map(cell_len, cells))
+        return cells
+
+    def padded(self, cells: list[str]) -> Iterator[str]:
+        pad = str.rjust if self.sampled and not self.has_words else str.ljust
+        if is_plain_ascii(cells):
+            return map(pad, cells, repeat(self.width))
+        return (pad(cell, self.width + len(cell) - cell_len(cell)) for cell in cells)
 
 
-def _padded(heading: str, cells: list[str]) -> list[str]:
-    """Pad a column to one width. It is aligned right if its first values are numbers."""
-    sample = list(islice((cell for cell in cells if cell != "-"), _ALIGNMENT_SAMPLE))
-    pad = str.rjust if sample and all(map(_NUMBER.fullmatch, sample)) else str.ljust
-    cells = [heading, *cells]
-    if is_plain_ascii(cells):
-        widest = max(map(len, cells))
-        return [pad(cell, widest) for cell in cells]
-    cells = list(map(printable, cells))
-    widest = max(map(cell_len, cells))
-    return [pad(cell, widest + len(cell) - cell_len(cell)) for cell in cells]
+def _write_table(names: list[str], lines: Iterator[list[object]], out: TextIO) -> None:
+    """The widths are known only after the last row, so the cells wait in a spill."""
+    columns, count = [_TableColumn() for _ in names], 0
+    with Spill[list[list[str]]]() as parts:
+        parts.add([column.widen([name.upper()]) for column, name in zip(columns, names, strict=True)])
+        with ExitStack() as progress:
+            while cells := [
+                "-" if value is None else f"{value}"
+                for values in islice(lines, _ROWS_AT_ONCE)
+                for value in values
+            ]:
+                parts.add(
+                    [column.measure(cells[place :: len(names)]) for place, column in enumerate(columns)]
+                )
+                count += _ROWS_AT_ONCE
+                # A bar would draw over a pager.
+                if count == _ROWS_BEFORE_PROGRESS and out.isatty():
+                    progress.enter_context(progress_bar("Reading"))
+        # The cells are padded here, because Rich's tables take a millisecond a row.
+        for part in parts:
+            padded = map(_TableColumn.padded, columns, part)
+            out.writelines("  ".join(line).rstrip() + "\n" for line in zip(*padded, strict=True))

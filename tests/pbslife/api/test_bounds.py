@@ -5,7 +5,7 @@ import pytest
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 
-from pbslife.api import pages, server
+from pbslife.api import page_file, pages, server
 from tests.support.bank import START, queued
 from tests.support.cli import run
 from tests.support.serving import fill_site, serving
@@ -94,20 +94,23 @@ def test_pages_are_of_one_moment_and_for_one_caller(store):
     assert len(items) > 4 and items == whole["items"]
 
 
-def test_cached_pages_are_bounded_and_expire(site, admin, monkeypatch):
-    monkeypatch.setattr(pages, "MAX_BYTES_PER_CALLER", 500_000)
-    monkeypatch.setattr(pages, "MAX_BYTES", 600_000)
-    greedy, modest = site.caller("admin"), site.caller("admin")
-    kept = modest("/v1/jobs?page_size=1").json()["next"]
-    links = [greedy("/v1/jobs?page_size=1").json()["next"] for _ in range(5)]
-    assert [greedy(link).status_code for link in links] == [404, 404, 200, 200, 200]
-    newest = admin("/v1/jobs?page_size=1").json()["next"]
-    assert [greedy(link).status_code for link in links] == [404, 404, 404, 200, 200]
-    assert modest(kept).ok and admin(newest).ok
-    monkeypatch.setattr(pages, "CACHE_SECONDS", 0)
-    assert "no longer held" in modest(kept).text
-    monkeypatch.setattr(pages, "MAX_BYTES_PER_CALLER", 1)
-    assert "too large" in modest("/v1/jobs?page_size=1").text
+def test_waiting_pages_are_bounded_and_expire(site, monkeypatch):
+    monkeypatch.setattr(page_file, "MAX_BYTES_PER_CALLER", 2_000_000)
+    monkeypatch.setattr(page_file, "MAX_BYTES", 2_400_000)
+    monkeypatch.setattr(pages, "READING_AHEAD", 0)
+    with serving(site.store) as api:
+        greedy, modest, third = (api.caller("admin") for _ in range(3))
+        kept = modest("/v1/jobs?page_size=1").json()["next"]
+        links = [greedy("/v1/jobs?page_size=1").json()["next"] for _ in range(5)]
+        assert [greedy(link).status_code for link in links] == [404, 404, 200, 200, 200]
+        newest = third("/v1/jobs?page_size=1").json()["next"]
+        assert [greedy(link).status_code for link in links] == [404, 404, 404, 200, 200]
+        assert modest(kept).ok and third(newest).ok
+        monkeypatch.setattr(page_file, "KEEP_SECONDS", 0)
+        assert "no longer held" in modest(kept).text
+        monkeypatch.setattr(page_file, "KEEP_SECONDS", 300)
+        monkeypatch.setattr(page_file, "MAX_BYTES_PER_CALLER", 1)
+        assert "too large" in modest(modest("/v1/jobs?page_size=1").json()["next"]).text
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "0", "pbs.example.org"])

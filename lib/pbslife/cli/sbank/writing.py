@@ -23,6 +23,7 @@ from pbslife.config import Config, load_config
 from pbslife.errors import PbslifeError
 from pbslife.logins import local_author
 from pbslife.outputs.listing import printable
+from pbslife.outputs.outlet import printing_ahead
 from pbslife.rules.pricing import Unit
 from pbslife.store.clusters import all_clusters
 from pbslife.times import parse_time
@@ -113,7 +114,7 @@ def inspecting(store: str | None, cluster: str | None, account: str | None = Non
     """For a command that only reads, but what the API does not give."""
     config = load_config(store=store, cluster=cluster)
     check_texts(cluster=cluster, account=account)
-    with open_store(config.store_location) as opened, opened.read() as connection:
+    with printing_ahead(), open_store(config.store_location) as opened, opened.read() as connection:
         config = site_config(connection, config)
         yield View(
             connection, config, chosen_cluster(connection, config.cluster, account).name, int(time.time())

@@ -73,7 +73,7 @@ class Workload:
 
     def dependencies(self) -> Iterator[str]:
         statement = select(jobs.c.depend).where(*self._conditions, jobs.c.depend.is_not(None))
-        return iter(self._connection.scalars(statement))
+        return iter(self._connection.scalars(statement.execution_options(yield_per=1000)))
 
     def peak_cpus(self) -> int:
         return peak_cpus(self._connection, [RUN_OF_JOB, *self._conditions])

@@ -1,10 +1,7 @@
 """The list of jobs, and its download."""
 
 import re
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from io import StringIO
-from itertools import islice
 
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from werkzeug.wrappers import Response as Reply
@@ -12,7 +9,7 @@ from werkzeug.wrappers import Response as Reply
 from pbslife.history.model import JOB_STATES
 from pbslife.history.queries.model import JobQuery, JobRow, ReservationQuery
 from pbslife.outputs.columns import history_columns, sort_key
-from pbslife.outputs.listing import Column, Format, write_listing
+from pbslife.web.downloads import csv_download
 from pbslife.web.visit import page_number, text, texts, visit
 
 PAGE_SIZE = 50
@@ -29,7 +26,6 @@ _STATES = {
     **{state: state.capitalize() for state in JOB_STATES},
 }
 _ID = re.compile(r"(?P<letter>[RSM]?)\d+(\[\d*\])?(\.\S+)?", re.ASCII | re.IGNORECASE)
-_CSV_ROWS_AT_ONCE = 500
 
 blueprint = Blueprint("jobs", __name__)
 
@@ -67,11 +63,7 @@ def listing() -> str | Reply:
 @blueprint.get("/jobs.csv")
 def download() -> Response:
     columns = history_columns(JobRow.__annotations__, visit().zone)
-    return Response(
-        _csv(visit().history.jobs(_query(text("since") or _EVER)), columns),
-        mimetype="text/csv",
-        headers={"Content-Disposition": 'attachment; filename="jobs.csv"'},
-    )
+    return csv_download(visit().history.jobs(_query(text("since") or _EVER)), columns, "jobs.csv")
 
 
 def words(parameter: str) -> tuple[str, ...]:
@@ -114,14 +106,3 @@ def _address_of(typed: str) -> str | None:
     elif rows := list(here.history.jobs(JobQuery(cluster=here.cluster, ids=(typed,), columns=("id",)))):
         return url_for("job.job", id=rows[0]["id"] if len(rows) == 1 else typed)
     return None
-
-
-def _csv(rows: Iterator[JobRow], columns: Sequence[Column]) -> Iterator[str]:
-    def written(some: list[JobRow]) -> str:
-        out = StringIO()
-        write_listing(some, columns, Format.CSV, out)
-        return out.getvalue()
-
-    yield (heading := written([]))
-    while some := list(islice(rows, _CSV_ROWS_AT_ONCE)):
-        yield written(some).removeprefix(heading)

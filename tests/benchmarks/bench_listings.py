@@ -1,0 +1,153 @@
+"""Measures the memory of long listings, on the store and through `pbslife serve`, under a cap on memory.
+
+python -m tests.benchmarks.bench_listings [--size N] [--folder FOLDER] [--only WORD]
+python -m tests.benchmarks.bench_listings --store PATH_OR_URL [--only WORD]
+
+It makes stores once in FOLDER, at SIZE and at a tenth of it: one of that many records, and one with an array
+of that many subjobs. `--store` takes one that exists, and adds a token to it unless `--local` is given.
+Output goes through a pipe. `--only` keeps the commands that contain a word, and may be repeated.
+"""
+
+import argparse
+import os
+import re
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+import requests
+
+from tests.benchmarks.generated_centre import fill
+from tests.support.logs import queued
+from tests.support.receiver import wait_for
+
+CAP_BYTES = 512 << 20
+"""Of address space, for the commands. The servers' threads reserve more than that, and do not use it."""
+FORMATS = ("table", "csv", "json")
+OF_ARRAY = [f"pbslife jobs --subjobs --format {form}" for form in FORMATS]
+LISTINGS = ("pbslife jobs", "pbslife events", "pbslife runs", "sbank transactions", "sbank committed")
+OF_CENTRE = [
+    *(f"{one} --format {form}" for one in LISTINGS for form in FORMATS),
+    "pbslife export swf",
+    "portal",
+]
+
+
+def argv(line):
+    program, *words = line.split()
+    return [Path(sys.executable).with_name(program), *words]
+
+
+def measured(line, environment):
+    began, lines, first = time.perf_counter(), 0, None
+    with subprocess.Popen(
+        argv(line),
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (CAP_BYTES, CAP_BYTES)),
+    ) as process:
+        # Its own figure would begin at the size of this process, from which it is forked.
+        peak = 0
+        while data := process.stdout.read1(1 << 20):
+            lines, first = lines + data.count(b"\n"), first or time.perf_counter() - began
+            peak = max(peak, peak_megabytes(process))
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+    assert process.returncode == 0, line
+    seconds, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
+    return (
+        f"{lines:>9,} lines, first after {first:4.1f} s, {seconds:5.1f} s, {cpu:5.1f} s of CPU, {peak:3} MB"
+    )
+
+
+def peak_megabytes(process):
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+    return int(found[1]) // 1024 if found else 0
+
+
+@contextmanager
+def server(line, environment, folder):
+    """Yields the process, and the address that it prints."""
+    log = folder / "log"
+    with (
+        log.open("w") as out,
+        subprocess.Popen(argv(line), env=environment, stdout=out, stderr=out) as process,
+    ):
+        try:
+            yield process, wait_for(lambda: re.search(r"(http://\S+)\n", log.read_text()), 120)[1]
+        finally:
+            process.terminate()
+
+
+def download(environment, folder):
+    with server("pbslife web", environment, folder) as (process, link), requests.Session() as session:
+        session.trust_env = False
+        session.get(link, allow_redirects=False)
+        began = time.perf_counter()
+        reply = session.get(link.partition("?")[0] + "jobs.csv?subjobs=1", stream=True)
+        reply.raise_for_status()
+        lines = sum(data.count(b"\n") for data in reply.iter_content(1 << 20))
+        return f"{lines:>9,} lines, {time.perf_counter() - began:5.1f} s, {peak_megabytes(process):3} MB"
+
+
+def measure(store, commands, options):
+    commands = [line for line in commands if any(word in line for word in options.only or [""])]
+    with tempfile.TemporaryDirectory() as name:
+        folder, local = Path(name), os.environ | {"PBSLIFE_STORE": str(store)}
+
+        def report(line, where, environment):
+            figures = download(environment, folder) if line == "portal" else measured(line, environment)
+            print(f"  {line:<40}{where:<7}{figures}", flush=True)
+
+        for line in commands:
+            report(line, "store", local)
+        if options.local or not commands:
+            return
+        token = subprocess.check_output(
+            argv(f"pbslife token create {uuid4().hex} --admin --days 1"), env=local, stderr=subprocess.DEVNULL
+        )
+        (folder / "token").write_bytes(token)
+        with server("pbslife serve --port 0", local, folder) as (process, url):
+            (folder / "login.toml").write_text(f'[client]\nurl = "{url}"\ntoken_file = "{folder}/token"\n')
+            print(f"  pbslife serve at its start: {peak_megabytes(process)} MB")
+            (folder := folder / "portal").mkdir()
+            for line in commands:
+                if "export" not in line:
+                    report(line, "API", os.environ | {"PBSLIFE_CONFIG": f"{name}/login.toml"})
+            print(f"  pbslife serve after all of these: {peak_megabytes(process)} MB")
+
+
+def make_array(store, size):
+    with tempfile.TemporaryDirectory() as logs:
+        Path(logs, "20260302").write_text(queued(0, "1[].mars", f"array_indices=1-{size}").rstrip() + "\n")
+        subprocess.run([*argv("pbslife import"), logs, "--store", store], check=True, capture_output=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--size", type=int, default=1_000_000)
+    parser.add_argument("--folder", type=Path, default=Path("/var/tmp/bench-listings"))
+    parser.add_argument("--store")
+    parser.add_argument("--only", action="append")
+    parser.add_argument("--local", action="store_true")
+    options = parser.parse_args()
+    if options.store:
+        return measure(options.store, OF_ARRAY + OF_CENTRE, options)
+    options.folder.mkdir(parents=True, exist_ok=True)
+    for size in (options.size // 10, options.size):
+        for kind, make, commands in (("subjobs", make_array, OF_ARRAY), ("records", fill, OF_CENTRE)):
+            store = options.folder / f"{kind}-{size}.db"
+            if not store.exists():
+                make(store, size)
+            print(f"{size:,} {kind}")
+            measure(store, commands, options)
+    return None
+
+
+if __name__ == "__main__":
+    main()
