@@ -35,12 +35,12 @@ class Centre(NamedTuple):
 def pytest_collection_modifyitems(items):
     """With xdist's `--dist loadgroup`, one worker gets them all."""
     for item in items:
-        if "centre" in item.fixturenames:
+        if "demo_centre" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("centre"))
 
 
 @pytest.fixture(scope="session")
-def centre(tmp_path_factory):
+def demo_centre(tmp_path_factory):
     folder = tmp_path_factory.mktemp("centre")
     with started("demo", "--web", "--dir", folder, env=os.environ | {"PBSLIFE_CONFIG": os.devnull}) as link:
         yield Centre(link, folder)

@@ -29,9 +29,9 @@ def kind_of(address):
         ("admin", NARROW, "light", {"nodes.node", "health.health", "account.members"}),
     ],
 )
-def test_every_link_leads_to_a_page_with_no_flaw(centre, persona, width, scheme, among):
+def test_every_link_leads_to_a_page_with_no_flaw(demo_centre, persona, width, scheme, among):
     found = {}
-    with chromium() as browser, opened(browser, centre.link, width, color_scheme=scheme) as page:
+    with chromium() as browser, opened(browser, demo_centre.link, width, color_scheme=scheme) as page:
         look_as(page, persona)
 
         def look(address):

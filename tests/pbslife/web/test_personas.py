@@ -14,10 +14,13 @@ def who(reply):
     return words(Page(reply.text).html.select_one(".who"))
 
 
-def test_each_persona_sees_only_what_that_reader_may(centre):
+def test_each_persona_sees_only_what_that_reader_may(demo_centre):
     def address(**filters):
         options = [part for name, value in filters.items() for part in (f"--{name}", value)]
-        return "/jobs/" + listing("pbslife", "jobs", "--store", centre.store, *options, "--limit", 1)[0]["id"]
+        return (
+            "/jobs/"
+            + listing("pbslife", "jobs", "--store", demo_centre.store, *options, "--limit", 1)[0]["id"]
+        )
 
     addresses = [
         address(name="convert"),
@@ -30,7 +33,7 @@ def test_each_persona_sees_only_what_that_reader_may(centre):
     def statuses():
         return [visitor.open(one).status_code for one in addresses]
 
-    with Visitor(centre.link) as visitor:
+    with Visitor(demo_centre.link) as visitor:
         assert (who(visitor.open("/")), statuses()) == ("alice", [200, 404, 404, 404, 403])
         reply = visitor.look_as("pi")
         assert (who(reply), urlsplit(reply.url).path) == ("carol", "/accounts/chem")
@@ -40,18 +43,18 @@ def test_each_persona_sees_only_what_that_reader_may(centre):
         assert statuses() == [200] * 5
 
 
-def test_the_switch_takes_no_unknown_reader_and_no_foreign_form(centre):
-    with Visitor(centre.link) as visitor:
+def test_the_switch_takes_no_unknown_reader_and_no_foreign_form(demo_centre):
+    with Visitor(demo_centre.link) as visitor:
         assert visitor.look_as("trent").status_code == 400
         assert visitor.send_form("/look-as", persona="admin", form_token="guessed").status_code == 403
         assert who(visitor.open("/")) == "alice"
         visitor.look_as("admin")
-        visitor.cookies.pop(f"pbslife-{urlsplit(centre.link).port}")
+        visitor.cookies.pop(f"pbslife-{urlsplit(demo_centre.link).port}")
         assert visitor.open("/").status_code == 403
 
 
-def test_pbslife_web_has_no_switch(centre):
-    with started("web", "--store", centre.store) as link, Visitor(link) as visitor:
+def test_pbslife_web_has_no_switch(demo_centre):
+    with started("web", "--store", demo_centre.store) as link, Visitor(link) as visitor:
         assert "Look as" not in words(visitor.first.html)
         visitor.cookies.update({"pbslife-form": "token", f"pbslife-persona-{urlsplit(link).port}": "user"})
         assert visitor.send_form("/look-as", persona="user", form_token="token").status_code == 404
@@ -59,8 +62,8 @@ def test_pbslife_web_has_no_switch(centre):
 
 
 @pytest.mark.parametrize("width", [WIDE, NARROW])
-def test_the_switch_works_in_a_browser_and_by_keyboard(centre, width):
-    with chromium() as browser, opened(browser, centre.link, width) as page:
+def test_the_switch_works_in_a_browser_and_by_keyboard(demo_centre, width):
+    with chromium() as browser, opened(browser, demo_centre.link, width) as page:
         look_as(page, "pi")
         assert page.locator(".personas [aria-pressed=true]").inner_text() == "a PI"
         assert flaws(page) == []

@@ -8,8 +8,8 @@ from tests.support.demo_centre import look_as
 
 
 @pytest.fixture(params=[WIDE, NARROW])
-def page(request, centre):
-    with chromium() as browser, opened(browser, centre.link, request.param) as page:
+def page(request, demo_centre):
+    with chromium() as browser, opened(browser, demo_centre.link, request.param) as page:
         look_as(page, "pi")
         yield page
 

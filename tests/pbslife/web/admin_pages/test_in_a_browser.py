@@ -11,8 +11,8 @@ from tests.support.people import Person
 
 
 @pytest.fixture(params=[WIDE, NARROW])
-def page(centre, request):
-    with chromium() as browser, opened(browser, centre.link, request.param) as page:
+def page(demo_centre, request):
+    with chromium() as browser, opened(browser, demo_centre.link, request.param) as page:
         look_as(page, "admin")
         yield page
 
@@ -23,7 +23,7 @@ def follow(page, name):
     assert flaws(page) == []
 
 
-def test_from_the_overview_to_a_node_and_to_a_hooks_fault(centre, page):
+def test_from_the_overview_to_a_node_and_to_a_hooks_fault(demo_centre, page):
     follow(page, "Overview")
     expect(page.get_by_role("img", name="down cpus over time")).to_have_count(1)
     follow(page, "See which, and why")
@@ -32,7 +32,7 @@ def test_from_the_overview_to_a_node_and_to_a_hooks_fault(centre, page):
     page.goto("/machine")
     follow(page, "See how to reproduce it")
     command = page.locator(".command").first.inner_text()
-    assert "KeyError" in Person(PBSLIFE_CONFIG=str(centre.config))(command)
+    assert "KeyError" in Person(PBSLIFE_CONFIG=str(demo_centre.config))(command)
 
 
 def test_from_an_outage_and_from_the_calendar_to_their_subjects(page):
@@ -46,8 +46,8 @@ def test_from_an_outage_and_from_the_calendar_to_their_subjects(page):
     expect(page.locator("tbody tr").first).to_be_visible()
 
 
-def test_new_events_come_without_moving_the_one_that_is_being_read(centre):
-    with chromium() as browser, opened(browser, centre.link) as page:
+def test_new_events_come_without_moving_the_one_that_is_being_read(demo_centre):
+    with chromium() as browser, opened(browser, demo_centre.link) as page:
         look_as(page, "admin")
         follow(page, "Events")
         newest, read = (page.locator("tbody tr").nth(place).get_attribute("id") for place in (0, 12))
