@@ -23,12 +23,12 @@ def web(
     """See your jobs, hours and machine in a browser. Prints a private link."""
     from pbslife.web.backends import opener
     from pbslife.web.server import Server
+    from pbslife.web.visit import Visit
 
     logging.basicConfig(format="pbslife: %(message)s")
     open_backend = opener(load_config(store=store, cluster=cluster, timezone=timezone))
     with open_backend() as backend:
         # A wrong setting is better told here than on a page.
-        known = [row["cluster"] for row in backend.bank.clusters()]
-        check_choices("cluster", [cluster] if cluster else [], known)
+        check_choices("cluster", [cluster] if cluster else [], Visit.through(backend).clusters)
         zone_or_local(timezone)
     Server(open_backend, port).serve_forever()

@@ -91,6 +91,14 @@ def local_server(timeout_seconds: int = ANSWER_SECONDS) -> PbsServer:
     return PbsServer(name=conf["PBS_SERVER"], home=home, run=run, session=session, python=python)
 
 
+def local_cluster() -> str | None:
+    """The cluster that this machine's PBS commands talk to, if it has any."""
+    try:
+        return local_server().cluster
+    except PbslifeError:
+        return None
+
+
 def _run(folder: Path, timeout_seconds: int, argv: Sequence[str], stdin: str) -> Reply:
     try:
         return subprocess.run(

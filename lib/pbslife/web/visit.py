@@ -9,10 +9,12 @@ from functools import cached_property
 from flask import abort, g, request
 
 from pbslife.bank.desk import Desk
+from pbslife.bank.model import BY_ACCOUNT
 from pbslife.bank.queries import Bank, ClusterRow
 from pbslife.errors import PbslifeError
 from pbslife.history.queries.model import History, StandingQuery
 from pbslife.operations.model import Operations
+from pbslife.server.pbs_server import local_cluster
 from pbslife.times import parse_time
 from pbslife.web.backends import Backend, Opener
 
@@ -29,6 +31,20 @@ class Visit:
     clusters: dict[str, ClusterRow]
     cluster: str | None
     """None if the store has no cluster yet."""
+    caught_up_at: int | None
+
+    @classmethod
+    def through(cls, backend: Backend, asked: str | None = None) -> "Visit":
+        standings = backend.history.standings(StandingQuery())
+        collected = {one["cluster"]: one["caught_up_at"] for one in standings["collectors"]}
+        # The bank does not list a cluster that it has deleted, but the history is still there.
+        clusters = {
+            name: ClusterRow(cluster=name, mode="off", account_from=BY_ACCOUNT, timezone=None)
+            for name in standings["clusters"]
+        } | {row["cluster"]: row for row in backend.bank.clusters()}
+        choices = (asked, backend.config.cluster, local_cluster(), *collected, *sorted(clusters))
+        cluster = next((name for name in choices if name in clusters), None)
+        return cls(backend, int(time.time()), clusters, cluster, collected.get(cluster or ""))
 
     @property
     def history(self) -> History:
@@ -66,13 +82,11 @@ class Visit:
     def zone(self) -> tzinfo:
         return replace(self.backend.config, timezone=self.timezone).zone
 
-    @cached_property
+    @property
     def stale_since(self) -> int | None:
         """When the collector last caught up, if that was too long ago for a page to pass for the present."""
-        for one in self.history.standings(StandingQuery(cluster=self.cluster))["collectors"]:
-            if one["caught_up_at"] and self.now - one["caught_up_at"] > STALE_SECONDS:
-                return one["caught_up_at"]
-        return None
+        moment = self.caught_up_at
+        return moment if moment and self.now - moment > STALE_SECONDS else None
 
     def time(self, parameter: str, default: str | None = None) -> int | None:
         """A time in the address, written as the commands take it."""
@@ -83,11 +97,8 @@ class Visit:
 def begin_visit(opener: Opener) -> None:
     g.resources = ExitStack()
     backend: Backend = g.resources.enter_context(opener())
-    clusters = {row["cluster"]: row for row in backend.bank.clusters()}
-    asked = text("cluster")
-    usual = backend.config.cluster if backend.config.cluster in clusters else min(clusters, default=None)
-    g.visit = Visit(backend, int(time.time()), clusters, asked if asked in clusters else usual)
-    if asked and asked not in clusters:
+    g.visit = Visit.through(backend, asked := text("cluster"))
+    if asked and asked not in g.visit.clusters:
         abort(404, f"There is no cluster named {asked}.")
 
 

@@ -54,10 +54,9 @@ def test_any_name_comes_back_from_its_address(name):
     assert routes.bind_to_environ(EnvironBuilder(address).get_environ()).match()[1] == {"name": name}
 
 
-def test_with_several_clusters_every_link_stays_on_its_own(site, tmp_path):
+@pytest.mark.usefixtures("venus")
+def test_with_several_clusters_every_link_stays_on_its_own(site):
     site.bank.feed(queued("1.mars", START))
-    (log := tmp_path / "20260302").write_text("03/02/2026 09:00:00;Q;1.venus;user=eve queue=workq\n")
-    site.admin(f"pbslife import {log}")
     admin = Reader(site.admin)
 
     home = admin(admin("/").link("venus"))
@@ -66,6 +65,32 @@ def test_with_several_clusters_every_link_stays_on_its_own(site, tmp_path):
     assert [row["Job"] for row in jobs.table("Jobs")] == ["1.venus"]
     assert [one for one in jobs.addresses if "cluster=venus" not in one] == ["/?cluster=mars"]
     assert "There is no cluster named pluto." in admin("/jobs?cluster=pluto", 404).text
+
+
+@pytest.fixture
+def venus(site, tmp_path):
+    (log := tmp_path / "20260302").write_text("03/02/2026 09:00:00;Q;1.venus;user=alice queue=workq\n")
+    site.admin(f"pbslife import {log}")
+
+
+@pytest.mark.usefixtures("venus")
+def test_a_cluster_whose_bank_was_deleted_keeps_its_pages(site):
+    site.admin("cluster create -c venus")
+    site.admin("cluster delete -c venus")
+
+    for look in (Reader(site.admin), Reader(site.user("alice"))):
+        for address in look(look("/").link("venus")).addresses:
+            look(address)
+        assert [row["Job"] for row in look("/jobs?cluster=venus&since=all").table("Jobs")] == ["1.venus"]
+
+
+@pytest.mark.usefixtures("venus")
+def test_a_login_node_opens_on_its_own_cluster(site, tmp_path):
+    (conf := tmp_path / "pbs.conf").write_text("PBS_SERVER=venus.example.org\nPBS_HOME=/h\nPBS_EXEC=/e\n")
+    alice = Reader(Person(**site.user("alice").environment | {"PBS_CONF_FILE": str(conf)}))
+
+    assert "Your jobs on venus" in alice("/").text
+    assert "Your jobs and hours on mars" in alice("/?cluster=mars").text
 
 
 def test_a_server_that_is_away_gives_a_page_that_says_what_to_do(tmp_path):

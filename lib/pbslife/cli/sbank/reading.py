@@ -22,7 +22,7 @@ from pbslife.outputs.columns import exact_columns
 from pbslife.outputs.listing import Format, Row, printable, write_listing
 from pbslife.rules.pricing import PriceList
 from pbslife.rules.server_settings import ServerSettings
-from pbslife.server.pbs_server import local_server
+from pbslife.server.pbs_server import local_cluster
 
 if TYPE_CHECKING:
     from pbslife.store.database import Store
@@ -130,14 +130,6 @@ def localised(config: Config, zones: Mapping[str, str | None]) -> Config:
     return replace(
         config, cluster=cluster, timezone=config.timezone or (known.pop() if len(known) == 1 else None)
     )
-
-
-def local_cluster() -> str | None:
-    """The cluster that this machine's PBS commands talk to, if it has any."""
-    try:
-        return local_server().cluster
-    except PbslifeError:
-        return None
 
 
 def warn(message: str) -> None:

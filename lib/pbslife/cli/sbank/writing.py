@@ -18,13 +18,14 @@ from pbslife.bank.names import checked_text
 from pbslife.bank.policies import price_list
 from pbslife.bank.selection import chosen_cluster, known_clusters
 from pbslife.bank.units import unit_named
-from pbslife.cli.sbank.reading import local_cluster, localised
+from pbslife.cli.sbank.reading import localised
 from pbslife.config import Config, load_config
 from pbslife.errors import PbslifeError
 from pbslife.logins import local_author
 from pbslife.outputs.listing import printable
 from pbslife.outputs.outlet import printing_ahead
 from pbslife.rules.pricing import Unit
+from pbslife.server.pbs_server import local_cluster
 from pbslife.store.clusters import all_clusters
 from pbslife.times import parse_time
 from pbslife.upkeep.upgrade import open_store

@@ -559,6 +559,8 @@ class Standings(TypedDict):
 
     collectors: list[CollectorRow]
     jobs: list[Standing]
+    clusters: list[str]
+    """All that have a history, whether it was collected or imported."""
 
 
 class TimelineRow(TypedDict):

@@ -13,10 +13,11 @@ from pbslife.store.tables.history import jobs
 
 def find_standings(connection: Connection, query: StandingQuery, viewer: Viewer | None) -> Standings:
     # The collectors are read first, so that the jobs are never older than they say.
+    clusters = [one for one in all_clusters(connection) if query.cluster in (None, one.name)]
     collectors = [
         CollectorRow(cluster=one.name, server=one.server, caught_up_at=one.caught_up_at)
-        for one in all_clusters(connection)
-        if one.seen_at is not None and query.cluster in (None, one.name)
+        for one in clusters
+        if one.seen_at is not None
     ]
     named = job_conditions(JobQuery(cluster=query.cluster, ids=query.ids), viewer)
     read = select(
@@ -27,4 +28,8 @@ def find_standings(connection: Connection, query: StandingQuery, viewer: Viewer 
         if query.ids
         else ()
     )
-    return Standings(collectors=collectors, jobs=[cast(Standing, row._asdict()) for row in rows])
+    return Standings(
+        collectors=collectors,
+        jobs=[cast(Standing, row._asdict()) for row in rows],
+        clusters=[one.name for one in clusters],
+    )
