@@ -92,7 +92,7 @@ def test_the_list_and_its_download_are_the_commands(person, monkeypatch):
         rows = person.rows(line + " --sort=-submitted_at" * ("sort" not in filters), "id", "cpu_seconds")
         assert bool(rows) == ("No job fits" not in page.text) == (filters != {"user": "nobody"})
         if rows:
-            shown = [(row["Job"], row["Cpu hours"]) for row in page.table("Jobs")]
+            shown = [(row["Job"], row["CPU hours"]) for row in page.table("Jobs")]
             assert shown == [(name, seconds or "-") for name, seconds in rows]
 
 
@@ -135,13 +135,13 @@ def test_a_jobs_page_has_the_commands_figures(people, person):
         assert one["cause"] == "charge" or (
             one["text"] in page.text and (one["next_step"] or "") in page.text
         )
-    shown = {"Cpu time": "efficiency", "Cpus": "cpus", "Walltime": "walltime_seconds", "Queue": "queue"}
+    shown = {"CPU time": "efficiency", "CPUs": "cpus", "Walltime": "walltime_seconds", "Queue": "queue"}
     assert {label: page.facts[label] for label in shown} == {label: job[key] for label, key in shown.items()}
     assert value(page.main.select_one(".charged")) == job["charged_hours"] == 5
     amounts = [row["Amount"] for row in page.table("Charges and refunds")]
     assert amounts == person.rows("transactions -j 1", "hours") == [-8, 3]
     assert "our <fault>" in page.text
-    assert [row["Cpu hours"] for row in page.table("Runs")] == [job["cpu_seconds"]]
+    assert [row["CPU hours"] for row in page.table("Runs")] == [job["cpu_seconds"]]
     assert [row["What"].split()[0] for row in page.table("Events")] == ["Queued", "Started", "Ended"]
     assert not page.main.has_attr("data-refresh-seconds")
     waiting = Reader(person)("/jobs/4.mars")

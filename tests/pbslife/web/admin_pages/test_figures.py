@@ -25,7 +25,7 @@ def test_the_overview(machine, admin, look):
         "cpus in use": 2,
         "gpus in use": 0,
         "nodes up": now["nodes_up"],
-        "jobs running": 1,
+        "job running": 1,
         "jobs queued": 2,
     }
     hours = admin.rows(f"pbslife nodes --capacity --by hour --since {machine.since}")
