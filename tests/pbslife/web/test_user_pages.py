@@ -89,7 +89,7 @@ def test_the_list_and_its_download_are_the_commands(person, monkeypatch):
         line = line.replace("--q=", "--search=")
         page = read(f"/jobs?{urlencode(filters)}")
         assert read.request(page.link("Download CSV")).data == person(f"{line} --format csv").encode()
-        rows = person.rows(line + " --sort=-submitted_at" * ("sort" not in filters), "id", "cpu_seconds")
+        rows = person.rows(line + " --sort=-submitted_at,-id" * ("sort" not in filters), "id", "cpu_seconds")
         assert bool(rows) == ("No job fits" not in page.text) == (filters != {"user": "nobody"})
         if rows:
             shown = [(row["Job"], row["CPU hours"]) for row in page.table("Jobs")]
@@ -106,6 +106,12 @@ def test_the_list_is_of_thirty_days_unless_it_is_told_otherwise(people, alice):
         False,
         True,
     ]
+
+
+def test_jobs_of_one_second_are_newest_first_too(people, alice):
+    ids = ["99.mars", "100.mars", "101.mars"]
+    people.bank.feed(*(queued(one, THEN, more="jobname=burst") for one in ids))
+    assert [row["Job"] for row in Reader(alice)("/jobs?q=burst").table("Jobs")] == ids[::-1]
 
 
 def test_the_list_has_pages(alice, monkeypatch):

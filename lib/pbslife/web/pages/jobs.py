@@ -37,10 +37,12 @@ def listing() -> str | Reply:
     query, page = _query(since), page_number()
     if address := _address_of(query.search or ""):
         return redirect(address)
+    order = query.sort or (_NEWEST,)
     query = replace(
         query,
         columns=tuple(_COLUMNS.split()),
-        sort=query.sort or (_NEWEST,),
+        # A script submits many jobs in one second.
+        sort=(*order, "-id") if order == (_NEWEST,) else order,
         limit=PAGE_SIZE + 1,
         offset=(page - 1) * PAGE_SIZE,
     )
