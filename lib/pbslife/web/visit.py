@@ -3,7 +3,7 @@
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from functools import cached_property
 
 from flask import abort, g, request
@@ -81,6 +81,10 @@ class Visit:
     @cached_property
     def zone(self) -> tzinfo:
         return replace(self.backend.config, timezone=self.timezone).zone
+
+    @property
+    def zone_name(self) -> str:
+        return self.timezone or datetime.fromtimestamp(self.now, self.zone).strftime("%Z")
 
     @property
     def stale_since(self) -> int | None:

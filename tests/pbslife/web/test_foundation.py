@@ -116,3 +116,10 @@ def test_every_page_of_an_empty_store_opens(tmp_path):
 
 def test_a_wrong_address_leads_home(site):
     assert Reader(site.user("alice"))("/nowhere", 404).link("your home page") == "/"
+
+
+def test_a_page_names_its_time_zone_though_none_is_set(tmp_path):
+    Store(tmp_path / "pbslife.db", create=True).close()
+    admin = Reader(Person(PBSLIFE_STORE=str(tmp_path / "pbslife.db"), TZ="Asia/Tokyo"))
+
+    assert "Times are JST" in admin("/").html.footer.text
