@@ -35,7 +35,7 @@ class Backend:
     is_admin: bool
     may_write: bool
     notes: list[str] = field(default_factory=list)
-    """What the server has said of answers that it left incomplete."""
+    """What has been said of answers that are incomplete."""
 
 
 Opener = Callable[[], AbstractContextManager[Backend]]
@@ -67,15 +67,17 @@ def on_store(store: "Store", config: Config, user: str | None = None) -> Backend
     from pbslife.history.queries.sql_history import SqlHistory
     from pbslife.operations.sql_operations import SqlOperations
 
+    notes: list[str] = []
     return Backend(
         config=config,
-        history=SqlHistory(store, user, config.efficiency),
+        history=SqlHistory(store, user, config.efficiency, notes.append),
         bank=SqlBank(store, user, timezone=config.timezone),
         desk=SqlDesk(store, user, user or local_author()),
         operations=SqlOperations(store, is_admin=user is None),
         user=user or login_name(),
         is_admin=user is None,
         may_write=config.serve.writes,
+        notes=notes,
     )
 
 

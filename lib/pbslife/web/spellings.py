@@ -118,7 +118,21 @@ def sentence(message: str) -> str:
     return begun if begun.endswith((".", "?")) else begun + "."
 
 
-_OPENINGS = {"a", "an", "cannot", "no", "only", "the", "there", "this", "unknown", "you"}
+_OPENINGS = {
+    "a",
+    "an",
+    "cannot",
+    "job",
+    "jobs",
+    "no",
+    "only",
+    "some",
+    "the",
+    "there",
+    "this",
+    "unknown",
+    "you",
+}
 """A message may also begin with a name, whose case must stay."""
 
 

@@ -282,3 +282,12 @@ def test_a_bad_address_gets_a_message(alice):
         assert told in read(address, 400).text
     for address in ("/jobs/[", "/jobs/~20", "/jobs/.", "/jobs/%F4%8F%BF%BF", "/reservations/R"):
         read(address, 404)
+
+
+def test_a_page_says_what_has_been_pruned(people, person, tmp_path):
+    people.bank.feed(*whole_job("0.mars", THEN - 400 * DAY, 1))
+    people.admin(f"pbslife store prune --before 390d --archive {tmp_path / 'old.jsonl.gz'}")
+    read = Reader(person)
+    assert "have been pruned" in read("/jobs?since=500d").text
+    assert "pruned" not in read("/jobs").text
+    assert "Job 0.mars has been pruned" in read("/jobs/0.mars", 400).text
