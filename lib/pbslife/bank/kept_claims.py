@@ -19,6 +19,7 @@ from pbslife.bank.model import Account, Commitment
 from pbslife.bank.policies import price_list
 from pbslife.history.arrays import array_of
 from pbslife.store.database import Store, is_writing
+from pbslife.store.restores import last_restore
 from pbslife.store.tables.enforcement import gate_holds
 from pbslife.store.tables.events import events
 
@@ -41,7 +42,7 @@ class _Kept:
 
     def __init__(self, cluster: str) -> None:
         self._cluster, self._lock = cluster, Lock()
-        self._basis: tuple[int, ...] | None = None
+        self._basis: tuple[object, ...] | None = None
         self._seq, self._event_id, self._revision = 0, b"", 0
         self._held: set[tuple[str, int]] = set()
         self._tree: dict[str, Account] = {}
@@ -51,7 +52,8 @@ class _Kept:
     def claims(self, connection: Connection, now: int, keys: Iterable[str]) -> ClaimsByAccount | None:
         cluster = self._cluster
         settings, policy = clusters.settings(connection, cluster), price_list(connection, cluster).at(now)
-        basis = settings.settings_revision, policy.start, now // MOST_SECONDS
+        # A restore takes the revisions back, so that the same number can come to mean something else.
+        basis = last_restore(connection), settings.settings_revision, policy.start, now // MOST_SECONDS
         seq, event_id = connection.execute(_LAST_EVENT).first() or (0, b"")
         held = {(job, ctime) for job, ctime in connection.execute(_NOT_COUNTED, {"cluster": cluster})}
         with self._lock:
@@ -69,11 +71,11 @@ class _Kept:
             return self._claims.part(keys)
 
     def _subjects_since(self, connection: Connection, seq: int) -> set[str] | None:
-        """None if they are too many, or if this is another store, as it is after a restore."""
+        """None if they are too many, if some have been pruned, or if this is another store."""
         if seq - self._seq > MOST_EVENTS:
             return None
         rows = connection.execute(_EVENTS_FROM, {"seq": self._seq}).all()
-        if not rows or rows[0].id != self._event_id:
+        if len(rows) != seq - self._seq + 1 or rows[0].id != self._event_id:
             return None
         subjects = {row.subject for row in rows[1:] if row.subject}
         return subjects | {found[0] for found in map(array_of, subjects) if found}

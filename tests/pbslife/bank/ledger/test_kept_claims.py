@@ -11,6 +11,7 @@ from pbslife.store.database import Store
 from pbslife.store.tables.enforcement import gate_holds
 from pbslife.store.tables.history import jobs
 from tests.support.bank import DAY, START, Bank, began, confirmed, ended, queued, record, started, units
+from tests.support.people import Person
 
 PROJECTS = ("chem", "bio", "art", "late")
 
@@ -90,7 +91,7 @@ def test_a_server_gives_what_a_full_reading_does_whatever_happens(bank, server, 
     changes = {
         15: lambda: bank.create("late", 50, parent="science"),
         25: lambda: bank.do(management.set_parent, "bio", "art"),
-        35: lambda: bank.set_rates(ncpus=2),
+        35: lambda: bank.set_rates(cpu=2),
     }
     for number in range(1, 60):
         a_step(bank, rng, number, known)
@@ -133,3 +134,36 @@ def test_what_is_rolled_back_is_not_remembered(bank, server, priced):
         raise InterruptedError
     assert priced == []
     assert committed(server, bank) == 1
+
+
+def test_a_job_that_ended_and_was_pruned_between_two_readings_commits_nothing(
+    bank, server, store_location, tmp_path
+):
+    bank.feed(started("1.mars", START, cpus=4), queued("2.mars", START + 1))
+    bank.now = START + DAY // 2
+    assert committed(server, bank) == 5
+    bank.feed(ended("1.mars", START, 1, cpus=4), queued("3.mars", START + DAY // 4))
+    pruning = f"pbslife store prune --before 2026-01-01T03:00 --archive {tmp_path}/old.gz"
+    assert "1 job" in Person(PBSLIFE_STORE=store_location)(pruning)
+    assert committed(server, bank) == committed(bank.store, bank) == 2
+
+
+@pytest.mark.parametrize(
+    ("lost", "then", "science"),
+    [
+        (lambda bank: bank.set_rates(cpu=2), lambda bank: bank.set_rates(cpu=3), 3),
+        (lambda bank: bank.do(management.set_parent, "bio", "art"), lambda bank: bank.deposit("art", 1), 1),
+    ],
+    ids=["rate", "move"],
+)
+def test_a_restore_is_noticed_though_the_revision_comes_round_again(
+    bank, server, store_location, tmp_path, lost, then, science
+):
+    admin = Person(PBSLIFE_STORE=store_location)
+    bank.feed(queued("1.mars", START, account="bio"))
+    admin(f"pbslife store copy {tmp_path}/backup.db")
+    lost(bank)
+    committed(server, bank)
+    admin(f"pbslife store restore {tmp_path}/backup.db")
+    then(bank)
+    assert read(server, bank.now, ["science"])["science", "cpu-hours"].committed == units(science)
