@@ -1,5 +1,7 @@
 """A bank on a store, fed with accounting records written in a few words."""
 
+import re
+
 from sqlalchemy import select
 
 from pbslife.bank import audit, balances, funds, management, refunds
@@ -34,7 +36,8 @@ def job_text(ctime, account="chem", user="alice", cpus=1, walltime=1, queue="wor
 
 
 def queued(subject, time, **job):
-    return record(time, "Q", subject, job_text(time, **job))
+    """A Q record that names hosts would mean that the running job has moved into a reservation."""
+    return record(time, "Q", subject, re.sub(r"exec_host=\S+", "", job_text(time, **job)))
 
 
 def started(subject, start, ctime=None, vnode=None, **job):
