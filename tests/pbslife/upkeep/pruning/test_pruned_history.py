@@ -11,8 +11,11 @@ from pbslife.history.queries.overview import overview
 from pbslife.history.queries.sql_history import SqlHistory
 from pbslife.store.database import Store
 from tests.support import cli
+from tests.support.erasure import own_database
 from tests.support.history import HOUR, Site, reserved
 from tests.support.logs import DATA, T0, contents, ended, line, queued, started, stored_events
+
+__all__ = ["own_database"]
 
 DAY = 86400
 BEFORE = "2026-03-10"
@@ -94,6 +97,7 @@ class BankedSite(Site):
 def site(store_location, tmp_path, monkeypatch):
     (tmp_path / "pbslife.toml").write_text('timezone = "UTC"')
     monkeypatch.setenv("PBSLIFE_CONFIG", str(tmp_path / "pbslife.toml"))
+    monkeypatch.setenv("HOME", str(tmp_path))
     made = BankedSite(store_location, tmp_path).load(LOG)
     made.sbank("cluster create -c mars --mode charge")
     made.sbank("project create -a physics")
@@ -286,8 +290,7 @@ def test_a_full_disk_loses_nothing(site, monkeypatch):
     assert site.everything() == before
 
 
-def test_with_no_option_there_is_still_an_archive(site, monkeypatch):
-    monkeypatch.setenv("HOME", str(site.folder))
+def test_with_no_option_there_is_still_an_archive(site):
     before = site.everything()
     site.text("store", "prune", "--before", BEFORE)
     assert "nothing to prune" in site.text("store", "prune", "--before", BEFORE)
