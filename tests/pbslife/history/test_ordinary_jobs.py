@@ -21,7 +21,7 @@ VALUES = (
 )
 WORDS = (
     *("depend=afterok:1", "array_indices=1-3", "resvID=R1.mars", "exec_gpus=n1/0", "user=bob", "word"),
-    *(f"Resource_List.{name}=4" for name in ("ncpus", "mppwidth", "max_walltime", "ngpus", "procs", "a:b")),
+    *(f"Resource_List.{name}=4" for name in ("ncpus", "mppwidth", "max_walltime", "ngpus", "procs", "own", "a:b")),
     *(f"resources_used.{name}=9" for name in ("walltime", "cput", "mem", "gpu")),
     *("resource_assigned.ngpus=2", "resource_assigned.ncpus=1", "Resource_List.bare", "eligible_time=1"),
 )
@@ -90,7 +90,9 @@ def events_in(records):
 
 @pytest.mark.parametrize("runs", [1, 2, 3])
 def test_it_takes_a_job_that_only_ran(runs):
-    assert compare(events_in(life(runs))) == {True: 1}
+    records = life(runs)
+    for count, (_, letter, _) in enumerate(records, 1):
+        assert compare(events_in(records[:count])) == {letter != "R": 1}
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -100,7 +102,7 @@ def test_it_agrees_with_the_fold_on_disturbed_records(seed):
         records = life(rng.randint(1, 3))
         for _ in range(rng.randint(1, 3)):
             disturb(records, rng)
-        taken += compare(events_in(records))
+        taken += compare(events_in(records[: rng.choice((None, rng.randint(1, 7)))]))
     assert min(taken[True], taken[False]) > 100
 
 
