@@ -139,10 +139,18 @@ def _job(what: re.Match[str], runs: list[Row]) -> Row | None:
             job["used_memory_bytes"] = max(job["used_memory_bytes"] or 0, run["used_memory_bytes"])
     if runs:
         last = runs[-1]
-        job["runs"], job["started_at"], job["exec_vnode"] = len(runs), runs[0]["started_at"], what["exec_vnode"]
+        job["runs"], job["started_at"], job["exec_vnode"] = (
+            len(runs),
+            runs[0]["started_at"],
+            what["exec_vnode"],
+        )
         job["state"] = last["outcome"] or model.RUNNING
         if last["outcome"]:
-            job["ended_at"], job["exit_status"], job["other_resources"] = last["ended_at"], last["exit_status"], None
+            job["ended_at"], job["exit_status"], job["other_resources"] = (
+                last["ended_at"],
+                last["exit_status"],
+                None,
+            )
     return job
 
 
@@ -159,7 +167,9 @@ def _request(asked: str, given: str) -> _Request | None:
     job.walltime_seconds = seconds(fields.get("Resource_List.walltime"))
     job.max_walltime_seconds = seconds(fields.get("Resource_List.max_walltime"))
     job.other_resources = sizes.other_resources(fields)
-    run = model.Run(cluster="", job_id="", job_ctime=0, number=0, started_at=0, hosts="", assigned=size, usage=unused)
+    run = model.Run(
+        cluster="", job_id="", job_ctime=0, number=0, started_at=0, hosts="", assigned=size, usage=unused
+    )
     run.walltime_seconds = job.walltime_seconds
     return _Request(_by_column(JOBS, job), _by_column(RUNS, run))
 

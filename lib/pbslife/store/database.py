@@ -8,7 +8,7 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -17,6 +17,7 @@ from sqlalchemy import (
     Column,
     Connection,
     Engine,
+    Function,
     Select,
     Table,
     create_engine,
@@ -39,6 +40,8 @@ from pbslife.store.tables.upkeep import refolds
 
 __all__ = ["Store", "StoreUnavailableError"]  # What a site's own programs import from here.
 
+MAX_VARIABLES = 999
+"""The most that one statement may have in SQLite before 3.32, which RHEL 8 has."""
 LOCK_WAIT_SECONDS = 120
 _POOL_SIZE = 16
 """Enough for the API's threads. Connections are opened only when needed."""
@@ -172,7 +175,7 @@ def is_writing(connection: Connection) -> bool:
 
 
 def batches(values: Iterable[T], size: int = 900) -> Iterator[list[T]]:
-    """Cut `values` into lists, by default short enough for an SQL IN in the SQLite of RHEL 8."""
+    """Cut `values` into lists, by default short enough for an SQL IN."""
     iterator = iter(values)
     while batch := list(islice(iterator, size)):
         yield batch
@@ -200,10 +203,16 @@ def insert_rows(
     if connection.dialect.name != "sqlite":
         _copy_rows(connection, f"COPY {target} FROM STDIN", rows)
         return
-    # One row to a statement: for one with several, SQLite first copies each page that it will change.
-    statement = f"INSERT INTO {target} VALUES ({_marks(connection, len(columns))})"
-    for batch in batches(rows):
-        connection.exec_driver_sql(statement, batch)
+    # Many rows to a statement are quicker, unless SQLite has to copy each page first, so as to be able to
+    # undo that statement. OR FAIL leaves that to the transaction, but not if an index calls a function.
+    statement, row_marks = f"INSERT OR FAIL INTO {target} VALUES ", f"({_marks(connection, len(columns))})"
+    if any(isinstance(part, Function) for index in columns[0].table.indexes for part in index.expressions):
+        for batch in batches(rows):
+            connection.exec_driver_sql(statement + row_marks, batch)
+        return
+    for batch in batches(rows, MAX_VARIABLES // len(columns)):
+        values = tuple(chain.from_iterable(batch))
+        connection.exec_driver_sql(statement + ", ".join([row_marks] * len(batch)), values)
 
 
 def _copy_rows(connection: Connection, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
@@ -271,9 +280,10 @@ def _sqlite(url: URL, create: bool) -> Engine:
             path.touch(mode=0o600)
     except OSError as error:
         raise PbslifeError(f"{path}: {error.strerror}. Name another store with --store.") from None
-    # Without these, sqlite3 looks for an adapter at each None or bool, which doubles an insert's time.
+    # Without these, sqlite3 looks for an adapter at each None, bool or bytes, which doubles an insert's time.
     sqlite3.register_adapter(type(None), {None: None}.get)
     sqlite3.register_adapter(bool, int)
+    sqlite3.register_adapter(bytes, bytes.__bytes__)
     engine = create_engine(
         url,
         connect_args={"timeout": LOCK_WAIT_SECONDS, "isolation_level": None},

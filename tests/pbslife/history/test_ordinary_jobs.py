@@ -21,7 +21,10 @@ VALUES = (
 )
 WORDS = (
     *("depend=afterok:1", "array_indices=1-3", "resvID=R1.mars", "exec_gpus=n1/0", "user=bob", "word"),
-    *(f"Resource_List.{name}=4" for name in ("ncpus", "mppwidth", "max_walltime", "ngpus", "procs", "own", "a:b")),
+    *(
+        f"Resource_List.{name}=4"
+        for name in ("ncpus", "mppwidth", "max_walltime", "ngpus", "procs", "own", "a:b")
+    ),
     *(f"resources_used.{name}=9" for name in ("walltime", "cput", "mem", "gpu")),
     *("resource_assigned.ngpus=2", "resource_assigned.ncpus=1", "Resource_List.bare", "eligible_time=1"),
 )

@@ -231,7 +231,7 @@ def test_survey_with_no_change_writes_nothing(site):
     written = set()
 
     def note(_connection, _cursor, statement, *_):
-        written.update(re.findall(r"^(?:INSERT INTO|UPDATE|DELETE FROM) (\w+)", statement))
+        written.update(re.findall(r"^(?:INSERT (?:OR FAIL )?INTO|UPDATE|DELETE FROM) (\w+)", statement))
 
     event.listen(Engine, "before_cursor_execute", note)
     try:
