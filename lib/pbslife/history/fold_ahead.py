@@ -5,7 +5,7 @@ A test holds that the result is the same either way. docs/measurements.md has wh
 """
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,18 +36,22 @@ class FoldedAhead:
     """Whether anything will read the jobs and runs in the `Fold`. Only the bank does."""
 
     def fold(self, job_id: str, events: list[Event]) -> None:
-        if ordinary := ordinary_rows(events):
-            job, runs = ordinary
-            self.jobs.append((job_id, tuple(job.values())))
-            for run in runs:
-                self.runs.append((job_id, tuple(run.values())))
-            for event in events:
-                self.derived[event.id] = event.type, job["user"], None
-        else:
+        if not self._add_if_ordinary(job_id, events):
             result = Fold(derived=self.derived, anomalies=self.anomalies)
             fold_job(result, job_id, events)
             self.jobs += [(job_id, JOBS.values(job)) for job in result.rows.jobs]
             self.runs += [(job_id, RUNS.values(run)) for run in result.rows.runs]
+
+    def _add_if_ordinary(self, job_id: str, events: list[Event]) -> bool:
+        if not (ordinary := ordinary_rows(events)):
+            return False
+        job, runs = ordinary
+        self.jobs.append((job_id, tuple(job.values())))
+        for run in runs:
+            self.runs.append((job_id, tuple(run.values())))
+        for event in events:
+            self.derived[event.id] = event.type, job["user"], None
+        return True
 
     def add(self, part: "FoldedAhead") -> None:
         self.cluster = part.cluster
@@ -58,6 +62,18 @@ class FoldedAhead:
 
     def job_ids(self, cluster: str) -> set[str]:
         return {job_id for job_id, _ in self.jobs} if cluster == self.cluster else set()
+
+    def take_jobs(self, cluster: str, stored: Sequence[Event], new: Sequence[Event]) -> set[str]:
+        """The jobs that need no other fold: the new ones, and the ordinary ones that have `stored` events."""
+        if cluster != self.cluster:
+            return set()
+        folded, begun = {job_id for job_id, _ in self.jobs}, {event.subject for event in stored}
+        going_on = (event for event in (*stored, *new) if event.subject in begun)
+        return (folded - begun) | {
+            job_id
+            for job_id, own in _by_job(going_on, cluster).items()
+            if job_id not in folded and self._add_if_ordinary(job_id, in_order(own))
+        }
 
     def write(self, connection: Connection, job_ids: Container[str], result: Fold) -> None:
         """Store these jobs, and add them to `result`. What `result` says of an event stands."""
@@ -71,18 +87,24 @@ class FoldedAhead:
         result.derived = self.derived | result.derived
 
 
+def _by_job(events: Iterable[Event], cluster: str) -> dict[str, list[Event]]:
+    """Leaves out arrays and their subjobs."""
+    jobs = defaultdict(list)
+    for event in events:
+        if event.cluster == cluster and event.type.startswith(types.JOB_PREFIX):
+            jobs[event.subject].append(event)
+    return {job_id: own for job_id, own in jobs.items() if job_id and "[" not in job_id}
+
+
 def folded_parts(events: Sequence[Event], done: Container[bytes] = ()) -> Iterator[FoldedAhead]:
     """Fold the first cluster's jobs, apart from arrays, a few at a time. `done` has ids of events to omit."""
     cluster = events[0].cluster if events else ""
-    jobs: dict[str | None, list[Event]] = defaultdict(list)
-    for event in events:
-        if event.id not in done and event.cluster == cluster and event.type.startswith(types.JOB_PREFIX):
-            jobs[event.subject].append(event)
+    jobs = _by_job([event for event in events if event.id not in done] if done else events, cluster)
     for some in batches(jobs.items(), _JOBS_A_PART):
         part = FoldedAhead(cluster=cluster)
         for job_id, own in some:
             # If its first record here is not a Q, the store probably has earlier ones.
-            if job_id and own[0].record == "Q" and "[" not in job_id:
+            if own[0].record == "Q":
                 part.fold(job_id, in_order(own))
         yield part
 

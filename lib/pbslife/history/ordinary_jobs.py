@@ -58,7 +58,8 @@ class _Request(NamedTuple):
 
 def ordinary_rows(events: list[Event]) -> tuple[Row, list[Row]] | None:
     """The job and its runs. `events` are `in_order`, and are all of one id that is not in an array."""
-    letters = _LETTERS.fullmatch("".join([event.record or "?" for event in events]))
+    # What was collected is left to the fold, which also goes by the order in which it was read.
+    letters = _LETTERS.fullmatch("".join(["?" if event.live else event.record or "?" for event in events]))
     positions, who = [event.position for event in events], _WHO.match(events[0].body)
     if not letters or not who or positions != sorted(positions):
         return None
