@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Response
 
 from pbslife.api.callers import Owner
 from pbslife.api.history_routes import Visible
-from pbslife.api.notes import only_own, only_readable
+from pbslife.api.notes import joined, only_own, only_readable
 from pbslife.api.parameters import Paged, TheStore, page_model, query_of
 from pbslife.history.queries import model
 from pbslife.outputs.report.page import report_page
@@ -22,7 +22,8 @@ Report = Annotated[model.ReportQuery, Depends(query_of(model.ReportQuery))]
 @router.get("/runs", response_model=page_model("Runs", items=list[model.ListedRun]))
 def runs(history: Visible, query: Runs, paged: Paged) -> Response:
     """Runs, as `pbslife runs` lists them."""
-    return paged(items=history.runs(query), note=only_readable(history.viewer(), "runs", query))
+    note = joined(only_readable(history.viewer(), "runs", query), history.pruned_note(query))
+    return paged(items=history.runs(query), note=note)
 
 
 @router.get("/nodes", response_model=page_model("Nodes", items=list[model.NodeRow]))

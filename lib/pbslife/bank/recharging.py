@@ -4,7 +4,7 @@ The new charge keeps those terms, so settlement and the audit agree with it from
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -117,12 +117,19 @@ def preview_repricing(connection: Connection, cluster: str, scope: Scope, act: A
     return outcome
 
 
-def reprice(store: Store, cluster: str, scope: Scope, act: Act) -> Outcome:
+def reprice(
+    store: Store,
+    cluster: str,
+    scope: Scope,
+    act: Act,
+    on_progress: Callable[[int, int], None] = lambda *_: None,
+) -> Outcome:
     """Each batch has its own transaction, so the collector goes on. If cut short, it can be run again."""
     outcome = Outcome()
     with store.read() as connection:
         subjects = list(_subjects(connection, cluster, scope))
-    for ids, is_reservation in subjects:
+    for done, (ids, is_reservation) in enumerate(subjects):
+        on_progress(done, len(subjects))
         # The work is done without the write lock, and again with it only if the bank has changed meanwhile.
         with store.read() as connection:
             settings = clusters.settings(connection, cluster)

@@ -7,11 +7,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from rich.console import Console
-from rich.progress import Progress
 
 from pbslife.admin.demo.centre.process import running_centre
 from pbslife.admin.demo.centre.projects import DEPARTMENT, PI, USER
 from pbslife.admin.demo.centre.settings import read_settings, settings_file
+from pbslife.outputs.progress import progress_bar
 from pbslife.store.database import Store
 from pbslife.web.personas import Persona, Personas
 from pbslife.web.server import Server
@@ -54,9 +54,8 @@ def _progress() -> Iterator[Callable[[float], None]]:
             console.out(f"{20 * fifths_done}%", highlight=False)
 
     if console.is_terminal:
-        with Progress(console=console, transient=True) as bar:
-            task = bar.add_task(_TASK, total=1)
-            yield lambda share: bar.update(task, completed=share)
+        with progress_bar(_TASK) as show:
+            yield lambda share: show(share, 1)
     else:
         console.out(f"{_TASK}:")
         yield write_line

@@ -16,6 +16,7 @@ from pbslife.config import load_config
 from pbslife.errors import PbslifeError
 from pbslife.outputs.columns import exact_columns
 from pbslife.outputs.listing import Format, write_listing
+from pbslife.outputs.progress import progress_bar
 from pbslife.outputs.words import counted
 from pbslife.rules.pricing import RATE_SCALE
 from pbslife.store.erasures import refuse_unfinished
@@ -34,7 +35,7 @@ def audit(
     """Recompute every balance from the entries and the runs. Fails if any differs."""
     check_texts(cluster=cluster)
     results = {}
-    with open_store(load_config(store=store).store_location) as opened:
+    with open_store(load_config(store=store).store_location) as opened, progress_bar("Auditing"):
         with opened.read() as connection:
             refuse_unfinished(connection)
             chosen = all_settings(connection) if cluster is None else [chosen_cluster(connection, cluster)]

@@ -17,6 +17,7 @@ from pbslife.cli.sbank.writing import Writer, check_texts, writing
 from pbslife.errors import PbslifeError
 from pbslife.outputs.columns import exact_columns
 from pbslife.outputs.listing import Format, write_listing
+from pbslife.outputs.progress import progress_bar
 from pbslife.outputs.words import counted
 from pbslife.times import parse_time
 from pbslife.upkeep.upgrade import open_store
@@ -170,7 +171,7 @@ def reprice(
         )
     scope = Scope(first, last, accounts=frozenset(keys), queues=frozenset(queue or ()))
     with open_store(writer.config.store_location) as opened:
-        with opened.read() as connection:
+        with opened.read() as connection, progress_bar("Comparing prices"):
             planned = recharging.preview_repricing(connection, writer.cluster, scope, act)
         planned.check_funded(act)
         if planned.charges or form is not Format.TABLE:
@@ -184,7 +185,8 @@ def reprice(
         if not confirming.is_confirmed(question, form, yes=yes, dry_run=dry_run):
             return
         try:
-            done = recharging.reprice(opened, writer.cluster, scope, act)
+            with progress_bar("Repricing") as show:
+                done = recharging.reprice(opened, writer.cluster, scope, act, show)
         except PbslifeError as error:
             raise PbslifeError(
                 f"{error}\nSome charges may have their new price. Run it again for the rest."
