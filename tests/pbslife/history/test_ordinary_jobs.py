@@ -88,7 +88,8 @@ def compare(events):
 
 
 def events_in(records):
-    return read("".join(line(at, letter, "1.mars", text) for at, letter, text in records))
+    first = line(0, "L", "license")  # A log in which every record is damaged would be refused.
+    return read(first + "".join(line(at, letter, "1.mars", text) for at, letter, text in records))
 
 
 @pytest.mark.parametrize("runs", [1, 2, 3])
