@@ -7,7 +7,20 @@ from functools import cache, lru_cache
 from operator import attrgetter
 from typing import Any, cast
 
-from sqlalchemy import ColumnElement, Connection, Select, and_, exists, func, literal_column, null, select
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Select,
+    and_,
+    case,
+    exists,
+    func,
+    literal_column,
+    null,
+    or_,
+    select,
+)
 
 from pbslife.bank import clusters, ledger, reserved
 from pbslife.bank.accounts import PreparedQuery, account_key
@@ -44,8 +57,12 @@ _REQUEST_COLUMNS = {
 } | {name: AMOUNT_COLUMNS[name] for name in IN_CHUNKS}
 """The resources that affect a job's price, and their columns."""
 _RUN_COLUMNS = ("started_at", "queue", "walltime_seconds", "later_sizes", *AMOUNT_COLUMNS.values())
+_QUEUED: ColumnElement[str] = literal_column(f"'{model.QUEUED}'")
+_STATE = case((jobs.c.subjobs.is_(None), jobs.c.state), else_=_QUEUED)
+"""An array's row stands for the queued subjobs that are like it, so that those need not be read."""
 _JOB_COLUMNS: dict[str, ColumnElement[Any]] = {
-    **{name: jobs.c[name] for name in ("state", "queue", *_REQUEST_COLUMNS.values())},
+    "state": _STATE,
+    **{name: jobs.c[name] for name in ("queue", *_REQUEST_COLUMNS.values())},
     **{"run_" + name: runs.c[name] for name in _RUN_COLUMNS},
 }
 _DETAILS = {"other_resources": jobs.c.other_resources, "exec_vnode": jobs.c.exec_vnode}
@@ -181,7 +198,7 @@ def _jobs_by_subject(account_field: str, detailed: bool) -> tuple[PreparedQuery,
     return (
         PreparedQuery(query, jobs.c.cluster, jobs.c.id),
         PreparedQuery(query.where(jobs.c.array_id.is_(None)), jobs.c.cluster, jobs.c.id),
-        PreparedQuery(query, jobs.c.cluster, jobs.c.array_id),
+        PreparedQuery(query.where(jobs.c.array_id.is_not(None)), jobs.c.cluster, jobs.c.array_id),
     )
 
 
@@ -190,16 +207,16 @@ def _unfinished(account_field: str, itemised: bool, detailed: bool, by_account: 
     grouped = _JOB_COLUMNS | ({"account": key} if by_account else {}) | (_DETAILS if detailed else {})
     if itemised:
         grouped |= {"subject": func.coalesce(jobs.c.array_id, jobs.c.id), "user": jobs.c.user}
-    columns = grouped | {"number": func.count()}
+    columns = grouped | {"number": func.sum(func.coalesce(jobs.c.subjobs_alike, 1)).cast(BigInteger)}
     open_run = and_(
-        jobs.c.state != literal_column(f"'{model.QUEUED}'"),
+        _STATE != _QUEUED,
         runs.c.job_id == jobs.c.id,
         runs.c.cluster == jobs.c.cluster,
         runs.c.job_ctime == jobs.c.ctime,
         runs.c.ended_at.is_(None),
     )
     not_admitted = exists().where(
-        jobs.c.state == literal_column(f"'{model.QUEUED}'"),
+        _STATE == _QUEUED,
         gate_holds.c.cluster == jobs.c.cluster,
         gate_holds.c.job_id == func.coalesce(jobs.c.array_id, jobs.c.id),
         gate_holds.c.job_ctime == jobs.c.ctime,
@@ -208,7 +225,8 @@ def _unfinished(account_field: str, itemised: bool, detailed: bool, by_account: 
     return (
         select(*(columns.get(name, null()).label(name) for name in _JobRow._fields))
         .select_from(jobs.outerjoin(runs, open_run))
-        .where(jobs.c.ended_at.is_(None), jobs.c.subjobs.is_(None), jobs.c.reservation_id.is_(None))
+        .where(jobs.c.ended_at.is_(None), jobs.c.is_like_array.is_(None), jobs.c.reservation_id.is_(None))
+        .where(or_(jobs.c.subjobs.is_(None), jobs.c.subjobs_alike.is_not(None)))
         .where(key.is_not(None), ~not_admitted)
         .group_by(*grouped.values())
     )

@@ -5,15 +5,18 @@ copy of its array, and ends with the array at the latest.
 """
 
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from heapq import merge
+from itertools import groupby
 from typing import NamedTuple
 
+from pbslife.events.fields import Fields
 from pbslife.events.model import STAMP_LAG_SECONDS
 from pbslife.events.values import index_ranges
 from pbslife.history import model
 from pbslife.history.jobs import JobFold
-from pbslife.history.model import Job
+from pbslife.history.model import Job, Run
 from pbslife.rules import resources
 from pbslife.rules.resources import Amounts
 
@@ -36,6 +39,7 @@ class SubjobTotals(NamedTuple):
 
     state: str
     subjobs: int
+    alike: int
     started_at: int | None
     ended_at: int | None
     exit_status: int | None
@@ -71,11 +75,19 @@ def indices(array: JobFold) -> list[range]:
     return index_ranges(array.fields.get("array_indices", "")) or []
 
 
+def each_index(array: JobFold) -> Iterator[int]:
+    """In rising order, and once even if it is in two ranges."""
+    return (index for index, _ in groupby(merge(*indices(array))))
+
+
+def inherited(fields: Fields) -> Fields:
+    return {name: text for name, text in fields.items() if name not in _NOT_INHERITED}
+
+
 def new_subjob(array: JobFold, job_id: str, position: int | None = None) -> JobFold:
     """Make a subjob from the array as it is now, or as it was at that position in the log."""
     fields = array.fields if position is None else array.fields_at(position)
-    inherited = {name: text for name, text in fields.items() if name not in _NOT_INHERITED}
-    subjob = JobFold(array.cluster, job_id, array.ctime, inherited)
+    subjob = JobFold(array.cluster, job_id, array.ctime, inherited(fields))
     subjob.stale_totals = dict(array.stale_totals)
     return subjob
 
@@ -86,19 +98,26 @@ def follow_array(subjob: JobFold, array: JobFold) -> None:
         # A subjob that is waiting to run again keeps the walltime that it had.
         has_limit = subjob.runs.drafts and _WALLTIME in subjob.fields
         kept = {_WALLTIME: subjob.fields[_WALLTIME]} if has_limit else {}
-        subjob.fields = (new_subjob(array, subjob.id).fields or subjob.fields) | kept
+        subjob.fields = (inherited(array.fields) or subjob.fields) | kept
     # The subjobs that are running when their array is deleted get records of their own.
     if array.ended_at is not None and (subjob.state == model.QUEUED or not array.is_deleted):
         subjob.stop(model.MOVED if array.state == model.MOVED else model.TERMINATED, array.ended_at)
 
 
-def eventless_subjobs(array: JobFold, others: Container[int]) -> tuple[Job, Iterator[int]]:
-    """Return the row that all subjobs with no events share, apart from their ids, and their indices."""
+def subjob_rows(
+    subjob: JobFold, array: JobFold | None, array_id: str, index: int | None
+) -> tuple[Job, list[Run]]:
+    row, runs = subjob.rows(array_id, index)
+    if array and row.state == model.QUEUED and subjob.fields.get("user"):
+        row.is_like_array = subjob.fields == inherited(array.fields) or None
+    return row, runs
+
+
+def eventless_subjob(array: JobFold) -> Job:
+    """Return the row that all subjobs with no events share, apart from their ids and indices."""
     subjob = new_subjob(array, array.id)
     follow_array(subjob, array)
-    ranges = indices(array)
-    every = ranges[0] if len(ranges) == 1 else sorted({index for part in ranges for index in part})
-    return subjob.rows(array.id)[0], (index for index in every if index not in others)
+    return subjob_rows(subjob, array, array.id, None)[0]
 
 
 def array_row(own: Job, totals: Sequence[SubjobTotals]) -> Job:
@@ -113,6 +132,7 @@ def array_row(own: Job, totals: Sequence[SubjobTotals]) -> Job:
         own,
         state=leading.state,
         subjobs=sum(total.subjobs for total in totals),
+        subjobs_alike=sum(total.alike for total in totals) or None,
         started_at=min((total.started_at for total in totals if total.started_at), default=None),
         ended_at=None if is_unfinished else max(total.ended_at or 0 for total in totals),
         exit_status=None if is_unfinished else leading.exit_status,

@@ -5,7 +5,7 @@ matter. It needs all the events of each job or reservation, and for a subjob als
 """
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pbslife.events import types
@@ -26,8 +26,6 @@ class Fold:
     """The rows, except those of arrays and of subjobs that have no events. `history.rows` adds those."""
     derived: dict[bytes, Derived] = field(default_factory=dict)
     arrays: dict[str, list[JobFold]] = field(default_factory=dict)
-    indices_with_rows: dict[tuple[str, int], set[int]] = field(default_factory=lambda: defaultdict(set))
-    """The indices of the subjobs in `rows`, by their array's id and ctime."""
     anomalies: dict[bytes, str] = field(default_factory=dict)
     conditions: dict[tuple[str, int], Conditions] = field(default_factory=dict)
     """Those of each job or array that has any, by its id and ctime."""
@@ -56,14 +54,9 @@ class Fold:
         self.derived.update(other.derived)
         self.anomalies.update(other.anomalies)
 
-    def eventless_subjobs(self, whole: Container[str]) -> Iterator[tuple[Job, Iterator[int]]]:
-        """Yield the subjobs with no events, for the arrays in `whole`, whose events were all folded."""
-        for array_id, folds in self.arrays.items():
-            for array in folds if array_id in whole else ():
-                yield arrays.eventless_subjobs(array, self.indices_with_rows[array_id, array.ctime])
 
-
-def fold(events: Iterable[Event]) -> Fold:
+def fold(events: Iterable[Event], subjob_ids: Iterable[str] = ()) -> Fold:
+    """The subjobs with `subjob_ids` get their rows even if none of the events is theirs."""
     jobs: dict[str, list[Event]] = defaultdict(list)
     reservations: dict[str, list[Event]] = defaultdict(list)
     submissions: dict[int, Event] = {}
@@ -79,6 +72,7 @@ def fold(events: Iterable[Event]) -> Fold:
             reservations[event.subject].append(event)
 
     result = Fold()
+    jobs |= {job_id: [] for job_id in subjob_ids if job_id not in jobs}
     for job_id in sorted(jobs, key=lambda job_id: "[]" not in job_id):
         if subjob := arrays.array_of(job_id):
             _fold_subjob(result, job_id, jobs[job_id], *subjob)
@@ -110,7 +104,6 @@ def fold_job(result: Fold, job_id: str, events: list[Event]) -> None:
 
 
 def _fold_subjob(result: Fold, job_id: str, events: list[Event], array_id: str, index: int) -> None:
-    cluster = events[0].cluster
     parents = {array.ctime: array for array in result.arrays.get(array_id, ())}
     expected = {at for at, array in parents.items() if any(index in part for part in arrays.indices(array))}
     own: dict[int, list[ParsedEvent]] = {ctime: [] for ctime in expected}
@@ -123,14 +116,15 @@ def _fold_subjob(result: Fold, job_id: str, events: list[Event], array_id: str, 
     for ctime, parsed in own.items():
         array = parents.get(ctime)
         position = parsed[0][0].position if parsed else None
-        job = arrays.new_subjob(array, job_id, position) if array else JobFold(cluster, job_id, ctime)
+        job = (
+            arrays.new_subjob(array, job_id, position) if array else JobFold(events[0].cluster, job_id, ctime)
+        )
         job.apply(parsed)
         if array:
             arrays.follow_array(job, array)
         result.take_derived(job)
         if job.has_outcome or ctime in expected:
-            result.take_rows(*job.rows(array_id, index))
-            result.indices_with_rows[array_id, ctime].add(index)
+            result.take_rows(*arrays.subjob_rows(job, array, array_id, index))
 
 
 def _fold_reservation(result: Fold, events: list[Event], submissions: dict[int, Event]) -> None:

@@ -61,6 +61,11 @@ class JobFold:
         """Return the fields that an array had at a position in the log."""
         return next((fields for until, fields in self._array_history if until > position), self.fields)
 
+    @property
+    def changed_at(self) -> list[int]:
+        """The positions at which `fields_at` may change."""
+        return [position for position, _ in self._array_history]
+
     def _apply(self, event: Event, fields: Fields) -> None:
         letter, context = event.record, None
         self.has_outcome = self.has_outcome or letter is not None

@@ -94,6 +94,10 @@ class Job:
     """One of `events.reasons.KINDS`, if the job waits and the reason is known."""
     other_resources: str | None = None
     """While it is live, the rest of its Resource_List as a JSON object. A bank's policy may price those."""
+    subjobs_alike: int | None = None
+    """For an array, how many of its subjobs are like it, if any are. Its row can stand for theirs."""
+    is_like_array: bool | None = None
+    """True for a queued subjob whose owner, account, queue and request are its array's. Never False."""
 
 
 @dataclass(kw_only=True, slots=True)

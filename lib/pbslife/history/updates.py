@@ -1,21 +1,25 @@
 """Stores events, and in the same transaction folds again the jobs and reservations that they are about."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
+from functools import partial
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
 
 from pbslife.events import types
-from pbslife.events.model import Event, id_prefix, is_outcome
+from pbslife.events.model import Event, id_prefix
 from pbslife.history import arrays, erased_users, nodes, pruned, rows
+from pbslife.history.array_changes import Subjobs
+from pbslife.history.array_rows import ArrayRows
 from pbslife.history.fold import Fold, fold
 from pbslife.history.fold_ahead import FoldedAhead
 from pbslife.history.model import Folded
 from pbslife.history.parsed_events import Derived
+from pbslife.history.tables import RUNS
 from pbslife.store.database import Store, batches, insert_rows, rows_among, select_fields
 from pbslife.store.restores import count_events
-from pbslife.store.stream import last_seq, starts_with
+from pbslife.store.stream import last_seq
 from pbslife.store.tables.bank import bank_clusters
 from pbslife.store.tables.events import events as table
 
@@ -27,7 +31,8 @@ class Added(NamedTuple):
     events: list[Event]
     """The events that were new to the store, as they were stored."""
     folded: Folded
-    """All rows of the jobs and reservations that those events touched, except subjobs with no events."""
+    """All rows of the jobs and reservations that those events name, of their arrays, and of any other subjob
+    whose runs they changed."""
     anomalies: dict[bytes, str]
     """What was odd about any event of those jobs, by its id."""
     refolded: Set[bytes]
@@ -65,20 +70,9 @@ def _completed(event: Event, note: Derived | None, seq: int) -> Event:
     requestor = event.requestor
     if event.record in _REQUESTED and event.body.startswith("requestor="):
         requestor = event.body.removeprefix("requestor=").partition("@")[0] or None
-    return Event(
-        id=event.id,
-        cluster=event.cluster,
-        time=event.time,
-        position=event.position,
-        type=kind,
-        subject=event.subject,
-        record=event.record,
-        body=event.body,
-        owner=owner,
-        requestor=requestor,
-        context=context,
-        live=event.live,
-        seq=seq,
+    identity, cluster, time, position, _, subject, record, body, _, _, _, live, _ = event
+    return Event._make(
+        (identity, cluster, time, position, kind, subject, record, body, owner, requestor, context, live, seq)
     )
 
 
@@ -138,41 +132,95 @@ def _refold(
     earlier, total.derived = nodes.refold(connection, touching, unstored)
     _revise(connection, earlier, total.derived)
     for cluster, events in by_cluster.items():
-        subjects = {event.subject for event in events if event.subject}
-        array_ids = {subject for subject in subjects if "[]" in subject}
-        whole = {str(event.subject) for event in events if event.subject in array_ids and is_outcome(event)}
-        parents = {found[0] for subject in subjects if (found := arrays.array_of(subject))}
-        earlier = _stored_events(connection, cluster, subjects | parents, whole)
-        stale = {event.subject for event in earlier if event.subject}
-        done = ahead.job_ids(cluster) - stale if ahead else set()
-        given = [event for event in unstored if event.subject not in done and event.cluster == cluster]
-        to_fold = pruned.foldable(connection, earlier + given)
-        result = fold(to_fold + _submissions(connection, to_fold))
-        # A subject with no earlier events has no rows, unless it is a subjob.
-        stale |= {job.id for job in result.rows.jobs if job.array_id}
-        rows.write(connection, cluster, result, stale, whole, parents | array_ids)
-        if ahead and done:
-            ahead.write(connection, done, result)
-        result.rows.runs[:0] = pruned.kept_runs(connection, cluster, result.rows.runs)
-        _revise(connection, earlier, result.derived)
-        total.add(result)
+        total.add(_refold_cluster(connection, cluster, events, unstored, ahead))
     return total
+
+
+def _refold_cluster(
+    connection: Connection,
+    cluster: str,
+    touching: Sequence[Event],
+    unstored: Sequence[Event],
+    ahead: FoldedAhead | None,
+) -> Fold:
+    subjects = {event.subject for event in touching if event.subject}
+    parents = {one: found[0] for one in subjects if "[" in one and (found := arrays.array_of(one))}
+    array_ids = {subject for subject in subjects if "[]" in subject}.union(parents.values())
+    earlier = _stored_events(connection, cluster, subjects | array_ids)
+    stale = {event.subject for event in earlier if event.subject}
+    done = ahead.job_ids(cluster) - stale if ahead else set()
+    given = [event for event in unstored if event.subject not in done and event.cluster == cluster]
+    to_fold = pruned.foldable(connection, earlier + given)
+    result = fold(to_fold + _submissions(connection, to_fold), parents)
+    array_rows, others = ArrayRows(connection, cluster, array_ids), Fold()
+    if array_ids:
+        old, new, asked = (_by_subject(events, array_ids) for events in (earlier, given, touching))
+        for array_id in sorted(array_ids):
+            after, own = result.arrays.get(array_id, []), old[array_id] + new[array_id]
+            subjobs = Subjobs(
+                connection=connection,
+                cluster=cluster,
+                array_id=array_id,
+                array_rows=array_rows,
+                folded_later=parents.keys(),
+                refold=partial(_refold_subjobs, connection, cluster, own, array_rows, others),
+            )
+            # A rebuild, or the return of a pruned array, names each subjob that has events by itself.
+            if len(asked[array_id]) > len(new[array_id]) or not (after or unstored):
+                subjobs.remake_eventless(after)
+            elif new[array_id]:
+                before = fold(pruned.foldable(connection, old[array_id])).arrays.get(array_id, [])
+                subjobs.follow(before, after)
+    array_rows.notice(parents, result.rows.jobs if parents else ())
+    # A subject with no earlier events has no rows, unless it is a subjob.
+    rows.write(connection, cluster, result.rows, stale.union(parents))
+    array_rows.write(result)
+    if ahead and done:
+        ahead.write(connection, done, result)
+    _revise(connection, earlier, result.derived)
+    result.add(others)
+    result.rows.runs[:0] = pruned.kept_runs(connection, cluster, result.rows.runs)
+    return result
+
+
+def _refold_subjobs(
+    connection: Connection,
+    cluster: str,
+    of_array: list[Event],
+    array_rows: ArrayRows,
+    total: Fold,
+    ids: list[str],
+) -> None:
+    """Add to `total` only the subjobs whose runs change. An array has too many to keep them all."""
+    own = _stored_events(connection, cluster, ids)
+    result = fold(pruned.foldable(connection, of_array + own), ids)
+    stored = [run for run in RUNS.among(connection, "job_id", ids) if run.cluster == cluster]
+    differing = {*map(RUNS.values, stored)} ^ {*map(RUNS.values, result.rows.runs)}
+    changed = {RUNS.read(values).job_id for values in differing}
+    array_rows.notice(ids, result.rows.jobs)
+    rows.write(connection, cluster, result.rows, ids)
+    _revise(connection, own, result.derived)
+    total.rows.jobs += (job for job in result.rows.jobs if job.id in changed)
+    total.rows.runs += (run for run in result.rows.runs if run.job_id in changed)
+    told = [event.id for event in own if event.subject in changed]
+    total.derived |= {key: result.derived[key] for key in told if key in result.derived}
+    total.anomalies |= {key: result.anomalies[key] for key in told if key in result.anomalies}
+
+
+def _by_subject(events: Iterable[Event], subjects: Set[str]) -> dict[str, list[Event]]:
+    found: dict[str, list[Event]] = {subject: [] for subject in subjects}
+    for event in events:
+        if event.subject in found:
+            found[event.subject].append(event)
+    return found
 
 
 def _events_about(connection: Connection, subjects: Iterable[str]) -> list[Event]:
     return list(map(Event._make, rows_among(connection, table.c.subject, subjects, *table.c[Event._fields])))
 
 
-def _stored_events(
-    connection: Connection, cluster: str, subjects: Collection[str], whole_arrays: Iterable[str]
-) -> list[Event]:
-    found = _events_about(connection, subjects)
-    for array_id in whole_arrays:
-        family = select_fields(table, Event).where(starts_with(table.c.subject, array_id.partition("]")[0]))
-        for event in map(Event._make, connection.execute(family)):
-            if event.subject not in subjects and (arrays.array_of(event.subject or "") or "?")[0] == array_id:
-                found.append(event)
-    return [event for event in found if event.cluster == cluster]
+def _stored_events(connection: Connection, cluster: str, subjects: Iterable[str]) -> list[Event]:
+    return [event for event in _events_about(connection, subjects) if event.cluster == cluster]
 
 
 def _submissions(connection: Connection, events: Iterable[Event]) -> list[Event]:

@@ -71,6 +71,7 @@ def unjudged(connection: Connection, cluster: str, keys: Collection[str] | None)
         job.cluster == cluster,
         job.ended_at.is_(None),
         job.array_id.is_(None),
+        job.is_like_array.is_(None),
         or_(
             is_reordered,
             and_(can_start, job.reservation_id.is_(None), ~is_member, ~row.where(hold.state == WAIVED)),

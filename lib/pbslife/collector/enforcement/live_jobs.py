@@ -8,7 +8,7 @@ from pbslife.bank.accounts import account_key
 from pbslife.bank.commitments import recorded_needs
 from pbslife.errors import PbslifeError
 from pbslife.history.model import RUNNING, SUSPENDED, Job
-from pbslife.history.rows import subjobs_of
+from pbslife.history.rows import IS_LIVE_BY_ITSELF
 from pbslife.history.tables import JOBS
 from pbslife.rules.pricing import Cost, PriceList
 from pbslife.rules.server_settings import ServerSettings
@@ -38,13 +38,13 @@ def live_job_named(connection: Connection, cluster: str, typed: str) -> Job:
 
 
 def live_subjobs(connection: Connection, array: Job) -> int:
-    query = select(func.count()).select_from(jobs).where(*subjobs_of(array.cluster, array.id))
-    return connection.scalar(query.where(jobs.c.ended_at.is_(None))) or 0
+    own = select(func.count()).select_from(jobs).filter_by(cluster=array.cluster, array_id=array.id)
+    return (connection.scalar(own.where(*IS_LIVE_BY_ITSELF)) or 0) + (array.subjobs_alike or 0)
 
 
 def started_subjobs(connection: Connection, array: Job) -> list[str]:
-    is_started = jobs.c.state.in_((RUNNING, SUSPENDED))
-    return list(connection.scalars(select(jobs.c.id).where(*subjobs_of(array.cluster, array.id), is_started)))
+    own = select(jobs.c.id).filter_by(cluster=array.cluster, array_id=array.id).order_by(jobs.c.id)
+    return list(connection.scalars(own.where(*IS_LIVE_BY_ITSELF, jobs.c.state.in_((RUNNING, SUSPENDED)))))
 
 
 def account_of(job: Job, field: str) -> str | None:

@@ -1,8 +1,10 @@
 """Compares the jobs of a survey with the history's. It changes nothing."""
 
+from bisect import bisect_right
 from collections.abc import Container, Iterable, Iterator, Mapping
-from itertools import chain
-from typing import NamedTuple
+from itertools import islice
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
@@ -13,13 +15,16 @@ from pbslife.events.model import Json
 from pbslife.events.values import index_ranges
 from pbslife.history import arrays, model
 from pbslife.history.model import Job
-from pbslife.history.rows import subjobs_of
+from pbslife.history.rows import IS_LIVE_BY_ITSELF, subjobs_of
 from pbslife.history.tables import JOBS
 from pbslife.rules.names import RESOURCE_PREFIX
 from pbslife.rules.resources import IN_CHUNKS
 from pbslife.server.session import Attributes
 from pbslife.store.database import batches
 from pbslife.store.tables.history import jobs, runs
+
+MOST_SUBJOBS = 20_000
+"""How many of one array's subjobs a survey reports. A deleted range can have more than memory would hold."""
 
 _COLUMNS = {
     "queue": "queue",
@@ -36,6 +41,7 @@ _WHILE_ON_NODES = ("queue", "reserve_ID", "Resource_List.walltime")
 _NOT_FOR_EVENTS = ("job_state", "substate", "mtime", "stime", "run_count", "schedselect", "resources_used")
 _STATES = {"Q": model.QUEUED, "H": model.QUEUED, "W": model.QUEUED}
 _STATES |= {"S": model.SUSPENDED, "U": model.SUSPENDED}
+_FIRST = attrgetter("start")
 _SUBSTATE_RUNNING = "42"
 
 
@@ -74,7 +80,9 @@ class JobDifferences:
         self._survey, self._watched_since = survey, watched_since
         self._reservations = {one["queue"]: key for key, one in survey.reservations.items() if "queue" in one}
         is_listed_by_pbs = jobs.c.array_id.is_(None) | (jobs.c.state != model.QUEUED)
-        self.live_jobs = self._live(jobs.c.cluster == cluster, is_listed_by_pbs)
+        self.live_jobs = self._live(
+            jobs.c.cluster == cluster, jobs.c.is_like_array.is_(None), is_listed_by_pbs
+        )
         """The history's live jobs, without the queued subjobs, which PBS does not list."""
 
     def differing(self) -> Iterator[Finding]:
@@ -131,10 +139,12 @@ class JobDifferences:
 
     def _lacks_subjobs(self, row: Job, shown: Attributes) -> bool:
         """The history knows an array's indices only from its own records, which may be in an older log."""
-        if (row.subjobs or 0) >= len(_indices(shown.get("array_indices_submitted"))):
+        if (row.subjobs or 0) >= len(_Indices(shown.get("array_indices_submitted"))):
             return False
-        known = self._connection.scalars(select(jobs.c.array_index).where(*subjobs_of(self._cluster, row.id)))
-        return bool(_indices(shown.get("array_indices_remaining")) - set(known))
+        remaining = _Indices(shown.get("array_indices_remaining"))
+        own = select(jobs.c.array_index).where(*subjobs_of(self._cluster, row.id)).distinct()
+        known = self._connection.scalars(own.execution_options(yield_per=1000))
+        return sum(index in remaining for index in known) < len(remaining)
 
     def gone(self, ended_arrays: Container[str]) -> Iterator[LiveJob]:
         """The live jobs that the server does not have. An array stands for its queued subjobs.
@@ -163,17 +173,27 @@ class JobDifferences:
             # A subjob that has failed to start too often is in no list, and PBS then holds its array.
             if "[]" not in array_id or ("stime" in shown and "s" in self._survey.holds.get(array_id, "")):
                 continue
-            queued = _indices(shown.get("array_indices_remaining"))
+            queued = _Indices(shown.get("array_indices_remaining"))
             family = (*subjobs_of(self._cluster, array_id), jobs.c.ctime == int(shown["ctime"]))
             sums = select(func.count(), func.coalesce(func.sum(jobs.c.array_index), 0)).where(*family)
             known = self._connection.execute(sums.where(jobs.c.state == model.QUEUED)).one()
-            if tuple(known) == (len(queued), sum(queued)) and array_id not in left_nodes:
-                continue
-            for index, *row in self._connection.execute(select(jobs.c.array_index, *_SUMMARY).where(*family)):
-                job, is_queued = LiveJob._make(row), index in queued
-                agrees = job.state == model.QUEUED if is_queued else job.state not in model.LIVE_STATES
-                if not agrees and job.id not in states:
-                    yield job, is_queued
+            rows = select(jobs.c.array_index, *_SUMMARY).where(*family)
+            if tuple(known) == (len(queued), queued.total):
+                if array_id not in left_nodes:
+                    continue
+                own = select(jobs.c.array_index, *_SUMMARY).filter_by(
+                    cluster=self._cluster, array_id=array_id
+                )
+                rows = own.where(*IS_LIVE_BY_ITSELF, jobs.c.ctime == int(shown["ctime"]))
+            with self._connection.execute(rows.execution_options(yield_per=1000)) as found:
+                yield from islice(self._misplaced(found, queued), MOST_SUBJOBS)
+
+    def _misplaced(self, rows: Iterable[Any], queued: Container[int]) -> Iterator[tuple[LiveJob, bool]]:
+        for index, *row in rows:
+            job, is_queued = LiveJob._make(row), index in queued
+            agrees = job.state == model.QUEUED if is_queued else job.state not in model.LIVE_STATES
+            if not agrees and job.id not in self._survey.states:
+                yield job, is_queued
 
     def _live(self, *conditions: ColumnElement[bool]) -> list[LiveJob]:
         query = select(*_SUMMARY).where(*conditions, jobs.c.ended_at.is_(None))
@@ -191,5 +211,16 @@ def _changes(row: Job, shown: Mapping[str, str], names: Iterable[str]) -> Json:
     return changes
 
 
-def _indices(text: str | None) -> set[int]:
-    return set(chain.from_iterable(index_ranges(text or "") or ()))
+class _Indices:
+    """Those that the server lists for an array, in ranges that do not overlap. There can be a million."""
+
+    def __init__(self, text: str | None) -> None:
+        self._ranges = sorted(filter(None, index_ranges(text or "") or ()), key=_FIRST)
+        self.total = sum((part[0] + part[-1]) * len(part) // 2 for part in self._ranges)
+
+    def __len__(self) -> int:
+        return sum(map(len, self._ranges))
+
+    def __contains__(self, index: Any) -> bool:
+        place = bisect_right(self._ranges, index, key=_FIRST)
+        return place > 0 and index in self._ranges[place - 1]

@@ -1,5 +1,6 @@
 """Surveys the server every few seconds, and spools the differences that no record explains."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from datetime import tzinfo
 from functools import partial
@@ -164,6 +165,11 @@ class Watcher:
                 elif not (finding.type in types.CONDITIONS and finding.subject in logged):
                     findings.append(finding)
             findings[:0] = lost_jobs.lost_runs(connection, cluster, findings, watch.sightings)
+        # An array that may have more to report is compared again, though the server has not changed it.
+        by_array = Counter(found[0] for one in suspected if (found := arrays.array_of(one.subject)))
+        unfinished = {key for key, count in by_array.items() if count >= job_differences.MOST_SUBJOBS}
+        postponed |= unfinished
+        self._is_hurried = self._is_hurried or bool(unfinished and findings)
         if findings:
             self._report(findings, survey.time, start.accounting)
         self._compared = (

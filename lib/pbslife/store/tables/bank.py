@@ -238,8 +238,20 @@ bank_totals = Table(
     sqlite_with_rowid=False,
 )
 
-index_where("ix_jobs_live_account", "ended_at IS NULL", jobs.c.cluster, func.lower(jobs.c.account))
-index_where("ix_jobs_live_project", "ended_at IS NULL", jobs.c.cluster, func.lower(jobs.c.project))
+index_where(
+    "ix_jobs_live_account",
+    "ended_at IS NULL",
+    jobs.c.cluster,
+    func.lower(jobs.c.account),
+    jobs.c.is_like_array,
+)
+index_where(
+    "ix_jobs_live_project",
+    "ended_at IS NULL",
+    jobs.c.cluster,
+    func.lower(jobs.c.project),
+    jobs.c.is_like_array,
+)
 index_where("ix_reservations_live", "ended_at IS NULL", reservations.c.cluster)
 
 

@@ -35,8 +35,17 @@ jobs = Table(
     *_texts("trace_fields"),
     *_numbers("reorders"),
     *_texts("holds waiting_for other_resources"),
+    *_numbers("subjobs_alike"),
+    Column("is_like_array", Boolean),
     PrimaryKeyConstraint("id", "cluster", "ctime"),
     index_where("ix_jobs_submitted", "array_id IS NULL", "ctime", "ended_at"),
+    index_where(
+        "ix_jobs_live_subjobs",
+        "ended_at IS NULL AND array_id IS NOT NULL AND is_like_array IS NULL",
+        "array_id",
+        "cluster",
+        "state",
+    ),
 )
 
 # This one is not folded: the watcher overwrites it. `history.statuses` explains the columns.

@@ -34,6 +34,16 @@ def test_range_of_subjobs_is_deleted_without_a_record(site):
     assert site.committed() == 4
 
 
+def test_a_range_too_long_for_one_survey_is_found_by_the_next(site, monkeypatch):
+    monkeypatch.setattr("pbslife.collector.watcher.job_differences.MOST_SUBJOBS", 4)
+    array = site.submit("-q parked -J 1-30:2 -l walltime=1:00:00")
+    site.run(f"qdel {array.replace('[]', '[5-23:2]')}")
+    for _ in range(3):
+        site.collect(after=60)
+    assert site.committed() == 5
+    assert len(site.events("pbs.job.lost")) == 10
+
+
 def test_range_that_is_a_whole_array_is_no_loss(site):
     array = site.submit("-q parked -J 1-10 -l walltime=1:00:00")
     site.collect(after=60)
