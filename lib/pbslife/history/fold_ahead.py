@@ -60,9 +60,6 @@ class FoldedAhead:
         self.derived |= part.derived
         self.anomalies |= part.anomalies
 
-    def job_ids(self, cluster: str) -> set[str]:
-        return {job_id for job_id, _ in self.jobs} if cluster == self.cluster else set()
-
     def take_jobs(self, cluster: str, stored: Sequence[Event], new: Sequence[Event]) -> set[str]:
         """The jobs that need no other fold: the new ones, and the ordinary ones that have `stored` events."""
         if cluster != self.cluster:

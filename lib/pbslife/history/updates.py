@@ -148,9 +148,9 @@ def _refold_cluster(
     array_ids = {subject for subject in subjects if "[]" in subject}.union(parents.values())
     earlier = _stored_events(connection, cluster, subjects | array_ids)
     stale = {event.subject for event in earlier if event.subject}
-    done = ahead.job_ids(cluster) - stale if ahead else set()
+    done = ahead.take_jobs(cluster, earlier, unstored) if ahead else set()
     given = [event for event in unstored if event.subject not in done and event.cluster == cluster]
-    to_fold = pruned.foldable(connection, earlier + given)
+    to_fold = pruned.foldable(connection, [event for event in earlier if event.subject not in done] + given)
     result = fold(to_fold + _submissions(connection, to_fold), parents)
     array_rows, others = ArrayRows(connection, cluster, array_ids), Fold()
     if array_ids:
