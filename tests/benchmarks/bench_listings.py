@@ -30,6 +30,7 @@ CAP_BYTES = 512 << 20
 """Of address space, for the commands. The servers' threads reserve more than that, and do not use it."""
 FORMATS = ("table", "csv", "json")
 OF_ARRAY = [f"pbslife jobs --subjobs --format {form}" for form in FORMATS]
+AT_ONCE = "pbslife jobs --subjobs --sort name --limit 30000 --format json"
 LISTINGS = ("pbslife jobs", "pbslife events", "pbslife runs", "sbank transactions", "sbank committed")
 OF_CENTRE = [
     *(f"{one} --format {form}" for one in LISTINGS for form in FORMATS),
@@ -116,10 +117,16 @@ def measure(store, commands, options):
             (folder / "login.toml").write_text(f'[client]\nurl = "{url}"\ntoken_file = "{folder}/token"\n')
             print(f"  pbslife serve at its start: {peak_megabytes(process)} MB")
             (folder := folder / "portal").mkdir()
+            remote = os.environ | {"PBSLIFE_CONFIG": f"{name}/login.toml"}
             for line in commands:
                 if "export" not in line:
-                    report(line, "API", os.environ | {"PBSLIFE_CONFIG": f"{name}/login.toml"})
+                    report(line, "API", remote)
             print(f"  pbslife serve after all of these: {peak_megabytes(process)} MB")
+            together = [
+                subprocess.Popen(argv(AT_ONCE), env=remote, stdout=subprocess.DEVNULL) for _ in range(3)
+            ]
+            assert [one.wait() for one in together] == [0, 0, 0]
+            print(f"  pbslife serve after three `{AT_ONCE}` at once: {peak_megabytes(process)} MB")
 
 
 def make_array(store, size):

@@ -10,7 +10,7 @@ import logging
 import secrets
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
-from itertools import islice
+from itertools import count, islice
 from threading import Semaphore, Thread
 
 from fastapi import HTTPException, Response
@@ -78,18 +78,18 @@ def _cut(answer: Mapping[str, object], page_size: int, key: str) -> Generator[tu
     """Each page, and whether it is the last."""
     lists = {name: iter(value) for name, value in answer.items() if isinstance(value, list | Iterator)}
 
-    def take() -> dict[str, list[object]]:
-        return {name: list(islice(rows, page_size)) for name, rows in lists.items()}
-
+    parts: dict[str, list[object]] = {name: [] for name in lists}
     try:
-        number, parts = 1, take()
-        while True:
-            following = take()
+        for number in count(1):
+            # One row more than fits shows whether there is a next page, and begins it.
+            for name, part in parts.items():
+                part += islice(lists[name], page_size + 1 - len(part))
+            following = {name: [part.pop()] if len(part) > page_size else [] for name, part in parts.items()}
             link = f"/v1/pages/{key}/{number}" if any(following.values()) else None
             yield json.dumps({**answer, **parts, "next": link}, separators=(",", ":")).encode(), link is None
             if link is None:
                 return
-            number, parts = number + 1, following
+            parts = following
     finally:
         for rows in lists.values():
             if isinstance(rows, Generator):

@@ -5,6 +5,7 @@ import socket
 from types import FrameType
 
 import uvicorn
+from sqlalchemy import event
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from pbslife.api.app import build_app
@@ -17,6 +18,8 @@ from pbslife.store.database import Store
 
 HEAD_SECONDS = 10.0
 MAX_CONNECTIONS = 2048
+_CACHE_KILOBYTES = 4000
+"""For each of the many connections to SQLite, which may use as much again to sort."""
 
 
 class _Protocol(H11Protocol):
@@ -48,6 +51,7 @@ class Server(uvicorn.Server):
     def __init__(self, store: Store, config: Config) -> None:
         cert, key = config.serve.cert_file, config.serve.key_file
         check_server_certificate(config.serve)
+        _keep_caches_small(store)
         self.app = build_app(store, config)
         super().__init__(
             uvicorn.Config(
@@ -83,6 +87,13 @@ class Server(uvicorn.Server):
 
     def stop(self) -> None:
         self.app.state.stream_end.is_closing = self.should_exit = True
+
+
+def _keep_caches_small(store: Store) -> None:
+    if store.is_sqlite:
+        pragma = f"PRAGMA cache_size = -{_CACHE_KILOBYTES}"
+        event.listen(store.engine, "connect", lambda connection, _: connection.execute(pragma))
+        store.engine.dispose()
 
 
 def _listen(settings: ServeSettings) -> socket.socket:

@@ -75,7 +75,11 @@ def needing_room() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise TemporaryError(
-            f"cannot keep this long listing in a temporary file: {error.strerror}. "
-            "Set TMPDIR to a folder with room, or ask for less."
-        ) from None
+        raise no_room(error.strerror) from None
+
+
+def no_room(cause: str | None) -> TemporaryError:
+    return TemporaryError(
+        f"cannot keep this long listing in a temporary file: {cause}. Set TMPDIR to a folder with room, "
+        "or ask for less."
+    )

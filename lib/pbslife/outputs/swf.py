@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
+from itertools import chain
 from tempfile import TemporaryFile
 from typing import NamedTuple, TextIO
 
@@ -19,6 +20,7 @@ from pbslife.history import model as history
 from pbslife.history.queries.model import Selection
 from pbslife.history.queries.periods import local_zone_name, zone_or_local
 from pbslife.history.queries.workload import SubmittedJob, Workload, descriptions
+from pbslife.outputs.disk_map import DiskMap
 from pbslife.outputs.listing import printable
 from pbslife.sources import workload as swf
 from pbslife.sources.workload import PARTS, UNKNOWN, SwfJob, known_number, unpacked
@@ -50,7 +52,7 @@ class ExportTotals:
     widest: int = 0
     has_parts: bool = False
     has_parts_alone: bool = False
-    numbers: defaultdict[str, dict[str, int]] = field(default_factory=lambda: defaultdict(dict))
+    numbers: defaultdict[str, DiskMap[str, int]] = field(default_factory=lambda: defaultdict(DiskMap))
     """For each kind of name, the number that stands for each."""
 
     def number(self, kind: str, name: str | None) -> str:
@@ -97,9 +99,8 @@ def write_swf(
             fields["MaxNodes"] = workload.host_count() or None
         ours = [f"{name}: {value}" for name, value in fields.items() if value is not None]
         header = [line for line in ours if header_value(kept, _label(line)) is None] + kept
-        if not imported:
-            header += _legend(tally, names) + _notes(tally, is_size_known=cpus is not None)
-        out.writelines(f"; {printable(line)}".rstrip() + "\n" for line in header)
+        more = () if imported else chain(_legend(tally, names), _notes(tally, is_size_known=cpus is not None))
+        out.writelines(f"; {printable(line)}".rstrip() + "\n" for line in chain(header, more))
         body.seek(0)
         shutil.copyfileobj(body, out)
     return tally
@@ -107,11 +108,11 @@ def write_swf(
 
 def _as_imported(workload: Workload) -> Iterator[JobLines]:
     """The jobs in the imported file's order. That is nearly the order of submission, so few have to wait."""
-    waiting: dict[int, list[JobLines]] = {}
+    waiting = DiskMap[int, list[JobLines]]()
     next_order = 1
     for job, _ in workload.jobs():
         order, lines = unpacked(job.trace_fields or "")
-        waiting.setdefault(order, []).append(JobLines(job, lines))
+        waiting[order] = [*waiting.get(order, ()), JobLines(job, lines)]
         while next_order in waiting:
             yield from waiting.pop(next_order)
             next_order += 1
@@ -123,9 +124,10 @@ def _numbered_afresh(
     workload: Workload, tally: ExportTotals, clusters: list[str], *, keep_numbers: bool
 ) -> Iterator[JobLines]:
     """`keep_numbers` leaves users, groups, executables and queues with the numbers that were imported."""
-    awaited = {name for depend in workload.dependencies() for name in _awaited(depend)}
-    # The ctime, end and number of each job that another depends on. An array has its last subjob's.
-    ends: dict[tuple[str, str], tuple[int, int, int]] = {}
+    # By cluster, the ctime, end and number of each job that another depends on.
+    # An array has its last subjob's.
+    ends = DiskMap[str, dict[str, tuple[int, int, int]]]()
+    ends.update((name, {}) for depend in workload.dependencies() for name in _awaited(depend))
     for submitted in workload.jobs():
         job = submitted.job
         if job.state not in _STATUSES or job.ended_at is None:
@@ -142,15 +144,15 @@ def _numbered_afresh(
             changes["executable"] = tally.number("executable", job.name)
             changes["queue"] = tally.number("queue", job.queue)
             changes["partition"] = tally.number("partition", job.cluster if len(clusters) > 1 else None)
-        keys = [(job.cluster, name) for name in _awaited(job.depend)] if job.depend else ()
-        if before := [ends[key] for key in keys if key in ends]:
+        awaited = [ends.get(name, {}) for name in _awaited(job.depend)] if job.depend else ()
+        if before := [one[job.cluster] for one in awaited if job.cluster in one]:
             ended_at, preceding = max((ended_at, its_number) for _, ended_at, its_number in before)
             thought = lines[0].think_time if job.trace_fields else str(max(job.ctime - ended_at, 0))
             changes |= {"preceding": str(preceding), "think_time": thought}
-        for name in map(_short, (job.id, job.array_id or job.id)) if awaited else ():
-            if name in awaited:
+        for name in map(_short, (job.id, job.array_id or job.id)) if ends else ():
+            if (known := ends.get(name)) is not None:
                 this = (job.ctime, job.ended_at, number)
-                ends[job.cluster, name] = max(this, ends.get((job.cluster, name), this))
+                ends[name] = known | {job.cluster: max(this, known.get(job.cluster, this))}
         submit = str(job.ctime - tally.start)
         yield JobLines(job, [_changed(line, changes, submit, place) for place, line in enumerate(lines)])
 
@@ -230,15 +232,15 @@ def _date(moment: int, zone: tzinfo | None) -> str:
     return datetime.fromtimestamp(moment, zone).astimezone(zone).strftime("%a %b %d %H:%M:%S %Z %Y")
 
 
-def _legend(tally: ExportTotals, names: bool) -> list[str]:
-    queues, partitions = tally.numbers["queue"], tally.numbers["partition"]
-    lines = [f"MaxQueues: {len(queues)}"] if queues else []
-    lines += [f"Queue: {number} {name if names else f'queue{number}'}" for name, number in queues.items()]
-    lines += [f"MaxPartitions: {len(partitions)}"] if partitions else []
-    lines += [f"Partition: {number} {name}" for name, number in partitions.items()]
+def _legend(tally: ExportTotals, names: bool) -> Iterator[str]:
+    if queues := tally.numbers["queue"]:
+        yield f"MaxQueues: {len(queues)}"
+    yield from (f"Queue: {number} {name if names else f'queue{number}'}" for name, number in queues.items())
+    if partitions := tally.numbers["partition"]:
+        yield f"MaxPartitions: {len(partitions)}"
+    yield from (f"Partition: {number} {name}" for name, number in partitions.items())
     for kind in ("user", "group", "executable") if names else ():
-        lines += [f"Note: {kind} {number} is {name}" for name, number in tally.numbers[kind].items()]
-    return lines
+        yield from (f"Note: {kind} {number} is {name}" for name, number in tally.numbers[kind].items())
 
 
 def _notes(tally: ExportTotals, *, is_size_known: bool) -> list[str]:

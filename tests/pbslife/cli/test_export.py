@@ -1,5 +1,6 @@
 import pytest
 
+from pbslife.outputs import disk_map
 from tests.support.history import HOUR, RECORDING, Site, with_fields
 from tests.support.logs import T0, ended, line, queued, run_text, started
 
@@ -83,3 +84,25 @@ def test_an_export_comes_back_unchanged(site, tmp_path):
         {"1", "2"},
         4,
     )
+
+
+def test_names_and_dependencies_that_outgrow_memory_give_the_same_export(site, monkeypatch):
+    for number in range(1, 7):
+        job = f"{number}.mars"
+        records = (
+            queued(number, job, f"depend=afterok:{number - 1}.mars"),
+            ended(10 + number, job, 9, created=number),
+        )
+        site.load(*(one.replace("jobname=job", f"jobname=step{number % 4}") for one in records))
+    in_memory = site.text("export", "swf", "--names")
+    monkeypatch.setattr(disk_map, "MEMORY_ENTRIES", 1)
+    assert site.text("export", "swf", "--names") == in_memory
+    assert [(record[13], record[16]) for record in site.swf()[1][3:]] == [("4", "3"), ("1", "4"), ("2", "5")]
+
+
+def test_a_workload_out_of_order_comes_back_from_disk_as_it_was(site, tmp_path, monkeypatch):
+    lines = [f"{number} {100 - number} 0 5 1 -1 -1 1 9 -1 1 1 1 1 1 -1 -1 -1" for number in range(1, 6)]
+    (tmp_path / "late.swf").write_text("; UnixStartTime: 1000000\n" + "\n".join(lines) + "\n")
+    monkeypatch.setattr(disk_map, "MEMORY_ENTRIES", 1)
+    site.text("import", tmp_path / "late.swf", "--from", "swf")
+    assert list(map(" ".join, site.swf()[1])) == lines
