@@ -128,25 +128,23 @@ class _TableColumn:
         self.width = self.sampled = 0
         self.has_words = False
 
-    def measure(self, cells: list[str]) -> list[str]:
-        """Take note of more cells, and give them back escaped."""
+    def measure(self, cells: list[str]) -> str:
+        """Take note of more cells, and give them back escaped, one on each line."""
         if self.sampled < _ALIGNMENT_SAMPLE:
             sample = list(islice((cell for cell in cells if cell != "-"), _ALIGNMENT_SAMPLE - self.sampled))
             self.sampled += len(sample)
             self.has_words |= not all(map(_NUMBER.fullmatch, sample))
         return self.widen(cells)
 
-    def widen(self, cells: list[str]) -> list[str]:
-        if is_plain_ascii(cells):
-            self.width = max(self.width, *map(len, cells))
-            return cells
-        cells = list(map(printable, cells))
-        self.width = max(self.width, *map(cell_len, cells))
-        return cells
+    def widen(self, cells: list[str]) -> str:
+        is_plain = is_plain_ascii(cells)
+        cells = cells if is_plain else list(map(printable, cells))
+        self.width = max(self.width, max(map(len if is_plain else cell_len, cells)))
+        return "\n".join(cells)
 
-    def padded(self, cells: list[str]) -> Iterator[str]:
-        pad = str.rjust if self.sampled and not self.has_words else str.ljust
-        if is_plain_ascii(cells):
+    def padded(self, lines: str) -> Iterator[str]:
+        pad, cells = str.rjust if self.sampled and not self.has_words else str.ljust, lines.split("\n")
+        if lines.isascii():
             return map(pad, cells, repeat(self.width))
         return (pad(cell, self.width + len(cell) - cell_len(cell)) for cell in cells)
 
@@ -154,7 +152,7 @@ class _TableColumn:
 def _write_table(names: list[str], lines: Iterator[list[object]], out: TextIO) -> None:
     """The widths are known only after the last row, so the cells wait in a spill."""
     columns, count = [_TableColumn() for _ in names], 0
-    with Spill[list[list[str]]]() as parts:
+    with Spill[list[str]]() as parts:
         parts.add([column.widen([name.upper()]) for column, name in zip(columns, names, strict=True)])
         with ExitStack() as progress:
             while cells := [

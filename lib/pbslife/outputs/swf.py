@@ -52,7 +52,9 @@ class ExportTotals:
     widest: int = 0
     has_parts: bool = False
     has_parts_alone: bool = False
-    numbers: defaultdict[str, DiskMap[str, int]] = field(default_factory=lambda: defaultdict(DiskMap))
+    numbers: defaultdict[str, DiskMap[str, int]] = field(
+        default_factory=lambda: defaultdict(DiskMap[str, int])
+    )
     """For each kind of name, the number that stands for each."""
 
     def number(self, kind: str, name: str | None) -> str:
