@@ -1,12 +1,13 @@
 """What templates need to show balances."""
 
 from collections.abc import Iterable
+from datetime import datetime, time
 
 from markupsafe import Markup
 
 from pbslife.bank.queries import BalanceRow, SummaryRow
 from pbslife.bank.states import state_of
-from pbslife.web.spellings import amount
+from pbslife.web.spellings import amount, day, when
 from pbslife.web.visit import visit
 
 
@@ -29,6 +30,13 @@ def at_most(hours: float) -> Markup:
 def at_least(hours: float) -> Markup:
     """Usage, which `sbank` rounds up."""
     return _shown_as(hours, -_floor(-hours))
+
+
+def last_day(end: int | None) -> Markup:
+    """What ends at midnight lasts through the day before, which is the day that `--end` names."""
+    if end is None or datetime.fromtimestamp(end, visit().zone).time() != time.min:
+        return when(end)
+    return day(end - 1)
 
 
 def capital(label: str) -> str:
@@ -55,4 +63,4 @@ def _is_funded(row: BalanceRow) -> bool:
     return row["since"] is not None or bool(row["future_deposits"] or row["committed_hours"])
 
 
-FILTERS = (balance_state, worth_showing, at_most, at_least, capital, as_options, unit_options)
+FILTERS = (balance_state, worth_showing, at_most, at_least, last_day, capital, as_options, unit_options)

@@ -1,5 +1,6 @@
 """Each figure on an account's pages, against its command's."""
 
+import re
 import time
 
 from tests.support.bank import DAY, queued, whole_job
@@ -188,3 +189,22 @@ def test_a_bad_address_says_what_is_wrong(site):
         "/~00": "UTF-8 text",
     }.items():
         assert told in read(f"/accounts{address}", 400).text
+
+
+def test_hours_last_through_the_day_that_the_admin_named(site, manager):
+    site.admin("project create -a term --parent science")
+    site.admin("deposit -a term -t 50 --end 2098-02-28")
+    site.admin("deposit -a term -t 50 --end 2099-03-01T12:30")
+    read = Reader(manager)
+    page = read("/accounts/term")
+    assert "50 expire unless they are used by 28 Feb 2098" in page.text
+    assert [row["Last day"] for row in page.table("Deposits")] == ["28 Feb 2098", "1 Mar 2099, 12:30"]
+    assert read("/accounts?q=term").table("Accounts")[0]["Last day"] == "28 Feb 2098"
+
+
+def test_the_outlooks_sentences_stand_apart(site):
+    site.admin("deduct -a science -t 893")
+    site.admin("credit -a chem -t 5")
+    site.admin("deposit -a chem -t 9 --start 2098-01-01")
+    outlook = Reader(site.admin)("/accounts/chem").main.select(".unit > p")[1]
+    assert re.findall(r"\.(\s*)(?:It|With) ", outlook.text) == ["\n"] * 3

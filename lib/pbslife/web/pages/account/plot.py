@@ -11,6 +11,7 @@ from pbslife.history.queries.periods import Calendar
 from pbslife.outputs import words
 from pbslife.outputs.report.lines import Line, Tip, line_plot
 from pbslife.outputs.report.time_axis import TimeAxis
+from pbslife.web import spellings
 from pbslife.web.visit import visit
 
 _DAY = 86400
@@ -42,9 +43,9 @@ def balance_plot(balance: BalanceRow, days: Sequence[DayRow]) -> Plot | None:
     if is_left and runs_out_at is not None and runs_out_at <= days[-1]["time"]:
         ahead = [day for day in ahead if day["time"] < runs_out_at + 1.5 * _DAY]
         if ahead:
-            moments.append((axis.fraction(ahead[-1]["time"]), f"Runs out {axis.when(runs_out_at, '%-d %b')}"))
+            moments.append((axis.fraction(ahead[-1]["time"]), f"Runs out {_date(runs_out_at)}"))
     elif (end := balance["expires_at"]) is not None and end - 1 <= days[-1]["time"]:
-        moments.append((axis.fraction(end - 1), f"Deposit ends {axis.when(end, '%-d %b')}"))
+        moments.append((axis.fraction(end - 1), f"Deposit ends {_date(end - 1)}"))
     lines = [
         Line("area", points(past, "balance_hours")),
         Line("line even", points(days, "even_hours")),
@@ -58,6 +59,10 @@ def balance_plot(balance: BalanceRow, days: Sequence[DayRow]) -> Plot | None:
     title = f"The balance of {words.name(balance['label'])} over time"
     has_even = any(day["even_hours"] is not None for day in days)
     return Plot(line_plot(title, lines, axis.ticks(), moments, tips), today, has_even, bool(ahead))
+
+
+def _date(moment: int) -> str:
+    return spellings.day(moment).striptags()
 
 
 def _tip(axis: TimeAxis, day: Mapping[str, Any]) -> str:
