@@ -36,7 +36,7 @@ def main():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         for look in [given.only] if given.only else LOOKS:
             width, scheme = LOOKS[look]
-            link = f"http://127.0.0.1:{server.port}/static/icon.svg?token=s"
+            link = f"http://127.0.0.1:{server.port}/?token=s"
             with opened(browser, link, width, color_scheme=scheme) as page:
                 for address in given.addresses:
                     page.goto(address)
