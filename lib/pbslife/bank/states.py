@@ -1,7 +1,10 @@
-"""Says in one word how a balance stands."""
+"""Says in one word how a balance stands, and which balances are worth showing."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pbslife.bank.queries import BalanceRow
 
 SOON_SECONDS = 30 * 86400
 
@@ -23,3 +26,14 @@ def state_of(balance: Mapping[str, Any], now: int) -> str:
         return BLOCKED
     is_low = balance["runs_out_at"] is not None and balance["runs_out_at"] < now + SOON_SECONDS
     return LOW if is_low else OK
+
+
+def worth_showing(rows: Iterable["BalanceRow"]) -> list["BalanceRow"]:
+    """Every account has a row in the site's first unit, even if all its hours are in another."""
+    rows = list(rows)
+    funded = {row["account"] for row in rows if _is_funded(row)}
+    return [row for row in rows if _is_funded(row) or row["account"] not in funded]
+
+
+def _is_funded(row: "BalanceRow") -> bool:
+    return row["since"] is not None or bool(row["future_deposits"] or row["committed_hours"])

@@ -6,20 +6,13 @@ from datetime import datetime, time
 from markupsafe import Markup
 
 from pbslife.bank.queries import BalanceRow, SummaryRow
-from pbslife.bank.states import state_of
+from pbslife.bank.states import state_of, worth_showing
 from pbslife.web.spellings import amount, day, when
 from pbslife.web.visit import visit
 
 
 def balance_state(row: BalanceRow) -> str:
     return state_of(row, visit().now)
-
-
-def worth_showing(rows: Iterable[BalanceRow]) -> list[BalanceRow]:
-    """Every account has a row in the site's first unit, even if all its hours are in another."""
-    rows = list(rows)
-    funded = {row["account"] for row in rows if _is_funded(row)}
-    return [row for row in rows if _is_funded(row) or row["account"] not in funded]
 
 
 def at_most(hours: float) -> Markup:
@@ -57,10 +50,6 @@ def _floor(hours: float) -> float:
 
 def _shown_as(exact: float, rounded: float) -> Markup:
     return Markup('<data value="{}">{}</data>').format(exact, amount(rounded).striptags())
-
-
-def _is_funded(row: BalanceRow) -> bool:
-    return row["since"] is not None or bool(row["future_deposits"] or row["committed_hours"])
 
 
 FILTERS = (balance_state, worth_showing, at_most, at_least, last_day, capital, as_options, unit_options)

@@ -6,8 +6,9 @@ from flask import Blueprint, abort, render_template
 
 from pbslife.bank.desk import ProjectRow
 from pbslife.bank.queries import AccountQuery, BalanceRow, StatementQuery
+from pbslife.bank.states import worth_showing
 from pbslife.errors import PbslifeError, TemporaryError
-from pbslife.web.balances import unit_options, worth_showing
+from pbslife.web.balances import unit_options
 from pbslife.web.visit import visit
 
 PAGE_ROWS = 50
