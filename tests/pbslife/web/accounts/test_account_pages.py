@@ -208,3 +208,16 @@ def test_the_outlooks_sentences_stand_apart(site):
     site.admin("deposit -a chem -t 9 --start 2098-01-01")
     outlook = Reader(site.admin)("/accounts/chem").main.select(".unit > p")[1]
     assert re.findall(r"\.(\s*)(?:It|With) ", outlook.text) == ["\n"] * 3
+
+
+def test_a_deleted_account_keeps_its_statements_for_those_who_manage_it(site, manager):
+    site.admin("project delete -a chem")
+    read = Reader(manager)
+    page = read(read("/jobs/2").link("chem"))
+    assert "has been deleted" in page.text and "Expired 200.00" in page.text
+    assert read.request(page.link("CSV")).text == manager("statement -a chem --format csv")
+    assert "Expired 200.00" in read(page.link("Page to print")).text
+    former = Reader(site.user("alice"))
+    assert "deleted" not in former("/accounts/chem").text
+    for address in ("/statements", *FILES):
+        assert former(f"/accounts/chem{address}", 404).text == former(f"/accounts/none{address}", 404).text

@@ -1,11 +1,12 @@
 """What an account's pages share."""
 
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 from flask import Blueprint, abort, render_template
 
 from pbslife.bank.desk import ProjectRow
-from pbslife.bank.queries import AccountQuery, BalanceRow, StatementQuery
+from pbslife.bank.queries import AccountQuery, BalanceRow, LedgerQuery, StatementQuery
 from pbslife.bank.states import worth_showing
 from pbslife.errors import PbslifeError, TemporaryError
 from pbslife.web.balances import unit_options
@@ -14,19 +15,33 @@ from pbslife.web.visit import visit
 PAGE_ROWS = 50
 NOT_FOUND = "There is no such account, or it is not one of yours. Its PI can make you a member."
 
+Q = TypeVar("Q", bound=AccountQuery)
+R = TypeVar("R")
+
 blueprint = Blueprint("account", __name__)
 
 
-def find_project(name: str) -> ProjectRow | None:
-    """None if the bank has no such account that the reader may see."""
+def rows_about(name: str, ask: Callable[[Q], Iterable[R]], kind: type[Q], **more: Any) -> list[R]:
+    """Empty if the bank has no such account that the reader may see."""
     if not visit().has_bank:
-        return None
+        return []
     try:
-        return visit().desk.projects(AccountQuery(cluster=visit().cluster, account=(name,)))[0]
+        return list(ask(kind(cluster=visit().cluster, account=(name,), **more)))
     except PbslifeError as error:
         if isinstance(error, TemporaryError) or f"no account {name!r}" not in str(error):
             raise
-        return None
+        return []
+
+
+def find_project(name: str) -> ProjectRow | None:
+    return next(iter(rows_about(name, visit().desk.projects, AccountQuery)), None)
+
+
+def last_entered(name: str) -> int | None:
+    """The date of the last entry in its ledger, which a deleted account keeps."""
+    return next(
+        (row["dated"] for row in rows_about(name, visit().bank.transactions, LedgerQuery, limit=1)), None
+    )
 
 
 def project_named(name: str) -> ProjectRow:

@@ -1,13 +1,21 @@
 """How an account stands, and how it got there."""
 
-from flask import abort, render_template
+from flask import abort, redirect, render_template, url_for
+from werkzeug import Response
 
 from pbslife.bank.desk import ProjectRow
 from pbslife.bank.queries import BalanceRow, DailyQuery, DepositQuery, SummaryQuery
 from pbslife.bank.states import TROUBLES
 from pbslife.history.queries.model import JobQuery, JobRow, UsageQuery, check_choices
 from pbslife.web.balances import unit_options
-from pbslife.web.pages.account.common import NOT_FOUND, balances_of, blueprint, find_project, render
+from pbslife.web.pages.account.common import (
+    NOT_FOUND,
+    balances_of,
+    blueprint,
+    find_project,
+    last_entered,
+    render,
+)
 from pbslife.web.pages.account.plot import Plot, balance_plot
 from pbslife.web.visit import text, visit
 
@@ -19,10 +27,10 @@ _JOB_COLUMNS = ("id", "name", "user", "state", "submitted_at", "cpus")
 
 
 @blueprint.get("/accounts/<name:name>")
-def account(name: str) -> str:
+def account(name: str) -> str | Response:
     project = find_project(name)
     if project is None:
-        return _from_history(name)
+        return redirect(url_for(".statements", name=name)) if last_entered(name) else _from_history(name)
     span = text("span") or ""
     check_choices("span", filter(None, [span]), ["year"])
     cluster, own, balances = project["cluster"], (project["account"],), balances_of(project)
