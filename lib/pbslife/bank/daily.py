@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, literal_column, select
 
 from pbslife.bank.allocation import LATEST, Funding, Grant
 from pbslife.bank.amounts import hours
@@ -27,6 +27,8 @@ from pbslife.store.tables.bank import bank_changes, bank_entries
 
 MAX_DAYS_BACK = 3660
 MAX_DAYS_AHEAD = 1100
+_AT_ONCE = 150
+"""Accounts. Most of the time goes in sorting their entries, which is quickest for few, and by a number."""
 
 Usage = defaultdict[int, Counter[int]]
 """By the place of the first edge at which it counts, and then by its start."""
@@ -159,20 +161,31 @@ def _usage(
     usage: defaultdict[str, Usage] = defaultdict(lambda: defaultdict(Counter))
     starts = [0, *sorted(set(cuts) - {0})]
     sums = select(
-        _entry.unit,
-        place("dated", edges).label("day_place"),
+        _day_place(edges).label("day_place"),
         place("start", starts[1:]).label("start_place"),
+        _entry.unit,
         func.sum(_entry.amount),
     ).where(_entry.cluster == cluster, _entry.subject.is_not(None), _entry.dated < edges[-1])
     for stays, keys in _stays(connection, cluster, key, edges).items():
-        for batch in batches(keys):
-            query = sums.where(_entry.account.in_(batch)).group_by("unit", "day_place", "start_place")
-            for unit, day, start, amount in connection.execute(query).all():
+        for batch in batches(keys, _AT_ONCE):
+            query = sums.where(_entry.account.in_(batch)).group_by("day_place", "start_place", "unit")
+            for day, start, unit, amount in connection.execute(query).all():
                 for first, end in stays:
                     if day < end:
                         usage[unit][max(day, first)][starts[start]] -= int(amount)
                         usage[unit][end][starts[start]] += int(amount)
     return usage
+
+
+def _day_place(edges: Sequence[int]) -> ColumnElement[int]:
+    """`place` of `dated`, before the last edge. Among days of one length, dividing beats searching."""
+    cases, number = [f"WHEN dated < {edges[0]} THEN 0"], 0
+    for seconds, days in groupby(end - start for start, end in pairwise(edges)):
+        first, number = number, number + len(list(days))
+        cases.append(
+            f"WHEN dated < {edges[number]} THEN {first + 1} + (dated - {edges[first]}) / {seconds or 1}"
+        )
+    return literal_column(f"CASE {' '.join(cases)} END")
 
 
 def _stays(

@@ -1,11 +1,15 @@
 """Daily balances against statements and balances, in the random years of `test_chain`."""
 
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
 import pytest
 
 from pbslife.bank.amounts import amount_of
 from pbslife.bank.queries import DailyQuery, StatementQuery
+from pbslife.bank.sql_bank import SqlBank
 from tests.pbslife.bank.statements.test_chain import EDGES, MONTHS, NAMES, Centre, by_purse
-from tests.support.bank import DAY
+from tests.support.bank import DAY, HOUR, Bank, ended
 
 
 def days(centre, **query):
@@ -51,3 +55,17 @@ def test_the_projection_reaches_nothing_on_the_day_that_the_balance_gives(store,
             assert all(one["projected_hours"] > 0 for one in own if one["time"] < day and one["even_hours"])
             checked += 1
     assert checked
+
+
+def test_a_charge_counts_in_its_own_day_where_the_clock_changes(store):
+    zone = ZoneInfo("Europe/Berlin")
+    dates = [(3, 28), (3, 29), (3, 30), (3, 31), (10, 24), (10, 25), (10, 26), (10, 27)]
+    midnights = [int(datetime(2026, *date, tzinfo=zone).timestamp()) for date in dates]
+    bank = Bank(store)
+    bank.create("chem", 100)
+    for time in midnights:
+        bank.feed(ended(f"{time}1.mars", time - HOUR - 1, 1), ended(f"{time}2.mars", time - HOUR, 1, cpus=4))
+    reader = SqlBank(store, clock=lambda: bank.now, timezone=zone.key)
+    left = {row["time"]: row["balance_hours"] for row in reader.daily_balances(DailyQuery(account="chem"))}
+    assert [left[time - 1] for time in midnights] == [99, 94, 89, 84, 79, 74, 69, 64]
+    assert left[bank.now] == 60
