@@ -5,7 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import Connection
 
 from pbslife.bank import accounts, clusters
-from pbslife.bank.managers import managed_by
+from pbslife.bank.managers import appointed_to, managed_by
 from pbslife.bank.model import Settings
 from pbslife.bank.queries import NoBankError
 from pbslife.errors import PbslifeError
@@ -25,8 +25,9 @@ def chosen_cluster(
     """The named cluster. Without a name, the only one with a bank, with the account, or in the store."""
     choices = [one for one in clusters.all_settings(connection) if name in (None, one.name)]
     if len(choices) > 1 and account is not None:
+        # For a member, only their own accounts count, so that they cannot learn which others exist.
         key = accounts.account_key(account)
-        choices = [one for one in choices if _has(connection, one.name, key, member)] or choices
+        choices = [one for one in choices if _visible_among(connection, one.name, member, [key])] or choices
     choices = choices or [one for one in known_clusters(connection) if name in (None, one.name)]
     if len(choices) == 1:
         return choices[0]
@@ -66,17 +67,18 @@ def chosen_accounts(
     deleted: bool = False,
 ) -> list[str] | None:
     """The keys of the accounts that match the names and users, and that `member` may see. None means all."""
-    keys = None if member is None else visible_accounts(connection, cluster, member, deleted=deleted)
+    keys: list[str] | None
     if names:
-        named = list(dict.fromkeys(map(accounts.account_key, names)))
-        known = accounts.accounts(connection, cluster, named, deleted=deleted) if keys is None else keys
+        keys = list(dict.fromkeys(map(accounts.account_key, names)))
+        known = _visible_among(connection, cluster, member, keys, deleted=deleted)
         for name in names:
             if accounts.account_key(name) in known:
                 continue
             if member is None:
                 raise accounts.unknown_account(cluster, name)
             raise PbslifeError(f"{member} is a member of no account {name!r} on {cluster}")
-        keys = named
+    else:
+        keys = None if member is None else visible_accounts(connection, cluster, member, deleted=deleted)
     if not users:
         return keys
     theirs = {key for own in accounts.memberships(connection, cluster, users).values() for key in own}
@@ -89,8 +91,14 @@ def visible_accounts(connection: Connection, cluster: str, user: str, *, deleted
     return sorted({*accounts.accounts_of(connection, cluster, user), *managed})
 
 
-def _has(connection: Connection, cluster: str, key: str, member: str | None) -> bool:
-    """For a member, only their own accounts count, so that they cannot learn which others exist."""
+def _visible_among(
+    connection: Connection, cluster: str, member: str | None, keys: Collection[str], *, deleted: bool = False
+) -> set[str]:
+    """It looks up the tree from these few, since a manager may have thousands of accounts below theirs."""
+    tree = accounts.with_ancestors(connection, cluster, keys)
+    known = {key for key in keys if key in tree and (deleted or not tree[key].deleted)}
     if member is None:
-        return key in accounts.accounts(connection, cluster, [key])
-    return key in visible_accounts(connection, cluster, member)
+        return known
+    own = accounts.accounts_of(connection, cluster, member)
+    appointed = appointed_to(connection, cluster, member)
+    return {key for key in known if key in own or appointed.intersection(accounts.lineage(tree, key))}
