@@ -1,16 +1,19 @@
 """What all pages share: the check of forms, addresses, clusters and errors."""
 
+import time
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from werkzeug.routing import Map, Rule
 from werkzeug.test import EnvironBuilder
 
+from pbslife.store.clusters import ClusterStatus, save_cluster
 from pbslife.store.database import Store
 from pbslife.web.addresses import Name
 from tests.support.bank import START, queued
 from tests.support.people import Person, running_centre
-from tests.support.portal import Reader
+from tests.support.portal import Reader, words
 
 
 @pytest.fixture
@@ -91,6 +94,20 @@ def test_a_login_node_opens_on_its_own_cluster(site, tmp_path):
 
     assert "Your jobs on venus" in alice("/").text
     assert "Your jobs and hours on mars" in alice("/?cluster=mars").text
+
+
+@pytest.mark.usefixtures("venus")
+@pytest.mark.parametrize(("lag", "said"), [(None, "No collector"), (600, "Nothing has come"), (0, "")])
+def test_a_live_page_says_if_it_may_be_out_of_date(site, tmp_path, lag, said):
+    if lag is not None:
+        then = int(time.time()) - lag
+        with Store(tmp_path / "pbslife.db") as store, store.write() as connection:
+            save_cluster(connection, ClusterStatus("venus", seen_at=then, caught_up_at=then))
+
+    notices = words(Reader(site.user("alice"))("/?cluster=venus").main.find(id="notices"))
+
+    assert notices.startswith(said)
+    assert ("may be out of date" in notices) == bool(said)
 
 
 def test_a_server_that_is_away_gives_a_page_that_says_what_to_do(tmp_path):
