@@ -29,7 +29,7 @@ _REASONS = {
     reasons.ROUTING: "They are being routed",
     reasons.NEVER: "They can never run",
     reasons.OTHER: "Another reason",
-    None: "PBS has not said",
+    None: "They wait their turn, or PBS has not said",
 }
 
 blueprint = Blueprint("queues", __name__)
