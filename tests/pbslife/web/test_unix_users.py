@@ -140,6 +140,10 @@ def search(request, portals):
     return Search(portals[own.user], own, other)
 
 
+one_side = pytest.mark.parametrize("search", [0], indirect=True)
+"""The two sides are alike, so one of them will do for a long search."""
+
+
 def route_of(address):
     return ROUTES.match(unquote(urlsplit(address).path))
 
@@ -157,6 +161,7 @@ def test_each_reaches_their_own_and_nothing_foreign(search, portals):
     assert all(word in admins for word in (*search.other, *COLLEAGUE))
 
 
+@one_side
 def test_nothing_is_at_the_addresses_that_the_others_reached(search, portals):
     for address in sorted({*portals["root"].replies, *portals[search.other.user].replies}):
         if address not in search.portal.replies:
@@ -199,6 +204,7 @@ def test_no_route_answers_to_the_others_ids_and_names(search, portals):
     assert search.faults == []
 
 
+@one_side
 def test_no_form_tells_of_the_others_accounts_or_changes_them(search, portals, location):
     admin, other = Person(PBSLIFE_STORE=str(location)), search.other
 

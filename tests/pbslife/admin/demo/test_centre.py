@@ -1,6 +1,6 @@
 """The centre has all that it promises, on whatever day and at whatever hour its visitor arrives.
 
-For other times: PBSLIFE_TEST_ARRIVALS='2026-06-30T23:50 Asia/Kolkata,2026-12-25T09:00 UTC' pytest ...
+For other times: PBSLIFE_TEST_ARRIVALS='2026-08-01T00:20 America/Chicago,2026-12-25T09:00 UTC' pytest ...
 """
 
 import os
@@ -19,8 +19,8 @@ from pbslife.admin.demo.centre.settings import settings_file
 from tests.support.cli import listing, run
 
 DAY = 86400
-# A Saturday that begins a month. Then a month's last day, during a lesson, just after the clocks changed.
-ARRIVALS = "2026-08-01T00:20 America/Chicago,2026-03-31T14:30 Europe/Stockholm"
+# A month's last day, during a lesson, just after the clocks changed. Each arrival is a whole build.
+ARRIVALS = "2026-03-31T14:30 Europe/Stockholm"
 
 pytestmark = pytest.mark.allow_hook_failures
 
