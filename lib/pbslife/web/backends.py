@@ -1,5 +1,6 @@
 """Who is looking, and what answers them: the store, or `pbslife serve`."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
@@ -76,7 +77,7 @@ def on_store(store: "Store", config: Config, user: str | None = None) -> Backend
         operations=SqlOperations(store, is_admin=user is None),
         user=user or login_name(),
         is_admin=user is None,
-        may_write=config.serve.writes,
+        may_write=config.serve.writes and (not store.is_sqlite or os.access(store.location, os.W_OK)),
         notes=notes,
     )
 

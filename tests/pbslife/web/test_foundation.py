@@ -1,5 +1,6 @@
 """What all pages share: the check of forms, addresses, clusters and errors."""
 
+import os
 import time
 
 import pytest
@@ -140,3 +141,14 @@ def test_a_page_names_its_time_zone_though_none_is_set(tmp_path):
     admin = Reader(Person(PBSLIFE_STORE=str(tmp_path / "pbslife.db"), TZ="Asia/Tokyo"))
 
     assert "Times are JST" in admin("/").html.footer.text
+
+
+def test_whoever_may_only_read_the_store_is_offered_no_form(site, tmp_path, monkeypatch):
+    (settings := tmp_path / "writes.toml").write_text("[serve]\nwrites = true\n")
+    admin = Reader(Person(**site.admin.environment, PBSLIFE_CONFIG=str(settings)))
+    assert admin("/accounts/chem/members").main.select("form[method=post]")
+
+    # No file's mode would stop root, as whom the tests may run.
+    monkeypatch.setattr("os.access", lambda _, mode: mode != os.W_OK)
+
+    assert not admin("/accounts/chem/members").main.select("form[method=post]")
