@@ -131,6 +131,8 @@ def _whole(reply):
 
 
 def _steady(text):
+    """A running job's seconds are in its page, and change between any two requests of a busy machine."""
+    text = re.sub(r'<data value="\d+">(?=[\d.]+ h</data>)', "<data>", text)
     return re.sub(f'<span id="refreshed">.*?</span>|name="{KEY_FIELD}" value=".*?"', "", text)
 
 

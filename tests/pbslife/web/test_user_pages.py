@@ -81,8 +81,7 @@ FILTERS = [
 ]
 
 
-def test_the_list_and_its_download_are_the_commands(person, monkeypatch):
-    monkeypatch.setattr("pbslife.web.pages.jobs._CSV_ROWS_AT_ONCE", 2)
+def test_the_list_and_its_download_are_the_commands(person):
     read = Reader(person)
     for filters in FILTERS:
         line = "pbslife jobs " + " ".join(f"--{key}={text}" for key, text in filters.items())

@@ -27,7 +27,8 @@ def test_from_the_overview_to_a_node_and_to_a_hooks_fault(demo_centre, page):
     follow(page, "Overview")
     expect(page.get_by_role("img", name="down cpus over time")).to_have_count(1)
     follow(page, "See which, and why")
-    follow(page, "cn23")
+    # Which node it is depends on the hour.
+    follow(page, page.locator("tbody th a").inner_text())
     expect(page.locator(".heading")).to_contain_text("Memory errors")
     page.goto("/machine")
     follow(page, "See how to reproduce it")
