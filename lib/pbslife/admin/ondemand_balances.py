@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from pbslife.bank.queries import Bank, MemberQuery, StatementQuery
+from pbslife.bank.states import worth_showing
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Json
 
@@ -25,12 +26,13 @@ def balance_documents(bank: Bank, cluster: str | None, unit: str | None, now: in
         )
     clusters = [cluster] if cluster else [row["cluster"] for row in bank.clusters() if row["mode"] != "off"]
     figures: defaultdict[str, list[_Figure]] = defaultdict(list)
-    units = set()
+    units: set[str] = set()
     for name in clusters:
         # A statement's users include former members, who may no longer see the account.
         members = {row["account"]: row["members"] for row in bank.accounts(MemberQuery(cluster=name))}
-        for row in bank.statement(StatementQuery(cluster=name)):
-            units.add(row["unit"])
+        rows = bank.statement(StatementQuery(cluster=name))
+        units.update(row["unit"] for row in rows)
+        for row in worth_showing(rows):
             if unit not in (None, row["unit"]):
                 continue
             available = math.floor(row["available_hours"])

@@ -116,6 +116,16 @@ def test_several_units_are_named_beside_their_accounts(centre, folder, tmp_path)
     assert read(folder, SECOND) == ("GPU hours", {"classified": 40})
 
 
+def test_an_account_with_only_gpu_hours_has_no_figure_for_cpus(centre, folder, tmp_path):
+    (tmp_path / "policy.toml").write_text(POLICY)
+    centre.admin(f"policy apply {tmp_path}/policy.toml")
+    centre.admin("project create -a vision")
+    centre.admin(f"project useradd -a vision -u {SECOND}")
+    centre.admin("deposit -a vision -t 5 --unit gpu-hours")
+    centre.admin(f"pbslife ondemand balances {folder}")
+    assert read(folder, SECOND)[1] == {"classified (CPU hours)": 777, "vision (GPU hours)": 5}
+
+
 def test_several_clusters_are_named_beside_their_accounts(centre, folder):
     centre.admin("cluster create -c venus")
     centre.admin("project create -c venus -a chem")
