@@ -1,5 +1,6 @@
 """`pbslife store erase`."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,9 +19,11 @@ from pbslife.outputs.progress import progress_bar
 from pbslife.outputs.words import counted
 from pbslife.server.pbs_server import local_server
 from pbslife.store.erasures import FINISHED, all_erasures
-from pbslife.upkeep.erasure import erasing, planning
+from pbslife.upkeep.erasure import erasing, leftovers, planning
 from pbslife.upkeep.erasure.planning import Plan
 from pbslife.upkeep.upgrade import open_store
+
+MOST_WORDS_SHOWN = 20
 
 
 def erase(
@@ -63,10 +66,26 @@ def erase(
             erasing.finish(opened)
         with opened.read() as connection:
             planning.refuse_live(connection, plan, "All that came before is erased.")
-    print(f"Erased {user}, who is now {erasure.pseudonym}.")
+            print(f"Erased {user}, who is now {erasure.pseudonym}.")
+            with progress_bar("Checking"):
+                left = leftovers.words_with(connection, user)
+    print(*_what_stayed(user, left), sep="\n")
     for cluster in waiting:
         print(f"The spool and the gate's files of {cluster} keep the name until its collector has caught up.")
     print("PBS's own logs, your backups and archives, and subscribers still have the name.")
+
+
+def _what_stayed(name: str, tables_by_word: dict[str, list[str]]) -> Iterator[str]:
+    if not tables_by_word:
+        yield "The name is nowhere in the store now."
+        return
+    yield f"The store still has {name} in these words, which may mean somebody or something else:"
+    apart = re.compile(f"(?<![a-z]){re.escape(name)}(?![a-z])", re.IGNORECASE)
+    words = sorted(tables_by_word, key=lambda word: (not apart.search(word), word))
+    for word in words[:MOST_WORDS_SHOWN]:
+        yield f"  {word} (in {', '.join(sorted(tables_by_word[word]))})"
+    if more := words[MOST_WORDS_SHOWN:]:
+        yield f"  and {len(more):,} more"
 
 
 def _preview(plan: Plan, zone: tzinfo) -> Iterator[str]:

@@ -83,7 +83,9 @@ def centre_at(folder, store=None, leaver="zelda", config=""):
         cluster = stack.enter_context(Cluster(home=folder / "pbs"))
         stack.enter_context(clock_of(cluster))
         stack.enter_context(mock.patch.object(erasing, "COLLECTOR_WAIT_SECONDS", 0))
-        stack.enter_context(mock.patch.dict("os.environ", PBS_CONF_FILE=str(cluster.conf_file)))
+        # A restore on PostgreSQL leaves its steps in the home, and an erasure looks there.
+        environment = {"PBS_CONF_FILE": str(cluster.conf_file), "HOME": str(folder)}
+        stack.enter_context(mock.patch.dict("os.environ", environment))
         cluster.add_user(leaver)
         site = stack.enter_context(Centre(cluster, folder, config, store=store, deployed=False))
         stack.enter_context(mock.patch("pbslife.cli.erase.local_server", return_value=site.server))
@@ -326,6 +328,22 @@ def test_an_account_that_others_use_keeps_its_name(quiet):
     assert "Others depend on the account zelda" in quiet.type("pbslife store erase -u zelda -y").stdout
     quiet.wait(1)
     assert quiet.run(f"qsub -A zelda {JOB}", "bob")
+
+
+def test_it_lists_the_longer_words_that_stay_and_each_can_be_erased_too(tmp_path, store_location):
+    with centre_at(tmp_path, store_location) as site:
+        site.type("sbank deposit -a physics -t 5 --reason 'for Zelda2 and zelda'")
+        site.run(f"qsub -A physics -N zelda_run {JOB}", "bob")
+        site.wait(300)
+        told = site.type("pbslife store erase -u zelda -y").stdout.splitlines()
+        assert [line for line in told if line.startswith("  ")] == [
+            "  Zelda2 (in bank_entries)",
+            "  zelda_run (in events, jobs)",
+        ]
+        site.erase("zelda2")
+        site.erase("zelda_run")
+        assert site.traces() == []
+        assert "The name is nowhere in the store" in site.type("pbslife store erase -u zelda -y").stdout
 
 
 def test_it_shows_what_it_would_do_and_asks_first(tmp_path):

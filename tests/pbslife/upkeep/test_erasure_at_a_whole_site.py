@@ -25,7 +25,8 @@ def figures(site, name=None, pseudonym=None):
 
 
 @pytest.mark.parametrize("seed", chosen_seeds()[:1])
-def test_the_name_is_in_no_byte_and_no_total_changes(seed, tmp_path, store_location):
+def test_the_name_is_in_no_byte_and_no_total_changes(seed, tmp_path, store_location, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
     with whole_site(seed, tmp_path, store_location) as site:
         live_through(site)
         site.wait(600)

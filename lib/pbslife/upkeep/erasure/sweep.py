@@ -124,11 +124,15 @@ def _batches(
         following = query.where(key > keys[-1])
 
 
-def _may_concern(connection: Connection, table: Table, eraser: Eraser) -> ColumnElement[bool]:
-    columns = treated_columns(table)
+def having(connection: Connection, columns: Sequence[Column[Any]], text: str) -> list[ColumnElement[bool]]:
     # SQLite's LIKE ignores case by itself, and much faster than with lower().
     has = Column.contains if connection.dialect.name == "sqlite" else Column.icontains
-    found = [has(column, eraser.name, autoescape=True) for column in columns]
+    return [has(column, text, autoescape=True) for column in columns]
+
+
+def _may_concern(connection: Connection, table: Table, eraser: Eraser) -> ColumnElement[bool]:
+    columns = treated_columns(table)
+    found = having(connection, columns, eraser.name)
     found += [column == eraser.pseudonym for column in columns if column.name in ("user", "owner")]
     if table is alterations:
         found.append(_is_their_reservation(eraser))
