@@ -235,7 +235,7 @@ DROPPED: dict[str, Callable[[Eraser, Row], bool]] = {
     "bank_members": lambda eraser, row: row["user"] == eraser.name,
     "bank_managers": lambda eraser, row: row["user"] == eraser.name,
     "bank_requests": lambda eraser, row: row["caller"] == eraser.name,
-    "mail_messages": lambda eraser, row: is_their_address(eraser, row["address"]),
+    "mail_messages": lambda eraser, row: is_their_address(eraser, row["address"]) or _is_theirs(eraser, row),
 }
 """The rows that go altogether, so that nobody inherits a right and no mail is sent to a pseudonym."""
 

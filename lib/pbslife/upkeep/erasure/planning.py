@@ -87,11 +87,12 @@ def plan_erasure(connection: Connection, name: str, now: int) -> Plan:
         (runs.c.job_id == pruned_jobs.c.id) & (runs.c.job_ctime == pruned_jobs.c.ctime),
         runs.c.user.not_in(users),
     )
+    has_account = not is_account_shared or (erasure.stage == erasures.BEGUN and erasure.has_account)
     erasure = erasure._replace(
         erased_at=max(now, erasure.erased_at),
-        has_account=not is_account_shared or (erasure.stage == erasures.BEGUN and erasure.has_account),
+        has_account=has_account,
         has_group=not is_group_shared,
-        is_ambiguous=_is_ambiguous(connection, name.lower()),
+        is_ambiguous=not has_account or _is_ambiguous(connection, name.lower()),
         stage=erasures.BEGUN,
     )
     staying = [f"the account {name}"] * (not erasure.has_account) + [f"the group {name}"] * is_group_shared
