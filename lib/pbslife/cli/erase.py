@@ -18,6 +18,7 @@ from pbslife.outputs.listing import Format
 from pbslife.outputs.progress import progress_bar
 from pbslife.outputs.words import counted
 from pbslife.server.pbs_server import local_server
+from pbslife.store.compaction import refuse_lack_of_room
 from pbslife.store.erasures import FINISHED, all_erasures
 from pbslife.upkeep.erasure import erasing, leftovers, planning
 from pbslife.upkeep.erasure.planning import Plan
@@ -52,6 +53,7 @@ def erase(
             planning.refuse_live(connection, plan)
             planning.refuse_undelivered(connection, user)
             planning.refuse_copies(connection, [Path.home(), *([server.folder] if server else [])])
+        refuse_lack_of_room(opened)
         if server:
             planning.refuse_unseen(server, opened.location, user)
         for line in _preview(plan, config.zone):

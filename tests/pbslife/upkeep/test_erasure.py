@@ -386,6 +386,13 @@ def test_it_is_refused_while_a_subscriber_has_yet_to_get_their_events(tmp_path):
             site.erase()
 
 
+def test_it_does_not_begin_without_room_to_write_the_store_anew(quiet, tmp_path, monkeypatch):
+    disk = shutil.disk_usage(tmp_path)._replace(free=100_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: disk)
+    assert f"MB in {tmp_path}, which has 0 MB free" in quiet.type("pbslife store erase -u zelda -y", 1).stderr
+    assert "zelda" in quiet.type("sbank project show -a physics").stdout
+
+
 def test_a_restore_of_an_older_backup_erases_again(tmp_path, store_location):
     (folder := tmp_path / "site").mkdir()
     with centre_at(folder, store_location) as site:
