@@ -51,6 +51,7 @@ def erase(
         with opened.read() as connection:
             plan = planning.plan_erasure(connection, user, int(time.time()))
             planning.refuse_live(connection, plan)
+            planning.refuse_officer(connection, plan)
             planning.refuse_undelivered(connection, user)
             planning.refuse_copies(connection, [Path.home(), *([server.folder] if server else [])])
         refuse_lack_of_room(opened)

@@ -85,6 +85,7 @@ class ErasedFiles:
         if is_bank_off:  # Otherwise the snapshot is written anew. It is too when the bank is turned on.
             for kind in (snapshot.ACCOUNTS, snapshot.DEFAULTS):
                 shutil.rmtree(self._server.folder / "bank" / kind, ignore_errors=True)
+            (self._server.folder / "bank" / snapshot.SITE).unlink(missing_ok=True)
         for kept in KeptSpool(self._server.spool / KEPT).files:
             yield
             with suppress(FileNotFoundError):

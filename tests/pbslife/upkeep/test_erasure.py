@@ -386,6 +386,19 @@ def test_it_is_refused_while_a_subscriber_has_yet_to_get_their_events(tmp_path):
             site.erase()
 
 
+def test_a_manager_is_refused_while_the_bank_copies_the_list_and_is_erased_from_an_old_copy(quiet):
+    quiet.run("qmgr -c 'set server managers=zelda@*'", "root")
+    quiet.wait(60)
+    assert "among the managers or operators of mars" in quiet.type("pbslife store erase -u zelda", 1).stderr
+    quiet.type("sbank cluster set --mode off")
+    quiet.wait(1)
+    quiet.erase()
+    assert quiet.traces() == []
+    quiet.type("sbank cluster set --mode enforce")
+    quiet.wait(60)
+    assert quiet.run(f"qsub -A physics {JOB}", "bob")
+
+
 def test_it_does_not_begin_without_room_to_write_the_store_anew(quiet, tmp_path, monkeypatch):
     disk = shutil.disk_usage(tmp_path)._replace(free=100_000)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: disk)

@@ -17,6 +17,7 @@ Treatment = Callable[[Eraser, str, Row], str | None]
 THEIR_RESERVATION = "is_their_reservation"
 """A row of `alterations` has this besides its columns."""
 _OUR_REASON = re.compile(rf"|{CARRIED_OVER}|refund in entry \d+|\w+ by an admin")
+_OFFICERS = re.compile(r'("(?:managers|operators)":")([^"]*)')
 
 
 def kept(_eraser: Eraser, text: str, _row: Row) -> str:
@@ -131,6 +132,11 @@ def policy_source(eraser: Eraser, text: str, _row: Row) -> str:
     return re.sub("#.*", lambda comment: eraser.prose(comment[0]), text)
 
 
+def server_facts(eraser: Eraser, text: str, _row: Row) -> str:
+    """Only the server's managers and operators are users."""
+    return _OFFICERS.sub(lambda found: found[1] + eraser.users(found[2]), text)
+
+
 def fact(eraser: Eraser, text: str, _row: Row) -> str:
     kind, *words = text.split(" ")
     return " ".join([kind, *map(eraser.account, words[:1]), *words[1:]])
@@ -158,7 +164,7 @@ INVENTORY: dict[str, dict[str, Treatment]] = {
     "bank_changes": _columns(
         "cluster action", account=account, details=change_details, author=author, reason=change_reason
     ),
-    "bank_clusters": _columns("name mode account_field server_facts"),
+    "bank_clusters": _columns("name mode account_field", server_facts=server_facts),
     "bank_credits": _columns("cluster unit", account=account),
     "bank_earlier_terms": _columns("cluster subject item", terms=data),
     "bank_entries": _columns(

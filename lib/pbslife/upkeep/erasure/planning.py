@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, Table, exists, func, inspect, or_, select
 
 from pbslife.bank.charges import AUTHOR
+from pbslife.bank.model import OFF
 from pbslife.collector.lock import is_collector_running
 from pbslife.collector.safeguard import last_location
 from pbslife.delivery.webhooks.subscriptions import all_subscriptions
@@ -16,13 +17,15 @@ from pbslife.rules.resources import RESOURCES
 from pbslife.server.pbs_server import PbsServer
 from pbslife.store import erasures
 from pbslife.store.erasures import Erasure
-from pbslife.store.tables.bank import bank_accounts, bank_entries, bank_managers, bank_members
+from pbslife.store.tables.bank import bank_accounts, bank_clusters, bank_entries, bank_managers, bank_members
 from pbslife.store.tables.enforcement import gate_requests
 from pbslife.store.tables.events import clusters, events
 from pbslife.store.tables.history import jobs, reservations, runs
 from pbslife.store.tables.nodes import node_spans
 from pbslife.store.tables.pruning import pruned_jobs
 from pbslife.store.tables.service import tokens
+from pbslife.upkeep.erasure.inventory import server_facts
+from pbslife.upkeep.retirement import MAX_COLLECTOR_LAG_SECONDS
 
 _LOGIN = re.compile(r"\w([\w.$-]{0,254}[\w$])?", re.ASCII)
 _AMOUNT = re.compile(r"[\d.]+[a-z]{0,2}|.")
@@ -180,6 +183,20 @@ def refuse_undelivered(connection: Connection, name: str) -> None:
             raise PbslifeError(
                 f"the subscriber {subscriber.name} has yet to get events of {name}. Let it catch up, or "
                 f"see `pbslife webhooks skip --help`. {_NOTHING_CHANGED}"
+            )
+
+
+def refuse_officer(connection: Connection, plan: Plan) -> None:
+    """While a bank is on, its collector keeps copying the server's managers and operators."""
+    is_running = clusters.c.seen_at > plan.erasure.erased_at - MAX_COLLECTOR_LAG_SECONDS
+    copied = select(*bank_clusters.c["name", "server_facts"]).where(
+        bank_clusters.c.mode != OFF, bank_clusters.c.name.in_(select(clusters.c.name).where(is_running))
+    )
+    for cluster, facts in connection.execute(copied).all():
+        if facts and server_facts(plan.erasure.eraser(plan.name), facts, {}) != facts:
+            raise PbslifeError(
+                f"{plan.name} is among the managers or operators of {cluster}, so the collector would store "
+                f"the name again. Take them out with qmgr, and run this again in a minute. {_NOTHING_CHANGED}"
             )
 
 
