@@ -22,7 +22,10 @@ postgresql_url = erasure.own_database
 SLOWLY = "from pbslife.upkeep.erasure import sweep; sweep.BATCH_SIZE = 1; "
 
 
-def test_a_killed_erasure_is_finished_in_every_cluster_by_running_it_again(tmp_path, store_location):
+def test_a_killed_erasure_is_finished_in_every_cluster_by_running_it_again(
+    tmp_path, store_location, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
     at = "--store", store_location
     write_logs(tmp_path / "logs", 3000)
     for cluster in "mars", "venus":
