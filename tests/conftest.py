@@ -42,8 +42,9 @@ def shared():
 
 
 @pytest.fixture
-def postgresql_url():
+def postgresql_url(monkeypatch, tmp_path):
     """An empty schema in the database that PBSLIFE_TEST_POSTGRESQL names."""
+    monkeypatch.setenv("HOME", str(tmp_path))  # With no folder of its own, a store leaves its files there.
     named = os.environ.get("PBSLIFE_TEST_POSTGRESQL")
     if not named:
         pytest.skip("PBSLIFE_TEST_POSTGRESQL names no database")

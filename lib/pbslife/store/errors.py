@@ -68,4 +68,6 @@ def store_error(location: str, error: BaseException) -> PbslifeError:
         is_passing, is_damage = is_about_connection and not _REFUSED_LOGIN.search(str(error)), False
     if is_damage:
         return StoreDamagedError(location, fault)
+    if fault == "database is locked":
+        fault += ", as another command has been writing for minutes. Try again when it has finished."
     return (StoreUnavailableError if is_passing else StoreFailedError)(f"{location}: {fault}")
