@@ -8,6 +8,7 @@ import logging
 import struct
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from hashlib import blake2b
 from math import inf
 from typing import Any, NamedTuple
 
@@ -35,8 +36,8 @@ OF_RUN = and_(
 IS_RUN_KEPT = exists().where(OF_RUN).correlate(runs)
 """Whether the run is of a pruned job. Nothing could derive such a run again, so it must never be deleted."""
 
-_ID_BYTES = 6
-_NUMBER = struct.Struct(f">{_ID_BYTES}sQ?")
+_DIGEST_BYTES = 6
+_NUMBER = struct.Struct(f">{_DIGEST_BYTES}sQ?")
 _ANY_PRUNING = select(prunings.c.number).limit(1)
 
 log = logging.getLogger(__name__)
@@ -52,10 +53,10 @@ class PrunedJob(NamedTuple):
     """The time of its last event, or of its array's. All that is pruned together comes back together."""
     group: str | None
     numbers: bytes
-    """For each of its events, the end of its id, its number, and whether it was collected."""
+    """For each of its events, a digest of its id, its number, and whether it was collected."""
 
     def numbered(self) -> dict[bytes, tuple[int, bool]]:
-        return {tail: (seq, live) for tail, seq, live in _NUMBER.iter_unpack(self.numbers)}
+        return {digest: (seq, live) for digest, seq, live in _NUMBER.iter_unpack(self.numbers)}
 
 
 class Returned(NamedTuple):
@@ -68,7 +69,12 @@ class Returned(NamedTuple):
 
 
 def numbers_of(own: Iterable[Event]) -> bytes:
-    return b"".join(_NUMBER.pack(event.id[-_ID_BYTES:], event.seq, event.live) for event in own)
+    return b"".join(_NUMBER.pack(_digest(event.id), event.seq, event.live) for event in own)
+
+
+def _digest(event_id: bytes) -> bytes:
+    """No part of the id would do: equal records at different times have ids that end alike."""
+    return blake2b(event_id, digest_size=_DIGEST_BYTES).digest()
 
 
 def head_of(subject: str) -> str:
@@ -96,7 +102,7 @@ def take_back(connection: Connection, offered: Sequence[Event]) -> Returned:
     back, heads = [], set()
     for event in offered:
         key = event.cluster, event.subject or ""
-        if number := numbers.get(key, {}).get(event.id[-_ID_BYTES:]):
+        if number := numbers.get(key, {}).get(_digest(event.id)):
             back.append(event._replace(seq=number[0], live=number[1]))
             heads.add((event.cluster, head_of(key[1])))
     arriving = {event.seq for event in back}
@@ -130,8 +136,8 @@ def kept_runs(connection: Connection, cluster: str, beside: Iterable[Run]) -> li
 def pruned_among(connection: Connection, ids: Iterable[bytes], subjects: Iterable[str]) -> set[bytes]:
     """Those of the events with these ids that were pruned with one of these jobs."""
     rows = rows_among(connection, pruned_jobs.c.id, subjects, *pruned_jobs.c[PrunedJob._fields])
-    tails = {tail for row in rows for tail in PrunedJob._make(row).numbered()}
-    return {one for one in ids if one[-_ID_BYTES:] in tails}
+    digests = {digest for row in rows for digest in PrunedJob._make(row).numbered()}
+    return {one for one in ids if _digest(one) in digests}
 
 
 def count_incomplete(connection: Connection) -> int:

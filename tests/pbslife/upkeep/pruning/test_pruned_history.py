@@ -221,6 +221,15 @@ def test_an_id_that_is_used_again_keeps_both_jobs_charges(site):
     assert len(site.rows("jobs", "1", "2", "4")) == 6
 
 
+def test_records_that_differ_only_in_their_time_come_back_each_as_it_was(site):
+    asked = (line(at, "D", "9.mars", "requestor=alice@mars") for at in (HOUR - 20, HOUR - 10))
+    site.load(queued(0, "9.mars"), started(0, "9.mars"), *asked, ended(HOUR, "9.mars", 0))
+    before = site.everything()
+    site.prune()
+    site.load(site.archive)
+    assert site.everything() == before
+
+
 def test_an_archive_does_not_bring_back_a_name_that_was_erased_since(site):
     site.prune()
     site.text("store", "erase", "--user", "bob", "--yes")
