@@ -111,9 +111,19 @@ def take_back(connection: Connection, offered: Sequence[Event]) -> Returned:
     whole += [job for job in candidates if "[]" in job.id and _is_array_whole(connection, job, arriving)]
     returned = {event.id for event in back}
     late = [one for one in offered if one.live and is_outcome(one) and one.id not in returned]
-    for subject in sorted({str(event.subject) for event in _of_pruned(known, late)}):
-        log.warning("%s was pruned, so its new record counts only once its archive is imported", subject)
+    _warn_if_passed_over(connection, known, late)
     return Returned(back, _release(connection, whole), is_about_pruned=True)
+
+
+def _warn_if_passed_over(
+    connection: Connection, known: Mapping[tuple[str, str], list[PrunedJob]], late: list[Event]
+) -> None:
+    """A record with no ctime may be of a later job with the same id, which the stored events show."""
+    heads = {head_of(str(event.subject)) for event in _of_pruned(known, late)}
+    rows = rows_among(connection, event_table.c.subject, heads, *event_table.c[Event._fields])
+    passed = {event.id for event in _of_pruned(known, [*map(Event._make, rows), *late])}
+    for subject in sorted({str(event.subject) for event in late if event.id in passed}):
+        log.warning("%s was pruned, so its new record counts only once its archive is imported", subject)
 
 
 def foldable(connection: Connection, events: list[Event]) -> list[Event]:

@@ -8,8 +8,9 @@ from sqlalchemy import func, select
 
 from pbslife.delivery.mail.outbox import MailState
 from pbslife.delivery.webhooks.subscriptions import Subscription
+from pbslife.history.updates import add_events
 from pbslife.sources.archive import ArchiveWriter
-from pbslife.store.database import save_row
+from pbslife.store.database import Store, save_row
 from pbslife.store.tables.events import events
 from pbslife.store.tables.mail import mail_states
 from pbslife.store.tables.service import set_aside, subscriptions
@@ -20,10 +21,12 @@ from tests.support.bank import units
 from tests.support.collecting import PBSLIFE
 from tests.support.gate import site
 from tests.support.history import Site
-from tests.support.logs import DATA, contents, import_paths, rows, stored_events
+from tests.support.logs import DATA, contents, import_paths, line, queued, read, rows, stored_events
 from tests.support.receiver import wait_for
 
 __all__ = ["site"]
+
+on_both_engines = pytest.mark.parametrize("site", ["sqlite", "postgresql"], indirect=True)
 
 POLICY = """
 [units.cpu-hours]
@@ -87,6 +90,7 @@ def test_the_collector_and_the_gate_go_on_and_nothing_comes_back(site, monkeypat
 
 
 @pytest.mark.fake_only
+@on_both_engines
 def test_what_subscribers_and_mail_have_yet_to_get_is_spared(site, monkeypatch):
     _, aside, unmailed, unsent = jobs = [finished(site) for _ in range(4)]
     last = {job: max(one.seq for one in stored_events(site.store) if one.subject == job) for job in jobs}
@@ -109,6 +113,7 @@ def test_what_subscribers_and_mail_have_yet_to_get_is_spared(site, monkeypatch):
 
 
 @pytest.mark.fake_only
+@on_both_engines
 def test_a_backup_from_before_a_prune_can_be_restored(site, monkeypatch):
     first, backup = finished(site), site.config_file.with_name("backup.db")
     typed(site, "store", "copy", backup)
@@ -145,6 +150,21 @@ def test_the_collector_warns_of_a_late_record_and_charges_nothing(site, monkeypa
     site.collect(1)
     assert f"{job} was pruned, so its new record counts only once its archive is imported" in caplog.text
     assert (job_ids(site), site.balance("chem"), site.findings()) == (set(), balance, [])
+
+
+@pytest.mark.parametrize("subject", ["1.mars", "1[].mars"])
+def test_a_later_job_with_a_pruned_jobs_id_is_news_and_gets_no_warning(tmp_path, caplog, subject):
+    site, size = Site(str(tmp_path / "pbslife.db"), tmp_path), "array_indices=1-2" * ("[" in subject)
+    site.load(queued(0, subject, size) + line(60, "D", subject, "requestor=alice@mars"))
+    assert "the detail of 1 job" in site.text("store", "prune", "--before", "0d")
+    later = 30 * 86400
+    with Store(site.location) as store:
+        for record in queued(later, subject, size), line(later + 60, "D", subject, "requestor=alice@mars"):
+            with store.write() as connection:
+                add_events(connection, [event._replace(live=True) for event in read(record)])
+        assert [(event.seq, event.live) for event in stored_events(store)] == [(3, True), (4, True)]
+    assert site.values("state", "jobs") == [("terminated",)]
+    assert "pruned" not in caplog.text
 
 
 def test_no_more_than_a_batch_of_a_large_array_is_held_at_once(tmp_path, monkeypatch):
