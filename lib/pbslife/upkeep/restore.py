@@ -7,7 +7,8 @@ so a restore that fails or is interrupted changes nothing.
 import shutil
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -95,12 +96,7 @@ def restore_store(config: Config, server: PbsServer | None, backup: str, now: in
                 restores.note_restore(connection, last_seq(connection), highest_seq, now)
             if server and own_cluster and lost is not None:
                 # A store that cannot be read to its end leaves the gap open, and the collector reports it.
-                with (
-                    suppress(StoreFailedError),
-                    Database(location) as present,
-                    present.read() as old,
-                    connection.begin_nested(),
-                ):
+                with suppress(StoreFailedError), _as_if_upgraded(location) as old, connection.begin_nested():
                     carry_unspooled(old, connection, config, server.spool, own_cluster, backup_seq)
             for place in filter(None, (folder, revocations.folder_beside(path))):
                 revocations.revoke_again(connection, revocations.read_list(place / revocations.FILE))
@@ -201,18 +197,38 @@ def _salvage(
     """
     highest_seq = 0
     if _exists(location):
-        with suppress(StoreFailedError), Database(location) as present, present.read() as old:
-            if schema.stored_revision(old) is None:
-                return 0, None
-            _carry_tokens(old, new)
-            highest_seq = old.scalar(select(func.max(events.c.seq))) or 0
-            if _continues_backup(old, new, kept):
-                _carry_terms(old, new, now)
-                _carry_requests(old, new)
-                imported = select(func.count()).where(events.c.seq > last_seq(new), events.c.live.is_(False))
-                archives = [one.archive for one in all_prunings(old) if one.last_seq > last_seq(new)]
-                return highest_seq, Lost(lost_steps(old, new), old.scalar(imported) or 0, archives)
+        with suppress(StoreFailedError):
+            with Database(location) as present, present.read() as old:
+                if schema.stored_revision(old) is None:
+                    return 0, None
+                _carry_tokens(old, new)
+                highest_seq = old.scalar(select(func.max(events.c.seq))) or 0
+            with _as_if_upgraded(location) as old:
+                if _continues_backup(old, new, kept):
+                    _carry_terms(old, new, now)
+                    _carry_requests(old, new)
+                    return highest_seq, _lost(old, new)
     return highest_seq, None
+
+
+@contextmanager
+def _as_if_upgraded(location: str) -> Iterator[Connection]:
+    """Read the store with today's tables. The migration is undone, so an older pbslife can still use it."""
+    with Database(location) as present:
+        with present.read() as old:
+            if (schema.stored_revision(old) or "") >= schema.REVISION:
+                yield old
+                return
+        with present.write() as old, old.begin_nested() as migration:
+            schema.migrate(old)
+            yield old
+            migration.rollback()
+
+
+def _lost(old: Connection, new: Connection) -> Lost:
+    imported = select(func.count()).where(events.c.seq > last_seq(new), events.c.live.is_(False))
+    archives = [one.archive for one in all_prunings(old) if one.last_seq > last_seq(new)]
+    return Lost(lost_steps(old, new), old.scalar(imported) or 0, archives)
 
 
 def _continues_backup(old: Connection, new: Connection, kept: Mark | None) -> bool:

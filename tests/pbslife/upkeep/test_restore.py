@@ -18,6 +18,7 @@ from pbslife.store import clusters, heartbeats, restores, schema
 from pbslife.store.copy import copy_table
 from pbslife.store.database import Store
 from pbslife.store.stream import last_seq
+from tests.support import cli
 from tests.support.gate import DAY, HOUR, site
 from tests.support.logs import DATA
 from tests.support.receiver import Receiver, store_events, webhook_config, webhook_toml
@@ -330,6 +331,18 @@ def test_a_backup_of_an_older_schema_is_upgraded_on_the_way(site, tmp_path):
     assert [job["cpu_seconds"] for job in jobs] == [8 * 2400]
     with site.store.read() as connection:
         assert last_seq(connection) > 10**15
+
+
+@pytest.mark.parametrize("revision", ["0001", "0005"])
+def test_a_store_that_was_never_upgraded_tells_what_is_lost_and_is_kept_as_it_was(tmp_path, revision):
+    for name in "store.db", "backup.db":
+        with closing(sqlite3.connect(tmp_path / name)) as database:
+            database.executescript((DATA / "stores" / f"{revision}.sql").read_text())
+    reply = cli.run("pbslife", "store", "restore", tmp_path / "backup.db", "--store", tmp_path / "store.db")
+    assert "Nothing has to be entered again." in reply.stdout
+    (kept,) = tmp_path.glob("store-replaced-*.db")
+    with closing(sqlite3.connect(kept)) as database:
+        assert database.execute("SELECT * FROM pbslife_version").fetchall() == [(revision,)]
 
 
 @pytest.mark.parametrize(
