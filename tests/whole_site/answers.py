@@ -18,7 +18,8 @@ ENDINGS = {
 
 def check(site):
     truth = site.oracle.jobs()
-    sample = sorted(truth)[:: max(1, len(truth) // SAMPLE)]
+    kept = sorted(truth.keys() - site.pruned.jobs.keys())
+    sample = kept[:: max(1, len(kept) // SAMPLE)]
     for job in sample:
         causes = _causes(site, job)
         state = truth[job].state

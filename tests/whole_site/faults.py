@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tests.whole_site import users
 from tests.whole_site.books import Books
+from tests.whole_site.pruning import Pruned
 from tests.whole_site.site import NODES
 
 DAY = 86400
@@ -17,6 +18,7 @@ DAY = 86400
 class Backup(NamedTuple):
     path: Path
     books: Books
+    pruned: Pruned
 
 
 def _carry_on(site):
@@ -130,7 +132,7 @@ def lose_end_record(site):
 
 
 def back_up(site):
-    site.backup = Backup(site.folder / f"backup-{site.new_name()}.db", deepcopy(site.books))
+    site.backup = Backup(site.folder / f"backup-{site.new_name()}.db", *deepcopy((site.books, site.pruned)))
     site.admin(f"pbslife store copy {site.backup.path}")
 
 
@@ -149,7 +151,7 @@ def restore(site):
         shutil.copyfile(site.backup.path, location)
     else:
         site.admin(f"pbslife store restore {site.backup.path}")
-    site.books = deepcopy(site.backup.books)
+    site.books, site.pruned = deepcopy((site.backup.books, site.backup.pruned))
     site.interruptions["restore"] += 1
     site.api.serve(location)
     site.api.poll()

@@ -8,7 +8,7 @@ from itertools import pairwise, product
 from math import floor, inf
 
 from tests.support.receiver import wait_for
-from tests.whole_site import answers, conditions, nodes
+from tests.whole_site import answers, conditions, nodes, pruning
 from tests.whole_site.books import CPU_HOURS, Purse
 from tests.whole_site.oracle import JobFacts
 
@@ -24,7 +24,7 @@ def check(site):
     for _ in range(3):
         site.wait(20)
     site.api.poll()
-    events = site.listing("pbslife events")
+    events = pruning.all_events(site)
     every_event_reaches_every_reader(
         events, [site.webhook, site.api.pager, site.api.live], site.interruptions
     )
@@ -126,7 +126,7 @@ def every_request_has_its_event(site, events):
 
 
 def history_equals_use(site):
-    rows = site.listing("pbslife jobs --subjobs")
+    rows = pruning.all_jobs(site)
     found = {row["id"]: JobFacts(*(row[name] for name in JobFacts._fields)) for row in rows}
     assert len(found) == len(rows), "a job is listed twice"
     same("The jobs in the history", found, site.oracle.jobs())

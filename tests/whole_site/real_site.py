@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from tests.support.cli import PROGRAMS
 from tests.support.receiver import is_listening, webhook_config, webhook_toml
+from tests.whole_site.pruning import Pruned
 from tests.whole_site.readers import ApiReaders, Webhook
 
 SUSPENDED_SECONDS = 5
@@ -33,6 +34,7 @@ class RealSite:
         self.cluster, self.folder, self.meters = cluster, folder, meters
         self.store = folder / "pbslife.db"
         self.requests, self.interruptions = Counter(), Counter()
+        self.pruned, self.archives = Pruned(), []
         self.webhook = stack.enter_context(Webhook())
         config = folder / "pbslife.toml"
         config.write_text(webhook_toml(webhook_config(folder, portal={"url": self.webhook.url})))

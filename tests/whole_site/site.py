@@ -18,6 +18,7 @@ from tests.whole_site.books import Books
 from tests.whole_site.clock import clock_of, time_zone
 from tests.whole_site.collector import CollectorProcess
 from tests.whole_site.oracle import NODE, Oracle
+from tests.whole_site.pruning import Pruned
 from tests.whole_site.readers import ApiReaders, Webhook
 from tests.whole_site.site_hooks import SiteHooks
 
@@ -64,6 +65,7 @@ class WholeSite:
         self.chance, self.cluster, self.folder = chance, cluster, folder
         self.story = []
         self.books = Books()
+        self.pruned, self.archives = Pruned(), []
         self.collector = self.api = self.backup = None
         self.hooked = ()
         """The commands that pbslife's hooks now see."""

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.whole_site import portal, promises
+from tests.whole_site import portal, promises, pruning
 from tests.whole_site.real_site import SUSPENDED_SECONDS, RealSite
 from tests.whole_site.site_hooks import HOOKS
 
@@ -67,12 +67,15 @@ def test_every_promise_is_kept(site, peer):
     fates |= move_between_servers(site, peer)
     site.until("all jobs have ended", lambda: not site.jobs())
     restore(site)
+    prune(site, fates)
     reservation, more = work_in_a_reservation(site)
     fates |= more | lose_allocation(site)
     fates |= run_through_a_restart(site)
     site.until("all has ended", lambda: not site.jobs() and not site.cluster.run("pbs_rstat").stdout)
     site.until("nothing is committed", lambda: not site.listing("sbank committed"), 60)
     check_events(site)
+    check_use(site, fates, reservation)
+    pruning.import_again(site, site.cluster.home / "server_priv" / "accounting")
     check_use(site, fates, reservation)
     portal.check(site, site.store, site.api.url, "alice")
     assert site.listing("sbank audit") == []
@@ -159,6 +162,18 @@ def restore(site):
     site.serve()
 
 
+def prune(site, ended):
+    """With the collector running, once it has read again what the restore took away."""
+
+    def has_caught_up():
+        over = {row["id"] for row in site.listing("pbslife jobs --subjobs") if row["ended_at"]}
+        last = max(event["sequence"] for event in site.listing("pbslife events"))
+        return over >= ended.keys() and site.webhook.events[-1]["sequence"] >= last
+
+    site.until("the collector and the webhook have caught up", has_caught_up)
+    assert pruning.prune(site, before=time.time()).keys() >= ended.keys()
+
+
 def work_in_a_reservation(site):
     """qorder takes a job out of the reservation, and puts another in."""
     start = time.strftime("%Y%m%d%H%M.%S", time.localtime(time.time() + 15))
@@ -195,7 +210,7 @@ def run_through_a_restart(site):
 
 
 def check_events(site):
-    events = [event for event in site.listing("pbslife events") if int(event["sequence"]) > site.earlier]
+    events = [event for event in pruning.all_events(site) if int(event["sequence"]) > site.earlier]
     site.api.poll()
     readers = [site.webhook, site.api.pager, site.api.live]
     promises.every_event_reaches_every_reader(events, readers, site.interruptions, site.earlier)
@@ -205,11 +220,7 @@ def check_events(site):
 
 
 def check_use(site, fates, reservation):
-    history = {
-        row["id"]: row
-        for row in site.listing("pbslife jobs --subjobs")
-        if row["submitted_at"] >= site.opened_at
-    }
+    history = {row["id"]: row for row in pruning.all_jobs(site) if row["submitted_at"] >= site.opened_at}
     charges = defaultdict(Counter)
     for row in site.listing("sbank transactions"):
         if row["job"]:

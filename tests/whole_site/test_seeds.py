@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.whole_site import admins, faults, portal, promises, users
+from tests.whole_site import admins, faults, portal, promises, pruning, users
 from tests.whole_site.site import whole_site
 
 CHAPTERS = 3
@@ -30,7 +30,9 @@ def test_every_promise_is_kept_on_postgresql(tmp_path, postgresql_url):
 def live_through(site):
     admins.open_bank(site)
     site.wait(1)
-    for _ in range(CHAPTERS):
+    for chapter in range(CHAPTERS):
+        if chapter:
+            pruning.prune(site, before=site.now - 60)
         for _ in range(STEPS):
             [act] = site.chance.choices([users.act, admins.act, faults.strike], [75, 17, 8])
             act(site)
@@ -40,6 +42,11 @@ def live_through(site):
     wind_down(site)
     promises.check(site)
     assert site.listing("sbank committed") == []
+    assert site.archives[0].exists()
+    pruning.import_again(site, site.host.server.accounting)
+    site.wait(20)
+    promises.history_equals_use(site)
+    promises.charges_equal_use(site)
     site.hooks.check_replay()
     assert any(run.event == "execjob_end" for run in site.cluster.hook_runs())
     # A node that is down when a job ends runs no hook for it.
