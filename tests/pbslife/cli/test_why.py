@@ -232,6 +232,17 @@ def test_an_array_is_grouped_by_cause(site):
     assert "  8 subjobs [9, 10, 11, 12, 13, ...]: PBS stopped the job because it ran out of time" in text
 
 
+def test_subjobs_that_exit_by_themselves_are_grouped_by_their_status(site):
+    array = submit(site.cluster, "-J 1-14", seconds=1)
+    for index in range(2, 15):
+        site.cluster.set_behaviour(array.replace("[]", f"[{index}]"), 1, exit_status=(3, 127)[index % 2])
+    site.cluster.advance(300)
+    assert [(row["cause"], row["subjobs"], row["indices"]) for row in answers(site, array)] == [
+        ("exit_status", 7, [2, 4, 6, 8, 10]),
+        ("command", 6, [3, 5, 7, 9, 11]),
+    ]
+
+
 def test_the_subjobs_that_wait_share_their_arrays_hold(site):
     array = submit(site.cluster, "-J 1-20")
     assert [(row["cause"], row["subjobs"]) for row in answers(site, array)] in (

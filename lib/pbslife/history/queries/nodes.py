@@ -20,6 +20,7 @@ from pbslife.history.queries import capacity, model
 from pbslife.history.queries.conditions import Condition, known_until, matches, ratio, visible
 from pbslife.history.queries.outages import (
     EARLY_SECONDS,
+    HAS_ENDED_ITSELF,
     SISTER_SECONDS,
     Outage,
     host_of,
@@ -200,6 +201,7 @@ def _runs_ended(connection: Connection, outages: list[Outage], owner: str | None
         cut_short = (
             runs.c.ended_at.between(first, last),
             runs.c.outcome != FINISHED,
+            ~HAS_ENDED_ITSELF,
             *visible(runs, None, owner),
         )
         statement = statement.where(*cut_short).order_by(*runs.c["ended_at", "started_at", "job_id"])

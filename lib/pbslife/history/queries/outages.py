@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple, Protocol
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, case, or_, select
 
 from pbslife.events.node_news import DOWN, OFFLINE, STATES, UP
 from pbslife.history.model import FAILED, FINISHED, TERMINATED
@@ -13,6 +13,7 @@ from pbslife.history.queries.conditions import Condition
 from pbslife.history.queries.periods import LATEST
 from pbslife.store.database import batches
 from pbslife.store.literals import with_literals
+from pbslife.store.tables.history import runs
 from pbslife.store.tables.nodes import node_spans
 
 EARLY_SECONDS = 5
@@ -22,7 +23,7 @@ LATE_SECONDS = 15
 SISTER_SECONDS = 300
 """A run's first MoM learns of its loss at one poll and kills it at the next, each up to 120 s later."""
 _KILLED_AT_A_LIMIT = range(-29, -23)
-_OWN_EXITS = range(129)
+OWN_EXITS = range(129)
 
 
 class EndedRun(Protocol):
@@ -67,8 +68,15 @@ class Outage(NamedTuple):
 
 def has_ended_itself(run: EndedRun) -> bool:
     status = run.exit_status
-    is_own_failure = run.outcome == FAILED and (status in _OWN_EXITS or status in _KILLED_AT_A_LIMIT)
+    is_own_failure = run.outcome == FAILED and (status in OWN_EXITS or status in _KILLED_AT_A_LIMIT)
     return run.outcome == FINISHED or is_own_failure
+
+
+_IS_OWN_FAILURE = (runs.c.outcome == FAILED) & or_(
+    *(runs.c.exit_status.between(own[0], own[-1]) for own in (OWN_EXITS, _KILLED_AT_A_LIMIT))
+)
+HAS_ENDED_ITSELF = case(((runs.c.outcome == FINISHED) | _IS_OWN_FAILURE, True), else_=False)
+"""`has_ended_itself`, for the database."""
 
 
 def host_of(span: Span) -> str:

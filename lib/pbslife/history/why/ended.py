@@ -4,17 +4,26 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from typing import cast
 
-from sqlalchemy import ScalarSelect, and_, case, exists, func, or_, select
+from sqlalchemy import ScalarSelect, and_, case, exists, false, func, or_, select
 
 from pbslife.events.model import STAMP_LAG_SECONDS
 from pbslife.history.arrays import subjob_id
-from pbslife.history.model import FINISHED, TERMINATED
+from pbslife.history.model import FAILED, FINISHED, TERMINATED
 from pbslife.history.queries.conditions import Condition, known_until
 from pbslife.history.queries.jobs import RUN_OF_JOB
 from pbslife.history.queries.model import JobRow
-from pbslife.history.queries.outages import EndedRun, Outage, outages_of
+from pbslife.history.queries.outages import (
+    HAS_ENDED_ITSELF,
+    OWN_EXITS,
+    EndedRun,
+    Outage,
+    has_ended_itself,
+    outages_of,
+)
 from pbslife.history.why.endings import Ending, cause_of, node_failure
 from pbslife.history.why.inquiry import Inquiry, is_job, is_subjob_of
 from pbslife.history.why.wording import Cause, counted, when
@@ -58,6 +67,15 @@ _ENDINGS = select(
     *runs.c["started_at", "ended_at", "outcome", "hosts", "seconds", "cput_seconds", "used_memory_bytes"],
     case((~jobs.c.exit_status.between(-27, 128) & (jobs.c.exit_status != -29), _END)).label("end_record"),
 ).select_from(jobs.outerjoin(runs, and_(RUN_OF_JOB, runs.c.number == jobs.c.runs)))
+_LAST_RUN_ENDED_ITSELF = exists().where(RUN_OF_JOB, runs.c.number == jobs.c.runs, HAS_ENDED_ITSELF)
+_EXITED_ITSELF = case(
+    (
+        (jobs.c.state == FAILED) & jobs.c.exit_status.between(OWN_EXITS[0], OWN_EXITS[-1]),
+        _LAST_RUN_ENDED_ITSELF.correlate(jobs),
+    ),
+    else_=false(),
+)
+"""The cause of such a failure depends on nothing but the exit status."""
 
 
 @dataclass
@@ -84,7 +102,9 @@ class _Outages:
         )
 
     def that_ended(self, run: EndedRun, hosts: str | None) -> Outage | None:
-        return next((one for one in self._of_hosts(hosts) if one.has_ended(run)), None) if hosts else None
+        if not hosts or has_ended_itself(run):
+            return None
+        return next((one for one in self._of_hosts(hosts) if one.has_ended(run)), None)
 
 
 def _causes(inquiry: Inquiry, job: JobRow, *which: Condition) -> Iterator[tuple[Ending, Cause]]:
@@ -103,6 +123,36 @@ def failed_subjobs(inquiry: Inquiry, array: JobRow, total: int) -> dict[Cause, G
     """The `total` subjobs that have ended and not finished, the largest group first."""
     groups: dict[Cause, Group] = defaultdict(Group)
     unfinished = *is_subjob_of(array), jobs.c.ended_at.is_not(None), jobs.c.state != FINISHED
+    for alike in _by_own_exit(inquiry, *unfinished):
+        groups[_ending_of_subjob(inquiry, array, alike.indices[0])].add(alike.count, alike.indices)
+    if _count(groups) < total:
+        _add_others(inquiry, array, groups, total, *unfinished, ~_EXITED_ITSELF)
+    return dict(sorted(groups.items(), key=lambda item: (-item[1].count, item[1].indices)))
+
+
+def _count(groups: dict[Cause, Group]) -> int:
+    return sum(group.count for group in groups.values())
+
+
+def _ending_of_subjob(inquiry: Inquiry, array: JobRow, index: int) -> Cause:
+    return ending_of(inquiry, array | {"id": subjob_id(array["id"], index)})
+
+
+def _by_own_exit(inquiry: Inquiry, *which: Condition) -> Iterable[Group]:
+    """The subjobs that gave each exit status."""
+    read = select(jobs.c.exit_status, jobs.c.array_index).where(*which, _EXITED_ITSELF)
+    found: dict[int, Group] = defaultdict(Group)
+    rows = inquiry.connection.execute(read.execution_options(yield_per=1000))
+    for batch in rows.partitions():
+        for status, alike in groupby(batch, itemgetter(0)):
+            indices = [index for _, index in alike]
+            found[status].add(len(indices), indices)
+    return found.values()
+
+
+def _add_others(
+    inquiry: Inquiry, array: JobRow, groups: dict[Cause, Group], total: int, *unfinished: Condition
+) -> None:
     named = select(events.c.subject).where(starts_with(events.c.subject, array["id"].partition("]")[0]))
     has_records = jobs.c.id.in_(named.where(events.c.record.is_not(None)))
     for end, cause in _causes(inquiry, array, *unfinished, has_records):
@@ -110,9 +160,9 @@ def failed_subjobs(inquiry: Inquiry, array: JobRow, total: int) -> dict[Cause, G
     # Of the others there can be a million. Those that ended together did so for one cause.
     together = select(jobs.c.ended_at, func.count(), func.min(jobs.c.array_index).label("first"))
     together = together.where(*unfinished, ~has_records).group_by(jobs.c.ended_at).order_by("first")
-    has_others = sum(group.count for group in groups.values()) < total
+    has_others = _count(groups) < total
     for ended_at, count, first in inquiry.connection.execute(together).all() if has_others else ():
-        cause = ending_of(inquiry, array | {"id": subjob_id(array["id"], first)})
+        cause = _ending_of_subjob(inquiry, array, first)
         lowest = select(jobs.c.array_index).where(*unfinished, ~has_records, jobs.c.ended_at == ended_at)
         is_needed = len(groups[cause].indices) < EXAMPLES or first < groups[cause].indices[-1]
         indices = (
@@ -121,7 +171,6 @@ def failed_subjobs(inquiry: Inquiry, array: JobRow, total: int) -> dict[Cause, G
             else ()
         )
         groups[cause].add(count, indices)
-    return dict(sorted(groups.items(), key=lambda item: (-item[1].count, item[1].indices)))
 
 
 def last_requeue(inquiry: Inquiry, job: JobRow) -> Cause | None:
