@@ -54,3 +54,11 @@ def test_a_users_commands_on_a_login_node_load_no_sqlalchemy(tmp_path):
         ):
             modules = loaded(line, **centre.user("alice").environment)
             assert ("requests" in modules, "sqlalchemy" in modules) == (True, False), line
+
+
+def test_listing_a_stores_jobs_loads_neither_other_queries_nor_the_fold(tmp_path):
+    Store(tmp_path / "pbslife.db", create=True).close()
+    modules = loaded(f"pbslife jobs --user alice --store {tmp_path}/pbslife.db")
+
+    assert "pbslife.history.queries.jobs" in modules
+    assert modules.isdisjoint({"pbslife.history.queries.usage", "pbslife.history.jobs", "alembic"})

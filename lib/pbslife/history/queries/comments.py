@@ -1,8 +1,8 @@
 """Rebuilds the comment that qstat shows for a job. It is in no accounting record."""
 
-import time
 from collections.abc import Mapping
-from datetime import datetime, tzinfo
+from datetime import date, datetime, tzinfo
+from functools import lru_cache
 from typing import Any
 
 from pbslife.history.model import FAILED, FINISHED, TERMINATED
@@ -11,13 +11,19 @@ from pbslife.history.model import FAILED, FINISHED, TERMINATED
 _EXCEEDED = {-24: "ncpus (burst)", -25: "ncpus (sum)", -26: "vmem", -27: "mem", -28: "cput", -29: "walltime"}
 
 
+@lru_cache
+def _day_text(day: date) -> str:
+    return f"{day:%a %b %d}"
+
+
 def comment(job: Mapping[str, Any], zone: tzinfo | None) -> str | None:
     """`job` has the columns of `jobs._COMMENT_INPUTS`."""
     state, started_at, deletion = job["state"], job["last_started_at"], job["deletion_record"]
     ending = state if state in (FINISHED, FAILED, TERMINATED) else None
     if started_at is None:
         return f"Subjob {ending}" if job["array_id"] and ending else None
-    began = time.strftime("%a %b %d at %H:%M", datetime.fromtimestamp(started_at, zone).timetuple())
+    start = datetime.fromtimestamp(started_at, zone)
+    began = f"{_day_text(start.date())} at {start.time().isoformat('minutes')}"
     if job["subjobs"] is not None:
         text = f"Job Array Began at {began}"
     else:

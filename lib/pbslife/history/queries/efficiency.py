@@ -16,6 +16,7 @@ from pbslife.store.tables.events import events
 from pbslife.store.tables.history import jobs, runs
 
 SEVERAL_UNITS = "(several)"
+_OF_SAME_JOB = bank_entries.c.cluster == jobs.c.cluster, bank_entries.c.subject_ctime == jobs.c.ctime
 
 
 def share(part: ColumnElement[Any], whole: ColumnElement[Any]) -> ColumnElement[float]:
@@ -49,20 +50,30 @@ def _charges_by_unit(about: Condition) -> Subquery:
     """A unit's `paid_in` is null if its charges were all reversed or refunded."""
     entry, amount = bank_entries.c, -func.sum(bank_entries.c.amount)
     sums = select(entry.unit, amount.label("amount"), case((amount != 0, entry.unit)).label("paid_in"))
-    same_job = entry.cluster == jobs.c.cluster, entry.subject_ctime == jobs.c.ctime
-    return sums.where(about, *same_job).group_by(entry.unit).correlate(jobs).subquery()
+    return sums.where(about, *_OF_SAME_JOB).group_by(entry.unit).correlate(jobs).subquery()
+
+
+def _over_its_entries(
+    about: Condition, in_one_unit: ColumnElement[Any], in_several: ColumnElement[Any]
+) -> Select[Any]:
+    """Few jobs have entries in several units, and grouping those of every job would slow a listing."""
+    entry, by_unit = bank_entries.c, select(in_several).scalar_subquery()
+    figure = case((func.min(entry.unit) == func.max(entry.unit), in_one_unit), (func.count() > 0, by_unit))
+    return select(figure).where(about, *_OF_SAME_JOB)
 
 
 def _charged_amount(about: Condition) -> Select[Any]:
     """Amounts in different units have no sum."""
     one = _charges_by_unit(about).c
-    return select(case((func.count(one.paid_in) <= 1, func.sum(one.amount))))
+    summed = case((func.count(one.paid_in) <= 1, func.sum(one.amount)))
+    return _over_its_entries(about, -func.sum(bank_entries.c.amount), summed)
 
 
 def _charged_unit(about: Condition) -> Select[Any]:
     one = _charges_by_unit(about).c
     only = func.coalesce(func.max(one.paid_in), func.max(one.unit))
-    return select(case((func.count(one.paid_in) <= 1, only), else_=SEVERAL_UNITS))
+    named = case((func.count(one.paid_in) <= 1, only), else_=SEVERAL_UNITS)
+    return _over_its_entries(about, func.min(bank_entries.c.unit), named)
 
 
 _LONGEST_RUN = _over_its_runs(_longest_run, runs.c.job_id)

@@ -122,6 +122,8 @@ def narrowed(
     is_of_accounts = query.accounts or query.projects or (viewer and viewer.managed)
     if query.sort[:1] != ("-submitted_at",) or not query.limit or query.ids or not is_of_accounts:
         return statement
+    if query.nodes:  # Each try would go through all the runs again.
+        return statement
     newest = connection.scalar(select(func.max(jobs.c.ctime)).where(jobs.c.array_id.is_(None))) or 0
     last_wanted = statement.with_only_columns(jobs.c.ctime).order_by(None).limit(1)
     last_wanted = last_wanted.offset(min((query.offset or 0) + query.limit - 1, LATEST))

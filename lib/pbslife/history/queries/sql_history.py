@@ -1,4 +1,7 @@
-"""Answers history queries from a store."""
+"""Answers history queries from a store.
+
+A query's module is imported when it is asked, since a command asks few, and imports are most of its time.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -6,15 +9,9 @@ from typing import TYPE_CHECKING
 
 from pbslife.config.tables import EfficiencySettings
 from pbslife.errors import PbslifeError
-from pbslife.history.queries import model, nodes, pruned_notes
-from pbslife.history.queries.jobs import job_statement, narrowed, read_jobs
+from pbslife.history.queries import model
 from pbslife.history.queries.periods import zone_or_local
-from pbslife.history.queries.reservations import list_occurrences, list_reservations
-from pbslife.history.queries.runs import read_runs, run_statement
-from pbslife.history.queries.standings import find_standings
-from pbslife.history.queries.usage import list_usage
 from pbslife.history.queries.viewers import Viewer, viewer_of
-from pbslife.history.queries.workload import descriptions
 from pbslife.store.clusters import all_clusters
 from pbslife.store.database import Store
 from pbslife.store.prunings import pruned_before
@@ -51,6 +48,8 @@ class SqlHistory:
             return viewer_of(connection, self._owner)
 
     def timezone(self, cluster: str | None) -> str | None:
+        from pbslife.history.queries.workload import descriptions
+
         with self._store.read() as connection:
             known = {name: headers[0].timezone for name, headers in descriptions(connection).items()}
             known |= {one.name: one.timezone for one in all_clusters(connection)}
@@ -61,14 +60,18 @@ class SqlHistory:
         with self._store.read() as connection:
             if pruned_before(connection, query.cluster) is None:
                 return None
+            from pbslife.history.queries.pruned_notes import about_query
+
             zone = zone_or_local(getattr(query, "timezone", None) or self.timezone(query.cluster))
-            return pruned_notes.about_query(connection, query, viewer_of(connection, self._owner), zone)
+            return about_query(connection, query, viewer_of(connection, self._owner), zone)
 
     def _tell_if_pruned(self, query: model.JobQuery | model.RunQuery | model.TimelineQuery) -> None:
         if self._on_note and (note := self.pruned_note(query)):
             self._on_note(note)
 
     def jobs(self, query: model.JobQuery) -> Iterator[model.JobRow]:
+        from pbslife.history.queries.jobs import job_statement, narrowed, read_jobs
+
         self._tell_if_pruned(query)
         viewer = self.viewer()
         statement, zone = job_statement(query, viewer), zone_or_local(query.timezone)
@@ -81,6 +84,8 @@ class SqlHistory:
         return stream()
 
     def runs(self, query: model.RunQuery) -> Iterator[model.ListedRun]:
+        from pbslife.history.queries.runs import read_runs, run_statement
+
         self._tell_if_pruned(query)
         statement = run_statement(query, self.viewer())
 
@@ -91,31 +96,42 @@ class SqlHistory:
         return stream()
 
     def nodes(self, query: model.NodeQuery) -> list[model.NodeRow]:
+        from pbslife.history.queries.nodes import list_nodes
+
         with self._store.read() as connection:
-            return nodes.list_nodes(connection, query, self._owner)
+            return list_nodes(connection, query, self._owner)
 
     def outages(self, query: model.NodeQuery) -> list[model.OutageRow]:
+        from pbslife.history.queries.nodes import list_outages
+
         with self._store.read() as connection:
-            return nodes.list_outages(connection, query, self._owner)
+            return list_outages(connection, query, self._owner)
 
     def capacity(self, query: model.CapacityQuery) -> list[model.CapacityRow]:
+        from pbslife.history.queries.nodes import list_capacity
+
         with self._store.read() as connection:
-            return nodes.list_capacity(connection, query, self._owner)
+            return list_capacity(connection, query, self._owner)
 
     def reservations(self, query: model.ReservationQuery) -> list[model.ReservationRow]:
+        from pbslife.history.queries.reservations import list_reservations
+
         with self._store.read() as connection:
             return list_reservations(connection, query, viewer_of(connection, self._owner))
 
     def occurrences(self, query: model.ReservationQuery) -> list[model.OccurrenceRow]:
+        from pbslife.history.queries.reservations import list_occurrences
+
         with self._store.read() as connection:
             return list_occurrences(connection, query, viewer_of(connection, self._owner))
 
     def usage(self, query: model.UsageQuery) -> list[model.UsageRow]:
+        from pbslife.history.queries.usage import list_usage
+
         with self._store.read() as connection:
             return list_usage(connection, query, viewer_of(connection, self._owner))
 
     def trace(self, query: model.LifeQuery) -> model.Trace:
-        # Imported here, since most queries read no events.
         from pbslife.history.queries.trace import find_trace
 
         with self._store.read() as connection:
@@ -151,6 +167,8 @@ class SqlHistory:
             )
 
     def standings(self, query: model.StandingQuery) -> model.Standings:
+        from pbslife.history.queries.standings import find_standings
+
         with self._store.read() as connection:
             return find_standings(connection, query, viewer_of(connection, self._owner))
 
