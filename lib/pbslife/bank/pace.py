@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from pbslife.bank.accounts import PreparedQuery, descendants, lineage
+from pbslife.bank.accounts import PreparedQuery, lineage
 from pbslife.bank.allocation import LATEST
 from pbslife.bank.balances import Books
 from pbslife.bank.model import Account, Purse
@@ -86,8 +86,11 @@ def paces(
 def _used_since(
     connection: Connection, cluster: str, tree: Mapping[str, Account], keys: Collection[str], since: int
 ) -> Counter[Purse]:
-    """The totals of `ledger.usage_since`. Without their users, the ledger's index has all that they need."""
-    family = {*keys, *descendants(connection, cluster, keys)}
+    """The totals of `ledger.usage_since`. Without their users, the ledger's index has all that they need.
+
+    `tree` has all the descendants of `keys`.
+    """
+    family = {key for key in tree if any(above in keys for above in lineage(tree, key))}
     own = {
         (key, unit): int(total) for key, unit, total in _WHOLE.rows(connection, cluster, family, since=since)
     }

@@ -12,7 +12,7 @@ from pbslife.bank.accounts import account_key
 from pbslife.bank.amounts import hours
 from pbslife.bank.balances import read_books
 from pbslife.bank.cap_rooms import cap_rooms
-from pbslife.bank.commitments import commitments, merged
+from pbslife.bank.commitments import commitments, merged, not_of_jobs
 from pbslife.bank.daily import daily_balances
 from pbslife.bank.managers import managed_by
 from pbslife.bank.model import Account, Balance, Commitment, Entry, Purse
@@ -168,7 +168,10 @@ class SqlBank:
             named = _subjects(connection, cluster, query.job)
             payers = _payers(connection, cluster, named) if query.job else None
             wanted = (None if keys is None else tree.keys()) if payers is None else payers & tree.keys()
-            found = commitments(connection, cluster, int(self._clock()), wanted)
+            if named and all(subject.startswith(("R", "S", "M")) for subject in named):
+                found = not_of_jobs(connection, cluster, wanted)  # They are all reservations.
+            else:
+                found = commitments(connection, cluster, int(self._clock()), wanted)
         # Other users' job ids are hidden before filtering, so that the filter cannot be used to find them.
         found = [
             one
