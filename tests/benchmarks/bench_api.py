@@ -8,10 +8,12 @@ import gc
 import multiprocessing
 import os
 import pwd
+import resource
 import statistics
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import trustme
@@ -22,12 +24,15 @@ from pbslife.bank import accounts, clusters, management
 from pbslife.bank.queries import StatementQuery
 from pbslife.config import parse_config
 from pbslife.store.database import Store
+from tests.benchmarks.bench_portal import cpu_seconds
 from tests.benchmarks.bench_statement import fill
 from tests.support.collecting import PBSLIFE
 from tests.support.munge import running_munged
 from tests.support.receiver import wait_for
 
-CALLERS, ROUNDS = 50, 10
+CALLERS, ROUNDS = 50, 20
+MEMORY_CAP = 2 << 30
+"""On the server's address space, in which each thread reserves far more than it uses."""
 
 
 def prepare(location, users):
@@ -59,9 +64,8 @@ def call(config, user, together, results):
         results.put(time.monotonic())
 
 
-def measure(config, users):
+def measure(config, users, server):
     """Each time counts from the common start, so waiting for a cpu is part of it."""
-    statement(config)
     gc.freeze()
     context = multiprocessing.get_context("fork")
     together, results = context.Barrier(CALLERS + 1), context.Queue()
@@ -69,10 +73,37 @@ def measure(config, users):
         context.Process(target=call, args=(config, users[number % len(users)], together, results)).start()
     for number in range(ROUNDS):
         time.sleep(1)
-        start = time.monotonic()
+        start, cpu = time.monotonic(), cpu_seconds(server.pid)
         together.wait(120)
         times = [(results.get(timeout=120) - start) * 1000 for _ in range(CALLERS)]
-        print(f"round {number + 1}: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms")
+        print(
+            f"round {number + 1}: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms, "
+            f"the server's CPU {(cpu_seconds(server.pid) - cpu) * 1000:.0f} ms"
+        )
+    peak = Path(f"/proc/{server.pid}/status").read_text().partition("VmHWM:")[2].split()[0]
+    print(f"the server's peak: {int(peak) / 1024:.0f} MB")
+
+
+@contextmanager
+def serving(location, socket):
+    """A new server, and the settings of its callers."""
+    folder = Path(socket).parent
+    settings = folder / "pbslife.toml"
+    settings.write_text(
+        f'[serve]\nport = 0\nadmins = []\nmunge_socket = "{socket}"\ncert_file = "{folder}/server.pem"\n'
+    )
+    environment = os.environ | {"PBSLIFE_CONFIG": str(settings), "PBSLIFE_STORE": location}
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen([*PBSLIFE, "serve"], env=environment, stderr=log) as server,
+    ):
+        try:
+            resource.prlimit(server.pid, resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+            url = wait_for(lambda: (folder / "log").read_text().partition(" at ")[2].split(), 120)[0]
+            client = {"url": url, "ca_file": f"{folder}/ca.pem", "munge_socket": socket, "server_user": 0}
+            yield server, parse_config({"client": client})
+        finally:
+            server.terminate()
 
 
 def main(location):
@@ -82,26 +113,16 @@ def main(location):
         folder, ca = Path(socket).parent, trustme.CA()
         ca.cert_pem.write_to_path(folder / "ca.pem")
         ca.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
-        settings = folder / "pbslife.toml"
-        settings.write_text(
-            f'[serve]\nport = 0\nadmins = []\nmunge_socket = "{socket}"\ncert_file = "{folder}/server.pem"\n'
-        )
-        environment = os.environ | {"PBSLIFE_CONFIG": str(settings), "PBSLIFE_STORE": location}
-        with (
-            (folder / "log").open("w") as log,
-            subprocess.Popen([*PBSLIFE, "serve"], env=environment, stderr=log) as server,
-        ):
-            try:
-                # The callers stand for login nodes, so they keep off the server's cpu.
-                own, *others = os.sched_getaffinity(0)
-                os.sched_setaffinity(server.pid, {own})
-                os.sched_setaffinity(0, others or {own})
-                url = wait_for(lambda: (folder / "log").read_text().partition(" at ")[2].split())[0]
-                client = {"url": url, "ca_file": f"{folder}/ca.pem", "munge_socket": socket, "server_user": 0}
-                print(f"{CALLERS} callers, as {len(users)} users")
-                measure(parse_config({"client": client}), users)
-            finally:
-                server.terminate()
+        # This loads all that the callers need. The server that is timed has not been asked anything.
+        with serving(location, socket) as (_, config):
+            statement(config)
+        with serving(location, socket) as (server, config):
+            # The callers stand for login nodes, so they keep off the server's cpu.
+            own, *others = os.sched_getaffinity(0)
+            os.sched_setaffinity(server.pid, {own})
+            os.sched_setaffinity(0, others or {own})
+            print(f"{CALLERS} callers, as {len(users)} users")
+            measure(config, users, server)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
 """Times statements on a bank of 5,000 accounts, 50,000 live jobs and a million charges.
 
-    python tests/benchmarks/bench_statement.py STORE [--parent]
+    python tests/benchmarks/bench_statement.py STORE [--parent] [--charges N] [--live-jobs N] [--balances]
 
 STORE is a SQLite path or a database URL. It is filled on the first run. Each account has four members and a
 monthly deposit that began a year ago. One account, `big`, has a tenth of the jobs and of the charges.
 With --parent, every account is under one parent, so that each balance depends on all the live jobs.
+With --balances, only a user's balance is timed.
 """
 
 import argparse
@@ -19,7 +20,8 @@ from pathlib import Path
 
 from pbslife.bank import clusters, funds, management
 from pbslife.bank.kept_claims import keep_claims
-from pbslife.bank.model import Act
+from pbslife.bank.membership import change_members
+from pbslife.bank.model import Act, Purse
 from pbslife.bank.queries import PeriodQuery, StatementQuery
 from pbslife.bank.settlement import settle
 from pbslife.bank.sql_bank import SqlBank
@@ -33,6 +35,8 @@ from pbslife.sources.accounting import record_event
 from pbslife.store.database import Store, batches
 
 ACCOUNTS, LIVE_JOBS, CHARGES = 5000, 50_000, 1_000_000
+MEMORY_CAP = 1 << 30
+"""On the address space of each process, once the store is filled."""
 YEAR = 365 * 86400
 NAMES = ["big", *(f"a{number}" for number in range(1, ACCOUNTS))]
 COMMANDS = [
@@ -43,20 +47,13 @@ COMMANDS = [
 
 def open_accounts(connection, act, parent):
     management.set_up_cluster(connection, "mars", act)
-    for name in ([parent] if parent else []) + NAMES:
-        hours = {parent: 10**9, "big": 10**8}.get(name, 10**5)
-        management.create_account(connection, "mars", name, None if name == parent else parent)
-        funds.deposit(
-            connection,
-            "mars",
-            name,
-            hours * UNITS_PER_HOUR,
-            act,
-            start=act.time - YEAR - 15 * 86400,
-            every="month",
-        )
-        for member in range(4):
-            management.add_member(connection, "mars", name, f"{name}u{member}")
+    parents = ({parent: None} if parent else {}) | dict.fromkeys(NAMES, parent)
+    management.create_accounts(connection, "mars", parents, act)
+    change_members(connection, "mars", act, add=[(name, f"{name}u{n}") for name in parents for n in range(4)])
+    hours, start = {parent: 10**9, "big": 10**8}, act.time - YEAR - 15 * 86400
+    amounts = {Purse(name, "cpu-hours"): hours.get(name, 10**5) * UNITS_PER_HOUR for name in parents}
+    deposits = [funds.deposit_entry("mars", *one, act, start=start, every="month") for one in amounts.items()]
+    funds.post(connection, "mars", deposits, act)
 
 
 def made_up_run(rng, number, start):
@@ -81,22 +78,22 @@ def live_job(run, state):
     )  # fmt: skip
 
 
-def fill(store, parent):
+def fill(store, parent, charges=CHARGES, live_jobs=LIVE_JOBS):
     rng, now = random.Random(1), int(time.time())
     with store.write() as connection:
         open_accounts(connection, Act(now, "root"), parent)
     charging = 0
-    for numbers in batches(range(CHARGES), 20_000):
-        ended = [made_up_run(rng, n, now - YEAR + n * (YEAR - 3 * 86400) // CHARGES) for n in numbers]
+    for numbers in batches(range(charges), 20_000):
+        ended = [made_up_run(rng, n, now - YEAR + n * (YEAR - 3 * 86400) // charges) for n in numbers]
         ended = [replace(run, ended_at=run.started_at + run.seconds, outcome="finished") for run in ended]
         with store.write() as connection:
             RUNS.insert(connection, ended)
             started = time.process_time()
             settle(connection, Config(), Folded(runs=ended), now)
             charging += time.process_time() - started
-    print(f"charged {CHARGES / charging:,.0f} runs per CPU second")
-    live = [made_up_run(rng, CHARGES + number, now - rng.randrange(3600)) for number in range(LIVE_JOBS)]
-    running = live[: LIVE_JOBS // 5]
+    print(f"charged {charges / charging:,.0f} runs per CPU second")
+    live = [made_up_run(rng, charges + number, now - rng.randrange(3600)) for number in range(live_jobs)]
+    running = live[: live_jobs // 5]
     with store.write() as connection:
         RUNS.insert(connection, running)
         JOBS.insert(connection, [live_job(run, "running") for run in running])
@@ -132,40 +129,46 @@ def measure(label, action, rounds, before=lambda: None):
     print(f"{label:45} median {statistics.median(walls):7.1f} ms, CPU {statistics.median(cpus):7.1f} ms")
 
 
+def measure_others(bank, rng):
+    measure("query: big's statement", lambda: bank.statement(StatementQuery(account=("big",))), 11)
+    measure(
+        "query: an account's last month",
+        lambda: bank.period_statements(PeriodQuery(account=(rng.choice(NAMES[1:]),), period="last")),
+        51,
+    )
+    big = PeriodQuery(account=("big",), period="last")
+    measure("query: big's last month", lambda: bank.period_statements(big), 11)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("store")
     parser.add_argument("--parent", action="store_const", const="all")
+    parser.add_argument("--charges", type=int, default=CHARGES)
+    parser.add_argument("--live-jobs", type=int, default=LIVE_JOBS)
+    parser.add_argument("--balances", action="store_true")
     given = parser.parse_args()
     with Store(given.store, create=True) as store:
         with store.read() as connection:
             is_filled = clusters.all_settings(connection)
         if not is_filled:
-            fill(store, given.parent)
+            fill(store, given.parent, given.charges, given.live_jobs)
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
         bank, rng = SqlBank(store), random.Random(2)
-        measure(
-            "query: a user's statement",
-            lambda: bank.statement(StatementQuery(user=(f"{rng.choice(NAMES[1:])}u0",))),
-            51,
-        )
-        measure("query: big's statement", lambda: bank.statement(StatementQuery(account=("big",))), 11)
-        measure(
-            "query: an account's last month",
-            lambda: bank.period_statements(PeriodQuery(account=(rng.choice(NAMES[1:]),), period="last")),
-            51,
-        )
-        big = PeriodQuery(account=("big",), period="last")
-        measure("query: big's last month", lambda: bank.period_statements(big), 11)
+
+        def of_a_user():
+            bank.statement(StatementQuery(user=(f"{rng.choice(NAMES[1:])}u0",)))
+
+        measure("query: a user's statement", of_a_user, 21)
+        if not given.balances:
+            measure_others(bank, rng)
         keep_claims(store)
-        measure(
-            "in a server: a user's statement",
-            lambda: bank.statement(StatementQuery(user=(f"{rng.choice(NAMES[1:])}u0",))),
-            51,
-            lambda: submit_a_job(store, rng),
-        )
-    for line in COMMANDS:
+        measure("in a server: a user's statement", of_a_user, 51, lambda: submit_a_job(store, rng))
+    for line in COMMANDS[: 1 if given.balances else None]:
         argv = [Path(sys.executable).with_name("sbank"), *line.split(), "--store", given.store]
         measure(f"sbank {line}", lambda argv=argv: subprocess.run(argv, check=True, capture_output=True), 5)
+    peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    print(f"peak: {peak / 1024:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ def serve(
     store: StoreOption = None,
 ) -> None:
     """Answer login nodes and services over HTTP: jobs, usage, balances, events and metrics."""
+    from pbslife.api.warming import warm_up
     from pbslife.bank.kept_claims import keep_claims
     from pbslife.upkeep.upgrade import open_store
 
@@ -43,6 +44,7 @@ def serve(
         raise PbslifeError(f"this needs {error.name}: install pbslife with its [serve] extra") from None
     with open_store(config.store_location) as opened:
         keep_claims(opened)
+        warm_up(opened, config)
         server = Server(opened, config)
         logging.info("serving %s at %s", opened.location, server.url)
         if config.serve.writes:

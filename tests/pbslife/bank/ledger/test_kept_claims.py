@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from pbslife.api.warming import warm_up
 from pbslife.bank import kept_claims, management
 from pbslife.bank.balances import balances
 from pbslife.collector.ingest import ingest
@@ -167,3 +168,11 @@ def test_a_restore_is_noticed_though_the_revision_comes_round_again(
     admin(f"pbslife store restore {tmp_path}/backup.db")
     then(bank)
     assert read(server, bank.now, ["science"])["science", "cpu-hours"].committed == units(science)
+
+
+def test_a_server_prices_the_live_jobs_before_it_is_asked(bank, server, priced):
+    with bank.store.write() as connection:
+        management.add_member(connection, "mars", "chem", "zoe")
+    bank.feed(queued("1.mars", START, account="chem"))
+    warm_up(server, Config())
+    assert priced == [None]
