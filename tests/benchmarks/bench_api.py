@@ -19,7 +19,7 @@ from pathlib import Path
 import trustme
 
 from pbslife.api.client import Client
-from pbslife.api.remote import RemoteBank
+from pbslife.api.remote_bank import RemoteBank
 from pbslife.bank import accounts, clusters, management
 from pbslife.bank.queries import StatementQuery
 from pbslife.config import parse_config
