@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from pbslife.events.model import Problem
 from pbslife.store.database import save_row, select_fields
@@ -26,13 +26,16 @@ class ClusterStatus(NamedTuple):
     """When its collector had last stored all there was."""
 
 
+_ALL = select_fields(clusters, ClusterStatus).order_by(clusters.c.name)
+_NAMED = _ALL.where(clusters.c.name == bindparam("name"))
+
+
 def all_clusters(connection: Connection) -> list[ClusterStatus]:
-    query = select_fields(clusters, ClusterStatus).order_by(clusters.c.name)
-    return list(map(ClusterStatus._make, connection.execute(query)))
+    return list(map(ClusterStatus._make, connection.execute(_ALL)))
 
 
 def cluster_status(connection: Connection, name: str) -> ClusterStatus:
-    row = connection.execute(select_fields(clusters, ClusterStatus).filter_by(name=name)).first()
+    row = connection.execute(_NAMED, {"name": name}).first()
     return ClusterStatus._make(row) if row else ClusterStatus(name=name)
 
 
