@@ -1,9 +1,14 @@
-"""Does before the server listens what would otherwise make its first callers wait."""
+"""Does ahead of time what would otherwise make a server's callers wait."""
 
 import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Event, Thread
 
 from sqlalchemy import select
 
+from pbslife.bank import kept_claims
 from pbslife.bank.queries import StatementQuery
 from pbslife.bank.sql_bank import SqlBank
 from pbslife.config import Config
@@ -14,7 +19,27 @@ from pbslife.store.tables.bank import bank_members
 log = logging.getLogger(__name__)
 
 
-def warm_up(store: Store, config: Config) -> None:
+@contextmanager
+def kept_warm(store: Store, config: Config) -> Iterator[None]:
+    """Warm up now, and again whenever the kept prices of the live jobs have grown too old to be used."""
+    is_over, period = Event(), kept_claims.MOST_SECONDS
+
+    def repeat() -> None:
+        while not is_over.wait(period - time.time() % period):
+            _warm_up(store, config)
+
+    kept_claims.keep_claims(store)
+    _warm_up(store, config)
+    thread = Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        thread.join()
+
+
+def _warm_up(store: Store, config: Config) -> None:
     """Work out one member's statement in each bank. That prices the live jobs, and compiles the queries."""
     try:
         for cluster in SqlBank(store).clusters():

@@ -26,8 +26,7 @@ def serve(
     store: StoreOption = None,
 ) -> None:
     """Answer login nodes and services over HTTP: jobs, usage, balances, events and metrics."""
-    from pbslife.api.warming import warm_up
-    from pbslife.bank.kept_claims import keep_claims
+    from pbslife.api.warming import kept_warm
     from pbslife.upkeep.upgrade import open_store
 
     config = service_config(
@@ -42,9 +41,7 @@ def serve(
         from pbslife.api.server import Server
     except ModuleNotFoundError as error:
         raise PbslifeError(f"this needs {error.name}: install pbslife with its [serve] extra") from None
-    with open_store(config.store_location) as opened:
-        keep_claims(opened)
-        warm_up(opened, config)
+    with open_store(config.store_location) as opened, kept_warm(opened, config):
         server = Server(opened, config)
         logging.info("serving %s at %s", opened.location, server.url)
         if config.serve.writes:

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from pbslife.api.warming import warm_up
+from pbslife.api.warming import kept_warm
 from pbslife.bank import kept_claims, management
 from pbslife.bank.balances import balances
 from pbslife.collector.ingest import ingest
@@ -13,6 +13,7 @@ from pbslife.store.tables.enforcement import gate_holds
 from pbslife.store.tables.history import jobs
 from tests.support.bank import DAY, START, Bank, began, confirmed, ended, queued, record, started, units
 from tests.support.people import Person
+from tests.support.receiver import wait_for
 
 PROJECTS = ("chem", "bio", "art", "late")
 
@@ -170,9 +171,11 @@ def test_a_restore_is_noticed_though_the_revision_comes_round_again(
     assert read(server, bank.now, ["science"])["science", "cpu-hours"].committed == units(science)
 
 
-def test_a_server_prices_the_live_jobs_before_it_is_asked(bank, server, priced):
+def test_a_server_prices_the_live_jobs_before_it_is_asked(bank, server, priced, monkeypatch):
     with bank.store.write() as connection:
         management.add_member(connection, "mars", "chem", "zoe")
     bank.feed(queued("1.mars", START, account="chem"))
-    warm_up(server, Config())
-    assert priced == [None]
+    monkeypatch.setattr(kept_claims, "MOST_SECONDS", 1)
+    with kept_warm(server, Config()):
+        assert priced[0] is None
+        wait_for(lambda: priced.count(None) > 1)
