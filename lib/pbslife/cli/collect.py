@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from pbslife.bank.kept_claims import keep_claims
 from pbslife.cli.backend import service_config
 from pbslife.cli.common import ClusterOption, StoreOption, new_app
 from pbslife.collector.loop import RETRY_SECONDS, Collector, log
@@ -50,7 +49,6 @@ def collect(
                 open_store(config.store_location, create=True) as opened,
                 Collector(opened, config, server) as collector,
             ):
-                keep_claims(opened)
                 log.info("collecting cluster %s into %s", collector.cluster, opened.location)
                 collector.run(stop)
         except StoreUnavailableError as error:
