@@ -107,7 +107,9 @@ def _fold_subjob(result: Fold, job_id: str, events: list[Event], array_id: str, 
     parents = {array.ctime: array for array in result.arrays.get(array_id, ())}
     expected = {at for at, array in parents.items() if any(index in part for part in arrays.indices(array))}
     own: dict[int, list[ParsedEvent]] = {ctime: [] for ctime in expected}
-    for ctime, parsed in uses_of_id(events):
+    # A subjob has no Q record to show that its id is used again, and its D record has no ctime.
+    known = [at for at, array in parents.items() if "ctime" in array.fields] if len(parents) > 1 else []
+    for ctime, parsed in uses_of_id(events, known):
         parent = arrays.parent_of(ctime, list(parents.values()))
         if parent is None and not any("ctime" in fields for _, fields in parsed):
             # The subjob is dated only by its stamp, which precedes its array if the clock was set back.

@@ -1,6 +1,7 @@
 """Divides the events of one job id among the jobs that have had it, since ids wrap."""
 
 from bisect import bisect_right
+from collections.abc import Iterable
 
 from pbslife.events.model import STAMP_LAG_SECONDS, Event
 from pbslife.history.order import LONGEST_STEP_SECONDS, job_order
@@ -10,11 +11,14 @@ _ZONE_SLACK_SECONDS = 86400
 """A file with no epoch times in it may have been read in the wrong zone."""
 
 
-def uses_of_id(events: list[Event]) -> list[tuple[int, list[ParsedEvent]]]:
-    """Return the ctime and the parsed events of each job, oldest first. `events` must be `in_order`."""
+def uses_of_id(events: list[Event], known: Iterable[int] = ()) -> list[tuple[int, list[ParsedEvent]]]:
+    """Return the ctime and the parsed events of each job, oldest first. `events` must be `in_order`.
+
+    `known` has ctimes that the events may not tell.
+    """
     ordered = parse_events(events)
     given = [None if event.record == "a" else logged_time(fields.get("ctime")) for event, fields in ordered]
-    ctimes = sorted(set(filter(None, given)))
+    ctimes = sorted({*filter(None, given), *known})
     found: dict[int, list[ParsedEvent]] = {}
     for parsed, ctime in zip(ordered, given, strict=True):
         found.setdefault(ctime or _ctime_of(parsed[0], ctimes, found), []).append(parsed)

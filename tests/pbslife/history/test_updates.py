@@ -134,6 +134,13 @@ def test_an_array_id_used_again_keeps_both_arrays_whole(store):
     assert [row.state for row in rows(store, "jobs") if row.id == "1[1].mars"] == ["terminated", "running"]
 
 
+def test_deleting_a_queued_subjob_counts_for_the_later_array_with_its_id(store):
+    first = (queued(0, ARRAY, "array_indices=1-2"), ended(9, "1[1].mars", 0), ended(9, ARRAY, 0))
+    second = (queued(500, ARRAY, "array_indices=1-2"), line(501, "D", "1[1].mars", "requestor=alice@mars"))
+    record(store, *([event] for event in events_of(*first, *second)))
+    assert [row.state for row in rows(store, "jobs") if row.id == "1[1].mars"] == ["finished", "terminated"]
+
+
 def test_a_job_made_into_a_reservation_keeps_running_in_it(store):
     events = recorded("corners")
     moved = next(n for n, event in enumerate(events) if event.record == "B")
