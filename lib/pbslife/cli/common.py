@@ -38,6 +38,7 @@ def remark(program: str, message: str) -> None:
 
 def run_app(app: typer.Typer, program: str) -> None:
     """Run a program. An error that the user can correct is shown as a message, without a traceback."""
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 (it is None after `>&-`)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     make_strict(app)

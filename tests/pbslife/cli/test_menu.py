@@ -62,3 +62,12 @@ def test_listing_a_stores_jobs_loads_neither_other_queries_nor_the_fold(tmp_path
 
     assert "pbslife.history.queries.jobs" in modules
     assert modules.isdisjoint({"pbslife.history.queries.usage", "pbslife.history.jobs", "alembic"})
+
+
+def test_a_listing_with_standard_output_closed_ends_quietly(tmp_path):
+    Store(tmp_path / "pbslife.db", create=True).close()
+    line = f"{Path(sys.executable).with_name('pbslife')} jobs --format csv --store {tmp_path}/pbslife.db >&-"
+
+    reply = subprocess.run(line, shell=True, capture_output=True, text=True)
+
+    assert (reply.returncode, reply.stderr) == (0, "")
