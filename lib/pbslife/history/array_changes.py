@@ -52,13 +52,16 @@ class Subjobs:
 
     def follow(self, before: Sequence[JobFold], after: Sequence[JobFold]) -> None:
         if list(map(_foundation, before)) != list(map(_foundation, after)):
-            self._refold(self._ids(events.c.subject, *self._own_events))
-            self.remake_eventless(after)
+            self.remake_all(after)
             return
         for old, new in zip(before, after, strict=True):
             self._change_eventless(old, new)
             kinds = self._heirs, self._followers, self._strays, self._with_stale_totals
             self._refold(chain.from_iterable(kind(old, new) for kind in kinds))
+
+    def remake_all(self, folds: Sequence[JobFold]) -> None:
+        self._refold(self._ids(events.c.subject, *self._own_events))
+        self.remake_eventless(folds)
 
     def remake_eventless(self, folds: Sequence[JobFold]) -> None:
         """It trusts no stored row of the array's, nor of a subjob that has no events."""

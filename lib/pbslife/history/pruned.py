@@ -7,12 +7,12 @@ So events about it are stored, but the fold passes over them. An array comes bac
 import logging
 import struct
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from hashlib import blake2b
 from math import inf
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, ColumnElement, Connection, Select, and_, bindparam, exists, func, select
+from sqlalchemy import Column, ColumnElement, Connection, and_, bindparam, exists, func, select
 
 from pbslife.events import types
 from pbslife.events.model import STAMP_LAG_SECONDS, Event, is_outcome
@@ -64,6 +64,8 @@ class Returned(NamedTuple):
     """The offered events that pruning had removed, each with the number that it had."""
     completed: list[Event]
     """The stored events of the jobs that are now whole again, and so are to be folded."""
+    arrays: Set[tuple[str, str]]
+    """The cluster and id of each array that is whole again. Its subjobs' events are too many to return."""
     is_about_pruned: bool
     """Whether any offered event has the id of a job that was pruned."""
 
@@ -97,7 +99,7 @@ def take_back(connection: Connection, offered: Sequence[Event]) -> Returned:
     """
     known = _about(connection, offered)
     if not known:
-        return Returned([], [], is_about_pruned=False)
+        return Returned([], [], set(), is_about_pruned=False)
     numbers = {key: {k: v for job in jobs for k, v in job.numbered().items()} for key, jobs in known.items()}
     back, heads = [], set()
     for event in offered:
@@ -108,11 +110,16 @@ def take_back(connection: Connection, offered: Sequence[Event]) -> Returned:
     arriving = {event.seq for event in back}
     candidates = [job for key in sorted(heads) for job in known.get(key, ())]
     whole = [job for job in _with_all_events(connection, candidates, arriving) if "[]" not in job.id]
-    whole += [job for job in candidates if "[]" in job.id and _is_array_whole(connection, job, arriving)]
+    whole_arrays = [
+        job for job in candidates if "[]" in job.id and _is_array_whole(connection, job, arriving)
+    ]
     returned = {event.id for event in back}
     late = [one for one in offered if one.live and is_outcome(one) and one.id not in returned]
     _warn_if_passed_over(connection, known, late)
-    return Returned(back, _release(connection, whole), is_about_pruned=True)
+    for array in whole_arrays:
+        _release_array(connection, array)
+    released = {(array.cluster, array.id) for array in whole_arrays}
+    return Returned(back, _release(connection, whole), released, is_about_pruned=True)
 
 
 def _warn_if_passed_over(
@@ -203,18 +210,16 @@ def _with_all_events(
 
 def _is_array_whole(connection: Connection, array: PrunedJob, arriving: Collection[int]) -> bool:
     """It looks at the last ids first, which an archive has last."""
-    family = _family(array).order_by(pruned_jobs.c.id.desc())
+    family = select_fields(pruned_jobs, PrunedJob).filter_by(cluster=array.cluster, until=array.until)
+    family = family.where(in_family(pruned_jobs.c.id, array.id)).order_by(pruned_jobs.c.id.desc())
     with connection.execute(family.execution_options(yield_per=500)) as rows:
         pages = batches(map(PrunedJob._make, rows), 500)
         return all(_with_all_events(connection, page, arriving) == page for page in pages)
 
 
 def _release(connection: Connection, whole: Sequence[PrunedJob]) -> list[Event]:
-    """Forget that these jobs and arrays were pruned, and return their stored events."""
-    members = [job for job in whole if "[]" not in job.id]
-    for array in (job for job in whole if "[]" in job.id):
-        members += map(PrunedJob._make, connection.execute(_family(array)))
-    keys = [{"job": job.id, "at": job.cluster, "made": job.ctime, "last": job.until} for job in members]
+    """Forget that these jobs were pruned, and return their stored events."""
+    keys = [{"job": job.id, "at": job.cluster, "made": job.ctime, "last": job.until} for job in whole]
     for statement in (
         runs.delete().filter_by(job_id=bindparam("job"), job_ctime=bindparam("made")),
         pruned_jobs.delete().filter_by(id=bindparam("job"), ctime=bindparam("made")),
@@ -226,15 +231,11 @@ def _release(connection: Connection, whole: Sequence[PrunedJob]) -> list[Event]:
     rows = rows_among(
         connection, event_table.c.subject, {job.id for job in whole}, *event_table.c[Event._fields]
     )
-    stored = {row.id: Event._make(row) for row in rows if (row.cluster, row.subject) in own}
-    for array in (job for job in whole if "[]" in job.id):
-        # A subjob that had no events may have got one since.
-        about = select_fields(event_table, Event).filter_by(cluster=array.cluster)
-        found = connection.execute(about.where(in_family(event_table.c.subject, array.id)))
-        stored |= {row.id: Event._make(row) for row in found}
-    return list(stored.values())
+    return [Event._make(row) for row in rows if (row.cluster, row.subject) in own]
 
 
-def _family(array: PrunedJob) -> Select[Any]:
-    family = select_fields(pruned_jobs, PrunedJob).filter_by(cluster=array.cluster, until=array.until)
-    return family.where(in_family(pruned_jobs.c.id, array.id))
+def _release_array(connection: Connection, array: PrunedJob) -> None:
+    """Its runs stay until its subjobs are folded again, so that the bank hears only of those that differ."""
+    for column in (pruned_jobs.c.id, pruned_records.c.subject):
+        own = column.table.delete().filter_by(cluster=array.cluster, until=array.until)
+        connection.execute(own.where(in_family(column, array.id)))

@@ -58,7 +58,7 @@ def add_events(connection: Connection, events: Iterable[Event], ahead: FoldedAhe
         for seq, event in enumerate(unique.values(), first)
     ]
     unstored, ahead = new + returned.events, None if returned.is_about_pruned else ahead
-    result = _refold(connection, unstored + returned.completed, unstored, ahead)
+    result = _refold(connection, unstored + returned.completed, unstored, ahead, returned.arrays)
     completed = [_completed(event, result.derived.get(event.id), seq) for seq, event in enumerate(new, first)]
     completed += [_completed(event, result.derived.get(event.id), event.seq) for event in returned.events]
     insert_rows(connection, table.c[Event._fields], completed)
@@ -122,8 +122,12 @@ def _refold(
     touching: Sequence[Event],
     unstored: Sequence[Event],
     ahead: FoldedAhead | None = None,
+    whole_arrays: Set[tuple[str, str]] = frozenset(),
 ) -> Fold:
-    """Fold again each subject that an event in `touching` is about, and replace its rows."""
+    """Fold again each subject that an event in `touching` is about, and replace its rows.
+
+    Of those arrays that are in `whole_arrays`, by cluster and id, it folds every subjob.
+    """
     total = Fold()
     by_cluster: dict[str, list[Event]] = defaultdict(list)
     for event in touching:
@@ -132,7 +136,7 @@ def _refold(
     earlier, total.derived = nodes.refold(connection, touching, unstored)
     _revise(connection, earlier, total.derived)
     for cluster, events in by_cluster.items():
-        total.add(_refold_cluster(connection, cluster, events, unstored, ahead))
+        total.add(_refold_cluster(connection, cluster, events, unstored, ahead, whole_arrays))
     return total
 
 
@@ -142,6 +146,7 @@ def _refold_cluster(
     touching: Sequence[Event],
     unstored: Sequence[Event],
     ahead: FoldedAhead | None,
+    whole_arrays: Set[tuple[str, str]],
 ) -> Fold:
     subjects = {event.subject for event in touching if event.subject}
     parents = {one: found[0] for one in subjects if "[" in one and (found := arrays.array_of(one))}
@@ -165,9 +170,10 @@ def _refold_cluster(
                 folded_later=parents.keys(),
                 refold=partial(_refold_subjobs, connection, cluster, own, array_rows, others),
             )
-            # A rebuild, or the return of a pruned array, names each subjob that has events by itself.
-            if len(asked[array_id]) > len(new[array_id]) or not (after or unstored):
-                subjobs.remake_eventless(after)
+            if (cluster, array_id) in whole_arrays:
+                subjobs.remake_all(after)
+            elif len(asked[array_id]) > len(new[array_id]) or not (after or unstored):
+                subjobs.remake_eventless(after)  # A rebuild names each subjob that has events by itself.
             elif new[array_id]:
                 before = fold(pruned.foldable(connection, old[array_id])).arrays.get(array_id, [])
                 subjobs.follow(before, after)

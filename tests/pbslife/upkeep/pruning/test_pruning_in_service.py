@@ -8,6 +8,8 @@ from sqlalchemy import func, select
 
 from pbslife.delivery.mail.outbox import MailState
 from pbslife.delivery.webhooks.subscriptions import Subscription
+from pbslife.history import updates
+from pbslife.history.fold import fold
 from pbslife.history.updates import add_events
 from pbslife.sources.archive import ArchiveWriter
 from pbslife.store.database import Store, save_row
@@ -178,6 +180,19 @@ def test_no_more_than_a_batch_of_a_large_array_is_held_at_once(tmp_path, monkeyp
     monkeypatch.setattr(ArchiveWriter, "add", lambda self, some: (sizes.append(len(some)), add(self, some)))
     assert "the detail of 1 job" in site.text("store", "prune", "--before", "0d")
     assert (sum(sizes), max(sizes)) == (402, 22)
+
+
+def test_a_large_array_comes_back_without_being_folded_all_at_once(tmp_path, monkeypatch):
+    write_array(tmp_path / "logs", 200)
+    site, sizes = Site(str(tmp_path / "pbslife.db"), tmp_path).load(tmp_path / "logs"), []
+    before = site.rows("jobs", "--subjobs"), site.rows("runs")
+    site.text("store", "prune", "--before", "0d", "--archive", tmp_path / "old.gz")
+    monkeypatch.setattr("pbslife.sources.files.BATCH_LINES", 30)
+    monkeypatch.setattr("pbslife.history.array_changes.SUBJOBS_AT_ONCE", 10)
+    monkeypatch.setattr(updates, "fold", lambda some, *more: sizes.append(len(some)) or fold(some, *more))
+    site.text("import", tmp_path / "old.gz")
+    assert (site.rows("jobs", "--subjobs"), site.rows("runs")) == before
+    assert max(sizes) == 22
 
 
 def test_recorded_logs_keep_their_totals_and_come_back(store, store_location, tmp_path, monkeypatch):
