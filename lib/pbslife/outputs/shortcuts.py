@@ -65,3 +65,9 @@ def collect_garbage_rarely() -> None:
     """Most of a quick command's time goes to imports, which leave no garbage to collect, even at exit."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+
+
+def collect_garbage_briefly() -> None:
+    """For a server that has started up. No request is answered during a collection, so each must be short."""
+    gc.freeze()
+    gc.set_threshold(10_000)
