@@ -7,3 +7,7 @@ class PbslifeError(Exception):
 
 class TemporaryError(PbslifeError):
     """The same call may succeed later, so a command that waits anyway tries again."""
+
+
+class NoBankError(PbslifeError):
+    """There is no store, or no cluster in it to ask about."""

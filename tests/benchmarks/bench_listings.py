@@ -3,8 +3,9 @@
 python -m tests.benchmarks.bench_listings [--size N] [--folder FOLDER] [--only WORD]
 python -m tests.benchmarks.bench_listings --store PATH_OR_URL [--only WORD]
 
-It makes stores once in FOLDER, at SIZE and at a tenth of it: one of that many records, and one with an array
-of that many subjobs. `--store` takes one that exists, and adds a token to it unless `--local` is given.
+It makes stores once in FOLDER, at SIZE and at a tenth of it: one of that many records, one with an array of
+that many subjobs, and one with a job on a hundredth as many nodes.
+`--store` takes one that exists, and adds a token to it unless `--local` is given.
 Output goes through a pipe. `--only` keeps the commands that contain a word, and may be repeated.
 """
 
@@ -23,13 +24,13 @@ from uuid import uuid4
 import requests
 
 from tests.benchmarks.generated_centre import fill
-from tests.support.logs import queued
+from tests.support.logs import ended, queued, started
 from tests.support.receiver import wait_for
 
 CAP_BYTES = 512 << 20
 """Of address space, for the commands. The servers' threads reserve more than that, and do not use it."""
 FORMATS = ("table", "csv", "json")
-OF_ARRAY = [f"pbslife jobs --subjobs --format {form}" for form in FORMATS]
+OF_ARRAY = ["pbslife trace 1", *(f"pbslife jobs --subjobs --format {form}" for form in FORMATS)]
 AT_ONCE = "pbslife jobs --subjobs --sort name --limit 30000 --format json"
 LISTINGS = ("pbslife jobs", "pbslife events", "pbslife runs", "sbank transactions", "sbank committed")
 OF_CENTRE = [
@@ -129,10 +130,22 @@ def measure(store, commands, options):
             print(f"  pbslife serve after three `{AT_ONCE}` at once: {peak_megabytes(process)} MB")
 
 
-def make_array(store, size):
+def import_log(store, text):
     with tempfile.TemporaryDirectory() as logs:
-        Path(logs, "20260302").write_text(queued(0, "1[].mars", f"array_indices=1-{size}").rstrip() + "\n")
+        Path(logs, "20260302").write_text(text)
         subprocess.run([*argv("pbslife import"), logs, "--store", store], check=True, capture_output=True)
+
+
+def make_array(store, size):
+    import_log(store, queued(0, "1[].mars", f"array_indices=1-{size}"))
+
+
+def make_wide_job(store, size):
+    """It runs on a hundredth as many nodes."""
+    hosts = [f"node{number}" for number in range(size // 100)]
+    places = f"exec_host={'/0*4+'.join(hosts)}/0*4 exec_vnode=({':ncpus=4)+('.join(hosts)}:ncpus=4)"
+    log = queued(0, "1.mars") + started(1, "1.mars") + ended(60, "1.mars", 1)
+    import_log(store, log.replace("exec_host=n1/0*4 exec_vnode=(n1:ncpus=4)", places))
 
 
 def main():
@@ -144,10 +157,14 @@ def main():
     parser.add_argument("--local", action="store_true")
     options = parser.parse_args()
     if options.store:
-        return measure(options.store, OF_ARRAY + OF_CENTRE, options)
+        return measure(options.store, OF_ARRAY[1:] + OF_CENTRE, options)
     options.folder.mkdir(parents=True, exist_ok=True)
     for size in (options.size // 10, options.size):
-        for kind, make, commands in (("subjobs", make_array, OF_ARRAY), ("records", fill, OF_CENTRE)):
+        for kind, make, commands in (
+            ("subjobs", make_array, OF_ARRAY),
+            ("wide", make_wide_job, ["pbslife trace 1"]),
+            ("records", fill, OF_CENTRE),
+        ):
             store = options.folder / f"{kind}-{size}.db"
             if not store.exists():
                 make(store, size)

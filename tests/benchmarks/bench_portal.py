@@ -42,7 +42,19 @@ from tests.support.receiver import wait_for
 READERS = generated_centre.READERS | {"the admin": None}
 MOST_ALIKE = 3
 """How many addresses are timed that differ only in their names, such as a job's or a user's."""
-NAMES = {"user", "account", "queue", "node", "id", "submitted_at", "page", "after", "since", "until"}
+NAMES = {
+    "user",
+    "account",
+    "queue",
+    "node",
+    "id",
+    "name",
+    "indices",
+    "submitted_at",
+    "page",
+    "after",
+    "until",
+}
 ROUTES = build_app(None, Guard(LOOPBACK, None)).url_map.bind("localhost")
 AS_A_USER = "import sys; from tests.benchmarks.bench_portal import serve_as; serve_as(*sys.argv[1:])"
 
@@ -115,7 +127,10 @@ def addresses_in(page, html):
 
 def kind_of(address, largest):
     parts = urlsplit(address)
-    asked = tuple((name, None if name in NAMES else value) for name, value in parse_qsl(parts.query))
+    asked = tuple(
+        (name, None if name in NAMES or value[:4].isdigit() else value)
+        for name, value in parse_qsl(parts.query)
+    )
     return parts.path if parts.path in largest else ROUTES.match(parts.path)[0], asked
 
 
@@ -165,8 +180,10 @@ def measure(store, given, way, reader):
         for page, reply in crawl(session, site, largest_things(store), re.compile(given.pages)):
             times = [timed(session, site + page, processes) for _ in range(given.rounds)]
             wall, cpu = map(statistics.median, zip(*times, strict=True))
-            medians[page] = cpu if given.cpu else wall
-            remark = f"  STATUS {reply.status_code}" if not reply.ok else "  SLOW" * (medians[page] >= target)
+            if not page.startswith("/jobs.csv"):  # A download is as long as what was asked for.
+                medians[page] = cpu if given.cpu else wall
+            is_slow = medians.get(page, 0) >= target
+            remark = f"  STATUS {reply.status_code}" if not reply.ok else "  SLOW" * is_slow
             print(f"{reply.elapsed.total_seconds():7.3f}{wall:7.3f}{cpu:7.2f}  {page}{remark}", flush=True)
     if not medians:
         return f"{reader}, {way}: no such page"

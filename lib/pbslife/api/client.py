@@ -13,9 +13,8 @@ from urllib.parse import urlencode
 import requests
 
 from pbslife.api import munge
-from pbslife.bank.queries import NoBankError
 from pbslife.config import Config
-from pbslife.errors import PbslifeError, TemporaryError
+from pbslife.errors import NoBankError, PbslifeError, TemporaryError
 from pbslife.events.model import Json
 from pbslife.http_client import HttpClient, NoAnswerError, client_tls, origin
 

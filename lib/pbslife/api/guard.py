@@ -13,9 +13,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from pbslife.api import munge, tokens
 from pbslife.api.callers import Caller, authenticate, request_target
 from pbslife.api.client import MAX_ADMIN_BODY_BYTES, NO_BANK_STATUS
-from pbslife.bank.queries import NoBankError
 from pbslife.config.tables import ServeSettings
-from pbslife.errors import PbslifeError
+from pbslife.errors import NoBankError, PbslifeError
 from pbslife.outputs.listing import printable
 from pbslife.store.database import Store
 

@@ -12,12 +12,12 @@ from pbslife.api.writes import AdminWrite
 from pbslife.bank import clusters
 from pbslife.bank.model import Act
 from pbslife.bank.names import checked_name
-from pbslife.bank.queries import NoBankError
 from pbslife.bank.selection import chosen_cluster
 from pbslife.bank.sync import apply
 from pbslife.bank.sync.notation import DateOrder, DecimalMark
 from pbslife.bank.sync.report import Report, SheetError
 from pbslife.bank.sync.table import read_table
+from pbslife.errors import NoBankError
 from pbslife.events.model import Json
 from pbslife.store.clusters import all_clusters
 

@@ -19,10 +19,6 @@ SUMMARY_ORDERS = (
 )
 
 
-class NoBankError(PbslifeError):
-    """There is no store, or no cluster in it to ask about."""
-
-
 # Each query's type has only the fields that it uses, so that no field can be given and then ignored.
 @dataclass(frozen=True, kw_only=True)
 class AccountQuery(Query):

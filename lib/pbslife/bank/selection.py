@@ -7,8 +7,7 @@ from sqlalchemy import Connection
 from pbslife.bank import accounts, clusters
 from pbslife.bank.managers import appointed_to, managed_by
 from pbslife.bank.model import Settings
-from pbslife.bank.queries import NoBankError
-from pbslife.errors import PbslifeError
+from pbslife.errors import NoBankError, PbslifeError
 from pbslife.store.clusters import all_clusters
 
 

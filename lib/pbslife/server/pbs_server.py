@@ -11,7 +11,6 @@ from typing import Protocol
 
 from pbslife.errors import PbslifeError
 from pbslife.server.session import Session
-from pbslife.server.worker import WorkerSession
 
 ANSWER_SECONDS = 120
 
@@ -86,7 +85,7 @@ def local_server(timeout_seconds: int = ANSWER_SECONDS) -> PbsServer:
             raise PbslifeError(f"{path} does not set {key}. Run this on the PBS server's host.")
     installed = Path(conf["PBS_EXEC"])
     run = partial(_run, installed / "bin", timeout_seconds)
-    session = partial(WorkerSession, installed / "lib" / "libpbs.so.0", timeout_seconds)
+    session = partial(_worker_session, installed / "lib" / "libpbs.so.0", timeout_seconds)
     home, python = Path(conf["PBS_HOME"]), installed / "bin" / "pbs_python"
     return PbsServer(name=conf["PBS_SERVER"], home=home, run=run, session=session, python=python)
 
@@ -97,6 +96,12 @@ def local_cluster() -> str | None:
         return local_server().cluster
     except PbslifeError:
         return None
+
+
+def _worker_session(library: Path, timeout_seconds: int) -> Session:
+    from pbslife.server.worker import WorkerSession  # Every sbank command asks for the cluster's name alone.
+
+    return WorkerSession(library, timeout_seconds)
 
 
 def _run(folder: Path, timeout_seconds: int, argv: Sequence[str], stdin: str) -> Reply:

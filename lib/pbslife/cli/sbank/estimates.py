@@ -9,12 +9,12 @@ import typer
 
 from pbslife.bank.amounts import MAX_HOURS, hours_up, parse_number
 from pbslife.bank.model import BY_ACCOUNT
-from pbslife.bank.queries import MemberQuery, NoBankError, Tariff
+from pbslife.bank.queries import MemberQuery, Tariff
 from pbslife.bank.scripts import Script, read_script
 from pbslife.cli.common import StoreOption, new_app
 from pbslife.cli.sbank import options
 from pbslife.cli.sbank.reading import BankReader, open_bank, script_estimate, warn
-from pbslife.errors import PbslifeError
+from pbslife.errors import NoBankError, PbslifeError
 from pbslife.rules.pricing import CPU_HOURS
 
 time = new_app("Work out CPU hours.")

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pbslife.api.remote_bank import RemoteBank
-from pbslife.bank.queries import AccountQuery, Bank, MemberQuery, NoBankError, Tariff, UserRow
+from pbslife.bank.queries import AccountQuery, Bank, MemberQuery, Tariff, UserRow
 from pbslife.bank.rate_tariffs import policy_of
 from pbslife.bank.scripts import Estimate, Script, estimate_script
 from pbslife.cli.backend import Reader, open_backend
 from pbslife.cli.common import remark
 from pbslife.config import Config, load_config
-from pbslife.errors import PbslifeError
+from pbslife.errors import NoBankError, PbslifeError
 from pbslife.logins import login_name
 from pbslife.outputs.columns import exact_columns
 from pbslife.outputs.listing import Format, Row, printable, write_listing
