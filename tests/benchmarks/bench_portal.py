@@ -42,19 +42,7 @@ from tests.support.receiver import wait_for
 READERS = generated_centre.READERS | {"the admin": None}
 MOST_ALIKE = 3
 """How many addresses are timed that differ only in their names, such as a job's or a user's."""
-NAMES = {
-    "user",
-    "account",
-    "queue",
-    "node",
-    "id",
-    "name",
-    "indices",
-    "submitted_at",
-    "page",
-    "after",
-    "until",
-}
+NAMES = {"user", "account", "queue", "node", "id", "name", "indices", "submitted_at", "page", "after"}
 ROUTES = build_app(None, Guard(LOOPBACK, None)).url_map.bind("localhost")
 AS_A_USER = "import sys; from tests.benchmarks.bench_portal import serve_as; serve_as(*sys.argv[1:])"
 
@@ -128,7 +116,7 @@ def addresses_in(page, html):
 def kind_of(address, largest):
     parts = urlsplit(address)
     asked = tuple(
-        (name, None if name in NAMES or value[:4].isdigit() else value)
+        (name, None if name in NAMES or value[:4].isdigit() else value)  # The digits begin a date or a time.
         for name, value in parse_qsl(parts.query)
     )
     return parts.path if parts.path in largest else ROUTES.match(parts.path)[0], asked
