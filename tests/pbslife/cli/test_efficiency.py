@@ -8,7 +8,7 @@ from tests.support import cli
 from tests.support.bank import START, Bank, queued, whole_job
 from tests.support.bank import ended as ended_record
 from tests.support.history import HOUR, Site, with_fields
-from tests.support.logs import ended, started
+from tests.support.logs import ended, line, started
 from tests.support.logs import queued as queued_line
 
 POLICY = Path(__file__).parents[3] / "examples" / "policies" / "cpu-and-gpu.toml"
@@ -64,6 +64,23 @@ def test_a_wasteful_job_is_told_what_to_ask_for(site):
 def test_no_advice_unless_it_is_sure(site, log):
     assert told(site.load(log), "advice") == []
     assert told(site, "use")
+
+
+@pytest.mark.parametrize(
+    ("second", "walltime"),
+    [("10:00:00", "1 h of its 10 h of walltime (10%)"), ("02:00:00", "1 h of walltime")],
+)
+def test_an_altered_array_is_judged_by_what_its_subjobs_asked_for(site, second, walltime):
+    site.load(
+        queued_line(0, "1[].mars", f"array_indices=1-3 {ASKED}", cpus=8),
+        run("1[1].mars"),
+        line(HOUR + 1, "a", "1[].mars", f"Resource_List.walltime={second}"),
+        run("1[2].mars", start=2 * HOUR, asked=ASKED.replace("10:00:00", second)),
+        line(4 * HOUR, "a", "1[].mars", "Resource_List.walltime=00:30:00"),
+    )
+    assert site.values("walltime_seconds", "jobs") == [(1800,)]
+    [(spread, _)] = told(site, "use")
+    assert spread.startswith(f"Each subjob used {walltime}, 12% of its cpu time and 1.9 GB of its 64 GB")
 
 
 def test_an_array_gives_its_spread_and_advice_that_fits_every_subjob(site):

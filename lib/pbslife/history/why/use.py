@@ -38,6 +38,9 @@ class Use(NamedTuple):
     seconds: Range
     cpu_share: Range | None
     memory_bytes: Range | None
+    asked_seconds: int | None
+    asked_bytes: int | None
+    """None also if subjobs asked for different amounts, as after a qalter of their array."""
 
 
 def use_causes(inquiry: Inquiry, job: JobRow) -> Iterator[Cause]:
@@ -46,7 +49,7 @@ def use_causes(inquiry: Inquiry, job: JobRow) -> Iterator[Cause]:
         yield from _so_far(job)
     use = _of_subjobs(inquiry, job) if is_array else _of_job(job) if job["ended_at"] else None
     if use:
-        yield Cause("use", f"{'Each subjob' if is_array else 'It'} used {listed(_shares(job, use))}.")
+        yield Cause("use", f"{'Each subjob' if is_array else 'It'} used {listed(_shares(use))}.")
     if job["gpu_efficiency"] is not None and job["gpus"]:
         yield Cause("use", f"Its gpus were busy {percent(job['gpu_efficiency'])} of the time.")
     if job["energy_kwh"] is not None:
@@ -85,6 +88,8 @@ def _of_job(job: JobRow) -> Use | None:
         Range(longest, longest),
         None if cpu is None else Range(cpu, cpu),
         Range(memory, memory) if memory else None,
+        limit,
+        job["memory_bytes"],
     )
 
 
@@ -93,15 +98,18 @@ def _of_subjobs(inquiry: Inquiry, array: JobRow) -> Use | None:
         jobs.c.run_seconds,
         COMPUTED["efficiency"],
         func.nullif(jobs.c.used_memory_bytes, 0),
+        func.coalesce(jobs.c.walltime_seconds, 0),
+        func.coalesce(jobs.c.memory_bytes, 0),
     ]
     read = select(*(end(figure) for figure in figures for end in (func.min, func.max)))
     ran_once = jobs.c.runs == 1, jobs.c.ended_at.is_not(None)
     ends = inquiry.connection.execute(read.where(*is_subjob_of(array), *ran_once)).one()
     seconds, cpu, memory = (None if ends[n] is None else Range(*ends[n : n + 2]) for n in (0, 2, 4))
-    return Use(seconds, cpu, memory) if seconds and seconds.most else None
+    asked = (ends[n] if ends[n] == ends[n + 1] else None for n in (6, 8))
+    return Use(seconds, cpu, memory, *asked) if seconds and seconds.most else None
 
 
-def _shares(job: JobRow, use: Use) -> list[str]:
+def _shares(use: Use) -> list[str]:
     def spread(ends: Range, spell: Callable[[Any], str]) -> str:
         return " to ".join(dict.fromkeys(map(spell, ends)))
 
@@ -111,12 +119,12 @@ def _shares(job: JobRow, use: Use) -> list[str]:
             return f"{used} of {name}"
         return f"{used} of its {spell(asked)} of {name} ({spread(ends, lambda end: percent(end / asked))})"
 
-    parts = [of(use.seconds, length, job["walltime_seconds"], "walltime")]
+    parts = [of(use.seconds, length, use.asked_seconds, "walltime")]
     is_measured = use.seconds.most >= SHORTEST_MEASURED_SECONDS
     if use.cpu_share and is_measured:
         parts.append(f"{spread(use.cpu_share, percent)} of its cpu time")
-    if use.memory_bytes and (is_measured or use.memory_bytes.most > (job["memory_bytes"] or inf)):
-        parts.append(of(use.memory_bytes, size, job["memory_bytes"], "memory"))
+    if use.memory_bytes and (is_measured or use.memory_bytes.most > (use.asked_bytes or inf)):
+        parts.append(of(use.memory_bytes, size, use.asked_bytes, "memory"))
     return parts
 
 
@@ -128,14 +136,16 @@ def _so_far(job: JobRow) -> Iterator[Cause]:
             Range(elapsed, elapsed),
             None if cpu is None else Range(cpu, cpu),
             Range(memory, memory) if memory else None,
+            job["walltime_seconds"],
+            job["memory_bytes"],
         )
-        yield Cause("use", f"So far it has used {listed(_shares(job, use))}.")
+        yield Cause("use", f"So far it has used {listed(_shares(use))}.")
 
 
 def _advice(job: JobRow, use: Use) -> Iterator[Cause]:
     who = "It" if job["subjobs"] is None else "No subjob"
     verb = "used only" if job["subjobs"] is None else "used more than"
-    if use.memory_bytes and (asked := job["memory_bytes"]):
+    if use.memory_bytes and (asked := use.asked_bytes):
         enough = ceil(use.memory_bytes.most * MEMORY_MARGIN / GB)
         if enough * GB * LEAST_SAVING <= asked:
             text = f"{who} {verb} {size(int(use.memory_bytes.most))} of its {size(asked)}."
@@ -150,7 +160,7 @@ def _advice(job: JobRow, use: Use) -> Iterator[Cause]:
     ):
         text = f"{who} {verb} one cpu's worth of its {counted(cpus, 'cpu')}."
         yield Cause("advice", text, "Ask for ncpus=1, or tell the program to use them all.")
-    if limit := job["walltime_seconds"]:
+    if limit := use.asked_seconds:
         enough = ceil(use.seconds.most * TIME_MARGIN / _QUARTER_HOUR) * _QUARTER_HOUR
         if enough * LEAST_SAVING <= limit:
             text = f"{who} {verb} {length(int(use.seconds.most))} of its {length(limit)}."
