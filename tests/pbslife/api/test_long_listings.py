@@ -18,7 +18,7 @@ from rich.cells import cell_len
 
 from pbslife.api import pages, tokens
 from pbslife.cli.main import main
-from pbslife.history.queries import sql_history
+from pbslife.history.queries import jobs as job_queries
 from pbslife.outputs import spill
 from pbslife.store.errors import StoreUnavailableError
 from pbslife.web import downloads
@@ -100,7 +100,7 @@ def test_a_caller_that_stops_keeps_no_transaction_open_and_loses_no_page(centre,
 @contextmanager
 def at_row(number, act):
     """Calls `act` when the store has given that many jobs of a listing."""
-    read_jobs = sql_history.read_jobs
+    read_jobs = job_queries.read_jobs
 
     def reading(*arguments):
         for place, row in enumerate(read_jobs(*arguments)):
@@ -108,7 +108,7 @@ def at_row(number, act):
                 act()
             yield row
 
-    with mock.patch.object(sql_history, "read_jobs", reading):
+    with mock.patch.object(job_queries, "read_jobs", reading):
         yield
 
 
@@ -169,6 +169,34 @@ def test_a_full_disk_is_explained(centre, monkeypatch):
     reply = centre.admin.run(JOBS + "table")
     assert (reply.returncode, reply.stdout) == (1, "")
     assert "No space left on device. Set TMPDIR" in reply.stderr
+
+
+@contextmanager
+def no_file_larger_than(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_the_api_pages_again_after_an_answer_has_filled_the_disk(monkeypatch):
+    monkeypatch.setattr(pages, "READING_AHEAD", 0)
+    held, caller = pages.Pages(), mock.Mock()
+    caller.name = "alice"
+
+    def ask(count):
+        first = held.first(caller, {"rows": (os.urandom(50_000).hex() for _ in range(count))}, 1)
+        return json.loads(first.body)["next"].split("/")[-2]
+
+    with no_file_larger_than(1 << 20):
+        keys = ask(10), ask(200), ask(10)
+        assert [held.later(caller, key, 1).status_code for key in keys] == [
+            503,
+            503,
+            200,
+        ]
 
 
 def test_what_waits_on_disk_has_no_name_and_is_private(centre, monkeypatch):
