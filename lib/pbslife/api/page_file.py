@@ -10,9 +10,11 @@ import zlib
 from collections import Counter
 from dataclasses import dataclass, field
 from threading import Condition
+from typing import Any
 
 from fastapi import HTTPException, Response
 
+from pbslife.api import guard
 from pbslife.errors import PbslifeError
 
 KEEP_SECONDS = 300
@@ -22,6 +24,7 @@ _LEAST_BYTES = 512 << 10
 """Every answer counts as at least this large, which limits how many are kept."""
 _PAGE_OVERHEAD_BYTES = 500
 _GONE = "that page is no longer held; ask again from the start"
+_NO_ROOM = "the server has no room for this answer now"
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +39,15 @@ class _Answer:
     read_at: float = field(default_factory=time.monotonic)
 
 
+def _new_database() -> sqlite3.Connection:
+    database = sqlite3.connect("", check_same_thread=False, isolation_level=None)
+    database.executescript(
+        "PRAGMA auto_vacuum = FULL; PRAGMA secure_delete = OFF;"
+        "CREATE TABLE pages (answer TEXT, number INTEGER, body BLOB, PRIMARY KEY (answer, number))"
+    )
+    return database
+
+
 class PageFile:
     """Safe to share between threads."""
 
@@ -44,11 +56,7 @@ class PageFile:
         self._sizes: Counter[str] = Counter()
         """The bytes of each caller's answers."""
         self._changed = Condition()
-        self._database = sqlite3.connect("", check_same_thread=False, isolation_level=None)
-        self._database.executescript(
-            "PRAGMA auto_vacuum = FULL; PRAGMA secure_delete = OFF;"
-            "CREATE TABLE pages (answer TEXT, number INTEGER, body BLOB, PRIMARY KEY (answer, number))"
-        )
+        self._database = _new_database()
 
     def __del__(self) -> None:
         self._database.close()
@@ -64,13 +72,9 @@ class PageFile:
             if (answer := self._answers.get(key)) is None:
                 raise HTTPException(404, _GONE)
             self._make_room(key, len(body) + (_PAGE_OVERHEAD_BYTES if answer.pages else _LEAST_BYTES))
-            try:
-                self._database.execute("INSERT INTO pages VALUES (?, ?, ?)", (key, answer.pages + 1, body))
-            except sqlite3.Error as error:
-                log.error(
-                    "cannot write the temporary file of pages: %s; set TMPDIR to a folder with room", error
-                )
-                raise HTTPException(503, "the server has no room for this answer now") from None
+            self._execute("INSERT INTO pages VALUES (?, ?, ?)", key, answer.pages + 1, body)
+            if answer.refusal:
+                raise HTTPException(503, _NO_ROOM)
             answer.pages, answer.is_whole, answer.read_at = answer.pages + 1, is_last, time.monotonic()
             self._changed.notify_all()
 
@@ -92,12 +96,29 @@ class PageFile:
                 if 1 <= number <= answer.pages:
                     answer.read_at = time.monotonic()
                     query = "SELECT body FROM pages WHERE answer = ? AND number = ?"
-                    [body] = self._database.execute(query, (key, number)).fetchone()
-                    return Response(zlib.decompress(body), media_type="application/json")
+                    row = self._execute(query, key, number)
+                    return answer.refusal or Response(zlib.decompress(row[0]), media_type="application/json")
                 if answer.is_whole or number != answer.pages + 1:
                     break
                 self._changed.wait()
         raise HTTPException(404, _GONE)
+
+    def _execute(self, statement: str, *values: object) -> Any:
+        """Return the first row. A failure breaks off every answer, and begins a new file.
+
+        On a full disk SQLite can neither read nor delete, so only closing the file gives its room back.
+        """
+        try:
+            return self._database.execute(statement, values).fetchone()
+        except sqlite3.Error as error:
+            log.error("cannot write the temporary file of pages: %s; set TMPDIR to a folder with room", error)
+        self._database.close()
+        self._database = _new_database()
+        self._sizes.clear()
+        for answer in self._answers.values():
+            answer.refusal, answer.size = answer.refusal or guard.refusal(503, _NO_ROOM), 0
+        self._changed.notify_all()
+        return None
 
     def _expire(self) -> None:
         oldest = time.monotonic() - KEEP_SECONDS
@@ -129,6 +150,6 @@ class PageFile:
 
     def _empty(self, key: str) -> None:
         answer = self._answers[key]
-        self._database.execute("DELETE FROM pages WHERE answer = ?", (key,))
+        self._execute("DELETE FROM pages WHERE answer = ?", key)
         self._sizes -= Counter({answer.caller: answer.size})
         answer.size = 0
