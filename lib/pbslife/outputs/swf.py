@@ -7,11 +7,12 @@ jobs are numbered afresh.
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from itertools import chain
 from tempfile import TemporaryFile
-from typing import NamedTuple, TextIO
+from typing import IO, NamedTuple, TextIO
 
 from sqlalchemy import Connection
 
@@ -22,6 +23,7 @@ from pbslife.history.queries.periods import local_zone_name, zone_or_local
 from pbslife.history.queries.workload import SubmittedJob, Workload, descriptions
 from pbslife.outputs.disk_map import DiskMap
 from pbslife.outputs.listing import printable
+from pbslife.outputs.spill import needing_room
 from pbslife.sources import workload as swf
 from pbslife.sources.workload import PARTS, UNKNOWN, SwfJob, known_number, unpacked
 from pbslife.sources.workload_header import header_value
@@ -86,12 +88,7 @@ def write_swf(
         found: Iterable[JobLines] = _as_imported(workload)
     else:
         found = _numbered_afresh(workload, tally, clusters, keep_numbers=imported is not None)
-    # The header comes first but counts the lines, so they wait in a temporary file.
-    with TemporaryFile("w+") as body:
-        for exported in found:
-            tally.add(exported)
-            for line in exported.lines:
-                body.write(_LINE % line)
+    with _counted_lines(found, tally) as body:
         dropped = _ALWAYS_OURS + (() if is_whole else _OF_THE_WHOLE) + (("maxprocs",) if cpus else ())
         kept = [text for text in imported.header if _label(text) not in dropped] if imported else []
         fields = _header_fields(tally, clusters, selection.timezone)
@@ -103,9 +100,21 @@ def write_swf(
         header = [line for line in ours if header_value(kept, _label(line)) is None] + kept
         more = () if imported else chain(_legend(tally, names), _notes(tally, is_size_known=cpus is not None))
         out.writelines(f"; {printable(line)}".rstrip() + "\n" for line in chain(header, more))
-        body.seek(0)
         shutil.copyfileobj(body, out)
     return tally
+
+
+def _counted_lines(found: Iterable[JobLines], tally: ExportTotals) -> IO[str]:
+    """The header comes first but counts the lines, so they wait in a temporary file."""
+    with needing_room(), ExitStack() as on_failure:
+        body = on_failure.enter_context(TemporaryFile("w+"))
+        for exported in found:
+            tally.add(exported)
+            for line in exported.lines:
+                body.write(_LINE % line)
+        body.seek(0)
+        on_failure.pop_all()
+    return body
 
 
 def _as_imported(workload: Workload) -> Iterator[JobLines]:

@@ -70,4 +70,6 @@ def store_error(location: str, error: BaseException) -> PbslifeError:
         return StoreDamagedError(location, fault)
     if fault == "database is locked":
         fault += ", as another command has been writing for minutes. Try again when it has finished."
+    elif fault == "database or disk is full":
+        fault += ". If the store's disk has room, set TMPDIR, where SQLite sorts, to a larger folder."
     return (StoreUnavailableError if is_passing else StoreFailedError)(f"{location}: {fault}")

@@ -23,7 +23,7 @@ from pbslife.history.queries import jobs as job_queries
 from pbslife.outputs import spill
 from pbslife.store.errors import StoreUnavailableError
 from pbslife.web import downloads
-from tests.support.bank import START, Bank, queued
+from tests.support.bank import START, Bank, queued, whole_job
 from tests.support.people import running_centre
 from tests.support.portal import Reader
 from tests.support.receiver import wait_for
@@ -198,6 +198,14 @@ def test_the_api_pages_again_after_an_answer_has_filled_the_disk(monkeypatch):
             503,
             200,
         ]
+
+
+def test_a_full_disk_is_explained_in_an_export(centre, store, monkeypatch):
+    monkeypatch.setattr("pbslife.outputs.swf.TemporaryFile", lambda mode: open("/dev/full", mode))  # noqa: SIM115
+    Bank(store).feed(*whole_job("999.mars", START + 1, 1))
+    reply = centre.admin.run("pbslife export swf")
+    assert (reply.returncode, reply.stdout) == (1, "")
+    assert "No space left on device. Set TMPDIR" in reply.stderr
 
 
 def test_what_waits_on_disk_has_no_name_and_is_private(centre, monkeypatch):

@@ -117,3 +117,13 @@ def test_a_connection_that_is_lost_among_inserted_rows_passes_and_stores_none(po
         with store.write() as connection:
             insert_rows(connection, log_files.c, [("mars\t\\N\n", 2, 2)])
             assert connection.execute(log_files.select()).all() == [("mars\t\\N\n", 2, 2)]
+
+
+def test_a_full_disk_may_be_that_of_temporary_files(tmp_path):
+    with (
+        Store(tmp_path / "db", create=True) as store,
+        pytest.raises(StoreUnavailableError, match=r"disk is full\. .* set TMPDIR"),
+        store.write() as connection,
+    ):
+        connection.exec_driver_sql("PRAGMA temp.max_page_count = 2")
+        connection.exec_driver_sql("CREATE TEMP TABLE big AS SELECT zeroblob(100000)")
