@@ -38,7 +38,9 @@ def remark(program: str, message: str) -> None:
 
 def run_app(app: typer.Typer, program: str) -> None:
     """Run a program. An error that the user can correct is shown as a message, without a traceback."""
-    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 (it is None after `>&-`)
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:  # As after `>&-`.
+            setattr(sys, name, open(os.devnull, mode, errors="backslashreplace"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     make_strict(app)

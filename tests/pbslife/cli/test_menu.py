@@ -71,3 +71,20 @@ def test_a_listing_with_standard_output_closed_ends_quietly(tmp_path):
     reply = subprocess.run(line, shell=True, capture_output=True, text=True)
 
     assert (reply.returncode, reply.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "said"),
+    [("pbslife store rebuild 2>&-", 0, "0"), ("pbslife trace 9 2>&-", 1, ""), ("sbank sync - <&-", 1, "")],
+)
+def test_closing_another_stream_breaks_nothing(tmp_path, words, status, said):
+    location = tmp_path / "pbslife.db"
+    Store(location, create=True).close()
+    run("sbank", "cluster", "create", "-c", "mars", "--store", location)
+    line = f"{Path(sys.executable).parent}/{words} --store {location}"
+
+    reply = subprocess.run(line, shell=True, capture_output=True, text=True)
+
+    assert reply.returncode == status
+    assert said in reply.stdout if said else not reply.stdout
+    assert "Traceback" not in reply.stderr
