@@ -98,6 +98,8 @@ def _preview(plan: Plan, zone: tzinfo) -> Iterator[str]:
     times = filter(None, (plan.first_job_at, plan.last_job_at))
     period = " to ".join(f"{datetime.fromtimestamp(one, zone):%Y-%m-%d}" for one in times)
     jobs = counted(plan.jobs, "job") + (f" ({period})" if period else "")
+    if plan.pruned_runs:
+        jobs += f", {counted(plan.pruned_runs, 'run')} of pruned jobs"
     yield f"{name} has {jobs} and {counted(plan.reservations, 'reservation')} in the store."
     yield "Their name and free text will be replaced in the events, the history, the bank and the spool."
     if plan.member_of:

@@ -12,6 +12,7 @@ from pbslife.collector.lock import is_collector_running
 from pbslife.collector.safeguard import last_location
 from pbslife.delivery.webhooks.subscriptions import all_subscriptions
 from pbslife.errors import PbslifeError
+from pbslife.history.pruned import IS_RUN_KEPT
 from pbslife.rules.names import SERVER_DAEMONS
 from pbslife.rules.resources import RESOURCES
 from pbslife.server.pbs_server import PbsServer
@@ -50,6 +51,7 @@ class Plan(NamedTuple):
     jobs: int
     first_job_at: int | None
     last_job_at: int | None
+    pruned_runs: int
     reservations: int
     member_of: list[str]
     manager_of: list[str]
@@ -113,6 +115,7 @@ def plan_erasure(connection: Connection, name: str, now: int) -> Plan:
         jobs=count,
         first_job_at=first,
         last_job_at=last,
+        pruned_runs=_count(connection, runs, (runs.c.user == name) & IS_RUN_KEPT),
         reservations=booked,
         member_of=member_of,
         manager_of=manager_of,

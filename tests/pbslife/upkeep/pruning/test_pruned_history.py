@@ -230,6 +230,13 @@ def test_records_that_differ_only_in_their_time_come_back_each_as_it_was(site):
     assert site.everything() == before
 
 
+def test_an_erasures_preview_counts_what_was_pruned(site):
+    preview = "store", "erase", "--user", "bob", "--dry-run"
+    assert "pruned" not in site.text(*preview)
+    site.prune()
+    assert "bob has 0 jobs, 1 run of pruned jobs and 0 reservations in the store." in site.text(*preview)
+
+
 def test_an_archive_does_not_bring_back_a_name_that_was_erased_since(site):
     site.prune()
     site.text("store", "erase", "--user", "bob", "--yes")
