@@ -28,6 +28,7 @@ from pbslife.api import tokens
 from pbslife.bank import clusters
 from pbslife.bank.kept_claims import keep_claims
 from pbslife.config import Config
+from pbslife.outputs.shortcuts import collect_garbage_rarely
 from pbslife.store.database import Store
 from pbslife.store.tables.history import jobs
 from pbslife.web.addresses import Name
@@ -49,6 +50,7 @@ AS_A_USER = "import sys; from tests.benchmarks.bench_portal import serve_as; ser
 
 def serve_as(location, user):
     """`pbslife web` on a store is an admin's. This is the same server, narrowed as in the demo."""
+    collect_garbage_rarely()
     with Store(location) as store:
         keep_claims(store)
         server = Server(lambda: nullcontext(on_store(store, Config(), user)))

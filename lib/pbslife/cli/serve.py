@@ -1,5 +1,6 @@
 """`pbslife serve`: the HTTP API."""
 
+import gc
 import logging
 from dataclasses import replace
 from typing import Annotated
@@ -9,7 +10,6 @@ import typer
 from pbslife.cli.backend import service_config
 from pbslife.cli.common import StoreOption, new_app
 from pbslife.errors import PbslifeError
-from pbslife.outputs.shortcuts import collect_garbage_briefly
 
 app = new_app()
 
@@ -46,5 +46,6 @@ def serve(
         logging.info("serving %s at %s", opened.location, server.url)
         if config.serve.writes:
             logging.info("writes are on")
-        collect_garbage_briefly()
+        # A full garbage collection would visit every imported object, and stall all requests meanwhile.
+        gc.freeze()
         server.serve_forever()

@@ -62,12 +62,10 @@ def time_speller(zone: tzinfo | None, *, with_offset: bool) -> Callable[[int], s
 
 
 def collect_garbage_rarely() -> None:
-    """Most of a quick command's time goes to imports, which leave no garbage to collect, even at exit."""
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    """Most of a quick command's time goes to imports, which leave no garbage to collect, even at exit.
 
-
-def collect_garbage_briefly() -> None:
-    """For a server that has started up. No request is answered during a collection, so each must be short."""
-    gc.freeze()
+    It must not be rarer. A few objects of a finished statement can keep thousands of values in memory, and
+    a server answers nobody while it collects.
+    """
     gc.set_threshold(10_000)
+    atexit.register(gc.freeze)

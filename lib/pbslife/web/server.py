@@ -11,7 +11,6 @@ from flask import Blueprint
 from waitress.server import create_server
 
 from pbslife.errors import PbslifeError
-from pbslife.outputs.shortcuts import collect_garbage_briefly
 from pbslife.web.app import build_app
 from pbslife.web.backends import Opener
 from pbslife.web.guard import LOOPBACK, Guard
@@ -43,7 +42,6 @@ class Server:
         """Print the link, and answer until Ctrl-C or SIGTERM. Call it from the main thread."""
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         forward = f"ssh -L {self.port}:127.0.0.1:{self.port} {socket.gethostname()}"
-        collect_garbage_briefly()
         with suppress(KeyboardInterrupt):
             print(f"Open this link. Keep it to yourself: whoever has it can act as you.\n\n  {self.link}\n")
             print(f"If your browser is on another machine, first run this there:\n\n  {forward}\n")
