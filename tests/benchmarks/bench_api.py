@@ -55,8 +55,11 @@ def statement(config):
         return bank.statement(StatementQuery(user=(bank.caller(),)))
 
 
-def call(config, user, together, results):
+def call(rehearsal, config, user, together, results):
+    """A forked process is slow at first, so it rehearses with another server than the one that is timed."""
     os.setuid(user.pw_uid)
+    statement(rehearsal)
+    results.put(None)
     for _ in range(ROUNDS):
         together.wait(120)
         [balance] = statement(config)
@@ -64,13 +67,16 @@ def call(config, user, together, results):
         results.put(time.monotonic())
 
 
-def measure(config, users, server):
+def measure(rehearsal, config, users, server):
     """Each time counts from the common start, so waiting for a cpu is part of it."""
     gc.freeze()
     context = multiprocessing.get_context("fork")
     together, results = context.Barrier(CALLERS + 1), context.Queue()
     for number in range(CALLERS):
-        context.Process(target=call, args=(config, users[number % len(users)], together, results)).start()
+        user = users[number % len(users)]
+        context.Process(target=call, args=(rehearsal, config, user, together, results)).start()
+    for _ in range(CALLERS):
+        results.get(timeout=120)
     for number in range(ROUNDS):
         time.sleep(1)
         start, cpu = time.monotonic(), cpu_seconds(server.pid)
@@ -85,7 +91,7 @@ def measure(config, users, server):
 
 
 @contextmanager
-def serving(location, socket):
+def serving(location, socket, name):
     """A new server, and the settings of its callers."""
     folder = Path(socket).parent
     settings = folder / "pbslife.toml"
@@ -94,12 +100,12 @@ def serving(location, socket):
     )
     environment = os.environ | {"PBSLIFE_CONFIG": str(settings), "PBSLIFE_STORE": location}
     with (
-        (folder / "log").open("w") as log,
+        (folder / name).open("w") as log,
         subprocess.Popen([*PBSLIFE, "serve"], env=environment, stderr=log) as server,
     ):
         try:
             resource.prlimit(server.pid, resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
-            url = wait_for(lambda: (folder / "log").read_text().partition(" at ")[2].split(), 120)[0]
+            url = wait_for(lambda: (folder / name).read_text().partition(" at ")[2].split(), 120)[0]
             client = {"url": url, "ca_file": f"{folder}/ca.pem", "munge_socket": socket, "server_user": 0}
             yield server, parse_config({"client": client})
         finally:
@@ -113,16 +119,17 @@ def main(location):
         folder, ca = Path(socket).parent, trustme.CA()
         ca.cert_pem.write_to_path(folder / "ca.pem")
         ca.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
-        # This loads all that the callers need. The server that is timed has not been asked anything.
-        with serving(location, socket) as (_, config):
-            statement(config)
-        with serving(location, socket) as (server, config):
+        with (
+            serving(location, socket, "rehearsal") as (_, rehearsal),
+            serving(location, socket, "timed") as (server, config),
+        ):
+            statement(rehearsal)
             # The callers stand for login nodes, so they keep off the server's cpu.
             own, *others = os.sched_getaffinity(0)
             os.sched_setaffinity(server.pid, {own})
             os.sched_setaffinity(0, others or {own})
             print(f"{CALLERS} callers, as {len(users)} users")
-            measure(config, users, server)
+            measure(rehearsal, config, users, server)
 
 
 if __name__ == "__main__":

@@ -62,10 +62,13 @@ def time_speller(zone: tzinfo | None, *, with_offset: bool) -> Callable[[int], s
 
 
 def collect_garbage_rarely() -> None:
-    """Most of a quick command's time goes to imports, which leave no garbage to collect, even at exit.
-
-    It must not be rarer. A few objects of a finished statement can keep thousands of values in memory, and
-    a server answers nobody while it collects.
-    """
-    gc.set_threshold(10_000)
+    """Most of a quick command's time goes to imports, which leave no garbage to collect, even at exit."""
+    gc.set_threshold(60_000)
+    gc.callbacks.append(_collect_more_often)
     atexit.register(gc.freeze)
+
+
+def _collect_more_often(*_: object) -> None:
+    """A finished statement's few objects can hold thousands of values, and a long collection is a stall."""
+    gc.set_threshold(10_000)
+    gc.callbacks.remove(_collect_more_often)

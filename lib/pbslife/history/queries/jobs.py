@@ -122,7 +122,7 @@ def narrowed(
     is_of_accounts = query.accounts or query.projects or (viewer and viewer.managed)
     if query.sort[:1] != ("-submitted_at",) or not query.limit or query.ids or not is_of_accounts:
         return statement
-    if query.nodes:  # Each try would go through all the runs again.
+    if query.nodes or _wants_only_live(query):  # Each try would go through all the runs, or live jobs, again.
         return statement
     newest = connection.scalar(select(func.max(jobs.c.ctime)).where(jobs.c.array_id.is_(None))) or 0
     last_wanted = statement.with_only_columns(jobs.c.ctime).order_by(None).limit(1)
@@ -185,7 +185,7 @@ def job_conditions(query: JobQuery, viewer: Viewer | None) -> list[Condition]:
         *any_of(jobs.c.state, query.states),
         *any_of(jobs.c.exit_status, query.exit_statuses),
     ]
-    if query.states and set(query.states) <= set(LIVE_STATES):
+    if _wants_only_live(query):
         found.append(jobs.c.ended_at.is_(None))  # The indexes have this, and not the state.
     if query.projects:
         found.append(with_literals(in_projects(jobs, query.projects)))
@@ -203,6 +203,10 @@ def job_conditions(query: JobQuery, viewer: Viewer | None) -> list[Condition]:
         named = or_(*(_is_named(typed, level, query.subjobs) for typed in query.ids))
         return [with_literals(named), *unindexed(found)]
     return [level, *found]
+
+
+def _wants_only_live(query: JobQuery) -> bool:
+    return bool(query.states) and set(query.states) <= set(LIVE_STATES)
 
 
 def is_subjob_id(typed: str) -> bool:
