@@ -63,7 +63,7 @@ def time_speller(zone: tzinfo | None, *, with_offset: bool) -> Callable[[int], s
 
 def collect_garbage_rarely() -> None:
     """Most of a quick command's time goes to imports, which leave no garbage to collect, even at exit."""
-    gc.set_threshold(60_000)
+    gc.set_threshold(40_000)  # A command that opens the store passes this while it is still importing.
     gc.callbacks.append(_collect_more_often)
     atexit.register(gc.freeze)
 

@@ -3,10 +3,12 @@ import sys
 
 LONG_COMMAND = """
 import sys
-from sqlalchemy import column, create_engine, table, text
 from pbslife.outputs.shortcuts import collect_garbage_rarely
 
 collect_garbage_rarely()
+import pbslife.upkeep.upgrade
+from sqlalchemy import column, create_engine, table, text
+
 numbers, most = table("numbers", column("n")), 0
 with create_engine("sqlite://").connect() as connection:
     connection.execute(text("CREATE TABLE numbers (n)"))
