@@ -1,4 +1,5 @@
 import os
+import signal
 import sqlite3
 import uuid
 from pathlib import Path
@@ -16,6 +17,9 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# A shell's background job ignores Ctrl-C, and so would the commands to which the tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @sqlalchemy.event.listens_for(sqlalchemy.Engine, "connect")
