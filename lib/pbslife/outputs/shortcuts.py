@@ -1,7 +1,7 @@
 """The speed tricks of the listings, kept apart so that the rest of the code can be plain.
 
-Without any one of them, a command takes about a tenth more CPU time, or worse (docs/measurements.md). None
-changes what is printed: where a shortcut does not apply, it says so and the caller takes the ordinary way.
+docs/measurements.md has what each saves. None changes what is printed: where a shortcut does not apply, it
+says so and the caller takes the ordinary way.
 """
 
 import atexit
