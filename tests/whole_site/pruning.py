@@ -35,10 +35,11 @@ def all_jobs(site):
 
 
 def all_events(site):
-    """Those in the store, and those that were pruned."""
-    events = site.listing("pbslife events")
-    stored = {event["id"] for event in events}
-    return events + [event for key, event in site.pruned.events.items() if key not in stored]
+    """Those in the store, and those that were pruned.
+
+    A record that comes back before the rest of its job lacks what the fold adds, so it counts as it was.
+    """
+    return list((_by_id(site, "pbslife events") | site.pruned.events).values())
 
 
 def prune(site, before):
@@ -53,7 +54,8 @@ def prune(site, before):
     gone = {job: jobs[job] for job in jobs.keys() - _by_id(site, "pbslife jobs --subjobs").keys()}
     assert all(row["ended_at"] < before for row in gone.values())
     site.pruned.jobs |= gone
-    site.pruned.events |= {key: events[key] for key in events.keys() - _by_id(site, "pbslife events").keys()}
+    for key in events.keys() - _by_id(site, "pbslife events").keys():
+        site.pruned.events.setdefault(key, events[key])
     return gone
 
 
@@ -64,6 +66,11 @@ def import_again(site, logs):
     for paths in [logs], site.archives:
         site.admin(f"pbslife import {' '.join(map(str, paths))}")
         assert _totals(site) == totals
-    assert _by_id(site, "pbslife jobs --subjobs") == jobs
+    assert _uncharged(_by_id(site, "pbslife jobs --subjobs")) == _uncharged(jobs)
     assert _by_id(site, "pbslife events").keys() >= events
     site.pruned = Pruned()
+
+
+def _uncharged(jobs):
+    """A job can be refunded while it is pruned. The ledger is compared by itself."""
+    return {job: row | {"charged_hours": None, "charged_unit": None} for job, row in jobs.items()}
