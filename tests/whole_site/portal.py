@@ -20,7 +20,7 @@ def check(site, store, api_url, user):
         ),
     ):
         reader = Reader(SimpleNamespace(environment=environment))
-        tour(lambda address, reader=reader: _links(reader, address))
+        tour(lambda address, reader=reader: _links(reader, address, site.pruned.jobs))
         downloaded = csv.DictReader(reader.request("/jobs.csv").text.splitlines())
         assert [(row["id"], row["state"], int(row["cpu_seconds"])) for row in downloaded] == [
             (job["id"], job["state"], job["cpu_seconds"]) for job in visible
@@ -29,7 +29,10 @@ def check(site, store, api_url, user):
             assert job["id"] in reader(f"/jobs/{job['id']}").text
 
 
-def _links(reader, address):
+def _links(reader, address, pruned):
+    """The ledger still links to a pruned job, whose page says what became of it."""
     reply = reader.request(address)
+    if any(f"Job {job} has been pruned" in reply.text for job in pruned):
+        return []
     assert reply.status_code == 200, f"{address}: {Page(reply.text).text}"
     return Page(reply.text).addresses if reply.mimetype == "text/html" else []
