@@ -214,11 +214,15 @@ def is_subjob_id(typed: str) -> bool:
 
 
 def _is_named(typed: str, level: Condition, with_subjobs: bool) -> Condition:
+    if with_subjobs and not is_subjob_id(typed):
+        return and_(id_matches(jobs.c.id, typed), level)
+    return is_job_named(typed)
+
+
+def is_job_named(typed: str) -> Condition:
+    """`13` also names the array `13[]`. It is looked up as that, so as not to pass over all its subjobs."""
     if is_subjob_id(typed):
         return id_matches(jobs.c.id, typed)
-    if with_subjobs:
-        return and_(id_matches(jobs.c.id, typed), level)
-    # `13` also names the array `13[]`. It is looked up as that, so as not to pass over all its subjobs.
     number, dot, server = typed.partition(".")
     spellings = typed, f"{number.removesuffix('[]')}[]{dot}{server}"
     return or_(*(or_(jobs.c.id == one, starts_with(jobs.c.id, one + ".")) for one in spellings))

@@ -13,9 +13,10 @@ from pbslife.events import types
 from pbslife.events.cloudevent import event_data
 from pbslife.events.model import Event, is_outcome
 from pbslife.events.summary import summary
+from pbslife.history.pruned import in_family
 from pbslife.history.queries import pruned_notes
 from pbslife.history.queries.conditions import Condition, unindexed
-from pbslife.history.queries.jobs import ID_ORDER, RUN_OF_JOB, is_subjob_id, jobs_where, read_jobs
+from pbslife.history.queries.jobs import ID_ORDER, RUN_OF_JOB, is_job_named, jobs_where, read_jobs
 from pbslife.history.queries.model import Candidate, EventRow, LifeQuery, RunRow, Trace, TraceQuery
 from pbslife.history.queries.periods import EARLIEST, LATEST, Period, zone_or_local
 from pbslife.history.queries.reservations import (
@@ -29,7 +30,6 @@ from pbslife.history.queries.subjobs import subjob_ranges
 from pbslife.history.queries.viewers import Viewer, readable
 from pbslife.history.rows import subjobs_of
 from pbslife.store.database import select_fields
-from pbslife.store.stream import id_matches, starts_with
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import alterations, jobs, reservations, runs
 
@@ -74,7 +74,7 @@ def candidates_of(
     connection: Connection, query: TraceQuery, viewer: Viewer | None
 ) -> tuple[Table, list[Candidate]]:
     typed = query.id.strip()
-    for table, named in ((jobs, _is_job_named(typed)), (reservations, is_reservation_named(typed))):
+    for table, named in ((jobs, is_job_named(typed)), (reservations, is_reservation_named(typed))):
         read = (
             *table.c["id", "cluster"],
             table.c.ctime.label("submitted_at"),
@@ -86,15 +86,6 @@ def candidates_of(
     if is_pruned := pruned_notes.about_ids(connection, [typed], query.cluster, viewer):
         raise PbslifeError(is_pruned)
     return jobs, []
-
-
-def _is_job_named(typed: str) -> Condition:
-    """`13` also names the array `13[]`. It is looked up as that, so as not to pass over all its subjobs."""
-    if is_subjob_id(typed):
-        return id_matches(jobs.c.id, typed)
-    number, dot, server = typed.partition(".")
-    spellings = typed, f"{number.removesuffix('[]')}[]{dot}{server}"
-    return or_(*(or_(jobs.c.id == one, starts_with(jobs.c.id, one + ".")) for one in spellings))
 
 
 def _nearest(candidates: list[Candidate], moment: int | None) -> list[Candidate]:
@@ -204,12 +195,8 @@ def _about(connection: Connection, table: Table, one: Candidate) -> Condition:
     own = events.c.subject == one["id"]
     if table is not jobs:
         return own
-    number, bracket, server = one["id"].partition("[]")
-    if bracket:
-        return and_(
-            starts_with(events.c.subject, number + "["),
-            events.c.subject.endswith("]" + server, autoescape=True),
-        )
+    if "[]" in one["id"]:
+        return in_family(events.c.subject, one["id"])
     array_id, ended = connection.execute(select(*jobs.c["array_id", "ended_at"]).where(_is(jobs, one))).one()
     shared = (
         events.c.subject == array_id,
