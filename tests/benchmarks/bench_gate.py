@@ -48,9 +48,12 @@ def open_accounts(store, cluster, options):
     act = Act(int(time.time()), "root")
     with store.write() as connection:
         management.set_up_cluster(connection, cluster, act, mode=ENFORCE)
+        if options.parent:
+            management.create_account(connection, cluster, options.parent)
+            funds.deposit(connection, cluster, options.parent, 10**9 * UNITS_PER_HOUR, act)
         for number in range(options.accounts):
             name = f"project{number}"
-            management.create_account(connection, cluster, name)
+            management.create_account(connection, cluster, name, options.parent)
             management.add_member(connection, cluster, name, f"user{number}")
             # One real user submits to all accounts. add_member would visit all of theirs each time.
             member = {"cluster": cluster, "account": name, "user": options.user, "is_default": not number}
@@ -134,7 +137,9 @@ def prepare(server, config, options):
         with store.read() as connection:
             found = balances.balances(connection, server.cluster, int(time.time()))
     live = len(server.output("qselect").split())
-    committed = sum(one.committed for one in found.values()) // UNITS_PER_HOUR
+    committed = (
+        sum(one.committed for one in found.values() if one.account != options.parent) // UNITS_PER_HOUR
+    )
     print(f"{len(found):,} accounts, {live:,} live jobs, {committed:,} h committed")
 
 
@@ -143,6 +148,7 @@ def main():
     parser.add_argument("server", help="the name of this machine's server, to confirm that it is disposable")
     parser.add_argument("folder", type=Path)
     parser.add_argument("--policy", type=Path, help="a policy with the unit cpu-hours, in place of the rates")
+    parser.add_argument("--parent", action="store_const", const="all", help="put every account under one")
     parser.add_argument("--user", default="alice")
     parser.add_argument("--accounts", type=int, default=5000)
     parser.add_argument("--jobs", type=int, default=50_000)

@@ -17,6 +17,7 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pbslife.bank import clusters, funds, management
 from pbslife.bank.kept_claims import keep_claims
@@ -25,12 +26,17 @@ from pbslife.bank.model import Act, Purse
 from pbslife.bank.queries import PeriodQuery, StatementQuery
 from pbslife.bank.settlement import settle
 from pbslife.bank.sql_bank import SqlBank
+from pbslife.collector.enforcement.notices import Notices
+from pbslife.collector.enforcement.publisher import Publisher
+from pbslife.collector.tasks import TaskContext, TaskThread
 from pbslife.config import Config
 from pbslife.history.model import Folded, Job, Run
+from pbslife.history.progress import Progress
 from pbslife.history.tables import JOBS, RUNS
 from pbslife.history.updates import add_events
 from pbslife.rules.pricing import UNITS_PER_HOUR
 from pbslife.rules.resources import usage
+from pbslife.server.pbs_server import PbsServer
 from pbslife.sources.accounting import record_event
 from pbslife.store.database import Store, batches
 
@@ -113,9 +119,9 @@ def submit_a_job(store, rng):
     body = f"user=a1u0 account={rng.choice(NAMES)} queue=workq ctime={int(now)} Resource_List.ncpus=1"
     about = {"cluster": "mars", "subject": f"{int(now * 1000)}.mars", "time": int(now), "position": int(now)}
     with store.write() as connection:
-        add_events(
-            connection, [record_event(**about, letter="Q", body=f"{body} Resource_List.walltime=1:00:00")]
-        )
+        queued = record_event(**about, letter="Q", body=f"{body} Resource_List.walltime=1:00:00")
+        added = add_events(connection, [queued])
+    return Progress(int(now), added.events, added.folded, 0, True)
 
 
 def measure(label, action, rounds, before=lambda: None):
@@ -127,6 +133,25 @@ def measure(label, action, rounds, before=lambda: None):
         walls.append((time.perf_counter() - wall) * 1000)
         cpus.append((cpu_seconds() - cpu) * 1000)
     print(f"{label:45} median {statistics.median(walls):7.1f} ms, CPU {statistics.median(cpus):7.1f} ms")
+
+
+def measure_publishing(store, rng, folder):
+    """What the collector does for the gate after each new job."""
+    server = PbsServer("mars", folder, run=None, session=None)
+    context = TaskContext(store, "mars", server, None, TaskThread())
+    publisher = Publisher(context, Notices(store, Config(), "mars"))
+
+    def publish():
+        progress = Progress(int(time.time()), [], Folded(), 0, True)
+        with store.read() as connection:
+            published = publisher.publish(connection, progress.now)
+        publisher.finish(published, progress)
+
+    def submit():
+        publisher.changes.notice(submit_a_job(store, rng))
+
+    publish()
+    measure("in the collector: the gate's figures", publish, 51, submit)
 
 
 def measure_others(bank, rng):
@@ -164,6 +189,8 @@ def main():
             measure_others(bank, rng)
         keep_claims(store)
         measure("in a server: a user's statement", of_a_user, 51, lambda: submit_a_job(store, rng))
+        with TemporaryDirectory() as folder:
+            measure_publishing(store, rng, Path(folder))
     for line in COMMANDS[: 1 if given.balances else None]:
         argv = [Path(sys.executable).with_name("sbank"), *line.split(), "--store", given.store]
         measure(f"sbank {line}", lambda argv=argv: subprocess.run(argv, check=True, capture_output=True), 5)

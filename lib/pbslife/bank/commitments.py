@@ -12,7 +12,9 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Select,
+    Text,
     and_,
+    bindparam,
     case,
     exists,
     func,
@@ -159,10 +161,8 @@ def _all(
     own = _unfinished_jobs(field, itemised, detailed, by_account=True).rows(connection, cluster, keys)
     rows = list(map(_JobRow._make, own))
     for key, others in below.items():
-        lumped = _unfinished_jobs(field, itemised, detailed, by_account=False).rows(
-            connection, cluster, others
-        )
-        rows += (_JobRow._make(row)._replace(account=key) for row in lumped)
+        lumped = _unfinished_jobs(field, itemised, detailed, by_account=False)
+        rows += map(_JobRow._make, lumped.rows(connection, cluster, others, ancestor=key))
     if keys is not None:
         keys = set(keys).union(*below.values())
     return [*_jobs(rows, prices, now), *not_of_jobs(connection, cluster, keys)]
@@ -208,6 +208,7 @@ def _unfinished(account_field: str, itemised: bool, detailed: bool, by_account: 
     if itemised:
         grouped |= {"subject": func.coalesce(jobs.c.array_id, jobs.c.id), "user": jobs.c.user}
     columns = grouped | {"number": func.sum(func.coalesce(jobs.c.subjobs_alike, 1)).cast(BigInteger)}
+    columns.setdefault("account", bindparam("ancestor", type_=Text))
     open_run = and_(
         _STATE != _QUEUED,
         runs.c.job_id == jobs.c.id,

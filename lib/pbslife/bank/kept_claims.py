@@ -1,4 +1,4 @@
-"""Lets a server work out balances without reading every live job each time.
+"""Lets the collector and the servers work out balances without reading every live job each time.
 
 An account can spend no more than its ancestors have, so under one root each balance depends on all the live
 jobs of the site. A process that has called `keep_claims` remembers their prices. Before each use, in the
@@ -26,7 +26,7 @@ from pbslife.store.tables.events import events
 MOST_EVENTS = 20_000
 """After more than these, it is quicker to start afresh."""
 MOST_SECONDS = 600
-"""It also starts afresh this often, in case a rebuild that was cut short has changed the live jobs."""
+"""It also starts afresh this often, so that no mistake in what it remembers can last."""
 
 _LAST_EVENT = select(events.c.seq, events.c.id).order_by(events.c.seq.desc()).limit(1)
 _EVENTS_FROM = (

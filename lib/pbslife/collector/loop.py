@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import Self, TypeVar
 
+from pbslife.bank.kept_claims import keep_claims
 from pbslife.collector.enforcement.enforcer import Enforcer
 from pbslife.collector.erased_files import ErasedFiles
 from pbslife.collector.hook_monitor import HookMonitor
@@ -72,6 +73,7 @@ class Collector(ExitStack):
             stack.push(self._safeguard.note_failure)
             self._safeguard.check_at_start(int(self._clock()))
             self._open_sources()
+            keep_claims(self._store)
             self._session = stack.enter_context(closing(self._server.session()))
             context = TaskContext(self._store, self.cluster, self._server, self._session, self._thread)
             self._enforcer = Enforcer(context, self._config)

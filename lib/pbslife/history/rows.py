@@ -43,6 +43,12 @@ def subjobs_of(cluster: str, array_id: str) -> tuple[ColumnElement[bool], ...]:
     )
 
 
+def has_live_jobs(connection: Connection, after: str, last: str) -> bool:
+    """Among the ids above `after` and up to `last`."""
+    live = exists().where(jobs.c.id > after, jobs.c.id <= last, jobs.c.ended_at.is_(None))
+    return bool(connection.scalar(live.select()))
+
+
 def delete_orphans(connection: Connection, after: str, last: str | None) -> None:
     """Delete the rows, with ids above `after` and up to `last`, that no event accounts for."""
     for key in (*_JOB_KEYS, *_RESERVATION_KEYS):

@@ -97,11 +97,8 @@ def rebuild(
     while True:
         with store.write() as connection:
             subjects, count = refold_after(connection, after, batch_size)
-            if not subjects:
-                # Live jobs may have changed with no event to tell of it, so their prices must be read anew.
-                later = bank_clusters.c.revision + 1
-                connection.execute(bank_clusters.update().values(revision=later, settings_revision=later))
-                return total
+        if not subjects:
+            return total
         after, total = subjects[-1], total + count
         if on_progress:
             on_progress(total, most)
@@ -111,9 +108,15 @@ def refold_after(connection: Connection, after: str, batch_size: int = 2000) -> 
     """Fold the next subjects again. Returns them, or none at the end, and how many events they have."""
     query = select(table.c.subject).where(table.c.subject > after).distinct().order_by(table.c.subject)
     subjects = [str(subject) for subject in connection.scalars(query.limit(batch_size))]
-    rows.delete_orphans(connection, after, subjects[-1] if subjects else None)
+    last = subjects[-1] if subjects else None
+    had_live_jobs = last is not None and rows.has_live_jobs(connection, after, last)
+    rows.delete_orphans(connection, after, last)
     touching = _events_about(connection, subjects)
-    _refold(connection, touching, [])
+    folded = _refold(connection, touching, []).rows
+    if last is None or had_live_jobs or any(job.ended_at is None for job in folded.jobs):
+        # Commitments may have changed with no event to tell of it, so they must be priced anew.
+        later = bank_clusters.c.revision + 1
+        connection.execute(bank_clusters.update().values(revision=later, settings_revision=later))
     return subjects, len(touching)
 
 

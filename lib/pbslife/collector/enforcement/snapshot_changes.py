@@ -17,7 +17,7 @@ from pbslife.hook.gate.snapshot import NEVER
 
 ATTRIBUTES = {BY_ACCOUNT: "Account_Name", BY_PROJECT: "project"}
 REWRITE_SECONDS = 600
-"""The whole snapshot is written this often, in case a rebuild has changed the live jobs."""
+"""The whole snapshot is written this often, in case a change has escaped notice."""
 
 
 def mark_accounts(connection: Connection, folded: Folded) -> None:
