@@ -11,3 +11,10 @@ class TemporaryError(PbslifeError):
 
 class NoBankError(PbslifeError):
     """There is no store, or no cluster in it to ask about."""
+
+
+def no_room(cause: str | None) -> TemporaryError:
+    return TemporaryError(
+        f"cannot keep this long listing in a temporary file: {cause}. Set TMPDIR to a folder with room, "
+        "or ask for less."
+    )

@@ -4,7 +4,8 @@ python -m tests.benchmarks.bench_listings [--size N] [--folder FOLDER] [--only W
 python -m tests.benchmarks.bench_listings --store PATH_OR_URL [--only WORD]
 
 It makes stores once in FOLDER, at SIZE and at a tenth of it: one of that many records, one with an array of
-that many subjobs, and one with a job on a hundredth as many nodes.
+that many subjobs, one with a job on a hundredth as many nodes, and a decade with a tenth as many outages and
+reservations.
 `--store` takes one that exists, and adds a token to it unless `--local` is given.
 Output goes through a pipe. `--only` keeps the commands that contain a word, and may be repeated.
 """
@@ -23,7 +24,7 @@ from uuid import uuid4
 
 import requests
 
-from tests.benchmarks.generated_centre import fill
+from tests.benchmarks.generated_centre import fill, fill_decade
 from tests.support.logs import ended, queued, started
 from tests.support.receiver import wait_for
 
@@ -32,7 +33,18 @@ CAP_BYTES = 512 << 20
 FORMATS = ("table", "csv", "json")
 OF_ARRAY = ["pbslife trace 1", *(f"pbslife jobs --subjobs --format {form}" for form in FORMATS)]
 AT_ONCE = "pbslife jobs --subjobs --sort name --limit 30000 --format json"
-LISTINGS = ("pbslife jobs", "pbslife events", "pbslife runs", "sbank transactions", "sbank committed")
+LISTINGS = [
+    *(f"pbslife {one}" for one in ("jobs", "events", "runs", "usage --by day,user")),
+    *(f"sbank {one}" for one in ("transactions", "committed", "changes")),
+]
+OF_MACHINE = (
+    "reservations",
+    "reservations --occurrences",
+    "nodes",
+    "nodes --outages",
+    "nodes --capacity --by hour",
+)
+OF_DECADE = [f"pbslife {one} --format {form}" for one in OF_MACHINE for form in FORMATS]
 OF_CENTRE = [
     *(f"{one} --format {form}" for one in LISTINGS for form in FORMATS),
     "pbslife export swf",
@@ -164,7 +176,10 @@ def main():
             ("subjobs", make_array, OF_ARRAY),
             ("wide", make_wide_job, ["pbslife trace 1"]),
             ("records", fill, OF_CENTRE),
+            ("decade", lambda store, size: fill_decade(store, size // 10), OF_DECADE),
         ):
+            if not any(word in line for line in commands for word in options.only or [""]):
+                continue
             store = options.folder / f"{kind}-{size}.db"
             if not store.exists():
                 make(store, size)

@@ -27,7 +27,7 @@ from pbslife.history import statuses
 from pbslife.history.updates import add_events
 from pbslife.rules.pricing import UNITS_PER_HOUR
 from pbslife.store.clusters import cluster_status, save_cluster
-from pbslife.store.database import Store
+from pbslife.store.database import Store, batches
 from pbslife.store.tables.history import jobs
 
 CLUSTER = "mars"
@@ -195,9 +195,9 @@ def _submissions(records, now):
     return sorted(spread(ordinary, int(records * 0.2252), SPAN) + special, key=lambda pair: pair[0])
 
 
-def _lines(records, now):
+def _lines(submissions, now):
     rng, ahead, order, number = random.Random(1), [], count(), 4_000_000
-    for ctime, kind in [*_submissions(records, now), (now, lambda *_: ())]:
+    for ctime, kind in [*submissions, (now, lambda *_: ())]:
         while ahead and ahead[0][0] < ctime:
             at, _, text = heapq.heappop(ahead)
             yield f"{datetime.fromtimestamp(at, UTC):%m/%d/%Y %H:%M:%S};{text}\n"
@@ -206,20 +206,20 @@ def _lines(records, now):
         number += 6 if kind is reservation else 1
 
 
-def write_logs(folder, records, now):
-    for date, lines in groupby(_lines(records, now), key=lambda line: line[:10]):
+def write_logs(folder, submissions, now):
+    for date, lines in groupby(_lines(submissions, now), key=lambda line: line[:10]):
         with (folder / (date[6:] + date[:2] + date[3:5])).open("w") as file:
             file.writelines(lines)
 
 
-def node_events(now):
+def node_events(now, span=SPAN, outages=OUTAGES):
     rng = random.Random(2)
     news = [
-        (now - SPAN, name, NodeNews(down=False, offline=False, cpus=64, gpus=4, host=name, mom=name))
+        (now - span, name, NodeNews(down=False, offline=False, cpus=64, gpus=4, host=name, mom=name))
         for name in map("node{}".format, range(NODES))
     ]
-    for _ in range(OUTAGES):
-        name, start = f"node{rng.randrange(NODES)}", now - rng.randrange(SPAN)
+    for _ in range(outages):
+        name, start = f"node{rng.randrange(NODES)}", now - rng.randrange(span)
         how = rng.choice(("down", "offline"))
         news.append((start, name, NodeNews(**{how: True}, comment=rng.choice(("bad DIMM", "new BIOS")))))
         news.append((start + int(rng.expovariate(1 / DAY)), name, NodeNews(**{how: False})))
@@ -241,15 +241,32 @@ def note_as_watched(connection, now):
     save_cluster(connection, cluster_status(connection, CLUSTER)._replace(seen_at=now, caught_up_at=now))
 
 
+def import_logs(location, submissions, now):
+    with TemporaryDirectory(dir="/var/tmp") as logs:
+        write_logs(Path(logs), submissions, now)
+        pbslife = Path(sys.executable).with_name("pbslife")
+        subprocess.run([pbslife, "import", logs, "--store", location, "--timezone", "UTC"], check=True)
+
+
+def fill_decade(location, count):
+    """Ten years with that many outages and reservations, and no jobs but the reservations'."""
+    now, span = int(time.time()), 3650 * DAY
+    with Store(location, create=True) as store:
+        for events in batches(node_events(now, span, count), 50_000):
+            with store.write() as connection:
+                add_events(connection, events)
+        import_logs(
+            location, [(now - span + step * span // count, reservation) for step in range(count)], now
+        )
+
+
 def fill(location, records):
     now = int(time.time())
-    with Store(location, create=True) as store, TemporaryDirectory(dir="/var/tmp") as logs:
+    with Store(location, create=True) as store:
         with store.write() as connection:
             open_bank(connection, now)
             add_events(connection, node_events(now))
-        write_logs(Path(logs), records, now)
-        pbslife = Path(sys.executable).with_name("pbslife")
-        subprocess.run([pbslife, "import", logs, "--store", location, "--timezone", "UTC"], check=True)
+        import_logs(location, _submissions(records, now), now)
         with store.write() as connection:
             note_as_watched(connection, now)
             if not store.is_sqlite:

@@ -26,23 +26,23 @@ class RemoteHistory:
     def runs(self, query: model.RunQuery) -> Iterator[model.ListedRun]:
         return self._client.rows("/v1/runs", query)
 
-    def nodes(self, query: model.NodeQuery) -> list[model.NodeRow]:
-        return list(self._client.rows("/v1/nodes", query))
+    def nodes(self, query: model.NodeQuery) -> Iterator[model.NodeRow]:
+        return self._client.rows("/v1/nodes", query)
 
-    def outages(self, query: model.NodeQuery) -> list[model.OutageRow]:
-        return list(self._client.rows("/v1/outages", query))
+    def outages(self, query: model.NodeQuery) -> Iterator[model.OutageRow]:
+        return self._client.rows("/v1/outages", query)
 
-    def capacity(self, query: model.CapacityQuery) -> list[model.CapacityRow]:
-        return list(self._client.rows("/v1/capacity", query))
+    def capacity(self, query: model.CapacityQuery) -> Iterator[model.CapacityRow]:
+        return self._client.rows("/v1/capacity", query)
 
-    def reservations(self, query: model.ReservationQuery) -> list[model.ReservationRow]:
-        return list(self._client.rows("/v1/reservations", query))
+    def reservations(self, query: model.ReservationQuery) -> Iterator[model.ReservationRow]:
+        return self._client.rows("/v1/reservations", query)
 
-    def occurrences(self, query: model.ReservationQuery) -> list[model.OccurrenceRow]:
-        return list(self._client.rows("/v1/occurrences", query))
+    def occurrences(self, query: model.ReservationQuery) -> Iterator[model.OccurrenceRow]:
+        return self._client.rows("/v1/occurrences", query)
 
-    def usage(self, query: model.UsageQuery) -> list[model.UsageRow]:
-        return list(self._client.rows("/v1/usage", query))
+    def usage(self, query: model.UsageQuery) -> Iterator[model.UsageRow]:
+        return self._client.rows("/v1/usage", query)
 
     def trace(self, query: model.LifeQuery) -> model.Trace:
         return cast(model.Trace, self._client.whole("/v1/trace", query))

@@ -54,8 +54,8 @@ class RemoteBank:
     def transactions(self, query: queries.LedgerQuery) -> Iterator[queries.TransactionRow]:
         return self._client.rows("/v1/transactions", query)
 
-    def commitments(self, query: queries.CommitmentQuery) -> list[queries.CommitmentRow]:
-        return list(self._client.rows("/v1/commitments", query))
+    def commitments(self, query: queries.CommitmentQuery) -> Iterator[queries.CommitmentRow]:
+        return self._client.rows("/v1/commitments", query)
 
     def tariff(self, query: queries.AccountQuery) -> queries.Tariff:
         return cast("queries.Tariff", self._client.whole("/v1/tariff", query))

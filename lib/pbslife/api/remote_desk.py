@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
@@ -19,8 +20,8 @@ class RemoteDesk:
     def projects(self, query: AccountQuery) -> list[desk.ProjectRow]:
         return list(self._client.rows("/v1/projects", query))
 
-    def changes(self, query: desk.ChangeQuery) -> list[desk.ChangeRow]:
-        return list(self._client.rows("/v1/changes", query))
+    def changes(self, query: desk.ChangeQuery) -> Iterator[desk.ChangeRow]:
+        return self._client.rows("/v1/changes", query)
 
     def carry_out(self, order: desk.Order, key: str | None = None) -> desk.Outcome:
         return cast("desk.Outcome", self._client.post(order.path, vars(order), key))

@@ -1,9 +1,9 @@
 """Reads accounts, their tree and their members."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Result, Select, bindparam, select
 
 from pbslife.bank.clusters import next_revision
 from pbslife.bank.model import Account
@@ -23,14 +23,17 @@ class PreparedQuery:
     def __init__(self, query: Select[Any], cluster: ColumnElement[str], column: ColumnElement[str]) -> None:
         self._all = query.where(cluster == bindparam("cluster"))
         self._some = self._all.where(column.in_(bindparam("keys", expanding=True)))
+        is_streamed = "yield_per" in query.get_execution_options()
+        self._fetch: Callable[[Result[Any]], Iterable[Any]] = iter if is_streamed else Result.all
 
     def rows(
         self, connection: Connection, cluster: str, keys: Iterable[str] | None, **values: object
     ) -> Iterator[Any]:
         if keys is None:
-            yield from connection.execute(self._all, {"cluster": cluster, **values}).all()
+            yield from self._fetch(connection.execute(self._all, {"cluster": cluster, **values}))
         for batch in batches(keys or ()):
-            yield from connection.execute(self._some, {"cluster": cluster, "keys": batch, **values}).all()
+            given = {"cluster": cluster, "keys": batch, **values}
+            yield from self._fetch(connection.execute(self._some, given))
 
 
 _ACCOUNTS = select_fields(bank_accounts, Account)

@@ -4,6 +4,7 @@ import json
 from collections import namedtuple
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, lru_cache
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import Any, cast
 
@@ -31,6 +32,7 @@ from pbslife.bank.model import Commitment, Settings
 from pbslife.bank.policies import price_list
 from pbslife.bank.recorded_requests import with_requests
 from pbslife.bank.terms import current_terms
+from pbslife.disk_sort import DiskSort, Key
 from pbslife.history import model
 from pbslife.history.runs import usage_at_limit
 from pbslife.history.tables import AMOUNT_COLUMNS
@@ -93,15 +95,24 @@ def commitments(
     connection: Connection, cluster: str, now: int, keys: Collection[str] | None = None
 ) -> list[Commitment]:
     """One commitment for each job, array and reservation of these accounts, or of any, even unknown ones."""
-    return merged(_all(connection, cluster, now, keys, {}, itemised=True))
+    return list(merged(unmerged(connection, cluster, now, keys)))
 
 
-def merged(found: Iterable[Commitment]) -> list[Commitment]:
+def unmerged(
+    connection: Connection, cluster: str, now: int, keys: Collection[str] | None
+) -> Iterator[Commitment]:
+    return _all(connection, cluster, now, keys, {}, itemised=True)
+
+
+def merged(found: Iterable[Commitment]) -> Iterator[Commitment]:
     """Sum the commitments that agree in purse, subject, user and state."""
-    alike: dict[tuple[object, ...], list[Commitment]] = {}
-    for one in found:
-        alike.setdefault((one.purse, one.subject, one.user, one.state), []).append(one)
-    return [group[0] if len(group) == 1 else _summed(group) for group in alike.values()]
+    for _, alike in groupby(DiskSort(found, _identity), _identity):
+        group = list(alike)
+        yield group[0] if len(group) == 1 else _summed(group)
+
+
+def _identity(one: Commitment) -> Key:
+    return one.account, one.unit, one.subject, one.user or "", one.state
 
 
 def _summed(group: list[Commitment]) -> Commitment:
@@ -124,7 +135,7 @@ def committed(
 
     `below` gives, for some of `keys`, the descendants whose jobs are to count as that account's own.
     """
-    return _all(connection, cluster, now, keys, below or {}, itemised=False)
+    return list(_all(connection, cluster, now, keys, below or {}, itemised=False))
 
 
 def of_jobs(
@@ -154,18 +165,16 @@ def _all(
     keys: Collection[str] | None,
     below: Mapping[str, Collection[str]],
     itemised: bool,
-) -> list[Commitment]:
+) -> Iterator[Commitment]:
     settings = clusters.settings(connection, cluster)
     prices = price_list(connection, cluster)
     field, detailed = settings.account_field, bool(prices.more_resources)
-    own = _unfinished_jobs(field, itemised, detailed, by_account=True).rows(connection, cluster, keys)
-    rows = list(map(_JobRow._make, own))
+    parts = [_unfinished_jobs(field, itemised, detailed, by_account=True).rows(connection, cluster, keys)]
     for key, others in below.items():
         lumped = _unfinished_jobs(field, itemised, detailed, by_account=False)
-        rows += map(_JobRow._make, lumped.rows(connection, cluster, others, ancestor=key))
-    if keys is not None:
-        keys = set(keys).union(*below.values())
-    return [*_jobs(rows, prices, now), *not_of_jobs(connection, cluster, keys)]
+        parts.append(lumped.rows(connection, cluster, others, ancestor=key))
+    yield from _jobs(map(_JobRow._make, chain(*parts)), prices, now)
+    yield from not_of_jobs(connection, cluster, None if keys is None else set(keys).union(*below.values()))
 
 
 def _requests(connection: Connection, cluster: str, keys: Collection[str] | None) -> Iterator[Commitment]:
@@ -188,6 +197,7 @@ def _requests(connection: Connection, cluster: str, keys: Collection[str] | None
 @cache
 def _unfinished_jobs(account_field: str, itemised: bool, detailed: bool, by_account: bool) -> PreparedQuery:
     query = _unfinished(account_field, itemised, detailed, by_account)
+    query = query.execution_options(yield_per=1000) if itemised else query
     return PreparedQuery(query, jobs.c.cluster, func.lower(jobs.c[account_field]))
 
 

@@ -4,6 +4,7 @@ As in `bank.queries`, all of it holds only JSON's types, so that the API can car
 these things to any account. For anyone else, a foreign account is the same as one that does not exist.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Protocol, TypedDict
 
@@ -165,7 +166,7 @@ class Desk(Protocol):
     def projects(self, query: AccountQuery) -> list[ProjectRow]:
         """The accounts that the caller is a member of or manages."""
 
-    def changes(self, query: ChangeQuery) -> list[ChangeRow]:
+    def changes(self, query: ChangeQuery) -> Iterator[ChangeRow]:
         """The changes to accounts that the caller manages, oldest first. `limit` keeps the latest."""
 
     def carry_out(self, order: Order, key: str | None = None) -> Outcome:

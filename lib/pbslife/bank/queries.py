@@ -386,7 +386,7 @@ class Bank(Protocol):
     def transactions(self, query: LedgerQuery) -> Iterator[TransactionRow]:
         """The entries, oldest first. The period goes by `dated`, and `limit` keeps the latest."""
 
-    def commitments(self, query: CommitmentQuery) -> list[CommitmentRow]:
+    def commitments(self, query: CommitmentQuery) -> Iterator[CommitmentRow]:
         """Filters by `account`, including its descendants, and by `user` and `job`."""
 
     def tariff(self, query: AccountQuery) -> Tariff: ...

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import tzinfo
 
 from sqlalchemy import ColumnElement, Connection, func, or_, select
@@ -12,7 +12,7 @@ from pbslife.bank.accounts import account_key
 from pbslife.bank.amounts import hours
 from pbslife.bank.balances import read_books
 from pbslife.bank.cap_rooms import cap_rooms
-from pbslife.bank.commitments import commitments, merged, not_of_jobs
+from pbslife.bank.commitments import merged, not_of_jobs, unmerged
 from pbslife.bank.daily import daily_balances
 from pbslife.bank.managers import managed_by
 from pbslife.bank.model import Account, Balance, Commitment, Entry, Purse
@@ -22,6 +22,7 @@ from pbslife.bank.rates import rates
 from pbslife.bank.selection import chosen_accounts, cluster_of_accounts, known_clusters
 from pbslife.bank.statements.rows import period_statements
 from pbslife.bank.summaries import summaries
+from pbslife.disk_sort import DiskSort, Key
 from pbslife.errors import PbslifeError
 from pbslife.history.queries.periods import zone_or_local
 from pbslife.store.clusters import all_clusters, cluster_status
@@ -156,7 +157,7 @@ class SqlBank:
             conditions = list(self._conditions(cluster, keys, self._managed(connection, cluster), query))
         return self._transactions(cluster, keys, conditions, query.limit)
 
-    def commitments(self, query: queries.CommitmentQuery) -> list[queries.CommitmentRow]:
+    def commitments(self, query: queries.CommitmentQuery) -> Iterator[queries.CommitmentRow]:
         with self._store.read() as connection:
             cluster = self._cluster(connection, query)
             keys = chosen_accounts(connection, cluster, self._member, query.account)
@@ -168,22 +169,21 @@ class SqlBank:
             named = _subjects(connection, cluster, query.job)
             payers = _payers(connection, cluster, named) if query.job else None
             wanted = (None if keys is None else tree.keys()) if payers is None else payers & tree.keys()
+            found: Iterable[Commitment]
             if named and all(subject.startswith(("R", "S", "M")) for subject in named):
                 found = not_of_jobs(connection, cluster, wanted)  # They are all reservations.
             else:
-                found = commitments(connection, cluster, int(self._clock()), wanted)
-        # Other users' job ids are hidden before filtering, so that the filter cannot be used to find them.
-        found = [
-            one
-            for one in (one if one.account in managed else self._as_shown(one) for one in found)
-            if one.account in tree
-            and (not query.user or one.user in query.user)
-            and (not query.job or one.subject in named)
-        ]
-        rows = [query_rows.commitment_row(one, tree[one.account]) for one in merged(found)]
-        return sorted(
-            rows, key=lambda row: (account_key(row["account"]), -(row["hours"] or 0), row["job"] or "")
-        )
+                found = unmerged(connection, cluster, int(self._clock()), wanted)
+            # Other users' job ids are hidden before filtering, so that the filter cannot find them.
+            found = (
+                one
+                for one in (one if one.account in managed else self._as_shown(one) for one in found)
+                if one.account in tree
+                and (not query.user or one.user in query.user)
+                and (not query.job or one.subject in named)
+            )
+            rows = (query_rows.commitment_row(one, tree[one.account]) for one in merged(found))
+            return iter(DiskSort(rows, _largest_first))
 
     def tariff(self, query: queries.AccountQuery) -> queries.Tariff:
         with self._store.read() as connection:
@@ -267,6 +267,10 @@ class SqlBank:
             yield columns.dated < query.until
         if query.before is not None:
             yield columns.id < query.before
+
+
+def _largest_first(row: queries.CommitmentRow) -> Key:
+    return account_key(row["account"]), -(row["hours"] or 0), row["job"] or ""
 
 
 def _any_id(column: ColumnElement[str], ids: Collection[str]) -> ColumnElement[bool]:

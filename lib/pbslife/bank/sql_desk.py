@@ -24,6 +24,7 @@ from pbslife.bank.queries import AccountQuery
 from pbslife.bank.repeats import Sent, once
 from pbslife.bank.selection import chosen_accounts, cluster_of_accounts
 from pbslife.bank.transfers import TRANSFERRED
+from pbslife.disk_sort import DiskSort
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Json
 from pbslife.store.database import Store, select_fields
@@ -111,7 +112,7 @@ class SqlDesk:
                 sub_accounts=children[key],
             )
 
-    def changes(self, query: desk.ChangeQuery) -> list[desk.ChangeRow]:
+    def changes(self, query: desk.ChangeQuery) -> Iterator[desk.ChangeRow]:
         with self._store.read() as connection:
             cluster = cluster_of_accounts(connection, query.cluster, query.account, self._caller)
             managed = None if self._caller is None else managed_by(connection, cluster, self._caller)
@@ -129,7 +130,7 @@ class SqlDesk:
             with connection.execute(latest_first) as found:
                 rows = (_change_row(Change._make(one), names) for one in found)
                 about = (row for row in rows if not query.user or row["details"].get("user") in query.user)
-                return list(islice(about, query.limit))[::-1]
+                return iter(DiskSort(islice(about, query.limit), lambda row: (row["id"],)))
 
     def _asked_about(
         self, connection: Connection, cluster: str, names: Collection[str], managed: set[str] | None

@@ -1,6 +1,6 @@
 """`pbslife nodes`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
@@ -9,6 +9,7 @@ from pbslife.cli import common, filters
 from pbslife.cli.filters import Texts
 from pbslife.cli.operating import open_operations
 from pbslife.cli.reading import open_history
+from pbslife.disk_sort import DiskSort
 from pbslife.errors import PbslifeError
 from pbslife.history.queries.model import CapacityQuery, CapacityRow, NodeQuery, NodeRow, OutageRow
 from pbslife.operations.model import BusyHostRow, MachineRow
@@ -66,26 +67,20 @@ def nodes(
         asked = reader.selection(since, until, None, None, None)
         period = {name: getattr(asked, name) for name in ("cluster", "timezone", "since", "until")}
         query = NodeQuery(**period, names=filters.names(names), states=filters.keywords(state))
-        rows: Sequence[Row]
+        rows: Iterable[Row]
         if capacity:
-            rows = splits = reader.history.capacity(CapacityQuery(**period, by=by))
-            keys, table = list(CapacityRow.__annotations__), _capacity_table(splits)
-        elif outages:
-            rows, keys, table = (
-                reader.history.outages(query),
-                list(OutageRow.__annotations__),
-                _OUTAGES.split(),
-            )
+            rows = reader.history.capacity(CapacityQuery(**period, by=by))
         else:
-            rows, keys, table = reader.history.nodes(query), list(NodeRow.__annotations__), _NODES.split()
-        if len({row["cluster"] for row in rows}) > 1:
-            table.insert(0, "cluster")
-        reader.show(
-            rows, form, filters.chosen_columns(columns, table if form is Format.TABLE else keys, keys)
-        )
+            rows = reader.history.outages(query) if outages else reader.history.nodes(query)
+        usual = keys = list((CapacityRow if capacity else OutageRow if outages else NodeRow).__annotations__)
+        if form is Format.TABLE:
+            rows = DiskSort(rows)
+            usual = _capacity_table(rows) if capacity else (_OUTAGES if outages else _NODES).split()
+            usual = ["cluster", *usual] if len({row["cluster"] for row in rows}) > 1 else usual
+        reader.show(rows, form, filters.chosen_columns(columns, usual, keys))
 
 
-def _capacity_table(rows: list[CapacityRow]) -> list[str]:
+def _capacity_table(rows: Iterable[Row]) -> list[str]:
     units = ["cpu", "gpu"] if any(row["capacity_gpu_seconds"] for row in rows) else ["cpu"]
     hours = [f"{part}_{unit}_hours" for unit in units for part in _PARTS]
     return ["started_at", "ended_at", "utilisation", "availability", *hours]

@@ -47,4 +47,4 @@ def reservations(
             **vars(selection), ids=filters.words(ids), states=filters.keywords(state), limit=limit
         )
         rows = reader.history.occurrences(query) if occurrences else reader.history.reservations(query)
-    reader.show(rows, form, shown)
+        reader.show(rows, form, shown)

@@ -1,13 +1,16 @@
 """`pbslife usage`."""
 
-from operator import itemgetter
-from typing import Annotated
+from collections import Counter
+from collections.abc import Iterable
+from itertools import chain
+from typing import Annotated, cast
 
 import typer
 
 from pbslife.cli import common, filters
 from pbslife.cli.filters import Texts
 from pbslife.cli.reading import open_history
+from pbslife.disk_sort import DiskSort, Key
 from pbslife.history.queries.model import USAGE_KEYS, UsageQuery, UsageRow, check_choices
 from pbslife.outputs.columns import columns_from, source_of
 from pbslife.outputs.listing import Format, Row
@@ -16,8 +19,8 @@ app = common.new_app()
 
 _FIGURES = [key for key in UsageRow.__annotations__ if key not in USAGE_KEYS]
 _TABLE = "jobs runs cpu_hours gpu_hours node_hours mean_wait max_wait efficiency"
-_ADDITIVE = ("jobs", "runs", "cpu_seconds", "gpu_seconds", "node_seconds", "idle_reserved_cpu_seconds")
-_NOT_ALWAYS_KNOWN = ("idle_cpu_seconds", "running_jobs", "running_cpu_seconds")
+_ADDITIVE = """jobs runs cpu_seconds gpu_seconds node_seconds idle_reserved_cpu_seconds idle_cpu_seconds
+    running_jobs running_cpu_seconds""".split()  # noqa: SIM905
 
 
 @app.command()
@@ -43,38 +46,56 @@ def usage(
 ) -> None:
     """Add up cpu, gpu and node hours, waits and efficiency. A run that crosses a period's edge is split."""
     keys = filters.keywords(by) or ("user",)
+    ranked = sort.removeprefix("-").lower() if sort else None
     with open_history(store, cluster, timezone) as reader:
         selection = reader.selection(since, until, user, account, queue)
         query = UsageQuery(**vars(selection), by=keys, projects=filters.names(project))
-        rows: list[Row] = list(reader.history.usage(query))
-    ranked = sort.removeprefix("-").lower() if sort else None
-    if sort and ranked:
-        check_choices("column to sort by", [ranked], columns_from([*keys, *_FIGURES]))
-        rows = _ranked(rows, source_of(ranked), is_reversed=sort.startswith("-"))
-    figures = _FIGURES
-    if form is Format.TABLE:
-        has_idle = any(row["idle_reserved_cpu_seconds"] for row in rows)
-        figures = _TABLE.split() + ["idle_reserved_cpu_hours"] * has_idle
-        figures += ["running_jobs", "running_cpu_hours"] * any(
-            row["running_jobs"] or row["running_cpu_seconds"] for row in rows
-        )
-        figures += [ranked] if ranked and ranked not in (*keys, *figures) else []
-    shown = filters.chosen_columns(columns, [*keys, *figures], [*keys, *_FIGURES])
-    if form is Format.TABLE and len(rows) > 1 and shown[0] in keys:
-        rows.append(_total(rows, shown[0]))
-    reader.show(rows, form, shown)
+        rows: Iterable[Row] = reader.history.usage(query)
+        if sort and ranked:
+            check_choices("column to sort by", [ranked], columns_from([*keys, *_FIGURES]))
+            rows = _ranked(rows, source_of(ranked), is_reversed=sort.startswith("-"))
+        total, figures = _Total(), _FIGURES
+        if form is Format.TABLE:
+            rows = DiskSort(map(total.count, rows))
+            figures = total.figures()
+            figures += [ranked] if ranked and ranked not in (*keys, *figures) else []
+        shown = filters.chosen_columns(columns, [*keys, *figures], [*keys, *_FIGURES])
+        if total.rows > 1 and shown[0] in keys:
+            rows = chain(rows, [total.row(shown[0])])
+        reader.show(rows, form, shown)
 
 
-def _ranked(rows: list[Row], key: str, *, is_reversed: bool) -> list[Row]:
+def _ranked(rows: Iterable[Row], key: str, *, is_reversed: bool) -> Iterable[Row]:
     """Unknown values come last."""
-    known = sorted((row for row in rows if row[key] is not None), key=itemgetter(key), reverse=is_reversed)
-    return known + [row for row in rows if row[key] is None]
+
+    def rank(row: Row) -> Key:
+        return (row[key] is None) != is_reversed, cast(float | str, 0 if row[key] is None else row[key])
+
+    return DiskSort(rows, rank, reverse=is_reversed)
 
 
-def _total(rows: list[Row], label_column: str) -> Row:
-    sums = {key: sum(value for row in rows if isinstance(value := row[key], int)) for key in _ADDITIVE}
-    for key in _NOT_ALWAYS_KNOWN:
-        known = [value for row in rows if isinstance(value := row[key], int)]
-        if len(known) == len(rows):
-            sums[key] = sum(known)
-    return {label_column: "(total)", **sums}
+class _Total:
+    """A table's last row. It also tells which columns the table needs."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self._sums: Counter[str] = Counter()
+        self._unknown: set[str] = set()
+
+    def count(self, row: Row) -> Row:
+        self.rows += 1
+        for key in _ADDITIVE:
+            if isinstance(value := row[key], int):
+                self._sums[key] += value
+            else:
+                self._unknown.add(key)
+        return row
+
+    def figures(self) -> list[str]:
+        has_running = self._sums["running_jobs"] or self._sums["running_cpu_seconds"]
+        idle = ["idle_reserved_cpu_hours"] if self._sums["idle_reserved_cpu_seconds"] else []
+        return [*_TABLE.split(), *idle, *(["running_jobs", "running_cpu_hours"] if has_running else [])]
+
+    def row(self, label_column: str) -> Row:
+        known = {key: self._sums[key] for key in _ADDITIVE if key not in self._unknown}
+        return {label_column: "(total)", **known}

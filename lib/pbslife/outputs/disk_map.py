@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator, MutableMapping
 from typing import Any, TypeVar
 
-from pbslife.outputs.spill import no_room
+from pbslife.errors import no_room
 
 MEMORY_ENTRIES = 10_000
 

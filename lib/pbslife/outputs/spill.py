@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Generic, NamedTuple, Self, TypeVar, cast
 
-from pbslife.errors import TemporaryError
+from pbslife.errors import no_room
 
 MEMORY_BYTES = 16 << 20
 
@@ -76,10 +76,3 @@ def needing_room() -> Iterator[None]:
         yield
     except OSError as error:
         raise no_room(error.strerror) from None
-
-
-def no_room(cause: str | None) -> TemporaryError:
-    return TemporaryError(
-        f"cannot keep this long listing in a temporary file: {cause}. Set TMPDIR to a folder with room, "
-        "or ask for less."
-    )

@@ -76,7 +76,7 @@ def cost_of(subject: str, submitted_at: int, ended_at: int | None, *, is_live: b
         and (ended_at is None or (entry["start"] or ended_at) <= ended_at)
     ]
     committed = (
-        here.bank.commitments(CommitmentQuery(cluster=here.cluster, job=(subject,))) if is_live else []
+        list(here.bank.commitments(CommitmentQuery(cluster=here.cluster, job=(subject,)))) if is_live else []
     )
     tariff = here.bank.tariff(AccountQuery(cluster=here.cluster))
     units = PriceList(tariff["policies"], ServerSettings({})).units

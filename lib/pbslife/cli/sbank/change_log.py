@@ -1,7 +1,8 @@
 """`sbank changes`."""
 
 import json
-from typing import Annotated
+from collections.abc import Iterable
+from typing import Annotated, cast
 
 import typer
 
@@ -10,7 +11,7 @@ from pbslife.cli.common import FormatOption, SinceOption, StoreOption, UntilOpti
 from pbslife.cli.sbank import options
 from pbslife.cli.sbank.desks import open_desk
 from pbslife.events.model import Json
-from pbslife.outputs.listing import Format
+from pbslife.outputs.listing import Format, Row
 
 _COLUMNS = ("time", "author", "account", "action", "details", "reason")
 
@@ -44,12 +45,14 @@ def changes(
             until=reader.time(until),
             limit=limit,
         )
-        rows: list[Json] = [dict(row) for row in reader.desk.changes(query)]
+        rows: Iterable[Row] = reader.desk.changes(query)
         if form is Format.TABLE:
-            rows = [
-                row | {"details": _words(row["details"]), "reason": row["reason"] or None} for row in rows
-            ]
+            rows = map(_as_in_table, rows)
         reader.show(rows, form, _COLUMNS, ("cluster", "id"))
+
+
+def _as_in_table(row: Row) -> Row:
+    return {**row, "details": _words(cast(Json, row["details"])), "reason": row["reason"] or None}
 
 
 def _words(details: Json) -> str | None:

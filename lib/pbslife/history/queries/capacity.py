@@ -21,7 +21,7 @@ from pbslife.history.queries.conditions import known_until
 from pbslife.history.queries.holdings import Holding, Size
 from pbslife.history.queries.outages import host_of, overlapping_spans, spans_where
 from pbslife.history.queries.periods import LATEST, Period
-from pbslife.history.queries.reservations import overlapping, part_of_reservation
+from pbslife.history.queries.reservation_use import overlapping, part_of_reservation
 from pbslife.history.tables import OCCURRENCES
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import occurrences, reservations, runs
@@ -29,6 +29,8 @@ from pbslife.store.tables.nodes import node_spans
 
 _RUNS_AT_ONCE = 900
 _LONGEST_PIECE = 8 * 86400
+_LONGEST_STRETCH = 96 * 86400
+"""The spans of nodes and the reservations of one stretch of time are in memory together."""
 
 _END = case(
     (runs.c.outcome == history.LOST, runs.c.started_at + runs.c.seconds + runs.c.suspended_seconds),
@@ -110,14 +112,20 @@ def capacities(
     edges = [
         min(max(edge, known.start), known.end) for edge in (periods[0].start, *(one.end for one in periods))
     ]
-    return _Splitter(connection, cluster, edges).split()
+    parts = _Parts(*(_Integral(edges) for _ in _Parts._fields))
+    for start, end in pairwise([*range(edges[0], edges[-1], _LONGEST_STRETCH), edges[-1]]):
+        _Splitter(connection, cluster, parts, Period(start, end)).add_all()
+    cpus, gpus = (map(_split, *(part.seconds(resource) for part in parts)) for resource in (0, 1))
+    return list(map(Capacity, cpus, gpus))
 
 
 class _Integral:
     """Sums sizes over time for each step between `edges`. A long holding costs no more than a short one."""
 
     def __init__(self, edges: Sequence[int]) -> None:
-        self._edges = edges
+        self.edges = edges
+        self.stretch = Period(edges[0], edges[-1])
+        """Only the part of a holding that lies within this is added."""
         self._rises = [[0] * len(edges) for _ in Size._fields]
         self._missed = [[0] * len(edges) for _ in Size._fields]
 
@@ -126,7 +134,7 @@ class _Integral:
 
     def add_each(self, holdings: Iterable[tuple[int, int, int, int]]) -> None:
         """Each is a start, an end, cpus and gpus. There may be one for every run of a year."""
-        edges, first, last = self._edges, self._edges[0], self._edges[-1]
+        edges, (first, last) = self.edges, self.stretch
         (cpu_rises, gpu_rises), (cpus_missed, gpus_missed) = self._rises, self._missed
         for start, end, cpus, gpus in holdings:
             start, end = start if start > first else first, end if end < last else last
@@ -145,9 +153,16 @@ class _Integral:
 
     def seconds(self, resource: int) -> list[int]:
         steps = zip(
-            pairwise(self._edges), accumulate(self._rises[resource]), self._missed[resource], strict=False
+            pairwise(self.edges), accumulate(self._rises[resource]), self._missed[resource], strict=False
         )
         return [level * (end - start) - missed for (start, end), level, missed in steps]
+
+
+class _Parts(NamedTuple):
+    offered: _Integral
+    used: _Integral
+    reserved: _Integral
+    down: _Integral
 
 
 class _Claim(NamedTuple):
@@ -159,10 +174,15 @@ class _Claim(NamedTuple):
 
 
 class _Splitter:
-    def __init__(self, connection: Connection, cluster: str, edges: list[int]) -> None:
-        self._connection, self._cluster, self._whole = connection, cluster, Period(edges[0], edges[-1])
-        self._edges = edges
-        self._offered, self._used, self._reserved, self._down = (_Integral(edges) for _ in range(4))
+    """Adds one stretch of time to the parts."""
+
+    def __init__(self, connection: Connection, cluster: str, parts: _Parts, stretch: Period) -> None:
+        self._connection, self._cluster, self._whole = connection, cluster, stretch
+        inner = (edge for edge in parts.used.edges if stretch.start < edge < stretch.end)
+        self._edges = [stretch.start, *inner, stretch.end]
+        self._offered, self._used, self._reserved, self._down = parts
+        for part in parts:
+            part.stretch = stretch
         self._spans: defaultdict[str, list[Span]] = defaultdict(list)
         self._hosts: dict[str, str] = {}
         self._claims: defaultdict[str, list[_Claim]] = defaultdict(list)
@@ -170,7 +190,7 @@ class _Splitter:
         self._windows: defaultdict[str, list[Period]] = defaultdict(list)
         """When each reservation that shares its nodes held its part of them."""
 
-    def split(self) -> list[Capacity]:
+    def add_all(self) -> None:
         whole_nodes, shared = self._reservations()
         here = node_spans.c.cluster == self._cluster
         for span in spans_where(self._connection, here, *overlapping_spans(*self._whole)):
@@ -182,9 +202,6 @@ class _Splitter:
                 self._reserved.add(start, end, size, -1)
         for batch in self._other_runs():
             self._add_runs(batch)
-        parts = (self._offered, self._used, self._reserved, self._down)
-        cpus, gpus = (map(_split, *(part.seconds(resource) for part in parts)) for resource in (0, 1))
-        return list(map(Capacity, cpus, gpus))
 
     def _reservations(self) -> tuple[defaultdict[str, list[Period]], list[Holding]]:
         """When each vnode was reserved whole, and the holdings of all other reservations."""

@@ -5,13 +5,15 @@ Anyone may see a node's state and comment, as in pbsnodes. An owner sees only th
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache, partial
 from itertools import groupby
 from typing import Any, cast
 
 from sqlalchemy import Connection, Row, func, or_, select
 
+from pbslife import disk_sort
+from pbslife.disk_sort import DiskSort
 from pbslife.errors import PbslifeError
 from pbslife.events.node_news import DOWN, OFFLINE, REMOVED, UP
 from pbslife.history.model import FAILED, FINISHED
@@ -28,6 +30,7 @@ from pbslife.history.queries.outages import (
     spans_where,
 )
 from pbslife.history.queries.periods import EARLIEST, LATEST, Calendar, Unit, zone_or_local
+from pbslife.store.database import batches
 from pbslife.store.tables.history import runs
 from pbslife.store.tables.nodes import node_spans
 
@@ -37,19 +40,21 @@ JOBS_NAMED = 10
 _FEW_HOSTS = 4
 
 
-def list_nodes(connection: Connection, query: model.NodeQuery, owner: str | None) -> list[model.NodeRow]:
+def list_nodes(connection: Connection, query: model.NodeQuery, owner: str | None) -> Iterator[model.NodeRow]:
     model.check_choices("state", query.states, STATES)
+    rows = _node_rows(connection, query, owner)
+    return iter(DiskSort(rows, lambda row: (row["cluster"], _by_number(row["node"]))))
+
+
+def _node_rows(connection: Connection, query: model.NodeQuery, owner: str | None) -> Iterator[model.NodeRow]:
     since, until = query.since or EARLIEST, LATEST if query.until is None else query.until
     now = cache(partial(known_until, connection))
-    outages = list(outages_in(spans_where(connection, *_chosen(query)), query.since, query.until))
-    ended = _runs_ended(connection, outages, owner)
     counts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for outage, its_runs in zip(outages, ended, strict=True):
+    for outage, its_runs in _with_runs(connection, _outages(connection, query), owner):
         in_period = sum(since <= run.ended_at < until for run in its_runs)
         counts[outage.cluster, outage.node].update(outages=1, runs_ended=in_period)
     hosts = set(map(host_of, spans_where(connection, *_chosen(query)))) if query.names else set()
     ran = _runs_by_host(connection, query, owner, hosts)
-    rows: list[model.NodeRow] = []
     for key, grouped in groupby(
         spans_where(connection, *_chosen(query)), lambda one: (one.cluster, one.node)
     ):
@@ -64,7 +69,7 @@ def list_nodes(connection: Connection, query: model.NodeQuery, owner: str | None
         watched = [span for span in spans if span.mom]
         up_seconds = _seconds((span for span in watched if span.state == UP), since, end)
         tally = ran[last.cluster, host_of(last)]
-        rows.append(
+        yield (
             {
                 "node": last.node,
                 "cluster": last.cluster,
@@ -82,18 +87,16 @@ def list_nodes(connection: Connection, query: model.NodeQuery, owner: str | None
                 "runs_ended": counts[key]["runs_ended"],
             }
         )
-    return sorted(rows, key=lambda row: (row["cluster"], _by_number(row["node"])))
 
 
-def list_outages(connection: Connection, query: model.NodeQuery, owner: str | None) -> list[model.OutageRow]:
+def list_outages(
+    connection: Connection, query: model.NodeQuery, owner: str | None
+) -> Iterator[model.OutageRow]:
     model.check_choices("state of an outage", query.states, (OFFLINE, DOWN))
-    found = outages_in(
-        spans_where(connection, *_chosen(query), node_spans.c.state != UP), query.since, query.until
-    )
-    outages = [one for one in found if not query.states or set(query.states) & set(one.state.split(","))]
-    outages.sort(key=lambda one: (one.started_at, one.cluster, _by_number(one.node)))
+    found = _outages(connection, query)
+    outages = (one for one in found if not query.states or set(query.states) & set(one.state.split(",")))
     now = cache(partial(known_until, connection))
-    return [
+    rows: Iterator[model.OutageRow] = (
         {
             "node": one.node,
             "cluster": one.cluster,
@@ -106,13 +109,14 @@ def list_outages(connection: Connection, query: model.NodeQuery, owner: str | No
             "runs_ended": len(ended),
             "jobs": " ".join(run.job_id for run in ended[:JOBS_NAMED]) or None,
         }
-        for one, ended in zip(outages, _runs_ended(connection, outages, owner), strict=True)
-    ]
+        for one, ended in _with_runs(connection, outages, owner)
+    )
+    return iter(DiskSort(rows))
 
 
 def list_capacity(
     connection: Connection, query: model.CapacityQuery, owner: str | None
-) -> list[model.CapacityRow]:
+) -> Iterator[model.CapacityRow]:
     if owner is not None:
         raise PbslifeError(
             "only admins may see how the whole machine was used, since that tells of other users' jobs"
@@ -120,7 +124,7 @@ def list_capacity(
     model.check_choices("period", [query.by] if query.by else [], UNITS)
     unit = 3600 if query.by == "hour" else cast(Unit | None, query.by)
     calendar = Calendar(unit, zone_or_local(query.timezone), query.since, query.until)
-    rows = []
+    rows = DiskSort[model.CapacityRow]()
     for cluster, known in capacity.watched_periods(connection, query.cluster).items():
         periods = list(calendar.periods(*known))
         splits = capacity.capacities(connection, cluster, known, periods) if periods else []
@@ -132,8 +136,13 @@ def list_capacity(
                 row |= {f"{part}_{resource}_seconds": seconds for part, seconds in parts.items()}
             row["utilisation"] = ratio(found.cpus.used, found.cpus.capacity)
             row["availability"] = ratio(found.cpus.capacity - found.cpus.down, found.cpus.capacity)
-            rows.append(cast(model.CapacityRow, row))
-    return rows
+            rows.add(cast(model.CapacityRow, row))
+    return iter(rows)
+
+
+def _outages(connection: Connection, query: model.NodeQuery) -> Iterator[Outage]:
+    spans = spans_where(connection, *_chosen(query), node_spans.c.state != UP)
+    return outages_in(spans, query.since, query.until)
 
 
 def _chosen(query: model.NodeQuery) -> list[Condition]:
@@ -185,6 +194,15 @@ def _runs_by_host(
     return found
 
 
+def _with_runs(
+    connection: Connection, outages: Iterable[Outage], owner: str | None
+) -> Iterator[tuple[Outage, list[Row[Any]]]]:
+    """The outages in order of time, each with the runs that it ended."""
+    ordered = DiskSort(outages, lambda one: (one.started_at, one.cluster, _by_number(one.node)))
+    for batch in batches(ordered, disk_sort.MEMORY_ROWS):
+        yield from zip(batch, _runs_ended(connection, batch, owner), strict=True)
+
+
 def _runs_ended(connection: Connection, outages: list[Outage], owner: str | None) -> list[list[Row[Any]]]:
     """For each outage, the runs that it ended."""
     ended: list[list[Row[Any]]] = [[] for _ in outages]
@@ -194,12 +212,14 @@ def _runs_ended(connection: Connection, outages: list[Outage], owner: str | None
             by_host[outage.cluster, outage.host].append((outage, its_runs))
     if by_host:
         first = min(one.started_at for one in outages) - EARLY_SECONDS
-        last = max(one.ended_at or LATEST for one in outages) + SISTER_SECONDS
+        down = [part for one in outages for part in one.down]
+        last = max(until or LATEST for _, until in down) + SISTER_SECONDS
         statement = select(
             *runs.c["cluster", "job_id", "hosts", "started_at", "ended_at", "outcome", "exit_status"]
         )
         cut_short = (
             runs.c.ended_at.between(first, last),
+            runs.c.started_at <= max(since for since, _ in down),
             runs.c.outcome != FINISHED,
             ~HAS_ENDED_ITSELF,
             *visible(runs, None, owner),

@@ -21,8 +21,9 @@ from pbslife.history.queries.model import (
     UsageQuery,
 )
 from pbslife.history.queries.periods import Calendar, Period, Unit, share, zone_or_local
-from pbslife.history.queries.reservations import by_reservation, occurrence_uses, overlapping, use_of
-from pbslife.history.queries.usage import Totals, sum_usage
+from pbslife.history.queries.reservation_use import overlapping, reservation_uses
+from pbslife.history.queries.usage import sum_usage
+from pbslife.history.queries.usage_sums import Group, Totals
 from pbslife.history.queries.workload import descriptions, peak_cpus
 from pbslife.sources.workload_header import header_value
 from pbslife.store.prunings import logged_from
@@ -122,8 +123,9 @@ def overview(connection: Connection, query: ReportQuery, owner: str | None = Non
     fitting = (unit for unit, size in _STEPS.items() if logged.end - logged.start <= size * _MOST_STEPS)
     calendar = Calendar(next(fitting, None) or "month", zone, *logged)
 
-    def totals(by: Calendar, *keys: str) -> dict[tuple[Period, tuple[str | None, ...]], Totals]:
-        return sum_usage(connection, UsageQuery(**vars(selection)), None, by, keys)
+    def totals(by: Calendar, *keys: str) -> dict[tuple[Period, Group], Totals]:
+        found = sum_usage(connection, UsageQuery(**vars(selection)), None, by, keys)
+        return defaultdict(Totals, {(one.period, one.group): one.totals for one in found})
 
     uncut = Calendar(None, zone, *whole)
     over_time, running = totals(calendar), _running(connection, selection, calendar)
@@ -248,9 +250,8 @@ def _distributions(connection: Connection, selection: Selection, whole: Period) 
 
 def _reserved(connection: Connection, selection: Selection, whole: Period) -> list[Reserved]:
     conditions = [*selected(reservations, selection, None), *overlapping(*whole)]
-    found = []
-    for parts in by_reservation(occurrence_uses(connection, conditions)).values():
-        first, use = parts[0].occurrence, use_of(parts, whole)
-        if use["reserved_cpu_seconds"]:
-            found.append(Reserved(id=first.reservation_id, user=first.user, account=first.account, use=use))
-    return sorted(found, key=lambda one: -one.use["idle_cpu_seconds"])
+    uses = (one for one in reservation_uses(connection, conditions, whole) if one.use["reserved_cpu_seconds"])
+    return [
+        Reserved(id=first.reservation_id, user=first.user, account=first.account, use=use)
+        for first, _, use in sorted(uses, key=lambda one: (-one.use["idle_cpu_seconds"], one.first.start))
+    ]

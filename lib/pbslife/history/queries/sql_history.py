@@ -95,37 +95,37 @@ class SqlHistory:
 
         return stream()
 
-    def nodes(self, query: model.NodeQuery) -> list[model.NodeRow]:
+    def nodes(self, query: model.NodeQuery) -> Iterator[model.NodeRow]:
         from pbslife.history.queries.nodes import list_nodes
 
         with self._store.read() as connection:
             return list_nodes(connection, query, self._owner)
 
-    def outages(self, query: model.NodeQuery) -> list[model.OutageRow]:
+    def outages(self, query: model.NodeQuery) -> Iterator[model.OutageRow]:
         from pbslife.history.queries.nodes import list_outages
 
         with self._store.read() as connection:
             return list_outages(connection, query, self._owner)
 
-    def capacity(self, query: model.CapacityQuery) -> list[model.CapacityRow]:
+    def capacity(self, query: model.CapacityQuery) -> Iterator[model.CapacityRow]:
         from pbslife.history.queries.nodes import list_capacity
 
         with self._store.read() as connection:
             return list_capacity(connection, query, self._owner)
 
-    def reservations(self, query: model.ReservationQuery) -> list[model.ReservationRow]:
+    def reservations(self, query: model.ReservationQuery) -> Iterator[model.ReservationRow]:
         from pbslife.history.queries.reservations import list_reservations
 
         with self._store.read() as connection:
             return list_reservations(connection, query, viewer_of(connection, self._owner))
 
-    def occurrences(self, query: model.ReservationQuery) -> list[model.OccurrenceRow]:
+    def occurrences(self, query: model.ReservationQuery) -> Iterator[model.OccurrenceRow]:
         from pbslife.history.queries.reservations import list_occurrences
 
         with self._store.read() as connection:
             return list_occurrences(connection, query, viewer_of(connection, self._owner))
 
-    def usage(self, query: model.UsageQuery) -> list[model.UsageRow]:
+    def usage(self, query: model.UsageQuery) -> Iterator[model.UsageRow]:
         from pbslife.history.queries.usage import list_usage
 
         with self._store.read() as connection:

@@ -19,11 +19,10 @@ from pbslife.history.queries.conditions import Condition, unindexed
 from pbslife.history.queries.jobs import ID_ORDER, RUN_OF_JOB, is_job_named, jobs_where, read_jobs
 from pbslife.history.queries.model import Candidate, EventRow, LifeQuery, RunRow, Trace, TraceQuery
 from pbslife.history.queries.periods import EARLIEST, LATEST, Period, zone_or_local
+from pbslife.history.queries.reservation_use import occurrence_uses, part_of_reservation
 from pbslife.history.queries.reservations import (
     is_reservation_named,
     occurrence_row,
-    occurrence_uses,
-    part_of_reservation,
     reservations_where,
 )
 from pbslife.history.queries.subjobs import subjob_ranges
@@ -124,7 +123,7 @@ def _fill_reservation(
     connection: Connection, trace: Trace, one: Candidate, viewer: Viewer | None, query: LifeQuery
 ) -> None:
     this = _is(reservations, one)
-    trace["reservation"] = reservations_where(connection, [this])[0]
+    [trace["reservation"]] = reservations_where(connection, [this])
     trace["occurrences"] = list(map(occurrence_row, occurrence_uses(connection, [this])))
     changes = select(
         alterations.c.time.label("requested_at"),

@@ -4,15 +4,14 @@ The database sums the runs that lie within one period. The few runs that cross a
 here, with exact integers, so that the totals are the same however the time is divided.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import repeat
 from typing import Any, cast
 
 from sqlalchemy import Connection, FromClause, Result, RowMapping, Select, bindparam, case, func, null, select
 
+from pbslife.disk_sort import DiskSort
 from pbslife.history.model import RUNNING
 from pbslife.history.pruned import OF_RUN
 from pbslife.history.queries import accounts
@@ -21,14 +20,13 @@ from pbslife.history.queries.jobs import RUN_OF_JOB
 from pbslife.history.queries.model import USAGE_KEYS, UsageQuery, UsageRow, check_choices
 from pbslife.history.queries.node_shares import RECORD_OF_RUN, by_host
 from pbslife.history.queries.periods import Calendar, Period, Unit, share, zone_or_local
-from pbslife.history.queries.reservations import occurrence_uses, overlapping
+from pbslife.history.queries.reservation_use import occurrence_uses, overlapping
+from pbslife.history.queries.usage_sums import Group, Summed, Sums, Totals, regrouped
 from pbslife.history.queries.viewers import Viewer, readable
 from pbslife.history.tables import JOB_USAGE_COLUMNS
 from pbslife.store.literals import with_literals
 from pbslife.store.tables.history import jobs, reservations, runs
 from pbslife.store.tables.pruning import pruned_jobs
-
-Group = tuple[str | None, ...]
 
 CALENDAR_KEYS: tuple[Unit, ...] = ("day", "month", "year")
 
@@ -51,57 +49,21 @@ _SUMS = {
 }
 
 
-@dataclass(slots=True)
-class Totals:
-    cpu_seconds: int = 0
-    gpu_seconds: int = 0
-    node_seconds: int = 0
-    cput_seconds: int = 0
-    measured_cpu_seconds: int = 0
-    """The cpu-seconds of those runs whose cput is known."""
-    idle_cpu_seconds: int = 0
-    """Those of them in which the run's programs did not use the cpu."""
-    running_jobs: int = 0
-    running_cpu_seconds: int = 0
-    jobs: int = 0
-    runs: int = 0
-    waits: int = 0
-    wait_seconds: int = 0
-    max_wait_seconds: int = 0
-    idle_reserved_cpu_seconds: int = 0
-    has_private_runs: bool = False
-    """Whether it includes other users' runs, whose waits and efficiency the caller may not see."""
-
-    def add(self, other: "Totals") -> None:
-        for name in (*_SUMS, "idle_reserved_cpu_seconds", "running_jobs", "running_cpu_seconds"):
-            setattr(self, name, getattr(self, name) + getattr(other, name))
-        self.max_wait_seconds = max(self.max_wait_seconds, other.max_wait_seconds)
-        self.has_private_runs |= other.has_private_runs
-
-
-Sums = defaultdict[tuple[Period, Group], Totals]
-
-
-def _count(sums: Sums, place: tuple[Period, Group], totals: Totals) -> None:
-    if sums.setdefault(place, totals) is not totals:
-        sums[place].add(totals)
-
-
-def list_usage(connection: Connection, query: UsageQuery, viewer: Viewer | None) -> list[UsageRow]:
+def list_usage(connection: Connection, query: UsageQuery, viewer: Viewer | None) -> Iterator[UsageRow]:
     """The rows are in order of time, and within a period the largest group comes first."""
     check_choices("grouping", query.by, USAGE_KEYS)
     unit = next((key for key in CALENDAR_KEYS if key in query.by), None)
     calendar = Calendar(unit, zone_or_local(query.timezone), query.since, query.until)
     keys = [key for key in dict.fromkeys(query.by) if key not in CALENDAR_KEYS]
-    rows = []
-    sums = sum_usage(connection, query, viewer, calendar, keys, with_running=True)
-    for (period, group), totals in sorted(sums.items(), key=_order):
-        names = dict(zip(keys, group, strict=True))
+
+    def row(one: Summed) -> UsageRow:
+        names = dict(zip(keys, one.group, strict=True))
         if unit:
-            day = calendar.first_day(period).isoformat()
+            day = calendar.first_day(one.period).isoformat()
             names |= {"day": day, "month": day[:7], "year": day[:4]}
-        rows.append(cast(UsageRow, {key: names[key] for key in query.by} | usage_figures(totals)))
-    return rows
+        return cast(UsageRow, {key: names[key] for key in query.by} | usage_figures(one.totals))
+
+    return map(row, sum_usage(connection, query, viewer, calendar, keys, with_running=True))
 
 
 def counts_whole_accounts(query: UsageQuery) -> bool:
@@ -121,35 +83,34 @@ def sum_usage(
     keys: Sequence[str],
     *,
     with_running: bool = False,
-) -> Sums:
+) -> DiskSort[Summed]:
     """Count what the viewer may read and, if `counts_whole_accounts`, all use of their other accounts."""
+    has_accounts = "account" in keys or "project" in keys
+    sums, grouped = Sums(), ["cluster", *keys] if has_accounts else keys
 
-    def summed(whose: Callable[[FromClause], list[Condition]], *, with_running: bool) -> Sums:
+    def count(whose: Callable[[FromClause], list[Condition]], *, with_running: bool) -> None:
         def chosen(table: FromClause) -> list[Condition]:
             projects = [with_literals(accounts.in_projects(table, query.projects))] if query.projects else []
             return [*selected(table, query, None), *projects, *whose(table)]
 
-        found: Sums = defaultdict(Totals)
-        _add_runs(connection, found, calendar, ["cluster", *keys], chosen(runs))
+        _add_runs(connection, sums, calendar, grouped, chosen(runs))
         if with_running:
-            _add_running(connection, found, calendar, ["cluster", *keys], chosen(runs))
-        _add_idle(connection, found, calendar, ["cluster", *keys], chosen(reservations))
-        return found
+            _add_running(connection, sums, calendar, grouped, chosen(runs))
+        _add_idle(connection, sums, calendar, grouped, chosen(reservations))
 
-    sums = summed(lambda table: readable(table, None, viewer), with_running=with_running)
+    count(lambda table: readable(table, None, viewer), with_running=with_running)
     if viewer is not None and (shared := _only_totals_of(connection, query, viewer)):
-        others = summed(
+        sums.begin_private_runs()
+        count(
             lambda table: [table.c.user.is_distinct_from(viewer.user), accounts.in_pairs(table, shared)],
             with_running=False,  # Even an empty row would tell whose job is running, and since when.
         )
-        for place, totals in others.items():
-            totals.has_private_runs = True
-            sums[place].add(totals)
-    names = []
-    if "account" in keys or "project" in keys:
-        pairs = viewer.pairs if viewer else ()
-        names = accounts.bank_names(connection, query.cluster, viewer and viewer.user, pairs)
-    return _regrouped(connection, sums, keys, names)
+    if not has_accounts:
+        return sums.finished()
+    names = accounts.bank_names(
+        connection, query.cluster, viewer and viewer.user, viewer.pairs if viewer else ()
+    )
+    return regrouped(sums.finished(), _regrouping(connection, keys, names))
 
 
 def _only_totals_of(connection: Connection, query: UsageQuery, viewer: Viewer) -> accounts.Pairs:
@@ -159,10 +120,10 @@ def _only_totals_of(connection: Connection, query: UsageQuery, viewer: Viewer) -
     return accounts.accounts_of_member(connection, viewer.user).difference(viewer.pairs)
 
 
-def _regrouped(
-    connection: Connection, sums: Sums, keys: Sequence[str], bank_names: list[tuple[str, str]]
-) -> Sums:
-    """Drop the cluster that each group begins with, and merge accounts whose names differ only in case."""
+def _regrouping(
+    connection: Connection, keys: Sequence[str], bank_names: list[tuple[str, str]]
+) -> Callable[[Group], Group]:
+    """Drops the cluster that a group begins with, and merges accounts whose names differ only in case."""
     by_project = accounts.clusters_by_project(connection)
     spellings = {accounts.folded(name): name for _, name in bank_names}
 
@@ -170,10 +131,7 @@ def _regrouped(
         is_account = key == "account" or (key == "project" and cluster in by_project)
         return spellings.setdefault(accounts.folded(name), name) if name and is_account else name
 
-    found: Sums = defaultdict(Totals)
-    for (period, (cluster, *group)), totals in sorted(sums.items(), key=_order):
-        _count(found, (period, tuple(map(spelled, repeat(cluster), keys, group))), totals)
-    return found
+    return lambda group: tuple(map(spelled, repeat(group[0]), keys, group[1:]))
 
 
 def usage_figures(totals: Totals) -> UsageRow:
@@ -238,7 +196,7 @@ def _add_runs(
         is_whole &= ~_ON_SEVERAL_HOSTS & (runs.c.hosts != "")
     inside = _of_runs(keys).add_columns(*(func.coalesce(sql, 0) for sql in figures.values()))
     places = [list(dict.fromkeys(keys)).index(key) for key in keys]
-    inside = inside.where(*ended, is_whole).group_by(*grouped)
+    inside = inside.where(*ended, is_whole).group_by(*grouped).execution_options(yield_per=1000)
     to_split = _one_by_one(keys).add_columns(*runs.c["ended_at", "number", "wait_seconds"])
     to_split = to_split.add_columns(*(sql.label(name) for name, sql in _AMOUNTS.items())).where(*ended)
     to_split = to_split.execution_options(yield_per=1000)
@@ -247,9 +205,10 @@ def _add_runs(
     while (moment := connection.scalar(next_end, {"start": start})) is not None and moment < until:
         period = calendar.period_at(moment)
         edges = {"start": period.start, "end": period.end}
-        for row in connection.execute(inside, edges).all():
+        for row in connection.execute(inside, edges):
             found: dict[str, Any] = dict(zip(figures, map(int, row[-len(figures) :]), strict=True))
-            _count(sums, (period, tuple(row[place] for place in places)), Totals(**found))
+            if found["runs"]:  # With no keys, there is a row even for none.
+                sums.count((period, tuple(row[place] for place in places)), Totals(**found))
         _add_split(sums, calendar, keys, connection.execute(crossing, edges))
         start = period.end
     later = to_split.where(runs.c.started_at < bindparam("start"))
@@ -284,7 +243,9 @@ def _add_running(
 ) -> None:
     """Count a running job's cpus from its start until the history ends."""
     is_running = select(jobs.c.id).where(RUN_OF_JOB, jobs.c.state == RUNNING).correlate(runs).exists()
-    open_runs = _one_by_one(keys).add_columns(runs.c.cpus).where(runs.c.ended_at.is_(None), is_running)
+    open_runs = (
+        _one_by_one(["cluster", *keys]).add_columns(runs.c.cpus).where(runs.c.ended_at.is_(None), is_running)
+    )
     end_of = cache(partial(known_until, connection))
     for run in connection.execute(open_runs.where(*conditions)).mappings().all():
         start, now = run["started_at"], end_of(run["cluster"])
@@ -307,11 +268,6 @@ def _add_idle(
         for period in calendar.periods(*use.elapsed):
             if idle := use.idle(period):
                 sums[period, tuple(map(names.get, keys))].idle_reserved_cpu_seconds += idle
-
-
-def _order(summed: tuple[tuple[Period, Group], Totals]) -> tuple[int, int, list[str]]:
-    (period, group), totals = summed
-    return period.start, -totals.cpu_seconds, [name or "" for name in group]
 
 
 def _hours(seconds: int) -> float:

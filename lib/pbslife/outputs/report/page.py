@@ -12,7 +12,7 @@ from pbslife import __version__
 from pbslife.history.queries.model import OutageRow, ReportQuery, Selection
 from pbslife.history.queries.overview import DURATION_EDGES, Overview, RunGroup, overview
 from pbslife.history.queries.periods import local_zone_name
-from pbslife.history.queries.usage import Totals
+from pbslife.history.queries.usage_sums import Totals
 from pbslife.outputs import words
 from pbslife.outputs.report import plots
 from pbslife.outputs.report.plots import Series

@@ -33,7 +33,7 @@ def calendar() -> str:
     first, following = _edges(view, chosen)
     dates = _dates(first, following, whole_weeks=view == "month")
     since, until = midnight(dates[0]), midnight(dates[-1] + timedelta(1))
-    found = here.history.occurrences(ReservationQuery(cluster=here.cluster, since=since, until=until))
+    found = list(here.history.occurrences(ReservationQuery(cluster=here.cluster, since=since, until=until)))
     size = SHOWN_IN_A_DAY[view]
     days = [_day(one, found, size * (page - 1) if view == "day" else 0, size) for one in dates]
     ids = tuple({one["id"] for day in days for one in day.shown})

@@ -103,7 +103,7 @@ def _address_of(typed: str) -> str | None:
     if not found or "page" in request.args:
         return None
     if found["letter"]:
-        if here.history.reservations(ReservationQuery(cluster=here.cluster, ids=(typed,), limit=1)):
+        if any(here.history.reservations(ReservationQuery(cluster=here.cluster, ids=(typed,), limit=1))):
             return url_for("reservations.reservation", id=typed)
     elif rows := list(here.history.jobs(JobQuery(cluster=here.cluster, ids=(typed,), columns=("id",)))):
         return url_for("job.job", id=rows[0]["id"] if len(rows) == 1 else typed)

@@ -46,9 +46,8 @@ def machine() -> str:
     here, period = visit(), look_back("7d")
     operations, query = here.operations, Query(cluster=here.cluster)
     _, by, step = next((one for one in _STEPS if period.days <= one[0]), (0, "month", "month"))
-    rows = here.history.capacity(
-        CapacityQuery(cluster=here.cluster, timezone=here.timezone, since=period.since, by=by)
-    )
+    asked = CapacityQuery(cluster=here.cluster, timezone=here.timezone, since=period.since, by=by)
+    rows = list(here.history.capacity(asked))
     recently = here.now - _RECENT_FAULT_SECONDS
     return render_template(
         "machine.html",

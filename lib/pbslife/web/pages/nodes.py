@@ -43,7 +43,7 @@ def listing() -> str:
     here, period, page, order = visit(), look_back("7d"), page_number(), text("sort") or "node"
     column = order.removeprefix("-")
     check_choices("column to sort by", [column], _SORTED_BY)
-    rows = here.history.nodes(_query(period.since, texts("name")))
+    rows = list(here.history.nodes(_query(period.since, texts("name"))))
     if not text("state"):
         rows = [row for row in rows if row["state"] != REMOVED]
     cells = _cells(rows)
@@ -97,7 +97,7 @@ def node(name: str) -> str:
 @blueprint.get("/outages")
 def outages() -> str:
     period, page = look_back("30d"), page_number()
-    rows = visit().history.outages(_query(period.since, texts("name")))[::-1]
+    rows = list(visit().history.outages(_query(period.since, texts("name"))))[::-1]
     return render_template(
         "outages.html",
         everything=rows,

@@ -29,8 +29,8 @@ def listing() -> str:
             limit=MOST_ROWS + 1,
         )
 
-    live = here.history.reservations(latest(*LIVE_RESERVATION_STATES))
-    past = here.history.reservations(latest(ENDED, DELETED, DENIED))
+    live = list(here.history.reservations(latest(*LIVE_RESERVATION_STATES)))
+    past = list(here.history.reservations(latest(ENDED, DELETED, DENIED)))
     return render_template(
         "reservations.html",
         coming=sorted(live[-MOST_ROWS:], key=lambda one: one["starts_at"] or one["submitted_at"]),

@@ -23,7 +23,7 @@ class Waster(NamedTuple):
 def waste() -> str:
     here, period, by, page = visit(), look_back("7d"), text("by") or "user", page_number()
     check_choices("grouping", [by], ("user", "account"))
-    rows = here.history.usage(UsageQuery(cluster=here.cluster, since=period.since, by=(by,)))
+    rows = list(here.history.usage(UsageQuery(cluster=here.cluster, since=period.since, by=(by,))))
     everyone = (
         Waster((row["idle_cpu_seconds"] or 0) + row["idle_reserved_cpu_seconds"], row) for row in rows
     )

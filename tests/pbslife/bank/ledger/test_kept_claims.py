@@ -110,13 +110,15 @@ def test_only_jobs_with_new_events_are_priced_again(bank, server, priced):
     assert priced == [None, {"2.mars"}]
 
 
-def test_a_rebuild_is_noticed(bank, server):
-    bank.feed(queued("1.mars", START, cpus=4))
+def test_each_batch_of_a_rebuild_that_touches_live_jobs_is_noticed(bank, server, priced):
+    bank.feed(queued("1.mars", START, cpus=4), *(ended(f"{number}.mars", START, 1) for number in (2, 3)))
     with bank.store.write() as connection:
-        connection.execute(jobs.delete())
-    assert committed(server, bank) == 0
-    rebuild(bank.store)
-    assert committed(server, bank) == 4
+        connection.execute(jobs.delete().filter_by(id="1.mars"))
+        connection.execute(jobs.update().filter_by(id="3.mars").values(state="queued", ended_at=None))
+    seen = [committed(server, bank)]
+    rebuild(bank.store, 1, lambda *_: seen.append(committed(server, bank)))
+    assert seen == [1, 5, 5, 4]
+    assert priced == [None] * 3
 
 
 def test_a_transaction_sees_its_own_moment_after_another_has_seen_a_later_one(bank, server):

@@ -55,7 +55,7 @@ def test_no_way_of_cutting_time_changes_a_total(store):
     history = SqlHistory(store)
 
     def totals(**query):
-        rows = history.usage(UsageQuery(**query))
+        rows = list(history.usage(UsageQuery(**query)))
         return Counter({key: sum(row[key] for row in rows) for key in ADDITIVE})
 
     whole = totals()

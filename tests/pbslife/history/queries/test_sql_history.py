@@ -15,9 +15,9 @@ def test_an_owner_sees_nothing_of_anyone_else(store, owner, other):
     history = SqlHistory(store, owner)
     answers = [
         list(history.jobs(JobQuery(subjobs=True))),
-        history.reservations(ReservationQuery()),
-        history.occurrences(ReservationQuery()),
-        history.usage(UsageQuery()),
+        list(history.reservations(ReservationQuery())),
+        list(history.occurrences(ReservationQuery())),
+        list(history.usage(UsageQuery())),
         [history.trace(LifeQuery(id=typed)) for typed in ("8", "13", "13[3]", "R14", "R19")],
     ]
     for answer in map(json.dumps, answers):

@@ -13,7 +13,7 @@ def changes(name: str) -> str:
     query = ChangeQuery(
         cluster=project["cluster"], account=(project["account"], *below), limit=page * PAGE_ROWS + 1
     )
-    rows = visit().desk.changes(query)[::-1][(page - 1) * PAGE_ROWS :]
+    rows = list(visit().desk.changes(query))[::-1][(page - 1) * PAGE_ROWS :]
     return render(
         "changes",
         project,

@@ -1,5 +1,7 @@
 """How an account stands, and how it got there."""
 
+from dataclasses import replace
+
 from flask import abort, redirect, render_template, url_for
 from werkzeug import Response
 
@@ -87,19 +89,12 @@ def _recent_jobs(name: str) -> list[JobRow]:
 
 def _from_history(name: str) -> str:
     """Jobs can name an account that the bank does not have, and a site need have no bank."""
-    jobs = _recent_jobs(name)
-    if not jobs:
+    here, jobs = visit(), _recent_jobs(name)
+    query = UsageQuery(
+        cluster=here.cluster, timezone=here.timezone, accounts=(name,), since=here.time("since", "365d")
+    )
+    usage = {key: list(here.history.usage(replace(query, by=(key,)))) for key in ("user", "month")}
+    # Jobs that have been pruned still have their use.
+    if not (jobs or usage["user"] or any(here.history.usage(replace(query, since=None)))):
         abort(404, NOT_FOUND)
-    usage = {
-        key: visit().history.usage(
-            UsageQuery(
-                cluster=visit().cluster,
-                timezone=visit().timezone,
-                accounts=(name,),
-                since=visit().time("since", "365d"),
-                by=(key,),
-            )
-        )
-        for key in ("user", "month")
-    }
     return render_template("account/history.html", name=name, jobs=jobs, usage=usage, most=25)
