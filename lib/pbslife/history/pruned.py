@@ -158,11 +158,13 @@ def pruned_among(connection: Connection, ids: Iterable[bytes], subjects: Iterabl
 
 
 def count_incomplete(connection: Connection) -> int:
-    """How many pruned jobs and subjobs have some events in the store."""
+    """How many pruned jobs and arrays have some events in the store."""
     own = event_table.c.subject == pruned_jobs.c.id, event_table.c.cluster == pruned_jobs.c.cluster
     in_time = event_table.c.time.between(pruned_jobs.c.ctime - SLACK_SECONDS, pruned_jobs.c.until)
-    query = select(func.count()).select_from(pruned_jobs).where(exists().where(*own, in_time))
-    return connection.scalar(query) or 0
+    digits = func.length(pruned_jobs.c.id) - func.length(func.ltrim(pruned_jobs.c.id, "0123456789"))
+    family = func.substr(pruned_jobs.c.id, 1, digits), pruned_jobs.c.cluster, pruned_jobs.c.until
+    incomplete = select(*family).where(exists().where(*own, in_time)).distinct().subquery()
+    return connection.scalar(select(func.count()).select_from(incomplete)) or 0
 
 
 def _about(connection: Connection, events: Iterable[Event]) -> dict[tuple[str, str], list[PrunedJob]]:

@@ -290,3 +290,12 @@ def test_a_page_says_what_has_been_pruned(people, person, tmp_path):
     assert "have been pruned" in read("/jobs?since=500d").text
     assert "pruned" not in read("/jobs").text
     assert "Job 0.mars has been pruned" in read("/jobs/0.mars", 400).text
+
+
+def test_an_account_that_only_pruned_jobs_named_keeps_its_page(people, person, tmp_path):
+    people.bank.feed(*whole_job("0.mars", THEN - 100 * DAY, 7, account="gone"))
+    people.admin(f"pbslife store prune --before 90d --archive {tmp_path / 'old.jsonl.gz'}")
+    read = Reader(person)
+    assert "alice 1 7" in read("/accounts/gone").text
+    assert "Its jobs have been pruned" in read("/accounts/gone?since=30d").text
+    read("/accounts/never", 404)

@@ -10,6 +10,7 @@ from sqlalchemy import Column, ColumnElement, Connection, and_, case, exists, fa
 
 from pbslife.delivery.webhooks.subscriptions import all_subscriptions
 from pbslife.events import types
+from pbslife.history.model import MOVED
 from pbslife.history.pruned import SLACK_SECONDS, head_of
 from pbslife.store.stream import starts_with
 from pbslife.store.tables.events import events
@@ -35,6 +36,7 @@ class Reason(StrEnum):
     UNMAILED = "that mail has yet to read, with the rest of their jobs"
     FAULT = "that show the latest fault of a site's hook, with the rest of their jobs"
     RESERVED = "of jobs from which a reservation was made"
+    MOVED = "of jobs that moved to another server, and may come back"
     LASTING = "of reservations, nodes, accounts and workload traces, which are always kept"
 
 
@@ -138,12 +140,13 @@ def choose(connection: Connection, scope: Scope, stretch: Stretch) -> Choice:
 
 def _by_jobs(connection: Connection, scope: Scope, stretch: Stretch) -> defaultdict[Family, Verdict]:
     verdicts: defaultdict[Family, Verdict] = defaultdict(Verdict)
-    heads = select(*jobs.c["cluster", "id", "ctime", "ended_at"])
+    heads = select(*jobs.c["cluster", "id", "ctime", "ended_at", "state"])
     heads = heads.where(stretch.has(jobs.c.id), jobs.c.array_index.is_(None))
     for job in connection.execute(heads.where(*scope.conditions(jobs.c.cluster))):
         verdict = verdicts[job.cluster, job.id]
         if job.ended_at is not None and job.ended_at < scope.before:
             verdict.jobs += 1
+            verdict.reason = Reason.MOVED if job.state == MOVED else verdict.reason
             verdict.until = max(verdict.until, job.ctime, job.ended_at)
         else:
             verdict.cut = min(verdict.cut, job.ctime - SLACK_SECONDS)

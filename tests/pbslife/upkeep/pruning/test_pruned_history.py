@@ -167,6 +167,12 @@ def test_part_of_a_jobs_records_changes_nothing_and_the_archive_completes_it(sit
     assert (site.everything()[0], site.totals()) == (before, totals)
 
 
+def test_an_array_with_some_of_its_records_back_counts_as_one_job(site):
+    site.prune()
+    site.load(array("3[].mars").rpartition("\n")[0].rpartition("\n")[0] + "\n")
+    assert "Still pruned, and counted as before: 1 job with" in site.imported
+
+
 def test_a_late_record_waits_for_the_archive(site):
     totals = site.totals()
     site.prune()
@@ -175,6 +181,15 @@ def test_a_late_record_waits_for_the_archive(site):
     assert site.totals() == totals
     site.load(site.archive)
     assert len(site.rows("events", "--job", "1.mars")) == 4
+
+
+def test_a_job_that_moved_away_is_spared_and_is_charged_if_it_comes_back(site):
+    site.load(queued(0, "9.mars") + line(60, "M", "9.mars", "destination=workq@venus"))
+    assert "2  of jobs that moved to another server" in site.prune()
+    run = {"created": 0}
+    site.load(queued(LATER, "9.mars", **run), started(LATER, "9.mars", **run))
+    site.load(ended(LATER + HOUR, "9.mars", LATER, **run))
+    assert [(row["state"], row["charged_hours"]) for row in site.rows("jobs", "9")] == [("finished", 4)]
 
 
 def test_rebuilding_repairing_and_repricing_change_nothing(site):
