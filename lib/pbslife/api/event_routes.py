@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
 from typing import Annotated
 
 import anyio
@@ -31,7 +30,6 @@ MAX_STREAM_SECONDS = 3600
 router = APIRouter(tags=["events"])
 
 
-@dataclass(frozen=True, kw_only=True)
 class EventQuery(Query):
     after: int | None = None
     ids: tuple[str, ...] = ()

@@ -5,7 +5,6 @@ these things to any account. For anyone else, a foreign account is the same as o
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Protocol, TypedDict
 
 from pbslife.bank.queries import AccountQuery
@@ -27,7 +26,6 @@ class _OnlyNumbers:
 Hours = Annotated[float, _OnlyNumbers()]
 
 
-@dataclass(frozen=True, kw_only=True)
 class ChangeQuery(AccountQuery):
     user: tuple[str, ...] = ()
     """The member or manager whom a change is about."""
@@ -42,7 +40,6 @@ class ChangeQuery(AccountQuery):
             raise PbslifeError("the limit must be at least 1")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Order(Query):
     """A change to make. With no `cluster`, it is about the only one that has the account."""
 
@@ -54,7 +51,6 @@ class Order(Query):
     reason: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
 class AddMembers(Order):
     """Make users members of an account."""
 
@@ -65,7 +61,6 @@ class AddMembers(Order):
     """Whether it becomes their default account. Only an admin may ask that, and does unless this is False."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class RemoveMembers(Order):
     """Take users out of an account. Only an admin can take out one of its own managers."""
 
@@ -74,7 +69,6 @@ class RemoveMembers(Order):
     users: list[str]
 
 
-@dataclass(frozen=True, kw_only=True)
 class SetCaps(Order):
     """Limit what members may use of an account. If `hours` is null, lift their caps."""
 
@@ -85,7 +79,6 @@ class SetCaps(Order):
     unit: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Transfer(Order):
     """Move hours from `account` to another. Both must lie below one account that the caller manages."""
 
@@ -96,7 +89,6 @@ class Transfer(Order):
     unit: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class ChooseDefault(Order):
     """Make one of a user's accounts their default. Only an admin may choose for another user."""
 

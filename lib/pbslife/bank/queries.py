@@ -5,7 +5,6 @@ amounts are in the row's `unit`. A query that names an unknown cluster or accoun
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Protocol, TypedDict
 
 from pbslife.bank.states import STATES
@@ -20,7 +19,6 @@ SUMMARY_ORDERS = (
 
 
 # Each query's type has only the fields that it uses, so that no field can be given and then ignored.
-@dataclass(frozen=True, kw_only=True)
 class AccountQuery(Query):
     """A row is selected if, for every field that is set, it matches one of that field's values.
 
@@ -31,35 +29,29 @@ class AccountQuery(Query):
     account: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
 class MemberQuery(AccountQuery):
     user: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
 class StatementQuery(MemberQuery):
     since: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class PeriodQuery(MemberQuery):
     period: str | None = None
     """`2026-11`, `2026-Q4`, `2026`, or `last` for last month. By default it is the present month."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class DepositQuery(MemberQuery):
     ended: bool = False
     """Whether to list those that have ended too."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class CommitmentQuery(MemberQuery):
     job: tuple[str, ...] = ()
     """The ids of jobs, arrays or reservations, as users type them."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class LedgerQuery(CommitmentQuery):
     since: int | None = None
     until: int | None = None
@@ -68,7 +60,6 @@ class LedgerQuery(CommitmentQuery):
     """Only the entries whose id is lower."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class DailyQuery(Query):
     """It takes whole days of the site's zone only, as `api.whole_days` explains."""
 
@@ -79,7 +70,6 @@ class DailyQuery(Query):
     """Whether to go on into the days to come."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class SummaryQuery(MemberQuery):
     parent: tuple[str, ...] = ()
     appointed: bool = False

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping
+from copy import copy
 from typing import NamedTuple
 
 import typer
@@ -30,8 +31,11 @@ class Menu(NamedTuple):
 
     def run(self) -> None:
         collect_garbage_rarely()
-        typed = next((word for word in sys.argv[1:] if word != "--"), None)
-        run_app(self._app(lambda name: name == typed), self.program)
+        typed, below, *_ = *(word for word in sys.argv[1:] if word != "--"), None, None
+        app = self._app(lambda name: name == typed)
+        for group in app.registered_groups:
+            group.typer_instance = group.typer_instance and _with_only(group.typer_instance, below)
+        run_app(app, self.program)
 
     def _app(self, is_wanted: Callable[[str], bool]) -> typer.Typer:
         app = new_app(self.description)
@@ -46,3 +50,11 @@ class Menu(NamedTuple):
             for heading, name, entry in entries:
                 app.command(name, help=entry.summary, rich_help_panel=heading)(lambda: None)
         return app
+
+
+def _with_only(group: typer.Typer, typed: str | None) -> typer.Typer:
+    """Typer works out the options of every command in a group, even if only one is to run."""
+    narrow, commands = copy(group), group.registered_commands
+    named = [one for one in commands if typed == (one.name or (one.callback and one.callback.__name__))]
+    narrow.registered_commands = named or commands
+    return narrow

@@ -3,7 +3,6 @@
 As in the history, queries and rows hold only JSON's types. Only a cluster with a collector has a present.
 """
 
-from dataclasses import dataclass
 from typing import Literal, Protocol, TypedDict
 
 from pbslife.history.queries.model import Query, TimelineQuery, TimelineRow
@@ -15,7 +14,6 @@ LATEST_EVENTS = 50
 LATEST_LOSSES = 50
 
 
-@dataclass(frozen=True, kw_only=True)
 class LatestQuery(TimelineQuery):
     before: int | None = None
     """The `before` of the last answer. None begins with the newest event."""

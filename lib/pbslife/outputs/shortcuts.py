@@ -70,5 +70,6 @@ def collect_garbage_rarely() -> None:
 
 def _collect_more_often(*_: object) -> None:
     """A finished statement's few objects can hold thousands of values, and a long collection is a stall."""
+    gc.freeze()  # All so far is the program itself.
     gc.set_threshold(10_000)
     gc.callbacks.remove(_collect_more_often)

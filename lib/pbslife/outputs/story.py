@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from datetime import tzinfo
 
-from pbslife.history.model import JOB_STATES
 from pbslife.history.queries.model import Answer, SubjobRange, Trace
 from pbslife.history.why.wording import for_shell
 from pbslife.outputs.answers import ABOUT_USE, write_answers
@@ -59,6 +58,8 @@ def write_ranges(ranges: Sequence[SubjobRange]) -> None:
             joined[-1] |= {"last_index": one["last_index"], "states": tally([joined[-1], one])}
         else:
             joined.append(one.copy())
+    from pbslife.history.model import JOB_STATES  # Only an array needs it, and it is slow to import.
+
     states = sorted(tally(ranges), key=JOB_STATES.index)
     rows = [
         {"indices": indices(one), **{key: f"{n:,}" for key, n in one["states"].items()}} for one in joined

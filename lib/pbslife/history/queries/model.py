@@ -6,8 +6,8 @@ what is unknown is None. A query that makes no sense raises PbslifeError.
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Protocol, TypedDict
+from dataclasses import Field, dataclass, fields
+from typing import Any, ClassVar, Protocol, TypedDict, dataclass_transform
 
 from pbslife.errors import PbslifeError
 from pbslife.events.model import Json
@@ -33,8 +33,24 @@ def check_count(name: str, values: Collection[object]) -> None:
         raise PbslifeError(f"{name}: {len(values):,} values are too many; give at most {MAX_VALUES:,}")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Query:
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+class _Fields:
+    """Makes each subclass a dataclass. Compiling more than its `__init__` would slow every command."""
+
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+
+    def __init_subclass__(cls) -> None:
+        dataclass(kw_only=True, eq=False, repr=False)(cls)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __repr__(self) -> str:
+        values = (f"{field.name}={getattr(self, field.name)!r}" for field in fields(self))
+        return f"{type(self).__name__}({', '.join(values)})"
+
+
+class Query(_Fields):
     """Refuses values that no database would take."""
 
     cluster: str | None = None
@@ -50,13 +66,11 @@ class Query:
                     raise PbslifeError(f"{name} must be UTF-8 text of at most {_MAX_TEXT} characters")
 
 
-@dataclass(frozen=True, kw_only=True)
 class ZonedQuery(Query):
     timezone: str | None = None
     """The zone for days, months and the times in comments. None is that of the machine that answers."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class PeriodQuery(ZonedQuery):
     since: int | None = None
     until: int | None = None
@@ -69,7 +83,6 @@ class PeriodQuery(ZonedQuery):
             )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Selection(PeriodQuery):
     """A row is selected if, for every field that is set, it matches one of that field's values."""
 
@@ -78,7 +91,6 @@ class Selection(PeriodQuery):
     queues: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
 class JobQuery(Selection):
     """`since` and `until` keep the jobs that were in the system, queued or running, at some time between."""
 
@@ -103,7 +115,6 @@ class JobQuery(Selection):
     """How many of the sorted rows to skip."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class ReservationQuery(Selection):
     """`since` and `until` keep the reservations, or occurrences, whose window overlaps the period."""
 
@@ -113,7 +124,6 @@ class ReservationQuery(Selection):
     """Keep only the last so many rows."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class UsageQuery(Selection):
     """Only the part of a run between `since` and `until` counts."""
 
@@ -122,7 +132,6 @@ class UsageQuery(Selection):
     """Any of USAGE_KEYS."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class TraceQuery(ZonedQuery):
     id: str
     """As users type it: `13`, `13[]`, `13[2]`, `R14`, with or without the server."""
@@ -130,7 +139,6 @@ class TraceQuery(ZonedQuery):
     """If several jobs have had this id, take the one that was submitted nearest to this time."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class LifeQuery(TraceQuery):
     limit: int | None = None
     """The most members, runs and events to give. Of an array with more subjobs, they are only counted."""
@@ -149,7 +157,6 @@ class LifeQuery(TraceQuery):
                 raise PbslifeError(f"{name} cannot be negative")
 
 
-@dataclass(frozen=True, kw_only=True)
 class TroubleQuery(ZonedQuery):
     user: str | None = None
     """None is whoever asks."""
@@ -164,12 +171,10 @@ class TroubleQuery(ZonedQuery):
             raise PbslifeError(f"the limit must be from 1 to {MOST_TROUBLES}")
 
 
-@dataclass(frozen=True, kw_only=True)
 class StandingQuery(Query):
     ids: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
 class TimelineQuery(Query):
     ids: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
@@ -181,13 +186,11 @@ class TimelineQuery(Query):
     """Give each event whole, in place of its summary."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class NewsQuery(TimelineQuery):
     after: int | None = None
     """The `after` of the last answer. None begins with the last few events."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class RunQuery(Selection):
     """`since` and `until` keep the runs that were on their nodes at some time between."""
 
@@ -200,20 +203,17 @@ class RunQuery(Selection):
     limit: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class NodeQuery(PeriodQuery):
     names: tuple[str, ...] = ()
     """Patterns for a vnode or its host."""
     states: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
 class CapacityQuery(PeriodQuery):
     by: str | None = None
     """Day, week or month. None gives one row for each cluster."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class ReportQuery(Selection):
     cpus: int | None = None
     """The machine's size, in place of the nodes' history."""
