@@ -22,7 +22,7 @@ from pbslife.store.tables.base import metadata
 
 __all__ = ["REVISION", "create", "metadata", "migrate", "prepare", "stored_revision"]
 
-REVISION = "0010"
+REVISION = "0011"
 """The newest migration. Naming it here spares every command the time to import Alembic."""
 VERSION_TABLE = "pbslife_version"
 

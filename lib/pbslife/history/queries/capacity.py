@@ -10,14 +10,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, Text, and_, bindparam, case, exists, func, or_, select
+from sqlalchemy import BigInteger, Connection, Row, Text, and_, bindparam, case, exists, func, or_, select
 
 from pbslife.events import placement
 from pbslife.events.node_news import UP
 from pbslife.history import model as history
 from pbslife.history.nodes import Span
 from pbslife.history.queries import holdings
-from pbslife.history.queries.conditions import known_until
+from pbslife.history.queries.conditions import known_until, ran_across
 from pbslife.history.queries.holdings import Holding, Size
 from pbslife.history.queries.outages import host_of, overlapping_spans, spans_where
 from pbslife.history.queries.periods import LATEST, Period
@@ -67,7 +67,8 @@ _PLAIN_SUMS = select(
     *(func.sum(size * (runs.c.ended_at - runs.c.started_at)) for size in runs.c["cpus", "gpus"])
 ).where(runs.c.cluster == bindparam("cluster"), *_ENDS_IN_PIECE, _IS_PLAIN)
 _NOT_PLAIN = _RUNS.where(*_ENDS_IN_PIECE, case((_IS_PLAIN, False), else_=True))
-_UNENDED = _RUNS.where(or_(runs.c.ended_at.is_(None), runs.c.ended_at > bindparam("last")))
+_UNENDED = _RUNS.where(runs.c.ended_at.is_(None))
+_ENDED_LATER = _RUNS.where(ran_across(bindparam("last", type_=BigInteger) + 1))
 
 
 class Split(NamedTuple):
@@ -249,7 +250,8 @@ class _Splitter:
             sums = (int(seconds or 0) for seconds in execute(_PLAIN_SUMS, piece).one())
             self._used.add(start, start + 1, Size(*sums))
             yield from execute(_NOT_PLAIN, piece).partitions(_RUNS_AT_ONCE)
-        yield from execute(_UNENDED, here).partitions(_RUNS_AT_ONCE)
+        for rest in (_ENDED_LATER, _UNENDED):
+            yield from execute(rest, here).partitions(_RUNS_AT_ONCE)
 
     def _add_runs(self, batch: Sequence[Any]) -> None:
         """Most runs need no more than their rows. For the others, the records are read."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, or_
+from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, literal_column, or_
 
 from pbslife.errors import PbslifeError
 from pbslife.history.queries.accounts import in_accounts
@@ -13,6 +13,7 @@ from pbslife.history.queries.viewers import Viewer, readable
 from pbslife.store.clusters import cluster_status
 from pbslife.store.literals import with_literals
 from pbslife.store.prunings import logged_until
+from pbslife.store.tables.history import LONG_RUN_SECONDS, runs
 
 Condition = ColumnElement[bool]
 
@@ -58,6 +59,19 @@ def matches(column: ColumnElement[str], patterns: Iterable[str], *, words: bool 
         like, exact = (f"%{like}%", f"(^| ){exact}( |$)") if words else (like, f"^{exact}$")
         found.append(and_(column.like(like, escape="/"), column.regexp_match(exact)))
     return with_literals(or_(*found))
+
+
+def ran_across(moment: ColumnElement[int]) -> Condition:
+    """The runs that began before that time, and ended at it or later.
+
+    All but the long ones, which have an index of their own, ended soon after. So later years are not read.
+    """
+    long: ColumnElement[int] = literal_column(str(LONG_RUN_SECONDS))
+    start, end = runs.c.started_at, runs.c.ended_at
+    return or_(
+        and_(start < moment, end >= moment, end <= moment + long),
+        and_(start < moment, end - start > long, end - long > moment),
+    )
 
 
 def known_until(connection: Connection, cluster: str) -> int:

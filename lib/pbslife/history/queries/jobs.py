@@ -5,6 +5,7 @@ Each field of `JobRow` is read from the jobs table's column of the same name, un
 
 from collections.abc import Iterator, Sequence
 from datetime import tzinfo
+from itertools import chain
 from typing import Any, cast
 
 from sqlalchemy import ColumnElement, Connection, Select, and_, case, func, null, or_, select, tuple_
@@ -153,7 +154,8 @@ def read_jobs(
         read |= {name: _column(name) for name in (*_KEY, *efficiency.Reported._fields)}
     statement = statement.with_only_columns(*(sql.label(name) for name, sql in read.items()))
     unwanted = [name for name in read if name not in names]
-    for values in connection.execute(statement.execution_options(yield_per=1000)):
+    parts = connection.execute(statement.execution_options(yield_per=1000)).partitions()
+    for values in chain.from_iterable(parts):
         row = dict(zip(read, values, strict=True))
         if "comment" in row:
             row["comment"] = row["comment"] or comment(row, zone)

@@ -9,17 +9,30 @@ from functools import cache, partial
 from itertools import repeat
 from typing import Any, cast
 
-from sqlalchemy import Connection, FromClause, Result, RowMapping, Select, bindparam, case, func, null, select
+from sqlalchemy import (
+    BigInteger,
+    Connection,
+    FromClause,
+    Result,
+    RowMapping,
+    Select,
+    bindparam,
+    case,
+    func,
+    literal,
+    null,
+    select,
+)
 
 from pbslife.disk_sort import DiskSort
 from pbslife.history.model import RUNNING
 from pbslife.history.pruned import OF_RUN
 from pbslife.history.queries import accounts
-from pbslife.history.queries.conditions import Condition, known_until, ratio, selected
+from pbslife.history.queries.conditions import Condition, known_until, ran_across, ratio, selected
 from pbslife.history.queries.jobs import RUN_OF_JOB
 from pbslife.history.queries.model import USAGE_KEYS, UsageQuery, UsageRow, check_choices
 from pbslife.history.queries.node_shares import RECORD_OF_RUN, by_host
-from pbslife.history.queries.periods import Calendar, Period, Unit, share, zone_or_local
+from pbslife.history.queries.periods import LATEST, Calendar, Period, Unit, share, zone_or_local
 from pbslife.history.queries.reservation_use import occurrence_uses, overlapping
 from pbslife.history.queries.usage_sums import Group, Summed, Sums, Totals, regrouped
 from pbslife.history.queries.viewers import Viewer, readable
@@ -198,9 +211,9 @@ def _add_runs(
     places = [list(dict.fromkeys(keys)).index(key) for key in keys]
     inside = inside.where(*ended, is_whole).group_by(*grouped).execution_options(yield_per=1000)
     to_split = _one_by_one(keys).add_columns(*runs.c["ended_at", "number", "wait_seconds"])
-    to_split = to_split.add_columns(*(sql.label(name) for name, sql in _AMOUNTS.items())).where(*ended)
+    to_split = to_split.add_columns(*(sql.label(name) for name, sql in _AMOUNTS.items()))
     to_split = to_split.execution_options(yield_per=1000)
-    crossing = to_split.where(~is_whole)
+    crossing = to_split.where(*ended, ~is_whole)
     start, until = calendar.whole
     while (moment := connection.scalar(next_end, {"start": start})) is not None and moment < until:
         period = calendar.period_at(moment)
@@ -211,8 +224,9 @@ def _add_runs(
                 sums.count((period, tuple(row[place] for place in places)), Totals(**found))
         _add_split(sums, calendar, keys, connection.execute(crossing, edges))
         start = period.end
-    later = to_split.where(runs.c.started_at < bindparam("start"))
-    _add_split(sums, calendar, keys, connection.execute(later, {"start": until, "end": 2**63 - 1}))
+    if until < LATEST:
+        later = to_split.where(ran_across(literal(until, BigInteger)), *conditions)
+        _add_split(sums, calendar, keys, connection.execute(later))
 
 
 def _add_split(sums: Sums, calendar: Calendar, keys: Sequence[str], to_split: Result[Any]) -> None:

@@ -8,6 +8,7 @@ from pbslife.rules.resources import RESOURCES
 from pbslife.rules.values import NO_PROJECT
 from pbslife.store.tables.base import Name, index_where, metadata
 
+LONG_RUN_SECONDS = 2 * 86400
 _AMOUNTS = " ".join(resource.column for resource in RESOURCES)
 _USAGE = " ".join(resource.usage_column for resource in RESOURCES)
 
@@ -74,6 +75,7 @@ runs = Table(
     *_texts("left_queue later_sizes"),
     PrimaryKeyConstraint("job_id", "cluster", "job_ctime", "number"),
     Index(None, "ended_at", "started_at"),
+    index_where("ix_runs_long", f"ended_at - started_at > {LONG_RUN_SECONDS}", "started_at", "ended_at"),
     index_where("ix_runs_reserved", "reservation_id IS NOT NULL", "reservation_id"),
 )
 

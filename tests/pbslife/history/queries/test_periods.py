@@ -4,7 +4,7 @@ from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pbslife.history.queries.model import UsageQuery
@@ -42,6 +42,7 @@ def test_days_tile_time_where_clocks_change(zone, day, hours):
 def test_no_way_of_cutting_time_changes_a_total(store):
     midnight = 14 * 3600
     spans = [(0, 0), (0, midnight), (midnight, midnight), (midnight, midnight + DAY), (7, 70 * DAY + 1)]
+    spans += [(midnight - 1, midnight + 2 * DAY + more) for more in (-1, 0, 1)]
     spans += [(n * 104_729, n * 104_729 + n**4) for n in range(1, 40)]
     records = [
         with_fields(
@@ -70,6 +71,7 @@ def test_no_way_of_cutting_time_changes_a_total(store):
         unit=st.sampled_from(["user", "day", "month"]),
         zone=st.sampled_from(["UTC", "Europe/Oslo", "Asia/Kathmandu"]),
     )
+    @example(cut=midnight, unit="user", zone="UTC")
     def check(cut, unit, zone):
         query = {"by": (unit,), "timezone": zone}
         assert totals(until=T0 + cut, **query) + totals(since=T0 + cut, **query) == whole
