@@ -292,10 +292,12 @@ def test_a_page_says_what_has_been_pruned(people, person, tmp_path):
     assert "Job 0.mars has been pruned" in read("/jobs/0.mars", 400).text
 
 
-def test_an_account_that_only_pruned_jobs_named_keeps_its_page(people, person, tmp_path):
+def test_an_account_that_only_pruned_jobs_or_a_reservation_named_has_a_page(people, person, tmp_path):
     people.bank.feed(*whole_job("0.mars", THEN - 100 * DAY, 7, account="gone"))
     people.admin(f"pbslife store prune --before 90d --archive {tmp_path / 'old.jsonl.gz'}")
     read = Reader(person)
     assert "alice 1 7" in read("/accounts/gone").text
-    assert "Its jobs have been pruned" in read("/accounts/gone?since=30d").text
-    read("/accounts/never", 404)
+    assert "No job in the history" in read("/accounts/gone?since=30d").text
+    read("/accounts/booked", 404)
+    people.bank.feed(confirmed("R9.mars", THEN, THEN, 1), began("R9.mars", THEN, THEN, 1, account="booked"))
+    assert "No job in the history" in read("/accounts/booked").text

@@ -8,7 +8,7 @@ from werkzeug import Response
 from pbslife.bank.desk import ProjectRow
 from pbslife.bank.queries import BalanceRow, DailyQuery, DepositQuery, SummaryQuery
 from pbslife.bank.states import TROUBLES
-from pbslife.history.queries.model import JobQuery, JobRow, UsageQuery, check_choices
+from pbslife.history.queries.model import JobQuery, JobRow, ReservationQuery, UsageQuery, check_choices
 from pbslife.web.balances import unit_options
 from pbslife.web.pages.account.common import (
     NOT_FOUND,
@@ -94,7 +94,10 @@ def _from_history(name: str) -> str:
         cluster=here.cluster, timezone=here.timezone, accounts=(name,), since=here.time("since", "365d")
     )
     usage = {key: list(here.history.usage(replace(query, by=(key,)))) for key in ("user", "month")}
+    booked = ReservationQuery(cluster=here.cluster, accounts=(name,), limit=1)
     # Jobs that have been pruned still have their use.
-    if not (jobs or usage["user"] or any(here.history.usage(replace(query, since=None)))):
+    if not (
+        jobs or any(here.history.reservations(booked)) or any(here.history.usage(replace(query, since=None)))
+    ):
         abort(404, NOT_FOUND)
     return render_template("account/history.html", name=name, jobs=jobs, usage=usage, most=25)
