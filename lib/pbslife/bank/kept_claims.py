@@ -94,7 +94,8 @@ class _Kept:
         for subject in subjects or ():
             self._claims.add(self._tree, self._jobs.pop(subject, ()), -1)
         found = of_jobs(connection, self._cluster, now, subjects) if subjects is None or subjects else []
-        self._claims.add(self._tree, found)
+        # Each balance sorts a root's start times, which is quick if they are nearly in order.
+        self._claims.add(self._tree, sorted(found, key=lambda one: one.starts))
         for one in found:
             self._jobs.setdefault(one.subject, []).append(one)
 

@@ -46,7 +46,10 @@ def run_app(app: typer.Typer, program: str) -> None:
     make_strict(app)
     try:
         app(prog_name=program)
-    except BrokenPipeError:
+    except (BrokenPipeError, SystemExit) as error:
+        # Typer turns a closed pipe into the status 1, which would pass for a failure.
+        if not isinstance(error, BrokenPipeError) and not isinstance(error.__context__, BrokenPipeError):
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
     except UnicodeEncodeError:

@@ -86,6 +86,18 @@ def test_a_reader_that_stops_keeps_no_transaction_open(centre, store, kind):
     assert received.decode() == expected and len(json.loads(expected)) == SIZE
 
 
+@pytest.mark.parametrize("form", ["table", "json"])
+def test_a_reader_that_leaves_ends_the_listing_as_it_does_any_program(centre, form):
+    environment, pipes = (
+        os.environ | centre.admin.environment,
+        dict.fromkeys(("stdout", "stderr"), subprocess.PIPE),
+    )
+    with subprocess.Popen(command(JOBS + form), env=environment, **pipes) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait(60)) == (b"", 141)
+
+
 def test_a_caller_that_stops_keeps_no_transaction_open_and_loses_no_page(centre, store):
     admin = centre.api.caller("admin")
     page = admin("/v1/jobs?subjobs=true&users=alice&page_size=100").json()

@@ -67,18 +67,22 @@ def test_no_advice_unless_it_is_sure(site, log):
 
 
 @pytest.mark.parametrize(
-    ("second", "walltime"),
-    [("10:00:00", "1 h of its 10 h of walltime (10%)"), ("02:00:00", "1 h of walltime")],
+    ("second", "walltime", "share"),
+    [("10:00:00", "1 h of its 10 h of walltime (10%)", 0.1), ("02:00:00", "1 h of walltime", 0.5)],
 )
-def test_an_altered_array_is_judged_by_what_its_subjobs_asked_for(site, second, walltime):
+def test_an_altered_array_is_judged_by_what_its_subjobs_asked_for(site, second, walltime, share):
     site.load(
         queued_line(0, "1[].mars", f"array_indices=1-3 {ASKED}", cpus=8),
         run("1[1].mars"),
         line(HOUR + 1, "a", "1[].mars", f"Resource_List.walltime={second}"),
         run("1[2].mars", start=2 * HOUR, asked=ASKED.replace("10:00:00", second)),
         line(4 * HOUR, "a", "1[].mars", "Resource_List.walltime=00:30:00"),
+        line(4 * HOUR + 1, "a", "1[].mars", "Resource_List.mem=1gb"),
     )
-    assert site.values("walltime_seconds", "jobs") == [(1800,)]
+    assert site.values("walltime_seconds memory_bytes", "jobs") == [(1800, 1 << 30)]
+    assert site.values("walltime_efficiency memory_efficiency", "jobs") == [
+        (share, pytest.approx(0.03, 0.02))
+    ]
     [(spread, _)] = told(site, "use")
     assert spread.startswith(f"Each subjob used {walltime}, 12% of its cpu time and 1.9 GB of its 64 GB")
 

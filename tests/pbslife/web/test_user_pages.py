@@ -299,5 +299,5 @@ def test_an_account_that_only_pruned_jobs_or_a_reservation_named_has_a_page(peop
     assert "alice 1 7" in read("/accounts/gone").text
     assert "No job in the history" in read("/accounts/gone?since=30d").text
     read("/accounts/booked", 404)
-    people.bank.feed(confirmed("R9.mars", THEN, THEN, 1), began("R9.mars", THEN, THEN, 1, account="booked"))
+    people.bank.feed(confirmed("R9.mars", THEN, THEN, 1, 0), began("R9.mars", THEN, THEN, 1, 0, "booked"))
     assert "No job in the history" in read("/accounts/booked").text

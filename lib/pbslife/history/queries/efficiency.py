@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Float, Select, Subquery, and_, case, func, select
+from sqlalchemy import ColumnElement, Connection, Float, Select, Subquery, and_, case, func, null, select
 
 from pbslife.config.tables import EfficiencySettings
 from pbslife.events.fields import record_fields
@@ -30,20 +30,15 @@ def _of_subjob(subject: ColumnElement[str]) -> Condition:
     return and_(subject > number + "[", subject < number + "\\")
 
 
-def _over_its_runs(
-    figure: Callable[[Condition], Select[Any]], subject: ColumnElement[str]
-) -> ColumnElement[Any]:
-    """`figure` sums up the rows that meet a condition: those about a job, or about an array's subjobs."""
-    own, subjobs = (
-        figure(about).correlate(jobs).scalar_subquery()
-        for about in (subject == jobs.c.id, _of_subjob(subject))
-    )
+def _for_each_job(figure: Select[Any]) -> ColumnElement[Any]:
+    return figure.correlate(jobs).scalar_subquery()
+
+
+def _charged(figure: Callable[[Condition], Select[Any]]) -> ColumnElement[Any]:
+    """`figure` sums up the entries that meet a condition: those about a job, or about an array's subjobs."""
+    subject = bank_entries.c.subject
+    own, subjobs = (_for_each_job(figure(about)) for about in (subject == jobs.c.id, _of_subjob(subject)))
     return case((jobs.c.subjobs.is_(None), own), else_=subjobs)
-
-
-def _longest_run(about: Condition) -> Select[Any]:
-    same_job = runs.c.cluster == jobs.c.cluster, runs.c.job_ctime == jobs.c.ctime
-    return select(func.max(runs.c.seconds)).where(about, *same_job)
 
 
 def _charges_by_unit(about: Condition) -> Subquery:
@@ -76,19 +71,39 @@ def _charged_unit(about: Condition) -> Select[Any]:
     return _over_its_entries(about, func.min(bank_entries.c.unit), named)
 
 
-_LONGEST_RUN = _over_its_runs(_longest_run, runs.c.job_id)
-_CHARGED = _over_its_runs(_charged_amount, bank_entries.c.subject)
+_SUBJOB = jobs.alias("its_subjob")
+_RUNS_OF_JOB = runs.c.cluster == jobs.c.cluster, runs.c.job_ctime == jobs.c.ctime
+_LONGEST_RUN = select(func.max(runs.c.seconds)).where(runs.c.job_id == jobs.c.id, *_RUNS_OF_JOB)
+# After a qalter, an array's own request is no longer that of the subjobs which have run.
+_MOST_OF_WALLTIME = select(func.max(share(runs.c.seconds, runs.c.walltime_seconds))).where(
+    _of_subjob(runs.c.job_id), *_RUNS_OF_JOB
+)
+_MEMORY_OF_LARGEST = select(func.min(_SUBJOB.c.memory_bytes)).where(
+    _of_subjob(runs.c.job_id),
+    *_RUNS_OF_JOB,
+    runs.c.used_memory_bytes == jobs.c.used_memory_bytes,
+    _SUBJOB.c.id == runs.c.job_id,
+    _SUBJOB.c.cluster == runs.c.cluster,
+    _SUBJOB.c.ctime == runs.c.job_ctime,
+)
+_IS_ARRAY = jobs.c.subjobs.is_not(None)
 _HAS_USE = and_(jobs.c.runs > 0, jobs.c.run_seconds > 0)
 COMPUTED: dict[str, ColumnElement[Any]] = {
     "efficiency": share(jobs.c.cput_seconds, jobs.c.cpu_seconds),
     # PBS reports 0 for a run that ended before it had measured anything.
-    "memory_efficiency": share(func.nullif(jobs.c.used_memory_bytes, 0), jobs.c.memory_bytes),
-    "walltime_efficiency": share(
-        case((and_(_HAS_USE, jobs.c.runs > 1), _LONGEST_RUN), (_HAS_USE, jobs.c.run_seconds)),
-        jobs.c.walltime_seconds,
+    "memory_efficiency": share(
+        func.nullif(jobs.c.used_memory_bytes, 0),
+        case((_IS_ARRAY, _for_each_job(_MEMORY_OF_LARGEST)), else_=jobs.c.memory_bytes),
     ),
-    "charged_hours": func.round(_CHARGED.cast(Float) * 10**6 / UNITS_PER_HOUR, type_=Float) / 10**6,
-    "charged_unit": _over_its_runs(_charged_unit, bank_entries.c.subject),
+    "walltime_efficiency": case(
+        (~_HAS_USE, null()),
+        (_IS_ARRAY, _for_each_job(_MOST_OF_WALLTIME)),
+        (jobs.c.runs > 1, share(_for_each_job(_LONGEST_RUN), jobs.c.walltime_seconds)),
+        else_=share(jobs.c.run_seconds, jobs.c.walltime_seconds),
+    ),
+    "charged_hours": func.round(_charged(_charged_amount).cast(Float) * 10**6 / UNITS_PER_HOUR, type_=Float)
+    / 10**6,
+    "charged_unit": _charged(_charged_unit),
 }
 
 
