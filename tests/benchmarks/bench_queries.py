@@ -23,15 +23,25 @@ PBSLIFE = Path(sys.executable).with_name("pbslife")
 MEMORY_CAP = 512 << 20
 """On the address space of each of our commands."""
 QHIST = [sys.executable, "-c", "import sys; from qhist.qhist import main; sys.exit(main())"]
+BARE_FETCH = f"""
+import gc, os, sqlite3
+gc.disable()
+import sqlalchemy.dialects.sqlite, typer
+store = sqlite3.connect(os.environ["PBSLIFE_STORE"])
+for row in store.execute("SELECT * FROM jobs WHERE user = '{BUSY_USER}'"):
+    pass
+os._exit(0)
+"""
+"""What no listing of every column can do without: these libraries, and the rows."""
 ASKED = {
     "one user's jobs": ["jobs", "--user", BUSY_USER],
     "a month's usage": ["usage", "--since", "2025-01", "--until", "2025-02"],
 }
 QUERIES = {
-    f"{name}, {form}": [*words, "--format", form]
+    f"{name}, {form}": [PBSLIFE, *words, "--format", form]
     for name, words in ASKED.items()
     for form in ("table", "json", "csv")
-} | {"one trace": ["trace", "4030000"]}
+} | {"one trace": [PBSLIFE, "trace", "4030000"], "a bare fetch": [sys.executable, "-c", BARE_FETCH]}
 
 
 class Taken(NamedTuple):
@@ -78,12 +88,12 @@ def main(folder, records, rounds):
     days = prepare(folder.resolve(), records)
     measure(*QHIST, "-p", days[0], "-u", BUSY_USER)
     for words in QUERIES.values():
-        measure(PBSLIFE, *words)
+        measure(*words)
     scans, times = [], {name: [] for name in QUERIES}
     for _ in range(rounds):
         scans.append(measure(*QHIST, "-p", f"{days[0]}-{days[-1]}", "-u", BUSY_USER))
         for name in [*QUERIES] * 3:
-            times[name].append(measure(PBSLIFE, *QUERIES[name], cap=MEMORY_CAP))
+            times[name].append(measure(*QUERIES[name], cap=MEMORY_CAP))
     scan = median(scans)
     print(f"qhist, one user: {scan}")
     for name, taken in times.items():
