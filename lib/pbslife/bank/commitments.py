@@ -95,7 +95,8 @@ def commitments(
     connection: Connection, cluster: str, now: int, keys: Collection[str] | None = None
 ) -> list[Commitment]:
     """One commitment for each job, array and reservation of these accounts, or of any, even unknown ones."""
-    return list(merged(unmerged(connection, cluster, now, keys)))
+    # The collector's holds and caps depend on this, so it must not need room for a temporary file.
+    return list(_merge_neighbours(sorted(unmerged(connection, cluster, now, keys), key=_identity)))
 
 
 def unmerged(
@@ -106,7 +107,11 @@ def unmerged(
 
 def merged(found: Iterable[Commitment]) -> Iterator[Commitment]:
     """Sum the commitments that agree in purse, subject, user and state."""
-    for _, alike in groupby(DiskSort(found, _identity), _identity):
+    return _merge_neighbours(DiskSort(found, _identity))
+
+
+def _merge_neighbours(ordered: Iterable[Commitment]) -> Iterator[Commitment]:
+    for _, alike in groupby(ordered, _identity):
         group = list(alike)
         yield group[0] if len(group) == 1 else _summed(group)
 

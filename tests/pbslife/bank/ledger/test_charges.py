@@ -3,7 +3,9 @@ import random
 
 import pytest
 
+from pbslife import disk_sort
 from pbslife.bank import audit, clusters, ledger, management
+from pbslife.bank.commitments import commitments
 from pbslife.bank.terms import terms_from
 from pbslife.history.updates import rebuild
 from tests.support.bank import (
@@ -16,6 +18,7 @@ from tests.support.bank import (
     queued,
     record,
     started,
+    units,
     whole_job,
 )
 
@@ -294,3 +297,12 @@ def test_a_reservation_cut_to_fit_an_older_job_is_that_jobs(bank, submitted, hou
         record(T + 6 * HOUR, "K", "R2.mars", "requestor=root@mars"),
     )
     assert bank.figures("chem") == (100, hours, 0, 100 - hours)
+
+
+def test_the_commitments_that_holds_and_caps_go_by_need_no_temporary_file(bank, monkeypatch):
+    bank.feed(*(queued(f"{number}.mars", START, cpus=number) for number in (1, 2, 3)))
+    monkeypatch.setattr(disk_sort, "MEMORY_ROWS", 1)
+    monkeypatch.setattr(disk_sort.DiskSort, "_move_to_disk", lambda _: pytest.fail("it used the disk"))
+    with bank.store.read() as connection:
+        found = commitments(connection, "mars", bank.now)
+    assert [(one.subject, one.amount) for one in found] == [(f"{n}.mars", units(n)) for n in (1, 2, 3)]
