@@ -10,7 +10,7 @@ from sqlalchemy import Column, ColumnElement, Connection, and_, case, exists, fa
 
 from pbslife.delivery.webhooks.subscriptions import all_subscriptions
 from pbslife.events import types
-from pbslife.history.model import MOVED
+from pbslife.history.model import MOVED, TERMINATED
 from pbslife.history.pruned import SLACK_SECONDS, head_of
 from pbslife.store.stream import starts_with
 from pbslife.store.tables.events import events
@@ -36,7 +36,7 @@ class Reason(StrEnum):
     UNMAILED = "that mail has yet to read, with the rest of their jobs"
     FAULT = "that show the latest fault of a site's hook, with the rest of their jobs"
     RESERVED = "of jobs from which a reservation was made"
-    MOVED = "of jobs that moved to another server, and may come back"
+    MOVED = "of jobs that moved to another server or were lost, and may come back"
     LASTING = "of reservations, nodes, accounts and workload traces, which are always kept"
 
 
@@ -64,6 +64,15 @@ IS_LASTING = or_(
     starts_with(events.c.type, types.ACCOUNT_PREFIX),
 )
 """Capacity, reserved hours and notices are derived from these few events, so they are never pruned."""
+
+_LEAVING = exists().where(
+    events.c.subject == jobs.c.id,
+    events.c.cluster == jobs.c.cluster,
+    events.c.time == jobs.c.ended_at,
+    events.c.type.in_((types.JOB_MOVED, types.JOB_LOST)),
+)
+_HAS_LEFT = case((jobs.c.state == TERMINATED, _LEAVING), else_=jobs.c.state == MOVED)
+"""A move that no log shows looks like a loss. An array that moved is terminated if one of its subjobs is."""
 
 
 def reason_to_spare(connection: Connection) -> ColumnElement[str | None]:
@@ -140,13 +149,13 @@ def choose(connection: Connection, scope: Scope, stretch: Stretch) -> Choice:
 
 def _by_jobs(connection: Connection, scope: Scope, stretch: Stretch) -> defaultdict[Family, Verdict]:
     verdicts: defaultdict[Family, Verdict] = defaultdict(Verdict)
-    heads = select(*jobs.c["cluster", "id", "ctime", "ended_at", "state"])
+    heads = select(*jobs.c["cluster", "id", "ctime", "ended_at"], _HAS_LEFT.label("has_left"))
     heads = heads.where(stretch.has(jobs.c.id), jobs.c.array_index.is_(None))
     for job in connection.execute(heads.where(*scope.conditions(jobs.c.cluster))):
         verdict = verdicts[job.cluster, job.id]
         if job.ended_at is not None and job.ended_at < scope.before:
             verdict.jobs += 1
-            verdict.reason = Reason.MOVED if job.state == MOVED else verdict.reason
+            verdict.reason = Reason.MOVED if job.has_left else verdict.reason
             verdict.until = max(verdict.until, job.ctime, job.ended_at)
         else:
             verdict.cut = min(verdict.cut, job.ctime - SLACK_SECONDS)

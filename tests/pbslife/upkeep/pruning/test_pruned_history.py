@@ -6,9 +6,12 @@ import stat
 
 import pytest
 
+from pbslife.events import types
+from pbslife.events.model import HookData, hook_event
 from pbslife.history.queries.model import JobQuery, LifeQuery, ReportQuery
 from pbslife.history.queries.overview import overview
 from pbslife.history.queries.sql_history import SqlHistory
+from pbslife.history.updates import add_events
 from pbslife.store.database import Store
 from tests.support import cli
 from tests.support.erasure import own_database
@@ -190,6 +193,36 @@ def test_a_job_that_moved_away_is_spared_and_is_charged_if_it_comes_back(site):
     site.load(queued(LATER, "9.mars", **run), started(LATER, "9.mars", **run))
     site.load(ended(LATER + HOUR, "9.mars", LATER, **run))
     assert [(row["state"], row["charged_hours"]) for row in site.rows("jobs", "9")] == [("finished", 4)]
+
+
+def test_a_job_that_was_lost_is_spared_since_it_may_have_moved(site):
+    about = {"cluster": "mars", "subject": "9.mars", "position": 0, "unique": b""}
+    lost = hook_event(
+        **about, type=types.JOB_LOST, time=T0 + 60, data=HookData(attributes={"ctime": str(T0)})
+    )
+    site.load(queued(0, "9.mars"))
+    with Store(site.location) as store, store.write() as connection:
+        add_events(connection, [lost])
+    assert "2  of jobs that moved to another server or were lost" in site.prune()
+    run = {"created": 0}
+    site.load(queued(LATER, "9.mars", **run), started(LATER, "9.mars", **run))
+    site.load(ended(LATER + HOUR, "9.mars", LATER, **run))
+    assert [(row["state"], row["charged_hours"]) for row in site.rows("jobs", "9")] == [("finished", 4)]
+    site.prune(before="2026-04-01", name="later.jsonl.gz")
+    assert site.rows("jobs", "9") == []
+
+
+def test_an_array_that_moved_away_is_spared_though_a_subjob_was_deleted(site):
+    site.load(
+        queued(0, "9[].mars", "array_indices=1-2"),
+        line(30, "D", "9[1].mars", "requestor=alice@mars"),
+        line(60, "M", "9[].mars", "destination=workq@venus"),
+    )
+    assert "3  of jobs that moved to another server" in site.prune()
+    run = {"created": 0}
+    site.load(queued(LATER, "9[].mars", "array_indices=1-2", **run), started(LATER, "9[2].mars", **run))
+    site.load(ended(LATER + HOUR, "9[2].mars", LATER, **run))
+    assert [row["charged_hours"] for row in site.rows("jobs", "9")] == [4]
 
 
 def test_rebuilding_repairing_and_repricing_change_nothing(site):
