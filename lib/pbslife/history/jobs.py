@@ -251,6 +251,9 @@ class JobFold:
         if self.has_end_record and not is_subjob:
             return  # The watcher saw the job before its end, and the clock has been set back since.
         self.fields, state, run_count = sighting(event, self.fields)
+        if is_subjob and self.ended_at is not None and state == model.QUEUED:
+            # With no R record, PBS had forgotten it. So it has its array's walltime, and not its last run's.
+            self.fields.pop("Resource_List.walltime", None)
         if run_count:
             self.runs.join_repeats(run_count)
         self.has_outcome, self._last_described = True, self.fields

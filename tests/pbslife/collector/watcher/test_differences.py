@@ -159,6 +159,18 @@ def test_subjobs_that_qrerun_brings_back_commit_again(site):
     assert site.committed() == 32
 
 
+@pytest.mark.parametrize(("history", "hours"), [("true", 8 + 16), ("false", 16 + 16)])
+def test_a_finished_subjob_that_is_rerun_has_its_old_walltime_only_if_pbs_kept_it(site, history, hours):
+    site.run(f"qmgr -c 'set server job_history_enable={history}'", user="root")
+    array = site.submit("-J 1-2 -l ncpus=8 -l walltime=1:00:00", seconds=100)
+    site.collect(after=10)
+    site.run(f"qalter -l walltime=2:00:00 {array}", user="root")
+    site.collect(after=140)
+    site.run("qmgr -c 'set server scheduling=false'", user="root")
+    site.run(f"qrerun {array}", user="root")
+    assert site.committed() == hours
+
+
 def test_reservation_made_without_hooks_gets_its_account(site):
     site.run("qmgr -c 'set hook pbslife_resvsub enabled=false'", user="root")
     site.run("qmgr -c 'set hook pbslife_resv_confirm enabled=false'", user="root")
