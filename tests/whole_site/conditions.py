@@ -1,6 +1,7 @@
 """Holds, reasons and comments in the history, checked against the cluster's own."""
 
 from collections import Counter, defaultdict
+from datetime import datetime
 
 _REASONS = {"Not enough free": "resources", "Insufficient amount": "resources", "Queue not started": "queue"}
 
@@ -22,7 +23,8 @@ def check(site, events):
             is_banks = verb == "held" and data["holds"] == "o" and data.get("requestor") == "root"
             # The log is read a second later, and by then the bank has forgotten a hold that it has released.
             is_brief = ("pbs.job.released", job, event["time"]) in moments
-            assert not is_banks or is_brief or data.get("reason"), f"the bank's hold has no reason: {event}"
+            is_excused = is_brief or _is_read_again(event)
+            assert not is_banks or is_excused or data.get("reason"), f"the bank's hold has no reason: {event}"
     by_users = Counter({key: count for key, count in logged.items() if key[2] != "root"})
     assert +by_users == site.holds, "each qhold and qrls must be one event"
     for job_id, row in rows.items():
@@ -35,3 +37,8 @@ def check(site, events):
         reason = job.get("comment", "").removeprefix("Not Running: ") if job.get("job_state") == "Q" else ""
         for start, kind in _REASONS.items():
             assert not reason.startswith(start) or row["waiting_for"] == kind, f"{row} waits as {job} says"
+
+
+def _is_read_again(event):
+    """A restore makes the numbers jump to its time in microseconds. This event happened before that."""
+    return datetime.fromisoformat(event["time"]).timestamp() <= int(event["sequence"]) // 10**6
