@@ -116,7 +116,7 @@ def measure(store, commands, options):
 
         def report(line, where, environment):
             figures = download(environment, folder) if line == "portal" else measured(line, environment)
-            print(f"  {line:<40}{where:<7}{figures}", flush=True)
+            print(f"  {line:<54}{where:<7}{figures}", flush=True)
 
         for line in commands:
             report(line, "store", local)

@@ -86,6 +86,7 @@ _MEMORY_OF_LARGEST = select(func.min(_SUBJOB.c.memory_bytes)).where(
     _SUBJOB.c.cluster == runs.c.cluster,
     _SUBJOB.c.ctime == runs.c.job_ctime,
 )
+_CHARGED = _charged(_charged_amount)
 _IS_ARRAY = jobs.c.subjobs.is_not(None)
 _HAS_USE = and_(jobs.c.runs > 0, jobs.c.run_seconds > 0)
 COMPUTED: dict[str, ColumnElement[Any]] = {
@@ -101,8 +102,7 @@ COMPUTED: dict[str, ColumnElement[Any]] = {
         (jobs.c.runs > 1, share(_for_each_job(_LONGEST_RUN), jobs.c.walltime_seconds)),
         else_=share(jobs.c.run_seconds, jobs.c.walltime_seconds),
     ),
-    "charged_hours": func.round(_charged(_charged_amount).cast(Float) * 10**6 / UNITS_PER_HOUR, type_=Float)
-    / 10**6,
+    "charged_hours": func.round(_CHARGED.cast(Float) * 10**6 / UNITS_PER_HOUR, type_=Float) / 10**6,
     "charged_unit": _charged(_charged_unit),
 }
 

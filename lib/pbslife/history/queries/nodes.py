@@ -29,7 +29,7 @@ from pbslife.history.queries.outages import (
     outages_in,
     spans_where,
 )
-from pbslife.history.queries.periods import EARLIEST, LATEST, Calendar, Unit, zone_or_local
+from pbslife.history.queries.periods import EARLIEST, LATEST, Calendar, Period, Unit, zone_or_local
 from pbslife.store.database import batches
 from pbslife.store.tables.history import runs
 from pbslife.store.tables.nodes import node_spans
@@ -69,24 +69,22 @@ def _node_rows(connection: Connection, query: model.NodeQuery, owner: str | None
         watched = [span for span in spans if span.mom]
         up_seconds = _seconds((span for span in watched if span.state == UP), since, end)
         tally = ran[last.cluster, host_of(last)]
-        yield (
-            {
-                "node": last.node,
-                "cluster": last.cluster,
-                "host": host_of(last),
-                "state": state,
-                "changed_at": last.ended_at or _state_began(spans),
-                "reason": None if last.ended_at else last.comment,
-                "cpus": last.cpus,
-                "gpus": last.gpus,
-                "outages": counts[key]["outages"],
-                "outage_seconds": out_seconds,
-                "availability": ratio(up_seconds, _seconds(watched, since, end)),
-                "runs": tally.total(),
-                "runs_failed": tally[FAILED],
-                "runs_ended": counts[key]["runs_ended"],
-            }
-        )
+        yield {
+            "node": last.node,
+            "cluster": last.cluster,
+            "host": host_of(last),
+            "state": state,
+            "changed_at": last.ended_at or _state_began(spans),
+            "reason": None if last.ended_at else last.comment,
+            "cpus": last.cpus,
+            "gpus": last.gpus,
+            "outages": counts[key]["outages"],
+            "outage_seconds": out_seconds,
+            "availability": ratio(up_seconds, _seconds(watched, since, end)),
+            "runs": tally.total(),
+            "runs_failed": tally[FAILED],
+            "runs_ended": counts[key]["runs_ended"],
+        }
 
 
 def list_outages(
@@ -126,9 +124,7 @@ def list_capacity(
     calendar = Calendar(unit, zone_or_local(query.timezone), query.since, query.until)
     rows = DiskSort[model.CapacityRow]()
     for cluster, known in capacity.watched_periods(connection, query.cluster).items():
-        periods = list(calendar.periods(*known))
-        splits = capacity.capacities(connection, cluster, known, periods) if periods else []
-        for period, found in zip(periods, splits, strict=True):
+        for period, found in _capacities(connection, cluster, known, calendar):
             row: dict[str, object] = {"cluster": cluster}
             row |= {"started_at": max(period.start, known.start), "ended_at": min(period.end, known.end)}
             for resource, split in (("cpu", found.cpus), ("gpu", found.gpus)):
@@ -138,6 +134,13 @@ def list_capacity(
             row["availability"] = ratio(found.cpus.capacity - found.cpus.down, found.cpus.capacity)
             rows.add(cast(model.CapacityRow, row))
     return iter(rows)
+
+
+def _capacities(
+    connection: Connection, cluster: str, known: Period, calendar: Calendar
+) -> Iterator[tuple[Period, capacity.Capacity]]:
+    for periods in batches(calendar.periods(*known), disk_sort.MEMORY_ROWS):
+        yield from zip(periods, capacity.capacities(connection, cluster, known, periods), strict=True)
 
 
 def _outages(connection: Connection, query: model.NodeQuery) -> Iterator[Outage]:
