@@ -67,7 +67,8 @@ def import_again(site, logs):
         site.admin(f"pbslife import {' '.join(map(str, paths))}")
         assert _totals(site) == totals
     assert _uncharged(_by_id(site, "pbslife jobs --subjobs")) == _uncharged(jobs)
-    assert _by_id(site, "pbslife events").keys() >= events
+    missing = events - _by_id(site, "pbslife events").keys()
+    assert not missing, [site.pruned.events.get(key, key) for key in missing]
     site.pruned = Pruned()
 
 

@@ -38,7 +38,8 @@ def uncollected(
     seen_at = {one.name: one.seen_at for one in statuses}
 
     def is_left(event: Event) -> bool:
-        if event.record is None and (last_seen := seen_at[event.cluster]):
+        is_archived = bool(event.seq)  # Its position is known, so a clock that was set back does not matter.
+        if event.record is None and not is_archived and (last_seen := seen_at[event.cluster]):
             return event.time >= last_seen  # It is from the server's log, which the collector follows too.
         return tests[event.cluster](event.position)
 

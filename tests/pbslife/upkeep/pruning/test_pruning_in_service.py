@@ -116,6 +116,17 @@ def test_what_subscribers_and_mail_have_yet_to_get_is_spared(site, monkeypatch):
 
 @pytest.mark.fake_only
 @on_both_engines
+@pytest.mark.fake_only
+def test_an_archive_comes_back_whole_after_the_clock_was_set_back(site, monkeypatch):
+    finished(site)
+    before = {event.id for event in stored_events(site.store)}
+    archive = prune(site, monkeypatch)[1]
+    site.cluster.step_clock(-3600)
+    site.collect(1)
+    assert "Left" not in typed(site, "import", archive)
+    assert {event.id for event in stored_events(site.store)} >= before
+
+
 def test_a_backup_from_before_a_prune_can_be_restored(site, monkeypatch):
     first, backup = finished(site), site.config_file.with_name("backup.db")
     typed(site, "store", "copy", backup)
