@@ -171,7 +171,8 @@ def prune(site, ended):
         return over >= ended.keys() and site.webhook.events[-1]["sequence"] >= last
 
     site.until("the collector and the webhook have caught up", has_caught_up)
-    assert pruning.prune(site, before=time.time()).keys() >= ended.keys()
+    gone = pruning.prune(site, before=time.time())
+    assert ended.keys() - gone.keys() == {job for job, fate in ended.items() if fate.state == "moved"}
 
 
 def work_in_a_reservation(site):
