@@ -111,7 +111,8 @@ def delete_range(site):
 
 def release_node(site):
     """Not in a run that has seen the clock step: only MoM's last poll then tells when, within two minutes."""
-    if job := some_job(site, "R", lambda job: len(_hosts(job)) > 1 and job.run not in site.stepped_runs):
+    job = some_job(site, "R", lambda job: len(_hosts(job)) > 1 and job.run not in site.stepped_runs)
+    if job and _hosts(job)[0] not in site.cluster.server.stopped_moms:
         site.shrunk_jobs.add(job.id)
         site.pbs(job.owner, f"pbs_release_nodes -j {job.id} {site.chance.choice([_hosts(job)[-1], '-a'])}")
 

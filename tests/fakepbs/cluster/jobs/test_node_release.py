@@ -56,6 +56,13 @@ def test_released_node_takes_another_job(cluster):
     assert attributes(cluster, other)["exec_vnode"] == "(n2:ncpus=1)"
 
 
+def test_a_release_while_the_first_host_is_down_is_not_modelled(cluster):
+    job = submit(cluster, "-l select=1:ncpus=4:host=n1+1:ncpus=4:host=n2")
+    cluster.stop_node("n1")
+    with pytest.raises(NotModelledError, match="first host"):
+        cluster.run(f"pbs_release_nodes -j {job} -a")
+
+
 def test_part_of_a_host_is_not_modelled(cluster):
     cluster.add_node("n1b", host="n1", ncpus=4)
     job = submit(cluster, "-l select=5:ncpus=4")
