@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from asyncio.sslproto import SSLProtocol
 from types import FrameType
 
 import uvicorn
@@ -18,6 +19,7 @@ from pbslife.store.database import Store
 
 HEAD_SECONDS = 10.0
 MAX_CONNECTIONS = 2048
+_TLS_RECORD_BYTES = 16 << 10
 _CACHE_KILOBYTES = 4000
 """For each of the many connections to SQLite, which may use as much again to sort."""
 
@@ -74,6 +76,8 @@ class Server(uvicorn.Server):
         if self.config.ssl:
             # Each command is a new process, so it could never resume a TLS session.
             self.config.ssl.num_tickets = 0
+            # asyncio fills a buffer of 256 kB for each connection, and keeps it until garbage is collected.
+            SSLProtocol.max_size = _TLS_RECORD_BYTES
         self._listener = _listen(config.serve)
         host, port = self._listener.getsockname()[:2]
         self.url = f"{'https' if cert else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
