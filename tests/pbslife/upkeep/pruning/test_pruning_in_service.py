@@ -115,8 +115,6 @@ def test_what_subscribers_and_mail_have_yet_to_get_is_spared(site, monkeypatch):
 
 
 @pytest.mark.fake_only
-@on_both_engines
-@pytest.mark.fake_only
 def test_an_archive_comes_back_whole_after_the_clock_was_set_back(site, monkeypatch):
     finished(site)
     before = {event.id for event in stored_events(site.store)}
@@ -127,6 +125,8 @@ def test_an_archive_comes_back_whole_after_the_clock_was_set_back(site, monkeypa
     assert {event.id for event in stored_events(site.store)} >= before
 
 
+@pytest.mark.fake_only
+@on_both_engines
 def test_a_backup_from_before_a_prune_can_be_restored(site, monkeypatch):
     first, backup = finished(site), site.config_file.with_name("backup.db")
     typed(site, "store", "copy", backup)
