@@ -38,10 +38,14 @@ def uncollected(
     seen_at = {one.name: one.seen_at for one in statuses}
 
     def is_left(event: Event) -> bool:
-        is_archived = bool(event.seq)  # Its position is known, so a clock that was set back does not matter.
-        if event.record is None and not is_archived and (last_seen := seen_at[event.cluster]):
+        is_unread, last_seen = tests[event.cluster], seen_at[event.cluster]
+        if event.record is not None or not last_seen:
+            return is_unread(event.position)
+        if not event.seq:
             return event.time >= last_seen  # It is from the server's log, which the collector follows too.
-        return tests[event.cluster](event.position)
+        # It is from an archive. The clock may have been set back, so its time decides only if it lies
+        # between the last record that was read and the next.
+        return is_unread(event.position + (event.time >= last_seen))
 
     left = [one for one in events if one.cluster in tests and is_left(one)]
     lines = [one.id for one in left if one.record is None]

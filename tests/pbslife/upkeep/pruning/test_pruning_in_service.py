@@ -143,6 +143,24 @@ def test_a_backup_from_before_a_prune_can_be_restored(site, monkeypatch):
 
 
 @pytest.mark.fake_only
+def test_an_archive_imported_just_after_a_restore_leaves_its_news_to_the_collector(site, monkeypatch):
+    finished(site)
+    site.collect(5)
+    backup, old = site.config_file.with_name("backup.db"), {event.id for event in stored_events(site.store)}
+    typed(site, "store", "copy", backup)
+    site.collect(5)
+    site.refusal("qsub -l select=1:ncpus=1 -l walltime=200:00:00")
+    finished(site)
+    news = {event.id for event in stored_events(site.store)} - old
+    archive = prune(site, monkeypatch)[1]
+    site.crash()
+    typed(site, "store", "restore", backup)
+    typed(site, "import", archive)
+    site.collect(1)
+    assert {event.id for event in stored_events(site.store) if event.live} >= news
+
+
+@pytest.mark.fake_only
 def test_a_price_that_goes_by_the_request_is_the_same_for_a_pruned_job(site, monkeypatch):
     finished(site, "-l nice=3", seconds=36)
     finished(site, seconds=36)
