@@ -29,6 +29,7 @@ class JobFold:
     def __init__(self, cluster: str, job_id: str, ctime: int, inherited: Fields | None = None) -> None:
         self.cluster, self.id, self.ctime = cluster, job_id, ctime
         self._is_array = "[]" in job_id
+        self._has_known_array = bool(inherited)
         self.fields: Fields = inherited or {}
         self.state = model.QUEUED
         self.ended_at: int | None = None
@@ -251,7 +252,7 @@ class JobFold:
         if self.has_end_record and not is_subjob:
             return  # The watcher saw the job before its end, and the clock has been set back since.
         self.fields, state, run_count = sighting(event, self.fields)
-        if is_subjob and self.ended_at is not None and state == model.QUEUED:
+        if self._has_known_array and self.ended_at is not None and state == model.QUEUED:
             # With no R record, PBS had forgotten it. So it has its array's walltime, and not its last run's.
             self.fields.pop("Resource_List.walltime", None)
         if run_count:

@@ -171,6 +171,26 @@ def test_a_finished_subjob_that_is_rerun_has_its_old_walltime_only_if_pbs_kept_i
     assert site.committed() == hours
 
 
+def test_a_rerun_subjob_keeps_its_walltime_if_its_array_has_no_record(site):
+    site.submit("-l walltime=10", seconds=1)
+    site.collect(after=70)
+    site.run("qmgr -c 'set server job_history_enable=false'", user="root")
+    site.run("qmgr -c 'set server scheduling=false'", user="root")
+    with records_lost(site):
+        array = site.submit("-J 1-2 -l ncpus=1 -l walltime=1:00:00", seconds=3000)
+        site.run("qmgr -c 'set server scheduling=true'", user="root")
+        site.cluster.advance(5)
+    for index in 1, 2:
+        site.run(f"qrerun {array.replace('[]', f'[{index}]')}", user="root")
+    site.cluster.advance(5)
+    site.run(f"qdel {array.replace('[]', '[2]')}", user="root")
+    site.collect(after=140)
+    site.run("qmgr -c 'set server scheduling=false'", user="root")
+    site.run(f"qrerun {array}", user="root")
+    site.collect(after=70)
+    assert site.committed() == 2
+
+
 def test_reservation_made_without_hooks_gets_its_account(site):
     site.run("qmgr -c 'set hook pbslife_resvsub enabled=false'", user="root")
     site.run("qmgr -c 'set hook pbslife_resv_confirm enabled=false'", user="root")
