@@ -37,7 +37,8 @@ def _links(reader, address, pruned, turned_away):
     The events also link to a job of another server that was turned away, and so has no page.
     """
     reply = reader.request(address)
-    if any(f"Job {job} has been pruned" in reply.text for job in pruned):
+    is_of_pruned = any(f"Job {job} has been pruned" in reply.text for job in pruned)
+    if is_of_pruned and reply.status_code == 400 and address.startswith("/jobs/"):
         return []
     if reply.status_code == 404 and address.removeprefix("/jobs/") in turned_away:
         return []

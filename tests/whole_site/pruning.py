@@ -66,12 +66,13 @@ def import_again(site, logs):
     for paths in [logs], site.archives:
         site.admin(f"pbslife import {' '.join(map(str, paths))}")
         assert _totals(site) == totals
-    assert _uncharged(_by_id(site, "pbslife jobs --subjobs")) == _uncharged(jobs)
+    assert _uncharged(site, _by_id(site, "pbslife jobs --subjobs")) == _uncharged(site, jobs)
     missing = events - _by_id(site, "pbslife events").keys()
     assert not missing, [site.pruned.events.get(key, key) for key in missing]
     site.pruned = Pruned()
 
 
-def _uncharged(jobs):
+def _uncharged(site, jobs):
     """A job can be refunded while it is pruned. The ledger is compared by itself."""
-    return {job: row | {"charged_hours": None, "charged_unit": None} for job, row in jobs.items()}
+    blank = {"charged_hours": None, "charged_unit": None}
+    return {job: row | blank if job in site.pruned.jobs else row for job, row in jobs.items()}

@@ -35,17 +35,15 @@ def uncollected(
 ) -> list[Event]:
     """Those of `events` that a collector will still read. `server` is this machine's, if it has one."""
     tests = {one.name: test for one in statuses if (test := _test(connection, config, one, server, now))}
-    seen_at = {one.name: one.seen_at for one in statuses}
+    by_name = {one.name: one for one in statuses}
 
     def is_left(event: Event) -> bool:
-        is_unread, last_seen = tests[event.cluster], seen_at[event.cluster]
-        if event.record is not None or not last_seen:
-            return is_unread(event.position)
-        if not event.seq:
-            return event.time >= last_seen  # It is from the server's log, which the collector follows too.
-        # It is from an archive. The clock may have been set back, so its time decides only if it lies
-        # between the last record that was read and the next.
-        return is_unread(event.position + (event.time >= last_seen))
+        status = by_name[event.cluster]
+        if event.record is not None or not status.seen_at:
+            return tests[event.cluster](event.position)
+        if event.seq and status.caught_up_at is not None:
+            return False  # It is from an archive, and no restore has taken the collector back before it.
+        return event.time >= status.seen_at  # The collector follows the server's log and the spool too.
 
     left = [one for one in events if one.cluster in tests and is_left(one)]
     lines = [one.id for one in left if one.record is None]

@@ -143,14 +143,19 @@ def test_a_backup_from_before_a_prune_can_be_restored(site, monkeypatch):
 
 
 @pytest.mark.fake_only
-def test_an_archive_imported_just_after_a_restore_leaves_its_news_to_the_collector(site, monkeypatch):
+@pytest.mark.parametrize("later_jobs", [0, 1])
+def test_an_archive_imported_just_after_a_restore_leaves_its_news_to_the_collector(
+    site, monkeypatch, later_jobs
+):
     finished(site)
     site.collect(5)
     backup, old = site.config_file.with_name("backup.db"), {event.id for event in stored_events(site.store)}
     typed(site, "store", "copy", backup)
     site.collect(5)
     site.refusal("qsub -l select=1:ncpus=1 -l walltime=200:00:00")
-    finished(site)
+    site.collect(1)
+    for _ in range(later_jobs):
+        finished(site)
     news = {event.id for event in stored_events(site.store)} - old
     archive = prune(site, monkeypatch)[1]
     site.crash()
