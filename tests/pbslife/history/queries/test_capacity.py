@@ -4,10 +4,11 @@ import os
 import random
 import time
 from collections import Counter
+from contextlib import nullcontext, suppress
 
 import pytest
 
-from fakepbs import Cluster
+from fakepbs import Cluster, NotModelledError
 from tests.support.logs import T0
 from tests.support.nodes import split_now
 from tests.support.site import Site
@@ -42,7 +43,9 @@ def act(cluster, chance):
     ]
     user, command = chance.choice(commands)
     if user != "mom":
-        cluster.run(command, user=user)
+        # A release is not modelled while the job's first host is down.
+        with suppress(NotModelledError) if "release" in command else nullcontext():
+            cluster.run(command, user=user)
     elif command == "stop":
         cluster.stop_node(node)
     else:
