@@ -21,7 +21,7 @@ from pbslife.history.model import Run
 from pbslife.history.parsed_events import logged_time, parse_events
 from pbslife.history.tables import RUNS
 from pbslife.store.database import batches, rows_among, select_fields
-from pbslife.store.stream import starts_with
+from pbslife.store.stream import digit_count, starts_with
 from pbslife.store.tables.events import events as event_table
 from pbslife.store.tables.history import runs
 from pbslife.store.tables.pruning import pruned_jobs, pruned_records, prunings
@@ -161,7 +161,7 @@ def count_incomplete(connection: Connection) -> int:
     """How many pruned jobs and arrays have some events in the store."""
     own = event_table.c.subject == pruned_jobs.c.id, event_table.c.cluster == pruned_jobs.c.cluster
     in_time = event_table.c.time.between(pruned_jobs.c.ctime - SLACK_SECONDS, pruned_jobs.c.until)
-    digits = func.length(pruned_jobs.c.id) - func.length(func.ltrim(pruned_jobs.c.id, "0123456789"))
+    digits = digit_count(pruned_jobs.c.id)
     family = func.substr(pruned_jobs.c.id, 1, digits), pruned_jobs.c.cluster, pruned_jobs.c.until
     incomplete = select(*family).where(exists().where(*own, in_time)).distinct().subquery()
     return connection.scalar(select(func.count()).select_from(incomplete)) or 0

@@ -62,6 +62,11 @@ def _in_period(since: int, until: int) -> list[ColumnElement[bool]]:
     return [events.c.time >= since, events.c.time < until, or_(*ids)]
 
 
+def digit_count(job_id: ColumnElement[str]) -> ColumnElement[int]:
+    """The length of the number with which an id begins."""
+    return func.length(job_id) - func.length(func.ltrim(job_id, "0123456789"))
+
+
 def starts_with(column: ColumnElement[str], prefix: str) -> ColumnElement[bool]:
     """Match a prefix with a range, which unlike LIKE can use the column's index."""
     return and_(column >= prefix, column < prefix[:-1] + chr(ord(prefix[-1]) + 1))

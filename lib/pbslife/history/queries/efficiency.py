@@ -10,7 +10,7 @@ from pbslife.events.fields import record_fields
 from pbslife.events.values import seconds, typed_resource
 from pbslife.history.queries.conditions import Condition
 from pbslife.rules.pricing import UNITS_PER_HOUR
-from pbslife.store.stream import starts_with
+from pbslife.store.stream import digit_count, starts_with
 from pbslife.store.tables.bank import bank_entries
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import jobs, runs
@@ -25,7 +25,7 @@ def share(part: ColumnElement[Any], whole: ColumnElement[Any]) -> ColumnElement[
 
 def _of_subjob(subject: ColumnElement[str]) -> Condition:
     """Whether an id has the number of the array in `jobs`. A backslash is the character after `[`."""
-    digits = func.length(jobs.c.id) - func.length(func.ltrim(jobs.c.id, "0123456789"))
+    digits = digit_count(jobs.c.id)
     number = func.substr(jobs.c.id, 1, digits, type_=jobs.c.id.type)
     return and_(subject > number + "[", subject < number + "\\")
 

@@ -21,7 +21,7 @@ from pbslife.history.queries.model import JobQuery, JobRow, check_choices
 from pbslife.history.queries.periods import LATEST
 from pbslife.history.queries.viewers import Viewer, may_tell_of_another_account
 from pbslife.store.literals import with_literals
-from pbslife.store.stream import id_matches, starts_with
+from pbslife.store.stream import digit_count, id_matches, starts_with
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import job_statuses, jobs, runs
 
@@ -30,7 +30,7 @@ RUN_OF_JOB = and_(
     runs.c.job_id == jobs.c.id, runs.c.cluster == jobs.c.cluster, runs.c.job_ctime == jobs.c.ctime
 )
 ID_ORDER = (
-    func.length(jobs.c.id) - func.length(func.ltrim(jobs.c.id, "0123456789")),
+    digit_count(jobs.c.id),
     func.coalesce(jobs.c.array_id, jobs.c.id),
     func.coalesce(jobs.c.array_index, -1),
 )

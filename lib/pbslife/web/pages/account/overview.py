@@ -93,11 +93,11 @@ def _from_history(name: str) -> str:
     query = UsageQuery(
         cluster=here.cluster, timezone=here.timezone, accounts=(name,), since=here.time("since", "365d")
     )
-    usage = {key: list(here.history.usage(replace(query, by=(key,)))) for key in ("user", "month")}
     booked = ReservationQuery(cluster=here.cluster, accounts=(name,), limit=1)
     # Jobs that have been pruned still have their use.
     if not (
         jobs or any(here.history.reservations(booked)) or any(here.history.usage(replace(query, since=None)))
     ):
         abort(404, NOT_FOUND)
+    usage = {key: list(here.history.usage(replace(query, by=(key,)))) for key in ("user", "month")}
     return render_template("account/history.html", name=name, jobs=jobs, usage=usage, most=25)
