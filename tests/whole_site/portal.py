@@ -12,8 +12,6 @@ def check(site, store, api_url, user):
     token.write_text(site.admin(f"pbslife token create {user}-portal --user {user}"))
     settings.write_text(f'[client]\nurl = "{api_url}"\ntoken_file = "{token}"\n')
     jobs = site.listing("pbslife jobs")
-    refused = {event.get("subject") for event in site.listing("pbslife events --type pbs.job.refused")}
-    turned_away = refused - {job["id"] for job in jobs}
     for environment, visible in (
         ({"PBSLIFE_STORE": str(store)}, jobs),
         (
@@ -22,7 +20,7 @@ def check(site, store, api_url, user):
         ),
     ):
         reader = Reader(SimpleNamespace(environment=environment))
-        tour(lambda address, reader=reader: _links(reader, address, site.pruned.jobs, turned_away))
+        tour(lambda address, reader=reader: _links(reader, address, site.pruned.jobs))
         downloaded = csv.DictReader(reader.request("/jobs.csv").text.splitlines())
         assert [(row["id"], row["state"], int(row["cpu_seconds"])) for row in downloaded] == [
             (job["id"], job["state"], job["cpu_seconds"]) for job in visible
@@ -31,16 +29,11 @@ def check(site, store, api_url, user):
             assert job["id"] in reader(f"/jobs/{job['id']}").text
 
 
-def _links(reader, address, pruned, turned_away):
-    """The ledger still links to a pruned job, whose page says what became of it.
-
-    The events also link to a job of another server that was turned away, and so has no page.
-    """
+def _links(reader, address, pruned):
+    """The ledger still links to a pruned job, whose page says what became of it."""
     reply = reader.request(address)
     is_of_pruned = any(f"Job {job} has been pruned" in reply.text for job in pruned)
     if is_of_pruned and reply.status_code == 400 and address.startswith("/jobs/"):
-        return []
-    if reply.status_code == 404 and address.removeprefix("/jobs/") in turned_away:
         return []
     assert reply.status_code == 200, f"{address}: {Page(reply.text).text}"
     return Page(reply.text).addresses if reply.mimetype == "text/html" else []

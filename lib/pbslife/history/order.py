@@ -11,6 +11,7 @@ from heapq import heappop, heappush
 from itertools import pairwise, product
 from math import inf
 
+from pbslife.events import types
 from pbslife.events.fields import Fields
 from pbslife.events.model import position_day
 from pbslife.events.values import integer
@@ -23,6 +24,8 @@ Pairs = Iterator[tuple[int, int]]
 """Pairs of indices into a list of events. In each pair, the first event happened before the second."""
 
 _OF_A_RUN = frozenset("SsuceRE")
+_OF_QUEUEJOB = (types.JOB_SUBMIT_REQUESTED, types.JOB_REFUSED)
+"""These come before the Q record, and yet have the id of a job that arrives from another server."""
 
 
 def job_order(events: list[ParsedEvent]) -> list[ParsedEvent]:
@@ -91,7 +94,8 @@ def _job_pairs(events: Sequence[ParsedEvent]) -> Pairs:
     yield from _run_pairs(events, runs)
 
     submission = [place for place in _places(events, "Q") if _is_submission(events[place][1])][:1]
-    yield from product(submission, range(len(events)))
+    later = [place for place, (event, _) in enumerate(events) if event.type not in _OF_QUEUEJOB]
+    yield from product(submission, later)
     if submission or (is_subjob and len(runs) == 1):  # Else the log may have begun in the middle of a run.
         for leave, back in ("zr", "CT"):
             left, returned = _places(events, leave), _places(events, back)

@@ -1,6 +1,6 @@
 """Reads the event stream backwards, a bounded part at a time."""
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select, union
 
 from pbslife.events.model import Event
 from pbslife.history.queries.timeline import timeline_row, wanted_events
@@ -8,6 +8,7 @@ from pbslife.operations.model import LATEST_EVENTS, Latest, LatestQuery
 from pbslife.store.database import select_fields
 from pbslife.store.stream import last_seq
 from pbslife.store.tables.events import events
+from pbslife.store.tables.history import jobs, reservations
 
 SEARCHED_EVENTS = 200_000
 """How far back one search looks, unless an index leads to its events."""
@@ -24,7 +25,14 @@ def read_latest(connection: Connection, query: LatestQuery) -> Latest:
     statement = statement.where(*wanted_events(query, None).conditions()).limit(LATEST_EVENTS + 1)
     found = list(map(Event._make, connection.execute(statement)))
     reached = found[LATEST_EVENTS - 1].seq if len(found) > LATEST_EVENTS else first
+    shown = found[:LATEST_EVENTS]
     return Latest(
-        items=[timeline_row(event, query) for event in found[:LATEST_EVENTS]],
+        items=[timeline_row(event, query) for event in shown],
+        known=_known(connection, {event.subject for event in shown if event.subject}),
         before=reached if reached > 1 else None,
     )
+
+
+def _known(connection: Connection, subjects: set[str]) -> list[str]:
+    found = (select(table.c.id).where(table.c.id.in_(subjects)) for table in (jobs, reservations))
+    return sorted(connection.scalars(union(*found)))

@@ -161,6 +161,8 @@ class Latest(TypedDict):
     """A search looks only so far back, so `items` can be empty although there is more."""
 
     items: list[TimelineRow]
+    known: list[str]
+    """Their subjects that are jobs or reservations in the history. One that was turned away is not."""
     before: int | None
     """Pass it to get older events. It is null if there are none."""
 

@@ -5,9 +5,11 @@ from itertools import combinations
 
 import pytest
 
+from pbslife.events import types
 from pbslife.history.fold import fold
 from tests.support.history import Site, reserved
 from tests.support.logs import DATA, T0, ended, line, queued, read, started
+from tests.support.serving import asked
 
 ID = "1.mars"
 MIDNIGHT, DAY = 14 * 3600, 86400
@@ -128,6 +130,17 @@ def test_between_files_the_order_is_the_one_that_the_collector_saw():
     events = [read(text)[0]._replace(seq=seq, live=True) for seq, text in enumerate(records, 1)]
     events[1] = events[1]._replace(position=events[0].position + 400)
     assert fold(events).derived[events[1].id] == fold(events[:2]).derived[events[1].id]
+
+
+@pytest.mark.parametrize("kind", [types.JOB_SUBMIT_REQUESTED, types.JOB_REFUSED])
+def test_a_job_from_a_peer_keeps_its_order_although_its_request_has_its_id(kind):
+    night = MIDNIGHT + 60
+    arrival, change = read(queued(night, ID) + line(night + 10, "a", ID, "Job_Name=new"))
+    request = asked(kind, ID, arrival.time, "root", {"Job_Name": "old"})
+    [start] = read(started(night - 600, ID, created=night))
+    happened = request._replace(position=arrival.position - 1), arrival, change, start
+    events = [event._replace(seq=seq, live=True) for seq, event in enumerate(happened, 1)]
+    assert fold(events).derived[change.id] == fold(events[:3]).derived[change.id]
 
 
 def test_a_subjob_can_be_deleted_before_its_array_was_made():

@@ -5,14 +5,15 @@ import sys
 
 import pytest
 
+from pbslife.events import types
 from pbslife.operations import latest
 from pbslife.web.pages import calendar, nodes
-from tests.support.bank import HOUR, Bank, whole_job
+from tests.support.bank import HOUR, START, Bank, whole_job
 from tests.support.nodes import node_event
 from tests.support.people import Person
 from tests.support.portal import Reader
 from tests.support.receiver import store_events
-from tests.support.serving import reservation
+from tests.support.serving import asked, reservation
 
 FOR_ADMINS = ("/machine", "/queues", "/hooks", "/events", "/health")
 FOR_ALL = ("/nodes", "/nodes/n2", "/outages", "/calendar", "/waste", "/waste?by=account")
@@ -76,6 +77,14 @@ def test_an_empty_store_says_what_to_do(look, store_location):
     for address in {*FOR_ADMINS, *FOR_ALL} - {"/nodes/n2"}:
         assert look(address).main.select(".empty p"), address
     assert "Start `pbslife collect`" in Person(PBSLIFE_STORE=store_location).refusal("pbslife queues")
+
+
+def test_an_event_links_to_its_job_only_if_that_has_a_page(store, look):
+    turned_away = asked(types.JOB_REFUSED, "2.venus", START, "root", {"Job_Name": "late"})
+    Bank(store).feed(*whole_job("1.mars", START, 1), turned_away)
+    page = look("/events").main
+    assert "2.venus" in page.text
+    assert {link["href"] for link in page.select('a[href^="/jobs/"]')} == {"/jobs/1.mars"}
 
 
 def test_events_come_a_page_and_a_stretch_at_a_time(store, look, monkeypatch):
