@@ -61,8 +61,12 @@ def time_speller(zone: tzinfo | None, *, with_offset: bool) -> Callable[[int], s
     return spell
 
 
+@cache
 def collect_garbage_rarely() -> None:
-    """Most of a quick command's time goes to imports, which leave no garbage to collect, even at exit."""
+    """Most of a quick command's time goes to imports, which leave no garbage to collect, even at exit.
+
+    It acts once in a process. What is frozen is never freed, and a process may run many commands.
+    """
     gc.set_threshold(40_000)  # A command that opens the store passes this while it is still importing.
     gc.callbacks.append(_collect_more_often)
     atexit.register(gc.freeze)
