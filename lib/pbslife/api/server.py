@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from asyncio.sslproto import SSLProtocol
+from contextlib import suppress
 from types import FrameType
 
 import uvicorn
@@ -25,17 +26,31 @@ _CACHE_KILOBYTES = 4000
 
 
 class _Protocol(H11Protocol):
-    """Closes a connection that is slow to send a request, which uvicorn would wait for without end."""
+    """Does not wait for a client that is slow to send a request, or is idle when the server stops."""
 
     _deadline: asyncio.TimerHandle | None = None
+    _is_stopping = False
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._socket: socket.socket = transport.get_extra_info("socket")
         self._expect_request()
 
     def on_response_complete(self) -> None:
         super().on_response_complete()
         self._expect_request()
+        self._stop_reading_if_done()
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        self._is_stopping = True
+        self._stop_reading_if_done()
+
+    def _stop_reading_if_done(self) -> None:
+        """asyncio waits for the client to end TLS too, which an idle one never does. Writing goes on."""
+        if self._is_stopping and self.transport.is_closing():
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RD)
 
     def _expect_request(self) -> None:
         if self._deadline:

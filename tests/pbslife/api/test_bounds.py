@@ -1,13 +1,17 @@
 import socket
+import ssl
+from contextlib import ExitStack
 from urllib.parse import quote, urlsplit
 
 import pytest
+import trustme
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 
 from pbslife.api import page_file, pages, server
 from tests.support.bank import START, queued
 from tests.support.cli import run
+from tests.support.receiver import wait_for
 from tests.support.serving import fill_site, serving
 
 
@@ -76,6 +80,22 @@ def test_a_connection_that_sends_no_whole_request_is_closed(site, monkeypatch):
     with socket.create_connection(("127.0.0.1", urlsplit(site.url).port), timeout=20) as connection:
         connection.sendall(b"GET /v1/jobs HTTP/1.1\r\n")
         assert connection.recv(1) == b""
+
+
+@pytest.mark.parametrize("target", [None, "/v1/jobs", "/v1/events/live"])
+def test_it_stops_without_waiting_for_an_idle_client_to_end_tls(store, tmp_path, caplog, target):
+    ca, context = trustme.CA(), ssl.create_default_context()
+    ca.configure_trust(context)
+    ca.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "server.pem")
+    with ExitStack() as stack, serving(store, cert_file=str(tmp_path / "server.pem")) as api:
+        plain = socket.create_connection(("127.0.0.1", urlsplit(api.url).port), timeout=20)
+        client = stack.enter_context(context.wrap_socket(plain, server_hostname="127.0.0.1"))
+        if target:
+            head = f"GET {target} HTTP/1.1\r\nHost: mars\r\nAuthorization: Bearer {api.token('admin')}"
+            client.sendall(f"{head}\r\n\r\n".encode())
+            assert client.recv(12) == b"HTTP/1.1 200"
+        wait_for(lambda: api.server.server_state.connections)
+    assert [one.message for one in caplog.records if one.levelname == "ERROR"] == []
 
 
 def test_pages_are_of_one_moment_and_for_one_caller(store):
