@@ -28,11 +28,14 @@ def read_latest(connection: Connection, query: LatestQuery) -> Latest:
     shown = found[:LATEST_EVENTS]
     return Latest(
         items=[timeline_row(event, query) for event in shown],
-        known=_known(connection, {event.subject for event in shown if event.subject}),
+        known=_known(connection, shown),
         before=reached if reached > 1 else None,
     )
 
 
-def _known(connection: Connection, subjects: set[str]) -> list[str]:
-    found = (select(table.c.id).where(table.c.id.in_(subjects)) for table in (jobs, reservations))
-    return sorted(connection.scalars(union(*found)))
+def _known(connection: Connection, shown: list[Event]) -> list[str]:
+    """A job that one cluster turned away may be in the history of another."""
+    about = {(event.cluster, event.subject) for event in shown if event.subject}
+    ids = {subject for _, subject in about}
+    found = (select(table.c.cluster, table.c.id).where(table.c.id.in_(ids)) for table in (jobs, reservations))
+    return sorted({row.id for row in connection.execute(union(*found)) if (row.cluster, row.id) in about})

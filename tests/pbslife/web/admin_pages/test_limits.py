@@ -7,6 +7,7 @@ import pytest
 
 from pbslife.events import types
 from pbslife.operations import latest
+from pbslife.store.clusters import ClusterStatus, save_cluster
 from pbslife.web.pages import calendar, nodes
 from tests.support.bank import HOUR, START, Bank, whole_job
 from tests.support.nodes import node_event
@@ -85,6 +86,17 @@ def test_an_event_links_to_its_job_only_if_that_has_a_page(store, look):
     page = look("/events").main
     assert "2.venus" in page.text
     assert {link["href"] for link in page.select('a[href^="/jobs/"]')} == {"/jobs/1.mars"}
+
+
+def test_a_job_that_was_turned_away_has_a_link_only_on_its_own_cluster(store, look):
+    with store.write() as connection:
+        save_cluster(connection, ClusterStatus("venus"))
+    at_home = [event._replace(cluster="venus") for event in whole_job("2.venus", START, 1)]
+    Bank(store).feed(*at_home, asked(types.JOB_REFUSED, "2.venus", START, "root", {"Job_Name": "late"}))
+    page = look("/events?cluster=mars").main
+    assert "2.venus" in page.text
+    assert not page.select('a[href^="/jobs/"]')
+    assert look("/events?cluster=venus").main.select('a[href^="/jobs/2.venus"]')
 
 
 def test_events_come_a_page_and_a_stretch_at_a_time(store, look, monkeypatch):
