@@ -23,25 +23,30 @@ PBSLIFE = Path(sys.executable).with_name("pbslife")
 MEMORY_CAP = 512 << 20
 """On the address space of each of our commands."""
 QHIST = [sys.executable, "-c", "import sys; from qhist.qhist import main; sys.exit(main())"]
-BARE_FETCH = f"""
-import gc, os, sqlite3
+BARE_CSV = f"""
+import csv, gc, os, sqlite3, sys
 gc.disable()
 import sqlalchemy.dialects.sqlite, typer
 store = sqlite3.connect(os.environ["PBSLIFE_STORE"])
-for row in store.execute("SELECT * FROM jobs WHERE user = '{BUSY_USER}'"):
-    pass
+csv.writer(sys.stdout).writerows(store.execute("SELECT * FROM jobs WHERE user = '{BUSY_USER}'"))
+sys.stdout.flush()
 os._exit(0)
 """
-"""What no listing of every column can do without: these libraries, and the rows."""
+"""What no listing of every column can do without: these libraries, the rows, and writing them."""
 ASKED = {
-    "one user's jobs": ["jobs", "--user", BUSY_USER],
+    "the busiest user's jobs": ["jobs", "--user", BUSY_USER],
+    "an ordinary user's jobs": ["jobs", "--user", "user1"],
     "a month's usage": ["usage", "--since", "2025-01", "--until", "2025-02"],
 }
 QUERIES = {
     f"{name}, {form}": [PBSLIFE, *words, "--format", form]
     for name, words in ASKED.items()
     for form in ("table", "json", "csv")
-} | {"one trace": [PBSLIFE, "trace", "4030000"], "a bare fetch": [sys.executable, "-c", BARE_FETCH]}
+} | {
+    "one trace": [PBSLIFE, "trace", "4030000"],
+    "a user with no jobs": [PBSLIFE, "jobs", "--user", "nobody"],
+    "a bare script": [sys.executable, "-c", BARE_CSV],
+}
 
 
 class Taken(NamedTuple):
