@@ -78,7 +78,7 @@ def restore(
         print("Nothing has to be entered again.")
     print("Start the collector. It reads again what has happened since the backup.")
     for archive in done.lost.archives if done.lost else ():
-        print(printable(f"For what was pruned since, then run: pbslife import {archive}"))
+        print(printable(f"Once it has caught up, bring back what was pruned: pbslife import {archive}"))
 
 
 def _to_repeat(lost: Lost, path: Path, zone: tzinfo) -> list[str]:

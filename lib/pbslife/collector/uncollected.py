@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 from pbslife.collector.log_start import day_of, first_hooks_day, last_collected_day, log_start
 from pbslife.collector.safeguard import has_mark
 from pbslife.config import Config
+from pbslife.errors import PbslifeError
 from pbslife.events.model import Event, hook_position, position_day
 from pbslife.server.pbs_server import PbsServer
 from pbslife.sources.follower import log_sizes
@@ -38,12 +39,16 @@ def uncollected(
     by_name = {one.name: one for one in statuses}
 
     def is_left(event: Event) -> bool:
-        status = by_name[event.cluster]
+        status, is_archived = by_name[event.cluster], bool(event.seq)
+        if is_archived and status.caught_up_at is None:
+            # It may yet read any of them, or find that the spool no longer has them.
+            raise PbslifeError(
+                f"the collector of {status.name} has yet to catch up. Import the archive once it has. "
+                f"If it will never run again, run `pbslife retire {status.name}` first."
+            )
         if event.record is not None or not status.seen_at:
             return tests[event.cluster](event.position)
-        if event.seq and status.caught_up_at is not None:
-            return False  # It is from an archive, and no restore has taken the collector back before it.
-        return event.time >= status.seen_at  # The collector follows the server's log and the spool too.
+        return not is_archived and event.time >= status.seen_at  # The collector follows the server's log too.
 
     left = [one for one in events if one.cluster in tests and is_left(one)]
     lines = [one.id for one in left if one.record is None]

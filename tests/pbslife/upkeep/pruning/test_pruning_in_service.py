@@ -1,5 +1,6 @@
 """`pbslife store prune` beside the collector, subscribers, a restore and a kill."""
 
+import shutil
 import subprocess
 import time
 
@@ -144,9 +145,8 @@ def test_a_backup_from_before_a_prune_can_be_restored(site, monkeypatch):
 
 @pytest.mark.fake_only
 @pytest.mark.parametrize("later_jobs", [0, 1])
-def test_an_archive_imported_just_after_a_restore_leaves_its_news_to_the_collector(
-    site, monkeypatch, later_jobs
-):
+@pytest.mark.parametrize("is_spool_kept", [True, False])
+def test_after_a_restore_an_archive_waits_for_the_collector(site, monkeypatch, later_jobs, is_spool_kept):
     finished(site)
     site.collect(5)
     backup, old = site.config_file.with_name("backup.db"), {event.id for event in stored_events(site.store)}
@@ -159,10 +159,19 @@ def test_an_archive_imported_just_after_a_restore_leaves_its_news_to_the_collect
     news = {event.id for event in stored_events(site.store)} - old
     archive = prune(site, monkeypatch)[1]
     site.crash()
+    if not is_spool_kept:
+        shutil.rmtree(site.server.spool)
     typed(site, "store", "restore", backup)
-    typed(site, "import", archive)
+
+    early = site.command("pbslife", "import", archive)
+    assert (early.returncode, "has yet to catch up" in early.stderr) == (1, True)
+    assert {event.id for event in stored_events(site.store)} == old
+
     site.collect(1)
-    assert {event.id for event in stored_events(site.store) if event.live} >= news
+    typed(site, "import", archive)
+    stored = {event.id: event.live for event in stored_events(site.store)}
+    assert stored.keys() >= news
+    assert all(stored[key] for key in news) == is_spool_kept
 
 
 @pytest.mark.fake_only
