@@ -125,7 +125,9 @@ def _store_batch(
 ) -> tuple[Added, list[Event]]:
     """Also returns the events that were left to a collector."""
     with store.write() as connection:
+        # Committed first, so that a cluster can be retired although the batch is refused.
         _note_clusters(connection, batch, config.timezone)
+    with store.write() as connection:
         statuses = clusters.all_clusters(connection)
         own = batch.events
         left = uncollected(connection, config, statuses, own, server, int(time.time()))

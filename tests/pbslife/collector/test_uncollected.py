@@ -162,3 +162,16 @@ def test_a_store_beside_the_collectors_gets_every_record(just_deployed, tmp_path
     site.drain()
     reply = site.command("pbslife", "import", site.server.accounting, "--store", tmp_path / "study.db")
     assert "5 new events" in reply.stdout
+
+
+@pytest.mark.fake_only
+def test_a_new_store_that_refused_an_archive_has_the_cluster_to_retire(just_deployed, tmp_path):
+    site, archive, logs = just_deployed, tmp_path / "old.gz", just_deployed.server.accounting
+    old = "--store", tmp_path / "old.db"
+    assert site.command("pbslife", "import", min(logs.iterdir()), *old).returncode == 0
+    pruned = site.command("pbslife", "store", "prune", "--before", "1d", "--archive", archive, *old)
+    assert "the detail of 1 job" in pruned.stdout
+    new = "--store", tmp_path / "new.db"
+    assert "pbslife retire mars" in site.command("pbslife", "import", logs, archive, *new).stderr
+    assert site.command("pbslife", "retire", "mars", *new).returncode == 0
+    assert site.command("pbslife", "import", logs, archive, *new).returncode == 0
