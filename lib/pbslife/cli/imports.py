@@ -9,6 +9,7 @@ import typer
 
 from pbslife.cli.common import ClusterOption, StoreOption, TimezoneOption, new_app
 from pbslife.collector.importer import Report, import_files
+from pbslife.collector.uncollected import CollectorBehindError
 from pbslife.config import load_config
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import printable
@@ -57,10 +58,13 @@ def import_logs(
             show(problem.kind, f"{problem.place}: {problem.kind}: {problem.message}")
 
     with open_store(config.store_location, create=True) as opened, progress_bar("Importing") as show_progress:
-        report = import_files(opened, config, files, kind, show_batch, _server_here())
+        try:
+            report = import_files(opened, config, files, kind, show_batch, _server_here())
+        except CollectorBehindError as error:
+            raise PbslifeError(f"{error} {_retire_advice(error.cluster, store)}") from None
     for subject, anomaly in report.odd_subjects:
         show(anomaly, f"{subject}: {anomaly}")
-    _print_summary(report)
+    _print_summary(report, store)
     if not all_anomalies and any(seen[one] > SHOWN_OF_A_KIND for one in seen.keys() - {REFUSED, DAMAGED}):
         print(f"Only {SHOWN_OF_A_KIND} of a kind are shown; --all-anomalies shows each.", file=sys.stderr)
     if report.has_refusals:
@@ -74,7 +78,13 @@ def _server_here() -> PbsServer | None:
         return None
 
 
-def _print_summary(report: Report) -> None:
+def _retire_advice(cluster: str, store: str | None) -> str:
+    """Without the same --store, the command would retire the cluster in the configuration's store."""
+    command = f"`pbslife retire {cluster}`{' with the same --store' if store else ''}"
+    return f"If it will never write to this store again, run {command} and import again."
+
+
+def _print_summary(report: Report, store: str | None) -> None:
     files_read = counted(report.files, "file")
     print(f"Read {files_read}: {report.new_events:,} new events, {report.known_events:,} already stored.")
     places = defaultdict(list)
@@ -85,7 +95,7 @@ def _print_summary(report: Report) -> None:
     for name, count in report.left_to_collectors.items():
         print(
             f"Left {counted(count, 'record')} to the collector of {name}, which is still "
-            f"to read them. If it will never run again, run `pbslife retire {name}` and import again."
+            f"to read them. {_retire_advice(name, store)}"
         )
     if report.still_pruned:
         print(

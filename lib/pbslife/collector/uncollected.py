@@ -26,6 +26,12 @@ from pbslife.store.tables.events import events as table
 PositionTest = Callable[[int], bool]
 
 
+class CollectorBehindError(PbslifeError):
+    def __init__(self, cluster: str) -> None:
+        super().__init__(f"the collector of {cluster} has yet to catch up. Import the archive once it has.")
+        self.cluster = cluster
+
+
 def uncollected(
     connection: Connection,
     config: Config,
@@ -42,10 +48,7 @@ def uncollected(
         status, is_archived = by_name[event.cluster], bool(event.seq)
         if is_archived and status.caught_up_at is None:
             # It may yet read any of them, or find that the spool no longer has them.
-            raise PbslifeError(
-                f"the collector of {status.name} has yet to catch up. Import the archive once it has. "
-                f"If it will never run again, run `pbslife retire {status.name}` first."
-            )
+            raise CollectorBehindError(status.name)
         if event.record is not None or not status.seen_at:
             return tests[event.cluster](event.position)
         return not is_archived and event.time >= status.seen_at  # The collector follows the server's log too.

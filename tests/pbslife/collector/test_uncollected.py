@@ -172,6 +172,19 @@ def test_a_new_store_that_refused_an_archive_has_the_cluster_to_retire(just_depl
     pruned = site.command("pbslife", "store", "prune", "--before", "1d", "--archive", archive, *old)
     assert "the detail of 1 job" in pruned.stdout
     new = "--store", tmp_path / "new.db"
-    assert "pbslife retire mars" in site.command("pbslife", "import", logs, archive, *new).stderr
+    refused = site.command("pbslife", "import", logs, archive, *new)
+    assert "`pbslife retire mars` with the same --store" in refused.stderr
     assert site.command("pbslife", "retire", "mars", *new).returncode == 0
     assert site.command("pbslife", "import", logs, archive, *new).returncode == 0
+
+
+@pytest.mark.fake_only
+def test_the_advice_to_retire_in_a_copy_does_not_lead_to_the_collectors_store(site, tmp_path, monkeypatch):
+    monkeypatch.setenv("PBS_CONF_FILE", str(site.cluster.conf_file))
+    site.drain()
+    site.run("qsub -h -- /bin/true")
+    copy = tmp_path / "copy.db"
+    assert site.command("pbslife", "store", "copy", copy).returncode == 0
+    assert "`pbslife retire mars` and import again" in imported(site, site.server.accounting)
+    said = site.command("pbslife", "import", site.server.accounting, "--store", copy).stdout
+    assert "`pbslife retire mars` with the same --store" in said
