@@ -2,7 +2,7 @@
 
 from fakepbs.api.contract import NotModelledError
 from fakepbs.cluster import accounting, engine
-from fakepbs.cluster.jobs import execution, mom_stages
+from fakepbs.cluster.jobs import execution, job_states, mom_stages
 from fakepbs.cluster.management import configuration, host_hooks
 from fakepbs.cluster.nodes import mom_config, vnodes
 from fakepbs.cluster.reservations import lifecycle
@@ -158,7 +158,7 @@ def _give_up(server: Server, host: str) -> None:
 def _lose_sister(server: Server, host: str, since: float) -> None:
     """A job's first MoM ends the run once another of its hosts has been silent for some minutes."""
     for job in list(server.running) if server.stopped_moms.get(host) == since else ():
-        has_host = job.run and host in dict(job.run.host_slots) and execution.is_reachable(server, job)
+        has_host = job.run and host in dict(job.run.host_slots) and job_states.is_reachable(server, job)
         if has_host and job.attributes.get("tolerate_node_failures") != "all":
             _end_lost_run(server, job, _EXIT_SISTER_LOST)
 

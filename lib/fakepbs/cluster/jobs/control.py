@@ -49,7 +49,7 @@ def _erase_history(server: Server, job: Job) -> None:
 def remove(server: Server, job: Job, user: str, *, forced: bool = False) -> None:
     """Delete an unfinished job, array or subjob."""
     running = sorted(job.array.active, key=lambda one: one.index) if job.array else [job] if job.run else []
-    if not forced and not all(execution.is_reachable(server, one) for one in running):
+    if not forced and not all(job_states.is_reachable(server, one) for one in running):
         if job.array:
             accounting.requested(server, "D", job.id, user)
         raise Code.NO_MOM.error()
@@ -132,7 +132,7 @@ def _remove_subjobs(server: Server, parent: Job, array: Array, running: list[Job
     for index in reversed(array.queued):
         arrays.drop_queued(server, parent, array, index)
     for subjob in running:
-        remove(server, subjob, user, forced=not execution.is_reachable(server, subjob))
+        remove(server, subjob, user, forced=not job_states.is_reachable(server, subjob))
     arrays.finish_if_done(server, parent, array)
 
 
@@ -159,7 +159,7 @@ def rerun(server: Server, job_id: str, user: str, *, forced: bool) -> None:
     if first.array:
         _rerun_finished_subjobs(server, first, first.array)
     for job in running:
-        if not forced and not execution.is_reachable(server, job):
+        if not forced and not job_states.is_reachable(server, job):
             raise Code.NO_MOM.error()
         if not forced and job.substate == Substate.PRERUN:
             raise NotModelledError(f"fakepbs does not model qrerun of a job that awaits its launch: {job.id}")
@@ -187,7 +187,7 @@ def send_signal(server: Server, job_id: str, name: str, user: str) -> None:
         access.require_operator(server, user)
     for job in _running(found):
         server.log_job(job, "signal job request received", LogClass.DEBUG)
-        if not job.run or not execution.is_reachable(server, job):
+        if not job.run or not job_states.is_reachable(server, job):
             raise Code.NO_MOM.error()
         if is_suspension:
             (_suspend if name.endswith("suspend") else _resume)(server, job, job.run, name)

@@ -207,7 +207,7 @@ def _walltime(job: Job, run: Run) -> int | None:
 
 def _watch(server: Server, job: Job) -> None:
     run = job.run
-    if run is None or not is_reachable(server, job):
+    if run is None or not job_states.is_reachable(server, job):
         return
     behaviour = _behaviour(server, job, run)
     paused = 0 if behaviour.sleeps else run.suspended_seconds + run.stopped_seconds
@@ -239,13 +239,8 @@ def _start_task(server: Server, job: Job, run: Run, task: Task) -> None:
 
 
 def _end_if_reachable(server: Server, job: Job, exit_status: int, end: float) -> None:
-    if is_reachable(server, job):
+    if job_states.is_reachable(server, job):
         finish(server, job, exit_status, at=end)
-
-
-def is_reachable(server: Server, job: Job) -> bool:
-    """Whether the MoM of a running job's first node answers."""
-    return job.run is not None and job.run.host_slots[0][0] not in server.stopped_moms
 
 
 def _close_run(server: Server, job: Job, run: Run, exit_status: int, at: float) -> None:

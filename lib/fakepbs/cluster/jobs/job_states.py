@@ -147,3 +147,8 @@ def purge_history(server: Server) -> None:
         or int(server.history[0].attributes["history_timestamp"]) + duration <= server.clock.now
     ):
         forget(server, server.history.popleft())
+
+
+def is_reachable(server: Server, job: Job) -> bool:
+    """Whether the MoM of a running job's first node answers."""
+    return job.run is not None and job.run.host_slots[0][0] not in server.stopped_moms

@@ -90,7 +90,7 @@ def _running_job(server: Server, job_id: str, user: str) -> tuple[Job, Run]:
         raise Code.UNKNOWN_JOB.error()
     if not job.run or job.state != "R" or job.substate == Substate.PRERUN:
         raise Code.BAD_STATE.error()
-    if job.run.host_slots[0][0] in server.stopped_moms:
+    if not job_states.is_reachable(server, job):
         # PBS fails and writes no record, but takes the nodes from the job all the same.
         raise NotModelledError(f"fakepbs does not model a release while the first host of {job.id} is down")
     job_states.touch(server, job)
