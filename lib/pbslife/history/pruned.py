@@ -17,6 +17,7 @@ from sqlalchemy import Column, ColumnElement, Connection, and_, bindparam, exist
 from pbslife.events import types
 from pbslife.events.model import STAMP_LAG_SECONDS, Event, is_outcome
 from pbslife.history import arrays
+from pbslife.history.joins import IS_RUN_KEPT
 from pbslife.history.model import Run
 from pbslife.history.parsed_events import logged_time, parse_events
 from pbslife.history.tables import RUNS
@@ -28,13 +29,6 @@ from pbslife.store.tables.pruning import pruned_jobs, pruned_records, prunings
 
 SLACK_SECONDS = 86400
 """How far before its job's ctime an event may be stamped, as by a log that was read in the wrong zone."""
-OF_RUN = and_(
-    pruned_jobs.c.id == runs.c.job_id,
-    pruned_jobs.c.cluster == runs.c.cluster,
-    pruned_jobs.c.ctime == runs.c.job_ctime,
-)
-IS_RUN_KEPT = exists().where(OF_RUN).correlate(runs)
-"""Whether the run is of a pruned job. Nothing could derive such a run again, so it must never be deleted."""
 
 _DIGEST_BYTES = 6
 _NUMBER = struct.Struct(f">{_DIGEST_BYTES}sQ?")

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from sqlalchemy import ColumnElement, Connection, Delete, Table, exists
 
+from pbslife.history.joins import IS_RUN_KEPT
 from pbslife.history.model import Folded
-from pbslife.history.pruned import IS_RUN_KEPT
 from pbslife.history.tables import ALTERATIONS, JOBS, OCCURRENCES, RESERVATIONS, RUNS
 from pbslife.store.database import batches
 from pbslife.store.stream import starts_with

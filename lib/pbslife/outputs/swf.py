@@ -18,9 +18,10 @@ from sqlalchemy import Connection
 
 from pbslife import __version__
 from pbslife.history import model as history
+from pbslife.history.queries.descriptions import descriptions
 from pbslife.history.queries.model import Selection
 from pbslife.history.queries.periods import local_zone_name, zone_or_local
-from pbslife.history.queries.workload import SubmittedJob, Workload, descriptions
+from pbslife.history.queries.workload import SubmittedJob, Workload
 from pbslife.outputs.disk_map import DiskMap
 from pbslife.outputs.listing import printable
 from pbslife.outputs.spill import needing_room

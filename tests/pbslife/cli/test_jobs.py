@@ -129,11 +129,13 @@ def test_bad_options_are_explained_before_any_output(site):
         assert message in reply.stderr
 
 
-def test_queries_start_without_heavy_imports(tmp_path):
+@pytest.mark.parametrize(("query", "other"), [("jobs", "usage"), ("usage", "jobs")])
+def test_queries_start_without_heavy_imports(tmp_path, query, other):
     site = Site(str(tmp_path / "pbslife.db"), tmp_path).load(ended(9, "1.mars", 0))
     code = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
     code += "; from pbslife.cli.main import main; main()"
-    command = [sys.executable, "-c", code, "jobs", "--store", site.location]
+    command = [sys.executable, "-c", code, query, "--store", site.location]
     loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
-    assert "pbslife.history.queries.jobs" in loaded
+    assert f"pbslife.history.queries.{query}" in loaded
+    assert not loaded & {f"pbslife.history.queries.{other}", "pbslife.history.pruned"}
     assert not loaded & {"jinja2", "alembic", "requests", "fakepbs", "rich.console"}

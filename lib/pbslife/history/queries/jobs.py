@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Select, and_, case, func, null
 
 from pbslife.config.tables import EfficiencySettings
 from pbslife.errors import PbslifeError
+from pbslife.history.joins import RUN_OF_JOB
 from pbslife.history.model import JOB_STATES, LIVE_STATES, QUEUED, TERMINATED
 from pbslife.history.queries import efficiency
 from pbslife.history.queries.accounts import folded, in_projects
@@ -26,9 +27,6 @@ from pbslife.store.tables.events import events
 from pbslife.store.tables.history import job_statuses, jobs, runs
 
 COLUMNS = tuple(JobRow.__annotations__)
-RUN_OF_JOB = and_(
-    runs.c.job_id == jobs.c.id, runs.c.cluster == jobs.c.cluster, runs.c.job_ctime == jobs.c.ctime
-)
 ID_ORDER = (
     digit_count(jobs.c.id),
     func.coalesce(jobs.c.array_id, jobs.c.id),

@@ -7,7 +7,7 @@ from sqlalchemy import ScalarSelect, Table, case, select
 
 from pbslife.events import placement
 from pbslife.events.fields import record_fields
-from pbslife.history.pruned import IS_RUN_KEPT
+from pbslife.history.joins import IS_RUN_KEPT
 from pbslife.store.tables.events import events
 from pbslife.store.tables.history import runs
 from pbslife.store.tables.pruning import pruned_records

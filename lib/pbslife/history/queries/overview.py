@@ -13,6 +13,7 @@ from sqlalchemy import Connection, func, select
 from pbslife.history.model import CONFIRMED, LOST
 from pbslife.history.queries.capacity import watched_periods
 from pbslife.history.queries.conditions import Condition, known_until, selected, visible
+from pbslife.history.queries.descriptions import descriptions
 from pbslife.history.queries.machine import Machine, extent_of, machine_of
 from pbslife.history.queries.model import (
     ReportQuery,
@@ -24,7 +25,7 @@ from pbslife.history.queries.periods import Calendar, Period, Unit, share, zone_
 from pbslife.history.queries.reservation_use import overlapping, reservation_uses
 from pbslife.history.queries.usage import sum_usage
 from pbslife.history.queries.usage_sums import Group, Totals
-from pbslife.history.queries.workload import descriptions, peak_cpus
+from pbslife.history.queries.workload import peak_cpus
 from pbslife.sources.workload_header import header_value
 from pbslife.store.prunings import logged_from
 from pbslife.store.tables.history import occurrences, reservations, runs

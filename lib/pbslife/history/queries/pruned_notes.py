@@ -5,7 +5,7 @@ from datetime import tzinfo
 
 from sqlalchemy import Connection, or_, select
 
-from pbslife.history.pruned import OF_RUN
+from pbslife.history.joins import RUN_OF_PRUNED_JOB
 from pbslife.history.queries.conditions import unindexed
 from pbslife.history.queries.model import JobQuery, RunQuery, TimelineQuery
 from pbslife.history.queries.viewers import Viewer, readable
@@ -26,7 +26,7 @@ def about_ids(
     named = with_literals(or_(*(id_matches(pruned_jobs.c.id, one) for one in typed)))
     found = select(pruned_jobs.c.id).where(named, *readable(pruned_jobs, cluster, None))
     if viewer is not None:
-        found = found.join(runs, OF_RUN).where(*unindexed(readable(runs, None, viewer)))
+        found = found.join(runs, RUN_OF_PRUNED_JOB).where(*unindexed(readable(runs, None, viewer)))
     if connection.scalar(found.limit(1)) is None:
         return None
     which = "some of these jobs have" if typed[1:] else f"job {typed[0]} has"

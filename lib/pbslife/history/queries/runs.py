@@ -7,9 +7,10 @@ from sqlalchemy import Connection, Select, func, or_, select
 
 from pbslife.errors import PbslifeError
 from pbslife.history import model as history
+from pbslife.history.joins import RUN_OF_JOB
 from pbslife.history.queries.accounts import in_projects
 from pbslife.history.queries.conditions import Condition, any_of, matches, selected, unindexed
-from pbslife.history.queries.jobs import ID_ORDER, RUN_OF_JOB
+from pbslife.history.queries.jobs import ID_ORDER
 from pbslife.history.queries.model import ListedRun, RunQuery, check_choices
 from pbslife.history.queries.viewers import Viewer
 from pbslife.store.literals import with_literals

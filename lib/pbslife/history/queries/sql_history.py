@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from pbslife.config.tables import EfficiencySettings
 from pbslife.errors import PbslifeError
 from pbslife.history.queries import model
+from pbslife.history.queries.descriptions import descriptions
 from pbslife.history.queries.periods import zone_or_local
 from pbslife.history.queries.viewers import Viewer, viewer_of
 from pbslife.store.clusters import all_clusters
@@ -48,8 +49,6 @@ class SqlHistory:
             return viewer_of(connection, self._owner)
 
     def timezone(self, cluster: str | None) -> str | None:
-        from pbslife.history.queries.workload import descriptions
-
         with self._store.read() as connection:
             known = {name: headers[0].timezone for name, headers in descriptions(connection).items()}
             known |= {one.name: one.timezone for one in all_clusters(connection)}

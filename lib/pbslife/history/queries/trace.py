@@ -13,10 +13,11 @@ from pbslife.events import types
 from pbslife.events.cloudevent import event_data
 from pbslife.events.model import Event, is_outcome
 from pbslife.events.summary import summary
+from pbslife.history.joins import RUN_OF_JOB
 from pbslife.history.pruned import in_family
 from pbslife.history.queries import pruned_notes
 from pbslife.history.queries.conditions import Condition, unindexed
-from pbslife.history.queries.jobs import ID_ORDER, RUN_OF_JOB, is_job_named, jobs_where, read_jobs
+from pbslife.history.queries.jobs import ID_ORDER, is_job_named, jobs_where, read_jobs
 from pbslife.history.queries.model import Candidate, EventRow, LifeQuery, RunRow, Trace, TraceQuery
 from pbslife.history.queries.periods import EARLIEST, LATEST, Period, zone_or_local
 from pbslife.history.queries.reservation_use import occurrence_uses, part_of_reservation

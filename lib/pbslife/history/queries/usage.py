@@ -25,11 +25,10 @@ from sqlalchemy import (
 )
 
 from pbslife.disk_sort import DiskSort
+from pbslife.history.joins import RUN_OF_JOB, RUN_OF_PRUNED_JOB
 from pbslife.history.model import RUNNING
-from pbslife.history.pruned import OF_RUN
 from pbslife.history.queries import accounts
 from pbslife.history.queries.conditions import Condition, known_until, ran_across, ratio, selected
-from pbslife.history.queries.jobs import RUN_OF_JOB
 from pbslife.history.queries.model import USAGE_KEYS, UsageQuery, UsageRow, check_choices
 from pbslife.history.queries.node_shares import RECORD_OF_RUN, by_host
 from pbslife.history.queries.periods import LATEST, Calendar, Period, Unit, share, zone_or_local
@@ -174,7 +173,7 @@ def _of_runs(keys: Sequence[str]) -> Select[Any]:
     """Selects the keys. `node` has all of a run's hosts."""
     others = {"account": accounts.account_of(runs), "group": _GROUP, "node": runs.c.hosts}
     columns = ((others[key] if key in others else runs.c[key]).label(key) for key in dict.fromkeys(keys))
-    with_jobs = runs.outerjoin(jobs, RUN_OF_JOB).outerjoin(pruned_jobs, OF_RUN)
+    with_jobs = runs.outerjoin(jobs, RUN_OF_JOB).outerjoin(pruned_jobs, RUN_OF_PRUNED_JOB)
     return select(*columns).select_from(with_jobs if "group" in keys else runs)
 
 

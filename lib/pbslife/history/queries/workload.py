@@ -6,16 +6,12 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select, union_all
 
-from pbslife.events import types
-from pbslife.events.model import Event, hook_data
+from pbslife.history.joins import RUN_OF_JOB
 from pbslife.history.model import Job
 from pbslife.history.queries.conditions import Condition, selected
-from pbslife.history.queries.jobs import ID_ORDER, RUN_OF_JOB
+from pbslife.history.queries.jobs import ID_ORDER
 from pbslife.history.queries.model import Selection
 from pbslife.history.tables import JOBS
-from pbslife.sources.workload_header import DESCRIPTION_SUBJECT, WorkloadHeader
-from pbslife.store.database import select_fields
-from pbslife.store.tables.events import events
 from pbslife.store.tables.history import jobs, runs
 
 
@@ -94,12 +90,3 @@ def peak_cpus(connection: Connection, conditions: list[Condition]) -> int:
     ).subquery()
     in_use = select(func.sum(changes.c.change).over(order_by=changes.c.moment).label("cpus")).subquery()
     return int(connection.scalar(select(func.max(in_use.c.cpus))) or 0)
-
-
-def descriptions(connection: Connection) -> defaultdict[str, list[WorkloadHeader]]:
-    """The headers of imported workloads, by the cluster name under which each was imported."""
-    found = defaultdict(list)
-    described = (events.c.subject == DESCRIPTION_SUBJECT, events.c.type == types.TRACE_DESCRIBED)
-    for event in map(Event._make, connection.execute(select_fields(events, Event).where(*described))):
-        found[event.cluster].append(WorkloadHeader(**hook_data(event).details))
-    return found

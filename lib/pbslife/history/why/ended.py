@@ -12,9 +12,9 @@ from sqlalchemy import ScalarSelect, and_, case, exists, false, func, or_, selec
 
 from pbslife.events.model import STAMP_LAG_SECONDS
 from pbslife.history.arrays import subjob_id
+from pbslife.history.joins import RUN_OF_JOB
 from pbslife.history.model import FAILED, FINISHED, TERMINATED
 from pbslife.history.queries.conditions import Condition, known_until
-from pbslife.history.queries.jobs import RUN_OF_JOB
 from pbslife.history.queries.model import JobRow
 from pbslife.history.queries.outages import (
     HAS_ENDED_ITSELF,

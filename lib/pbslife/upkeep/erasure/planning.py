@@ -12,7 +12,7 @@ from pbslife.collector.lock import is_collector_running
 from pbslife.collector.safeguard import last_location
 from pbslife.delivery.webhooks.subscriptions import all_subscriptions
 from pbslife.errors import PbslifeError
-from pbslife.history.pruned import IS_RUN_KEPT
+from pbslife.history.joins import IS_RUN_KEPT
 from pbslife.rules.names import SERVER_DAEMONS
 from pbslife.rules.resources import RESOURCES
 from pbslife.server.pbs_server import PbsServer
