@@ -64,6 +64,12 @@ def named_owner(event: Event) -> str | None:
     return found[1] if found else None
 
 
+def _submitted_for(event: Event) -> list[str]:
+    """A portal submits with `qsub -u`. The job is then that user's, although the request is not."""
+    listed = "" if event.record or event.subject else hook_data(event).attributes.get("User_List", "")
+    return [one.partition("@")[0].strip() for one in listed.split(",")]
+
+
 class Eraser:
     def __init__(self, name: str, pseudonym: str, *, has_account: bool, has_group: bool, is_ambiguous: bool):
         """`has_account` and `has_group` say that the one of that name is the user's alone, and goes too.
@@ -142,7 +148,7 @@ class Eraser:
 
     def event(self, event: Event, owns: IsTheirs) -> Event:
         """Its id stays, so that reading its source again still stores nothing."""
-        owners = {event.owner, named_owner(event)} - {None}
+        owners = {event.owner, named_owner(event), *_submitted_for(event)} - {None, ""}
         if owners:
             is_theirs = not owners.isdisjoint(self.names)
         else:

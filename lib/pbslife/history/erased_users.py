@@ -6,17 +6,20 @@ the name, for as long as that batch takes.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 from sqlalchemy import Connection, select
 
 from pbslife.events import types
 from pbslife.events.erasing import Eraser, named_owner, words_in
 from pbslife.events.model import Event
+from pbslife.history.joins import IS_RUN_KEPT
 from pbslife.store.database import batches, select_fields
 from pbslife.store.erasures import Erasure, all_erasures, names_among
 from pbslife.store.tables.events import events as table
+from pbslife.store.tables.history import runs
 
 _CTIME = re.compile(r'(?: ctime=|"ctime":")(\d{1,12})\b')
 _RESERVATION = re.compile(r'(?: resvID=|"reservation_id": ?")([^\s"\x02]+)')
@@ -30,9 +33,8 @@ class Owners:
         self._wanted = {event.id: ids for event in events if (ids := _ids_without_owner(event))}
         subjects = {subject for ids in self._wanted.values() for subject in ids}
         self._known: dict[tuple[str, str], list[tuple[int, str]]] = defaultdict(list)
-        owned = select(*table.c["cluster", "subject", "time", "owner"]).where(table.c.owner.is_not(None))
         for some in batches(subjects):
-            for cluster, subject, time, owner in connection.execute(owned.where(table.c.subject.in_(some))):
+            for cluster, subject, time, owner in _stored_owners(connection, some):
                 self._known[cluster, subject].append((time, owner))
         for event in events:
             if event.subject in subjects and (named := named_owner(event)):
@@ -50,6 +52,20 @@ class Owners:
         """An id can be used again, so the event that is nearest in time decides."""
         known = self._known.get((event.cluster, subject))
         return bool(known and min(known, key=lambda one: abs(one[0] - event.time))[1] in eraser.names)
+
+
+def _stored_owners(connection: Connection, subjects: Sequence[str]) -> Iterator[Sequence[Any]]:
+    """The cluster, subject, time and owner of all in the store that tells whose these ids are."""
+    about = table.c.subject.in_(subjects)
+    owned = select(*table.c["cluster", "subject", "time", "owner"]).where(about, table.c.owner.is_not(None))
+    yield from connection.execute(owned)
+    # The fold passes over a pruned job, so those of its records that are back have been given no owner.
+    unfolded = select_fields(table, Event).where(about, table.c.owner.is_(None), table.c.record.is_not(None))
+    for event in map(Event._make, connection.execute(unfolded)):
+        if named := named_owner(event):
+            yield event.cluster, event.subject, event.time, named
+    ran = select(*runs.c["cluster", "job_id", "job_ctime", "user"]).where(runs.c.job_id.in_(subjects))
+    yield from connection.execute(ran.where(runs.c.user.is_not(None), IS_RUN_KEPT))
 
 
 def _text(event: Event) -> str:

@@ -264,6 +264,58 @@ def test_pruned_runs_are_erased_and_an_archive_does_not_bring_the_name_back(cent
     assert centre.rows("sbank audit") == centre.traces() == []
 
 
+@pytest.mark.parametrize("is_erased_first", [False, True])
+def test_old_logs_of_a_pruned_job_keep_none_of_its_text(quiet, tmp_path, is_erased_first):
+    """An alteration's record names no user, and a job that is still pruned has no row to name one."""
+    for end in "qrls", "qdel":
+        job = quiet.run(f"qsub -h -A physics {JOB}", "zelda")
+        quiet.run(f"qalter -N {SECRET} {job}", "root")
+        quiet.run(f"{end} {job}", "root")
+    bobs = quiet.run(f"qsub -h -A physics {JOB}", "bob")
+    quiet.run(f"qalter -N bobs-own {bobs}", "root")
+    quiet.run(f"qrls {bobs}", "root")
+    quiet.wait(300)
+    quiet.type(f"pbslife store prune --before 1s --archive {tmp_path / 'old.gz'}")
+    if is_erased_first:
+        quiet.erase()
+    lines = [
+        line for log in sorted(quiet.server.accounting.iterdir()) for line in log.read_text().splitlines()
+    ]
+    for line in lines:
+        (tmp_path / "log").write_text(line + "\n")
+        reply = quiet.type(f"pbslife import --cluster mars {tmp_path / 'log'}")
+    assert "Still pruned, and counted as before: 3 jobs" in reply.stdout
+    if not is_erased_first:
+        quiet.erase()
+    content = store_bytes(quiet.store_location)
+    assert places(content, "zelda", SECRET) == []
+    assert places(content, "bobs-own")
+
+
+def test_the_spool_keeps_no_comment_on_a_pruned_job(quiet, tmp_path):
+    job = quiet.run(f"qsub -A physics -l ncpus=999 {JOB}", "zelda")
+    for _ in range(3):
+        quiet.wait(60)
+    quiet.wait(86400)
+    quiet.run(f"qalter -l ncpus=1 {job}", "root")
+    quiet.wait(86400)
+    quiet.type(f"pbslife store prune --before 1s --archive {tmp_path / 'old.gz'}")
+    assert places(folder_bytes(quiet.server.spool), "Insufficient amount")
+    quiet.erase()
+    assert quiet.traces("Insufficient amount") == []
+
+
+def test_a_request_that_another_made_in_their_name_loses_its_text(quiet):
+    quiet.run("qmgr -c 'set server flatuid=true'", "root")
+    quiet.cluster.run(f"qsub -u zelda -A physics -N {SECRET} {JOB}", user="bob")
+    quiet.run(f"qsub -A physics -N bobs-own {JOB}", "bob")
+    quiet.wait(300)
+    assert quiet.traces(SECRET)
+    quiet.erase()
+    assert quiet.traces() == []
+    assert quiet.traces("bobs-own")
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_records_that_the_store_never_had_are_erased_in_any_order(quiet, tmp_path, order):
     pseudonym = quiet.erase()

@@ -138,7 +138,10 @@ def _may_concern(connection: Connection, table: Table, eraser: Eraser) -> Column
         found.append(_is_their_reservation(eraser))
     if table is events:
         own_job = exists().where(jobs.c.id == events.c.subject, jobs.c.user.in_(eraser.names))
-        found.append(events.c.owner.is_(None) & own_job)
+        # A pruned job has no row to say whose it is. Its Q, S and E records name their user themselves.
+        is_nameless = func.coalesce(events.c.record, "").not_in(("Q", "S", "E"))
+        pruned_job = exists().where(pruned_jobs.c.id == events.c.subject)
+        found.append(events.c.owner.is_(None) & (own_job | is_nameless & pruned_job))
         if connection.scalar(select(exists().where(reservations.c.user.in_(eraser.names)))):
             found += [events.c.body.contains("resvname="), events.c.context.contains("reservation_name")]
     return or_(*found)
