@@ -1,13 +1,14 @@
 """`pbslife store prune`."""
 
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from pbslife.cli.common import StoreOption, TimezoneOption
+from pbslife.cli.common import StoreOption, TimezoneOption, remark
 from pbslife.config import load_config
 from pbslife.errors import PbslifeError
 from pbslife.outputs.listing import printable
@@ -52,7 +53,7 @@ def prune(
     with open_store(config.store_location) as opened:
         scope = Scope(before=moment, cluster=_cluster(opened, config.cluster))
         with (
-            closing(ArchiveWriter(archive or _default_archive(opened))) as writer,
+            _new_archive(archive or _default_archive(opened)) as writer,
             progress_bar("Pruning") as show,
         ):
             done = removal.prune(opened, scope, None if dry_run else writer, show)
@@ -67,6 +68,20 @@ def prune(
     if done.spared:
         print("Events from before then that are spared:")
         print(*(f"{done.spared[one]:>11,}  {one}" for one in Reason if done.spared[one]), sep="\n")
+
+
+@contextmanager
+def _new_archive(path: Path) -> Iterator[ArchiveWriter]:
+    """What a stopped command leaves looks like rubbish, but this file is the only copy of its events."""
+    with closing(ArchiveWriter(path)) as writer:
+        try:
+            yield writer
+        except BaseException:
+            if writer.is_made:
+                remark(
+                    "pbslife", f"the prune stopped early. Keep {writer.path}: it has what was removed so far"
+                )
+            raise
 
 
 def _cluster(store: Store, named: str | None) -> str | None:

@@ -35,11 +35,18 @@ class ArchiveWriter:
         if path.suffix != SUFFIX:
             raise PbslifeError(f"an archive is compressed, so its name must end in {SUFFIX}; {path} does not")
         if os.path.lexists(path):
-            raise PbslifeError(f"{path} exists, and an archive is never overwritten; name a new file")
+            raise PbslifeError(
+                f"{path} exists, and an archive is never overwritten; name a new file. If an earlier prune "
+                "made that one, even an interrupted one, keep it: the store no longer has its events"
+            )
         if not path.parent.is_dir():
             raise PbslifeError(f"there is no folder {path.parent} for the archive")
         self.path = path.absolute()
         self._descriptor: int | None = None
+
+    @property
+    def is_made(self) -> bool:
+        return self._descriptor is not None
 
     def add(self, events: Iterable[Event]) -> None:
         """The events are on the disk when it returns."""

@@ -354,6 +354,23 @@ def test_a_full_disk_loses_nothing(site, monkeypatch):
     assert site.everything() == before
 
 
+def test_an_interrupted_prune_says_to_keep_its_archive(site, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    before, archive = site.everything(), site.folder / "a.gz"
+    words = "store", "prune", "--before", BEFORE, "--archive", archive
+    monkeypatch.setattr(
+        "pbslife.upkeep.pruning.removal._Pruner.prune_the_rest", lambda _: map(interrupt, [0])
+    )
+    stopped = site.run(*words)
+    assert stopped.returncode
+    assert f"Keep {archive}: it has what was removed so far" in stopped.stderr
+    assert "even an interrupted one, keep it" in site.error(*words)
+    assert site.everything() != before
+    assert site.load(archive).everything() == before
+
+
 def test_with_no_option_there_is_still_an_archive(site):
     before = site.everything()
     site.text("store", "prune", "--before", BEFORE)
