@@ -14,7 +14,7 @@ from pbslife.events import reasons, types
 from pbslife.events.cloudevent import event_data
 from pbslife.events.data import attribute_value
 from pbslife.events.fields import record_fields
-from pbslife.events.model import STAMP_LAG_SECONDS, Event, Json
+from pbslife.events.model import STAMP_LAG_SECONDS, Event, Json, hook_data
 from pbslife.events.values import epoch
 from pbslife.history.model import Job
 from pbslife.history.statuses import JobStatus
@@ -25,6 +25,8 @@ from pbslife.store.tables.events import events
 
 REASONS_PER_SURVEY = 5000
 """All jobs can get a new reason at once. The rest wait for later surveys, so that records are not delayed."""
+ARRAY_REPEAT_SECONDS = 600
+"""Each start of a subjob voids its array's reason. A busy array would get a new event at every survey."""
 
 _HELD_BY = re.compile(r"Job held by (\S{1,256}) on ")
 _SUBSTATE_STAGE_FAILED = "37"
@@ -69,7 +71,8 @@ class JobConditions:
                 other_holds[job.id] = holds
             if not holds and shown.status.state in (None, job.state) and (waiting := _waiting(job, shown)):
                 (later if job.waiting_for else first).append(waiting)
-        return [*self._hold_changes(connection, other_holds), *(first + later)[:REASONS_PER_SURVEY]]
+        waits = _without_repeats(connection, self._cluster, first + later, survey.time)
+        return [*self._hold_changes(connection, other_holds), *waits[:REASONS_PER_SURVEY]]
 
     def _hold_changes(self, connection: Connection, holds: dict[str, str]) -> Iterator[Finding]:
         earlier = _hold_events(connection, self._cluster, holds)
@@ -124,6 +127,19 @@ def _waiting(job: LiveJob, shown: _Shown) -> Finding | None:
     if shown.status.estimated_start_at:
         details["estimated_start_at"] = shown.status.estimated_start_at
     return Finding(types.JOB_WAITING, job.id, {"ctime": str(job.ctime), "runs": str(job.runs)}, details)
+
+
+def _without_repeats(connection: Connection, cluster: str, waits: list[Finding], now: int) -> list[Finding]:
+    begun = {one.subject for one in waits if "[]" in one.subject and one.attributes["runs"] != "0"}
+    rows = map(Event._make, rows_among(connection, events.c.subject, begun, *events.c[Event._fields]))
+    own = (event for event in rows if event.cluster == cluster and event.type in types.CONDITIONS)
+    latest = {event.subject: event for event in sorted(own, key=lambda event: event.seq)}
+    told = {
+        subject: hook_data(event).details.get("waiting_for")
+        for subject, event in latest.items()
+        if abs(now - event.time) < ARRAY_REPEAT_SECONDS
+    }
+    return [one for one in waits if told.get(one.subject) != one.details["waiting_for"]]
 
 
 def _hold_events(connection: Connection, cluster: str, ids: Collection[str]) -> dict[str, list[Event]]:

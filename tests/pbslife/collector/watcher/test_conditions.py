@@ -202,6 +202,24 @@ def test_only_a_new_kind_of_reason_is_an_event(site):
     assert fields(site, job, "waiting_for", "comment") == (None, None)
 
 
+@pytest.mark.fake_only
+def test_a_busy_array_does_not_repeat_its_reason_at_every_survey(site):
+    """A real scheduler leaves such a comment on an array while its subjobs come and go."""
+    array = site.run("qsub -J 1-500%1 -l walltime=60 -- /bin/sleep 8")
+
+    def go_on(comment, seconds):
+        site.run(f"qalter -W comment='Not Running: {comment}' {array}", user="root")
+        for _ in range(seconds // SURVEY_SECONDS):
+            site.collect(after=SURVEY_SECONDS)
+        return waits_of(site, array)
+
+    site.started(array)
+    limit = "Number of concurrent running subjobs limit reached"
+    assert go_on(limit, 100) == ["limit"]
+    assert go_on(limit, job_conditions.ARRAY_REPEAT_SECONDS) == ["limit"] * 2
+    assert go_on("Not enough free nodes available", 30) == ["limit", "limit", "resources"]
+
+
 def test_start_time_is_a_reason_with_an_estimate(site):
     stamp = site.stamp(3600)
     job = site.submit(f"-a {stamp} -l walltime=60")
