@@ -20,6 +20,7 @@ from pbslife.bank.sync.table import read_table
 from pbslife.errors import NoBankError
 from pbslife.events.model import Json
 from pbslife.store.clusters import all_clusters
+from pbslife.store.erasures import refuse_unfinished
 
 router = APIRouter(prefix="/v1", tags=["bank"])
 
@@ -66,6 +67,7 @@ def sync(write: AdminWrite, body: SyncRequest) -> Response:
     report = Report()
 
     def do(connection: Connection, act: Act) -> Json:
+        refuse_unfinished(connection)
         named = body.cluster and checked_name("a cluster", body.cluster)
         cluster = chosen_cluster(connection, named or write.config.cluster)
         if cluster not in clusters.all_settings(connection):

@@ -20,6 +20,7 @@ from pbslife.bank.terms import Terms, charge_for
 from pbslife.errors import PbslifeError
 from pbslife.rules.resources import Amounts
 from pbslife.store.database import Store, batches
+from pbslife.store.erasures import refuse_unfinished
 from pbslife.store.tables.history import runs
 from pbslife.times import local_text
 
@@ -136,6 +137,7 @@ def reprice(
             plan = _repriced(connection, settings, scope, ids, is_reservation, act)
         if plan.entries or plan.outcome.unfunded:
             with store.write() as connection:
+                refuse_unfinished(connection)
                 if (latest := clusters.settings(connection, cluster)) != settings:
                     plan = _repriced(connection, latest, scope, ids, is_reservation, act)
                 plan.outcome.check_funded(act)

@@ -28,6 +28,7 @@ from pbslife.sources.origins import origins
 from pbslife.sources.records import TOO_LONG, Record
 from pbslife.store import clusters
 from pbslife.store.database import Store, rows_among
+from pbslife.store.erasures import refuse_unfinished
 from pbslife.store.tables.events import events
 
 _ALIVE_SECONDS = 60
@@ -128,6 +129,7 @@ def _store_batch(
         # Committed first, so that a cluster can be retired although the batch is refused.
         _note_clusters(connection, batch, config.timezone)
     with store.write() as connection:
+        refuse_unfinished(connection)
         statuses = clusters.all_clusters(connection)
         own = batch.events
         left = uncollected(connection, config, statuses, own, server, int(time.time()))

@@ -85,7 +85,10 @@ def unfinished_text(erasure: Erasure) -> str:
 
 
 def refuse_unfinished(connection: Connection) -> None:
-    """Until an erasure has reached every row, the ledger and the history can name a user differently."""
+    """Until an erasure has reached every row, the ledger and the history can name a user differently.
+
+    Whatever goes over old charges would then make them anew, or count them under the wrong account.
+    """
     for erasure in all_erasures(connection):
         if erasure.stage == BEGUN:
             raise PbslifeError(unfinished_text(erasure))

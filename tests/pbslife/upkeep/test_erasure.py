@@ -528,6 +528,32 @@ def test_it_can_be_stopped_at_any_commit_and_run_again(centre, monkeypatch):
     assert centre.traces() == []
 
 
+def test_nothing_goes_over_old_charges_while_they_are_half_erased(quiet, tmp_path):
+    quiet.type("sbank project create -a zelda")
+    quiet.type("sbank project useradd -a zelda -u zelda")
+    quiet.type("sbank deposit -a zelda -t 50")
+    quiet.wait(1)
+    job, archive = quiet.run(f"qsub -A zelda {JOB}", "zelda"), tmp_path / "old.gz"
+    quiet.wait(300)
+    quiet.type(f"pbslife store prune --before 1s --archive {archive}")
+    with mock.patch.object(sweep, "sweep_large", side_effect=Killed), pytest.raises(Killed):
+        quiet.erase()
+    for line in (
+        f"pbslife import {archive}",
+        f"sbank refund job -j {job}",
+        f"sbank move -j {job} --to physics",
+        "sbank deposit -a physics -t 5 --start 2020-01-01",
+        "sbank cluster set --account-from project",
+    ):
+        assert "an erasure is not finished" in quiet.type(line, 1).stderr
+    quiet.type("sbank allow -a physics -u bob")
+    quiet.type("sbank cluster set --mode charge")
+    quiet.erase()
+    quiet.type(f"pbslife import {archive}")
+    assert [one["kind"] for one in quiet.rows(f"sbank transactions -j {job}")] == ["charge"]
+    assert quiet.rows("sbank audit") == []
+
+
 def test_a_reader_that_keeps_old_pages_alive_is_reported(quiet, monkeypatch):
     monkeypatch.setattr(compaction, "READER_WAIT_SECONDS", 0)
     with quiet.store.read() as connection:

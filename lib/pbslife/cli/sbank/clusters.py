@@ -133,7 +133,7 @@ def _set_up(
     from pbslife.bank import management
     from pbslife.cli.sbank.writing import writing
 
-    with writing(store, name, new=new) as writer:
+    with writing(store, name, new=new, is_urgent=field is None) as writer:
         settings = management.set_up_cluster(
             writer.connection,
             writer.cluster,

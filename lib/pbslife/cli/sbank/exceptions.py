@@ -79,7 +79,7 @@ def allow(
         raise PbslifeError("name a member with -a and -u, or a queued job with -j")
     check_texts(user=user, id=job)
     most = None if time is None else parse_hours(time)
-    with writing(store, cluster, account, reason) as writer:
+    with writing(store, cluster, account, reason, is_urgent=True) as writer:
         if account and user:
             purse = funds.purse_named(writer.connection, writer.cluster, account, unit, writer.act.time)
             _cancel(writer, purse, user) if cancel else _allow_next(writer, purse, user, most)

@@ -11,6 +11,7 @@ from pbslife.cli.sbank.writing import site_config
 from pbslife.config import load_config
 from pbslife.errors import PbslifeError
 from pbslife.outputs.words import counted
+from pbslife.store.erasures import refuse_unfinished
 from pbslife.upkeep.repeating.applying import repeat_step
 from pbslife.upkeep.repeating.steps import read_steps, step_lines
 from pbslife.upkeep.repeating.wording import script
@@ -36,6 +37,7 @@ def repeat(
         return
     done = []
     with open_store(config.store_location) as opened, opened.write() as connection:
+        refuse_unfinished(connection)
         zone = site_config(connection, config).zone
         for number, step in read_steps(lines, numbers):
             try:

@@ -12,8 +12,8 @@ from pbslife.bank import management
 from pbslife.bank.accounts import account_key
 from pbslife.bank.amounts import amount_text
 from pbslife.bank.balances import balances
-from pbslife.bank.clusters import all_settings
-from pbslife.bank.model import Act
+from pbslife.bank.clusters import all_settings, settings
+from pbslife.bank.model import OFF, Act
 from pbslife.bank.names import checked_text
 from pbslife.bank.policies import price_list
 from pbslife.bank.selection import chosen_cluster, known_clusters
@@ -27,6 +27,7 @@ from pbslife.outputs.outlet import printing_ahead
 from pbslife.rules.pricing import Unit
 from pbslife.server.pbs_server import local_cluster
 from pbslife.store.clusters import all_clusters
+from pbslife.store.erasures import refuse_unfinished
 from pbslife.times import parse_time
 from pbslife.upkeep.upgrade import open_store
 
@@ -76,8 +77,12 @@ def writing(
     *,
     new: bool = False,
     dry_run: bool = False,
+    is_urgent: bool = False,
 ) -> Iterator[Writer]:
-    """If `new`, the store is made if need be, and the cluster need not exist. A dry run is rolled back."""
+    """If `new`, the store is made if need be, and the cluster need not exist. A dry run is rolled back.
+
+    An urgent change only opens or closes the gate of a bank that is on, so it need not wait for an erasure.
+    """
     config = load_config(store=store, cluster=cluster)
     check_texts(cluster=cluster, account=account, reason=reason)
     with open_store(config.store_location, create=new) as opened, opened.write() as connection:
@@ -85,6 +90,8 @@ def writing(
         name = config.cluster or (None if known_clusters(connection) else local_cluster())
         if not new or name is None:
             name = chosen_cluster(connection, config.cluster, account).name
+        if not is_urgent or settings(connection, name).mode == OFF:
+            refuse_unfinished(connection)
         writer = Writer(
             connection, config, name, Act(int(time.time()), local_author(), reason.strip(), config.zone)
         )
