@@ -204,7 +204,7 @@ def test_only_a_new_kind_of_reason_is_an_event(site):
 
 @pytest.mark.fake_only
 def test_a_busy_array_does_not_repeat_its_reason_at_every_survey(site):
-    """A real scheduler leaves such a comment on an array while its subjobs come and go."""
+    """A real scheduler can leave such a comment on an array while its subjobs come and go."""
     array = site.run("qsub -J 1-500%1 -l walltime=60 -- /bin/sleep 8")
 
     def go_on(comment, seconds):
