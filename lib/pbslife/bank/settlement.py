@@ -14,6 +14,7 @@ from pbslife.bank import clusters, earlier_terms, ledger, reserved
 from pbslife.bank.charge_entries import CARRIED_OVER, ChargeHistory, ChargeKey, charge_histories
 from pbslife.bank.charges import AUTHOR, Chargeable, chargeable_runs
 from pbslife.bank.dating import ClosedMonths
+from pbslife.bank.half_erased import as_erased
 from pbslife.bank.model import OFF, REFUND, REVERSAL, TRANSFER, Act, Entry, Settings
 from pbslife.bank.payers import with_payers
 from pbslife.bank.policies import price_list
@@ -120,6 +121,7 @@ def run_batch(connection: Connection, settings: Settings, found: list[Run]) -> C
     known_since = _earliest((run.job_id, run.job_ctime) for run in found if run.ended_at is not None)
     entries = ledger.entries_about(connection, settings.name, known_since)
     chargeables = chargeable_runs(with_payers(connection, settings, found, entries))
+    chargeables, entries = as_erased(connection, chargeables, entries)
     return ChargeBatch(chargeables=chargeables, known_since=known_since, posted=charge_histories(entries))
 
 
@@ -127,9 +129,10 @@ def reservation_batch(
     connection: Connection, settings: Settings, found: list[Reservation], now: int
 ) -> ChargeBatch:
     known_since = _earliest((one.id, one.ctime) for one in found)
-    posted = charge_histories(ledger.entries_about(connection, settings.name, known_since))
+    entries = ledger.entries_about(connection, settings.name, known_since)
     due = [one.usage for one in reserved.booked_occurrences(connection, settings, found) if one.is_due(now)]
-    return ChargeBatch(chargeables=due, known_since=known_since, posted=posted)
+    due, entries = as_erased(connection, due, entries)
+    return ChargeBatch(chargeables=due, known_since=known_since, posted=charge_histories(entries))
 
 
 def differences(connection: Connection, settings: Settings, batch: ChargeBatch, now: int) -> list[Difference]:

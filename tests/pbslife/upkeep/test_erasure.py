@@ -554,6 +554,39 @@ def test_nothing_goes_over_old_charges_while_they_are_half_erased(quiet, tmp_pat
     assert quiet.rows("sbank audit") == []
 
 
+@pytest.mark.parametrize("last", [0, 1, 3, 5], ids=["nothing", "ledger", "events", "runs"])
+def test_late_records_charge_nothing_anew_while_their_jobs_are_half_erased(quiet, last):
+    quiet.type("sbank project create -a zelda")
+    quiet.type("sbank project useradd -a zelda -u zelda")
+    quiet.type("sbank deposit -a zelda -t 50")
+    quiet.type("sbank user default -u zelda -a zelda")
+    quiet.wait(1)
+    shared, own, moved = (
+        quiet.run(f"qsub -A {name} {JOB}", "zelda") for name in ("physics", "zelda", "physics")
+    )
+    booked = quiet.run(f"pbs_rsub -R {quiet.stamp(100)} -D 120 -l ncpus=1", "zelda").split()[0]
+    quiet.wait(300)
+    quiet.type(f"sbank move -j {moved} --to zelda")
+    before = [one["id"] for one in quiet.rows("sbank transactions")]
+    assert {shared, own, moved, booked} <= {one["job"] for one in quiet.rows("sbank transactions")}
+    with (
+        mock.patch.object(sweep, "LARGE", sweep.LARGE[:last]),
+        mock.patch.object(sweep, "end", side_effect=Killed),
+        pytest.raises(Killed),
+    ):
+        quiet.erase()
+    with max(quiet.server.accounting.iterdir()).open("a") as log:
+        stamp = time.strftime("%m/%d/%Y %H:%M:%S", time.localtime(quiet.now()))
+        log.writelines(f"{stamp};D;{job};requestor=root@mars\n" for job in (shared, own, moved))
+        log.write(f"{stamp};k;{booked};requestor=root@mars\n")
+    quiet.wait(5)
+    assert {one["subject"] for one in quiet.rows("pbslife events")[-4:]} == {shared, own, moved, booked}
+    quiet.erase()
+    assert [one["id"] for one in quiet.rows("sbank transactions")] == before
+    assert quiet.rows("sbank audit") == []
+    assert quiet.traces() == []
+
+
 def test_a_reader_that_keeps_old_pages_alive_is_reported(quiet, monkeypatch):
     monkeypatch.setattr(compaction, "READER_WAIT_SECONDS", 0)
     with quiet.store.read() as connection:
