@@ -78,7 +78,7 @@ def write_listing(
     elif form is Format.CSV:
         _write_csv(names, map(values_of, rows), out)
     else:
-        _write_table(names, map(values_of, rows), out)
+        _write_table(chosen, iter(rows), out)
 
 
 def value_reader(columns: Sequence[Column], form: Format) -> Callable[[Row], list[object]]:
@@ -124,19 +124,31 @@ def _csv_cell(value: object) -> object:
 class _TableColumn:
     """It is as wide as its widest cell, and aligned right if its first values are numbers."""
 
-    def __init__(self) -> None:
+    def __init__(self, column: Column) -> None:
+        self._column = column
         self.width = self.sampled = 0
         self.has_words = False
 
-    def measure(self, cells: list[str]) -> str:
-        """Take note of more cells, and give them back escaped, one on each line."""
+    def heading(self) -> str:
+        return self._widen([self._column.name.upper()])
+
+    def measure(self, rows: list[Row]) -> str:
+        """Take note of these rows' cells, and give them escaped, one on each line."""
+        cells = self._cells(rows)
         if self.sampled < _ALIGNMENT_SAMPLE:
             sample = list(islice((cell for cell in cells if cell != "-"), _ALIGNMENT_SAMPLE - self.sampled))
             self.sampled += len(sample)
             self.has_words |= not all(map(_NUMBER.fullmatch, sample))
-        return self.widen(cells)
+        return self._widen(cells)
 
-    def widen(self, cells: list[str]) -> str:
+    def _cells(self, rows: list[Row]) -> list[str]:
+        key = self._column.key
+        values = [row.get(key) for row in rows]
+        if spell := self._column.spellings.get(Format.TABLE):
+            values = [None if value is None else spell(value) for value in values]
+        return ["-" if value is None else f"{value}" for value in values]
+
+    def _widen(self, cells: list[str]) -> str:
         is_plain = is_plain_ascii(cells)
         cells = cells if is_plain else list(map(printable, cells))
         self.width = max(self.width, max(map(len if is_plain else cell_len, cells)))
@@ -149,25 +161,19 @@ class _TableColumn:
         return (pad(cell, self.width + len(cell) - cell_len(cell)) for cell in cells)
 
 
-def _write_table(names: list[str], lines: Iterator[list[object]], out: TextIO) -> None:
+def _write_table(chosen: list[Column], rows: Iterator[Row], out: TextIO) -> None:
     """The widths are known only after the last row, so the cells wait in a spill."""
-    columns, count = [_TableColumn() for _ in names], 0
+    columns, count = list(map(_TableColumn, chosen)), 0
     with Spill[list[str]]() as parts:
-        parts.add([column.widen([name.upper()]) for column, name in zip(columns, names, strict=True)])
+        parts.add([column.heading() for column in columns])
         with ExitStack() as progress:
-            while cells := [
-                "-" if value is None else f"{value}"
-                for values in islice(lines, _ROWS_AT_ONCE)
-                for value in values
-            ]:
-                parts.add(
-                    [column.measure(cells[place :: len(names)]) for place, column in enumerate(columns)]
-                )
+            while some := list(islice(rows, _ROWS_AT_ONCE)):
+                parts.add([column.measure(some) for column in columns])
                 count += _ROWS_AT_ONCE
                 # A bar would draw over a pager.
                 if count == _ROWS_BEFORE_PROGRESS and out.isatty():
                     progress.enter_context(progress_bar("Reading"))
         # The cells are padded here, because Rich's tables take a millisecond a row.
         for part in parts:
-            padded = map(_TableColumn.padded, columns, part)
-            out.writelines("  ".join(line).rstrip() + "\n" for line in zip(*padded, strict=True))
+            lines = map("  ".join, zip(*map(_TableColumn.padded, columns, part), strict=True))
+            out.write("\n".join(map(str.rstrip, lines)) + "\n")
