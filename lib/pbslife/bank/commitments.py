@@ -73,8 +73,6 @@ _DETAILS = {"other_resources": jobs.c.other_resources, "exec_vnode": jobs.c.exec
 """Read only for a policy that needs them, since they keep similar jobs from being summed."""
 _JobRow = cast(Any, namedtuple("_JobRow", ["number", "account", "subject", "user", *_JOB_COLUMNS, *_DETAILS]))
 """A `number` of jobs that are alike. The `run_` fields are None for queued ones."""
-_UNNAMED = dict.fromkeys(("number", "account", "subject", "user", "run_started_at"))
-"""The fields that do not bear on a run's price."""
 _request_of = attrgetter(*_REQUEST_COLUMNS.values())
 _run_size_of = attrgetter(*("run_" + column for column in AMOUNT_COLUMNS.values()))
 
@@ -268,27 +266,43 @@ def _jobs(rows: Iterable[Any], prices: PriceList, now: int) -> Iterator[Commitme
         return unit, price if price or request["walltime"] is not None else None
 
     @cache
-    def running_price(policy: Policy, row: Any) -> tuple[str, int | None]:
+    def running_price(
+        policy: Policy,
+        queue: str | None,
+        seconds: int | None,
+        amounts: tuple[int | None, ...],
+        later_sizes: str | None,
+        values: tuple[object, ...],
+        others: str | None,
+        exec_vnode: str | None,
+    ) -> tuple[str, int | None]:
         """A run is charged when it ends, so until then it commits the price of its whole walltime."""
-        seconds = row.run_walltime_seconds or row.max_walltime_seconds or row.walltime_seconds
-        size = {name: value or 0 for name, value in zip(AMOUNT_COLUMNS, _run_size_of(row), strict=True)}
-        request = _texts(dict(zip(_REQUEST_COLUMNS, _request_of(row), strict=True)), row.other_resources)
+        size = {name: value or 0 for name, value in zip(AMOUNT_COLUMNS, amounts, strict=True)}
         need = Need(
-            queue=row.run_queue or "",
+            queue=queue or "",
             amounts=size,
             walltime_seconds=seconds,
-            resources=request,
-            exec_vnode=row.exec_vnode or "",
+            resources=_texts(dict(zip(_REQUEST_COLUMNS, values, strict=True)), others),
+            exec_vnode=exec_vnode or "",
         )
         cost = policy.costs([need], prices.server)[0]
-        return cost.unit, seconds and cost.of(usage_at_limit(size, row.run_later_sizes, seconds), seconds)
+        return cost.unit, seconds and cost.of(usage_at_limit(size, later_sizes, seconds), seconds)
 
     for row in rows:
         started_at, number = row.run_started_at, row.number
         if started_at is None:
             unit, price = queued_price(row.queue, _request_of(row), row.other_resources)
         else:
-            unit, price = running_price(prices.at(started_at), row._replace(**_UNNAMED))
+            unit, price = running_price(
+                prices.at(started_at),
+                row.run_queue,
+                row.run_walltime_seconds or row.max_walltime_seconds or row.walltime_seconds,
+                _run_size_of(row),
+                row.run_later_sizes,
+                _request_of(row),
+                row.other_resources,
+                row.exec_vnode,
+            )
         amount = price and price * number
         starts = ((started_at, amount),) if started_at is not None and amount else ()
         yield Commitment(
