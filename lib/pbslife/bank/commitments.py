@@ -65,6 +65,8 @@ _QUEUED: ColumnElement[str] = literal_column(f"'{model.QUEUED}'")
 _STATE = case((jobs.c.subjobs.is_(None), jobs.c.state), else_=_QUEUED)
 """An array's row stands for the queued subjobs that are like it, so that those need not be read."""
 _JOB_COLUMNS: dict[str, ColumnElement[Any]] = {
+    # SQLite groups by sorting in this order, which is quickest if the first columns tell most jobs apart.
+    **{name: jobs.c[name] for name in ("walltime_seconds", "cpus")},
     "state": _STATE,
     **{name: jobs.c[name] for name in ("queue", *_REQUEST_COLUMNS.values())},
     **{"run_" + name: runs.c[name] for name in _RUN_COLUMNS},
@@ -223,8 +225,8 @@ def _unfinished(account_field: str, itemised: bool, detailed: bool, by_account: 
     columns = grouped | {"number": func.sum(func.coalesce(jobs.c.subjobs_alike, 1)).cast(BigInteger)}
     columns.setdefault("account", bindparam("ancestor", type_=Text))
     open_run = and_(
-        _STATE != _QUEUED,
-        runs.c.job_id == jobs.c.id,
+        # Put so, it spares SQLite a search for the runs of each queued job.
+        runs.c.job_id == case((_STATE != _QUEUED, jobs.c.id)),
         runs.c.cluster == jobs.c.cluster,
         runs.c.job_ctime == jobs.c.ctime,
         runs.c.ended_at.is_(None),
