@@ -60,7 +60,7 @@ _REQUEST_COLUMNS = {
     "max_walltime": "max_walltime_seconds",
 } | {name: AMOUNT_COLUMNS[name] for name in IN_CHUNKS}
 """The resources that affect a job's price, and their columns."""
-_RUN_COLUMNS = ("started_at", "queue", "walltime_seconds", "later_sizes", *AMOUNT_COLUMNS.values())
+_RUN_COLUMNS = ("queue", "walltime_seconds", "later_sizes", *AMOUNT_COLUMNS.values())
 _QUEUED: ColumnElement[str] = literal_column(f"'{model.QUEUED}'")
 _STATE = case((jobs.c.subjobs.is_(None), jobs.c.state), else_=_QUEUED)
 """An array's row stands for the queued subjobs that are like it, so that those need not be read."""
@@ -73,8 +73,13 @@ _JOB_COLUMNS: dict[str, ColumnElement[Any]] = {
 }
 _DETAILS = {"other_resources": jobs.c.other_resources, "exec_vnode": jobs.c.exec_vnode}
 """Read only for a policy that needs them, since they keep similar jobs from being summed."""
-_JobRow = cast(Any, namedtuple("_JobRow", ["number", "account", "subject", "user", *_JOB_COLUMNS, *_DETAILS]))
-"""A `number` of jobs that are alike. The `run_` fields are None for queued ones."""
+_SUMS: dict[str, ColumnElement[Any]] = {
+    "number": func.sum(func.coalesce(jobs.c.subjobs_alike, 1)).cast(BigInteger),
+    # Few jobs start in the same second, so grouping by the start would give a row for each.
+    "run_starts": func.aggregate_strings(runs.c.started_at.cast(Text), " "),
+}
+_JobRow = cast(Any, namedtuple("_JobRow", ["account", "subject", "user", *_SUMS, *_JOB_COLUMNS, *_DETAILS]))
+"""A `number` of jobs that are alike but for their starts. The `run_` fields are None for queued ones."""
 _request_of = attrgetter(*_REQUEST_COLUMNS.values())
 _run_size_of = attrgetter(*("run_" + column for column in AMOUNT_COLUMNS.values()))
 
@@ -222,7 +227,7 @@ def _unfinished(account_field: str, itemised: bool, detailed: bool, by_account: 
     grouped = _JOB_COLUMNS | ({"account": key} if by_account else {}) | (_DETAILS if detailed else {})
     if itemised:
         grouped |= {"subject": func.coalesce(jobs.c.array_id, jobs.c.id), "user": jobs.c.user}
-    columns = grouped | {"number": func.sum(func.coalesce(jobs.c.subjobs_alike, 1)).cast(BigInteger)}
+    columns = grouped | _SUMS
     columns.setdefault("account", bindparam("ancestor", type_=Text))
     open_run = and_(
         # Put so, it spares SQLite a search for the runs of each queued job.
@@ -244,7 +249,7 @@ def _unfinished(account_field: str, itemised: bool, detailed: bool, by_account: 
         .where(jobs.c.ended_at.is_(None), jobs.c.is_like_array.is_(None), jobs.c.reservation_id.is_(None))
         .where(or_(jobs.c.subjobs.is_(None), jobs.c.subjobs_alike.is_not(None)))
         .where(key.is_not(None), ~not_admitted)
-        .group_by(*grouped.values())
+        .group_by(*grouped.values(), runs.c.started_at.is_(None))
     )
 
 
@@ -291,12 +296,13 @@ def _jobs(rows: Iterable[Any], prices: PriceList, now: int) -> Iterator[Commitme
         return cost.unit, seconds and cost.of(usage_at_limit(size, later_sizes, seconds), seconds)
 
     for row in rows:
-        started_at, number = row.run_started_at, row.number
-        if started_at is None:
+        if row.run_starts is None:
             unit, price = queued_price(row.queue, _request_of(row), row.other_resources)
-        else:
+            yield _commitment(row, unit, price, row.number)
+            continue
+        for policy, under_it in groupby(sorted(map(int, row.run_starts.split())), prices.at):
             unit, price = running_price(
-                prices.at(started_at),
+                policy,
                 row.run_queue,
                 row.run_walltime_seconds or row.max_walltime_seconds or row.walltime_seconds,
                 _run_size_of(row),
@@ -305,18 +311,23 @@ def _jobs(rows: Iterable[Any], prices: PriceList, now: int) -> Iterator[Commitme
                 row.other_resources,
                 row.exec_vnode,
             )
-        amount = price and price * number
-        starts = ((started_at, amount),) if started_at is not None and amount else ()
-        yield Commitment(
-            account=row.account,
-            unit=unit,
-            subject=row.subject or "",
-            user=row.user,
-            state=row.state,
-            number=number,
-            amount=amount,
-            starts=starts,
-        )
+            starts = list(under_it)
+            yield _commitment(row, unit, price, len(starts), starts)
+
+
+def _commitment(
+    row: Any, unit: str, price: int | None, number: int, starts: Iterable[int] = ()
+) -> Commitment:
+    return Commitment(
+        account=row.account,
+        unit=unit,
+        subject=row.subject or "",
+        user=row.user,
+        state=row.state,
+        number=number,
+        amount=price and price * number,
+        starts=tuple((start, price) for start in starts) if price else (),
+    )
 
 
 def _reservations(

@@ -170,6 +170,17 @@ def test_a_run_keeps_the_policy_of_its_start(site):
     assert (charges(site), site.committed("chem", "su")) == ([("su", 2)], 30 + 3)
 
 
+def test_running_jobs_that_are_alike_each_commit_the_price_of_their_own_start(site):
+    site.apply_policy(flat(1))
+    site.sbank("deposit -a chem -t 100")
+    site.apply_policy(flat(3), f"--start {site.iso(HOUR)}")
+    for wait in (0, 60, HOUR):
+        site.collect(after=wait)
+        site.started(site.submit("-l walltime=2:00:00", seconds=2 * HOUR))
+    site.collect()
+    assert site.committed("chem", "su") == 2 + 2 + 6
+
+
 def states(site):
     return [row["state"] for row in site.rows("policy list")]
 
