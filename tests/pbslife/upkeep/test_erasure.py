@@ -587,6 +587,31 @@ def test_late_records_charge_nothing_anew_while_their_jobs_are_half_erased(quiet
     assert quiet.traces() == []
 
 
+def erase_in_part(site, tables):
+    """Returns the pseudonym."""
+    with (
+        mock.patch.object(sweep, "LARGE", sweep.LARGE[:tables]),
+        mock.patch.object(sweep, "end", side_effect=Killed),
+        mock.patch("secrets.token_hex", lambda size: "ab" * size),
+        pytest.raises(Killed),
+    ):
+        site.erase()
+    return "erased-ababababab"
+
+
+def test_finishing_by_pseudonym_does_the_last_step_even_if_the_name_is_gone(quiet):
+    hooks = Repository(quiet, quiet.config_file.parent / "hooks")
+    hooks.hook("picky", "raise KeyError(str(e.job.Job_Name))").apply()
+    quiet.wait(1)
+    assert quiet.cluster.run(f"qsub -A physics -N {SECRET} {JOB}", user="zelda").returncode
+    quiet.wait(60)
+    assert places(store_bytes(quiet.store_location), SECRET)
+    pseudonym = erase_in_part(quiet, len(sweep.LARGE))
+    quiet.type(f"pbslife store erase --user {pseudonym} --yes")
+    quiet.wait(1)
+    assert quiet.traces() == []
+
+
 def test_a_reader_that_keeps_old_pages_alive_is_reported(quiet, monkeypatch):
     monkeypatch.setattr(compaction, "READER_WAIT_SECONDS", 0)
     with quiet.store.read() as connection:

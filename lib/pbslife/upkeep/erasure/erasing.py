@@ -40,8 +40,7 @@ def _begin(connection: Connection, erasure: Erasure, name: str | None) -> None:
 def _sweep(store: Store, erasure: Erasure, name: str | None, show: sweep.Show) -> None:
     sweep.sweep_large(store, erasure.eraser(name), show)
     with store.write() as connection:
-        if name:
-            sweep.end(connection, erasure.eraser(name))
+        sweep.end(connection, erasure.eraser(name))
         save_row(connection, tables.erasures, erasure._replace(stage=erasures.SWEPT))
 
 

@@ -92,7 +92,7 @@ def end(connection: Connection, eraser: Eraser) -> None:
     # A fold could no longer tell, since the old name and the new one are now the same.
     renamed = alterations.update().filter_by(old=eraser.pseudonym, new=eraser.pseudonym)
     connection.execute(renamed.values(took_effect=None))
-    if eraser.has_account:
+    if eraser.has_account and eraser.name != eraser.pseudonym:
         connection.execute(bank_accounts.delete().filter_by(key=eraser.name.lower()))
     # If a fault's event has been pruned, nothing is left to tell whose text its message quotes.
     of_others = ~events.c.body.contains(f'"message":"{eraser.pseudonym}"')
