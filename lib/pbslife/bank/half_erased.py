@@ -2,14 +2,21 @@
 
 An erasure moves the user's account at once, but changes the ledger and the history a batch at a time. If the
 collector compared them as they are meanwhile, it would reverse a right charge.
+
+In a store that was put back by hand, new events lose the name before the account has moved. Until it has,
+the charges stay with the old account.
 """
 
-from sqlalchemy import Connection
+from collections.abc import Callable
 
+from sqlalchemy import Connection, exists, select
+
+from pbslife.bank.accounts import account_key
 from pbslife.bank.charges import Chargeable
 from pbslife.bank.model import Entry
 from pbslife.events.erasing import Eraser
-from pbslife.store.erasures import BEGUN, all_erasures, names_among
+from pbslife.store.erasures import BEGUN, Erasure, all_erasures, names_among
+from pbslife.store.tables.bank import bank_accounts
 
 
 def as_erased(
@@ -21,17 +28,30 @@ def as_erased(
             continue
         names = {name for one in usages for name in (one.user, one.account, one.project) if name}
         names |= {name for one in entries for name in (one.user, one.account) if name}
-        eraser, until = erasure.eraser(names_among([erasure], names).get(erasure.digest)), erasure.erased_at
-        usages = [_usage(eraser, one) if one.ctime <= until else one for one in usages]
+        name, until = names_among([erasure], names).get(erasure.digest), erasure.erased_at
+        if not name and erasure.pseudonym not in names:
+            continue
+        has_moved = connection.scalar(select(exists().where(bank_accounts.c.key == erasure.pseudonym)))
+        eraser = erasure._replace(has_account=erasure.has_account and bool(has_moved)).eraser(name)
+        account = eraser.account if has_moved else _to_old_account(connection, erasure, name)
+        usages = [_usage(eraser, account, one) if one.ctime <= until else one for one in usages]
         entries = [_entry(eraser, one) if (one.subject_ctime or 0) <= until else one for one in entries]
     return usages, entries
 
 
-def _usage(eraser: Eraser, one: Chargeable) -> Chargeable:
+def _to_old_account(connection: Connection, erasure: Erasure, name: str | None) -> Callable[[str], str]:
+    if name is None:
+        name = names_among([erasure], set(connection.scalars(select(bank_accounts.c.name)))).get(
+            erasure.digest
+        )
+    return lambda text: account_key(name) if name and text == erasure.pseudonym else text
+
+
+def _usage(eraser: Eraser, account: Callable[[str], str], one: Chargeable) -> Chargeable:
     return one._replace(
         user=one.user and eraser.users(one.user),
-        account=one.account and eraser.account(one.account),
-        project=one.project and eraser.account(one.project),
+        account=one.account and account(one.account),
+        project=one.project and account(one.project),
     )
 
 

@@ -587,6 +587,13 @@ def test_late_records_charge_nothing_anew_while_their_jobs_are_half_erased(quiet
     assert quiet.traces() == []
 
 
+def give_own_account(site):
+    site.type("sbank project create -a zelda")
+    site.type("sbank project useradd -a zelda -u zelda")
+    site.type("sbank deposit -a zelda -t 50")
+    site.wait(1)
+
+
 def erase_in_part(site, tables):
     """Returns the pseudonym."""
     with (
@@ -597,6 +604,33 @@ def erase_in_part(site, tables):
     ):
         site.erase()
     return "erased-ababababab"
+
+
+def ledger_of(site):
+    return sorted((one["kind"], one["job"] or "", one["hours"]) for one in site.rows("sbank transactions"))
+
+
+def test_own_account_is_charged_rightly_in_a_store_that_was_put_back_by_hand(quiet, tmp_path):
+    give_own_account(quiet)
+    early = quiet.run(f"qsub -A zelda {JOB}", "zelda")
+    quiet.wait(300)
+    quiet.type(f"pbslife store copy {tmp_path / 'backup.db'}")
+    quiet.run(f"qsub -A zelda {JOB}", "zelda")
+    quiet.run(f"qsub -A physics {JOB}", "zelda")
+    quiet.wait(300)
+    before, pseudonym = ledger_of(quiet), quiet.erase()
+    quiet.store.close()
+    (tmp_path / "backup.db").replace(tmp_path / "pbslife.db")
+    quiet.wait(5)
+    with max(quiet.server.accounting.iterdir()).open("a") as log:
+        stamp = time.strftime("%m/%d/%Y %H:%M:%S", time.localtime(quiet.now()))
+        log.write(f"{stamp};D;{early};requestor=root@mars\n")
+    quiet.wait(5)
+    quiet.type(f"pbslife store erase --user {pseudonym} --yes")
+    quiet.wait(1)
+    assert ledger_of(quiet) == before
+    assert quiet.rows("sbank audit") == []
+    assert quiet.traces() == []
 
 
 def test_finishing_by_pseudonym_does_the_last_step_even_if_the_name_is_gone(quiet):
