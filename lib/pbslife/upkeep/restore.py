@@ -25,7 +25,7 @@ from pbslife.config import Config
 from pbslife.errors import PbslifeError
 from pbslife.server.pbs_server import PbsServer
 from pbslife.store import erasures, replacement, restores, revocations, schema
-from pbslife.store.copy import copy_store
+from pbslife.store.copy import copy_store, copy_table
 from pbslife.store.database import Database, Store, sqlite_path
 from pbslife.store.errors import StoreDamagedError, StoreFailedError
 from pbslife.store.heartbeats import heartbeats, running_collector
@@ -89,7 +89,7 @@ def restore_store(config: Config, server: PbsServer | None, backup: str, now: in
             count = connection.scalar(select(func.count()).select_from(events)) or 0
             backup_seq = last_seq(connection)
             kept = kept_mark(folder, own_cluster) if folder and own_cluster else None
-            highest_seq, lost = _salvage(location, connection, config, kept, now)
+            highest_seq, lost = _salvage(location, connection, Path(scratch), kept, now)
             if folder and own_cluster:
                 hand_to_collector(connection, folder, own_cluster, highest_seq, now)
             else:
@@ -189,7 +189,7 @@ def _copy_file(path: Path, staged: Path) -> None:
 
 
 def _salvage(
-    location: str, new: Connection, config: Config, kept: Mark | None, now: int
+    location: str, new: Connection, scratch: Path, kept: Mark | None, now: int
 ) -> tuple[int, Lost | None]:
     """Copies what is safe to take from the store that will be replaced, as far as that can be read.
 
@@ -207,7 +207,7 @@ def _salvage(
                 if _continues_backup(old, new, kept):
                     _carry_terms(old, new, now)
                     _carry_requests(old, new)
-                    return highest_seq, _lost(old, new)
+                    return highest_seq, _lost(old, new, scratch)
     return highest_seq, None
 
 
@@ -225,10 +225,27 @@ def _as_if_upgraded(location: str) -> Iterator[Connection]:
             migration.rollback()
 
 
-def _lost(old: Connection, new: Connection) -> Lost:
+@contextmanager
+def _bank_as_if_erased(old: Connection, scratch: Path) -> Iterator[Connection]:
+    """The backup's erasures are finished by now. Rows that still have a name would pass for lost steps."""
+    if all(one.stage != erasures.BEGUN for one in erasures.all_erasures(old)):
+        yield old
+        return
+    with Store(scratch / "bank.db", create=True) as copy:
+        with copy.write() as connection:
+            for table in schema.metadata.sorted_tables:
+                if table.name.startswith("bank_") or table.name == "erasures":
+                    copy_table(table, old, connection)
+        erase_again(copy, [])
+        with copy.read() as connection:
+            yield connection
+
+
+def _lost(old: Connection, new: Connection, scratch: Path) -> Lost:
     imported = select(func.count()).where(events.c.seq > last_seq(new), events.c.live.is_(False))
     archives = [one.archive for one in all_prunings(old) if one.last_seq > last_seq(new)]
-    return Lost(lost_steps(old, new), old.scalar(imported) or 0, archives)
+    with _bank_as_if_erased(old, scratch) as bank:
+        return Lost(lost_steps(bank, new), old.scalar(imported) or 0, archives)
 
 
 def _continues_backup(old: Connection, new: Connection, kept: Mark | None) -> bool:

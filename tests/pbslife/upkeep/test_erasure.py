@@ -16,7 +16,7 @@ from pbslife.store.database import Database, Store
 from pbslife.store.errors import StoreFailedError
 from pbslife.store.schema import metadata
 from pbslife.store.tables.bank import bank_entries
-from pbslife.upkeep.erasure import erasing, inventory, sweep
+from pbslife.upkeep.erasure import erasing, inventory, leftovers, sweep
 from tests.support import erasure
 from tests.support.erasure import folder_bytes, places, pseudonym_in, store_bytes, unordered
 from tests.support.receiver import Receiver, webhook_config, webhook_toml
@@ -608,6 +608,51 @@ def erase_in_part(site, tables):
 
 def ledger_of(site):
     return sorted((one["kind"], one["job"] or "", one["hours"]) for one in site.rows("sbank transactions"))
+
+
+@pytest.mark.parametrize("tables", [0, 1, 3])
+def test_a_restore_over_an_unfinished_erasure_repeats_nothing_twice(quiet, tmp_path, tables):
+    give_own_account(quiet)
+    jobs = [quiet.run(f"qsub -A {name} -N {SECRET} {JOB}", "zelda") for name in ("zelda", "physics") * 2]
+    quiet.wait(300)
+    for job in jobs[:2]:
+        quiet.type(f"sbank refund job -j {job} -t 0.005 --reason {SECRET}")
+    quiet.type(f"pbslife store copy {tmp_path / 'backup.db'}")
+    quiet.wait(5)
+    for job in jobs[2:]:
+        quiet.type(f"sbank refund job -j {job} --reason {SECRET}")
+    before = ledger_of(quiet)
+    erase_in_part(quiet, tables)
+    quiet.store.close()
+    told = quiet.type(f"pbslife store restore {tmp_path / 'backup.db'}").stdout
+    for line in told.splitlines():
+        if line.startswith("  sbank repeat"):
+            quiet.type(line)
+    quiet.wait(1)
+    assert ledger_of(quiet) == before
+    assert quiet.rows("sbank audit") == []
+    assert quiet.traces() == []
+    assert "zelda" not in told
+
+
+def test_a_restore_over_an_unfinished_erasure_takes_no_text_from_the_replaced_store(tmp_path, store_location):
+    (folder := tmp_path / "site").mkdir()
+    with centre_at(folder, store_location) as site:
+        site.type(f"pbslife store copy {tmp_path / 'backup.db'}")
+        work(site)
+        before = ledger_of(site)
+        erase_in_part(site, 0)
+        site.store.close()
+        told = site.type(f"pbslife store restore {tmp_path / 'backup.db'}").stdout
+        assert "zelda" not in told
+        for line in told.splitlines():
+            if line.startswith("  sbank repeat"):
+                site.type(line)
+        site.wait(1)
+        assert (ledger_of(site), site.rows("sbank audit")) == (before, [])
+        with site.store.read() as connection:
+            assert [leftovers.words_with(connection, word) for word in ("zelda", SECRET)] == [{}, {}]
+        assert places(folder_bytes(site.server.folder), "zelda", SECRET) == []
 
 
 def test_own_account_is_charged_rightly_in_a_store_that_was_put_back_by_hand(quiet, tmp_path):
