@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Select, and_, case, func, null
 
 from pbslife.config.tables import EfficiencySettings
 from pbslife.errors import PbslifeError
+from pbslife.events.reasons import kind_of
 from pbslife.history.joins import RUN_OF_JOB
 from pbslife.history.model import JOB_STATES, LIVE_STATES, QUEUED, TERMINATED
 from pbslife.history.queries import efficiency
@@ -62,6 +63,8 @@ def _on_server(name: str) -> ColumnElement[Any]:
 
 
 _SO_FAR = ("elapsed_so_far_seconds", "cput_so_far_seconds", "memory_so_far_bytes")
+_ARRAYS_COMMENT = case((or_(_IS_QUEUED_SUBJOB, jobs.c.subjobs.is_not(None)), _on_server("comment")))
+"""Each start of a subjob voids its array's reason, and the watcher seldom repeats it. This still has it."""
 _FILLED_IN = ("comment", *efficiency.Reported._fields)
 """The columns that `read_jobs` works out, and by which the database therefore cannot sort."""
 _KEY = ("id", "cluster", "submitted_at", "runs")
@@ -147,6 +150,8 @@ def read_jobs(
     if "comment" in read and viewer and viewer.managed:
         is_private = and_(jobs.c.ended_at.is_(None), may_tell_of_another_account(viewer))
         read["comment"] = case((is_private, null()), else_=read["comment"])
+    if "waiting_for" in read:
+        read["arrays_comment"] = _ARRAYS_COMMENT
     is_reported = any(reported or ()) and not set(names).isdisjoint(efficiency.Reported._fields)
     if is_reported:
         read |= {name: _column(name) for name in (*_KEY, *efficiency.Reported._fields)}
@@ -157,6 +162,8 @@ def read_jobs(
         row = dict(zip(read, values, strict=True))
         if "comment" in row:
             row["comment"] = row["comment"] or comment(row, zone)
+        if row.get("arrays_comment"):
+            row["waiting_for"] = row["waiting_for"] or kind_of(row["arrays_comment"])
         if reported and is_reported and row["runs"]:
             row |= efficiency.reported_use(
                 connection, reported, row["id"], row["cluster"], row["submitted_at"]

@@ -11,7 +11,7 @@ from pbslife.history.model import QUEUED
 from pbslife.history.queries.capacity import Capacity, capacities
 from pbslife.history.queries.conditions import known_until
 from pbslife.history.queries.periods import Period
-from pbslife.store.tables.history import jobs, runs
+from pbslife.store.tables.history import job_statuses, jobs, runs
 from pbslife.store.tables.nodes import node_spans
 
 HELD = "held"
@@ -39,24 +39,36 @@ def queue_depths(connection: Connection, cluster: str) -> list[QueueDepth]:
     is_held = (jobs.c.state == QUEUED) & waiting_for.in_(
         (reasons.HOLD, reasons.DEPENDENCY, reasons.START_TIME, reasons.STAGE_IN)
     )
+    # Each start of a subjob voids its array's reason, and the watcher seldom repeats it.
+    arrays_comment = select(job_statuses.c.comment).where(
+        job_statuses.c.job_id == jobs.c.array_id,
+        job_statuses.c.cluster == jobs.c.cluster,
+        job_statuses.c.job_ctime == jobs.c.ctime,
+    )
+    lacks_reason = (jobs.c.state == QUEUED) & jobs.c.array_id.is_not(None) & waiting_for.is_(None)
     live = select(
         case(
             (jobs.c.reservation_id.is_not(None), "reservation"), else_=func.coalesce(jobs.c.queue, "")
         ).label("queue"),
         case((is_held, HELD), else_=jobs.c.state).label("state"),
         case((jobs.c.state == QUEUED, waiting_for)).label("waiting_for"),
+        case((lacks_reason, arrays_comment.correlate(jobs).scalar_subquery())).label("comment"),
         *jobs.c["cpus", "ctime"],
     )
     live = live.join_from(jobs, own_array, of_array, isouter=True)
     found = live.where(
         jobs.c.cluster == cluster, jobs.c.ended_at.is_(None), jobs.c.subjobs.is_(None)
     ).subquery()
-    keys = found.c.queue, found.c.state, found.c.waiting_for
+    keys = found.c.queue, found.c.state, found.c.waiting_for, found.c.comment
     statement = select(*keys, func.count(), func.sum(found.c.cpus), func.min(found.c.ctime)).group_by(*keys)
-    return [
-        QueueDepth(queue, state, reason, count, int(cpus or 0), first)
-        for queue, state, reason, count, cpus, first in connection.execute(statement.order_by(*keys))
-    ]
+    parts = defaultdict(list)
+    for queue, state, reason, comment, *sums in connection.execute(statement.order_by(*keys)):
+        parts[queue, state, reason or reasons.kind_of(comment or "")].append(sums)
+    depths = []
+    for key, rows in parts.items():
+        counts, cpus, firsts = zip(*rows, strict=True)
+        depths.append(QueueDepth(*key, sum(counts), int(sum(filter(None, cpus))), min(firsts)))
+    return depths
 
 
 def recent_waits(connection: Connection, cluster: str, since: int) -> dict[str, list[int]]:

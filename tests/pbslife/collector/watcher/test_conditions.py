@@ -220,6 +220,26 @@ def test_a_busy_array_does_not_repeat_its_reason_at_every_survey(site):
     assert go_on("Not enough free nodes available", 30) == ["limit", "limit", "resources"]
 
 
+@pytest.mark.fake_only
+def test_a_busy_array_shows_its_reason_although_no_event_repeats_it(site):
+    array = site.run("qsub -J 1-50%1 -l walltime=60 -- /bin/sleep 8")
+    site.started(array)
+    limit = "Not Running: Number of concurrent running subjobs limit reached"
+    site.run(f"qalter -W comment='{limit}' {array}", user="root")
+    for _ in range(60 // SURVEY_SECONDS):
+        site.collect(after=SURVEY_SECONDS)
+    assert waits_of(site, array) == ["limit"]
+
+    def rows(*words):
+        return json.loads(site.command("pbslife", *words, "--format", "json").stdout)
+
+    assert fields(site, array, "waiting_for") == ("limit",)
+    subjobs = {(one["state"], one["waiting_for"]) for one in rows("jobs", "--subjobs")}
+    assert subjobs == {("finished", None), ("running", None), ("queued", "limit")}
+    assert {one["cause"] for one in rows("why", array)} & {"limit", "other"} == {"limit"}
+    assert [one["waiting_for"] for one in rows("queues", "--why")] == ["limit"]
+
+
 def test_start_time_is_a_reason_with_an_estimate(site):
     stamp = site.stamp(3600)
     job = site.submit(f"-a {stamp} -l walltime=60")
