@@ -41,9 +41,8 @@ def as_erased(
 
 def _to_old_account(connection: Connection, erasure: Erasure, name: str | None) -> Callable[[str], str]:
     if name is None:
-        name = names_among([erasure], set(connection.scalars(select(bank_accounts.c.name)))).get(
-            erasure.digest
-        )
+        every = set(connection.scalars(select(bank_accounts.c.name)))
+        name = names_among([erasure], every).get(erasure.digest)
     return lambda text: account_key(name) if name and text == erasure.pseudonym else text
 
 
