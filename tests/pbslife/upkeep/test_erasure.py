@@ -54,6 +54,15 @@ class Centre(Site):
         self.wait(1)
         return pseudonym
 
+    def restore_and_repeat(self, backup):
+        self.store.close()
+        told = self.type(f"pbslife store restore {backup}").stdout
+        for line in told.splitlines():
+            if line.startswith("  sbank repeat"):
+                self.type(line)
+        self.wait(1)
+        return told
+
     def traces(self, *words):
         content = store_bytes(self.store_location) + folder_bytes(self.server.folder)
         return places(content, *(words or ("zelda", SECRET)))
@@ -470,13 +479,7 @@ def test_a_restore_of_an_older_backup_erases_again(tmp_path, store_location):
         site.erase()
         jobs, usage = site.rows("pbslife jobs"), site.rows("pbslife usage --by user")
         requests = {one["id"] for one in site.rows("pbslife events --type requested")}
-        site.store.close()
-        told = site.type(f"pbslife store restore {tmp_path / 'backup.db'}").stdout
-        assert "zelda" not in told
-        for line in told.splitlines():
-            if line.startswith("  sbank repeat"):
-                site.type(line)
-        site.wait(1)
+        assert "zelda" not in site.restore_and_repeat(tmp_path / "backup.db")
         assert site.traces() == []
         assert (site.rows("pbslife jobs"), site.rows("pbslife usage --by user")) == (jobs, usage)
         assert {one["id"] for one in site.rows("pbslife events --type requested")} == requests
@@ -642,13 +645,7 @@ def test_a_restore_over_an_unfinished_erasure_takes_no_text_from_the_replaced_st
         work(site)
         before = ledger_of(site)
         erase_in_part(site, 0)
-        site.store.close()
-        told = site.type(f"pbslife store restore {tmp_path / 'backup.db'}").stdout
-        assert "zelda" not in told
-        for line in told.splitlines():
-            if line.startswith("  sbank repeat"):
-                site.type(line)
-        site.wait(1)
+        assert "zelda" not in site.restore_and_repeat(tmp_path / "backup.db")
         assert (ledger_of(site), site.rows("sbank audit")) == (before, [])
         with site.store.read() as connection:
             assert [leftovers.words_with(connection, word) for word in ("zelda", SECRET)] == [{}, {}]
