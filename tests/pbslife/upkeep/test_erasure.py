@@ -531,11 +531,35 @@ def test_it_can_be_stopped_at_any_commit_and_run_again(centre, monkeypatch):
     assert centre.traces() == []
 
 
+def give_own_account(site):
+    site.type("sbank project create -a zelda")
+    site.type("sbank project useradd -a zelda -u zelda")
+    site.type("sbank deposit -a zelda -t 50")
+    site.wait(1)
+
+
+def erase_in_part(site, tables):
+    """Returns the pseudonym."""
+    with (
+        mock.patch.object(sweep, "LARGE", sweep.LARGE[:tables]),
+        mock.patch.object(sweep, "end", side_effect=Killed),
+        mock.patch("secrets.token_hex", lambda size: "ab" * size),
+        pytest.raises(Killed),
+    ):
+        site.erase()
+    return "erased-ababababab"
+
+
+def log_late(site, *records):
+    """Each is a record's letter and its subject."""
+    stamp = time.strftime("%m/%d/%Y %H:%M:%S", time.localtime(site.now()))
+    with max(site.server.accounting.iterdir()).open("a") as log:
+        log.writelines(f"{stamp};{letter};{subject};requestor=root@mars\n" for letter, subject in records)
+    site.wait(5)
+
+
 def test_nothing_goes_over_old_charges_while_they_are_half_erased(quiet, tmp_path):
-    quiet.type("sbank project create -a zelda")
-    quiet.type("sbank project useradd -a zelda -u zelda")
-    quiet.type("sbank deposit -a zelda -t 50")
-    quiet.wait(1)
+    give_own_account(quiet)
     job, archive = quiet.run(f"qsub -A zelda {JOB}", "zelda"), tmp_path / "old.gz"
     quiet.wait(300)
     quiet.type(f"pbslife store prune --before 1s --archive {archive}")
@@ -559,9 +583,7 @@ def test_nothing_goes_over_old_charges_while_they_are_half_erased(quiet, tmp_pat
 
 @pytest.mark.parametrize("last", [0, 1, 3, 5], ids=["nothing", "ledger", "events", "runs"])
 def test_late_records_charge_nothing_anew_while_their_jobs_are_half_erased(quiet, last):
-    quiet.type("sbank project create -a zelda")
-    quiet.type("sbank project useradd -a zelda -u zelda")
-    quiet.type("sbank deposit -a zelda -t 50")
+    give_own_account(quiet)
     quiet.type("sbank user default -u zelda -a zelda")
     quiet.wait(1)
     shared, own, moved = (
@@ -572,41 +594,13 @@ def test_late_records_charge_nothing_anew_while_their_jobs_are_half_erased(quiet
     quiet.type(f"sbank move -j {moved} --to zelda")
     before = [one["id"] for one in quiet.rows("sbank transactions")]
     assert {shared, own, moved, booked} <= {one["job"] for one in quiet.rows("sbank transactions")}
-    with (
-        mock.patch.object(sweep, "LARGE", sweep.LARGE[:last]),
-        mock.patch.object(sweep, "end", side_effect=Killed),
-        pytest.raises(Killed),
-    ):
-        quiet.erase()
-    with max(quiet.server.accounting.iterdir()).open("a") as log:
-        stamp = time.strftime("%m/%d/%Y %H:%M:%S", time.localtime(quiet.now()))
-        log.writelines(f"{stamp};D;{job};requestor=root@mars\n" for job in (shared, own, moved))
-        log.write(f"{stamp};k;{booked};requestor=root@mars\n")
-    quiet.wait(5)
+    erase_in_part(quiet, last)
+    log_late(quiet, ("D", shared), ("D", own), ("D", moved), ("k", booked))
     assert {one["subject"] for one in quiet.rows("pbslife events")[-4:]} == {shared, own, moved, booked}
     quiet.erase()
     assert [one["id"] for one in quiet.rows("sbank transactions")] == before
     assert quiet.rows("sbank audit") == []
     assert quiet.traces() == []
-
-
-def give_own_account(site):
-    site.type("sbank project create -a zelda")
-    site.type("sbank project useradd -a zelda -u zelda")
-    site.type("sbank deposit -a zelda -t 50")
-    site.wait(1)
-
-
-def erase_in_part(site, tables):
-    """Returns the pseudonym."""
-    with (
-        mock.patch.object(sweep, "LARGE", sweep.LARGE[:tables]),
-        mock.patch.object(sweep, "end", side_effect=Killed),
-        mock.patch("secrets.token_hex", lambda size: "ab" * size),
-        pytest.raises(Killed),
-    ):
-        site.erase()
-    return "erased-ababababab"
 
 
 def ledger_of(site):
@@ -626,12 +620,7 @@ def test_a_restore_over_an_unfinished_erasure_repeats_nothing_twice(quiet, tmp_p
         quiet.type(f"sbank refund job -j {job} --reason {SECRET}")
     before = ledger_of(quiet)
     erase_in_part(quiet, tables)
-    quiet.store.close()
-    told = quiet.type(f"pbslife store restore {tmp_path / 'backup.db'}").stdout
-    for line in told.splitlines():
-        if line.startswith("  sbank repeat"):
-            quiet.type(line)
-    quiet.wait(1)
+    told = quiet.restore_and_repeat(tmp_path / "backup.db")
     assert ledger_of(quiet) == before
     assert quiet.rows("sbank audit") == []
     assert quiet.traces() == []
@@ -664,10 +653,7 @@ def test_own_account_is_charged_rightly_in_a_store_that_was_put_back_by_hand(qui
     quiet.store.close()
     (tmp_path / "backup.db").replace(tmp_path / "pbslife.db")
     quiet.wait(5)
-    with max(quiet.server.accounting.iterdir()).open("a") as log:
-        stamp = time.strftime("%m/%d/%Y %H:%M:%S", time.localtime(quiet.now()))
-        log.write(f"{stamp};D;{early};requestor=root@mars\n")
-    quiet.wait(5)
+    log_late(quiet, ("D", early))
     quiet.type(f"pbslife store erase --user {pseudonym} --yes")
     quiet.wait(1)
     assert ledger_of(quiet) == before
