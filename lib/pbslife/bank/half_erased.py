@@ -15,7 +15,7 @@ from pbslife.bank.accounts import account_key
 from pbslife.bank.charges import Chargeable
 from pbslife.bank.model import Entry
 from pbslife.events.erasing import Eraser
-from pbslife.store.erasures import BEGUN, Erasure, all_erasures, names_among
+from pbslife.store.erasures import Erasure, names_among, unswept_erasures
 from pbslife.store.tables.bank import bank_accounts
 
 
@@ -23,9 +23,7 @@ def as_erased(
     connection: Connection, usages: list[Chargeable], entries: list[Entry]
 ) -> tuple[list[Chargeable], list[Entry]]:
     """What began after the erasure is another person's, and keeps the name."""
-    for erasure in all_erasures(connection) if usages or entries else ():
-        if erasure.stage != BEGUN:
-            continue
+    for erasure in unswept_erasures(connection) if usages or entries else ():
         names = {name for one in usages for name in (one.user, one.account, one.project) if name}
         names |= {name for one in entries for name in (one.user, one.account) if name}
         name, until = names_among([erasure], names).get(erasure.digest), erasure.erased_at

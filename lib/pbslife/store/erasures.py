@@ -60,6 +60,11 @@ def all_erasures(connection: Connection) -> list[Erasure]:
     return list(map(Erasure._make, connection.execute(_ALL)))
 
 
+def unswept_erasures(connection: Connection) -> list[Erasure]:
+    """Those that have yet to reach every row."""
+    return [one for one in all_erasures(connection) if one.stage == BEGUN]
+
+
 def new_erasure(name: str, earlier: Sequence[Erasure], now: int) -> Erasure:
     """A store keeps to one salt, so that an import takes no longer for a thousand erasures than for one."""
     salt = earlier[-1].salt if earlier else secrets.token_hex(16)
@@ -89,9 +94,8 @@ def refuse_unfinished(connection: Connection) -> None:
 
     Whatever goes over old charges would then make them anew, or count them under the wrong account.
     """
-    for erasure in all_erasures(connection):
-        if erasure.stage == BEGUN:
-            raise PbslifeError(unfinished_text(erasure))
+    if unswept := unswept_erasures(connection):
+        raise PbslifeError(unfinished_text(unswept[0]))
 
 
 def read_list(path: Path) -> list[Erasure]:

@@ -228,7 +228,7 @@ def _as_if_upgraded(location: str) -> Iterator[Connection]:
 @contextmanager
 def _bank_as_if_erased(old: Connection, scratch: Path) -> Iterator[Connection]:
     """The backup's erasures are finished by now. Rows that still have a name would pass for lost steps."""
-    if all(one.stage != erasures.BEGUN for one in erasures.all_erasures(old)):
+    if not erasures.unswept_erasures(old):
         yield old
         return
     with Store(scratch / "bank.db", create=True) as copy:
