@@ -18,7 +18,7 @@ from pbslife.events.model import Event, hook_data
 from pbslife.events.node_news import REMOVED, UP, NodeNews, NodeState, change_between
 from pbslife.history.parsed_events import Derived
 from pbslife.store.database import batches, insert_rows, rows_among
-from pbslife.store.tables.events import events as event_table
+from pbslife.store.stream import events_about
 from pbslife.store.tables.nodes import node_spans
 
 _DIGEST_BYTES = 9
@@ -119,8 +119,7 @@ def _by_node(events: Iterable[Event]) -> defaultdict[_Key, list[Event]]:
 
 def _stored(connection: Connection, keys: Collection[_Key]) -> defaultdict[_Key, list[Event]]:
     names = {name for _, name in keys}
-    rows = rows_among(connection, event_table.c.subject, names, *event_table.c[Event._fields])
-    return _by_node(sorted(map(Event._make, rows), key=lambda event: event.seq))
+    return _by_node(sorted(events_about(connection, names), key=lambda event: event.seq))
 
 
 def _news(event: Event) -> NodeNews:

@@ -22,7 +22,7 @@ from pbslife.history.model import Run
 from pbslife.history.parsed_events import logged_time, parse_events
 from pbslife.history.tables import RUNS
 from pbslife.store.database import batches, rows_among, select_fields
-from pbslife.store.stream import digit_count, starts_with
+from pbslife.store.stream import digit_count, events_about, starts_with
 from pbslife.store.tables.events import events as event_table
 from pbslife.store.tables.history import runs
 from pbslife.store.tables.pruning import pruned_jobs, pruned_records, prunings
@@ -121,8 +121,7 @@ def _warn_if_passed_over(
 ) -> None:
     """A record with no ctime may be of a later job with the same id, which the stored events show."""
     heads = {head_of(str(event.subject)) for event in _of_pruned(known, late)}
-    rows = rows_among(connection, event_table.c.subject, heads, *event_table.c[Event._fields])
-    passed = {event.id for event in _of_pruned(known, [*map(Event._make, rows), *late])}
+    passed = {event.id for event in _of_pruned(known, [*events_about(connection, heads), *late])}
     for subject in sorted({str(event.subject) for event in late if event.id in passed}):
         log.warning("%s was pruned, so its new record counts only once its archive is imported", subject)
 

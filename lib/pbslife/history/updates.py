@@ -19,7 +19,7 @@ from pbslife.history.parsed_events import Derived
 from pbslife.history.tables import RUNS
 from pbslife.store.database import Store, batches, insert_rows, rows_among, select_fields
 from pbslife.store.restores import count_events
-from pbslife.store.stream import last_seq
+from pbslife.store.stream import events_about, last_seq
 from pbslife.store.tables.bank import bank_clusters
 from pbslife.store.tables.events import events as table
 
@@ -111,7 +111,7 @@ def refold_after(connection: Connection, after: str, batch_size: int = 2000) -> 
     last = subjects[-1] if subjects else None
     had_live_jobs = last is not None and rows.has_live_jobs(connection, after, last)
     rows.delete_orphans(connection, after, last)
-    touching = _events_about(connection, subjects)
+    touching = events_about(connection, subjects)
     folded = _refold(connection, touching, []).rows
     if last is None or had_live_jobs or any(job.ended_at is None for job in folded.jobs):
         # Commitments may have changed with no event to tell of it, so they must be priced anew.
@@ -224,12 +224,8 @@ def _by_subject(events: Iterable[Event], subjects: Set[str]) -> dict[str, list[E
     return found
 
 
-def _events_about(connection: Connection, subjects: Iterable[str]) -> list[Event]:
-    return list(map(Event._make, rows_among(connection, table.c.subject, subjects, *table.c[Event._fields])))
-
-
 def _stored_events(connection: Connection, cluster: str, subjects: Iterable[str]) -> list[Event]:
-    return [event for event in _events_about(connection, subjects) if event.cluster == cluster]
+    return [event for event in events_about(connection, subjects) if event.cluster == cluster]
 
 
 def _submissions(connection: Connection, events: Iterable[Event]) -> list[Event]:

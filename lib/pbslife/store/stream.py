@@ -1,12 +1,12 @@
 """Reads the event log."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
 
 from pbslife.events.model import Event, id_prefix
-from pbslife.store.database import select_fields
+from pbslife.store.database import rows_among, select_fields
 from pbslife.store.literals import with_literals
 from pbslife.store.tables.events import events
 from pbslife.store.tables.pruning import prunings
@@ -93,6 +93,12 @@ def _type_matches(pattern: str) -> ColumnElement[bool]:
 def last_seq(connection: Connection) -> int:
     """The highest number used: the last event's, even if pruned, or the end of what a restore skipped."""
     return max(number or 0 for number in connection.execute(_HIGHEST_NUMBERS).one())
+
+
+def events_about(connection: Connection, subjects: Iterable[str]) -> list[Event]:
+    """Those of every cluster, in no particular order."""
+    rows = rows_among(connection, events.c.subject, subjects, *events.c[Event._fields])
+    return list(map(Event._make, rows))
 
 
 def events_after(

@@ -20,8 +20,7 @@ from pbslife.history.model import Job
 from pbslife.history.statuses import JobStatus
 from pbslife.history.tables import JOBS
 from pbslife.server.session import Attributes
-from pbslife.store.database import rows_among
-from pbslife.store.tables.events import events
+from pbslife.store.stream import events_about
 
 REASONS_PER_SURVEY = 5000
 """All jobs can get a new reason at once. The rest wait for later surveys, so that records are not delayed."""
@@ -131,7 +130,7 @@ def _waiting(job: LiveJob, shown: _Shown) -> Finding | None:
 
 def _without_repeats(connection: Connection, cluster: str, waits: list[Finding], now: int) -> list[Finding]:
     begun = {one.subject for one in waits if "[]" in one.subject and one.attributes["runs"] != "0"}
-    rows = map(Event._make, rows_among(connection, events.c.subject, begun, *events.c[Event._fields]))
+    rows = events_about(connection, begun)
     own = (event for event in rows if event.cluster == cluster and event.type in types.CONDITIONS)
     latest = {event.subject: event for event in sorted(own, key=lambda event: event.seq)}
     told = {
@@ -144,9 +143,8 @@ def _without_repeats(connection: Connection, cluster: str, waits: list[Finding],
 
 def _hold_events(connection: Connection, cluster: str, ids: Collection[str]) -> dict[str, list[Event]]:
     """The holds and releases of these jobs, and the records that hint at one, in the order of storing."""
-    rows = map(Event._make, rows_among(connection, events.c.subject, ids, *events.c[Event._fields]))
     found = defaultdict(list)
-    for event in sorted(rows, key=lambda event: event.seq):
+    for event in sorted(events_about(connection, ids), key=lambda event: event.seq):
         is_about_holds = event.type in (types.JOB_HELD, types.JOB_RELEASED) or hints_at_hold(event)
         if event.cluster == cluster and is_about_holds:
             found[str(event.subject)].append(event)
